@@ -1,0 +1,12 @@
+//! Cheap, repeated reading of `/proc` and `/sys`, for the host and for plugins.
+
+pub mod cpus;
+mod files;
+pub mod process;
+mod tally;
+
+pub use files::{KernelFile, entries, read_line};
+pub use tally::Tally;
+
+/// Slurm's "MB".
+pub const MIB: f64 = 1024.0 * 1024.0;

@@ -1,0 +1,136 @@
+//! What the kernel says about a process. These always concern the real `/proc`.
+
+use crate::read_line;
+
+/// The fields of `/proc/PID/stat` that perfrig uses. Times are in clock ticks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stat {
+    pub state: char,
+    pub parent: u32,
+    /// Its own, and those of the children it has waited for.
+    pub major_faults: u64,
+    pub user_ticks: u64,
+    pub system_ticks: u64,
+    pub children_user_ticks: u64,
+    pub children_system_ticks: u64,
+    pub threads: u64,
+    /// With the process id, this tells a process from a later one.
+    pub start_ticks: u64,
+    pub virtual_bytes: u64,
+    pub resident_pages: u64,
+    /// If so, the kernel drops the account of each child that ends.
+    pub ignores_sigchld: bool,
+    /// Where it last ran.
+    pub cpu: u32,
+}
+
+impl Stat {
+    pub fn parse(text: &str) -> Option<Self> {
+        // The name, in parentheses, may hold anything.
+        let fields: Vec<&str> = text.rsplit_once(')')?.1.split_ascii_whitespace().collect();
+        // Numbered as in proc(5).
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        Some(Self {
+            state: fields.first()?.chars().next()?,
+            parent: number(4)? as u32,
+            major_faults: number(12)?.saturating_add(number(13)?),
+            user_ticks: number(14)?,
+            system_ticks: number(15)?,
+            children_user_ticks: number(16)?,
+            children_system_ticks: number(17)?,
+            threads: number(20)?,
+            start_ticks: number(22)?,
+            virtual_bytes: number(23)?,
+            resident_pages: number(24)?,
+            ignores_sigchld: number(33)? >> (libc::SIGCHLD - 1) & 1 == 1,
+            cpu: number(39)? as u32,
+        })
+    }
+
+    pub fn of(pid: u32) -> Option<Self> {
+        Self::parse(&read_line(format!("/proc/{pid}/stat"))?)
+    }
+}
+
+/// Converts clock ticks.
+pub fn seconds(ticks: u64) -> f64 {
+    ticks as f64 / rustix::param::clock_ticks_per_second() as f64
+}
+
+/// The value in a line `name: value`, as in `status` and `io`.
+pub fn field<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
+}
+
+/// Like [`field`], for a number that a unit may follow.
+pub fn number_field(text: &str, name: &str) -> Option<u64> {
+    field(text, name)?.split(' ').next()?.parse().ok()
+}
+
+/// Bytes read and written, from the text of `/proc/PID/io`.
+pub fn io_bytes(text: &str) -> Option<[u64; 2]> {
+    Some([number_field(text, "rchar")?, number_field(text, "wchar")?])
+}
+
+/// The threads of a process. Empty if it has ended.
+pub fn threads(pid: u32) -> Vec<u32> {
+    let listing = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    listing.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The children of one thread. `None` if it has ended, or the kernel does not list children.
+pub fn children(thread: u32) -> Option<Vec<u32>> {
+    let list = read_line(format!("/proc/{thread}/task/{thread}/children"))?;
+    Some(list.split(' ').filter_map(|pid| pid.parse().ok()).collect())
+}
+
+/// The CPU time of all threads that a process has had, without the rounding to clock ticks.
+#[allow(unsafe_code)]
+pub fn cpu_seconds(pid: u32) -> Option<f64> {
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: each call only writes to the local variable that it is given.
+    let known = unsafe {
+        libc::clock_getcpuclockid(pid as libc::pid_t, &mut clock) == 0
+            && libc::clock_gettime(clock, &mut time) == 0
+    };
+    known.then_some(time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const AFTER_NAME: &str = ") S 7 9 9 0 -1 4194304 100 200 3 4 50 60 70 80 20 0 5 0 12345 \
+        8192000 250 18446744073709551615 1 1 0 0 0 0 0 65536 0 0 0 0 17 31 0 0 0 0 0 0 0 0 0 0 0 0 0";
+
+    #[test]
+    fn this_process_is_read() {
+        let stat = Stat::of(std::process::id()).unwrap();
+        assert_eq!(stat.parent, std::os::unix::process::parent_id());
+        assert!(threads(std::process::id()).contains(&std::process::id()));
+        assert!(cpu_seconds(std::process::id()).unwrap() > 0.0);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn no_name_shifts_the_fields(name in "[ ()R0-9\n]{0,15}") {
+            let stat = Stat::parse(&format!("9 ({name}{AFTER_NAME}")).unwrap();
+            prop_assert_eq!(stat, Stat {
+                state: 'S', parent: 7, major_faults: 7, user_ticks: 50, system_ticks: 60,
+                children_user_ticks: 70, children_system_ticks: 80, threads: 5, start_ticks: 12345,
+                virtual_bytes: 8192000, resident_pages: 250, ignores_sigchld: true, cpu: 31,
+            });
+        }
+
+        #[test]
+        fn a_cut_line_is_refused(length in 0..100usize) {
+            prop_assert_eq!(Stat::parse(&format!("9 (a{}", &AFTER_NAME[..length])), None);
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The node's energy and power: Slurm's `Energy` table.
+
+mod cray;
+mod hwmon;
+mod power_pmu;
+mod powercap;
+mod zone;
+
+use std::time::Duration;
+
+use perfrig_sdk::{Column, Context, Error, OptionKind, OptionSpec, Plugin, Result, Results};
+use perfrig_sdk::{Sample, Scope, Source, Table};
+
+use crate::zone::{Meter, Zone};
+
+/// Gives `None` where the machine has no such sensors, and an error where they cannot be read.
+type Find = fn(&Context) -> Result<Option<Meter>>;
+
+/// In the order of preference. Only one is used, since they see the same hardware.
+const KINDS: [(&str, Find); 4] = [
+    ("pm-counters", cray::find),
+    ("powercap", powercap::find),
+    ("perf", power_pmu::find),
+    ("hwmon", hwmon::find),
+];
+
+fn find_meter(context: &Context) -> Result<Meter> {
+    let mut wanted: String = context.options().get("sensor")?;
+    if wanted == "auto" && context.options().optional::<String>("hwmon")?.is_some() {
+        wanted = "hwmon".into();
+    }
+    let mut first_obstacle = None;
+    for (_, find) in KINDS.iter().filter(|(name, _)| wanted == "auto" || wanted == *name) {
+        match find(context) {
+            Ok(Some(meter)) => return Ok(meter),
+            Ok(None) => {}
+            Err(obstacle) => first_obstacle = first_obstacle.or(Some(obstacle)),
+        }
+    }
+    Err(first_obstacle.unwrap_or_else(|| match wanted.as_str() {
+        "auto" => Error::unavailable(
+            "this machine shows no RAPL, hwmon or Cray energy sensor",
+            "on bare metal, load the intel_rapl_msr module; a virtual machine has no sensor",
+        ),
+        _ => Error::unavailable(format!("there is no {wanted} sensor"), "set energy.sensor=auto"),
+    }))
+}
+
+struct Energy {
+    meter: Meter,
+    /// One for each zone, unless the only zone is the total.
+    zone_columns: Vec<String>,
+    /// The time of the latest sample.
+    now: f64,
+    /// The time and the total at which power was last worked out.
+    power_since: (f64, f64),
+}
+
+impl Energy {
+    /// False if a zone of the total could not be read.
+    fn advance(&mut self, now: f64) -> bool {
+        let advance = |zone: &mut Zone| zone.advance(now).is_ok() || !zone.in_total;
+        self.meter.zones.iter_mut().map(advance).filter(|read| !read).count() == 0
+    }
+
+    fn counted(&self) -> impl Iterator<Item = &Zone> {
+        self.meter.zones.iter().filter(|zone| zone.in_total)
+    }
+
+    fn power(&mut self, total: f64) -> Option<f64> {
+        if let Some(file) = &mut self.meter.power {
+            return Some(file.number().ok()? as f64);
+        }
+        let (seconds, joules) = (self.now - self.power_since.0, total - self.power_since.1);
+        // Over a few updates of the counter, the quotient is mostly rounding.
+        let enough = (5.0 * self.meter.update_seconds).min(0.5);
+        (seconds >= enough && joules > 0.0).then(|| {
+            self.power_since = (self.now, total);
+            joules / seconds
+        })
+    }
+}
+
+impl Source for Energy {
+    fn open(context: &mut Context) -> Result<Self> {
+        let meter = find_meter(context)?;
+        // The narrowest RAPL counter holds 65 kJ. Power must be read as often as it changes.
+        context.poll_every(Duration::from_secs(if meter.update_seconds < 1.0 { 20 } else { 1 }));
+        let mut table = table().covers(&meter.covers);
+        let mut zone_columns = Vec::new();
+        if (2..=Table::MAX_COLUMNS - table.columns.len()).contains(&meter.zones.len()) {
+            zone_columns = meter.zones.iter().map(|zone| format!("{}Joules", zone.name)).collect();
+        }
+        for name in &zone_columns {
+            table = table.column(Column::total(name, "J", "A part of Joules"));
+        }
+        context.set_tables([table]);
+        Ok(Self { meter, zone_columns, now: 0.0, power_since: (0.0, 0.0) })
+    }
+
+    fn sample(&mut self, sample: &mut Sample) -> Result<()> {
+        if sample.is_first() {
+            self.meter.zones.iter_mut().for_each(Zone::restart);
+        }
+        self.now += sample.seconds();
+        if !self.advance(self.now) {
+            if sample.is_first() {
+                sample.remarks.caveat("a lower bound: a sensor could not be read at the start");
+            }
+            return Ok(());
+        }
+        // Counters that stand still are not a node that uses no energy.
+        let total: f64 = self.counted().map(|zone| zone.joules).sum();
+        if total > 0.0 || sample.is_first() {
+            sample.set("Joules", total);
+        }
+        if let Some(watts) = self.power(total) {
+            sample.set("Power", watts);
+        }
+        for (zone, column) in self.meter.zones.iter().zip(&self.zone_columns) {
+            if zone.joules > 0.0 || sample.is_first() {
+                sample.set(column, zone.joules);
+            }
+        }
+        self.counted().filter_map(|zone| zone.caveat).for_each(|it| sample.remarks.caveat(it));
+        Ok(())
+    }
+
+    fn poll(&mut self, seconds: f64) -> Result<()> {
+        self.advance(self.now + seconds);
+        Ok(())
+    }
+
+    fn finish(&mut self, results: &mut Results) -> Result<()> {
+        let update = self.meter.update_seconds;
+        let still: Vec<&str> =
+            self.counted().filter(|it| it.joules == 0.0).map(|it| it.name.as_str()).collect();
+        if still.len() == self.counted().count() {
+            let why = Error::unavailable(
+                format!("the sensors for {} did not advance", self.meter.covers),
+                "measure a longer run; in a virtual machine they may never advance",
+            );
+            results.remarks.unavailable("energy", &why);
+        } else if !still.is_empty() {
+            results.remarks.caveat(format!("without {}, which did not advance", still.join(", ")));
+        } else if self.now < 10.0 * update {
+            results.remarks.caveat(format!("rough: the sensor updates only every {update} s"));
+        }
+        Ok(())
+    }
+}
+
+fn table() -> Table {
+    Table::new("Energy", Scope::Node)
+        .column(Column::gauge("Power", "W", "Power").integer())
+        .column(Column::total("Joules", "J", "Energy; one more column follows for each zone"))
+}
+
+fn plugin() -> Plugin {
+    let kinds = ["auto"].into_iter().chain(KINDS.map(|kind| kind.0)).map(String::from).collect();
+    let sensor = OptionSpec::new("sensor", OptionKind::Choice(kinds), "Where energy is read");
+    let hwmon = "The hwmon sensors to add up, such as hwmon2/power1,hwmon3/power1";
+    let help = "The node's energy, from RAPL, hwmon or Cray's counters";
+    Plugin::new("energy", env!("CARGO_PKG_VERSION"), help)
+        .option(sensor.default_value("auto"))
+        .option(OptionSpec::new("hwmon", OptionKind::Text, hwmon))
+        .source::<Energy>([table()])
+}
+
+perfrig_sdk::export_plugin!(plugin);
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,116 @@
+//! One sensor, and the energy that it has seen.
+
+use std::io;
+use std::path::PathBuf;
+
+use perfrig_counters::Counter;
+use perfrig_machine::KernelFile;
+
+/// More than any zone draws. It says how soon a counter could wrap.
+const MOST_WATTS: f64 = 1000.0;
+
+pub enum Sensor {
+    /// A file that counts energy. It starts again from zero after `range`, if that is known.
+    Energy {
+        file: KernelFile,
+        joules_per_count: f64,
+        range: Option<u64>,
+    },
+    /// A file that gives microwatts.
+    Power(KernelFile),
+    Perf {
+        counter: Counter,
+        joules_per_count: f64,
+    },
+}
+
+impl Sensor {
+    pub fn energy(path: PathBuf, joules_per_count: f64, range: Option<u64>) -> Self {
+        Self::Energy { file: KernelFile::new(path), joules_per_count, range }
+    }
+
+    fn read(&mut self) -> io::Result<u64> {
+        match self {
+            Self::Energy { file, .. } | Self::Power(file) => file.number(),
+            Self::Perf { counter, .. } => Ok(counter.read()?.count),
+        }
+    }
+}
+
+pub struct Zone {
+    /// The start of its column's name.
+    pub name: String,
+    /// False for a part of another zone, which the total must not count again.
+    pub in_total: bool,
+    pub joules: f64,
+    pub caveat: Option<&'static str>,
+    sensor: Sensor,
+    /// The latest reading and its time.
+    latest: Option<(u64, f64)>,
+}
+
+impl Zone {
+    /// Fails if the sensor cannot be read.
+    pub fn open(name: String, mut sensor: Sensor) -> io::Result<Self> {
+        sensor.read()?;
+        let caveat = matches!(sensor, Sensor::Power(_)).then_some("estimated from sampled power");
+        Ok(Self { name, in_total: true, joules: 0.0, caveat, sensor, latest: None })
+    }
+
+    pub fn restart(&mut self) {
+        (self.joules, self.latest) = (0.0, None);
+    }
+
+    /// Adds the energy since the latest reading. `now` is in seconds.
+    pub fn advance(&mut self, now: f64) -> io::Result<()> {
+        let reading = self.sensor.read()?;
+        let Some((before, then)) = self.latest.replace((reading, now)) else { return Ok(()) };
+        let (joules_per_count, range) = match self.sensor {
+            Sensor::Power(_) => {
+                self.joules += (before as f64 + reading as f64) / 2.0 * 1e-6 * (now - then);
+                return Ok(());
+            }
+            Sensor::Energy { joules_per_count, range, .. } => (joules_per_count, range),
+            Sensor::Perf { joules_per_count, .. } => (joules_per_count, None),
+        };
+        if range.is_some_and(|range| (now - then) * MOST_WATTS > range as f64 * joules_per_count) {
+            self.caveat = Some("a lower bound: the counter may have wrapped unseen");
+        }
+        let counts = match (reading.checked_sub(before), range) {
+            (Some(counts), _) => counts,
+            (None, Some(range)) if range >= before => range - before + reading,
+            (None, _) => {
+                self.caveat = Some("a lower bound: a counter was reset");
+                0
+            }
+        };
+        self.joules += counts as f64 * joules_per_count;
+        Ok(())
+    }
+}
+
+/// The sensors of one kind, chosen so that those in the total do not overlap.
+pub struct Meter {
+    pub zones: Vec<Zone>,
+    pub covers: String,
+    /// How often the sensors get a new value.
+    pub update_seconds: f64,
+    /// Watts for the total, where the hardware gives them.
+    pub power: Option<KernelFile>,
+}
+
+impl Meter {
+    /// A meter of RAPL's zones, which are named `Package...` and `Dram...`.
+    pub fn rapl(zones: Vec<Zone>) -> Self {
+        let dram = zones.iter().any(|zone| zone.name.starts_with("Dram"));
+        let covers = if dram { "CPU packages and DRAM (RAPL)" } else { "CPU packages (RAPL)" };
+        Self { zones, covers: covers.into(), update_seconds: 0.001, power: None }
+    }
+}
+
+/// Turns a label such as `package-0-die-1` into `Package0Die1`.
+pub fn column_name(label: &str) -> String {
+    let words = label.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let name: String = words.map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect();
+    name.chars().take(48).collect()
+}

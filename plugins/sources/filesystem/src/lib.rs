@@ -1,0 +1,111 @@
+//! The node's I/O on Lustre, NFS and disks: Slurm's `Filesystem` table.
+
+mod disks;
+mod lustre;
+mod nfs;
+
+use std::io;
+
+use perfrig_machine::{MIB, Tally};
+use perfrig_sdk::{Column, Context, Error, Plugin, Result, Sample, Scope, Source, Table};
+
+/// Reads, bytes read, writes, bytes written.
+type Io = [u64; 4];
+
+/// One kind of storage.
+trait Store {
+    /// Updates `tally` for every mount or device, or for none. Unless `thorough`, it may skip
+    /// a costly search for new ones.
+    fn read(&mut self, thorough: bool, tally: &mut Tally<4>) -> io::Result<()>;
+}
+
+type Find = fn(&mut Context) -> Option<Box<dyn Store>>;
+
+/// The name in the summary, the start of the names of its columns, and how to find it.
+const KINDS: [(&str, &str, Find); 3] =
+    [("Lustre", "Lustre", lustre::find), ("NFS", "Nfs", nfs::find), ("disks", "Disk", disks::find)];
+
+struct Part {
+    store: Box<dyn Store>,
+    tally: Tally<4>,
+    /// Its own columns for MiB read and written.
+    columns: [String; 2],
+}
+
+struct Filesystem {
+    parts: Vec<Part>,
+    seconds_since_thorough: f64,
+}
+
+impl Source for Filesystem {
+    fn open(context: &mut Context) -> Result<Self> {
+        let (mut parts, mut names) = (Vec::new(), Vec::new());
+        for (name, prefix, find) in KINDS {
+            if let Some(store) = find(context) {
+                let columns = ["ReadMB", "WriteMB"].map(|column| format!("{prefix}{column}"));
+                parts.push(Part { store, tally: Tally::default(), columns });
+                names.push(name);
+            }
+        }
+        if parts.is_empty() {
+            return Err(Error::unavailable(
+                "there are no readable statistics of Lustre, NFS or a disk",
+                "in a container, mount the node's /sys",
+            ));
+        }
+        let mut table = table().covers(names.join(", "));
+        for name in parts.iter().flat_map(|part| &part.columns).filter(|_| parts.len() > 1) {
+            table = table.column(Column::total(name, "MiB", "A part of ReadMB or WriteMB"));
+        }
+        context.set_tables([table]);
+        Ok(Self { parts, seconds_since_thorough: 0.0 })
+    }
+
+    fn sample(&mut self, sample: &mut Sample) -> Result<()> {
+        self.seconds_since_thorough += sample.seconds();
+        let thorough = sample.is_first() || sample.is_last() || self.seconds_since_thorough > 0.9;
+        if thorough {
+            self.seconds_since_thorough = 0.0;
+        }
+        let several = self.parts.len() > 1;
+        let mut total = Some([0u64; 4]);
+        for part in &mut self.parts {
+            if part.store.read(thorough, &mut part.tally).is_err() {
+                total = None;
+                continue;
+            }
+            let io = part.tally.end_round();
+            total = total.map(|sum| std::array::from_fn(|at| sum[at].saturating_add(io[at])));
+            if several {
+                sample.set(&part.columns[0], io[1] as f64 / MIB);
+                sample.set(&part.columns[1], io[3] as f64 / MIB);
+            }
+            part.tally.caveat().into_iter().for_each(|caveat| sample.remarks.caveat(caveat));
+        }
+        if let Some([reads, read, writes, written]) = total {
+            sample.set("Reads", reads);
+            sample.set("ReadMB", read as f64 / MIB);
+            sample.set("Writes", writes);
+            sample.set("WriteMB", written as f64 / MIB);
+        }
+        Ok(())
+    }
+}
+
+fn table() -> Table {
+    Table::new("Filesystem", Scope::Node)
+        .column(Column::total("Reads", "", "Read operations").integer())
+        .column(Column::total("ReadMB", "MiB", "Data read"))
+        .column(Column::total("Writes", "", "Write operations").integer())
+        .column(Column::total("WriteMB", "MiB", "Data written"))
+}
+
+fn plugin() -> Plugin {
+    Plugin::new("filesystem", env!("CARGO_PKG_VERSION"), "The node's I/O on Lustre, NFS and disks")
+        .source::<Filesystem>([table()])
+}
+
+perfrig_sdk::export_plugin!(plugin);
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,60 @@
+//! The statistics of Lustre's client.
+
+use std::io;
+use std::path::PathBuf;
+
+use perfrig_machine::{KernelFile, Tally, entries, read_line};
+use perfrig_sdk::{Context, Error};
+
+use crate::{Io, Store};
+
+pub struct Lustre {
+    /// Holds a directory for each mount.
+    llite: PathBuf,
+}
+
+pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+    // Lustre 2.12 moved the statistics to debugfs, which is closed to ordinary users.
+    for llite in ["/proc/fs/lustre/llite", "/sys/kernel/debug/lustre/llite", "/sys/fs/lustre/llite"]
+    {
+        let llite = context.path(llite);
+        if entries(&llite).iter().any(|(_, mount)| read_line(mount.join("stats")).is_some()) {
+            return Some(Box::new(Lustre { llite }));
+        }
+    }
+    if !entries(context.path("/sys/fs/lustre/llite")).is_empty() {
+        let why = Error::unavailable(
+            "Lustre is mounted, but only root may read /sys/kernel/debug/lustre/llite",
+            "an administrator can let a group read the stats files there",
+        );
+        context.remarks.unavailable("Lustre I/O", &why);
+        context.remarks.caveat("without Lustre");
+    }
+    None
+}
+
+impl Store for Lustre {
+    fn read(&mut self, _thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
+        let read = |(name, mount): (String, PathBuf)| {
+            let io = parse(&KernelFile::new(mount.join("stats")).keep_open(false).text()?);
+            Ok((name, io.ok_or(io::ErrorKind::InvalidData)?))
+        };
+        let mounts: io::Result<Vec<_>> = entries(&self.llite).into_iter().map(read).collect();
+        mounts?.into_iter().for_each(|(name, io)| tally.update(&name, io));
+        Ok(())
+    }
+}
+
+/// Reads lines of the form `read_bytes COUNT samples [bytes] MIN MAX SUM`. Lustre leaves one out
+/// until there has been such an operation.
+pub fn parse(stats: &str) -> Option<Io> {
+    let operation = |name: &str| {
+        let mut lines = stats.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let Some(words) = lines.find(|words| words.first() == Some(&name)) else {
+            return Some([0, 0]);
+        };
+        Some([words.get(1)?.parse().ok()?, words.get(6)?.parse().ok()?])
+    };
+    let ([reads, read], [writes, written]) = (operation("read_bytes")?, operation("write_bytes")?);
+    (!stats.trim().is_empty()).then_some([reads, read, writes, written])
+}

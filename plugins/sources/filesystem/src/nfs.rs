@@ -1,0 +1,82 @@
+//! The statistics of the NFS client: what went to and came from the servers.
+
+use std::collections::HashMap;
+use std::io;
+
+use perfrig_machine::{KernelFile, Tally};
+use perfrig_sdk::Context;
+
+use crate::{Io, Store};
+
+pub struct Nfs {
+    mountstats: KernelFile,
+    mountinfo: KernelFile,
+    /// The device number behind each mount point. Bind mounts share it, and their statistics.
+    devices: HashMap<String, String>,
+    mounted: bool,
+}
+
+pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+    let mut mountstats = KernelFile::new(context.path("/proc/self/mountstats"));
+    let text = mountstats.text().ok()?;
+    let mounted = !parse(&text).is_empty();
+    // The automounter may bring NFS in later. systemd has it mount binfmt_misc everywhere.
+    let automounts = |line: &str| line.contains(" fstype autofs") && !line.contains("binfmt_misc");
+    if !mounted && !text.lines().any(automounts) {
+        return None;
+    }
+    let mountinfo = KernelFile::new(context.path("/proc/self/mountinfo"));
+    Some(Box::new(Nfs { mountstats, mountinfo, devices: HashMap::new(), mounted }))
+}
+
+impl Store for Nfs {
+    fn read(&mut self, thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
+        if !self.mounted && !thorough {
+            return Ok(());
+        }
+        let text = self.mountstats.text()?;
+        let mounts = parse(&text);
+        self.mounted = !mounts.is_empty();
+        if mounts.iter().any(|(point, _)| !self.devices.contains_key(*point)) {
+            let device = |line: &str| {
+                let mut words = line.split(' ');
+                let (device, point) = (words.nth(2)?, words.nth(1)?);
+                Some((point.to_owned(), device.to_owned()))
+            };
+            self.devices = self.mountinfo.text()?.lines().filter_map(device).collect();
+        }
+        let by_device: HashMap<&String, Io> = mounts
+            .iter()
+            .filter_map(|(point, io)| Some((self.devices.get(*point)?, *io)))
+            .collect();
+        by_device.into_iter().for_each(|(device, io)| tally.update(device, io));
+        Ok(())
+    }
+}
+
+/// The mount point and the I/O of each NFS mount.
+pub fn parse(mountstats: &str) -> Vec<(&str, Io)> {
+    let mut mounts: Vec<(&str, Io)> = Vec::new();
+    let mut in_nfs = false;
+    for line in mountstats.lines() {
+        let mut words = line.split_ascii_whitespace();
+        let first = words.next();
+        if first == Some("device") {
+            // device SOURCE mounted on POINT with fstype TYPE
+            let (point, kind) = (words.nth(3), words.nth(2));
+            in_nfs = matches!(kind, Some("nfs" | "nfs4"));
+            mounts.extend(point.filter(|_| in_nfs).map(|point| (point, [0; 4])));
+        } else if in_nfs && let Some((_, [reads, read, writes, written])) = mounts.last_mut() {
+            let mut after =
+                |skipped| words.nth(skipped).and_then(|it| it.parse().ok()).unwrap_or(0);
+            match first {
+                // The fifth and sixth are the servers' bytes. Those before include the page cache.
+                Some("bytes:") => (*read, *written) = (after(4), after(0)),
+                Some("READ:" | "READ_PLUS:") => *reads = reads.saturating_add(after(0)),
+                Some("WRITE:") => *writes = after(0),
+                _ => {}
+            }
+        }
+    }
+    mounts
+}

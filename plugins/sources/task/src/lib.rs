@@ -1,0 +1,179 @@
+//! CPU time, memory and I/O of the program's whole process tree: Slurm's `Tasks` table.
+
+mod frequency;
+mod process;
+mod totals;
+mod tree;
+
+use std::time::Duration;
+
+use perfrig_machine::MIB;
+use perfrig_sdk::{Column, Context, Error, Plugin, Program, Result, Results};
+use perfrig_sdk::{Sample, Scope, Source, Table};
+
+use crate::frequency::Frequency;
+use crate::process::Amounts;
+use crate::tree::{Levels, Tree};
+
+/// The kernel updates a running thread's CPU time every 1 to 10 ms, so a last row shorter than
+/// this would show a wild utilisation.
+const SHORTEST_LAST_ROW: f64 = 0.05;
+
+const DISCARDED: &str =
+    "may be low: a process ignores SIGCHLD, so the kernel drops its children's accounts";
+
+struct Task {
+    tree: Option<Tree>,
+    frequency: Option<Frequency>,
+    /// The sum of the rows so far.
+    recorded: Amounts,
+    /// CPU seconds and seconds of the previous row.
+    previous_row: (f64, f64),
+    seconds_since_thorough: f64,
+    peaks: Option<Levels>,
+}
+
+impl Task {
+    fn tree(&mut self) -> Result<&mut Tree> {
+        self.tree.as_mut().ok_or_else(|| Error::failed("it has no program to watch"))
+    }
+
+    fn look(&mut self, thorough: bool) -> Result<Option<Levels>> {
+        self.tree()?.refresh(thorough);
+        let levels = self.tree()?.levels();
+        if let Some(now) = levels {
+            let peaks = self.peaks.get_or_insert(now);
+            peaks.rss_kib = peaks.rss_kib.max(now.rss_kib);
+            peaks.threads = peaks.threads.max(now.threads);
+            peaks.processes = peaks.processes.max(now.processes);
+            peaks.cpus_allowed = peaks.cpus_allowed.max(now.cpus_allowed);
+        }
+        Ok(levels)
+    }
+
+    fn set_amounts(&mut self, mut seen: Amounts, sample: &mut Sample) {
+        let reaped = *sample.reaped();
+        seen.add(&Amounts {
+            cpu_seconds: reaped.user_seconds + reaped.system_seconds,
+            major_faults: reaped.major_faults,
+            read_bytes: reaped.read_bytes.unwrap_or(0),
+            written_bytes: reaped.written_bytes.unwrap_or(0),
+        });
+        if sample.is_last() && seen.cpu_seconds < 0.99 * self.recorded.cpu_seconds - 0.02 {
+            sample.remarks.caveat(DISCARDED);
+        }
+        // An account that is on its way to the parent is missed, and found in the next row.
+        let (before, now) = (self.recorded, self.recorded.max(&seen));
+        self.recorded = now;
+
+        let row = (now.cpu_seconds - before.cpu_seconds, sample.seconds());
+        let mut window = row;
+        if sample.is_last() && row.1 < SHORTEST_LAST_ROW {
+            window = (row.0 + self.previous_row.0, row.1 + self.previous_row.1);
+        }
+        self.previous_row = row;
+        sample.set("CPUTime", row.0);
+        sample
+            .set("CPUUtilization", if window.1 > 0.0 { 100.0 * window.0 / window.1 } else { 0.0 });
+        sample.set("Pages", now.major_faults);
+        if reaped.read_bytes.is_some() {
+            sample.set("ReadMB", (now.read_bytes - before.read_bytes) as f64 / MIB);
+            sample.set("WriteMB", (now.written_bytes - before.written_bytes) as f64 / MIB);
+        } else {
+            let why = Error::unavailable(
+                "the kernel keeps no account of each process's I/O",
+                "use a kernel built with CONFIG_TASK_IO_ACCOUNTING",
+            );
+            sample.remarks.unavailable("the program's I/O", &why);
+        }
+    }
+}
+
+impl Source for Task {
+    fn open(context: &mut Context) -> Result<Self> {
+        context.poll_every(Duration::from_secs(1));
+        let frequency = Frequency::open(context.path("/sys/devices/system/cpu"))
+            .inspect_err(|why| context.remarks.unavailable("CPU frequency", why));
+        if !std::path::Path::new("/proc/thread-self/children").exists() {
+            context.remarks.caveat(
+                "child processes count only once they have ended: the kernel lacks \
+                 CONFIG_PROC_CHILDREN",
+            );
+        }
+        Ok(Self {
+            tree: None,
+            frequency: frequency.ok(),
+            recorded: Amounts::default(),
+            previous_row: (0.0, 0.0),
+            seconds_since_thorough: 0.0,
+            peaks: None,
+        })
+    }
+
+    fn attach(&mut self, program: &Program) -> Result<()> {
+        self.tree = Some(Tree::new(program.clone()));
+        Ok(())
+    }
+
+    fn sample(&mut self, sample: &mut Sample) -> Result<()> {
+        if sample.is_first() {
+            // The held process is still a copy of perfrig, so its memory says nothing.
+            self.set_amounts(Amounts::default(), sample);
+            return Ok(());
+        }
+        self.seconds_since_thorough += sample.seconds();
+        let thorough = sample.is_last() || self.seconds_since_thorough > 0.9;
+        if thorough {
+            self.seconds_since_thorough = 0.0;
+        }
+        if let Some(levels) = self.look(thorough)? {
+            sample.set("RSS", levels.rss_kib);
+            sample.set("VMSize", levels.virtual_kib);
+            sample.set("Threads", levels.threads);
+            sample.set("Processes", levels.processes);
+            sample.set("CPUsAllowed", levels.cpus_allowed);
+        }
+        let seen = self.tree()?.amounts();
+        self.set_amounts(seen, sample);
+
+        let Some(tree) = &self.tree else { return Ok(()) };
+        if tree.discarded.is_some() {
+            sample.remarks.caveat(DISCARDED);
+        }
+        let used = tree.processes.iter().map(|it| (it.stat.cpu, it.recent_cpu_seconds));
+        if let Some(kilohertz) = self.frequency.as_mut().and_then(|it| it.mean(used)) {
+            sample.set("CPUFrequency", kilohertz);
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, _seconds: f64) -> Result<()> {
+        self.look(true).map(drop)
+    }
+
+    fn finish(&mut self, results: &mut Results) -> Result<()> {
+        let peaks = self.peaks;
+        totals::report(self.tree()?, peaks, results);
+        Ok(())
+    }
+}
+
+fn plugin() -> Plugin {
+    let level = |name, unit, help| Column::gauge(name, unit, help).integer();
+    let table = Table::new("Tasks", Scope::Task)
+        .column(level("CPUFrequency", "kHz", "Clock rate, weighted by CPU time"))
+        .column(Column::difference("CPUTime", "s", "User and system time"))
+        .column(Column::gauge("CPUUtilization", "%", "100 for each busy core"))
+        .column(level("RSS", "KiB", "Resident memory, added up over the processes"))
+        .column(level("VMSize", "KiB", "Virtual memory, added up over the processes"))
+        .column(Column::total("Pages", "", "Major page faults").integer())
+        .column(Column::difference("ReadMB", "MiB", "Read from files, pipes and terminals"))
+        .column(Column::difference("WriteMB", "MiB", "Written to files, pipes and terminals"))
+        .column(level("Threads", "", "Threads in all processes"))
+        .column(level("Processes", "", "Living processes"))
+        .column(level("CPUsAllowed", "", "CPUs on which at least one thread may run"));
+    let help = "CPU time, memory and I/O of the program and its descendants";
+    Plugin::new("task", env!("CARGO_PKG_VERSION"), help).source::<Task>([table])
+}
+
+perfrig_sdk::export_plugin!(plugin);

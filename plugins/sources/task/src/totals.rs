@@ -1,0 +1,43 @@
+//! Numbers for the whole pass that `/proc` cannot give row by row.
+
+use perfrig_machine::process::{self, number_field};
+use perfrig_machine::read_line;
+use perfrig_sdk::{Metric, Results, Scope};
+
+use crate::tree::{Levels, Tree};
+
+pub fn report(tree: &Tree, peaks: Option<Levels>, results: &mut Results) {
+    let mut usage = results.usage;
+    for survivor in &tree.processes {
+        let stat = &survivor.stat;
+        usage.user_seconds += process::seconds(stat.user_ticks + stat.children_user_ticks);
+        usage.system_seconds += process::seconds(stat.system_ticks + stat.children_system_ticks);
+        for thread in process::threads(survivor.pid) {
+            let status = read_line(format!("/proc/{thread}/status")).unwrap_or_default();
+            let number = |name| number_field(&status, name).unwrap_or(0);
+            usage.max_rss_kib = usage.max_rss_kib.max(number("VmHWM"));
+            usage.voluntary_switches += number("voluntary_ctxt_switches");
+            usage.involuntary_switches += number("nonvoluntary_ctxt_switches");
+        }
+    }
+    if let Some(Levels { processes, .. }) = tree.levels() {
+        results.remarks.note(format!(
+            "The program left {processes} of its processes running. They count until it ended."
+        ));
+    }
+
+    let mut add = |name, value, unit| {
+        results.metrics.push(Metric::new(name, value, unit, Scope::Task));
+    };
+    add("UserTime", usage.user_seconds, "s");
+    add("SystemTime", usage.system_seconds, "s");
+    add("PeakProcessRSS", usage.max_rss_kib as f64, "KiB");
+    add("VoluntarySwitches", usage.voluntary_switches as f64, "");
+    add("InvoluntarySwitches", usage.involuntary_switches as f64, "");
+    if let Some(peaks) = peaks {
+        add("PeakRSS", peaks.rss_kib as f64, "KiB");
+        add("PeakThreads", peaks.threads as f64, "");
+        add("PeakProcesses", peaks.processes as f64, "");
+        add("PeakCPUsAllowed", peaks.cpus_allowed as f64, "");
+    }
+}

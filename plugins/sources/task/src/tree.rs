@@ -1,0 +1,125 @@
+//! The living processes of the program.
+//!
+//! The kernel adds a process's account to its parent's when the parent waits for it. So the
+//! living processes, plus what perfrig itself has waited for, hold the account of the whole tree,
+//! even of children that were never seen.
+
+use std::collections::{BTreeSet, HashSet};
+
+use perfrig_machine::{KernelFile, cpus, process};
+use perfrig_sdk::Program;
+
+use crate::process::{Amounts, Process};
+
+/// How many processes keep their two files open, within the usual limit of 1024 descriptors.
+const KEPT_OPEN: usize = 128;
+
+/// What the tree holds at one moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Levels {
+    pub rss_kib: u64,
+    pub virtual_kib: u64,
+    pub threads: u64,
+    pub processes: u64,
+    pub cpus_allowed: u64,
+}
+
+pub struct Tree {
+    program: Program,
+    /// Ancestors come first. Read in that order, a child that is waited for meanwhile is
+    /// missed once; in the other it would be counted twice.
+    pub processes: Vec<Process>,
+    /// What was last seen of processes whose parent discards their account.
+    /// `None` until there is such a parent.
+    pub discarded: Option<Amounts>,
+    cpus_allowed: u64,
+    loadavg: KernelFile,
+    /// The newest process id on the node at the last two readings.
+    newest_pids: [Option<u32>; 2],
+}
+
+impl Tree {
+    pub fn new(program: Program) -> Self {
+        Self {
+            processes: Process::find(program.pid, true).into_iter().collect(),
+            program,
+            discarded: None,
+            cpus_allowed: 0,
+            loadavg: KernelFile::new("/proc/loadavg"),
+            newest_pids: [None; 2],
+        }
+    }
+
+    /// Reads every process again. Looking for new ones costs a file for each thread, so unless
+    /// `thorough` it is skipped while nothing on the node forks.
+    pub fn refresh(&mut self, thorough: bool) {
+        if self.node_has_forked() || thorough {
+            self.discover();
+        }
+        let discarding: Vec<u32> =
+            self.processes.iter().filter(|it| it.stat.ignores_sigchld).map(|it| it.pid).collect();
+        if !discarding.is_empty() {
+            self.discarded.get_or_insert_default();
+        }
+        self.processes.retain_mut(|process| {
+            let alive = process.refresh();
+            if !alive && discarding.contains(&process.stat.parent) {
+                self.discarded.get_or_insert_default().add(&process.amounts);
+            }
+            alive
+        });
+    }
+
+    /// True twice after a fork, because a child has its id before its parent lists it.
+    fn node_has_forked(&mut self) -> bool {
+        let text = self.loadavg.text().unwrap_or_default();
+        let newest = text.split_whitespace().nth(4).and_then(|pid| pid.parse().ok());
+        let forked = newest.is_none() || self.newest_pids != [newest; 2];
+        self.newest_pids = [self.newest_pids[1], newest];
+        forked
+    }
+
+    fn discover(&mut self) {
+        let mut known: HashSet<u32> = self.processes.iter().map(|process| process.pid).collect();
+        known.extend(&self.program.strangers);
+        let mut adopt_children_of = |thread: u32, processes: &mut Vec<Process>| {
+            for pid in process::children(thread).unwrap_or_default() {
+                if known.insert(pid) {
+                    processes.extend(Process::find(pid, processes.len() < KEPT_OPEN));
+                }
+            }
+        };
+        adopt_children_of(self.program.parent_thread, &mut self.processes);
+
+        let mut allowed = BTreeSet::new();
+        let mut next = 0;
+        while let Some(&Process { pid, .. }) = self.processes.get(next) {
+            for thread in process::threads(pid) {
+                adopt_children_of(thread, &mut self.processes);
+                allowed.extend(cpus::allowed(thread).unwrap_or_default());
+            }
+            next += 1;
+        }
+        self.cpus_allowed = allowed.len() as u64;
+    }
+
+    /// The account of the living processes and of the discarded ones.
+    pub fn amounts(&self) -> Amounts {
+        let mut sum = self.discarded.unwrap_or_default();
+        self.processes.iter().for_each(|process| sum.add(&process.amounts));
+        sum
+    }
+
+    /// `None` if nothing is running.
+    pub fn levels(&self) -> Option<Levels> {
+        let page_kib = rustix::param::page_size() as u64 / 1024;
+        let mut levels = Levels { cpus_allowed: self.cpus_allowed, ..Levels::default() };
+        for process in self.processes.iter().filter(|process| process.live_threads() > 0) {
+            levels.rss_kib += process.stat.resident_pages * page_kib;
+            levels.virtual_kib += process.stat.virtual_bytes / 1024;
+            levels.threads += process.live_threads();
+            levels.processes += 1;
+        }
+        (levels.processes > 0).then_some(levels)
+    }
+}

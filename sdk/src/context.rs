@@ -1,0 +1,51 @@
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::wire::{Opened, Setup};
+use crate::{Options, Remarks, Result, Table};
+
+/// What a source or backend is told when it opens, and its way to answer.
+/// The program does not exist yet.
+#[derive(Debug)]
+pub struct Context {
+    pub(crate) setup: Setup,
+    pub(crate) opened: Opened,
+    /// Add what the user should know here.
+    pub remarks: Remarks,
+}
+
+impl Context {
+    /// The plugin's options.
+    pub fn options(&self) -> &Options {
+        &self.setup.options
+    }
+
+    /// Where to find a file of `/sys` or `/proc`. With `--sysroot` and in tests, it is elsewhere.
+    pub fn path(&self, absolute: impl AsRef<Path>) -> PathBuf {
+        let absolute = absolute.as_ref();
+        self.setup.sysroot.as_path().join(absolute.strip_prefix("/").unwrap_or(absolute))
+    }
+
+    /// Has [`crate::Source::poll`] called whenever `longest` has passed without a sample, and
+    /// more often while the program is younger than that.
+    pub fn poll_every(&mut self, longest: Duration) {
+        self.opened.poll_every = Some(longest);
+    }
+
+    /// Replaces the tables of the plugin's description by those that fit this machine.
+    pub fn set_tables(&mut self, tables: impl IntoIterator<Item = Table>) {
+        self.opened.tables = tables.into_iter().collect();
+    }
+
+    /// Sets a variable in the program's environment.
+    pub fn set_env(&mut self, name: &str, value: impl Into<crate::OsText>) {
+        self.opened.environment.insert(name.into(), value.into());
+    }
+
+    /// Makes a directory of the plugin's own. What it leaves there is kept in the experiment.
+    pub fn files_directory(&self) -> Result<&Path> {
+        let directory = self.setup.files.as_path();
+        std::fs::create_dir_all(directory)?;
+        Ok(directory)
+    }
+}

@@ -1,0 +1,93 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Backend, Context, Group, OptionSpec, Result, Source, Strategy, Table};
+
+/// What a plugin says about itself. Listings, help and validation all come from it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Description {
+    /// Lower-case letters, digits and `-`.
+    pub name: String,
+    /// The plugin's own version.
+    pub version: String,
+    /// One line on what it does.
+    pub help: String,
+    /// Its options.
+    pub options: Vec<OptionSpec>,
+    /// Its tables, if it is a source.
+    pub tables: Option<Vec<Table>>,
+    /// Its groups, if it is a backend.
+    pub groups: Option<Vec<Group>>,
+    /// Whether it is a strategy.
+    pub strategy: bool,
+}
+
+impl Description {
+    /// Finds what would keep perfrig from using the plugin.
+    pub(crate) fn check(&self) -> std::result::Result<(), String> {
+        let names: Vec<&str> = self.options.iter().map(|option| option.name.as_str()).collect();
+        if let Some(name) = names.iter().chain([&self.name.as_str()]).find(|name| !is_word(name)) {
+            return Err(format!(
+                "'{name}' cannot name a plugin or option: use a lower-case letter, \
+                 then up to 63 lower-case letters, digits and -"
+            ));
+        }
+        if let Some(twice) = (1..names.len()).find(|&at| names[..at].contains(&names[at])) {
+            return Err(format!("it has two options named {}", names[twice]));
+        }
+        crate::table::check(self.tables.as_deref().unwrap_or_default())
+    }
+}
+
+fn is_word(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_lowercase())
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+type Open<Role> = fn(&mut Context) -> Result<Box<Role>>;
+
+/// A plugin: its description and the code of its roles. It may have several.
+pub struct Plugin {
+    pub(crate) description: Description,
+    pub(crate) source: Option<Open<dyn Source>>,
+    pub(crate) backend: Option<Open<dyn Backend>>,
+    pub(crate) strategy: Option<fn() -> Box<dyn Strategy>>,
+}
+
+impl Plugin {
+    /// A plugin with no role yet.
+    pub fn new(name: &str, version: &str, help: &str) -> Self {
+        let (name, version, help) = (name.into(), version.into(), help.into());
+        let description = Description { name, version, help, ..Description::default() };
+        Self { description, source: None, backend: None, strategy: None }
+    }
+
+    /// Declares an option.
+    pub fn option(mut self, option: OptionSpec) -> Self {
+        self.description.options.push(option);
+        self
+    }
+
+    /// Makes it a source of these tables.
+    pub fn source<S: Source>(mut self, tables: impl IntoIterator<Item = Table>) -> Self {
+        self.description.tables = Some(tables.into_iter().collect());
+        self.source = Some(|context| Ok(Box::new(S::open(context)?)));
+        self
+    }
+
+    /// Makes it a backend that counts these groups.
+    pub fn backend<B: Backend>(mut self, groups: impl IntoIterator<Item = Group>) -> Self {
+        self.description.groups = Some(groups.into_iter().collect());
+        self.backend = Some(|context| Ok(Box::new(B::open(context)?)));
+        self
+    }
+
+    /// Makes it a strategy.
+    pub fn strategy<S: Strategy + Default>(mut self) -> Self {
+        self.description.strategy = true;
+        self.strategy = Some(|| Box::new(S::default()));
+        self
+    }
+}

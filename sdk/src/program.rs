@@ -1,0 +1,58 @@
+use serde::{Deserialize, Serialize};
+
+/// The measured program. When a plugin first sees it, it is held just before `exec`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Program {
+    /// Its process id.
+    pub pid: u32,
+    /// The thread of perfrig that is its parent and adopts its orphans.
+    pub parent_thread: u32,
+    /// Children that this thread had already, which are no part of the program.
+    pub strangers: Vec<u32>,
+}
+
+/// How the program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    /// It exited with this status.
+    Code(u8),
+    /// This signal ended it.
+    Signal(u8),
+}
+
+impl Exit {
+    /// The status that a shell would show.
+    pub fn status(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+        }
+    }
+}
+
+/// The kernel's account of the processes that perfrig has waited for, and of those that they
+/// waited for: the program's orphans while it runs, and the program too once it has ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// CPU time in user mode.
+    pub user_seconds: f64,
+    /// CPU time in the kernel.
+    pub system_seconds: f64,
+    /// The most resident memory that any one process had.
+    pub max_rss_kib: u64,
+    /// Page faults that needed I/O.
+    pub major_faults: u64,
+    /// Context switches made to wait for something.
+    pub voluntary_switches: u64,
+    /// Context switches forced by the scheduler.
+    pub involuntary_switches: u64,
+    /// Bytes passed through `read` and its kin, if the kernel counts them.
+    pub read_bytes: Option<u64>,
+    /// Bytes passed through `write` and its kin, if the kernel counts them.
+    pub written_bytes: Option<u64>,
+}

@@ -1,0 +1,112 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Exit, Scope, Usage};
+
+/// Something that was not measured, and why.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unavailable {
+    /// What is missing.
+    pub what: String,
+    /// The cause.
+    pub reason: String,
+    /// What would help. Empty if nothing is known.
+    pub remedy: String,
+}
+
+/// What a plugin has to tell the user. Repeating a remark has no effect.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Remarks {
+    /// Parts of its job that it cannot do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unavailable: Vec<Unavailable>,
+    /// Limits of its numbers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    /// Anything else.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// Keeps a plugin that says something new in every sample from filling the memory.
+const MAX_REMARKS: usize = 32;
+
+fn add<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
+    let is_new = list.len() < MAX_REMARKS && !list.contains(&item);
+    if is_new {
+        list.push(item);
+    }
+    is_new
+}
+
+impl Remarks {
+    /// Says that `what` is not measured, while the rest is.
+    pub fn unavailable(&mut self, what: &str, why: &Error) {
+        let (reason, remedy) = (why.reason().into(), why.remedy().into());
+        add(&mut self.unavailable, Unavailable { what: what.into(), reason, remedy });
+    }
+
+    /// Qualifies the plugin's numbers, as in "a lower bound: a counter was reset". The summary
+    /// shows the text beside them.
+    pub fn caveat(&mut self, text: impl Into<String>) {
+        add(&mut self.caveats, text.into());
+    }
+
+    /// Adds a sentence to the end of the summary.
+    pub fn note(&mut self, text: impl Into<String>) {
+        add(&mut self.notes, text.into());
+    }
+
+    /// Takes over `other`'s remarks. True if any was new.
+    #[doc(hidden)]
+    pub fn merge(&mut self, other: Remarks) -> bool {
+        fn add_all<T: PartialEq>(list: &mut Vec<T>, items: Vec<T>) -> bool {
+            items.into_iter().fold(false, |any, item| add(list, item) | any)
+        }
+        add_all(&mut self.unavailable, other.unavailable)
+            | add_all(&mut self.caveats, other.caveats)
+            | add_all(&mut self.notes, other.notes)
+    }
+}
+
+/// One number for a whole pass.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Metric {
+    /// Its name in reports.
+    pub name: String,
+    /// Its value.
+    pub value: f64,
+    /// Its unit. Empty for a count or a ratio.
+    pub unit: String,
+    /// Whose doing it describes.
+    pub scope: Scope,
+    /// A limit of the value, shown beside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
+}
+
+impl Metric {
+    /// A metric with no caveat.
+    pub fn new(name: &str, value: f64, unit: &str, scope: Scope) -> Self {
+        Self { name: name.into(), value, unit: unit.into(), scope, caveat: None }
+    }
+}
+
+/// What a source or backend learns and hands back when the program has ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Results {
+    /// How the program ended.
+    pub exit: Exit,
+    /// What the program used, by the kernel's account.
+    pub usage: Usage,
+    /// Add the plugin's metrics here. Any whose value is not finite is left out.
+    pub metrics: Vec<Metric>,
+    /// Add what the user should know here.
+    pub remarks: Remarks,
+}

@@ -1,0 +1,109 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Exit, Options, OsText, Result};
+
+/// Decides how, and how often, the program is run.
+///
+/// One value, made by `Default`, lives for the whole measurement. To refuse to measure, return
+/// [`crate::Error::unavailable`]: perfrig shows it and stops.
+pub trait Strategy: 'static {
+    /// Gives the next pass, or stops.
+    fn next(&mut self, progress: &Progress) -> Result<Next>;
+}
+
+/// One run of the program.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Pass {
+    /// A few words that tell this pass from the others.
+    pub label: String,
+    /// How many processes to start.
+    pub processes: u32,
+    /// The value for `OMP_NUM_THREADS`. `None` leaves it as it is.
+    pub threads: Option<u32>,
+    /// Variables to add to the program's environment.
+    pub environment: BTreeMap<String, OsText>,
+    /// The names of the sources to sample.
+    pub sources: Vec<String>,
+    /// Seconds between samples, from 0.01.
+    pub interval: f64,
+    /// The counter groups to count.
+    pub groups: Vec<String>,
+}
+
+impl Default for Pass {
+    fn default() -> Self {
+        Self {
+            label: String::new(),
+            processes: 1,
+            threads: None,
+            environment: BTreeMap::new(),
+            sources: Vec::new(),
+            interval: 1.0,
+            groups: Vec::new(),
+        }
+    }
+}
+
+/// What came of a pass.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PassSummary {
+    /// The pass.
+    pub pass: Pass,
+    /// How the program ended.
+    pub exit: Option<Exit>,
+    /// How long it ran.
+    pub wall_seconds: f64,
+    /// What was measured to the end: each column as `Table.Column` (its total, or a gauge's
+    /// mean), and each event and metric by its name.
+    pub values: BTreeMap<String, f64>,
+}
+
+/// What a strategy decides from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The program and its arguments.
+    pub command: Vec<OsText>,
+    /// The strategy's options.
+    pub options: Options,
+    /// The pass that the user's settings ask for. Clone it and change what the strategy is about.
+    pub base: Pass,
+    /// The passes so far.
+    pub passes: Vec<PassSummary>,
+}
+
+/// A strategy's answer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Next {
+    /// The pass to run. `None` stops.
+    pub pass: Option<Pass>,
+    /// The pass that the experiment shows at its top level, counted from 1. Unless named, the first.
+    pub main_pass: Option<usize>,
+}
+
+impl Next {
+    /// Runs `pass`, then asks again.
+    pub fn run(pass: Pass) -> Self {
+        Self { pass: Some(pass), main_pass: None }
+    }
+
+    /// Ends the measurement.
+    pub fn stop() -> Self {
+        Self::default()
+    }
+
+    /// Names the main pass, counted from 1.
+    pub fn main_pass(mut self, number: usize) -> Self {
+        self.main_pass = Some(number);
+        self
+    }
+}

@@ -1,0 +1,110 @@
+//! Drives a plugin in a test, through the same messages as perfrig does.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use crate::wire::{Connection, Setup, Tick, abi};
+use crate::{Exit, Metric, Usage};
+use crate::{Next, Options, Pass, PassSummary, Plugin, Progress, Remarks, Result, Table};
+
+/// Connects to a plugin and lays `given` options over its defaults.
+fn connect(plugin: fn() -> Plugin, given: &[(&str, &str)]) -> Result<(Connection, Options)> {
+    let mut connection = Connection::new(abi::serve(plugin));
+    let mut options = Options::default();
+    for option in connection.describe()?.options {
+        if let Some(default) = option.default {
+            options.set(&option.name, &default);
+        }
+    }
+    for (name, value) in given {
+        options.set(name, value);
+    }
+    Ok((connection, options))
+}
+
+/// Writes a file under `sysroot`, with its directories, as a machine's `absolute` path.
+pub fn put(sysroot: &Path, absolute: &str, text: impl std::fmt::Display) -> std::io::Result<()> {
+    let path = sysroot.join(absolute.trim_start_matches('/'));
+    std::fs::create_dir_all(path.parent().unwrap_or(sysroot))?;
+    // By rename, so that a source that is running never sees half of it.
+    let draft = sysroot.join(".draft");
+    std::fs::write(&draft, format!("{text}\n"))?;
+    std::fs::rename(draft, path)
+}
+
+/// A source that reads the files under a directory, with time under the test's control.
+pub struct SourceRig {
+    connection: Connection,
+    tables: Vec<Table>,
+    started: bool,
+}
+
+impl SourceRig {
+    /// Opens the source with `sysroot` in place of `/`.
+    pub fn open(plugin: fn() -> Plugin, sysroot: &Path, options: &[(&str, &str)]) -> Result<Self> {
+        let (mut connection, options) = connect(plugin, options)?;
+        let files = sysroot.join("files").into();
+        let setup = Setup { options, sysroot: sysroot.into(), files };
+        let tables = connection.open_source(setup)?.tables;
+        Ok(Self { connection, tables, started: false })
+    }
+
+    /// The tables that the source chose.
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    /// Takes a sample `seconds` after the previous one, and gives the measured cells by column
+    /// name. The first call takes the first sample, whatever `seconds` is.
+    pub fn sample(&mut self, seconds: f64) -> Result<BTreeMap<String, f64>> {
+        let first = !std::mem::replace(&mut self.started, true);
+        let tick = Tick { first, seconds: if first { 0.0 } else { seconds }, ..Tick::default() };
+        let mut values = BTreeMap::new();
+        for (row, table) in self.connection.sample(tick)?.iter().zip(&self.tables) {
+            for (position, column) in table.columns.iter().enumerate() {
+                values
+                    .extend(row.cell(position).map(|it| (column.name.clone(), column.decode(it))));
+            }
+        }
+        Ok(values)
+    }
+
+    /// Polls the source `seconds` after the previous sample.
+    pub fn poll(&mut self, seconds: f64) -> Result<()> {
+        self.connection.poll(seconds)
+    }
+
+    /// Ends the pass, as if the program had succeeded.
+    pub fn finish(&mut self) -> Result<Vec<Metric>> {
+        self.connection.finish(Exit::Code(0), Usage::default())
+    }
+
+    /// All that the source has remarked.
+    pub fn remarks(&self) -> &Remarks {
+        &self.connection.remarks
+    }
+}
+
+/// A strategy whose passes the test pretends to run.
+pub struct StrategyRig {
+    connection: Connection,
+    progress: Progress,
+}
+
+impl StrategyRig {
+    /// Starts the strategy, as if the user's settings had asked for `base`.
+    pub fn open(plugin: fn() -> Plugin, base: Pass, options: &[(&str, &str)]) -> Result<Self> {
+        let (connection, options) = connect(plugin, options)?;
+        Ok(Self { connection, progress: Progress { options, base, ..Progress::default() } })
+    }
+
+    /// Asks what to do next.
+    pub fn ask(&mut self) -> Result<Next> {
+        self.connection.next(self.progress.clone())
+    }
+
+    /// Adds a pass to those that the strategy sees.
+    pub fn record(&mut self, summary: PassSummary) {
+        self.progress.passes.push(summary);
+    }
+}

@@ -1,0 +1,142 @@
+//! The host's end of a connection. It trusts nothing that comes back.
+
+use serde::de::DeserializeOwned;
+
+use super::abi::{EndpointBox, Packet};
+use super::{Opened, Reply, Request, Setup, Tick};
+use crate::{Column, Count, Description, Error, Exit, Group, Kind, Metric, Next};
+use crate::{Program, Progress, Remarks, Result, Table, Usage};
+
+/// One row of a table. A cell holds a `u64` or the bits of an `f64`, as its column says.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Row {
+    /// Bit `i` is set if cell `i` was measured.
+    pub measured: u64,
+    pub cells: Vec<u64>,
+}
+
+impl Row {
+    pub fn cell(&self, position: usize) -> Option<u64> {
+        self.cells.get(position).copied().filter(|_| self.measured >> position & 1 == 1)
+    }
+}
+
+/// One instance of a plugin in one role.
+pub struct Connection {
+    endpoint: EndpointBox,
+    tables: Vec<Table>,
+    /// For each column of each table, the first value of a running total.
+    baselines: Vec<Vec<Option<u64>>>,
+    /// What the plugin has remarked since this was last emptied.
+    pub remarks: Remarks,
+}
+
+impl Connection {
+    pub fn new(endpoint: EndpointBox) -> Self {
+        Self { endpoint, tables: Vec::new(), baselines: Vec::new(), remarks: Remarks::default() }
+    }
+
+    pub fn describe(&mut self) -> Result<Description> {
+        let description: Description = self.ask(&Request::Describe)?;
+        description.check().map_err(Error::failed)?;
+        Ok(description)
+    }
+
+    pub fn open_source(&mut self, setup: Setup) -> Result<Opened> {
+        let opened: Opened = self.ask(&Request::OpenSource { setup })?;
+        crate::table::check(&opened.tables).map_err(Error::failed)?;
+        self.tables.clone_from(&opened.tables);
+        self.baselines = self.tables.iter().map(|table| vec![None; table.columns.len()]).collect();
+        Ok(opened)
+    }
+
+    pub fn open_backend(&mut self, setup: Setup) -> Result<Opened> {
+        self.ask(&Request::OpenBackend { setup })
+    }
+
+    pub fn attach(&mut self, program: Program) -> Result<()> {
+        self.exchange(&Request::Attach { program }).map(drop)
+    }
+
+    pub fn start(&mut self, group: Group, program: Program) -> Result<()> {
+        self.exchange(&Request::Start { group, program }).map(drop)
+    }
+
+    /// One row for each table, with amounts counted from the first sample.
+    pub fn sample(&mut self, tick: Tick) -> Result<Vec<Row>> {
+        let (_, words) = self.exchange(&Request::Sample { tick })?;
+        let mut rest = words.as_slice();
+        let mut rows = Vec::with_capacity(self.tables.len());
+        for (table, baselines) in self.tables.iter().zip(&mut self.baselines) {
+            let Some([measured, cells @ ..]) = rest.split_off(..1 + table.columns.len()) else {
+                return Err(Error::failed("it gave too few cells"));
+            };
+            if tick.first {
+                baselines.fill(None);
+            }
+            let mut row = Row { measured: 0, cells: vec![0; cells.len()] };
+            for (position, column) in table.columns.iter().enumerate() {
+                if measured >> position & 1 == 1
+                    && let Some(cell) =
+                        from_start(column, cells[position], tick.first, &mut baselines[position])
+                {
+                    row.measured |= 1 << position;
+                    row.cells[position] = cell;
+                }
+            }
+            rows.push(row);
+        }
+        Ok(rows)
+    }
+
+    pub fn poll(&mut self, seconds: f64) -> Result<()> {
+        self.exchange(&Request::Poll { seconds }).map(drop)
+    }
+
+    pub fn read(&mut self) -> Result<Vec<Count>> {
+        self.ask(&Request::Read)
+    }
+
+    pub fn finish(&mut self, exit: Exit, usage: Usage) -> Result<Vec<Metric>> {
+        self.ask(&Request::Finish { exit, usage })
+    }
+
+    pub fn next(&mut self, progress: Progress) -> Result<Next> {
+        self.ask(&Request::Next { progress })
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        serde_json::from_value(self.exchange(request)?.0).map_err(unreadable)
+    }
+
+    fn exchange(&mut self, request: &Request) -> Result<(serde_json::Value, Vec<u64>)> {
+        let message = serde_json::to_vec(request)?.into();
+        let packet = self.endpoint.call(Packet { message, ..Packet::default() });
+        let reply: Reply = serde_json::from_slice(&packet.message).map_err(unreadable)?;
+        self.remarks.merge(reply.remarks);
+        reply.error.map_or(Ok((reply.value, packet.words.into_vec())), Err)
+    }
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::failed(format!("its answer cannot be read, and may be for a later perfrig ({error})"))
+}
+
+/// The cell as it is stored. `None` for what cannot be true, such as a total that fell.
+fn from_start(column: &Column, cell: u64, first: bool, baseline: &mut Option<u64>) -> Option<u64> {
+    if !column.decode(cell).is_finite() {
+        return None;
+    }
+    match column.kind {
+        Kind::Gauge => Some(cell),
+        Kind::Difference => Some(if first { 0 } else { cell }),
+        Kind::Total => {
+            let baseline = *baseline.get_or_insert(cell);
+            if column.integer {
+                return cell.checked_sub(baseline);
+            }
+            let amount = column.decode(cell) - column.decode(baseline);
+            (amount >= 0.0).then(|| amount.to_bits())
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! How the host and a plugin talk. This is for the host; plugin authors need none of it.
+//!
+//! The binary interface in [`abi`] never changes. The JSON messages here may grow under three
+//! rules: a new field has a default, a new request is one that the host can do without, and
+//! nothing is renamed or removed.
+
+pub mod abi;
+mod client;
+mod guard;
+mod server;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Exit, Group, Options, OsText, Program, Progress, Remarks, Table, Usage};
+pub use client::{Connection, Row};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "request", rename_all = "snake_case")]
+enum Request {
+    Describe,
+    OpenSource {
+        setup: Setup,
+    },
+    OpenBackend {
+        setup: Setup,
+    },
+    Attach {
+        program: Program,
+    },
+    Start {
+        group: Group,
+        program: Program,
+    },
+    Sample {
+        tick: Tick,
+    },
+    Poll {
+        seconds: f64,
+    },
+    Read,
+    Finish {
+        exit: Exit,
+        usage: Usage,
+    },
+    Next {
+        progress: Progress,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Reply {
+    value: serde_json::Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Error>,
+    remarks: Remarks,
+}
+
+/// The circumstances in which a source or backend opens.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Setup {
+    pub options: Options,
+    pub sysroot: OsText,
+    pub files: OsText,
+}
+
+/// What a source or backend asks for when it has opened.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Opened {
+    pub tables: Vec<Table>,
+    pub environment: BTreeMap<String, OsText>,
+    pub poll_every: Option<Duration>,
+}
+
+/// The moment of a sample.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tick {
+    pub first: bool,
+    pub last: bool,
+    pub seconds: f64,
+    pub reaped: Usage,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,141 @@
+//! The plugin's end of a connection.
+
+use std::mem;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::abi::{Endpoint, Packet};
+use super::guard::guard;
+use super::{Opened, Reply, Request, Setup};
+use crate::{Backend, Context, Error, Plugin, Remarks, Result, Results, Sample};
+use crate::{Source, Strategy, Table};
+
+enum Role {
+    None,
+    Source(Box<dyn Source>, Vec<Table>),
+    Backend(Box<dyn Backend>),
+    Strategy(Box<dyn Strategy>),
+}
+
+pub(super) struct Server {
+    describe: fn() -> Plugin,
+    role: Role,
+    remarks: Remarks,
+    words: Vec<u64>,
+}
+
+impl Server {
+    pub(super) fn new(describe: fn() -> Plugin) -> Self {
+        Self { describe, role: Role::None, remarks: Remarks::default(), words: Vec::new() }
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Value> {
+        match (request, &mut self.role) {
+            (Request::Describe, _) => json((self.describe)().description),
+            (Request::OpenSource { setup }, Role::None) => {
+                let plugin = (self.describe)();
+                let tables = plugin.description.tables.unwrap_or_default();
+                let (source, opened) = self.open(plugin.source, setup, tables)?;
+                crate::table::check(&opened.tables).map_err(Error::failed)?;
+                self.role = Role::Source(source, opened.tables.clone());
+                json(opened)
+            }
+            (Request::OpenBackend { setup }, Role::None) => {
+                let (backend, opened) = self.open((self.describe)().backend, setup, Vec::new())?;
+                self.role = Role::Backend(backend);
+                json(opened)
+            }
+            (Request::Attach { program }, Role::Source(source, _)) => {
+                json(source.attach(&program)?)
+            }
+            (Request::Start { group, program }, Role::Backend(backend)) => {
+                json(backend.start(&group, &program)?)
+            }
+            (Request::Sample { tick }, Role::Source(source, tables)) => {
+                let mut sample = Sample::new(tick, tables);
+                source.sample(&mut sample)?;
+                self.remarks = mem::take(&mut sample.remarks);
+                self.words = sample.into_words()?;
+                Ok(Value::Null)
+            }
+            (Request::Poll { seconds }, Role::Source(source, _)) => json(source.poll(seconds)?),
+            (Request::Read, Role::Backend(backend)) => json(backend.read()?),
+            (Request::Finish { exit, usage }, Role::Source(..) | Role::Backend(_)) => {
+                self.finish(Results { exit, usage, metrics: vec![], remarks: Remarks::default() })
+            }
+            (Request::Next { progress }, Role::Strategy(strategy)) => {
+                json(strategy.next(&progress)?)
+            }
+            (request @ Request::Next { .. }, Role::None) => {
+                self.role = Role::Strategy((self.describe)().strategy.ok_or_else(unsupported)?());
+                self.answer(request)
+            }
+            _ => Err(unsupported()),
+        }
+    }
+
+    fn open<T>(
+        &mut self,
+        open: Option<fn(&mut Context) -> Result<T>>,
+        setup: Setup,
+        tables: Vec<Table>,
+    ) -> Result<(T, Opened)> {
+        let opened = Opened { tables, ..Opened::default() };
+        let mut context = Context { setup, opened, remarks: Remarks::default() };
+        let instance = open.ok_or_else(unsupported)?(&mut context);
+        self.remarks = context.remarks;
+        Ok((instance?, context.opened))
+    }
+
+    /// Also drops the instance, so that its clean-up is done before the host moves on.
+    fn finish(&mut self, mut results: Results) -> Result<Value> {
+        match &mut self.role {
+            Role::Source(source, _) => source.finish(&mut results)?,
+            Role::Backend(backend) => backend.finish(&mut results)?,
+            Role::None | Role::Strategy(_) => {}
+        }
+        self.retire()?;
+        self.remarks = results.remarks;
+        results.metrics.retain(|metric| metric.value.is_finite());
+        json(results.metrics)
+    }
+
+    fn retire(&mut self) -> Result<()> {
+        let role = mem::replace(&mut self.role, Role::None);
+        guard(|| {
+            drop(role);
+            Ok(())
+        })
+    }
+}
+
+impl Endpoint for Server {
+    fn call(&mut self, request: Packet) -> Packet {
+        let answer = guard(|| self.answer(serde_json::from_slice(&request.message)?));
+        let mut reply = Reply { remarks: mem::take(&mut self.remarks), ..Reply::default() };
+        match answer {
+            Ok(value) => reply.value = value,
+            Err(error) => reply.error = Some(error),
+        }
+        let message = serde_json::to_vec(&reply).unwrap_or_default();
+        Packet { message: message.into(), words: mem::take(&mut self.words).into() }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Nobody is left to tell.
+        let _ = self.retire();
+    }
+}
+
+fn json(value: impl Serialize) -> Result<Value> {
+    Ok(serde_json::to_value(value)?)
+}
+
+fn unsupported() -> Error {
+    let mut error = Error::failed("it does not support this request");
+    error.unsupported = true;
+    error
+}
