@@ -68,7 +68,6 @@ pub use table::{Column, Kind, Scope, Table, Value};
 #[macro_export]
 macro_rules! export_plugin {
     ($describe:path) => {
-        #[allow(unexpected_cfgs)]
         const _: () = {
             use $crate::wire::abi;
 

@@ -1,0 +1,10 @@
+//! The plugins that are linked in. A crate that is never named would be dropped.
+
+use perfrig_backend_x86_perf as _;
+use perfrig_source_energy as _;
+use perfrig_source_filesystem as _;
+use perfrig_source_network as _;
+use perfrig_source_task as _;
+use perfrig_strategy_initial as _;
+
+pub const DEFAULT_STRATEGY: &str = "initial";

@@ -1,0 +1,4 @@
+pub mod doctor;
+pub mod plugins;
+pub mod report;
+pub mod run;

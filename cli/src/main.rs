@@ -1,0 +1,67 @@
+//! The `perfrig` command: it parses, calls a library and prints.
+
+mod builtins;
+mod commands;
+mod output;
+mod plugin_flags;
+mod reproduce;
+mod setup;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use perfrig_host::{Plugins, Warnings};
+
+use crate::commands::{doctor, plugins, report, run};
+use crate::output::Failure;
+
+/// Measure how a program performs. Start with: perfrig run -- ./app
+#[derive(Parser)]
+#[command(name = "perfrig", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Measure a program, print a summary and keep the results in a directory
+    Run(run::Args),
+    /// Print the summary of an experiment directory
+    Report(report::Args),
+    /// Show the plugins that are installed
+    Plugins(plugins::Args),
+    /// Show what can be measured on this machine, and how to get the rest
+    Doctor(doctor::Args),
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| {
+        output::error(&failure.message);
+        failure.status
+    }))
+}
+
+fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
+    let warnings = Warnings::new(output::warning);
+    let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
+    // `run` takes flags from plugins, so they must be loaded before parsing.
+    let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
+    if let [Some("run"), ..] | [Some("help"), Some("run")] = words[..] {
+        let plugins = discover();
+        let (matches, flags) = plugin_flags::parse(&Cli::command(), &plugins, &arguments);
+        let args = run::Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        return run::run(args, flags, &plugins, &warnings);
+    }
+    match Cli::parse_from(&arguments).command {
+        Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
+        Command::Report(args) => report::run(&args),
+        Command::Plugins(args) => plugins::run(&args, &discover()),
+        Command::Doctor(args) => {
+            let quiet = Warnings::new(|_| {});
+            doctor::run(args, &Plugins::discover(&Plugins::search_path(), &quiet), &quiet)
+        }
+    }
+    .map(|()| 0)
+}

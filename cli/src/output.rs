@@ -1,0 +1,70 @@
+//! Everything that perfrig prints. Unlike `println!`, nothing here panics on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use perfrig_report::format::printable;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+/// Why a command ends with a status other than 0.
+pub struct Failure {
+    pub message: String,
+    pub status: u8,
+}
+
+impl From<perfrig_host::Error> for Failure {
+    fn from(error: perfrig_host::Error) -> Self {
+        let status = if matches!(error, perfrig_host::Error::Usage(_)) { 2 } else { 1 };
+        Self { message: error.to_string(), status }
+    }
+}
+
+/// Prints a command's result on stdout.
+pub fn result(format: Format, json: &impl Serialize, text: &impl Display) -> Result<(), Failure> {
+    let text = match format {
+        Format::Text => Ok(text.to_string()),
+        Format::Json => serde_json::to_string_pretty(json).map(|json| json + "\n"),
+    };
+    let write = |text: String| io::stdout().write_all(text.as_bytes());
+    match text.map_err(io::Error::from).and_then(write) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure { message: format!("cannot write to stdout: {error}"), status: 1 })
+        }
+        _ => Ok(()),
+    }
+}
+
+/// In one write, so that it stays whole beside the program's own output.
+pub fn to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn warning(text: &str) {
+    to_stderr(&format!("perfrig: warning: {}\n", printable(text)));
+}
+
+pub fn error(text: &str) {
+    to_stderr(&format!("perfrig: {}\n", printable(text)));
+}
+
+/// Lines of cells, with each column but the last padded to its widest cell.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let width = |column: usize| {
+        let padded = rows.iter().filter(|row| row.len() > column + 1);
+        padded.map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at)));
+        format!("{indent}{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}

@@ -1,0 +1,134 @@
+//! Puts plugins' options into `perfrig run`: in its help, and the strategy's as flags.
+
+use std::ffi::OsString;
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use perfrig_host::{Assignment, Plugins};
+use perfrig_sdk::{Description, OptionKind, OptionSpec};
+
+use crate::builtins::DEFAULT_STRATEGY;
+use crate::output;
+
+/// Parses a `run` command line, or exits as clap does.
+pub fn parse(
+    cli: &Command,
+    plugins: &Plugins,
+    arguments: &[OsString],
+) -> (ArgMatches, Vec<Assignment>) {
+    let parse_for = |strategy: &str| {
+        let strategy = plugins.strategy(strategy).ok().map(|plugin| &plugin.description);
+        let cli = cli.clone().mut_subcommand("run", |run| extend(run, plugins, strategy));
+        let matches = cli.try_get_matches_from(arguments);
+        let mut matches = matches.unwrap_or_else(|error| with_hint(error, plugins).exit());
+        matches.remove_subcommand().unwrap_or_default().1
+    };
+    let guess = guess_strategy(arguments);
+    let mut matches = parse_for(&guess);
+    let chosen = matches.get_one::<String>("strategy").cloned().unwrap_or_default();
+    // Without `--`, the guess may have come from the program's own arguments.
+    if chosen != guess {
+        matches = parse_for(&chosen);
+    }
+    let options = plugins.strategy(&chosen).into_iter().flat_map(|it| &it.description.options);
+    let given = |option: &OptionSpec| {
+        Some(Assignment {
+            value: matches.try_get_one::<String>(&id(option)).ok()??.clone(),
+            plugin: chosen.clone(),
+            option: option.name.clone(),
+            origin: format!("--{}", option.name),
+            plugin_may_be_absent: false,
+        })
+    };
+    let assignments = options.filter_map(given).collect();
+    (matches, assignments)
+}
+
+fn guess_strategy(arguments: &[OsString]) -> String {
+    let words: Vec<_> =
+        arguments.iter().map(|it| it.to_string_lossy()).take_while(|it| it != "--").collect();
+    let named = words.windows(2).rev().find_map(|pair| match pair[1].strip_prefix("--strategy=") {
+        None => (pair[0] == "--strategy").then_some(&*pair[1]),
+        name => name,
+    });
+    named.unwrap_or(DEFAULT_STRATEGY).into()
+}
+
+fn id(option: &OptionSpec) -> String {
+    format!("strategy.{}", option.name)
+}
+
+fn extend(mut run: Command, plugins: &Plugins, strategy: Option<&Description>) -> Command {
+    for (name, option) in strategy.iter().flat_map(|it| it.options.iter().map(|o| (&it.name, o))) {
+        // An option that has the name of one of run's own flags is left to --set.
+        let taken = run.get_arguments().any(|flag| flag.get_long() == Some(&option.name));
+        if !taken && option.name != "help" {
+            let flag = Arg::new(id(option)).long(option.name.clone()).help(explain(option));
+            let flag = flag.help_heading(format!("Options of strategy '{name}'"));
+            run = run.arg(
+                match option.kind {
+                    OptionKind::Flag => flag.num_args(0).default_missing_value("true"),
+                    _ => flag.value_name(placeholder(option)).allow_negative_numbers(true),
+                }
+                .action(ArgAction::Set),
+            );
+        }
+    }
+    let described = || plugins.iter().map(|plugin| &plugin.description);
+    let strategies =
+        described().filter(|it| it.strategy).map(|it| vec![it.name.clone(), it.help.clone()]);
+    let options: Vec<_> = described().flat_map(option_rows).collect();
+    run.after_help(format!(
+        "Strategies (the options of the chosen one are also flags):\n{}\nPlugins' options:\n{}",
+        output::table("  ", &strategies.collect::<Vec<_>>()),
+        options
+            .iter()
+            .map(|row| output::table(
+                "  ",
+                &[vec![row[0].clone()], vec![format!("    {}", row[1])]]
+            ))
+            .collect::<String>(),
+    ))
+}
+
+/// For each option, how to set it and what it does.
+pub fn option_rows(plugin: &Description) -> Vec<Vec<String>> {
+    let usage = |it: &OptionSpec| format!("--set {}.{}={}", plugin.name, it.name, placeholder(it));
+    plugin.options.iter().map(|option| vec![usage(option), explain(option)]).collect()
+}
+
+fn placeholder(option: &OptionSpec) -> String {
+    match &option.kind {
+        OptionKind::Flag => "true|false".into(),
+        OptionKind::Integer => "INTEGER".into(),
+        OptionKind::Number => "NUMBER".into(),
+        OptionKind::Path => "PATH".into(),
+        OptionKind::Choice(choices) => choices.join("|"),
+        _ => "TEXT".into(),
+    }
+}
+
+fn explain(option: &OptionSpec) -> String {
+    match &option.default {
+        Some(default) => format!("{} [default: {default}]", option.help),
+        None => option.help.clone(),
+    }
+}
+
+/// Says so when an unknown flag belongs to a strategy that was not chosen.
+fn with_hint(mut error: clap::Error, plugins: &Plugins) -> clap::Error {
+    let (ErrorKind::UnknownArgument, Some(flag)) =
+        (error.kind(), error.get(ContextKind::InvalidArg))
+    else {
+        return error;
+    };
+    let flag = flag.to_string();
+    let has_flag = |it: &&Description| it.options.iter().any(|o| format!("--{}", o.name) == flag);
+    if let Some(owner) =
+        plugins.iter().map(|it| &it.description).filter(|it| it.strategy).find(has_flag)
+    {
+        let tip = format!("'{flag}' needs '--strategy {}'", owner.name);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    error
+}

@@ -1,0 +1,60 @@
+//! Writes `reproduce.sh`.
+
+use std::ffi::{OsStr, OsString};
+
+use perfrig_host::Request;
+use perfrig_report::format::shell_word;
+
+/// Variables that change which program runs, or how fast. The whole environment would give away
+/// secrets, and bring one job's allocation into the next.
+const VARIABLES: [&str; 5] =
+    ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PERFRIG_PLUGIN_PATH", "GLIBC_TUNABLES"];
+const PREFIXES: [&str; 7] = ["OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "BLIS_", "MALLOC_"];
+
+fn is_kept(name: &str) -> bool {
+    let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    plain && (VARIABLES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
+}
+
+/// Every setting is spelled out, so that settings files cannot change the repetition.
+pub fn script(request: &Request, without: &[String]) -> Vec<u8> {
+    let mut script = b"#!/bin/sh\n\
+        # Repeats the measurement, into a new directory. Arguments go to 'perfrig run', as in\n\
+        # ./reproduce.sh -o DIR. Set PERFRIG to use another perfrig.\n\
+        set -e\n"
+        .to_vec();
+    let mut line = |before: &str, word: &OsStr, after: &str| {
+        script.extend([before.as_bytes(), &shell_word(word), after.as_bytes()].concat());
+    };
+    line("cd ", std::env::current_dir().unwrap_or(".".into()).as_os_str(), "\n");
+    let mut variables: Vec<_> = std::env::vars_os().collect();
+    variables.sort();
+    for (name, value) in variables {
+        if let Some(name) = name.to_str().filter(|name| is_kept(name)) {
+            line(&format!("export {name}="), &value, "\n");
+        }
+    }
+    let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
+    line("perfrig=", perfrig.as_os_str(), "\n[ -x \"$perfrig\" ] || perfrig=perfrig\n");
+
+    let settings = &request.settings;
+    let mut flags: Vec<(&str, OsString)> = vec![
+        ("interval", settings.base.interval.to_string().into()),
+        ("without", without.join(",").into()),
+        ("sysroot", settings.sysroot.as_os_str().into()),
+    ];
+    flags.extend(settings.base.threads.map(|threads| ("threads", threads.to_string().into())));
+    for (plugin, options) in &settings.options {
+        let assignment = |(option, value)| ("set", format!("{plugin}.{option}={value}").into());
+        flags.extend(options.iter().map(assignment));
+    }
+    line("exec \"${PERFRIG:-$perfrig}\" run --strategy ", request.strategy.as_ref(), " \\\n");
+    for (flag, value) in flags {
+        line(&format!("    --{flag} "), &value, " \\\n");
+    }
+    for (position, word) in request.command.iter().enumerate() {
+        line(if position == 0 { "    \"$@\" -- " } else { " " }, word.as_os_str(), "");
+    }
+    script.push(b'\n');
+    script
+}

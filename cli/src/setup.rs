@@ -1,0 +1,72 @@
+//! The flags that `run` and `doctor` share, laid over the environment and the settings files.
+
+use std::path::PathBuf;
+
+use perfrig_experiment::Settings;
+use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// Set an option of a plugin; may be repeated
+    #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
+    set: Vec<Assignment>,
+
+    /// Leave out these sources or backends; '' leaves out none
+    #[arg(long, value_name = "PLUGIN,...", value_delimiter = ',')]
+    without: Option<Vec<String>>,
+
+    /// Read the node's /sys and /proc under this directory
+    #[arg(long, value_name = "DIR", env = "PERFRIG_SYSROOT", default_value = "/")]
+    sysroot: PathBuf,
+}
+
+fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
+    let parts = text.split_once('=').and_then(|(key, value)| Some((key.split_once('.')?, value)));
+    let ((plugin, option), value) = parts.ok_or("write it as plugin.option=value")?;
+    Ok(Assignment {
+        plugin: plugin.to_ascii_lowercase(),
+        option: option.to_ascii_lowercase(),
+        value: value.into(),
+        origin: "--set".into(),
+        plugin_may_be_absent: false,
+    })
+}
+
+impl Setup {
+    /// Gives the settings, and the plugins that are left out. `flags` are the strategy's.
+    pub fn resolve(
+        self,
+        flags: Vec<Assignment>,
+        plugins: &Plugins,
+        warnings: &Warnings,
+    ) -> Result<(Settings, Vec<String>), Error> {
+        let defaults = Defaults::load(&Defaults::files())?;
+        let from_flag = self.without.is_some();
+        let mut without = Vec::new();
+        for name in self.without.unwrap_or(defaults.without).iter().filter(|name| !name.is_empty())
+        {
+            match plugins.get(&name.trim().to_ascii_lowercase()) {
+                Ok(plugin) => without.push(plugin.description.name.clone()),
+                Err(unknown) if from_flag => {
+                    return Err(Error::Usage(format!("--without: {unknown}")));
+                }
+                Err(unknown) => {
+                    drop(warnings.warn(&format!("'without' in config.toml: {unknown}")))
+                }
+            }
+        }
+        let sysroot = self.sysroot.canonicalize().ok().filter(|path| path.is_dir());
+        let sysroot = sysroot.ok_or_else(|| {
+            let shown = self.sysroot.display();
+            Error::Usage(format!(
+                "--sysroot: {shown} is not a directory; name one with sys and proc"
+            ))
+        })?;
+
+        let mut base = plugins.default_pass(&without);
+        base.interval = defaults.interval.unwrap_or(base.interval);
+        let assignments = [defaults.assignments, self.set, flags].concat();
+        let options = resolve_options(plugins, &assignments, warnings)?;
+        Ok((Settings { base, sysroot: sysroot.into(), options }, without))
+    }
+}

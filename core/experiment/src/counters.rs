@@ -1,0 +1,34 @@
+use perfrig_sdk::{Count, Metric};
+use serde::{Deserialize, Serialize};
+
+/// What one backend counted for one rank in one pass.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CounterGroup {
+    pub group: String,
+    pub backend: String,
+    pub pass: usize,
+    pub rank: u32,
+    pub node: String,
+    /// Limits of all its numbers.
+    pub caveats: Vec<String>,
+    pub counts: Vec<Count>,
+    pub metrics: Vec<Metric>,
+}
+
+/// `counters.json`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct CountersFile<Group> {
+    pub format: u32,
+    pub groups: Vec<Group>,
+}
+
+/// The main pass's groups, then each other group from the first pass that counted it.
+pub(crate) fn shown(groups: &[CounterGroup], main_pass: usize) -> Vec<&CounterGroup> {
+    let (mut shown, others): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.pass == main_pass);
+    for group in others {
+        if shown.iter().all(|it| it.group != group.group || it.pass == group.pass) {
+            shown.push(group);
+        }
+    }
+    shown
+}

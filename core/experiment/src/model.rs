@@ -1,0 +1,180 @@
+use std::collections::BTreeMap;
+
+use perfrig_sdk::{Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
+use serde::{Deserialize, Serialize};
+
+use crate::{CounterGroup, SeriesTotals};
+
+/// A measurement: `experiment.json`, with the groups of `counters.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experiment {
+    pub format: u32,
+    /// The version that measured.
+    pub perfrig: String,
+    pub status: Status,
+    /// In RFC 3339's form.
+    pub started: String,
+    pub command: Vec<OsText>,
+    pub working_directory: OsText,
+    pub strategy: String,
+    pub settings: Settings,
+    pub plugins: Vec<PluginUsed>,
+    pub nodes: Vec<Node>,
+    /// The process that writes it, while the status is `running`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
+    /// What was not measured in any of the passes, and why.
+    pub unavailable: Vec<Unavailable>,
+    pub warnings: Vec<String>,
+    /// Why some files are missing. Their content is still in the journals.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unwritten: Vec<String>,
+    /// The number of the pass whose files are in this directory.
+    pub main_pass: usize,
+    pub passes: Vec<PassRecord>,
+    #[serde(skip)]
+    pub counters: Vec<CounterGroup>,
+}
+
+impl Experiment {
+    /// `None` only if no pass has begun.
+    pub fn main(&self) -> Option<&PassRecord> {
+        self.passes.iter().find(|pass| pass.number == self.main_pass)
+    }
+
+    /// The warnings, and one more for each file that could not be written.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let advise = |why| format!("{why}; once that is mended, 'perfrig report' writes it");
+        self.warnings.iter().cloned().chain(self.unwritten.iter().map(advise)).collect()
+    }
+
+    /// The experiment as `passes/<number>` holds it.
+    pub fn only_pass(&self, pass: &PassRecord) -> Self {
+        let counters = self.counters.iter().filter(|group| group.pass == pass.number);
+        Self {
+            format: self.format,
+            perfrig: self.perfrig.clone(),
+            status: self.status,
+            started: self.started.clone(),
+            command: self.command.clone(),
+            working_directory: self.working_directory.clone(),
+            strategy: self.strategy.clone(),
+            settings: self.settings.clone(),
+            plugins: self.plugins.clone(),
+            nodes: self.nodes.clone(),
+            owner: None,
+            unavailable: pass.unavailable().cloned().collect(),
+            warnings: self.warnings.clone(),
+            unwritten: Vec::new(),
+            main_pass: pass.number,
+            passes: vec![pass.clone()],
+            counters: counters.cloned().collect(),
+        }
+    }
+}
+
+/// How far the measurement got. How the program ended is in each [`Rank`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// perfrig is measuring, or was killed and nobody has asked for a report since.
+    Running,
+    Complete,
+    /// perfrig was killed. The files hold what it had recorded until then.
+    Recovered,
+}
+
+/// What the user asked for, from flags, the environment and settings files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    /// The pass from which the strategy starts.
+    #[serde(flatten)]
+    pub base: Pass,
+    /// What sources took for `/`.
+    pub sysroot: OsText,
+    /// By plugin.
+    pub options: BTreeMap<String, Options>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PluginUsed {
+    pub name: String,
+    pub version: String,
+    /// `None` if it is built in.
+    pub file: Option<OsText>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Node {
+    pub name: String,
+    pub architecture: String,
+    pub kernel: String,
+}
+
+/// Tells one process from all others, on any machine.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    /// The kernel's boot id and the process id namespace.
+    pub pid_space: String,
+    pub pid: u32,
+    pub start_ticks: u64,
+}
+
+/// One run of the program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PassRecord {
+    /// From 1.
+    pub number: usize,
+    pub plan: Pass,
+    pub ranks: Vec<Rank>,
+}
+
+impl PassRecord {
+    pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.ranks.iter().flat_map(|rank| &rank.outcomes)
+    }
+
+    pub fn unavailable(&self) -> impl Iterator<Item = &Unavailable> {
+        self.outcomes().flat_map(|outcome| &outcome.remarks.unavailable)
+    }
+
+    /// That of the slowest rank.
+    pub fn wall_seconds(&self) -> f64 {
+        self.ranks.iter().map(|rank| rank.wall_seconds).fold(0.0, f64::max)
+    }
+
+    /// That of the first rank that failed. `None` if the end of a rank is unknown.
+    pub fn exit(&self) -> Option<Exit> {
+        let exits: Vec<Exit> = self.ranks.iter().map(|rank| rank.exit).collect::<Option<_>>()?;
+        exits.iter().find(|exit| exit.status() != 0).or(exits.first()).copied()
+    }
+}
+
+/// One process tree in one pass.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rank {
+    pub rank: u32,
+    pub node: String,
+    /// Unix time.
+    pub start: f64,
+    /// Without an `exit`, how long it is known to have run.
+    pub wall_seconds: f64,
+    pub exit: Option<Exit>,
+    /// The CPUs on which it was started, as the kernel lists them.
+    pub cpus_allowed: String,
+    /// CPU time that everything on the node but perfrig used meanwhile.
+    pub node_cpu_seconds: Option<f64>,
+    pub outcomes: Vec<Outcome>,
+}
+
+/// What one source or backend gave. A backend's numbers are in its [`CounterGroup`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub plugin: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub series: Vec<SeriesTotals>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub metrics: Vec<Metric>,
+    #[serde(flatten)]
+    pub remarks: Remarks,
+}

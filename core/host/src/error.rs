@@ -1,0 +1,71 @@
+use std::io;
+use std::path::PathBuf;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A flag, a variable or a settings file is wrong. The text names it, and the remedy.
+    #[error("{0}")]
+    Usage(String),
+    #[error(
+        "cannot write to {}: {source}; choose another directory with -o", path.display()
+    )]
+    Unwritable { path: PathBuf, source: io::Error },
+    #[error(
+        "{} already holds '{name}', and perfrig overwrites nothing; choose another directory with -o",
+        path.display()
+    )]
+    Occupied { path: PathBuf, name: &'static str },
+    #[error("cannot run '{program}': {source}; {}", remedy_for_exec(source))]
+    CannotStart { program: String, source: io::Error },
+    #[error("strategy '{name}' cannot measure: {why}")]
+    Refused { name: String, why: String },
+    #[error("signal {0} arrived before the program started")]
+    Interrupted(u8),
+    #[error("cannot {action}: {source}")]
+    System { action: &'static str, source: io::Error },
+    #[error(
+        "{} holds no measurements: the program had not started when perfrig last wrote there",
+        .0.display()
+    )]
+    NothingRecorded(PathBuf),
+    #[error(transparent)]
+    Experiment(#[from] perfrig_experiment::Error),
+}
+
+impl Error {
+    /// The status for a command that measures. It follows `env` and `timeout`, so that it is
+    /// seldom taken for the program's.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Usage(_) => 2,
+            Self::CannotStart { source, .. } if source.kind() == io::ErrorKind::NotFound => 127,
+            Self::CannotStart { .. } => 126,
+            Self::Interrupted(signal) => 128 + signal,
+            _ => 125,
+        }
+    }
+
+    pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::System { action, source }
+    }
+}
+
+fn remedy_for_exec(error: &io::Error) -> &'static str {
+    match error.kind() {
+        io::ErrorKind::NotFound => {
+            "check the name and PATH (write ./NAME for a file here), and a script's #! line"
+        }
+        _ => "check that it is an executable file (chmod +x)",
+    }
+}
+
+/// Ends a message about an unknown name: the likely one, or all of them.
+pub(crate) fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    let likeness = |name: &&str| strsim::jaro(&unknown.to_lowercase(), &name.to_lowercase());
+    match known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(best) if likeness(&best) > 0.8 => format!("did you mean '{best}'?"),
+        Some(_) => format!("the choices are: {}", known.join(", ")),
+        None => "there are none".into(),
+    }
+}

@@ -1,0 +1,18 @@
+//! Finds plugins, carries out passes and keeps experiments. It names no plugin.
+
+mod config;
+mod error;
+mod measure;
+mod pass;
+mod plugins;
+mod process;
+mod record;
+mod store;
+mod warnings;
+
+pub use config::{Assignment, Defaults, parse_interval, resolve_options};
+pub use error::Error;
+pub use measure::{Measured, Request, measure};
+pub use plugins::{Installed, Plugins};
+pub use store::open;
+pub use warnings::Warnings;

@@ -1,0 +1,155 @@
+//! Runs the program once, and records it.
+
+mod crew;
+mod node;
+mod sampling;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use perfrig_experiment::Settings;
+use perfrig_machine::cpus;
+use perfrig_sdk::{Group, OsText, Pass};
+
+use self::crew::Crew;
+use self::node::{NodeClock, this_node};
+use self::sampling::Shared;
+use crate::config::INTERVALS;
+use crate::error::suggest;
+use crate::process::{Held, Reaper, Signals};
+use crate::record::{Event, Recorder};
+use crate::{Error, Installed, Plugins};
+
+/// What stays the same from pass to pass.
+pub struct Runner<'a> {
+    pub plugins: &'a Plugins,
+    pub command: &'a [OsText],
+    pub settings: &'a Settings,
+    pub signals: &'a Signals,
+    /// Plugins that failed in an earlier pass, and are not tried again.
+    pub broken: BTreeSet<String>,
+}
+
+impl<'a> Runner<'a> {
+    /// Finds the plugins for a pass, or says what keeps it from being run.
+    pub fn cast(&self, plan: &Pass) -> Result<Vec<(&'a Installed, Option<Group>)>, String> {
+        if plan.processes != 1 {
+            return Err(format!("perfrig starts one process, not {}", plan.processes));
+        }
+        if plan.threads == Some(0) || !INTERVALS.contains(&plan.interval) {
+            return Err("a pass needs a thread, and an interval between 10 ms and 24 h".into());
+        }
+        check_environment(&plan.environment).map_or(Ok(()), Err)?;
+
+        let mut roles = Vec::new();
+        let sources = self.plugins.iter().filter(|it| it.description.tables.is_some());
+        for name in plan.sources.iter().collect::<BTreeSet<_>>() {
+            let source =
+                sources.clone().find(|it| it.description.name == *name).ok_or_else(|| {
+                    let known = sources.clone().map(|it| it.description.name.as_str());
+                    format!("there is no source '{name}'; {}", suggest(name, known))
+                })?;
+            roles.push((source, None));
+        }
+        let groups_of =
+            |it: &'a Installed| it.description.groups.iter().flatten().map(move |g| (it, g));
+        for name in plan.groups.iter().collect::<BTreeSet<_>>() {
+            let groups = || self.plugins.iter().flat_map(groups_of);
+            if groups().all(|(_, group)| group.name != *name) {
+                let known = groups().map(|(_, group)| group.name.as_str());
+                return Err(format!(
+                    "there is no counter group '{name}'; {}",
+                    suggest(name, known)
+                ));
+            }
+            roles.extend(
+                groups().filter(|it| it.1.name == *name).map(|it| (it.0, Some(it.1.clone()))),
+            );
+        }
+        roles.retain(|(plugin, _)| !self.broken.contains(&plugin.description.name));
+        // Where two give the same table, the built-in one has it.
+        roles.sort_by_key(|(plugin, _)| plugin.file.is_some());
+        Ok(roles)
+    }
+
+    /// Plugins may leave their files under `files`.
+    pub fn run(
+        &mut self,
+        (number, plan): (usize, &Pass),
+        recorder: &Arc<Recorder>,
+        files: &Path,
+    ) -> Result<(), Error> {
+        let roles = self.cast(plan).map_err(Error::Usage)?;
+        let cpus_allowed = cpus::format(&cpus::allowed(0).unwrap_or_default());
+        let node = this_node();
+        recorder.event(Event::Begin {
+            pass: number,
+            plan: plan.clone(),
+            rank: 0,
+            node,
+            cpus_allowed,
+        });
+
+        let mut reaper = Reaper::new();
+        let shared = Arc::new(Shared::new(recorder.clone(), reaper.accounts.clone()));
+        let mut crew = Crew::gather(shared.clone(), roles);
+        let mut environment = crew.open(self.settings, files);
+        environment
+            .extend(plan.threads.map(|it| ("OMP_NUM_THREADS".into(), it.to_string().into())));
+        environment.extend(plan.environment.clone());
+
+        let held = Held::fork(self.command, &environment, self.signals)
+            .map_err(Error::system("start a process"))?;
+        let pid = held.pid;
+        crew.attach(&reaper.program(pid));
+        crew.take_first_samples();
+        let mut node_clock = NodeClock::new(self.settings.sysroot.as_path());
+        let node_before = node_clock.seconds();
+
+        let (start, now) = (Instant::now(), SystemTime::now());
+        if let Err(error) = self.release(held) {
+            let _ = reaper.wait(pid, self.signals);
+            return Err(error);
+        }
+        let unix_time =
+            now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        recorder.event(Event::Started { unix_time });
+        let following = crew.follow(start, Duration::from_secs_f64(plan.interval));
+        let flushing = shared.clone();
+        // Without this thread, the journal is written at the end only.
+        let _ = std::thread::Builder::new()
+            .name("journal".into())
+            .spawn(move || sampling::flush(&flushing, start));
+
+        let ended = reaper.wait(pid, self.signals);
+        shared.end();
+        let (exit, end) = ended.map_err(Error::system("wait for the program"))?;
+        let node_cpu_seconds =
+            node_clock.seconds().zip(node_before).map(|it| (it.0 - it.1).max(0.0));
+        recorder.event(Event::Ended { time: (end - start).as_secs_f64(), exit, node_cpu_seconds });
+        crew.finish(following, exit);
+        self.broken.append(&mut crew.broken);
+        Ok(())
+    }
+
+    fn release(&self, held: Held) -> Result<(), Error> {
+        if let Some(signal) = self.signals.interrupted() {
+            return Err(Error::Interrupted(signal));
+        }
+        held.release().map_err(|source| {
+            let program = self.command[0].as_os_str().to_string_lossy().into();
+            Error::CannotStart { program, source }
+        })
+    }
+}
+
+/// Finds a variable that no environment can hold.
+fn check_environment(variables: &BTreeMap<String, OsText>) -> Option<String> {
+    let is_bad = |(name, value): &(&String, &OsText)| {
+        name.is_empty() || name.contains(['=', '\0']) || value.as_os_str().as_bytes().contains(&0)
+    };
+    variables.iter().find(is_bad).map(|(name, _)| format!("no environment can hold its '{name}'"))
+}

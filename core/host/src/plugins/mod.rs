@@ -1,0 +1,138 @@
+//! The plugins that are built in, and those found in libraries.
+
+mod library;
+mod worker;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use perfrig_machine::entries;
+use perfrig_sdk::wire::Connection;
+use perfrig_sdk::wire::abi::{BuiltIn, Connect, inventory};
+use perfrig_sdk::{Description, Pass};
+
+use crate::error::suggest;
+use crate::{Error, Warnings};
+pub(crate) use worker::{Patience, Pending, Worker};
+
+/// A library may have to come over a busy network file system.
+const LOADING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// A plugin that is ready for use.
+pub struct Installed {
+    pub description: Description,
+    /// `None` if it is built in.
+    pub file: Option<PathBuf>,
+    pub(crate) connect: Connect,
+}
+
+/// All usable plugins, ordered by name.
+pub struct Plugins {
+    installed: Vec<Installed>,
+    any_refused: bool,
+}
+
+impl Plugins {
+    /// Where libraries are looked for, in order.
+    pub fn search_path() -> Vec<PathBuf> {
+        let listed = std::env::var_os("PERFRIG_PLUGIN_PATH").unwrap_or_default();
+        // To a shell an empty entry means the current directory. Here it means nothing.
+        let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
+        let user = crate::config::user_directory("XDG_DATA_HOME", ".local/share");
+        let site = crate::config::prefix().map(|prefix| prefix.join("lib/perfrig"));
+        listed.chain(user.into_iter().chain(site).map(|path| path.join("plugins"))).collect()
+    }
+
+    /// Takes the built-in plugins, then each `*.so` in `directories`. The first of a name wins.
+    /// One that cannot be used costs a warning.
+    pub fn discover(directories: &[PathBuf], warnings: &Warnings) -> Self {
+        let mut plugins = Self { installed: Vec::new(), any_refused: false };
+        let mut consider = |origin: &str, found: Result<Vec<Installed>, String>| {
+            let added = found.and_then(|all| all.into_iter().try_for_each(|it| plugins.add(it)));
+            if let Err(why) = added {
+                plugins.any_refused = true;
+                warnings.warn(&format!("ignoring {origin}: {why}"));
+            }
+        };
+        for BuiltIn(connect) in inventory::iter::<BuiltIn> {
+            consider("a built-in plugin", describe(*connect, None).map(|it| vec![it]));
+        }
+        let mut seen = BTreeSet::new();
+        let files = directories.iter().flat_map(|directory| match directory.is_file() {
+            true => vec![directory.clone()],
+            false => entries(directory).into_iter().map(|(_, path)| path).collect(),
+        });
+        for file in files.filter(|path| path.extension().is_some_and(|it| it == "so")) {
+            if seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
+                consider(&format!("plugin file {}", file.display()), load(&file));
+            }
+        }
+        plugins.installed.sort_by(|a, b| a.description.name.cmp(&b.description.name));
+        plugins
+    }
+
+    fn add(&mut self, plugin: Installed) -> Result<(), String> {
+        let name = &plugin.description.name;
+        if let Some(first) = self.iter().find(|it| it.description.name == *name) {
+            let holder = first.file.as_ref().map(|file| file.display().to_string());
+            let holder = holder.unwrap_or_else(|| "a built-in plugin".into());
+            return Err(format!("the name '{name}' is taken by {holder}; rename or remove it"));
+        }
+        self.installed.push(plugin);
+        Ok(())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Installed> + Clone {
+        self.installed.iter()
+    }
+
+    pub(crate) fn any_refused(&self) -> bool {
+        self.any_refused
+    }
+
+    pub fn get(&self, name: &str) -> Result<&Installed, Error> {
+        find("plugin", name, self.iter())
+    }
+
+    pub fn strategy(&self, name: &str) -> Result<&Installed, Error> {
+        find("strategy", name, self.iter().filter(|it| it.description.strategy))
+    }
+
+    /// A pass with every source and every default group, but for the plugins in `without`.
+    pub fn default_pass(&self, without: &[String]) -> Pass {
+        let mut pass = Pass::default();
+        for Installed { description, .. } in self.iter() {
+            if !without.contains(&description.name) {
+                pass.sources.extend(description.tables.as_ref().map(|_| description.name.clone()));
+                let groups = description.groups.iter().flatten().filter(|group| group.default);
+                pass.groups.extend(groups.map(|group| group.name.clone()));
+            }
+        }
+        pass
+    }
+}
+
+fn find<'a>(
+    kind: &str,
+    name: &str,
+    mut among: impl Iterator<Item = &'a Installed> + Clone,
+) -> Result<&'a Installed, Error> {
+    let names = among.clone().map(|plugin| plugin.description.name.as_str());
+    let unknown = || Error::Usage(format!("there is no {kind} '{name}'; {}", suggest(name, names)));
+    among.find(|plugin| plugin.description.name == name).ok_or_else(unknown)
+}
+
+fn describe(connect: Connect, file: Option<&Path>) -> Result<Installed, String> {
+    let description = Connection::new(connect()).describe().map_err(|why| why.to_string())?;
+    Ok(Installed { description, file: file.map(Path::to_owned), connect })
+}
+
+/// On a thread of its own, since the library's code may never return.
+fn load(file: &Path) -> Result<Vec<Installed>, String> {
+    let file = std::path::absolute(file).map_err(|error| error.to_string())?;
+    let loading = Pending::spawn(move || {
+        library::open(&file)?.into_iter().map(|it| describe(it, Some(&file))).collect()
+    });
+    loading.wait(&mut Patience::new(LOADING_PATIENCE)).ok_or("it hangs while loading")?
+}

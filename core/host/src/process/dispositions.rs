@@ -1,0 +1,147 @@
+//! Signal handlers, and what perfrig inherited and must hand on to the program.
+#![allow(unsafe_code)]
+
+use std::ffi::{c_int, c_void};
+use std::mem::zeroed;
+use std::ptr::{null, null_mut};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
+
+/// The signals that ask for an end. They also end a measurement of several passes.
+const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
+/// Batch systems send these to announce a time limit.
+const OTHERS: [c_int; 2] = [libc::SIGUSR1, libc::SIGUSR2];
+
+/// Added to a signal's number in the pipe if a terminal sent it.
+pub const FROM_TERMINAL: u8 = 0x80;
+
+static PIPE: AtomicI32 = AtomicI32::new(-1);
+static INTERRUPTED: AtomicU8 = AtomicU8::new(0);
+static HANGUP_IGNORED: AtomicBool = AtomicBool::new(false);
+static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
+static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
+
+/// Before `main`, Rust's runtime ignores SIGPIPE and opens closed standard streams.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn remember() {
+        SIGPIPE_WAS_IGNORED.store(action(libc::SIGPIPE).sa_sigaction == libc::SIG_IGN, SeqCst);
+        for (stream, closed) in WAS_CLOSED.iter().enumerate() {
+            // SAFETY: this only asks about a descriptor.
+            closed.store(unsafe { libc::fcntl(stream as c_int, libc::F_GETFD) } < 0, SeqCst);
+        }
+    }
+    remember
+};
+
+fn action(signal: c_int) -> libc::sigaction {
+    // SAFETY: all zeros is a valid `sigaction`, and the call only fills it.
+    unsafe {
+        let mut action = zeroed();
+        libc::sigaction(signal, null(), &mut action);
+        action
+    }
+}
+
+fn set_handler(signal: c_int, handler: usize) {
+    // SAFETY: `handler` is SIG_DFL, SIG_IGN or one of this module's async-signal-safe functions.
+    unsafe {
+        let mut action: libc::sigaction = zeroed();
+        action.sa_sigaction = handler;
+        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+        libc::sigaction(signal, &action, null_mut());
+    }
+}
+
+type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    if ENDING.contains(&signal) && !(signal == libc::SIGHUP && HANGUP_IGNORED.load(SeqCst)) {
+        INTERRUPTED.store(signal as u8, SeqCst);
+    }
+    // SAFETY: the kernel gives a valid `info`, `write` is async-signal-safe, and errno is put back.
+    unsafe {
+        let typed = (*info).si_code == libc::SI_KERNEL && signal != libc::SIGHUP;
+        let byte = signal as u8 | if typed { FROM_TERMINAL } else { 0 };
+        let errno = *libc::__errno_location();
+        libc::write(PIPE.load(SeqCst), (&raw const byte).cast(), 1);
+        *libc::__errno_location() = errno;
+    }
+}
+
+extern "C" fn do_nothing(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {}
+
+/// While this lives, each signal that is passed on writes a byte to a pipe.
+pub struct Handlers {
+    earlier: Vec<(c_int, libc::sigaction)>,
+}
+
+impl Handlers {
+    /// `None` if another measurement in this process has them.
+    pub fn install(pipe: c_int) -> Option<Self> {
+        PIPE.compare_exchange(-1, pipe, SeqCst, SeqCst).ok()?;
+        INTERRUPTED.store(0, SeqCst);
+        HANGUP_IGNORED.store(action(libc::SIGHUP).sa_sigaction == libc::SIG_IGN, SeqCst);
+        let changed = ENDING.into_iter().chain(OTHERS).chain([libc::SIGCHLD]);
+        let earlier = changed.map(|signal| (signal, action(signal))).collect();
+        for signal in ENDING.into_iter().chain(OTHERS) {
+            set_handler(signal, on_signal as Handler as usize);
+        }
+        // With SIGCHLD ignored, there would be no status to wait for.
+        set_handler(libc::SIGCHLD, libc::SIG_DFL);
+        // A limit on file size is then an error like a full disk. This stays for the summary.
+        if action(libc::SIGXFSZ).sa_sigaction == libc::SIG_DFL {
+            set_handler(libc::SIGXFSZ, do_nothing as Handler as usize);
+        }
+        Some(Self { earlier })
+    }
+
+    /// The latest signal that asked for an end.
+    pub fn interrupted(&self) -> Option<u8> {
+        Some(INTERRUPTED.load(SeqCst)).filter(|signal| *signal != 0)
+    }
+
+    /// Gives a forked child the state in which perfrig was started. Async-signal-safe.
+    pub fn restore_in_child(&self) {
+        let plain = |ignored| if ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+        for (signal, earlier) in &self.earlier {
+            set_handler(*signal, plain(earlier.sa_sigaction == libc::SIG_IGN));
+        }
+        set_handler(libc::SIGPIPE, plain(SIGPIPE_WAS_IGNORED.load(SeqCst)));
+        for (stream, _) in WAS_CLOSED.iter().enumerate().filter(|it| it.1.load(SeqCst)) {
+            // SAFETY: this is the /dev/null that Rust's runtime opened, and the child has no use for it.
+            unsafe { libc::close(stream as c_int) };
+        }
+    }
+}
+
+impl Drop for Handlers {
+    fn drop(&mut self) {
+        for (signal, earlier) in &self.earlier {
+            // SAFETY: this action was in place before.
+            unsafe { libc::sigaction(*signal, earlier, null_mut()) };
+        }
+        PIPE.store(-1, SeqCst);
+    }
+}
+
+/// The signal mask that a thread had before [`block_all`].
+pub struct Mask(libc::sigset_t);
+
+pub fn block_all() -> Mask {
+    // SAFETY: both sets are valid, and only this thread's mask changes.
+    unsafe {
+        let (mut all, mut earlier) = (zeroed(), zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut earlier);
+        Mask(earlier)
+    }
+}
+
+impl Mask {
+    /// Async-signal-safe.
+    pub fn restore(&self) {
+        // SAFETY: the set is valid, and only this thread's mask changes.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, null_mut()) };
+    }
+}

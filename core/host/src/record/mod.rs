@@ -1,0 +1,10 @@
+//! What one rank records in one pass. Everything is an event, which is both applied to a
+//! [`Recording`] and appended to a journal; replaying the journal gives the same recording.
+
+mod journal;
+mod recorder;
+mod recording;
+
+pub use journal::{Entry, Event, JournalReader};
+pub use recorder::Recorder;
+pub use recording::Recording;

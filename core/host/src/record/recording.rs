@@ -1,0 +1,173 @@
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use perfrig_experiment::{CounterGroup, Experiment, Node, Outcome, PassRecord, Rank, Totals};
+use perfrig_sdk::{Count, Metric, Pass, PassSummary, Remarks};
+
+use super::{Entry, Event, JournalReader};
+
+#[derive(Clone, Default)]
+struct Slot {
+    plugin: String,
+    group: Option<String>,
+    totals: Vec<Totals>,
+    counts: Vec<Count>,
+    /// The time of the counts, unless they are the last.
+    counts_until: Option<f64>,
+    metrics: Vec<Metric>,
+    remarks: Remarks,
+}
+
+/// The sum of the entries so far. Its size does not depend on the length of the run.
+#[derive(Clone, Default)]
+pub struct Recording {
+    pub pass: usize,
+    plan: Pass,
+    node: Node,
+    rank: Rank,
+    started: bool,
+    slots: Vec<Slot>,
+    warnings: Vec<String>,
+}
+
+impl Recording {
+    /// `None` if the journal ends before the program started.
+    pub fn replay(journal: &Path) -> io::Result<Option<Self>> {
+        let (mut reader, mut recording) =
+            (JournalReader::new(File::open(journal)?)?, Self::default());
+        while let Some(entry) = reader.next_entry()? {
+            recording.apply(&entry);
+        }
+        Ok(recording.started.then_some(recording))
+    }
+
+    /// False if the entry told nothing new.
+    pub fn apply(&mut self, entry: &Entry) -> bool {
+        let event = match entry {
+            Entry::Event(event) => event.clone(),
+            Entry::Rows { slot, time, last, rows } => {
+                for (totals, row) in
+                    self.slot(*slot).into_iter().flat_map(|it| &mut it.totals).zip(rows)
+                {
+                    totals.add(*time, row, *last);
+                }
+                if !last {
+                    self.alive_at(*time);
+                }
+                return true;
+            }
+        };
+        match event {
+            Event::Begin { pass, plan, rank, node, cpus_allowed } => {
+                self.rank = Rank { rank, node: node.name.clone(), cpus_allowed, ..Rank::default() };
+                (self.pass, self.plan, self.node) = (pass, plan, node);
+            }
+            Event::Plugin { name, group } => {
+                self.slots.push(Slot { plugin: name, group, ..Slot::default() });
+            }
+            Event::Tables { slot, tables } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                slot.totals = tables.into_iter().map(Totals::new).collect();
+            }
+            Event::Started { unix_time } => (self.started, self.rank.start) = (true, unix_time),
+            Event::Remarks { slot, remarks } => {
+                return self.slot(slot).is_some_and(|slot| slot.remarks.merge(remarks));
+            }
+            Event::Counts { slot, time, counts, last } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                (slot.counts, slot.counts_until) = (counts, (!last).then_some(time));
+            }
+            Event::Metrics { slot, metrics } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                slot.metrics = metrics;
+            }
+            Event::Warning(text) => self.warnings.push(text),
+            Event::Alive { time } => self.alive_at(time),
+            Event::Ended { time, exit, node_cpu_seconds } => {
+                (self.rank.wall_seconds, self.rank.exit) = (time, Some(exit));
+                self.rank.node_cpu_seconds = node_cpu_seconds;
+            }
+        }
+        true
+    }
+
+    fn slot(&mut self, slot: u16) -> Option<&mut Slot> {
+        self.slots.get_mut(usize::from(slot))
+    }
+
+    fn alive_at(&mut self, time: f64) {
+        if self.rank.exit.is_none() {
+            self.rank.wall_seconds = self.rank.wall_seconds.max(time);
+        }
+    }
+
+    fn outcomes(&self) -> impl Iterator<Item = Outcome> {
+        self.slots.iter().map(|slot| Outcome {
+            plugin: slot.plugin.clone(),
+            series: slot.totals.iter().filter_map(Totals::summary).collect(),
+            metrics: if slot.group.is_none() { slot.metrics.clone() } else { Vec::new() },
+            remarks: slot.remarks.clone(),
+        })
+    }
+
+    fn counter_groups(&self) -> impl Iterator<Item = CounterGroup> {
+        self.slots.iter().filter(|slot| !slot.counts.is_empty()).filter_map(|slot| {
+            let partial = slot.counts_until.map(|time| format!("only the first {time:.3} s"));
+            Some(CounterGroup {
+                group: slot.group.clone()?,
+                backend: slot.plugin.clone(),
+                pass: self.pass,
+                rank: self.rank.rank,
+                node: self.node.name.clone(),
+                caveats: slot.remarks.caveats.iter().cloned().chain(partial).collect(),
+                counts: slot.counts.clone(),
+                metrics: slot.metrics.clone(),
+            })
+        })
+    }
+
+    /// Call it in the order of passes and ranks.
+    pub fn add_to(&self, experiment: &mut Experiment) {
+        fn add_new<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
+            if !list.contains(item) {
+                list.push(item.clone());
+            }
+        }
+        let rank = Rank { outcomes: self.outcomes().collect(), ..self.rank.clone() };
+        let unavailable = rank.outcomes.iter().flat_map(|outcome| &outcome.remarks.unavailable);
+        unavailable.for_each(|it| add_new(&mut experiment.unavailable, it));
+        self.warnings.iter().for_each(|it| add_new(&mut experiment.warnings, it));
+        add_new(&mut experiment.nodes, &self.node);
+        experiment.counters.extend(self.counter_groups());
+        match experiment.passes.last_mut() {
+            Some(pass) if pass.number == self.pass => pass.ranks.push(rank),
+            _ => {
+                let (number, plan) = (self.pass, self.plan.clone());
+                experiment.passes.push(PassRecord { number, plan, ranks: vec![rank] });
+            }
+        }
+    }
+
+    /// What a strategy sees. It gets no caveats, so it gets no number that is cut short.
+    pub fn summary(&self) -> PassSummary {
+        let mut summary = PassSummary::default();
+        summary.pass = self.plan.clone();
+        (summary.exit, summary.wall_seconds) = (self.rank.exit, self.rank.wall_seconds);
+        for slot in &self.slots {
+            for series in slot.totals.iter().filter_map(Totals::summary) {
+                for column in series.columns.iter().filter(|column| column.until.is_none()) {
+                    let name = format!("{}.{}", series.name, column.name);
+                    summary.values.extend(column.value.map(|value| (name, value)));
+                }
+            }
+            for count in slot.counts.iter().filter(|_| slot.counts_until.is_none()) {
+                if let Some(value) = count.value() {
+                    *summary.values.entry(count.event.clone()).or_default() += value;
+                }
+            }
+            summary.values.extend(slot.metrics.iter().map(|it| (it.name.clone(), it.value)));
+        }
+        summary
+    }
+}

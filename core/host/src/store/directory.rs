@@ -1,0 +1,134 @@
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY};
+use perfrig_experiment::{PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
+use perfrig_machine::entries;
+use rustix::fs::{FallocateFlags, fallocate};
+
+use crate::Error;
+
+/// Holds what is not yet in its final form. Making it claims the directory.
+const JOURNAL_DIRECTORY: &str = "journal";
+
+const OWN_NAMES: [&str; 7] = [
+    EXPERIMENT_FILE,
+    SERIES_FILE,
+    COUNTERS_FILE,
+    REPRODUCE_FILE,
+    PASSES_DIRECTORY,
+    FILES_DIRECTORY,
+    JOURNAL_DIRECTORY,
+];
+
+/// Space set aside, so that a program that fills the disk still gets its results.
+const RESERVE_BYTES: u64 = 256 << 10;
+/// The part of it that is kept for the JSON files.
+const JSON_RESERVE_BYTES: u64 = 64 << 10;
+
+pub struct Directory {
+    /// As the user would write it.
+    pub shown: PathBuf,
+    pub path: PathBuf,
+    created: bool,
+}
+
+impl Directory {
+    pub fn existing(path: &Path) -> Self {
+        Self { shown: path.into(), path: path.into(), created: false }
+    }
+
+    /// Claims `path`, which may exist if it holds none of an experiment's files.
+    pub fn claim(path: &Path) -> Result<Self, Error> {
+        let occupied = |name| Error::Occupied { path: path.into(), name };
+        if let Some(name) =
+            OWN_NAMES.into_iter().find(|it| path.join(it).symlink_metadata().is_ok())
+        {
+            return Err(occupied(name));
+        }
+        let created = !path.exists();
+        fs::create_dir_all(path)
+            .map_err(|source| Error::Unwritable { path: path.into(), source })?;
+        Self::take(path, created).map_err(|source| match source.kind() {
+            io::ErrorKind::AlreadyExists => occupied(JOURNAL_DIRECTORY),
+            _ => Error::Unwritable { path: path.into(), source },
+        })
+    }
+
+    /// Makes `name`, or if that exists `name_2`, `name_3` and so on.
+    pub fn create_numbered(name: &str) -> Result<Self, Error> {
+        let mut number = 1;
+        loop {
+            let path =
+                PathBuf::from(if number == 1 { name.into() } else { format!("{name}_{number}") });
+            match fs::create_dir(&path).and_then(|()| Self::take(&path, true)) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
+                result => return result.map_err(|source| Error::Unwritable { path, source }),
+            }
+        }
+    }
+
+    fn take(shown: &Path, created: bool) -> io::Result<Self> {
+        let directory = Self { shown: shown.into(), path: std::path::absolute(shown)?, created };
+        fs::create_dir(directory.journals())?;
+        Ok(directory)
+    }
+
+    pub fn journals(&self) -> PathBuf {
+        self.path.join(JOURNAL_DIRECTORY)
+    }
+
+    pub fn journal(&self, pass: usize, rank: u32) -> PathBuf {
+        self.journals().join(format!("{pass}.{rank}"))
+    }
+
+    /// The journals that exist, in the order of passes and ranks.
+    pub fn list_journals(&self) -> Vec<PathBuf> {
+        let numbered = |(name, path): (String, PathBuf)| {
+            let (pass, rank) = name.split_once('.')?;
+            Some((pass.parse::<usize>().ok()?, rank.parse::<u32>().ok()?, path))
+        };
+        let mut journals: Vec<_> =
+            entries(self.journals()).into_iter().filter_map(numbered).collect();
+        journals.sort();
+        journals.into_iter().map(|(_, _, path)| path).collect()
+    }
+
+    /// Where plugins leave files during a pass.
+    pub fn plugin_files(&self, pass: usize) -> PathBuf {
+        self.journals().join(format!("files-{pass}"))
+    }
+
+    fn reserve_file(&self) -> PathBuf {
+        self.journals().join("reserve")
+    }
+
+    /// Not every file system can do this, and the measurement does not depend on it.
+    pub fn reserve_space(&self) {
+        if let Ok(file) = File::create(self.reserve_file()) {
+            let reserve = |bytes| fallocate(&file, FallocateFlags::empty(), 0, bytes).is_ok();
+            let _ = reserve(RESERVE_BYTES) || reserve(JSON_RESERVE_BYTES);
+        }
+    }
+
+    pub fn free_space_for_series(&self) {
+        let reserve = File::options().write(true).open(self.reserve_file());
+        let _ = reserve.and_then(|file| file.set_len(JSON_RESERVE_BYTES));
+    }
+
+    pub fn free_space_for_json(&self) {
+        let _ = fs::remove_file(self.reserve_file());
+    }
+
+    /// Undoes the claim, when nothing was measured.
+    pub fn give_up(&self) {
+        let _ = fs::remove_dir_all(self.journals());
+        for name in [EXPERIMENT_FILE, REPRODUCE_FILE] {
+            let _ = fs::remove_file(self.path.join(name));
+        }
+        if self.created {
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+}

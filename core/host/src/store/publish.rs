@@ -1,0 +1,113 @@
+//! Turns journals into an experiment's final files.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
+use perfrig_experiment::{FILES_DIRECTORY, PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
+use perfrig_machine::cpus;
+use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
+
+use super::Directory;
+use crate::record::{Entry, Event, JournalReader};
+
+/// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
+pub fn publish(directory: &Directory, experiment: &mut Experiment) {
+    experiment.unwritten.clear();
+    let check = |result: Result<(), Error>, experiment: &mut Experiment| {
+        experiment.unwritten.extend(result.err().map(|error| error.to_string()));
+    };
+    let several = experiment.passes.len() > 1;
+    let place_of = |pass: &PassRecord| match several {
+        true => directory.path.join(PASSES_DIRECTORY).join(pass.number.to_string()),
+        false => directory.path.clone(),
+    };
+    for pass in experiment.passes.clone() {
+        let (place, is_main) = (place_of(&pass), pass.number == experiment.main_pass);
+        let mut written = write_bulk(directory, &pass, &place);
+        if several && is_main {
+            written = written.and_then(|()| copy(SERIES_FILE, &place, &directory.path));
+        }
+        check(written, experiment);
+    }
+    directory.free_space_for_json();
+    for pass in experiment.passes.clone().iter().filter(|_| several) {
+        let written = experiment.only_pass(pass).write(&place_of(pass), Durability::Synced);
+        check(
+            written.and_then(|()| copy(REPRODUCE_FILE, &directory.path, &place_of(pass))),
+            experiment,
+        );
+    }
+    // Last, because it says that the rest is there.
+    check(experiment.write(&directory.path, Durability::Synced), experiment);
+    let _ = File::open(&directory.path).and_then(|directory| directory.sync_all());
+}
+
+fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<(), Error> {
+    let failed = |source| Error::Write { path: place.into(), source };
+    fs::create_dir_all(place).map_err(failed)?;
+    let files = directory.plugin_files(pass.number);
+    if files.exists() {
+        fs::rename(files, place.join(FILES_DIRECTORY)).map_err(failed)?;
+    }
+    replace_file(&place.join(SERIES_FILE), Durability::Synced, |draft| {
+        let writer = SeriesWriter::create(draft, &nodes(pass))?;
+        for rank in &pass.ranks {
+            copy_rows(&directory.journal(pass.number, rank.rank), rank, &writer)?;
+        }
+        writer.finish()
+    })
+}
+
+fn copy(name: &str, from: &Path, to: &Path) -> Result<(), Error> {
+    let source = from.join(name);
+    replace_file(&to.join(name), Durability::Synced, |draft| fs::copy(source, draft).map(drop))
+}
+
+fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
+    let mut nodes: Vec<NodeInfo> = Vec::new();
+    for rank in &pass.ranks {
+        match nodes.iter_mut().rfind(|node| node.name == rank.node) {
+            Some(node) => node.tasks += 1,
+            None => {
+                let cpus_per_task = cpus::parse(&rank.cpus_allowed).map_or(0, |cpus| cpus.len());
+                nodes.push(NodeInfo {
+                    name: &rank.node,
+                    tasks: 1,
+                    cpus_per_task,
+                    start: rank.start,
+                });
+            }
+        }
+    }
+    nodes
+}
+
+fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<()> {
+    let mut reader = JournalReader::new(File::open(journal)?)?;
+    // By slot, then by table. A series in which nothing was measured gets no table.
+    let mut outputs: BTreeMap<u16, Vec<Option<TableWriter>>> = BTreeMap::new();
+    while let Some(entry) = reader.next_entry()? {
+        match entry {
+            Entry::Event(Event::Tables { slot, tables }) => {
+                let measured =
+                    rank.outcomes.get(usize::from(slot)).map_or(&[][..], |it| &it.series);
+                let output = |table: &perfrig_sdk::Table| {
+                    let rows = measured.iter().find(|series| series.name == table.name)?.rows;
+                    Some(writer.table((&rank.node, rank.rank), rank.start, table, rows))
+                };
+                let tables = tables.iter().map(|table| output(table).transpose());
+                outputs.insert(slot, tables.collect::<io::Result<_>>()?);
+            }
+            Entry::Rows { slot, time, rows, .. } => {
+                for (output, row) in outputs.get_mut(&slot).into_iter().flatten().zip(&rows) {
+                    output.as_mut().map_or(Ok(()), |output| output.push(time, row))?;
+                }
+            }
+            Entry::Event(_) => {}
+        }
+    }
+    outputs.into_values().flatten().flatten().try_for_each(TableWriter::finish)
+}

@@ -1,0 +1,94 @@
+//! Opens an experiment, and completes one whose measurement was cut short.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Owner, Status};
+use perfrig_machine::process::Stat;
+use perfrig_machine::read_line;
+
+use super::{Directory, publish};
+use crate::Error;
+use crate::record::Recording;
+
+/// A living perfrig writes every second, but another node's writes can take a while to show.
+const SILENCE: Duration = Duration::from_secs(120);
+
+fn pid_space() -> Option<String> {
+    let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
+    Some(format!("{} {}", read_line("/proc/sys/kernel/random/boot_id")?, namespace.display()))
+}
+
+pub fn this_process() -> Option<Owner> {
+    let pid = std::process::id();
+    Some(Owner { pid_space: pid_space()?, pid, start_ticks: Stat::of(pid)?.start_ticks })
+}
+
+#[derive(PartialEq)]
+enum Writer {
+    Alive,
+    Dead,
+    /// On another node it may only be suspended, so its journals must stay.
+    Silent,
+}
+
+fn writer(owner: Option<&Owner>, directory: &Directory) -> Writer {
+    // With /proc mounted hidepid, another user's process cannot be seen.
+    let mine = fs::metadata(directory.journals()).is_ok_and(|it| {
+        std::os::unix::fs::MetadataExt::uid(&it) == rustix::process::geteuid().as_raw()
+    });
+    if let Some(owner) = owner.filter(|owner| Some(&owner.pid_space) == pid_space().as_ref()) {
+        match Stat::of(owner.pid) {
+            Some(it) if it.start_ticks == owner.start_ticks && it.state != 'Z' => {
+                return Writer::Alive;
+            }
+            None if !mine && Stat::of(1).is_none() => {}
+            _ => return Writer::Dead,
+        }
+    }
+    let files = directory.list_journals().into_iter().chain([directory.path.join(EXPERIMENT_FILE)]);
+    let latest = files.filter_map(|path| path.metadata().ok()?.modified().ok()).max();
+    match latest.and_then(|time| time.elapsed().ok()) {
+        Some(age) if age > SILENCE => Writer::Silent,
+        _ => Writer::Alive,
+    }
+}
+
+/// Reads the experiment in `path`.
+///
+/// If perfrig was killed, or could not write everything, the files are completed from the
+/// journals. If it is still measuring, nothing is written and the figures are those so far.
+pub fn open(path: &Path) -> Result<Experiment, Error> {
+    let directory = Directory::existing(path);
+    let mut experiment = Experiment::read(path)?;
+    let journals = directory.list_journals();
+    let mut state = Writer::Dead;
+    if experiment.status == Status::Running {
+        state = writer(experiment.owner.as_ref(), &directory);
+        for journal in journals {
+            let unreadable =
+                |source| perfrig_experiment::Error::Read { path: journal.clone(), source };
+            if let Some(recording) = Recording::replay(&journal).map_err(unreadable)? {
+                recording.add_to(&mut experiment);
+            }
+        }
+        let Some(first) = experiment.passes.first() else {
+            return Err(Error::NothingRecorded(path.into()));
+        };
+        experiment.main_pass = first.number;
+        if state == Writer::Alive {
+            return Ok(experiment);
+        }
+        (experiment.status, experiment.owner) = (Status::Recovered, None);
+    } else {
+        if journals.is_empty() || experiment.unwritten.is_empty() {
+            return Ok(experiment);
+        }
+    }
+    publish(&directory, &mut experiment);
+    if experiment.unwritten.is_empty() && state == Writer::Dead {
+        let _ = fs::remove_dir_all(directory.journals());
+    }
+    Ok(experiment)
+}

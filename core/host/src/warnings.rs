@@ -1,0 +1,37 @@
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+const LONGEST_LINE: usize = 500;
+
+/// Shows each warning once, as one line, when it arises, and keeps it for the experiment.
+#[derive(Clone)]
+pub struct Warnings {
+    shown: Arc<Mutex<Vec<String>>>,
+    show: fn(&str),
+}
+
+impl Warnings {
+    /// `show` is called from any thread.
+    pub fn new(show: fn(&str)) -> Self {
+        Self { shown: Arc::default(), show }
+    }
+
+    /// Gives the line, unless it has been shown before.
+    pub fn warn(&self, text: &str) -> Option<String> {
+        let visible = |it: char| if it.is_control() { ' ' } else { it };
+        let line: String = text.trim().chars().map(visible).take(LONGEST_LINE).collect();
+        let mut shown = self.shown.lock();
+        if shown.contains(&line) {
+            return None;
+        }
+        shown.push(line.clone());
+        drop(shown);
+        (self.show)(&line);
+        Some(line)
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        self.shown.lock().clone()
+    }
+}

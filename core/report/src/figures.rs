@@ -1,0 +1,182 @@
+//! Picks numbers out of a pass, and joins those of its ranks.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use perfrig_experiment::{ColumnTotals, Outcome, PassRecord, SeriesTotals};
+use perfrig_sdk::{Kind, Metric, Scope};
+use serde::Serialize;
+
+use crate::format::quantity;
+
+/// A number that carries its limits with it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Figure {
+    pub value: f64,
+    pub unit: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caveats: Vec<String>,
+    /// The seconds that it covers, if it stops before the end.
+    #[serde(skip)]
+    pub(crate) until: Option<f64>,
+}
+
+impl Figure {
+    pub(crate) fn new(value: f64, unit: &str) -> Self {
+        Self { value, unit: unit.into(), caveats: Vec::new(), until: None }
+    }
+
+    pub(crate) fn with<'a>(mut self, caveats: impl IntoIterator<Item = &'a String>) -> Self {
+        for caveat in caveats {
+            if !self.caveats.contains(caveat) {
+                self.caveats.push(caveat.clone());
+            }
+        }
+        self
+    }
+
+    pub(crate) fn of_metric(metric: &Metric) -> Self {
+        Self::new(metric.value, &metric.unit).with(&metric.caveat)
+    }
+
+    fn of_column(value: f64, column: &ColumnTotals) -> Self {
+        let partial = column.until.map(|it| format!("only the first {}", quantity(it, "s")));
+        Self { until: column.until, ..Self::new(value, &column.unit) }.with(&partial)
+    }
+
+    /// Turns KiB and MiB into bytes.
+    fn in_base_unit(self) -> Self {
+        match self.unit.as_str() {
+            "KiB" => Self { value: self.value * 1024.0, unit: "B".into(), ..self },
+            "MiB" => Self { value: self.value * perfrig_machine::MIB, unit: "B".into(), ..self },
+            _ => self,
+        }
+    }
+
+    /// The mean rate, over the time that the figure covers.
+    pub(crate) fn per_second(&self, wall_seconds: f64, unit: &str) -> Option<Self> {
+        let seconds = Some(self.until.unwrap_or(wall_seconds)).filter(|it| *it > 0.0)?;
+        Some(Self::new(self.value / seconds, unit).with(&self.caveats))
+    }
+}
+
+/// A figure of a plugin that the summary has no place of its own for.
+#[derive(Clone, Debug, Serialize)]
+pub struct Extra {
+    pub plugin: String,
+    pub name: String,
+    pub scope: Scope,
+    /// The rank that recorded it.
+    pub rank: u32,
+    #[serde(flatten)]
+    pub figure: Figure,
+    /// Set for a gauge, whose figure is its mean.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak: Option<Figure>,
+}
+
+pub(crate) type Join = fn(f64, f64) -> f64;
+pub(crate) const SUM: Join = |a, b| a + b;
+
+pub(crate) struct Picker<'a> {
+    pass: &'a PassRecord,
+    /// The tables and the metrics that have been asked for.
+    taken: RefCell<BTreeSet<&'static str>>,
+}
+
+impl<'a> Picker<'a> {
+    pub fn new(pass: &'a PassRecord) -> Self {
+        Self { pass, taken: RefCell::default() }
+    }
+
+    fn tables(&self, name: &'static str) -> impl Iterator<Item = (&'a Outcome, &'a SeriesTotals)> {
+        self.taken.borrow_mut().insert(name);
+        let series = |outcome: &'a Outcome| outcome.series.iter().map(move |it| (outcome, it));
+        self.pass.outcomes().flat_map(series).filter(move |(_, series)| series.name == name)
+    }
+
+    fn join(&self, found: Vec<(&Outcome, Scope, Figure)>, join: Join) -> Option<Figure> {
+        let (count, scope) = (found.len(), found.first()?.1);
+        let (expected, what) = match scope {
+            Scope::Task => (self.pass.plan.processes as usize, "ranks"),
+            _ => {
+                (self.pass.ranks.iter().map(|it| &it.node).collect::<BTreeSet<_>>().len(), "nodes")
+            }
+        };
+        let missing = (count < expected).then(|| format!("only {count} of {expected} {what}"));
+        let figures = found.into_iter().map(|(from, _, it)| it.with(&from.remarks.caveats));
+        let joined = figures.reduce(|all, one| {
+            Figure { value: join(all.value, one.value), ..all }.with(&one.caveats)
+        })?;
+        Some(joined.with(&missing).in_base_unit())
+    }
+
+    fn column(
+        &self,
+        (table, name): (&'static str, &str),
+        value: fn(&ColumnTotals) -> Option<f64>,
+        join: Join,
+    ) -> Option<Figure> {
+        let found = self.tables(table).filter_map(|(outcome, series)| {
+            let column = series.columns.iter().find(|column| column.name == name)?;
+            Some((outcome, column.scope, Figure::of_column(value(column)?, column)))
+        });
+        self.join(found.collect(), join)
+    }
+
+    /// A column's amount, added up over ranks or nodes.
+    pub fn amount(&self, table: &'static str, column: &str) -> Option<Figure> {
+        self.column((table, column), |column| column.value, SUM)
+    }
+
+    /// The highest value that a gauge had in any rank.
+    pub fn peak(&self, table: &'static str, column: &str) -> Option<Figure> {
+        self.column((table, column), |column| column.peak, f64::max)
+    }
+
+    /// A metric of the source that gives `table`.
+    pub fn metric(&self, table: &'static str, name: &'static str, join: Join) -> Option<Figure> {
+        self.taken.borrow_mut().insert(name);
+        let found = self.tables(table).filter_map(|(outcome, _)| {
+            let metric = outcome.metrics.iter().find(|metric| metric.name == name)?;
+            Some((outcome, metric.scope, Figure::of_metric(metric)))
+        });
+        self.join(found.collect(), join)
+    }
+
+    pub fn covers(&self, table: &'static str) -> Option<String> {
+        self.tables(table).map(|(_, series)| series.covers.clone()).find(|it| !it.is_empty())
+    }
+
+    /// Everything in tables and metrics that nobody has asked for.
+    pub fn rest(&self) -> Vec<Extra> {
+        let taken = self.taken.borrow();
+        let mut extras = Vec::new();
+        for rank in &self.pass.ranks {
+            for outcome in &rank.outcomes {
+                let mut add = |name, scope, figure: Figure, peak: Option<Figure>| {
+                    let figure = figure.with(&outcome.remarks.caveats).in_base_unit();
+                    let (plugin, peak) = (outcome.plugin.clone(), peak.map(Figure::in_base_unit));
+                    extras.push(Extra { plugin, name, scope, rank: rank.rank, figure, peak });
+                };
+                let is_known = |series: &SeriesTotals| taken.contains(series.name.as_str());
+                for series in outcome.series.iter().filter(|series| !is_known(series)) {
+                    for column in &series.columns {
+                        let Some(value) = column.value else { continue };
+                        let peak = column.peak.filter(|_| column.kind == Kind::Gauge);
+                        let peak = peak.map(|peak| Figure::new(peak, &column.unit));
+                        let name = format!("{}.{}", series.name, column.name);
+                        add(name, column.scope, Figure::of_column(value, column), peak);
+                    }
+                }
+                let has_known = outcome.series.iter().any(is_known);
+                for metric in &outcome.metrics {
+                    if !(has_known && taken.contains(metric.name.as_str())) {
+                        add(metric.name.clone(), metric.scope, Figure::of_metric(metric), None);
+                    }
+                }
+            }
+        }
+        extras
+    }
+}

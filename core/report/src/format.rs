@@ -1,0 +1,92 @@
+//! Numbers and users' text, for a terminal or a shell.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+/// `1,234,567`.
+pub(crate) fn count(value: f64) -> String {
+    let digits = format!("{:.0}", value.abs());
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{}{}", if value <= -0.5 { "-" } else { "" }, groups.join(","))
+}
+
+/// At least three significant digits, and none that say nothing.
+pub(crate) fn number(value: f64) -> String {
+    match value.abs() {
+        size if size >= 1e18 || (size > 0.0 && size < 1e-4) => format!("{value:.2e}"),
+        size if size >= 100.0 || value.fract() == 0.0 => count(value),
+        size => format!("{value:.*}", (2.0 - size.log10().floor()) as usize),
+    }
+}
+
+/// A value with its unit, which is changed where another reads better.
+pub(crate) fn quantity(value: f64, unit: &str) -> String {
+    let scaled = |value: f64, step: f64, units: &[&str]| {
+        let fits = |power: &usize| value.abs() < step.powi(*power as i32 + 1);
+        let power = (0..units.len()).find(fits).unwrap_or(units.len() - 1);
+        format!("{} {}", number(value / step.powi(power as i32)), units[power])
+    };
+    match unit {
+        "" => number(value),
+        "B" => scaled(value.round(), 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB"]),
+        "J" => scaled(value, 1000.0, &["J", "kJ", "MJ", "GJ"]),
+        "ns" => quantity(value * 1e-9, "s"),
+        "s" if value != 0.0 && value.abs() < 1.0 => format!("{} ms", number(value * 1e3)),
+        "s" if (1.0..100.0).contains(&value) => format!("{value:.3} s"),
+        "s" if value >= 100.0 => {
+            let whole = value as u64;
+            format!("{value:.1} s ({}:{:02}:{:02})", whole / 3600, whole / 60 % 60, whole % 60)
+        }
+        _ => format!("{} {unit}", number(value)),
+    }
+}
+
+/// Shows control characters instead of letting a terminal obey them.
+pub fn printable(text: &str) -> String {
+    let shown =
+        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
+    text.chars().map(shown).collect()
+}
+
+/// One word for a POSIX shell, whatever bytes it holds.
+pub fn shell_word(text: &OsStr) -> Vec<u8> {
+    let bytes = text.as_bytes();
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=.,/:@%".contains(byte);
+    if !bytes.is_empty() && bytes.iter().all(plain) {
+        return bytes.to_vec();
+    }
+    let pieces: Vec<&[u8]> = bytes.split(|byte| *byte == b'\'').collect();
+    [&b"'"[..], &pieces.join(&br"'\''"[..]), b"'"].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_read_well() {
+        for (value, unit, expected) in [
+            (1234567.0, "", "1,234,567"),
+            (-1234.0, "", "-1,234"),
+            (0.98765, "", "0.988"),
+            (0.00001234, "", "1.23e-5"),
+            (0.0, "B", "0 B"),
+            (1536.0, "B", "1.50 KiB"),
+            (3.0 * 1024f64.powi(3), "B", "3 GiB"),
+            (25300.0, "J", "25.3 kJ"),
+            (1.9e6, "ns", "1.90 ms"),
+            (2.0134, "s", "2.013 s"),
+            (3725.0, "s", "3725.0 s (1:02:05)"),
+            (45.678, "%", "45.7 %"),
+        ] {
+            assert_eq!(quantity(value, unit), expected);
+        }
+    }
+
+    #[test]
+    fn text_stays_text() {
+        assert_eq!(printable("a\x1b[2J\nü"), "a\\u{1b}[2J\\nü");
+        assert_eq!(shell_word("it's $x".as_ref()), br"'it'\''s $x'");
+        assert_eq!(shell_word("".as_ref()), b"''");
+    }
+}

@@ -1,0 +1,9 @@
+//! The summary of an experiment. [`Summary`] serialises to the JSON form and displays as the text.
+
+mod figures;
+pub mod format;
+mod summary;
+mod text;
+
+pub use figures::Figure;
+pub use summary::Summary;

@@ -1,0 +1,219 @@
+//! The summary as a person reads it.
+
+use std::fmt::{self, Display, Formatter};
+
+use perfrig_experiment::Status;
+use perfrig_sdk::{Exit, Scope};
+
+use crate::figures::Figure;
+use crate::format::{number, printable, quantity, shell_word};
+use crate::summary::{Counters, Summary};
+
+const LONGEST_COMMAND: usize = 200;
+
+/// A heading, and under it lines of a label and a text.
+struct Section {
+    heading: String,
+    lines: Vec<(String, String)>,
+}
+
+impl Section {
+    fn new(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), lines: Vec::new() }
+    }
+
+    /// Adds a line of the parts that were measured, with `{}` in each standing for its figure.
+    fn add(&mut self, label: &str, parts: &[(&str, Option<&Figure>)]) -> Option<&mut String> {
+        let mut caveats: Vec<&str> = Vec::new();
+        let mut text = String::new();
+        for (pattern, figure) in parts.iter().filter_map(|(it, figure)| Some((it, (*figure)?))) {
+            text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
+            for caveat in &figure.caveats {
+                if !caveats.contains(&caveat.as_str()) {
+                    caveats.push(caveat);
+                }
+            }
+        }
+        parts.first()?.1?;
+        if !caveats.is_empty() {
+            text += &format!("  [{}]", caveats.join("; "));
+        }
+        self.lines.push((label.into(), text));
+        self.lines.last_mut().map(|line| &mut line.1)
+    }
+}
+
+impl Display for Section {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.lines.is_empty() {
+            return Ok(());
+        }
+        let width =
+            self.lines.iter().map(|line| line.0.chars().count()).fold(17, usize::max).min(40);
+        writeln!(f, "\n{}", printable(&self.heading))?;
+        for (label, text) in &self.lines {
+            writeln!(f, "  {:width$}  {}", printable(label), printable(text))?;
+        }
+        Ok(())
+    }
+}
+
+fn ending(exit: Option<Exit>) -> String {
+    const NAMES: [&str; 15] = [
+        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
+        "PIPE", "ALRM", "TERM",
+    ];
+    match exit {
+        Some(Exit::Code(code)) => format!("exit status {code}"),
+        Some(Exit::Signal(signal @ 1..=15)) => {
+            format!("ended by SIG{}", NAMES[signal as usize - 1])
+        }
+        Some(Exit::Signal(signal)) => format!("ended by signal {signal}"),
+        None => "end not recorded".into(),
+    }
+}
+
+fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
+    let instance = instance.map(|number| format!(" {number}")).unwrap_or_default();
+    match scope {
+        Scope::Task => format!("{name}{instance}"),
+        Scope::Socket => format!("{name} (whole socket{instance})"),
+        Scope::Device => format!("{name} (whole device{instance})"),
+        _ => format!("{name}{instance} (whole node)"),
+    }
+}
+
+impl Summary {
+    fn program_section(&self) -> Section {
+        let it = &self.program;
+        let mut section = Section::new("The program and its child processes");
+        section.add("Wall time", &[("{}", it.wall_time.as_ref())]);
+        let (user, system) = (it.user_time.as_ref(), it.system_time.as_ref());
+        let cpu = [("{}", it.cpu_time.as_ref()), (" ({} user", user), (", {} system)", system)];
+        section.add("CPU time", &cpu);
+        let allowed = it.cpus_allowed.as_ref();
+        let bound =
+            it.cpus_bound.as_ref().filter(|it| allowed.is_some_and(|all| all.value != it.value));
+        let cores = [("{}", it.cores_used.as_ref()), (" of {} allowed", allowed)];
+        section.add("Cores used", &[cores[0], cores[1], ("; its threads were bound to {}", bound)]);
+        let gigahertz = |it: &Figure| Figure::new(it.value * 1e-6, "GHz").with(&it.caveats);
+        section.add("CPU frequency", &[("{}", it.cpu_frequency.as_ref().map(gigahertz).as_ref())]);
+
+        let several = it.peak_processes.as_ref().filter(|count| count.value > 1.0);
+        let (peak, largest) = (it.peak_memory.as_ref(), it.peak_process_memory.as_ref());
+        let memory = match (peak == largest, several) {
+            (true, None) => vec![("{}", peak)],
+            (true, Some(_)) => vec![("{} in the largest process", peak)],
+            (false, _) => vec![("{}", peak), (", {} in the largest process", largest)],
+        };
+        section.add("Peak memory", &memory);
+        let threads =
+            [("up to {}", it.peak_threads.as_ref()), (", in up to {} processes", several)];
+        section.add("Threads", &threads);
+        let (waits, forced) = (it.voluntary_switches.as_ref(), it.involuntary_switches.as_ref());
+        section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
+        section.add("Major page faults", &[("{}", it.major_faults.as_ref())]);
+        section.add("I/O", &[("{} read", it.read.as_ref()), (", {} written", it.written.as_ref())]);
+        section
+    }
+
+    fn node_section(&self) -> Section {
+        let it = &self.whole_node;
+        let mut section = Section::new(match &self.nodes[..] {
+            [node] => format!("The whole node {node}, not only this program"),
+            nodes => format!("All {} whole nodes, not only this program", nodes.len()),
+        });
+        let energy = [("{}", &it.energy), (", a mean of {}", &it.mean_power)];
+        let network = [("{} in", &it.network_in), (", {} out", &it.network_out)];
+        let storage = [("{} read", &it.filesystem_read), (", {} written", &it.filesystem_written)];
+        for (label, parts, link, covers) in [
+            ("Energy", energy, "for", &it.energy_covers),
+            ("Network", network, "on", &it.network_covers),
+            ("File systems", storage, "on", &it.filesystem_covers),
+        ] {
+            let parts = parts.map(|(pattern, figure)| (pattern, figure.as_ref()));
+            if let (Some(text), Some(covers)) = (section.add(label, &parts), covers) {
+                text.insert_str(
+                    text.find("  [").unwrap_or(text.len()),
+                    &format!(" {link} {covers}"),
+                );
+            }
+        }
+        let other_work = match (it.shared, &it.other_cores) {
+            (Some(true), Some(cores)) => {
+                format!("kept {} cores busy, and is included above", number(cores.value))
+            }
+            (None, _) => "not known".into(),
+            _ => String::new(),
+        };
+        if !section.lines.is_empty() && !other_work.is_empty() {
+            section.lines.push(("Other work".into(), other_work));
+        }
+        section
+    }
+
+    fn other_section(&self) -> Section {
+        let mut section = Section::new("From other plugins");
+        for extra in &self.other {
+            let value = if extra.peak.is_some() { "mean {}" } else { "{}" };
+            let parts = [(value, Some(&extra.figure)), (", peak {}", extra.peak.as_ref())];
+            section.add(&scoped(&extra.name, extra.scope, None), &parts);
+        }
+        section
+    }
+
+    fn counters_section(&self, counters: &Counters) -> Section {
+        let mut heading = format!("Counters: {} from {}", counters.group, counters.backend);
+        if self.passes.len() > 1 {
+            heading += &format!(", pass {}", counters.pass);
+        }
+        let mut section = Section::new(heading);
+        for it in counters.events.iter().chain(&counters.metrics) {
+            section.add(&scoped(&it.name, it.scope, it.instance), &[("{}", Some(&it.figure))]);
+        }
+        section
+    }
+
+    fn passes_section(&self) -> Section {
+        let mut section = Section::new(format!("Passes; shown above is pass {}", self.main_pass));
+        for pass in self.passes.iter().filter(|_| self.passes.len() > 1) {
+            let text = format!("{}, {}", quantity(pass.wall_seconds, "s"), ending(pass.exit));
+            section.lines.push((format!("{} {}", pass.number, pass.label), text));
+        }
+        section
+    }
+
+    fn unavailable_section(&self) -> Section {
+        let mut section = Section::new("Not measured ('perfrig doctor' gives remedies)");
+        section
+            .lines
+            .extend(self.unavailable.iter().map(|it| (it.what.clone(), it.reason.clone())));
+        section
+    }
+}
+
+impl Display for Summary {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let words: Vec<_> = self.command.iter().map(|word| shell_word(word.as_os_str())).collect();
+        let mut command = printable(&String::from_utf8_lossy(&words.join(&b' ')));
+        if let Some((cut, _)) = command.char_indices().nth(LONGEST_COMMAND) {
+            command.replace_range(cut.., " ...");
+        }
+        writeln!(f, "Measured {command}")?;
+        writeln!(f, "Strategy {}, {}", printable(&self.strategy), ending(self.exit))?;
+        match self.status {
+            Status::Complete => {}
+            Status::Running => writeln!(f, "Still running: these are the figures so far")?,
+            Status::Recovered => writeln!(f, "Incomplete: recovered after perfrig was killed")?,
+        }
+        write!(f, "{}{}{}", self.program_section(), self.node_section(), self.other_section())?;
+        for counters in &self.counters {
+            self.counters_section(counters).fmt(f)?;
+        }
+        writeln!(f, "{}{}", self.passes_section(), self.unavailable_section())?;
+        for note in &self.notes {
+            writeln!(f, "{}", printable(note))?;
+        }
+        writeln!(f, "Results are in {}", printable(&self.directory.as_path().to_string_lossy()))
+    }
+}
