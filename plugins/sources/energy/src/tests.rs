@@ -1,6 +1,7 @@
 //! Simulated machines: each is the files that its kernel would show.
 
 use std::fmt::Display;
+use std::io::Write;
 
 use perfrig_sdk::Result;
 use perfrig_sdk::testkit::{SourceRig, put};
@@ -198,7 +199,8 @@ fn the_power_pmu_is_scaled_by_sysfs() {
         Ok(rig) => rig,
         Err(why) => {
             assert!(why.reason().contains("perf_event"), "{why}");
-            return eprintln!("SKIPPED the_power_pmu_is_scaled_by_sysfs: {why}");
+            // Unlike `eprintln!`, this shows although the test passes.
+            return drop(writeln!(std::io::stderr(), "SKIPPED the power PMU's test: {why}"));
         }
     };
     let start = std::time::Instant::now();

@@ -31,6 +31,7 @@ struct Task {
     previous_row: (f64, f64),
     seconds_since_thorough: f64,
     peaks: Option<Levels>,
+    peak_before_exec: u64,
 }
 
 impl Task {
@@ -107,10 +108,12 @@ impl Source for Task {
             previous_row: (0.0, 0.0),
             seconds_since_thorough: 0.0,
             peaks: None,
+            peak_before_exec: 0,
         })
     }
 
     fn attach(&mut self, program: &Program) -> Result<()> {
+        self.peak_before_exec = totals::peak_before_exec(program.pid);
         self.tree = Some(Tree::new(program.clone()));
         Ok(())
     }
@@ -152,8 +155,8 @@ impl Source for Task {
     }
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
-        let peaks = self.peaks;
-        totals::report(self.tree()?, peaks, results);
+        let (peaks, peak_before_exec) = (self.peaks, self.peak_before_exec);
+        totals::report(self.tree()?, peaks, peak_before_exec, results);
         Ok(())
     }
 }

@@ -6,7 +6,16 @@ use perfrig_sdk::{Metric, Results, Scope};
 
 use crate::tree::{Levels, Tree};
 
-pub fn report(tree: &Tree, peaks: Option<Levels>, results: &mut Results) {
+/// What the held process touches between being looked at and its `exec`, at most.
+const PRE_EXEC_GROWTH_KIB: u64 = 1536;
+
+/// The kernel's peak for a process includes its life before `exec`, as a copy of perfrig.
+pub fn peak_before_exec(held: u32) -> u64 {
+    let status = read_line(format!("/proc/{held}/status")).unwrap_or_default();
+    number_field(&status, "VmHWM").unwrap_or(0) + PRE_EXEC_GROWTH_KIB
+}
+
+pub fn report(tree: &Tree, peaks: Option<Levels>, peak_before_exec: u64, results: &mut Results) {
     let mut usage = results.usage;
     for survivor in &tree.processes {
         let stat = &survivor.stat;
@@ -26,12 +35,14 @@ pub fn report(tree: &Tree, peaks: Option<Levels>, results: &mut Results) {
         ));
     }
 
+    let mut largest = Metric::new("PeakProcessRSS", usage.max_rss_kib as f64, "KiB", Scope::Task);
+    largest.caveat = (usage.max_rss_kib <= peak_before_exec).then(|| "at most".into());
+    results.metrics.push(largest);
     let mut add = |name, value, unit| {
         results.metrics.push(Metric::new(name, value, unit, Scope::Task));
     };
     add("UserTime", usage.user_seconds, "s");
     add("SystemTime", usage.system_seconds, "s");
-    add("PeakProcessRSS", usage.max_rss_kib as f64, "KiB");
     add("VoluntarySwitches", usage.voluntary_switches as f64, "");
     add("InvoluntarySwitches", usage.involuntary_switches as f64, "");
     if let Some(peaks) = peaks {

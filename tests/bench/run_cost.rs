@@ -1,0 +1,50 @@
+//! What `perfrig run` costs, beside `perf stat`.
+
+use crate::timing::{Target, median, print, run};
+
+const ROUNDS: usize = 200;
+
+pub fn start_up() {
+    // Syncing costs nothing on a tmpfs.
+    for (place, parent, target) in [
+        ("tmpfs", "/dev/shm", Target::Ratio(1.0)),
+        ("disk", env!("CARGO_TARGET_TMPDIR"), Target::None),
+    ] {
+        let directory = tempfile::tempdir_in(parent).unwrap();
+        let milliseconds = |words: &str| run(words, directory.path()).wall_seconds * 1e3;
+        let round = |number| {
+            (
+                milliseconds(&format!("perfrig run -o {number} -- true")),
+                milliseconds("perf stat true"),
+            )
+        };
+        let (ours, perfs) = (0..ROUNDS).map(round).unzip();
+        print(
+            &format!("run -- true on {place}, perf stat"),
+            "ms",
+            median(ours),
+            median(perfs),
+            target,
+        );
+    }
+}
+
+/// Start-up and the writing of the results are included.
+pub fn sampling() {
+    let directory = tempfile::tempdir().unwrap();
+    let measure = |milliseconds: u32, seconds: u32| {
+        let ours = format!("perfrig run --interval {milliseconds}ms -- sleep {seconds}");
+        let perf = format!("perf stat -I {milliseconds} sleep {seconds}");
+        [ours, perf].map(|words| run(&words, directory.path()))
+    };
+    let (slow, fast, short) = (measure(1000, 60), measure(10, 60), measure(10, 15));
+    for (interval, costs, limit) in [("1 s", &slow, 0.1), ("10 ms", &fast, 3.0)] {
+        let [ours, perfs] = costs.each_ref().map(|it| 100.0 * it.own_cpu_seconds / it.wall_seconds);
+        let what = format!("own CPU at {interval} over 60 s, perf stat -I");
+        print(&what, "%", ours, perfs, Target::Value(limit));
+    }
+    let (ours, perfs) = (fast[0].peak_megabytes, fast[1].peak_megabytes);
+    print("peak memory at 10 ms, perf stat -I", "MB", ours, perfs, Target::Value(30.0));
+    let what = "peak memory over 60 s, our own over 15 s";
+    print(what, "MB", ours, short[0].peak_megabytes, Target::Ratio(1.05));
+}

@@ -1,0 +1,69 @@
+//! Running commands, and printing the result's lines.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+pub struct Cost {
+    pub wall_seconds: f64,
+    /// Without that of its children.
+    pub own_cpu_seconds: f64,
+    pub peak_megabytes: f64,
+}
+
+/// `words` are split at spaces, and `perfrig` means the one that was built.
+#[allow(unsafe_code, clippy::zombie_processes)]
+pub fn run(words: &str, directory: &Path) -> Cost {
+    let mut words = words.split(' ');
+    let program =
+        words.next().map(|it| if it == "perfrig" { env!("CARGO_BIN_EXE_perfrig") } else { it });
+    let mut command = Command::new(program.unwrap());
+    command.args(words).current_dir(directory).stdout(Stdio::null()).stderr(Stdio::null());
+    // Cargo's library path would slow down whichever has more libraries to find.
+    command.env_remove("LD_LIBRARY_PATH");
+
+    let start = Instant::now();
+    let pid = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")).id();
+    let process = WaitId::Pid(Pid::from_raw(pid as i32).unwrap());
+    waitid(process, WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+    let wall_seconds = start.elapsed().as_secs_f64();
+    let own_cpu_seconds = perfrig_machine::process::cpu_seconds(pid).unwrap();
+    let mut status = -1;
+    // SAFETY: all zeros is a valid `rusage`, and `wait4` only writes to the two local variables.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::wait4(pid as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?} failed");
+    Cost { wall_seconds, own_cpu_seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024e-6 }
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub enum Target {
+    None,
+    Ratio(f64),
+    Value(f64),
+}
+
+pub fn print(what: &str, unit: &str, ours: f64, peers: f64, target: Target) {
+    let verdict = |met| if met { "met" } else { "MISSED" };
+    let target = match target {
+        Target::None => String::new(),
+        Target::Ratio(limit) => {
+            format!("ratio at most {limit}: {}", verdict(ours / peers <= limit))
+        }
+        Target::Value(limit) => format!("under {limit} {unit}: {}", verdict(ours < limit)),
+    };
+    println!(
+        "{:<52} {ours:>10.3} {peers:>10.3} {:>7.2}  {target}",
+        format!("{what} [{unit}]"),
+        ours / peers
+    );
+}

@@ -1,0 +1,145 @@
+//! The experiment directory, and disks that do not cooperate.
+
+use crate::support::*;
+
+const FILES: [&str; 4] = ["counters.json", "experiment.json", "reproduce.sh", "series.h5"];
+
+#[test]
+fn simultaneous_runs_each_get_a_new_directory() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(r#"for i in 1 2 3; do "$PERFRIG" run -- /bin/true & done; wait"#).expect(0);
+    let names = ["", "_2", "_3"].map(|number| format!("perfrig_true_initial_1x1{number}"));
+    assert_eq!(sandbox.list("."), names);
+    names.iter().for_each(|name| assert_eq!(sandbox.list(name), FILES));
+    sandbox.perfrig("run -- true").env("OMP_NUM_THREADS", "4").expect(0);
+    assert_eq!(sandbox.read_json("perfrig_true_initial_1x4/experiment.json")["format"], 1);
+}
+
+#[test]
+fn nothing_is_overwritten() {
+    let sandbox = Sandbox::new();
+    sandbox.put("out/notes.txt", "mine");
+    sandbox.perfrig("run -o out -- true").expect(0);
+    let before = sandbox.read_json("out/experiment.json");
+    let ran = sandbox.perfrig("run -o out -- touch started").expect(125);
+    assert_has(&ran.stderr, "out already holds 'experiment.json'");
+    assert_eq!(sandbox.read_json("out/experiment.json"), before);
+    assert_eq!((sandbox.list("."), sandbox.list("out").len()), (vec!["out".into()], 5));
+}
+
+#[test]
+fn an_unwritable_directory_is_found_before_the_program_starts() {
+    let sandbox = Sandbox::new();
+    sandbox.shell("mkdir -m 555 closed; touch file").expect(0);
+    for output in ["closed", "closed/new", "file", "file/new"] {
+        let mut run = sandbox.perfrig_unprivileged(&format!("run -o {output} -- echo started"));
+        let ran = run.expect(125);
+        assert_has(&ran.stderr, &format!("cannot write to {output}: "));
+        assert_has(&ran.stderr, "with -o");
+        assert_eq!(ran.stdout, "");
+    }
+}
+
+#[test]
+fn results_survive_a_program_that_deletes_them() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.perfrig("run -o out -- sh -c").arg("sleep 0.1; rm -r out").expect(0);
+    assert_eq!(ran.warnings(), [""; 0]);
+    assert_eq!(sandbox.list("out"), FILES);
+}
+
+/// Runs `script` with a file system of 1 MiB at `disk`.
+fn on_small_disk(sandbox: &Sandbox, script: &str, status: i32) -> Option<Ran> {
+    let run = |script: &str| {
+        let mut command = sandbox.command("unshare");
+        command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-c"]);
+        command.arg(format!(
+            "mkdir -p disk && mount -t tmpfs -o size=1m tmpfs disk && {{ {script}\n}}"
+        ));
+        command
+    };
+    if !run("true").output().is_ok_and(|output| output.status.success()) {
+        skip("mounting a tmpfs needs root or user namespaces");
+        return None;
+    }
+    Some(run(script).expect(status))
+}
+
+const FILL: &str = "cat /dev/zero > disk/filler 2>&-";
+
+#[test]
+fn a_disk_that_fills_stops_neither_the_program_nor_the_results() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        r#""$PERFRIG" run -o disk/out --interval 10ms -- sh -c '{FILL}; sleep 1.3; echo done; exit 7'
+        status=$?; cp -r disk/out out; exit $status"#
+    );
+    let Some(ran) = on_small_disk(&sandbox, &script, 7) else { return };
+    assert_eq!(ran.stdout, "done\n");
+    assert_eq!(ran.warnings().len(), 1, "{}", ran.stderr);
+    assert_has(ran.warnings()[0], "No space left on device");
+    assert_eq!(sandbox.list("out"), FILES);
+    if have("sh5util") {
+        assert!(*sandbox.extract("out", "Tasks")["ExactTime"].last().unwrap() > 1.3);
+    }
+}
+
+#[test]
+fn report_writes_later_what_found_no_room() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        r#""$PERFRIG" run -o disk/out -- sh -c 'sleep 0.1; rm disk/out/journal/reserve; {FILL}
+            truncate -s -24K disk/filler; exit 7'
+        status=$?; ls -A disk/out; rm disk/filler
+        "$PERFRIG" report disk/out >/dev/null 2>again; cp -r disk/out out; exit $status"#
+    );
+    let Some(ran) = on_small_disk(&sandbox, &script, 7) else { return };
+    assert_has(&ran.stderr, "Wall time");
+    assert_has(&ran.stderr, "No space left on device (os error 28); once that is mended");
+    assert!(!ran.stdout.contains("draft"), "{}", ran.stdout);
+    assert_eq!(std::fs::read_to_string(sandbox.path("again")).unwrap(), "");
+    assert_eq!(sandbox.list("out"), FILES);
+    assert_eq!(sandbox.report("out")["exit"]["code"], 7);
+}
+
+#[test]
+fn a_disk_that_is_full_already_is_found_first() {
+    let script =
+        format!(r#"{FILL}; "$PERFRIG" run -o disk/out -- echo started; s=$?; ls disk; exit $s"#);
+    let Some(ran) = on_small_disk(&Sandbox::new(), &script, 125) else { return };
+    assert_eq!(ran.stdout, "filler\n");
+}
+
+#[test]
+fn a_limit_on_file_size_is_no_worse_than_a_full_disk() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"ulimit -f 28; exec "$PERFRIG" run -o out --interval 10ms -- sh -c 'sleep 1.3; exit 7'"#;
+    let ran = sandbox.shell(script).expect(7);
+    assert_has(&ran.stderr, "File too large");
+    assert_has(&ran.stderr, "Wall time");
+    assert_eq!(sandbox.report("out")["exit"]["code"], 7);
+    assert_eq!(sandbox.list("out"), FILES);
+}
+
+#[test]
+fn report_names_what_is_wrong_with_its_input() {
+    let sandbox = Sandbox::new();
+    sandbox.perfrig("run -o out -- true").expect(0);
+    let good = std::fs::read_to_string(sandbox.path("out/experiment.json")).unwrap();
+    let expected = sandbox.report("out");
+    sandbox.put("out/experiment.json", format!("\u{feff}{}", good.replace('\n', "\r\n")));
+    assert_eq!(sandbox.report("out"), expected);
+
+    for (content, message) in [
+        (good[..good.len() / 2].into(), "out/experiment.json is damaged: "),
+        (good.replace("\"format\": 1", "\"format\": 2"), "use a later perfrig"),
+        (good.replace("\"main_pass\": 1", "\"main_pass\": 5"), "its main pass is missing"),
+        ("[".repeat(100_000), "is damaged"),
+    ] {
+        sandbox.put("out/experiment.json", content);
+        assert_has(&sandbox.perfrig("report out").expect(1).stderr, message);
+    }
+    assert_has(&sandbox.perfrig("report .").expect(1).stderr, "not an experiment directory");
+    assert_has(&sandbox.perfrig("report nowhere").expect(1).stderr, "cannot read nowhere");
+}

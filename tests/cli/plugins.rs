@@ -1,0 +1,110 @@
+//! Plugins that work: loading, listing, options, several roles and several passes.
+
+use crate::support::*;
+
+fn names(command: &mut std::process::Command) -> Vec<String> {
+    let listed = command.expect(0).json();
+    listed.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn every_plugin_of_the_workspace_is_built_in() {
+    let kinds = ["sources", "backends", "strategies"].map(|it| checkout().join("plugins").join(it));
+    let mut crates: Vec<_> =
+        kinds.iter().flat_map(perfrig_machine::entries).map(|it| it.0).collect();
+    crates.sort();
+    assert_eq!(names(&mut Sandbox::new().perfrig("plugins list --format json")), crates);
+}
+
+#[test]
+fn a_loaded_source_shows_everywhere() {
+    let sandbox = Sandbox::new();
+    sandbox.install("load");
+    assert_has(&sandbox.perfrig("plugins").expect(0).stdout, "plugins/load.so");
+    assert_has(
+        &sandbox.perfrig("plugins info load").expect(0).stdout,
+        "OneMinute  gauge  node  tasks",
+    );
+    assert_has(&sandbox.perfrig("run --help").expect(0).stdout, "--set load.file=PATH");
+    assert_has(&sandbox.perfrig("doctor").expect(0).stdout, "load: table Load");
+
+    sandbox.put("loadavg", "2.50 1.00 1.00 1/100 999");
+    let mut run = sandbox.perfrig("run -o out --set");
+    let ran =
+        run.arg(format!("load.file={}", sandbox.path("loadavg").display())).arg("true").expect(0);
+    assert_has(&ran.stderr, "Load.OneMinute (whole node)  mean 2.50 tasks, peak 2.50 tasks");
+    if have("h5dump") {
+        assert_has(
+            &sandbox.command("h5dump").arg("out/series.h5").expect(0).stdout,
+            "\"OneMinute\"",
+        );
+    }
+}
+
+#[test]
+fn plugins_come_from_the_data_directory_and_never_the_current_one() {
+    let sandbox = Sandbox::new();
+    std::fs::rename(sandbox.install("load"), sandbox.path("load.so")).unwrap();
+    let list = || names(sandbox.perfrig("plugins --format json").env("PERFRIG_PLUGIN_PATH", ":"));
+    assert!(!list().contains(&"load".into()));
+    sandbox
+        .shell("mkdir -p .local/share/perfrig/plugins; mv load.so .local/share/perfrig/plugins")
+        .expect(0);
+    assert!(list().contains(&"load".into()));
+}
+
+#[test]
+fn a_strategys_options_are_flags_of_run() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let help = sandbox.perfrig("run --strategy repeat --help").expect(0).stdout;
+    assert_has(&help, "--times <INTEGER>");
+    assert_has(
+        &sandbox.perfrig("run --times 2 -- true").expect(2).stderr,
+        "needs '--strategy repeat'",
+    );
+    let ran = sandbox.perfrig("run --strategy=repeat --times two -- true").expect(2);
+    assert_has(&ran.stderr, "--times: repeat.times cannot be 'two'; give a whole number");
+    let ran = sandbox.perfrig("run --times 2 --strategy repeat -- printenv REPETITION").expect(0);
+    assert_eq!(ran.stdout, "1\n2\n");
+    let again = sandbox.command("perfrig_printenv_repeat_1x1/reproduce.sh").expect(0);
+    assert_eq!(again.stdout, "1\n2\n");
+}
+
+#[test]
+fn the_top_level_shows_the_pass_that_the_strategy_names() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let script = "[ $REPETITION = 2 ] || sleep 0.5; exit $((REPETITION - 1))";
+    sandbox.perfrig("run --strategy repeat -o out -- sh -c").arg(script).expect(1);
+    assert_eq!(sandbox.list("out/passes"), ["1", "2", "3"]);
+    let files = ["counters.json", "experiment.json", "reproduce.sh", "series.h5"];
+    assert_eq!(sandbox.list("out/passes/3"), files);
+    assert_eq!(sandbox.report("out")["program"], sandbox.report("out/passes/2")["program"]);
+    assert_eq!(sandbox.report("out/passes/3")["exit"]["code"], 2);
+    sandbox.shell("cmp out/series.h5 out/passes/2/series.h5").expect(0);
+}
+
+#[test]
+fn one_plugin_has_three_roles_sets_variables_and_leaves_files() {
+    let sandbox = Sandbox::new();
+    sandbox.install("trial");
+    let mut run = sandbox.perfrig("run --strategy trial --wide -o out -- sh -c");
+    let ran = run.arg(r#"echo "$OMP_NUM_THREADS" > "$TRIAL_LOG""#).expect(0);
+    assert_eq!(ran.warnings(), [""; 0]);
+    assert_has(&ran.stderr, "Answer (whole device)");
+    assert_has(&ran.stderr, "Counters: GADGETS from trial, pass 2");
+    assert_has(&ran.stderr, "1,000  [scaled from 50.0% of the time]");
+    let log = std::fs::read_to_string(sandbox.path("out/passes/2/files/trial/device.log"));
+    assert_eq!(log.unwrap(), "7\n");
+    let groups = |file| sandbox.read_json(file)["groups"].as_array().unwrap().len();
+    assert_eq!([groups("out/counters.json"), groups("out/passes/2/counters.json")], [2, 1]);
+}
+
+#[test]
+fn the_manual_shows_the_plugins_that_are_tested() {
+    let read = |path: &str| std::fs::read_to_string(checkout().join(path)).unwrap();
+    for name in ["load", "repeat"] {
+        assert_has(&read("docs/plugins.md"), &read(&format!("tests/plugins/{name}/src/lib.rs")));
+    }
+}

@@ -1,0 +1,84 @@
+//! What `report` makes of a directory whose perfrig was killed.
+
+use std::fs;
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+/// Gives perfrig, once it has recorded 1.5 s, and the program, which uses 0.3 s of CPU time.
+fn running(sandbox: &Sandbox) -> (Child, Pid) {
+    let mut run = sandbox.perfrig("run -o out --interval 50ms -- sh -c");
+    let (perfrig, program) =
+        run.arg("./probe burn 0.3; sleep 0.1; echo $$; exec sleep 100").start();
+    let seconds = || {
+        let report = sandbox.report("out");
+        assert_eq!(report["status"], "running");
+        report["program"]["wall_time"]["value"].as_f64().unwrap_or(0.0)
+    };
+    let enough = seconds() + 1.5;
+    wait_until("the journal has grown", || seconds() > enough);
+    assert_eq!(sandbox.list("out"), ["experiment.json", "journal", "reproduce.sh"]);
+    (perfrig, Pid::from_raw(program).unwrap())
+}
+
+#[test]
+fn the_program_runs_on_and_report_recovers() {
+    let sandbox = Sandbox::with_probe();
+    let (mut perfrig, program) = running(&sandbox);
+    perfrig.kill().unwrap();
+    perfrig.wait().unwrap();
+    // As if it had died in mid-write.
+    sandbox.shell("truncate -s -5 out/journal/1.0").expect(0);
+
+    let text = sandbox.perfrig("report out").expect(0).stdout;
+    let state = perfrig_machine::process::Stat::of(program.as_raw_pid() as u32).unwrap().state;
+    kill_process(program, Signal::KILL).unwrap();
+    assert_eq!(state, 'S');
+    assert_has(&text, "Incomplete: recovered after perfrig was killed");
+    assert_eq!(sandbox.perfrig("report out").expect(0).stdout, text);
+    assert_eq!(
+        sandbox.list("out"),
+        ["counters.json", "experiment.json", "reproduce.sh", "series.h5"]
+    );
+
+    let report = sandbox.report("out");
+    assert!(report["status"] == "recovered" && report["exit"].is_null());
+    assert_near(value(&report["program"]["cpu_time"]), 0.31, 0.025);
+    assert_has(&report["program"]["cpu_time"]["caveats"].to_string(), "only the first");
+    assert_eq!(report["program"]["wall_time"]["caveats"][0], "at least");
+    if have("sh5util") {
+        assert!(*sandbox.extract("out", "Tasks")["ExactTime"].last().unwrap() > 1.4);
+    }
+}
+
+#[test]
+fn a_copy_from_another_node_is_recovered_once_it_is_silent() {
+    let sandbox = Sandbox::with_probe();
+    let (mut perfrig, program) = running(&sandbox);
+    sandbox.shell("cp -r out copy").expect(0);
+    kill_process(program, Signal::KILL).unwrap();
+    assert_eq!(perfrig.wait().unwrap().code(), Some(137));
+    assert_eq!(sandbox.report("out")["status"], "complete");
+
+    let mut experiment = sandbox.read_json("copy/experiment.json");
+    experiment["owner"]["pid_space"] = "another node".into();
+    fs::write(sandbox.path("copy/experiment.json"), experiment.to_string()).unwrap();
+    assert_eq!(sandbox.report("copy")["status"], "running");
+    sandbox.shell("touch -d '1 hour ago' copy/experiment.json copy/journal/*").expect(0);
+    assert_eq!(sandbox.report("copy")["status"], "recovered");
+    assert!(sandbox.path("copy/series.h5").exists() && sandbox.path("copy/journal/1.0").exists());
+}
+
+#[test]
+fn finished_passes_survive_a_kill_in_a_later_one() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let script = "[ $REPETITION = 1 ] && exit; until [ -s out/journal/2.0 ]; do sleep 0.01; done; kill -9 $PPID";
+    let mut run = sandbox.perfrig("run --strategy repeat -o out -- sh -c");
+    assert_eq!(run.arg(script).output().unwrap().status.code(), None);
+    let passes = &sandbox.report("out")["passes"];
+    assert!(passes[0]["exit"]["code"] == 0 && passes[1]["exit"].is_null(), "{passes}");
+    assert_eq!(sandbox.list("out/passes"), ["1", "2"]);
+}

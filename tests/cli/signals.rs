@@ -1,0 +1,118 @@
+//! However a signal is sent, the program gets it once. The probe exits with the number it got.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+
+use crate::support::*;
+
+fn pid(id: u32) -> Pid {
+    Pid::from_raw(id as i32).unwrap()
+}
+
+/// `send` gets perfrig's process id, which is also its group's.
+fn assert_once(probe_argument: &str, send: impl Fn(u32, Signal)) {
+    let sandbox = Sandbox::with_probe();
+    for signal in [Signal::INT, Signal::TERM, Signal::USR1] {
+        let directory = format!("out{}", signal.as_raw());
+        let mut run = sandbox.perfrig(&format!("run -o {directory} -- ./probe signals"));
+        let (mut perfrig, _) = run.arg(probe_argument).process_group(0).start();
+        send(perfrig.id(), signal);
+        assert_eq!(perfrig.wait().unwrap().code(), Some(1), "{signal:?}");
+        assert_eq!(sandbox.report(&directory)["status"], "complete");
+    }
+}
+
+#[test]
+fn sent_to_perfrig() {
+    assert_once("0", |perfrig, signal| kill_process(pid(perfrig), signal).unwrap());
+}
+
+#[test]
+fn sent_to_the_process_group() {
+    assert_once("0", |perfrig, signal| kill_process_group(pid(perfrig), signal).unwrap());
+}
+
+#[test]
+fn sent_to_a_group_that_the_program_has_left() {
+    assert_once("1", |perfrig, signal| kill_process_group(pid(perfrig), signal).unwrap());
+}
+
+#[test]
+fn sent_to_perfrig_and_its_group_as_timeout_does() {
+    assert_once("0", |perfrig, signal| {
+        kill_process(pid(perfrig), signal).unwrap();
+        kill_process_group(pid(perfrig), signal).unwrap();
+    });
+}
+
+#[test]
+fn sent_to_each_process_as_slurm_does() {
+    use perfrig_machine::process::{children, threads};
+    assert_once("0", |perfrig, signal| {
+        let children: Vec<_> =
+            threads(perfrig).into_iter().filter_map(children).flatten().collect();
+        for process in [perfrig].into_iter().chain(children) {
+            kill_process(pid(process), signal).unwrap();
+        }
+    });
+}
+
+#[test]
+fn one_to_the_group_does_not_hide_a_later_one_to_perfrig() {
+    let sandbox = Sandbox::new();
+    let script = "trap 'echo >> got' TERM; echo $$; \
+        for i in $(seq 600); do sleep 0.05; [ -e stop ] && exit; done";
+    let (mut perfrig, _) = sandbox.perfrig("run -- sh -c").arg(script).process_group(0).start();
+    let got = || std::fs::read(sandbox.path("got")).map_or(0, |lines| lines.len());
+    kill_process_group(pid(perfrig.id()), Signal::TERM).unwrap();
+    wait_until("the first has arrived", || got() == 1);
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    kill_process(pid(perfrig.id()), Signal::TERM).unwrap();
+    wait_until("the second has arrived", || got() == 2);
+    sandbox.put("stop", "");
+    perfrig.wait().unwrap();
+}
+
+/// Starts perfrig in a session with a terminal of its own, and gives the keyboard's end.
+fn on_terminal(sandbox: &Sandbox, script: &str) -> (Child, File) {
+    let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+    let name = ptsname(&keyboard, Vec::new()).unwrap().into_string().unwrap();
+    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
+    let terminal = File::from(rustix::fs::open(name, flags, rustix::fs::Mode::empty()).unwrap());
+    let mut command = sandbox.command("setsid");
+    command.args(["--ctty", PERFRIG, "run", "-q", "-o", "out", "--", "sh", "-c", script]);
+    command.stdin(terminal.try_clone().unwrap()).stdout(terminal);
+    (command.spawn().unwrap(), keyboard.into())
+}
+
+#[test]
+fn the_terminal_and_its_ctrl_c_are_the_programs() {
+    let sandbox = Sandbox::with_probe();
+    let script = "[ -t 0 ] && [ -t 1 ] && read -r mode < /dev/tty && exec ./probe $mode";
+    let (mut perfrig, mut keyboard) = on_terminal(&sandbox, script);
+    keyboard.write_all(b"signals\n").unwrap();
+    // The echo of what was typed, then the probe's line.
+    assert_eq!(BufReader::new(&keyboard).lines().take(2).map(Result::unwrap).count(), 2);
+    keyboard.write_all(b"\x03").unwrap();
+    assert_eq!(perfrig.wait().unwrap().code(), Some(1));
+    assert_eq!(sandbox.report("out")["exit"]["code"], 1);
+}
+
+#[test]
+fn a_signal_ends_the_program_and_the_passes() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let mut run = sandbox.perfrig("run --strategy repeat -o out -- sh -c");
+    let (perfrig, _) = run.arg("echo $$; exec sleep 30").start();
+    kill_process(pid(perfrig.id()), Signal::TERM).unwrap();
+    let ran = Ran::from(perfrig.wait_with_output().unwrap());
+    assert_eq!(ran.status, Some(143));
+    assert_has(&ran.stderr, "stopping after pass 1");
+    assert_eq!(sandbox.report("out")["exit"]["signal"], 15);
+}

@@ -1,0 +1,217 @@
+//! A directory in which a test runs perfrig as a user would.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub const PERFRIG: &str = env!("CARGO_BIN_EXE_perfrig");
+pub const MIB: f64 = 1024.0 * 1024.0;
+const NOBODY: u32 = 65534;
+
+pub fn checkout() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// Unlike `eprintln!`, this shows although the test passes.
+pub fn skip(why: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {why}");
+}
+
+/// Whether a program is installed. If not, the test says what it skips.
+pub fn have(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap();
+    let found = std::env::split_paths(&path).any(|directory| directory.join(program).exists());
+    if !found {
+        skip(&format!("what needs {program}, which is not installed"));
+    }
+    found
+}
+
+pub fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn assert_near(actual: f64, expected: f64, tolerance: f64) {
+    assert!((actual - expected).abs() <= tolerance, "{actual} is not {expected} ± {tolerance}");
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// The value of a figure in a JSON report.
+#[track_caller]
+pub fn value(figure: &Value) -> f64 {
+    figure["value"].as_f64().unwrap_or_else(|| panic!("no value in {figure}"))
+}
+
+/// An event of the first counter group in a JSON report, or null.
+pub fn event<'a>(report: &'a Value, name: &str) -> &'a Value {
+    let mut events = report["counters"][0]["events"].as_array().into_iter().flatten();
+    events.find(|event| event["name"] == name).unwrap_or(&Value::Null)
+}
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
+        Self {
+            status: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+}
+
+impl Ran {
+    pub fn warnings(&self) -> Vec<&str> {
+        self.stderr.lines().filter(|line| line.starts_with("perfrig: warning: ")).collect()
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
+    }
+}
+
+pub trait CommandExtras {
+    /// Runs it, and checks its status.
+    fn expect(&mut self, status: i32) -> Ran;
+    /// Starts it, and waits for its first line, which is a process id.
+    fn start(&mut self) -> (Child, i32);
+}
+
+impl CommandExtras for Command {
+    #[track_caller]
+    fn expect(&mut self, status: i32) -> Ran {
+        let ran = Ran::from(self.output().unwrap());
+        assert_eq!(ran.status, Some(status), "{self:?}\n{}\n{}", ran.stdout, ran.stderr);
+        ran
+    }
+
+    fn start(&mut self) -> (Child, i32) {
+        let mut child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        (child, line.trim().parse().unwrap())
+    }
+}
+
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// One that holds `./probe`.
+    pub fn with_probe() -> Self {
+        let sandbox = Self::new();
+        let source = checkout().join("tests/programs/probe.c");
+        sandbox.command("cc").args(["-O1", "-pthread", "-o", "probe"]).arg(source).expect(0);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn put(&self, name: &str, text: impl std::fmt::Display) {
+        perfrig_sdk::testkit::put(self.0.path(), name, text).unwrap();
+    }
+
+    pub fn list(&self, directory: &str) -> Vec<String> {
+        perfrig_machine::entries(self.path(directory)).into_iter().map(|entry| entry.0).collect()
+    }
+
+    pub fn read_json(&self, name: &str) -> Value {
+        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+    }
+
+    /// Puts one of `tests/plugins` where perfrig finds it.
+    pub fn install(&self, name: &str) -> PathBuf {
+        let file = format!("libtest_plugin_{}.so", name.replace('-', "_"));
+        let installed = self.path(&format!("plugins/{name}.so"));
+        fs::create_dir_all(self.path("plugins")).unwrap();
+        fs::copy(std::env::current_exe().unwrap().with_file_name(file), &installed).unwrap();
+        installed
+    }
+
+    /// Runs here, with none of the developer's settings. `$PERFRIG` names the binary.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).stdin(Stdio::null()).env_clear();
+        command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.0.path());
+        command.env("PERFRIG", PERFRIG).env("PERFRIG_PLUGIN_PATH", self.path("plugins"));
+        command
+    }
+
+    /// `words` are split at spaces.
+    pub fn perfrig(&self, words: &str) -> Command {
+        let mut command = self.command(PERFRIG);
+        command.args(words.split_whitespace());
+        command
+    }
+
+    pub fn shell(&self, script: &str) -> Command {
+        let mut command = self.command("sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    /// Like [`Self::perfrig`], but never as root.
+    pub fn perfrig_unprivileged(&self, words: &str) -> Command {
+        if !is_root() {
+            return self.perfrig(words);
+        }
+        fs::set_permissions(self.0.path(), fs::Permissions::from_mode(0o777)).unwrap();
+        // The checkout may be closed to other users.
+        self.shell(r#"[ -e perfrig ] || ln "$PERFRIG" perfrig || cp "$PERFRIG" perfrig"#).expect(0);
+        let mut command = self.command(self.path("perfrig"));
+        command.args(words.split_whitespace()).uid(NOBODY).gid(NOBODY).env("TMPDIR", self.0.path());
+        command
+    }
+
+    pub fn report(&self, directory: &str) -> Value {
+        self.perfrig("report --format json").arg(directory).expect(0).json()
+    }
+
+    /// A series as Slurm's own sh5util extracts it: each column's values by name.
+    pub fn extract(&self, directory: &str, series: &str) -> BTreeMap<String, Vec<f64>> {
+        self.put("slurm.conf", "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)");
+        let mut sh5util = self.command("sh5util");
+        sh5util.env("SLURM_CONF", self.path("slurm.conf"));
+        sh5util.args(["-p", ".", "-j", "1", "-E", "-l", "Node:TimeSeries", "-o", "rows.csv"]);
+        sh5util.args(["-s", series, "-i", &format!("{directory}/series.h5")]).expect(0);
+        let csv = fs::read_to_string(self.path("rows.csv")).unwrap();
+        let lines: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
+        let column =
+            |at: usize| lines[1..].iter().filter_map(|line| line[at].parse().ok()).collect();
+        lines[0].iter().enumerate().map(|(at, name)| (name.to_string(), column(at))).collect()
+    }
+}
