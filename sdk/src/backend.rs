@@ -4,9 +4,9 @@ use crate::{Context, Program, Result, Results, Scope};
 
 /// Opens and reads counters.
 ///
-/// A backend counts one group for one pass, on a thread of its own. An error from any method
-/// ends it; a single event that cannot be counted is a [`Count::absent`].
-pub trait Backend: 'static {
+/// A backend counts one group for one pass. Its calls come one at a time, but not always on the
+/// same thread. An error from any method ends it; a single event that cannot be counted is a [`Count::absent`].
+pub trait Backend: Send + 'static {
     /// Checks that this is hardware it serves, or answers [`crate::Error::unavailable`].
     fn open(context: &mut Context) -> Result<Self>
     where

@@ -3,9 +3,9 @@ use crate::{Context, Error, Program, Remarks, Result, Results, Table, Usage, Val
 
 /// Gives the rows of a time series.
 ///
-/// A source lives for one pass, on a thread of its own. An error from any method ends it; to
-/// get past a passing fault, leave the cells unset instead.
-pub trait Source: 'static {
+/// A source lives for one pass. Its calls come one at a time, but not always on the same thread.
+/// An error from any method ends it; to get past a passing fault, leave the cells unset instead.
+pub trait Source: Send + 'static {
     /// Gets ready to measure, or answers [`Error::unavailable`].
     fn open(context: &mut Context) -> Result<Self>
     where

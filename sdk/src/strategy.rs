@@ -8,7 +8,7 @@ use crate::{Exit, Options, OsText, Result};
 ///
 /// One value, made by `Default`, lives for the whole measurement. To refuse to measure, return
 /// [`crate::Error::unavailable`]: perfrig shows it and stops.
-pub trait Strategy: 'static {
+pub trait Strategy: Send + 'static {
     /// Gives the next pass, or stops.
     fn next(&mut self, progress: &Progress) -> Result<Next>;
 }

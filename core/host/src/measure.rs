@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use perfrig_experiment::{Durability, Experiment, PluginUsed, Settings, Status};
 use perfrig_experiment::{FORMAT, REPRODUCE_FILE, write_file};
+use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Next, OsText, Pass, Progress};
 
 use crate::pass::Runner;
-use crate::plugins::Worker;
+use crate::plugins::Pending;
 use crate::process::Signals;
 use crate::record::Recorder;
 use crate::store::{self, Directory};
@@ -145,14 +147,13 @@ impl Session<'_> {
 
     fn follow(&mut self, strategy: &Installed) -> Result<(), Error> {
         let name = &strategy.description.name;
-        let worker =
-            Worker::spawn(name, strategy.connect).map_err(Error::system("start a thread"))?;
+        let connection = Arc::new(Mutex::new(Connection::new((strategy.connect)())));
         let settings = self.runner.settings;
         let mut progress = Progress::default();
         (progress.command, progress.base) = (self.runner.command.into(), settings.base.clone());
         progress.options = settings.options.get(name).cloned().unwrap_or_default();
         loop {
-            let next = match self.ask(&worker, &progress)? {
+            let next = match self.ask(connection.clone(), &progress)? {
                 Ok(next) => next,
                 Err(why) if why.is_unavailable() => {
                     return Err(Error::Refused { name: name.clone(), why: why.to_string() });
@@ -174,11 +175,11 @@ impl Session<'_> {
     /// A strategy may take its time, since it may be asking the user. A signal ends the wait.
     fn ask(
         &self,
-        worker: &Worker,
+        strategy: Arc<Mutex<Connection>>,
         progress: &Progress,
     ) -> Result<perfrig_sdk::Result<Next>, Error> {
         let (question, signals) = (progress.clone(), self.runner.signals);
-        let pending = worker.submit(move |strategy| strategy.next(question));
+        let pending = Pending::spawn(move || strategy.lock().next(question));
         let answer = pending.wait_while(|| signals.interrupted().is_none());
         let answer =
             answer.ok_or_else(|| Error::Interrupted(signals.interrupted().unwrap_or(0)))?;

@@ -31,7 +31,11 @@ impl KernelFile {
     /// The file's present content. An error names the file.
     pub fn text(&mut self) -> io::Result<Cow<'_, str>> {
         match self.fill() {
-            Ok(length) => Ok(String::from_utf8_lossy(&self.buffer[..length])),
+            Ok(length) => {
+                let bytes = &self.buffer[..length];
+                // The lossy way is several times slower on text that needs none of it.
+                Ok(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from))
+            }
             Err(error) => Err(self.named(error)),
         }
     }

@@ -27,7 +27,7 @@ pub struct Packet {
 }
 
 #[sabi_trait]
-pub trait Endpoint {
+pub trait Endpoint: Send {
     #[sabi(last_prefix_field)]
     fn call(&mut self, request: Packet) -> Packet;
 }

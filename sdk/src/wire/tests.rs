@@ -99,7 +99,8 @@ fn an_undeclared_column_is_an_error() {
 
 #[test]
 fn descriptions_that_cannot_be_stored_are_refused() {
-    let cases: [(fn() -> Plugin, &str); 6] = [
+    type Describe = fn() -> Plugin;
+    let cases: [(Describe, &str); 6] = [
         (|| Plugin::new("../up", "1", ""), "cannot name a plugin"),
         (|| with_columns(&["a,b"]), "cannot name a table or column"),
         (|| with_columns(&["Power", "power"]), "already has a column power"),

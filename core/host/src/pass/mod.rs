@@ -1,7 +1,9 @@
 //! Runs the program once, and records it.
 
 mod crew;
+mod member;
 mod node;
+mod pool;
 mod sampling;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +18,7 @@ use perfrig_sdk::{Group, OsText, Pass};
 
 use self::crew::Crew;
 use self::node::{NodeClock, this_node};
+use self::pool::Pool;
 use self::sampling::Shared;
 use crate::config::INTERVALS;
 use crate::error::suggest;
@@ -94,7 +97,8 @@ impl<'a> Runner<'a> {
         });
 
         let mut reaper = Reaper::new();
-        let shared = Arc::new(Shared::new(recorder.clone(), reaper.accounts.clone()));
+        let pool = Pool::start().map_err(Error::system("start a thread"))?;
+        let shared = Arc::new(Shared::new(recorder.clone(), reaper.accounts.clone(), pool));
         let mut crew = Crew::gather(shared.clone(), roles);
         let mut environment = crew.open(self.settings, files);
         environment
@@ -117,12 +121,11 @@ impl<'a> Runner<'a> {
         let unix_time =
             now.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         recorder.event(Event::Started { unix_time });
-        let following = crew.follow(start, Duration::from_secs_f64(plan.interval));
-        let flushing = shared.clone();
+        let (interval, watcher) = (Duration::from_secs_f64(plan.interval), shared.clone());
+        let following = crew.follow(start, interval);
         // Without this thread, the journal is written at the end only.
-        let _ = std::thread::Builder::new()
-            .name("journal".into())
-            .spawn(move || sampling::flush(&flushing, start));
+        let watch = std::thread::Builder::new().name("watch".into());
+        let _ = watch.spawn(move || watcher.watch(start, interval));
 
         let ended = reaper.wait(pid, self.signals);
         shared.end();

@@ -1,7 +1,7 @@
 //! The plugins that are built in, and those found in libraries.
 
 mod library;
-mod worker;
+mod pending;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use perfrig_sdk::{Description, Pass};
 
 use crate::error::suggest;
 use crate::{Error, Warnings};
-pub(crate) use worker::{Patience, Pending, Worker};
+pub(crate) use pending::{Patience, Pending};
 
 /// A library may have to come over a busy network file system.
 const LOADING_PATIENCE: Duration = Duration::from_secs(10);
@@ -134,5 +134,6 @@ fn load(file: &Path) -> Result<Vec<Installed>, String> {
     let loading = Pending::spawn(move || {
         library::open(&file)?.into_iter().map(|it| describe(it, Some(&file))).collect()
     });
-    loading.wait(&mut Patience::new(LOADING_PATIENCE)).ok_or("it hangs while loading")?
+    let mut patience = Patience::new(LOADING_PATIENCE);
+    loading.wait_while(|| patience.lasts()).ok_or("it hangs while loading")?
 }

@@ -13,7 +13,7 @@ use perfrig_sdk::{Column, Context, Error, Plugin, Result, Sample, Scope, Source,
 type Io = [u64; 4];
 
 /// One kind of storage.
-trait Store {
+trait Store: Send {
     /// Updates `tally` for every mount or device, or for none. Unless `thorough`, it may skip
     /// a costly search for new ones.
     fn read(&mut self, thorough: bool, tally: &mut Tally<4>) -> io::Result<()>;

@@ -1,0 +1,54 @@
+//! Waiting for a plugin's code on another thread, in a way that lets the host give up.
+
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+const SLICE: Duration = Duration::from_millis(5);
+
+/// How much longer to wait. It counts slices instead of reading a clock, so that a job that is
+/// suspended and resumed does not look hung.
+pub struct Patience {
+    slices: u128,
+}
+
+impl Patience {
+    pub fn new(limit: Duration) -> Self {
+        Self { slices: limit.as_millis() / SLICE.as_millis() }
+    }
+
+    /// Spends one slice.
+    pub fn lasts(&mut self) -> bool {
+        self.slices = self.slices.saturating_sub(1);
+        self.slices > 0
+    }
+}
+
+/// The answer of another thread.
+pub struct Pending<T>(Receiver<T>);
+
+impl<T: Send + 'static> Pending<T> {
+    /// Also gives the function that answers.
+    pub fn new() -> (Self, impl FnOnce(T) + Send + 'static) {
+        let (sender, receiver) = mpsc::channel();
+        (Self(receiver), move |answer| drop(sender.send(answer)))
+    }
+
+    pub fn spawn(work: impl FnOnce() -> T + Send + 'static) -> Self {
+        let (pending, answer) = Self::new();
+        // Without a thread there is no answer, which the caller sees.
+        let _ = thread::Builder::new().spawn(move || answer(work()));
+        pending
+    }
+
+    /// `None` once `keep_waiting`, which is asked after each slice, says no.
+    pub fn wait_while(&self, mut keep_waiting: impl FnMut() -> bool) -> Option<T> {
+        loop {
+            match self.0.recv_timeout(SLICE) {
+                Ok(answer) => return Some(answer),
+                Err(RecvTimeoutError::Timeout) if keep_waiting() => {}
+                Err(_) => return None,
+            }
+        }
+    }
+}
