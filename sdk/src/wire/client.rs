@@ -27,13 +27,15 @@ pub struct Connection {
     tables: Vec<Table>,
     /// For each column of each table, the first value of a running total.
     baselines: Vec<Vec<Option<u64>>>,
+    previous_tick: Option<Tick>,
     /// What the plugin has remarked since this was last emptied.
     pub remarks: Remarks,
 }
 
 impl Connection {
     pub fn new(endpoint: EndpointBox) -> Self {
-        Self { endpoint, tables: Vec::new(), baselines: Vec::new(), remarks: Remarks::default() }
+        let (tables, baselines, previous_tick, remarks) = Default::default();
+        Self { endpoint, tables, baselines, previous_tick, remarks }
     }
 
     pub fn describe(&mut self) -> Result<Description> {
@@ -64,7 +66,13 @@ impl Connection {
 
     /// One row for each table, with amounts counted from the first sample.
     pub fn sample(&mut self, tick: Tick) -> Result<Vec<Row>> {
-        let (_, words) = self.exchange(&Request::Sample { tick })?;
+        let previous = self.previous_tick.replace(tick);
+        let (_, words) = if previous.is_some_and(|it| Tick { seconds: tick.seconds, ..it } == tick)
+        {
+            self.call(Packet { words: vec![tick.seconds.to_bits()].into(), ..Packet::default() })?
+        } else {
+            self.exchange(&Request::Sample { tick })?
+        };
         let mut rest = words.as_slice();
         let mut rows = Vec::with_capacity(self.tables.len());
         for (table, baselines) in self.tables.iter().zip(&mut self.baselines) {
@@ -111,8 +119,15 @@ impl Connection {
 
     fn exchange(&mut self, request: &Request) -> Result<(serde_json::Value, Vec<u64>)> {
         let message = serde_json::to_vec(request)?.into();
-        let packet = self.endpoint.call(Packet { message, ..Packet::default() });
-        let reply: Reply = serde_json::from_slice(&packet.message).map_err(unreadable)?;
+        self.call(Packet { message, ..Packet::default() })
+    }
+
+    fn call(&mut self, request: Packet) -> Result<(serde_json::Value, Vec<u64>)> {
+        let packet = self.endpoint.call(request);
+        let reply = match &packet.message[..] {
+            [] => Reply::default(),
+            message => serde_json::from_slice(message).map_err(unreadable)?,
+        };
         self.remarks.merge(reply.remarks);
         reply.error.map_or(Ok((reply.value, packet.words.into_vec())), Err)
     }

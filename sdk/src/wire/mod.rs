@@ -3,6 +3,10 @@
 //! The binary interface in [`abi`] never changes. The JSON messages here may grow under three
 //! rules: a new field has a default, a new request is one that the host can do without, and
 //! nothing is renamed or removed.
+//!
+//! Most samples need no JSON, which would be a quarter of their cost. An empty request with one
+//! word repeats the previous sample's tick with that word as its seconds, and an empty reply is
+//! the default one.
 
 pub mod abi;
 mod client;
@@ -52,7 +56,7 @@ enum Request {
     Unknown,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Reply {
     value: serde_json::Value,
@@ -80,7 +84,7 @@ pub struct Opened {
 }
 
 /// The moment of a sample.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Tick {
     pub first: bool,

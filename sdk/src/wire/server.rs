@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::abi::{Endpoint, Packet};
 use super::guard::guard;
-use super::{Opened, Reply, Request, Setup};
+use super::{Opened, Reply, Request, Setup, Tick};
 use crate::{Backend, Context, Error, Plugin, Remarks, Result, Results, Sample};
 use crate::{Source, Strategy, Table};
 
@@ -23,11 +23,21 @@ pub(super) struct Server {
     role: Role,
     remarks: Remarks,
     words: Vec<u64>,
+    previous_tick: Tick,
 }
 
 impl Server {
     pub(super) fn new(describe: fn() -> Plugin) -> Self {
-        Self { describe, role: Role::None, remarks: Remarks::default(), words: Vec::new() }
+        let (remarks, previous_tick) = Default::default();
+        Self { describe, role: Role::None, remarks, words: Vec::new(), previous_tick }
+    }
+
+    fn unpack(&self, request: &Packet) -> Result<Request> {
+        if let ([], [seconds]) = (&request.message[..], &request.words[..]) {
+            let tick = Tick { seconds: f64::from_bits(*seconds), ..self.previous_tick };
+            return Ok(Request::Sample { tick });
+        }
+        Ok(serde_json::from_slice(&request.message)?)
     }
 
     fn answer(&mut self, request: Request) -> Result<Value> {
@@ -53,6 +63,7 @@ impl Server {
                 json(backend.start(&group, &program)?)
             }
             (Request::Sample { tick }, Role::Source(source, tables)) => {
+                self.previous_tick = tick;
                 let mut sample = Sample::new(tick, tables);
                 source.sample(&mut sample)?;
                 self.remarks = mem::take(&mut sample.remarks);
@@ -112,13 +123,17 @@ impl Server {
 
 impl Endpoint for Server {
     fn call(&mut self, request: Packet) -> Packet {
-        let answer = guard(|| self.answer(serde_json::from_slice(&request.message)?));
+        let answer = guard(|| self.answer(self.unpack(&request)?));
         let mut reply = Reply { remarks: mem::take(&mut self.remarks), ..Reply::default() };
         match answer {
             Ok(value) => reply.value = value,
             Err(error) => reply.error = Some(error),
         }
-        let message = serde_json::to_vec(&reply).unwrap_or_default();
+        let mut message = Vec::new();
+        if reply != Reply::default() {
+            // Writing plain data to memory cannot fail.
+            let _ = serde_json::to_writer(&mut message, &reply);
+        }
         Packet { message: message.into(), words: mem::take(&mut self.words).into() }
     }
 }

@@ -45,7 +45,11 @@ fn rig(plugin: fn() -> Plugin, values: &str) -> Result<SourceRig> {
 
 fn send(endpoint: &mut abi::EndpointBox, message: &[u8]) -> Value {
     let reply = endpoint.call(Packet { message: message.to_vec().into(), ..Packet::default() });
-    serde_json::from_slice(&reply.message).unwrap()
+    if reply.message.is_empty() {
+        json!({})
+    } else {
+        serde_json::from_slice(&reply.message).unwrap()
+    }
 }
 
 #[test]
