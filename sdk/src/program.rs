@@ -9,7 +9,7 @@ pub struct Program {
     pub pid: u32,
     /// The thread of perfrig that is its parent and adopts its orphans.
     pub parent_thread: u32,
-    /// Children that this thread had already, which are no part of the program.
+    /// The descendants that this thread had already, which are no part of the program.
     pub strangers: Vec<u32>,
 }
 
@@ -55,4 +55,8 @@ pub struct Usage {
     pub read_bytes: Option<u64>,
     /// Bytes passed through `write` and its kin, if the kernel counts them.
     pub written_bytes: Option<u64>,
+    /// Whether the program has waited for a child of its own. Known once it has ended.
+    pub had_children: bool,
+    /// How many of the processes were orphans.
+    pub orphans: u64,
 }

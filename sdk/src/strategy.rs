@@ -32,6 +32,9 @@ pub struct Pass {
     pub interval: f64,
     /// The counter groups to count.
     pub groups: Vec<String>,
+    /// What a later perfrig has added. It must come back when a strategy clones the base pass.
+    #[serde(flatten)]
+    later: BTreeMap<String, serde_json::Value>,
 }
 
 impl Default for Pass {
@@ -44,6 +47,7 @@ impl Default for Pass {
             sources: Vec::new(),
             interval: 1.0,
             groups: Vec::new(),
+            later: BTreeMap::new(),
         }
     }
 }

@@ -21,6 +21,8 @@ pub enum Kind {
 pub enum Scope {
     /// The measured program and its descendants.
     Task,
+    /// Everything that ran on one CPU.
+    Cpu,
     /// Everything that ran on one socket.
     Socket,
     /// Everything that ran on the node.

@@ -103,6 +103,20 @@ fn report_writes_later_what_found_no_room() {
 }
 
 #[test]
+fn completing_several_passes_later_keeps_each_ones_counters() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    sandbox.install("trial");
+    let script = r#"ulimit -f 28; exec "$PERFRIG" run --strategy repeat --times 2 -o out \
+        --interval 10ms --without x86-perf,network,filesystem -- sleep 0.7"#;
+    assert_has(&sandbox.shell(script).expect(0).stderr, "once that is mended");
+    for directory in ["out", "out/passes/1", "out/passes/2"] {
+        assert_eq!(value(event(&sandbox.report(directory), "widgets")), 1000.0);
+        assert!(sandbox.path(directory).join("series.h5").exists());
+    }
+}
+
+#[test]
 fn a_disk_that_is_full_already_is_found_first() {
     let script =
         format!(r#"{FILL}; "$PERFRIG" run -o disk/out -- echo started; s=$?; ls disk; exit $s"#);

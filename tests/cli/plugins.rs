@@ -86,6 +86,17 @@ fn the_top_level_shows_the_pass_that_the_strategy_names() {
 }
 
 #[test]
+fn every_pass_reads_the_same_input_or_there_is_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let run = r#""$PERFRIG" run --strategy repeat -- wc -l"#;
+    let ran = sandbox.shell(&format!("seq 9 > in; {{ read -r header; {run}; }} < in")).expect(0);
+    assert_eq!((&*ran.stdout, ran.warnings().len()), ("8\n8\n8\n", 0));
+    let ran = sandbox.shell(&format!("seq 9 | {run}")).expect(0);
+    assert!(matches!(ran.warnings()[..], [only] if only.contains("standard input is a pipe")));
+}
+
+#[test]
 fn one_plugin_has_three_roles_sets_variables_and_leaves_files() {
     let sandbox = Sandbox::new();
     sandbox.install("trial");

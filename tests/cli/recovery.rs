@@ -54,6 +54,23 @@ fn the_program_runs_on_and_report_recovers() {
 }
 
 #[test]
+fn a_journal_that_is_not_all_understood_is_read_on_and_kept() {
+    let sandbox = Sandbox::with_probe();
+    let (mut perfrig, program) = running(&sandbox);
+    perfrig.kill().and_then(|()| perfrig.wait()).unwrap();
+    kill_process(program, Signal::KILL).unwrap();
+    let mut journal = fs::read(sandbox.path("out/journal/1.0")).unwrap();
+    let first = journal.windows(5).position(|it| it == b"alive").unwrap();
+    journal[first..first + 5].copy_from_slice(b"later");
+    fs::write(sandbox.path("out/journal/1.0"), journal).unwrap();
+
+    let report = sandbox.report("out");
+    assert!(value(&report["program"]["wall_time"]) > 1.5);
+    assert_has(&report["warnings"].to_string(), "journal/1.0 is damaged or from a later perfrig");
+    assert!(sandbox.path("out/journal/1.0").exists());
+}
+
+#[test]
 fn a_copy_from_another_node_is_recovered_once_it_is_silent() {
     let sandbox = Sandbox::with_probe();
     let (mut perfrig, program) = running(&sandbox);

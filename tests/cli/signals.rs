@@ -17,7 +17,7 @@ fn pid(id: u32) -> Pid {
 /// `send` gets perfrig's process id, which is also its group's.
 fn assert_once(probe_argument: &str, send: impl Fn(u32, Signal)) {
     let sandbox = Sandbox::with_probe();
-    for signal in [Signal::INT, Signal::TERM, Signal::USR1] {
+    for signal in [Signal::INT, Signal::TERM, Signal::USR1, Signal::ALARM] {
         let directory = format!("out{}", signal.as_raw());
         let mut run = sandbox.perfrig(&format!("run -o {directory} -- ./probe signals"));
         let (mut perfrig, _) = run.arg(probe_argument).process_group(0).start();
@@ -50,16 +50,56 @@ fn sent_to_perfrig_and_its_group_as_timeout_does() {
     });
 }
 
+fn send_to_each_process(perfrig: u32, signal: Signal) {
+    use perfrig_machine::process::{children, threads};
+    let children: Vec<_> = threads(perfrig).into_iter().filter_map(children).flatten().collect();
+    for process in [perfrig].into_iter().chain(children) {
+        kill_process(pid(process), signal).unwrap();
+    }
+}
+
 #[test]
 fn sent_to_each_process_as_slurm_does() {
-    use perfrig_machine::process::{children, threads};
-    assert_once("0", |perfrig, signal| {
-        let children: Vec<_> =
-            threads(perfrig).into_iter().filter_map(children).flatten().collect();
-        for process in [perfrig].into_iter().chain(children) {
-            kill_process(pid(process), signal).unwrap();
-        }
-    });
+    assert_once("0", send_to_each_process);
+}
+
+#[test]
+fn sent_to_each_process_when_the_program_has_left_the_group() {
+    assert_once("1", send_to_each_process);
+}
+
+#[test]
+fn a_program_that_handles_it_and_succeeds_has_succeeded() {
+    let sandbox = Sandbox::new();
+    sandbox.install("trial");
+    let script = "[ -e once ] || { touch once; exit; }; trap 'exit 0' TERM; kill $PPID; \
+        for i in $(seq 600); do sleep 0.05; done; exit 1";
+    // The strategy is slow to say that there is no third pass.
+    let mut run = sandbox.perfrig("run --strategy trial -- sh -c");
+    assert_eq!(run.arg(script).env("TRIAL_FAULT", "slow:next").expect(0).warnings(), [""; 0]);
+}
+
+#[test]
+fn one_that_was_ignored_cancels_no_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let script =
+        r#"trap '' INT; "$PERFRIG" run --strategy repeat -- sh -c 'kill -INT $PPID; echo'"#;
+    assert_eq!(sandbox.shell(script).expect(0).stdout, "\n\n\n");
+}
+
+#[test]
+fn time_spent_suspended_is_marked() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.perfrig("run -o out --interval 0.1 -- sh -c");
+    let (mut perfrig, _) = run.arg("sleep 0.3; echo $$; sleep 0.5").process_group(0).start();
+    kill_process_group(pid(perfrig.id()), Signal::STOP).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(1600));
+    kill_process_group(pid(perfrig.id()), Signal::CONT).unwrap();
+    assert_eq!(perfrig.wait().unwrap().code(), Some(0));
+    let report = sandbox.report("out");
+    assert_has(&report["program"]["cores_used"]["caveats"].to_string(), "suspended");
+    assert_eq!(report["warnings"].to_string(), "[]");
 }
 
 #[test]

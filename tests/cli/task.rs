@@ -77,6 +77,38 @@ fn children_that_the_kernel_forgets_are_kept_and_marked() {
 }
 
 #[test]
+fn the_orphan_of_a_parent_that_ignored_sigchld_counts_once() {
+    let sandbox = Sandbox::with_probe();
+    sandbox.put("job", "./probe abandoned 1.2; sleep 0.9");
+    let (_, program) = measure(&sandbox, "-- sh job");
+    assert_near(value(&program["cpu_time"]), 0.32, 0.02);
+}
+
+#[test]
+fn orphans_of_an_earlier_pass_are_left_out_or_marked() {
+    let sandbox = Sandbox::with_probe();
+    sandbox.install("repeat");
+    sandbox.put("old", "(sleep 0.5; ./probe burn 0.3; touch burnt) & sleep 0.4");
+    sandbox.put("young", "sleep 0.5; (sleep 0.1; touch burnt) &");
+    let script = "[ $REPETITION = 1 ] && { sh $0 & exec sleep 0.2; }; \
+        until [ -e burnt ]; do sleep 0.2; done; rm burnt";
+    for (job, marked) in [("old", false), ("young", true)] {
+        let mut run = sandbox.perfrig(&format!("run --strategy repeat --times 2 -o {job}.out"));
+        run.args(["--", "sh", "-c", script, job]).expect(0);
+        let cpu_time = &sandbox.report(&format!("{job}.out/passes/2"))["program"]["cpu_time"];
+        assert!(value(cpu_time) < 0.1 && cpu_time["caveats"].is_array() == marked, "{cpu_time}");
+    }
+}
+
+#[test]
+fn memory_is_exact_only_if_there_were_no_children() {
+    let (_, alone) = measure(&Sandbox::with_probe(), "-- ./probe threads 1");
+    assert!(alone["peak_memory"]["caveats"].is_null());
+    let (_, unseen) = measure(&Sandbox::with_probe(), "-- ./probe children 1");
+    assert_has(&unseen["peak_memory"]["caveats"].to_string(), "sampled");
+}
+
+#[test]
 fn children_that_perfrig_inherits_are_not_the_programs() {
     let sandbox = Sandbox::with_probe();
     let script = r#"(./probe burn 0.3; touch done) &

@@ -127,10 +127,11 @@ static int count_signals(void)
     signal(SIGINT, count);
     signal(SIGTERM, count);
     signal(SIGUSR1, count);
-    alarm(20);
+    signal(SIGALRM, count);
+    idle(0.2);
     printf("%d\n", getpid());
     fflush(stdout);
-    while (!received)
+    for (int waited = 0; !received && waited < 20000; waited++)
         usleep(1000);
     idle(0.5);
     return received;
@@ -140,6 +141,7 @@ int main(int argc, char **argv)
 {
     const char *mode = argc > 1 ? argv[1] : "";
     double number = argc > 2 ? atof(argv[2]) : 0;
+    double start = seconds_of(CLOCK_MONOTONIC);
     pthread_t thread;
     if (!strcmp(mode, "burn")) {
         burn(number);
@@ -157,6 +159,11 @@ int main(int argc, char **argv)
             _exit(0);
         }
         wait(NULL);
+    } else if (!strcmp(mode, "abandoned")) {
+        signal(SIGCHLD, SIG_IGN);
+        int is_child = fork() == 0;
+        burn(is_child ? 0.3 : 0);
+        idle(number - (seconds_of(CLOCK_MONOTONIC) - start) + 0.1 * is_child);
     } else if (!strcmp(mode, "threads")) {
         touch(32);
         for (int i = 0; i < number; i++)

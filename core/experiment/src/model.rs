@@ -160,6 +160,8 @@ pub struct Rank {
     /// Without an `exit`, how long it is known to have run.
     pub wall_seconds: f64,
     pub exit: Option<Exit>,
+    /// For at least this much of that time perfrig was stopped, and most likely the program too.
+    pub suspended_seconds: f64,
     /// The CPUs on which it was started, as the kernel lists them.
     pub cpus_allowed: String,
     /// CPU time that everything on the node but perfrig used meanwhile.
@@ -171,6 +173,9 @@ pub struct Rank {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     pub plugin: String,
+    /// Why it was left out from some point on, if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub series: Vec<SeriesTotals>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use perfrig_experiment::{Durability, Experiment, PluginUsed, Settings, Status};
@@ -11,14 +12,15 @@ use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Next, OsText, Pass, Progress};
 
 use crate::pass::Runner;
-use crate::plugins::Pending;
-use crate::process::Signals;
+use crate::plugins::{Patience, Pending};
+use crate::process::{Signals, StdinMark};
 use crate::record::Recorder;
 use crate::store::{self, Directory};
 use crate::{Error, Installed, Plugins, Warnings};
 
 /// Ends a strategy that never stops.
 const MAX_PASSES: usize = 10_000;
+const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
 
 /// What to measure, and how.
 pub struct Request {
@@ -60,7 +62,15 @@ pub fn measure(
     let Request { command, settings, .. } = request;
     let runner = Runner { plugins, command, settings, signals: &signals, broken: BTreeSet::new() };
     let experiment = describe(plugins, request, warnings);
-    let mut session = Session { runner, directory, experiment, warnings, status: 0, last: None };
+    let mut session = Session {
+        runner,
+        directory,
+        experiment,
+        warnings,
+        status: 0,
+        stdin: StdinMark::here(),
+        last: None,
+    };
 
     let result = session.prepare(request).and_then(|()| session.follow(strategy));
     match result {
@@ -118,6 +128,7 @@ struct Session<'a> {
     experiment: Experiment,
     warnings: &'a Warnings,
     status: u8,
+    stdin: StdinMark,
     /// The latest pass's recorder. It is closed late, when the reserve may be spent on it.
     last: Option<Arc<Recorder>>,
 }
@@ -180,7 +191,9 @@ impl Session<'_> {
     ) -> Result<perfrig_sdk::Result<Next>, Error> {
         let (question, signals) = (progress.clone(), self.runner.signals);
         let pending = Pending::spawn(move || strategy.lock().next(question));
-        let answer = pending.wait_while(|| signals.interrupted().is_none());
+        // Most likely it has no further pass, and then the signal was the program's affair alone.
+        let mut patience = Patience::new(PATIENCE_AFTER_SIGNAL);
+        let answer = pending.wait_while(|| signals.interrupted().is_none() || patience.lasts());
         let answer =
             answer.ok_or_else(|| Error::Interrupted(signals.interrupted().unwrap_or(0)))?;
         Ok(answer.and_then(|next| {
@@ -199,6 +212,15 @@ impl Session<'_> {
     fn run(&mut self, plan: &Pass) -> Result<perfrig_sdk::PassSummary, Error> {
         self.close_journal();
         let number = self.experiment.passes.len() + 1;
+        if let Some(signal) = self.runner.signals.interrupted() {
+            return Err(Error::Interrupted(signal));
+        }
+        if number > 1 && !self.stdin.go_back() {
+            self.warnings.warn(
+                "standard input is a pipe, so each pass gets only what the earlier ones left; \
+                 redirect it from a file",
+            );
+        }
         let recorder = Recorder::create(self.directory.journal(number, 0), self.warnings.clone());
         let recorder = Arc::new(recorder.map_err(|source| self.unwritable(source))?);
         self.runner.run((number, plan), &recorder, &self.directory.plugin_files(number))?;

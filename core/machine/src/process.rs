@@ -9,6 +9,7 @@ pub struct Stat {
     pub parent: u32,
     /// Its own, and those of the children it has waited for.
     pub major_faults: u64,
+    pub children_minor_faults: u64,
     pub user_ticks: u64,
     pub system_ticks: u64,
     pub children_user_ticks: u64,
@@ -34,6 +35,7 @@ impl Stat {
             state: fields.first()?.chars().next()?,
             parent: number(4)? as u32,
             major_faults: number(12)?.saturating_add(number(13)?),
+            children_minor_faults: number(11)?,
             user_ticks: number(14)?,
             system_ticks: number(15)?,
             children_user_ticks: number(16)?,
@@ -122,7 +124,8 @@ mod tests {
         fn no_name_shifts_the_fields(name in "[ ()R0-9\n]{0,15}") {
             let stat = Stat::parse(&format!("9 ({name}{AFTER_NAME}")).unwrap();
             prop_assert_eq!(stat, Stat {
-                state: 'S', parent: 7, major_faults: 7, user_ticks: 50, system_ticks: 60,
+                state: 'S', parent: 7, major_faults: 7, children_minor_faults: 200,
+                user_ticks: 50, system_ticks: 60,
                 children_user_ticks: 70, children_system_ticks: 80, threads: 5, start_ticks: 12345,
                 virtual_bytes: 8192000, resident_pages: 250, ignores_sigchld: true, cpu: 31,
             });

@@ -40,6 +40,11 @@ impl<const N: usize> Tally<N> {
         }
     }
 
+    /// Keeps a device that turns up with a past of its own from counting from zero.
+    pub fn adopt(&mut self, device: &str, now: [u64; N]) {
+        self.latest.entry(device.into()).or_insert(now);
+    }
+
     /// Ends a round in which every device could be read, and gives the growth since the first.
     pub fn end_round(&mut self) -> [u64; N] {
         self.lost_counts |= std::mem::take(&mut self.seen) < self.latest.len();

@@ -148,12 +148,14 @@ impl Program {
     fn new(pass: &PassRecord, picker: &Picker) -> Self {
         let wall = pass.wall_seconds();
         let unfinished = pass.exit().is_none().then(|| "at least".to_owned());
+        let suspended = pass.ranks.iter().map(|rank| rank.suspended_seconds).fold(0.0, f64::max);
+        let suspended = (suspended > 0.0).then(|| {
+            format!("perfrig was suspended for {suspended:.0} s or more of the wall time")
+        });
         let cpu_time = picker.amount("Tasks", "CPUTime");
         let peak = |metric, column| {
             picker.metric("Tasks", metric, f64::max).or_else(|| picker.peak("Tasks", column))
         };
-        let peak_process_memory = picker.metric("Tasks", "PeakProcessRSS", f64::max);
-        let peak_processes = peak("PeakProcesses", "Processes");
         let allowed = pass.ranks.iter().flat_map(|rank| {
             cpus::parse(&rank.cpus_allowed).into_iter().flatten().map(|cpu| (&rank.node, cpu))
         });
@@ -161,41 +163,29 @@ impl Program {
         let sampled = |figure: Figure| figure.with(&["sampled".to_owned()]);
         let one_rank = pass.ranks.len() == 1;
         Self {
-            wall_time: (wall > 0.0).then(|| Figure::new(wall, "s").with(&unfinished)),
+            wall_time: (wall > 0.0)
+                .then(|| Figure::new(wall, "s").with(&unfinished).with(&suspended)),
             user_time: picker.metric("Tasks", "UserTime", SUM),
             system_time: picker.metric("Tasks", "SystemTime", SUM),
-            cores_used: cpu_time.as_ref().and_then(|time| time.per_second(wall, "")),
+            cores_used: cpu_time
+                .as_ref()
+                .and_then(|time| Some(time.per_second(wall, "")?.with(&suspended))),
             cpu_time,
             cpus_allowed: (allowed > 0).then(|| Figure::new(allowed as f64, "")),
             cpus_bound: peak("PeakCPUsAllowed", "CPUsAllowed").filter(|_| one_rank).map(sampled),
             cpu_frequency: picker.amount("Tasks", "CPUFrequency").filter(|_| one_rank).map(sampled),
-            peak_memory: peak_memory(&peak_process_memory, peak("PeakRSS", "RSS"), &peak_processes),
-            peak_process_memory,
+            peak_memory: picker
+                .metric("Tasks", "PeakRSS", f64::max)
+                .or_else(|| picker.peak("Tasks", "RSS").map(sampled)),
+            peak_process_memory: picker.metric("Tasks", "PeakProcessRSS", f64::max),
             peak_threads: peak("PeakThreads", "Threads").map(sampled),
-            peak_processes: peak_processes.map(sampled),
+            peak_processes: peak("PeakProcesses", "Processes").map(sampled),
             voluntary_switches: picker.metric("Tasks", "VoluntarySwitches", SUM),
             involuntary_switches: picker.metric("Tasks", "InvoluntarySwitches", SUM),
             major_faults: picker.amount("Tasks", "Pages"),
             read: picker.amount("Tasks", "ReadMB"),
             written: picker.amount("Tasks", "WriteMB"),
         }
-    }
-}
-
-/// The kernel knows the exact peak of each process, but not of several together.
-fn peak_memory(
-    exact: &Option<Figure>,
-    sampled_sum: Option<Figure>,
-    processes: &Option<Figure>,
-) -> Option<Figure> {
-    let several = processes.as_ref().is_some_and(|count| count.value > 1.0);
-    match (exact, sampled_sum) {
-        (Some(exact), Some(sum)) if !several || exact.value >= sum.value => Some(exact.clone()),
-        (_, Some(sum)) if several => {
-            Some(sum.with(&["sampled; pages that processes share count for each".to_owned()]))
-        }
-        (_, Some(sum)) => Some(sum.with(&["sampled".to_owned()])),
-        (exact, None) => exact.clone(),
     }
 }
 

@@ -77,6 +77,7 @@ fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
     let instance = instance.map(|number| format!(" {number}")).unwrap_or_default();
     match scope {
         Scope::Task => format!("{name}{instance}"),
+        Scope::Cpu => format!("{name} (whole CPU{instance})"),
         Scope::Socket => format!("{name} (whole socket{instance})"),
         Scope::Device => format!("{name} (whole device{instance})"),
         _ => format!("{name}{instance} (whole node)"),
@@ -100,13 +101,12 @@ impl Summary {
         section.add("CPU frequency", &[("{}", it.cpu_frequency.as_ref().map(gigahertz).as_ref())]);
 
         let several = it.peak_processes.as_ref().filter(|count| count.value > 1.0);
-        let (peak, largest) = (it.peak_memory.as_ref(), it.peak_process_memory.as_ref());
-        let memory = match (peak == largest, several) {
-            (true, None) => vec![("{}", peak)],
-            (true, Some(_)) => vec![("{} in the largest process", peak)],
-            (false, _) => vec![("{}", peak), (", {} in the largest process", largest)],
-        };
-        section.add("Peak memory", &memory);
+        let peak = it.peak_memory.as_ref();
+        // The largest process's own caveat would be taken for the sum's.
+        let is_smaller =
+            |one: &&Figure| one.caveats.is_empty() && peak.is_some_and(|all| all.value > one.value);
+        let largest = it.peak_process_memory.as_ref().filter(is_smaller);
+        section.add("Peak memory", &[("{}", peak), (", {} in the largest process", largest)]);
         let threads =
             [("up to {}", it.peak_threads.as_ref()), (", in up to {} processes", several)];
         section.add("Threads", &threads);

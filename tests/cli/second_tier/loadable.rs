@@ -67,6 +67,15 @@ fn todays_plugins_load_after_the_messages_have_grown() {
             self.remarks.note(format!("{} declined to calibrate.", opened.tables[0].name));
         }"#,
     );
+    // A setting in the pass, which must survive a strategy that knows nothing of it.
+    later.edit("sdk/src/strategy.rs", "pub struct Pass {", "pub struct Pass { pub trace: bool,");
+    later.edit("sdk/src/strategy.rs", "processes: 1,", "processes: 1, trace: false,");
+    let default_pass = "let mut pass = Pass::default();";
+    later.edit(
+        "core/host/src/plugins/mod.rs",
+        default_pass,
+        &format!("{default_pass} pass.trace = true;"),
+    );
     let host = later.build("build -p perfrig").join("perfrig");
 
     let sandbox = Sandbox::new();
@@ -80,6 +89,8 @@ fn todays_plugins_load_after_the_messages_have_grown() {
     {
         assert_has(&ran.stderr, expected);
     }
+    let experiment = sandbox.read_json("perfrig_true_trial_1x1/experiment.json");
+    assert_eq!(experiment["passes"][1]["plan"]["trace"], true);
 }
 
 #[test]

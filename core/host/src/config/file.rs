@@ -49,8 +49,15 @@ impl Defaults {
             format!("{}, line {line}", path.display())
         };
         let document = DeTable::parse(text).map_err(|error| {
-            let place = place(error.span().map_or(0, |span| span.start));
-            format!("{place}: {}; correct it to valid TOML", error.message().trim())
+            let offset = error.span().map_or(0, |span| span.start);
+            let start = text.get(..offset).and_then(|it| it.rfind('\n')).map_or(0, |it| it + 1);
+            let line = text[start..].lines().next().unwrap_or_default();
+            // Word processors put these in, and they look like the real thing.
+            let remedy = match line.chars().find(|it| "\u{a0}\u{200b}“”‘’".contains(*it)) {
+                Some(odd) => format!("replace U+{:04X} by a plain space or quote", odd as u32),
+                None => "correct it to valid TOML".into(),
+            };
+            format!("{}: {}; {remedy}", place(offset), error.message().trim())
         })?;
         let wrong = |value: &Spanned<DeValue>, problem: &str| {
             format!("{}: {problem}", place(value.span().start))
@@ -180,6 +187,7 @@ mod tests {
         for (content, expected) in [
             (&b"\nintervall = 1"[..], "line 2: unknown key 'intervall'; did you mean 'interval'?"),
             (b"interval = 10ms", "line 1: "),
+            ("\ninterval\u{a0}= 1".as_bytes(), "replace U+00A0 by a plain space"),
             (b"interval = \"1ms\"", "line 1: the interval must be between"),
             (b"[plugins]\nsensor = 1", "line 2: write [plugins.NAME]"),
             (b"\xff\xfei\0", "save it as UTF-8"),

@@ -48,6 +48,7 @@ impl Member {
     pub fn warn(&self, why: &str) {
         let kind = if self.group.is_some() { "backend" } else { "source" };
         self.shared.recorder.warn(&format!("going on without {kind} '{}': {why}", self.name));
+        self.shared.recorder.event(Event::Failed { slot: self.slot, why: why.into() });
     }
 
     /// Has the pool make one call.

@@ -90,7 +90,7 @@ impl<'a> Runner<'a> {
         let node = this_node();
         recorder.event(Event::Begin {
             pass: number,
-            plan: plan.clone(),
+            plan: Box::new(plan.clone()),
             rank: 0,
             node,
             cpus_allowed,
@@ -128,11 +128,16 @@ impl<'a> Runner<'a> {
         let _ = watch.spawn(move || watcher.watch(start, interval));
 
         let ended = reaper.wait(pid, self.signals);
-        shared.end();
+        let suspended = shared.end().as_secs_f64();
         let (exit, end) = ended.map_err(Error::system("wait for the program"))?;
         let node_cpu_seconds =
             node_clock.seconds().zip(node_before).map(|it| (it.0 - it.1).max(0.0));
-        recorder.event(Event::Ended { time: (end - start).as_secs_f64(), exit, node_cpu_seconds });
+        recorder.event(Event::Ended {
+            time: (end - start).as_secs_f64(),
+            exit,
+            suspended,
+            node_cpu_seconds,
+        });
         crew.finish(following, exit);
         self.broken.append(&mut crew.broken);
         Ok(())

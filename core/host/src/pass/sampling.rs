@@ -21,25 +21,46 @@ const FASTEST_WATCH: Duration = Duration::from_millis(100);
 /// The watch comes this long after the samples, when they should be done.
 const WATCH_DELAY: Duration = Duration::from_millis(20);
 
+/// Waking later than this is no longer a matter of a busy node.
+const SUSPENDED: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Clock {
+    ended: bool,
+    /// When the watch should wake, while it sleeps.
+    alarm: Option<Instant>,
+    suspended: Duration,
+}
+
+impl Clock {
+    fn notice_oversleeping(&mut self) {
+        let late = self.alarm.take().map(|alarm| alarm.elapsed());
+        self.suspended += late.filter(|late| *late > SUSPENDED).unwrap_or_default();
+    }
+}
+
 /// What the threads of a pass share.
 pub struct Shared {
     pub recorder: Arc<Recorder>,
     pub accounts: Arc<Accounts>,
     pub pool: Arc<Pool>,
-    ended: Mutex<bool>,
+    clock: Mutex<Clock>,
     wake: Condvar,
 }
 
 impl Shared {
     pub fn new(recorder: Arc<Recorder>, accounts: Arc<Accounts>, pool: Arc<Pool>) -> Self {
-        Self { recorder, accounts, pool, ended: Mutex::new(false), wake: Condvar::new() }
+        Self { recorder, accounts, pool, clock: Mutex::default(), wake: Condvar::new() }
     }
 
-    /// The program has ended: time for the last samples.
-    pub fn end(&self) {
-        *self.ended.lock() = true;
+    /// The program has ended: time for the last samples. Gives how long perfrig was suspended.
+    pub fn end(&self) -> Duration {
+        let mut clock = self.clock.lock();
+        clock.ended = true;
+        clock.notice_oversleeping();
         self.pool.hurry();
         self.wake.notify_all();
+        clock.suspended
     }
 
     /// Keeps the journal up to date and the samples going, until the program has ended.
@@ -60,9 +81,11 @@ impl Shared {
 
     /// False if the program has ended instead.
     fn sleep_until(&self, deadline: Instant) -> bool {
-        let mut ended = self.ended.lock();
-        self.wake.wait_while_until(&mut ended, |ended| !*ended, deadline);
-        !*ended
+        let mut clock = self.clock.lock();
+        clock.alarm = Some(deadline.max(Instant::now()));
+        self.wake.wait_while_until(&mut clock, |clock| !clock.ended, deadline);
+        clock.notice_oversleeping();
+        !clock.ended
     }
 }
 
@@ -103,7 +126,7 @@ impl Routine {
 
     /// Makes the planned call, or the last one if the program has ended. True after the last.
     pub fn call(&mut self, shared: &Shared, plugin: &mut Connection) -> Result<bool> {
-        let (slot, last, now) = (self.slot, *shared.ended.lock(), Instant::now());
+        let (slot, last, now) = (self.slot, shared.clock.lock().ended, Instant::now());
         let time = (now - self.start).as_secs_f64();
         let Some(sampling) = &mut self.sampling else {
             shared.recorder.event(Event::Counts { slot, time, counts: plugin.read()?, last });

@@ -4,19 +4,37 @@
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
 use std::ptr::{null, null_mut};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, Ordering::SeqCst};
 
 /// The signals that ask for an end. They also end a measurement of several passes.
 const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
-/// Batch systems send these to announce a time limit.
-const OTHERS: [c_int; 2] = [libc::SIGUSR1, libc::SIGUSR2];
+/// These would end perfrig too. Batch systems send some of them to announce a time limit.
+const OTHERS: [c_int; 7] = [
+    libc::SIGUSR1,
+    libc::SIGUSR2,
+    libc::SIGALRM,
+    libc::SIGVTALRM,
+    libc::SIGXCPU,
+    libc::SIGIO,
+    libc::SIGPWR,
+];
+
+fn passed_on() -> impl Iterator<Item = c_int> {
+    ENDING.into_iter().chain(OTHERS).chain(libc::SIGRTMIN()..=libc::SIGRTMAX())
+}
+
+pub fn send(pid: rustix::process::Pid, signal: u8) {
+    // SAFETY: `kill` touches no memory. rustix offers no safe way to name a real-time signal.
+    unsafe { libc::kill(pid.as_raw_pid(), signal.into()) };
+}
 
 /// Added to a signal's number in the pipe if a terminal sent it.
 pub const FROM_TERMINAL: u8 = 0x80;
 
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 static INTERRUPTED: AtomicU8 = AtomicU8::new(0);
-static HANGUP_IGNORED: AtomicBool = AtomicBool::new(false);
+/// Bit `n` is set if signal `n` asks for an end: under `nohup`, SIGHUP does not.
+static INTERRUPTING: AtomicU64 = AtomicU64::new(0);
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
@@ -56,12 +74,13 @@ fn set_handler(signal: c_int, handler: usize) {
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
-    if ENDING.contains(&signal) && !(signal == libc::SIGHUP && HANGUP_IGNORED.load(SeqCst)) {
+    if ENDING.contains(&signal) && INTERRUPTING.load(SeqCst) >> signal & 1 == 1 {
         INTERRUPTED.store(signal as u8, SeqCst);
     }
     // SAFETY: the kernel gives a valid `info`, `write` is async-signal-safe, and errno is put back.
     unsafe {
-        let typed = (*info).si_code == libc::SI_KERNEL && signal != libc::SIGHUP;
+        let typed =
+            (*info).si_code == libc::SI_KERNEL && matches!(signal, libc::SIGINT | libc::SIGQUIT);
         let byte = signal as u8 | if typed { FROM_TERMINAL } else { 0 };
         let errno = *libc::__errno_location();
         libc::write(PIPE.load(SeqCst), (&raw const byte).cast(), 1);
@@ -81,10 +100,11 @@ impl Handlers {
     pub fn install(pipe: c_int) -> Option<Self> {
         PIPE.compare_exchange(-1, pipe, SeqCst, SeqCst).ok()?;
         INTERRUPTED.store(0, SeqCst);
-        HANGUP_IGNORED.store(action(libc::SIGHUP).sa_sigaction == libc::SIG_IGN, SeqCst);
-        let changed = ENDING.into_iter().chain(OTHERS).chain([libc::SIGCHLD]);
+        let heeded = ENDING.into_iter().filter(|it| action(*it).sa_sigaction != libc::SIG_IGN);
+        INTERRUPTING.store(heeded.map(|signal| 1 << signal).sum(), SeqCst);
+        let changed = passed_on().chain([libc::SIGCHLD]);
         let earlier = changed.map(|signal| (signal, action(signal))).collect();
-        for signal in ENDING.into_iter().chain(OTHERS) {
+        for signal in passed_on() {
             set_handler(signal, on_signal as Handler as usize);
         }
         // With SIGCHLD ignored, there would be no status to wait for.

@@ -1,10 +1,13 @@
 //! Starting the program, passing signals on to it, and waiting for it.
 
+mod bystanders;
 mod child;
 mod dispositions;
 mod reaper;
 mod signals;
+mod stdin;
 
 pub use child::Held;
 pub use reaper::{Accounts, Reaper};
 pub use signals::Signals;
+pub use stdin::StdinMark;

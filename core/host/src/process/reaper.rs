@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use perfrig_machine::{KernelFile, process};
+use perfrig_machine::KernelFile;
+use perfrig_machine::process::{self, Stat};
 use perfrig_sdk::{Exit, Program, Usage};
 use rustix::process::{getpid, set_child_subreaper};
 
@@ -56,7 +57,13 @@ impl Reaper {
             let mut reaped = accounts.reaped.lock();
             (reaped.read_bytes, reaped.written_bytes) = (Some(0), Some(0));
         }
-        let strangers = process::children(thread).unwrap_or_default();
+        let mut strangers = process::children(thread).unwrap_or_default();
+        let mut next = 0;
+        // Their descendants would be adopted like the program's orphans.
+        while let Some(threads) = strangers.get(next).copied().map(process::threads) {
+            strangers.extend(threads.into_iter().filter_map(process::children).flatten());
+            next += 1;
+        }
         Self { accounts: Arc::new(accounts), thread, strangers, io }
     }
 
@@ -73,13 +80,15 @@ impl Reaper {
             let Some(pid) = next_ended(0)? else { continue };
             let now = Instant::now();
             if pid != program {
-                self.reap(pid)?;
+                self.reap(pid, true)?;
                 continue;
             }
             signals.aim_at(None);
-            let exit = self.reap(pid)?;
+            let had_children = Stat::of(pid).is_none_or(|stat| stat.children_minor_faults > 0);
+            self.accounts.reaped.lock().had_children = had_children;
+            let exit = self.reap(pid, false)?;
             while let Ok(Some(orphan)) = next_ended(libc::WNOHANG) {
-                self.reap(orphan)?;
+                self.reap(orphan, true)?;
             }
             return Ok((exit, now));
         }
@@ -92,17 +101,19 @@ impl Reaper {
     }
 
     /// Only root may read a zombie's I/O, but waiting adds it to the parent's.
-    fn reap(&mut self, pid: u32) -> io::Result<Exit> {
+    fn reap(&mut self, pid: u32, is_orphan: bool) -> io::Result<Exit> {
         let accounts = self.accounts.clone();
         let quiet = accounts.own_io.try_write_for(WAIT_FOR_QUIET);
         let before = self.io_bytes();
         let (exit, used) = wait_for(pid)?;
         let io = before.zip(self.io_bytes());
         drop(quiet);
-        if self.strangers.contains(&pid) {
+        if let Some(position) = self.strangers.iter().position(|stranger| *stranger == pid) {
+            self.strangers.swap_remove(position);
             return Ok(exit);
         }
         let mut sum = accounts.reaped.lock();
+        sum.orphans += u64::from(is_orphan);
         sum.user_seconds += seconds(used.ru_utime);
         sum.system_seconds += seconds(used.ru_stime);
         sum.max_rss_kib = sum.max_rss_kib.max(used.ru_maxrss as u64);

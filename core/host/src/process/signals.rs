@@ -1,27 +1,28 @@
 //! Makes each signal reach the program once.
 //!
 //! A signal sent to perfrig alone must be passed on. One sent to the process group (Ctrl-C,
-//! `timeout`) or to every process of a job (Slurm) has reached the program already, and nothing
-//! in the signal tells which it was. So an idle bystander stands beside the program: what it got
-//! too is not passed on.
+//! `timeout`) or to every process of a job (Slurm) has reached the program already.
 
 use std::collections::BTreeSet;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
-use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Barrier};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use perfrig_machine::{process, read_line};
-use rustix::process::{Pid, Signal, getpgid, getpgrp, kill_process};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, getpgid, getpgrp};
 
-use super::dispositions::{FROM_TERMINAL, Handlers, block_all};
+use super::bystanders::{Bystanders, Seen};
+use super::dispositions::{FROM_TERMINAL, Handlers, block_all, send};
 
-/// Slurm signals a job's processes one by one, so the bystander may get its copy this much later.
-const GRACE_STEPS: u32 = 20;
-const GRACE_STEP: Duration = Duration::from_millis(5);
+/// Slurm signals a job's processes one by one, so a bystander may get its copy this much later.
+const GRACE: Duration = Duration::from_millis(100);
+/// The second bystander starts this late, so that it does not compete with the program's start.
+const FIRST_RENEWAL: Duration = Duration::from_millis(20);
+/// A signal that only a bystander got, as from `killall cat`, would hide the next of its kind.
+const RENEW_EVERY: Duration = Duration::from_secs(10);
 
 /// Not a signal: it ends the thread.
 const STOP: u8 = 0;
@@ -45,14 +46,13 @@ impl Signals {
         let (target, locked) = (program.clone(), Arc::new(Barrier::new(2)));
         let has_lock = locked.clone();
         let thread = thread::Builder::new().name("signals".into()).spawn(move || {
-            // Bystanders inherit the mask, so what they get stays pending, where it can be seen.
             block_all();
             // The lock keeps the program from starting before there is a bystander.
             let guard = target.lock();
             has_lock.wait();
-            let bystander = Bystander::spawn();
+            let bystanders = Bystanders::start();
             drop(guard);
-            pass_on(arrivals, bystander, &target)
+            pass_on(arrivals, bystanders, &target)
         })?;
         locked.wait();
         Ok(Self { handlers, pipe, program, thread: Some(thread) })
@@ -77,77 +77,46 @@ impl Drop for Signals {
     }
 }
 
-fn pass_on(
-    mut arrivals: PipeReader,
-    mut bystander: Option<Bystander>,
-    program: &Mutex<Option<Pid>>,
-) {
-    let mut byte = [STOP];
-    while arrivals.read_exact(&mut byte).is_ok() && byte != [STOP] {
-        let mut batch = BTreeSet::from(byte);
-        let mut seen_by_all = 0;
-        for _ in 0..GRACE_STEPS {
-            // `timeout` signals perfrig and then the group: the two count as one.
-            thread::sleep(GRACE_STEP);
-            seen_by_all = bystander.as_ref().map_or(0, Bystander::pending);
-            while rustix::io::ioctl_fionread(&arrivals).is_ok_and(|waiting| waiting > 0)
-                && arrivals.read_exact(&mut byte).is_ok()
-            {
-                batch.insert(byte[0]);
-            }
-            if batch.contains(&STOP) {
-                return;
-            }
-            if batch.iter().all(|arrival| is_among(*arrival, seen_by_all)) {
-                break;
-            }
+fn pass_on(mut arrivals: PipeReader, mut bystanders: Bystanders, program: &Mutex<Option<Pid>>) {
+    let mut quiet = FIRST_RENEWAL;
+    loop {
+        let arrived = arrives_within(&arrivals, std::mem::replace(&mut quiet, RENEW_EVERY));
+        if !arrived && bystanders.seen() == Seen::default() {
+            bystanders.renew(Seen::default());
+            continue;
         }
-        if seen_by_all != 0 {
-            bystander = Bystander::spawn();
-        }
+        let Some((batch, seen)) = gather(&mut arrivals, &bystanders) else { return };
+        bystanders.renew(seen);
         // Held while signalling, so that the id cannot pass to another process meanwhile.
         let program = program.lock();
         let Some(pid) = *program else { continue };
         let shares_group = getpgid(Some(pid)) == Ok(getpgrp());
-        for arrival in batch.into_iter().filter(|it| !(shares_group && is_among(*it, seen_by_all)))
-        {
-            if let Some(signal) = Signal::from_named_raw((arrival & !FROM_TERMINAL).into()) {
-                let _ = kill_process(pid, signal);
+        for arrival in batch {
+            let (signal, typed) = (arrival & !FROM_TERMINAL, arrival & FROM_TERMINAL != 0);
+            let among = |set: u64| set >> (signal - 1) & 1 == 1;
+            // A terminal always signals the whole group.
+            if !(among(seen.by_every_process) || (shares_group && (typed || among(seen.by_group))))
+            {
+                send(pid, signal);
             }
         }
     }
 }
 
-/// A terminal always signals the whole group.
-fn is_among(arrival: u8, pending: u64) -> bool {
-    arrival & FROM_TERMINAL != 0 || pending >> (arrival - 1) & 1 == 1
+/// What arrives within the grace time, and who else has got it. `None` means stop.
+///
+/// Equal signals count as one: `timeout` signals perfrig, and then its group.
+fn gather(arrivals: &mut PipeReader, bystanders: &Bystanders) -> Option<(BTreeSet<u8>, Seen)> {
+    let (mut batch, deadline) = (BTreeSet::new(), Instant::now() + GRACE);
+    while arrives_within(arrivals, deadline.saturating_duration_since(Instant::now())) {
+        let mut byte = [STOP];
+        arrivals.read_exact(&mut byte).ok().filter(|()| byte != [STOP])?;
+        batch.insert(byte[0]);
+    }
+    Some((batch, bystanders.seen()))
 }
 
-/// Another program, so that `pkill perfrig` passes it by. It ends when its input does.
-struct Bystander(Child);
-
-impl Bystander {
-    fn spawn() -> Option<Self> {
-        let spawn = |cat| {
-            let mut command = Command::new(cat);
-            command.env_remove("LD_PRELOAD").env("LC_ALL", "C");
-            command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
-        };
-        ["/bin/cat", "cat"].into_iter().find_map(spawn).map(Self)
-    }
-
-    /// Bit `n - 1` stands for signal `n`.
-    fn pending(&self) -> u64 {
-        let status = read_line(format!("/proc/{}/status", self.0.id())).unwrap_or_default();
-        process::field(&status, "ShdPnd")
-            .and_then(|it| u64::from_str_radix(it, 16).ok())
-            .unwrap_or(0)
-    }
-}
-
-impl Drop for Bystander {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
+fn arrives_within(arrivals: &PipeReader, time: Duration) -> bool {
+    let timeout = time.try_into().unwrap_or_default();
+    poll(&mut [PollFd::new(arrivals, PollFlags::IN)], Some(&timeout)).is_ok_and(|ready| ready > 0)
 }

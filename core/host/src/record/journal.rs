@@ -1,5 +1,6 @@
 //! The journal's format: a header line, then frames of a length (u32), a tag and a payload.
-//! All numbers are little-endian. A frame that is cut or makes no sense ends the journal.
+//! All numbers are little-endian. A frame that is cut or makes no sense ends the journal, but an
+//! event of an unknown kind is skipped.
 
 use std::io::{self, BufReader, Read};
 
@@ -20,7 +21,7 @@ const LAST_ROWS: u8 = b'L';
 pub enum Event {
     Begin {
         pass: usize,
-        plan: Pass,
+        plan: Box<Pass>,
         rank: u32,
         node: Node,
         cpus_allowed: String,
@@ -51,6 +52,10 @@ pub enum Event {
         slot: u16,
         metrics: Vec<Metric>,
     },
+    Failed {
+        slot: u16,
+        why: String,
+    },
     Warning(String),
     Alive {
         time: f64,
@@ -58,6 +63,7 @@ pub enum Event {
     Ended {
         time: f64,
         exit: Exit,
+        suspended: f64,
         node_cpu_seconds: Option<f64>,
     },
 }
@@ -123,6 +129,8 @@ impl Entry {
 pub struct JournalReader<R> {
     input: BufReader<R>,
     frame: Vec<u8>,
+    /// Whether something was passed over, other than a last frame that is cut.
+    pub skipped_some: bool,
 }
 
 impl<R: Read> JournalReader<R> {
@@ -133,15 +141,24 @@ impl<R: Read> JournalReader<R> {
         if !HEADER.starts_with(&header) {
             return Err(io::Error::other("it is not a journal that this perfrig can read"));
         }
-        Ok(Self { input, frame: Vec::new() })
+        Ok(Self { input, frame: Vec::new(), skipped_some: false })
     }
 
     /// `None` at the end.
     pub fn next_entry(&mut self) -> io::Result<Option<Entry>> {
-        match self.read_frame() {
-            Ok(()) => Ok(Entry::parse(&self.frame)),
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(None),
-            Err(error) => Err(error),
+        loop {
+            match self.read_frame() {
+                Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+                other => other?,
+            }
+            if let Some(entry) = Entry::parse(&self.frame) {
+                return Ok(Some(entry));
+            }
+            self.skipped_some = true;
+            let is_json = |json| serde_json::from_slice::<serde::de::IgnoredAny>(json).is_ok();
+            if !self.frame.strip_prefix(&[JSON]).is_some_and(is_json) {
+                return Ok(None);
+            }
         }
     }
 

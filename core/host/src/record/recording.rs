@@ -1,9 +1,10 @@
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{CounterGroup, Experiment, Node, Outcome, PassRecord, Rank, Totals};
-use perfrig_sdk::{Count, Metric, Pass, PassSummary, Remarks};
+use perfrig_sdk::{Count, Error, Metric, Pass, PassSummary, Remarks};
 
 use super::{Entry, Event, JournalReader};
 
@@ -17,6 +18,26 @@ struct Slot {
     counts_until: Option<f64>,
     metrics: Vec<Metric>,
     remarks: Remarks,
+    failure: Option<String>,
+}
+
+impl Slot {
+    fn outcome(&self, ended: bool) -> Outcome {
+        let series: Vec<_> = self.totals.iter().filter_map(Totals::summary).collect();
+        let mut remarks = self.remarks.clone();
+        let explained = self.failure.is_some() || !remarks.unavailable.is_empty();
+        if ended && !explained && series.is_empty() && !self.totals.is_empty() {
+            remarks.unavailable(&self.plugin, &Error::unavailable("it gave no values", ""));
+        }
+        let metrics = if self.group.is_none() { self.metrics.clone() } else { Vec::new() };
+        Outcome {
+            plugin: self.plugin.clone(),
+            failure: self.failure.clone(),
+            series,
+            metrics,
+            remarks,
+        }
+    }
 }
 
 /// The sum of the entries so far. Its size does not depend on the length of the run.
@@ -27,6 +48,8 @@ pub struct Recording {
     node: Node,
     rank: Rank,
     started: bool,
+    /// Whether the journal holds more than could be replayed.
+    pub incomplete: bool,
     slots: Vec<Slot>,
     warnings: Vec<String>,
 }
@@ -39,6 +62,7 @@ impl Recording {
         while let Some(entry) = reader.next_entry()? {
             recording.apply(&entry);
         }
+        recording.incomplete = reader.skipped_some;
         Ok(recording.started.then_some(recording))
     }
 
@@ -61,7 +85,7 @@ impl Recording {
         match event {
             Event::Begin { pass, plan, rank, node, cpus_allowed } => {
                 self.rank = Rank { rank, node: node.name.clone(), cpus_allowed, ..Rank::default() };
-                (self.pass, self.plan, self.node) = (pass, plan, node);
+                (self.pass, self.plan, self.node) = (pass, *plan, node);
             }
             Event::Plugin { name, group } => {
                 self.slots.push(Slot { plugin: name, group, ..Slot::default() });
@@ -82,9 +106,14 @@ impl Recording {
                 let Some(slot) = self.slot(slot) else { return false };
                 slot.metrics = metrics;
             }
+            Event::Failed { slot, why } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                slot.failure.get_or_insert(why);
+            }
             Event::Warning(text) => self.warnings.push(text),
             Event::Alive { time } => self.alive_at(time),
-            Event::Ended { time, exit, node_cpu_seconds } => {
+            Event::Ended { time, exit, suspended, node_cpu_seconds } => {
+                self.rank.suspended_seconds = suspended;
                 (self.rank.wall_seconds, self.rank.exit) = (time, Some(exit));
                 self.rank.node_cpu_seconds = node_cpu_seconds;
             }
@@ -102,16 +131,7 @@ impl Recording {
         }
     }
 
-    fn outcomes(&self) -> impl Iterator<Item = Outcome> {
-        self.slots.iter().map(|slot| Outcome {
-            plugin: slot.plugin.clone(),
-            series: slot.totals.iter().filter_map(Totals::summary).collect(),
-            metrics: if slot.group.is_none() { slot.metrics.clone() } else { Vec::new() },
-            remarks: slot.remarks.clone(),
-        })
-    }
-
-    fn counter_groups(&self) -> impl Iterator<Item = CounterGroup> {
+    pub fn counter_groups(&self) -> impl Iterator<Item = CounterGroup> {
         self.slots.iter().filter(|slot| !slot.counts.is_empty()).filter_map(|slot| {
             let partial = slot.counts_until.map(|time| format!("only the first {time:.3} s"));
             Some(CounterGroup {
@@ -134,7 +154,8 @@ impl Recording {
                 list.push(item.clone());
             }
         }
-        let rank = Rank { outcomes: self.outcomes().collect(), ..self.rank.clone() };
+        let outcomes = self.slots.iter().map(|slot| slot.outcome(self.rank.exit.is_some()));
+        let rank = Rank { outcomes: outcomes.collect(), ..self.rank.clone() };
         let unavailable = rank.outcomes.iter().flat_map(|outcome| &outcome.remarks.unavailable);
         unavailable.for_each(|it| add_new(&mut experiment.unavailable, it));
         self.warnings.iter().for_each(|it| add_new(&mut experiment.warnings, it));
@@ -161,11 +182,14 @@ impl Recording {
                     summary.values.extend(column.value.map(|value| (name, value)));
                 }
             }
+            // Instances add up. The same event in another group is the same work counted again.
+            let mut counts: BTreeMap<String, f64> = BTreeMap::new();
             for count in slot.counts.iter().filter(|_| slot.counts_until.is_none()) {
                 if let Some(value) = count.value() {
-                    *summary.values.entry(count.event.clone()).or_default() += value;
+                    *counts.entry(count.event.clone()).or_default() += value;
                 }
             }
+            summary.values.extend(counts);
             summary.values.extend(slot.metrics.iter().map(|it| (it.name.clone(), it.value)));
         }
         summary

@@ -75,6 +75,11 @@ impl Directory {
         Ok(directory)
     }
 
+    /// Where one of several passes has its files.
+    pub fn pass(&self, number: usize) -> PathBuf {
+        self.path.join(PASSES_DIRECTORY).join(number.to_string())
+    }
+
     pub fn journals(&self) -> PathBuf {
         self.path.join(JOURNAL_DIRECTORY)
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
-use perfrig_experiment::{FILES_DIRECTORY, PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
+use perfrig_experiment::{FILES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
 use perfrig_machine::cpus;
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
@@ -21,7 +21,7 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     };
     let several = experiment.passes.len() > 1;
     let place_of = |pass: &PassRecord| match several {
-        true => directory.path.join(PASSES_DIRECTORY).join(pass.number.to_string()),
+        true => directory.pass(pass.number),
         false => directory.path.clone(),
     };
     for pass in experiment.passes.clone() {

@@ -1,10 +1,10 @@
 //! Opens an experiment, and completes one whose measurement was cut short.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Owner, Status};
+use perfrig_experiment::{CounterGroup, EXPERIMENT_FILE, Experiment, Owner, Status};
 use perfrig_machine::process::Stat;
 use perfrig_machine::read_line;
 
@@ -62,33 +62,63 @@ fn writer(owner: Option<&Owner>, directory: &Directory) -> Writer {
 pub fn open(path: &Path) -> Result<Experiment, Error> {
     let directory = Directory::existing(path);
     let mut experiment = Experiment::read(path)?;
-    let journals = directory.list_journals();
-    let mut state = Writer::Dead;
+    let mut keep_journals = false;
     if experiment.status == Status::Running {
-        state = writer(experiment.owner.as_ref(), &directory);
-        for journal in journals {
-            let unreadable =
-                |source| perfrig_experiment::Error::Read { path: journal.clone(), source };
-            if let Some(recording) = Recording::replay(&journal).map_err(unreadable)? {
-                recording.add_to(&mut experiment);
+        let state = writer(experiment.owner.as_ref(), &directory);
+        for (journal, recording) in replay(&directory)? {
+            recording.add_to(&mut experiment);
+            if recording.incomplete {
+                keep_journals = true;
+                let journal = journal.display();
+                experiment.warnings.push(format!(
+                    "part of {journal} is damaged or from a later perfrig, and was left out"
+                ));
             }
         }
-        let Some(first) = experiment.passes.first() else {
-            return Err(Error::NothingRecorded(path.into()));
-        };
+        let first = experiment.passes.first().ok_or(Error::NothingRecorded(path.into()))?;
         experiment.main_pass = first.number;
         if state == Writer::Alive {
             return Ok(experiment);
         }
+        keep_journals |= state == Writer::Silent;
         (experiment.status, experiment.owner) = (Status::Recovered, None);
-    } else {
-        if journals.is_empty() || experiment.unwritten.is_empty() {
-            return Ok(experiment);
-        }
+    } else if experiment.unwritten.is_empty() || directory.list_journals().is_empty() {
+        return Ok(experiment);
+    } else if experiment.passes.len() > 1 {
+        experiment.counters = counters_of_all_passes(&directory, &experiment)?;
     }
     publish(&directory, &mut experiment);
-    if experiment.unwritten.is_empty() && state == Writer::Dead {
+    if experiment.unwritten.is_empty() && !keep_journals {
         let _ = fs::remove_dir_all(directory.journals());
     }
     Ok(experiment)
+}
+
+fn replay(directory: &Directory) -> Result<Vec<(PathBuf, Recording)>, Error> {
+    let mut recordings = Vec::new();
+    for path in directory.list_journals() {
+        match Recording::replay(&path) {
+            Ok(recording) => recordings.extend(recording.map(|recording| (path, recording))),
+            Err(source) => return Err(perfrig_experiment::Error::Read { path, source }.into()),
+        }
+    }
+    Ok(recordings)
+}
+
+/// The top level has only some. A pass's own file comes first, since a journal may lack its end.
+fn counters_of_all_passes(
+    directory: &Directory,
+    experiment: &Experiment,
+) -> Result<Vec<CounterGroup>, Error> {
+    let (recordings, mut groups) = (replay(directory)?, Vec::new());
+    for pass in &experiment.passes {
+        match Experiment::read(&directory.pass(pass.number)) {
+            Ok(written) => groups.extend(written.counters),
+            Err(_) => {
+                let of_pass = recordings.iter().filter(|(_, it)| it.pass == pass.number);
+                groups.extend(of_pass.flat_map(|(_, recording)| recording.counter_groups()));
+            }
+        }
+    }
+    Ok(groups)
 }

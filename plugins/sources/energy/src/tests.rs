@@ -92,6 +92,19 @@ fn wraps_are_counted_even_between_samples() {
 }
 
 #[test]
+fn a_reset_is_not_taken_for_a_wrap() {
+    let machine = Machine::new();
+    machine.zone("intel-rapl:0", "package-0", 50_000_000);
+    let mut rig = machine.start();
+    for microjoules in [60_000_000, 1_000_000, 3_000_000] {
+        machine.zone("intel-rapl:0", "package-0", microjoules);
+        rig.sample(1.0).unwrap();
+    }
+    assert_close(rig.sample(1.0).unwrap()["Joules"], 12.0);
+    assert_eq!(rig.remarks().caveats, ["a lower bound: a counter was reset"]);
+}
+
+#[test]
 fn a_failed_reading_loses_no_energy() {
     let machine = Machine::new();
     machine.zone("intel-rapl:0", "package-0", 0);

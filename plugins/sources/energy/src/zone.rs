@@ -76,10 +76,14 @@ impl Zone {
         if range.is_some_and(|range| (now - then) * MOST_WATTS > range as f64 * joules_per_count) {
             self.caveat = Some("a lower bound: the counter may have wrapped unseen");
         }
-        let counts = match (reading.checked_sub(before), range) {
-            (Some(counts), _) => counts,
-            (None, Some(range)) if range >= before => range - before + reading,
-            (None, _) => {
+        // A counter that was reset, as by a suspend to RAM, falls like one that wrapped.
+        let possible = |counts: &u64| {
+            *counts as f64 * joules_per_count < 10.0 * MOST_WATTS * (now - then + 1.0)
+        };
+        let wrapped = range.and_then(|range| range.checked_sub(before)?.checked_add(reading));
+        let counts = match (reading.checked_sub(before), wrapped.filter(possible)) {
+            (Some(counts), _) | (None, Some(counts)) => counts,
+            (None, None) => {
                 self.caveat = Some("a lower bound: a counter was reset");
                 0
             }

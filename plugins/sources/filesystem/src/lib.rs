@@ -7,7 +7,7 @@ mod nfs;
 use std::io;
 
 use perfrig_machine::{MIB, Tally};
-use perfrig_sdk::{Column, Context, Error, Plugin, Result, Sample, Scope, Source, Table};
+use perfrig_sdk::{Column, Context, Error, Plugin, Remarks, Result, Sample, Scope, Source, Table};
 
 /// Reads, bytes read, writes, bytes written.
 type Io = [u64; 4];
@@ -25,6 +25,11 @@ type Find = fn(&mut Context) -> Option<Box<dyn Store>>;
 const KINDS: [(&str, &str, Find); 3] =
     [("Lustre", "Lustre", lustre::find), ("NFS", "Nfs", nfs::find), ("disks", "Disk", disks::find)];
 
+fn leave_out(kind: &str, why: &Error, remarks: &mut Remarks) {
+    remarks.unavailable(&format!("{kind} I/O"), why);
+    remarks.caveat(format!("without {kind}"));
+}
+
 struct Part {
     store: Box<dyn Store>,
     tally: Tally<4>,
@@ -41,11 +46,15 @@ impl Source for Filesystem {
     fn open(context: &mut Context) -> Result<Self> {
         let (mut parts, mut names) = (Vec::new(), Vec::new());
         for (name, prefix, find) in KINDS {
-            if let Some(store) = find(context) {
-                let columns = ["ReadMB", "WriteMB"].map(|column| format!("{prefix}{column}"));
-                parts.push(Part { store, tally: Tally::default(), columns });
-                names.push(name);
+            let Some(mut store) = find(context) else { continue };
+            if let Err(error) = store.read(true, &mut Tally::default()) {
+                let why = Error::unavailable(error.to_string(), "");
+                leave_out(name, &why, &mut context.remarks);
+                continue;
             }
+            let columns = ["ReadMB", "WriteMB"].map(|column| format!("{prefix}{column}"));
+            parts.push(Part { store, tally: Tally::default(), columns });
+            names.push(name);
         }
         if parts.is_empty() {
             return Err(Error::unavailable(

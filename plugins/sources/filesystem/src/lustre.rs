@@ -27,8 +27,7 @@ pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
             "Lustre is mounted, but only root may read /sys/kernel/debug/lustre/llite",
             "an administrator can let a group read the stats files there",
         );
-        context.remarks.unavailable("Lustre I/O", &why);
-        context.remarks.caveat("without Lustre");
+        crate::leave_out("Lustre", &why, &mut context.remarks);
     }
     None
 }
@@ -37,7 +36,9 @@ impl Store for Lustre {
     fn read(&mut self, _thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
         let read = |(name, mount): (String, PathBuf)| {
             let io = parse(&KernelFile::new(mount.join("stats")).keep_open(false).text()?);
-            Ok((name, io.ok_or(io::ErrorKind::InvalidData)?))
+            let strange =
+                || io::Error::other(format!("cannot understand {}/stats", mount.display()));
+            Ok((name, io.ok_or_else(strange)?))
         };
         let mounts: io::Result<Vec<_>> = entries(&self.llite).into_iter().map(read).collect();
         mounts?.into_iter().for_each(|(name, io)| tally.update(&name, io));

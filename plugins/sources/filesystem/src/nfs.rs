@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::time::Instant;
 
 use perfrig_machine::{KernelFile, Tally};
 use perfrig_sdk::Context;
@@ -14,6 +15,7 @@ pub struct Nfs {
     /// The device number behind each mount point. Bind mounts share it, and their statistics.
     devices: HashMap<String, String>,
     mounted: bool,
+    opened: Instant,
 }
 
 pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
@@ -26,7 +28,13 @@ pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
         return None;
     }
     let mountinfo = KernelFile::new(context.path("/proc/self/mountinfo"));
-    Some(Box::new(Nfs { mountstats, mountinfo, devices: HashMap::new(), mounted }))
+    Some(Box::new(Nfs {
+        mountstats,
+        mountinfo,
+        devices: HashMap::new(),
+        mounted,
+        opened: Instant::now(),
+    }))
 }
 
 impl Store for Nfs {
@@ -37,7 +45,7 @@ impl Store for Nfs {
         let text = self.mountstats.text()?;
         let mounts = parse(&text);
         self.mounted = !mounts.is_empty();
-        if mounts.iter().any(|(point, _)| !self.devices.contains_key(*point)) {
+        if mounts.iter().any(|mount| !self.devices.contains_key(mount.point)) {
             let device = |line: &str| {
                 let mut words = line.split(' ');
                 let (device, point) = (words.nth(2)?, words.nth(1)?);
@@ -45,18 +53,28 @@ impl Store for Nfs {
             };
             self.devices = self.mountinfo.text()?.lines().filter_map(device).collect();
         }
-        let by_device: HashMap<&String, Io> = mounts
-            .iter()
-            .filter_map(|(point, io)| Some((self.devices.get(*point)?, *io)))
-            .collect();
-        by_device.into_iter().for_each(|(device, io)| tally.update(device, io));
+        let by_device: HashMap<&String, &Mount> =
+            mounts.iter().filter_map(|it| Some((self.devices.get(it.point)?, it))).collect();
+        for (device, mount) in by_device {
+            // A new mount may share the statistics of an old one in another namespace.
+            if mount.age_seconds > self.opened.elapsed().as_secs() + 1 {
+                tally.adopt(device, mount.io);
+            }
+            tally.update(device, mount.io);
+        }
         Ok(())
     }
 }
 
-/// The mount point and the I/O of each NFS mount.
-pub fn parse(mountstats: &str) -> Vec<(&str, Io)> {
-    let mut mounts: Vec<(&str, Io)> = Vec::new();
+#[derive(Default)]
+pub struct Mount<'a> {
+    point: &'a str,
+    age_seconds: u64,
+    pub io: Io,
+}
+
+pub fn parse(mountstats: &str) -> Vec<Mount<'_>> {
+    let mut mounts: Vec<Mount> = Vec::new();
     let mut in_nfs = false;
     for line in mountstats.lines() {
         let mut words = line.split_ascii_whitespace();
@@ -65,14 +83,17 @@ pub fn parse(mountstats: &str) -> Vec<(&str, Io)> {
             // device SOURCE mounted on POINT with fstype TYPE
             let (point, kind) = (words.nth(3), words.nth(2));
             in_nfs = matches!(kind, Some("nfs" | "nfs4"));
-            mounts.extend(point.filter(|_| in_nfs).map(|point| (point, [0; 4])));
-        } else if in_nfs && let Some((_, [reads, read, writes, written])) = mounts.last_mut() {
+            mounts
+                .extend(point.filter(|_| in_nfs).map(|point| Mount { point, ..Mount::default() }));
+        } else if in_nfs && let Some(mount) = mounts.last_mut() {
+            let [reads, read, writes, written] = &mut mount.io;
             let mut after =
                 |skipped| words.nth(skipped).and_then(|it| it.parse().ok()).unwrap_or(0);
             match first {
                 // The fifth and sixth are the servers' bytes. Those before include the page cache.
                 Some("bytes:") => (*read, *written) = (after(4), after(0)),
                 Some("READ:" | "READ_PLUS:") => *reads = reads.saturating_add(after(0)),
+                Some("age:") => mount.age_seconds = after(0),
                 Some("WRITE:") => *writes = after(0),
                 _ => {}
             }

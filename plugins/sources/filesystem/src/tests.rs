@@ -128,6 +128,30 @@ fn an_automount_during_the_run_counts_whole() {
 }
 
 #[test]
+fn an_old_mount_that_turns_up_brings_no_past() {
+    let root = tempfile::tempdir().unwrap();
+    set_nfs(root.path(), &[], 0);
+    let mut rig = start(root.path());
+    for (step, mebibytes) in [(9000, 0.0), (9001, 3.0)] {
+        set_nfs(root.path(), &[("/home/me", "0:60")], step);
+        let stats = std::fs::read_to_string(root.path().join("proc/self/mountstats")).unwrap();
+        put(root.path(), "/proc/self/mountstats", stats + "\tage:\t86400").unwrap();
+        assert_eq!(rig.sample(1.0).unwrap()["ReadMB"], mebibytes);
+    }
+}
+
+#[test]
+fn one_unreadable_mount_does_not_hide_the_rest() {
+    let root = tempfile::tempdir().unwrap();
+    set_lustre(root.path(), 1);
+    put(root.path(), "/sys/kernel/debug/lustre/llite/home-ffff99/stats", "").unwrap();
+    set_nfs(root.path(), &[("/data", "0:50")], 1);
+    let rig = start(root.path());
+    assert!(rig.remarks().unavailable[0].reason.contains("home-ffff99/stats"));
+    assert_eq!(rig.tables()[0].covers, "NFS");
+}
+
+#[test]
 fn a_machine_without_statistics_says_so() {
     let root = tempfile::tempdir().unwrap();
     assert!(SourceRig::open(plugin, root.path(), &[]).err().unwrap().is_unavailable());
@@ -141,7 +165,7 @@ proptest! {
         text in "((device|nfs|bytes:|READ:|read_bytes|write_bytes|on|é|x)[ \t\n]){0,40}"
     ) {
         prop_assert!(lustre::parse(&text).is_none_or(|io| io == [0; 4]));
-        prop_assert!(nfs::parse(&text).iter().all(|(_, io)| *io == [0; 4]));
+        prop_assert!(nfs::parse(&text).iter().all(|mount| mount.io == [0; 4]));
         prop_assert_eq!(disks::parse(&text).count(), 0);
     }
 

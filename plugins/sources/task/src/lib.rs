@@ -22,6 +22,9 @@ const SHORTEST_LAST_ROW: f64 = 0.05;
 const DISCARDED: &str =
     "may be low: a process ignores SIGCHLD, so the kernel drops its children's accounts";
 
+const STRANGERS: &str =
+    "may be high: orphans may stem from processes that the shell or an earlier pass left";
+
 struct Task {
     tree: Option<Tree>,
     frequency: Option<Frequency>,
@@ -142,6 +145,9 @@ impl Source for Task {
         let Some(tree) = &self.tree else { return Ok(()) };
         if tree.discarded.is_some() {
             sample.remarks.caveat(DISCARDED);
+        }
+        if tree.may_hold_strangers(sample.reaped()) {
+            sample.remarks.caveat(STRANGERS);
         }
         let used = tree.processes.iter().map(|it| (it.stat.cpu, it.recent_cpu_seconds));
         if let Some(kilohertz) = self.frequency.as_mut().and_then(|it| it.mean(used)) {

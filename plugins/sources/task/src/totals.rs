@@ -37,7 +37,13 @@ pub fn report(tree: &Tree, peaks: Option<Levels>, peak_before_exec: u64, results
 
     let mut largest = Metric::new("PeakProcessRSS", usage.max_rss_kib as f64, "KiB", Scope::Task);
     largest.caveat = (usage.max_rss_kib <= peak_before_exec).then(|| "at most".into());
-    results.metrics.push(largest);
+    let several = usage.had_children
+        || usage.orphans > 0
+        || tree.discarded.is_some()
+        || !tree.processes.is_empty()
+        || peaks.is_some_and(|peaks| peaks.processes > 1);
+    let together = peak_together(&largest, several, peaks.map_or(0, |peaks| peaks.rss_kib));
+    results.metrics.extend([largest, together]);
     let mut add = |name, value, unit| {
         results.metrics.push(Metric::new(name, value, unit, Scope::Task));
     };
@@ -46,9 +52,22 @@ pub fn report(tree: &Tree, peaks: Option<Levels>, peak_before_exec: u64, results
     add("VoluntarySwitches", usage.voluntary_switches as f64, "");
     add("InvoluntarySwitches", usage.involuntary_switches as f64, "");
     if let Some(peaks) = peaks {
-        add("PeakRSS", peaks.rss_kib as f64, "KiB");
         add("PeakThreads", peaks.threads as f64, "");
         add("PeakProcesses", peaks.processes as f64, "");
         add("PeakCPUsAllowed", peaks.cpus_allowed as f64, "");
     }
+}
+
+/// The kernel knows the exact peak of each process, but not of several together.
+fn peak_together(largest: &Metric, several: bool, sampled_kib: u64) -> Metric {
+    let mut peak = Metric::new("PeakRSS", largest.value, "KiB", Scope::Task);
+    peak.caveat = if !several {
+        largest.caveat.clone()
+    } else if sampled_kib as f64 > largest.value {
+        peak.value = sampled_kib as f64;
+        Some("sampled; pages that processes share count for each".into())
+    } else {
+        Some("sampled; several processes together may briefly have used more".into())
+    };
+    peak
 }

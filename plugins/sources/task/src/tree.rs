@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use perfrig_machine::{KernelFile, cpus, process};
-use perfrig_sdk::Program;
+use perfrig_sdk::{Program, Usage};
 
 use crate::process::{Amounts, Process};
 
@@ -56,18 +56,26 @@ impl Tree {
         if self.node_has_forked() || thorough {
             self.discover();
         }
-        let discarding: Vec<u32> =
-            self.processes.iter().filter(|it| it.stat.ignores_sigchld).map(|it| it.pid).collect();
-        if !discarding.is_empty() {
-            self.discarded.get_or_insert_default();
-        }
+        // Only a parent that is still alive can have discarded a child. An orphan is accounted for.
+        let mut discarding = Vec::new();
         self.processes.retain_mut(|process| {
             let alive = process.refresh();
-            if !alive && discarding.contains(&process.stat.parent) {
+            if alive && process.stat.ignores_sigchld && process.live_threads() > 0 {
+                discarding.push(process.pid);
+                self.discarded.get_or_insert_default();
+            } else if !alive && discarding.contains(&process.stat.parent) {
                 self.discarded.get_or_insert_default().add(&process.amounts);
             }
             alive
         });
+    }
+
+    /// Whether an orphan may stem from a process that was there before the program.
+    pub fn may_hold_strangers(&self, reaped: &Usage) -> bool {
+        let adopted =
+            |it: &Process| it.stat.parent == std::process::id() && it.pid != self.program.pid;
+        !self.program.strangers.is_empty()
+            && (reaped.orphans > 0 || self.processes.iter().any(adopted))
     }
 
     /// True twice after a fork, because a child has its id before its parent lists it.

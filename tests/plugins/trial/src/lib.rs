@@ -12,6 +12,10 @@ fn fail_if_asked(place: &str) -> Result<()> {
         Some("panic") => panic!("asked to,\non two lines"),
         Some("error") => Err(Error::failed("asked to")),
         Some("refuse") => Err(Error::unavailable("asked to", "do not ask")),
+        Some("slow") => {
+            std::thread::sleep(std::time::Duration::from_millis(200));
+            Ok(())
+        }
         Some("hang") => loop {
             std::thread::park();
         },
