@@ -1,6 +1,6 @@
 //! What `perfrig run` costs, beside `perf stat`.
 
-use crate::timing::{Target, median, print, run};
+use crate::timing::{Cost, Target, median, print, run};
 
 const ROUNDS: usize = 200;
 
@@ -32,16 +32,27 @@ pub fn start_up() {
 /// Start-up and the writing of the results are included.
 pub fn sampling() {
     let directory = tempfile::tempdir().unwrap();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs/probe.c");
+    std::fs::copy(source, directory.path().join("probe.c")).unwrap();
+    run("cc -O1 -pthread -o probe probe.c", directory.path());
     let measure = |milliseconds: u32, seconds: u32| {
-        let ours = format!("perfrig run --interval {milliseconds}ms -- sleep {seconds}");
-        let perf = format!("perf stat -I {milliseconds} sleep {seconds}");
+        let ours = format!("perfrig run --interval {milliseconds}ms -- ./probe burn {seconds}");
+        let perf = format!("perf stat -I {milliseconds} ./probe burn {seconds}");
         [ours, perf].map(|words| run(&words, directory.path()))
     };
     let (slow, fast, short) = (measure(1000, 60), measure(10, 60), measure(10, 15));
     for (interval, costs, limit) in [("1 s", &slow, 0.1), ("10 ms", &fast, 3.0)] {
-        let [ours, perfs] = costs.each_ref().map(|it| 100.0 * it.own_cpu_seconds / it.wall_seconds);
+        let [ours, perfs] = costs.each_ref().map(Cost::own_cpu_percent);
         let what = format!("own CPU at {interval} over 60 s, perf stat -I");
         print(&what, "%", ours, perfs, Target::Value(limit));
+    }
+    let idlers = "for i in $(seq 32); do sleep 15 & done; ./probe burn 15; wait";
+    std::fs::write(directory.path().join("many"), idlers).unwrap();
+    std::fs::write(directory.path().join("forks"), "./probe children 2000").unwrap();
+    for (script, what) in [("many", "33 processes"), ("forks", "constant forks")] {
+        let [ours, perfs] = ["perfrig run --interval 10ms --", "perf stat -I 10"]
+            .map(|tool| run(&format!("{tool} sh {script}"), directory.path()).own_cpu_percent());
+        print(&format!("own CPU at 10 ms, {what}, perf stat -I"), "%", ours, perfs, Target::None);
     }
     let (ours, perfs) = (fast[0].peak_megabytes, fast[1].peak_megabytes);
     print("peak memory at 10 ms, perf stat -I", "MB", ours, perfs, Target::Value(30.0));

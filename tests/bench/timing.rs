@@ -9,8 +9,15 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 pub struct Cost {
     pub wall_seconds: f64,
     /// Without that of its children.
-    pub own_cpu_seconds: f64,
+    own_cpu_seconds: f64,
     pub peak_megabytes: f64,
+}
+
+impl Cost {
+    /// As a share of one core.
+    pub fn own_cpu_percent(&self) -> f64 {
+        100.0 * self.own_cpu_seconds / self.wall_seconds
+    }
 }
 
 /// `words` are split at spaces, and `perfrig` means the one that was built.

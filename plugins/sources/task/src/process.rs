@@ -57,6 +57,17 @@ impl Process {
         })
     }
 
+    /// Whether it has slept since the last reading, so that none of its amounts can have changed.
+    /// This is much cheaper than a reading. A zombie's amounts pass to its parent without it running.
+    pub fn has_slept(&mut self) -> bool {
+        let unchanged = |seconds| seconds == self.own_cpu_seconds && seconds > 0.0;
+        let slept = self.stat.state == 'S' && process::cpu_seconds(self.pid).is_some_and(unchanged);
+        if slept {
+            self.recent_cpu_seconds = 0.0;
+        }
+        slept
+    }
+
     /// Reads it again. False once it is gone, or its parent has begun to take over its account.
     pub fn refresh(&mut self) -> bool {
         let stat = self.stat_file.text().ok().and_then(|text| Stat::parse(&text));

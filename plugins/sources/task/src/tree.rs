@@ -51,7 +51,7 @@ impl Tree {
     }
 
     /// Reads every process again. Looking for new ones costs a file for each thread, so unless
-    /// `thorough` it is skipped while nothing on the node forks.
+    /// `thorough` it is skipped while nothing on the node forks, and so are sleeping processes.
     pub fn refresh(&mut self, thorough: bool) {
         if self.node_has_forked() || thorough {
             self.discover();
@@ -59,7 +59,7 @@ impl Tree {
         // Only a parent that is still alive can have discarded a child. An orphan is accounted for.
         let mut discarding = Vec::new();
         self.processes.retain_mut(|process| {
-            let alive = process.refresh();
+            let alive = (!thorough && process.has_slept()) || process.refresh();
             if alive && process.stat.ignores_sigchld && process.live_threads() > 0 {
                 discarding.push(process.pid);
                 self.discarded.get_or_insert_default();
