@@ -1,5 +1,7 @@
 //! One process of the tree.
 
+use std::collections::BTreeSet;
+
 use perfrig_machine::KernelFile;
 use perfrig_machine::process::{self, Stat};
 
@@ -37,6 +39,8 @@ pub struct Process {
     pub amounts: Amounts,
     /// Its own CPU time between the last two readings.
     pub recent_cpu_seconds: f64,
+    /// Those of all its threads, when they were last listed.
+    pub cpus_allowed: BTreeSet<u32>,
     own_cpu_seconds: f64,
     stat_file: KernelFile,
     io_file: KernelFile,
@@ -51,6 +55,7 @@ impl Process {
             stat: Stat::parse(&stat_file.text().ok()?)?,
             amounts: Amounts::default(),
             recent_cpu_seconds: 0.0,
+            cpus_allowed: BTreeSet::new(),
             own_cpu_seconds: 0.0,
             stat_file,
             io_file: file("io"),

@@ -54,7 +54,7 @@ impl Tree {
     /// `thorough` it is skipped while nothing on the node forks, and so are sleeping processes.
     pub fn refresh(&mut self, thorough: bool) {
         if self.node_has_forked() || thorough {
-            self.discover();
+            self.discover(thorough);
         }
         // Only a parent that is still alive can have discarded a child. An orphan is accounted for.
         let mut discarding = Vec::new();
@@ -87,7 +87,7 @@ impl Tree {
         forked
     }
 
-    fn discover(&mut self) {
+    fn discover(&mut self, thorough: bool) {
         let mut known: HashSet<u32> = self.processes.iter().map(|process| process.pid).collect();
         known.extend(&self.program.strangers);
         let mut adopt_children_of = |thread: u32, processes: &mut Vec<Process>| {
@@ -99,15 +99,19 @@ impl Tree {
         };
         adopt_children_of(self.program.parent_thread, &mut self.processes);
 
-        let mut allowed = BTreeSet::new();
         let mut next = 0;
-        while let Some(&Process { pid, .. }) = self.processes.get(next) {
-            for thread in process::threads(pid) {
-                adopt_children_of(thread, &mut self.processes);
-                allowed.extend(cpus::allowed(thread).unwrap_or_default());
+        while let Some(process) = self.processes.get_mut(next) {
+            if thorough || !process.has_slept() {
+                let threads = process::threads(process.pid);
+                process.cpus_allowed =
+                    threads.iter().filter_map(|it| cpus::allowed(*it)).flatten().collect();
+                threads
+                    .into_iter()
+                    .for_each(|thread| adopt_children_of(thread, &mut self.processes));
             }
             next += 1;
         }
+        let allowed: BTreeSet<_> = self.processes.iter().flat_map(|it| &it.cpus_allowed).collect();
         self.cpus_allowed = allowed.len() as u64;
     }
 
