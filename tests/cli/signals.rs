@@ -105,8 +105,8 @@ fn time_spent_suspended_is_marked() {
 #[test]
 fn one_to_the_group_does_not_hide_a_later_one_to_perfrig() {
     let sandbox = Sandbox::new();
-    let script = "trap 'echo >> got' TERM; echo $$; \
-        for i in $(seq 600); do sleep 0.05; [ -e stop ] && exit; done";
+    let script = "trap 'echo >> got' TERM; rounds=$(seq 600); echo $$; \
+        for i in $rounds; do sleep 0.05; [ -e stop ] && exit; done";
     let (mut perfrig, _) = sandbox.perfrig("run -- sh -c").arg(script).process_group(0).start();
     let got = || std::fs::read(sandbox.path("got")).map_or(0, |lines| lines.len());
     kill_process_group(pid(perfrig.id()), Signal::TERM).unwrap();
