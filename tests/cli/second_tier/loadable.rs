@@ -9,7 +9,8 @@ use crate::support::*;
 struct Copy(PathBuf);
 
 impl Copy {
-    fn new(name: &str) -> Self {
+    /// `minor` must be its own: crates of one name and version would overwrite each other's builds.
+    fn new(name: &str, minor: u32) -> Self {
         let copy = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         let _ = std::fs::remove_dir_all(&copy);
         std::fs::create_dir_all(&copy).unwrap();
@@ -17,8 +18,8 @@ impl Copy {
         cp.args(["-r", "Cargo.toml", "Cargo.lock", "sdk", "core", "plugins", "cli", "tests"]);
         cp.arg(&copy).current_dir(checkout()).expect(0);
         let copy = Self(copy);
-        // Another version keeps its artefacts apart from the checkout's.
-        copy.edit("Cargo.toml", "\nversion = \"", &format!("\nversion = \"9{}", name.len()));
+        copy.edit("Cargo.toml", "\nversion = \"", &format!("\nversion = \"{minor}"));
+        copy.edit("sdk/Cargo.toml", "\nversion = \"1.", &format!("\nversion = \"1.{minor}"));
         copy
     }
 
@@ -40,8 +41,7 @@ impl Copy {
 #[test]
 #[ignore = "second tier: it builds another host"]
 fn todays_plugins_load_after_the_messages_have_grown() {
-    let later = Copy::new("later-host");
-    later.edit("sdk/Cargo.toml", "version = \"1.0.0\"", "version = \"1.7.0\"");
+    let later = Copy::new("later-host", 7);
     // A field in a request, a field in a reply, and a kind of request.
     later.edit("sdk/src/wire/mod.rs", "pub struct Tick {", "pub struct Tick { pub later: u64,");
     later.edit(
@@ -96,7 +96,7 @@ fn todays_plugins_load_after_the_messages_have_grown() {
 #[test]
 #[ignore = "second tier: it builds another host"]
 fn built_in_plugins_work_as_libraries() {
-    let bare = Copy::new("bare");
+    let bare = Copy::new("bare", 8);
     bare.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
     let host = bare.build("build -p perfrig").join("perfrig");
     let sandbox = Sandbox::with_probe();
