@@ -62,7 +62,7 @@ pub fn measure(
     let Request { command, settings, .. } = request;
     let runner = Runner { plugins, command, settings, signals: &signals, broken: BTreeSet::new() };
     let experiment = describe(plugins, request, warnings);
-    let mut session = Session {
+    let mut measurement = Measurement {
         runner,
         directory,
         experiment,
@@ -72,16 +72,16 @@ pub fn measure(
         last: None,
     };
 
-    let result = session.prepare(request).and_then(|()| session.follow(strategy));
+    let result = measurement.prepare(request).and_then(|()| measurement.follow(strategy));
     match result {
-        Err(error) if session.experiment.passes.is_empty() => {
-            session.directory.give_up();
+        Err(error) if measurement.experiment.passes.is_empty() => {
+            measurement.directory.give_up();
             return Err(error);
         }
-        Err(error) => session.stop_early(&error),
+        Err(error) => measurement.stop_early(&error),
         Ok(()) => {}
     }
-    Ok(session.finish(request))
+    Ok(measurement.finish(request))
 }
 
 fn default_name(program: &Path, request: &Request) -> String {
@@ -122,7 +122,7 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
     }
 }
 
-struct Session<'a> {
+struct Measurement<'a> {
     runner: Runner<'a>,
     directory: Directory,
     experiment: Experiment,
@@ -133,7 +133,7 @@ struct Session<'a> {
     last: Option<Arc<Recorder>>,
 }
 
-impl Session<'_> {
+impl Measurement<'_> {
     /// Writing now finds an unwritable directory before the program starts.
     fn prepare(&self, request: &Request) -> Result<(), Error> {
         let written = self.write_script(request);

@@ -20,9 +20,12 @@ fn cargo_install_gives_a_binary_that_works_alone() {
         return skip("this is not a git checkout");
     }
     let sandbox = Sandbox::new();
+    // At an address that it has built before, cargo would reuse that build whatever the commit.
+    let mut clone = std::process::Command::new("git");
+    clone.args(["clone", "--quiet"]).arg(checkout()).arg(sandbox.path("clone")).expect(0);
     let mut install = cargo("install --locked perfrig --git");
     install
-        .arg(format!("file://{}", checkout().display()))
+        .arg(format!("file://{}", sandbox.path("clone").display()))
         .arg("--root")
         .arg(sandbox.path("prefix"));
     // Apart from the checkout's own release, whose binary it would replace.

@@ -40,7 +40,7 @@ pub(crate) fn user_directory(variable: &str, in_home: &str) -> Option<PathBuf> {
 /// The directory that holds `bin/perfrig`.
 pub(crate) fn prefix() -> Option<PathBuf> {
     let executable = std::env::current_exe().ok()?;
-    // Elsewhere, as in /tmp/x/perfrig, the directory above may be anybody's.
+    // Outside a `bin`, the directory above may be anybody's.
     Some(executable.parent().filter(|it| it.ends_with("bin"))?.parent()?.into())
 }
 
