@@ -20,12 +20,14 @@ fn cargo_install_gives_a_binary_that_works_alone() {
         return skip("this is not a git checkout");
     }
     let sandbox = Sandbox::new();
-    // At an address that it has built before, cargo would reuse that build whatever the commit.
-    let mut clone = std::process::Command::new("git");
-    clone.args(["clone", "--quiet"]).arg(checkout()).arg(sandbox.path("clone")).expect(0);
+    // Only the dependencies' builds may be reused: cargo takes an earlier commit's for current.
+    let lock = std::fs::read_to_string(checkout().join("Cargo.lock")).unwrap();
+    let names = lock.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
+    let own = names.filter(|name| name.starts_with("perfrig"));
+    cargo("clean --release").args(own.flat_map(|name| ["-p", name])).expect(0);
     let mut install = cargo("install --locked perfrig --git");
     install
-        .arg(format!("file://{}", sandbox.path("clone").display()))
+        .arg(format!("file://{}", checkout().display()))
         .arg("--root")
         .arg(sandbox.path("prefix"));
     // Apart from the checkout's own release, whose binary it would replace.
