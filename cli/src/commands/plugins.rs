@@ -46,7 +46,7 @@ impl<'a> Listed<'a> {
     }
 }
 
-pub fn roles(plugin: &Description) -> Vec<&'static str> {
+fn roles(plugin: &Description) -> Vec<&'static str> {
     let source = plugin.tables.as_ref().map(|_| "source");
     let backend = plugin.groups.as_ref().map(|_| "backend");
     [source, backend, plugin.strategy.then_some("strategy")].into_iter().flatten().collect()

@@ -66,11 +66,7 @@ impl Crew {
     {
         let (mut patience, mut good) = (Patience::new(limit), Vec::new());
         for (slot, pending) in answers.0 {
-            let answer = pending.wait_while(|| {
-                self.shared.pool.relieve();
-                patience.lasts()
-            });
-            match answer {
+            match self.shared.pool.wait_for(&pending, &mut patience) {
                 Some(Ok(answer)) => good.push((slot, answer)),
                 Some(Err(why)) => self.release(slot, why),
                 None => self.dismiss(slot, &format!("it hung {step}")),
@@ -185,11 +181,7 @@ impl Drop for Crew {
             drop(members);
             answer(());
         });
-        let mut patience = Patience::new(SAMPLE_PATIENCE);
-        dropped.wait_while(|| {
-            pool.relieve();
-            patience.lasts()
-        });
+        pool.wait_for(&dropped, &mut Patience::new(SAMPLE_PATIENCE));
         pool.close();
     }
 }

@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::plugins::{Patience, Pending};
+
 /// A call that takes longer than this holds up the rest.
 const SLOW: Duration = Duration::from_millis(4);
 /// How long after the last slow call a spare thread stays.
@@ -69,6 +71,18 @@ impl Pool {
             // The next call tries again.
             let _ = self.add_thread(&mut state);
         }
+    }
+
+    /// Waits for a job's answer, and sees to it that other jobs do not hold it up.
+    pub fn wait_for<T: Send + 'static>(
+        self: &Arc<Self>,
+        pending: &Pending<T>,
+        patience: &mut Patience,
+    ) -> Option<T> {
+        pending.wait_while(|| {
+            self.relieve();
+            patience.lasts()
+        })
     }
 
     /// Drops the jobs that wait, and lets the threads end.

@@ -16,32 +16,29 @@ use crate::record::{Entry, Event, JournalReader};
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
 pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     experiment.unwritten.clear();
-    let check = |result: Result<(), Error>, experiment: &mut Experiment| {
-        experiment.unwritten.extend(result.err().map(|error| error.to_string()));
-    };
+    let problem = |result: Result<(), Error>| result.err().map(|error| error.to_string());
     let several = experiment.passes.len() > 1;
     let place_of = |pass: &PassRecord| match several {
         true => directory.pass(pass.number),
         false => directory.path.clone(),
     };
-    for pass in experiment.passes.clone() {
-        let (place, is_main) = (place_of(&pass), pass.number == experiment.main_pass);
-        let mut written = write_bulk(directory, &pass, &place);
+    for pass in &experiment.passes {
+        let (place, is_main) = (place_of(pass), pass.number == experiment.main_pass);
+        let mut written = write_bulk(directory, pass, &place);
         if several && is_main {
             written = written.and_then(|()| copy(SERIES_FILE, &place, &directory.path));
         }
-        check(written, experiment);
+        experiment.unwritten.extend(problem(written));
     }
     directory.free_space_for_json();
-    for pass in experiment.passes.clone().iter().filter(|_| several) {
+    for pass in experiment.passes.iter().filter(|_| several) {
         let written = experiment.only_pass(pass).write(&place_of(pass), Durability::Synced);
-        check(
-            written.and_then(|()| copy(REPRODUCE_FILE, &directory.path, &place_of(pass))),
-            experiment,
-        );
+        let written = written.and_then(|()| copy(REPRODUCE_FILE, &directory.path, &place_of(pass)));
+        experiment.unwritten.extend(problem(written));
     }
     // Last, because it says that the rest is there.
-    check(experiment.write(&directory.path, Durability::Synced), experiment);
+    let written = experiment.write(&directory.path, Durability::Synced);
+    experiment.unwritten.extend(problem(written));
     let _ = File::open(&directory.path).and_then(|directory| directory.sync_all());
 }
 
