@@ -4,6 +4,7 @@ mod builtins;
 mod commands;
 mod output;
 mod plugin_flags;
+mod profile_output;
 mod reproduce;
 mod setup;
 
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
-use crate::commands::{doctor, plugins, report, run};
+use crate::commands::{doctor, filter, plugins, profile, report, run, score};
 use crate::output::Failure;
 
 /// Measure how a program performs. Start with: perfrig run -- ./app
@@ -30,6 +31,12 @@ enum Command {
     Run(run::Args),
     /// Print the summary of an experiment directory
     Report(report::Args),
+    /// Read a call-path profile
+    Profile(profile::Args),
+    /// Estimate the size of a trace from a profile, and generate filters, as scorep-score does
+    Score(score::Args),
+    /// Explain a filter
+    Filter(filter::Args),
     /// Show the plugins that are installed
     Plugins(plugins::Args),
     /// Show what can be measured on this machine, and how to get the rest
@@ -44,6 +51,10 @@ fn main() -> ExitCode {
 }
 
 fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
+    let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
+    if called_as.is_some_and(|name| name == score::LINK_NAME) {
+        return score::run(&score::Args::parse_from(&arguments)).map(|()| 0);
+    }
     let warnings = Warnings::new(output::warning);
     let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
     // `run` takes flags from plugins, so they must be loaded before parsing.
@@ -57,6 +68,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
         Command::Report(args) => report::run(&args),
+        Command::Profile(args) => profile::run(&args),
+        Command::Score(args) => score::run(&args),
+        Command::Filter(args) => filter::run(&args),
         Command::Plugins(args) => plugins::run(&args, &discover()),
         Command::Doctor(args) => {
             let quiet = Warnings::new(|_| {});

@@ -1,4 +1,7 @@
 pub mod doctor;
+pub mod filter;
 pub mod plugins;
+pub mod profile;
 pub mod report;
 pub mod run;
+pub mod score;

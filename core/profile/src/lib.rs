@@ -1,12 +1,27 @@
-//! Call-path profiles in Cube's `.cubex` format.
+//! Call-path profiles in Cube's `.cubex` format, and Score-P's scores and filters for them.
+//! `docs/profiles.md` and `docs/filters.md` describe the formats and the rules.
 
+mod by_region;
 mod cubex;
+mod error;
+mod filter;
+mod generate;
 pub mod marks;
 mod model;
+mod overhead;
+mod score;
+mod text;
 mod tree;
+mod view;
 
-pub use cubex::{Cell, WriteError, Writer};
+pub use cubex::{Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer};
+pub use error::Error;
+pub use filter::{Filter, FilterCheck, SyntaxError};
+pub use generate::{Generated, ScoreRule, filter_by_rule, filter_for_budget, filter_template};
 pub use model::{
     Attributes, CallPath, Definitions, Location, Metric, MetricKind, Node, Parameter, Process,
     Region, ValueType,
 };
+pub use overhead::Overhead;
+pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, estimate};
+pub use view::{Dump, Layout, RegionSummary, View, ViewOptions, region_summary};

@@ -1,5 +1,8 @@
 //! The attributes by which a profile says how far its numbers can be trusted.
 
+use crate::model::Definitions;
+use crate::text::some_of;
+
 /// On a region, with the value `true`: its measurement was switched off during the run, so its
 /// visits and time are lower bounds.
 pub const THROTTLED: &str = "perfrig::throttled";
@@ -14,3 +17,32 @@ pub const SECONDS_PER_VISIT: &str = "perfrig::seconds_per_visit";
 pub const COLLAPSE_REGION: &str = "COLLAPSE";
 /// On the root's region, as Score-P has it: the number of the program's arguments.
 pub const ARGUMENT_COUNT: &str = "Score-P::ProgramArguments::numberOfArguments";
+
+impl Definitions {
+    /// Sentences that must be shown wherever the profile's numbers are.
+    pub fn caveats(&self) -> Vec<String> {
+        let said = |key: &str, what: &str| Some(format!("{what}: {}", self.attributes.get(key)?));
+        let throttled = self.regions.iter().filter(|region| region.is_throttled());
+        let throttled: Vec<&str> = throttled.map(|region| region.name.as_str()).collect();
+        let throttled = (!throttled.is_empty()).then(|| {
+            format!(
+                "throttled during the run: {}; those visits and times are lower bounds, \
+                 and the rest of the time counts as the callers' own",
+                some_of(throttled.into_iter())
+            )
+        });
+        let clustered = self.attributes.get("CLUSTERING").filter(|value| *value == "ON");
+        let caveats = [
+            said(INCOMPLETE, "the profile is incomplete"),
+            said(COLLAPSED, "call paths were collapsed"),
+            throttled,
+            clustered.map(|_| "iterations are stored as clusters, and are read as those".into()),
+        ];
+        caveats.into_iter().flatten().collect()
+    }
+
+    /// Whether any region may have had more visits than the profile shows.
+    pub(crate) fn lacks_visits(&self) -> bool {
+        self.attributes.contains_key(INCOMPLETE) || self.attributes.contains_key(COLLAPSED)
+    }
+}

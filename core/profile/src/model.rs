@@ -93,7 +93,7 @@ pub struct CallPath {
     pub parameters: Vec<Parameter>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct Parameter {
     pub key: String,
     pub value: String,

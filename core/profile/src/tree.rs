@@ -33,6 +33,11 @@ impl Tree {
         Self { ends }
     }
 
+    /// The first call path after the subtree of `id`.
+    pub fn end(&self, id: usize) -> usize {
+        self.ends[id]
+    }
+
     pub fn roots(&self) -> impl Iterator<Item = usize> {
         self.siblings(0, self.ends.len())
     }

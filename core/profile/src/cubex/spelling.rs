@@ -53,3 +53,52 @@ impl Display for ValueType {
         }
     }
 }
+
+/// Undoes the `\u{hex}` of [`Escaped`].
+pub(super) fn without_escapes(text: &str) -> String {
+    let mut pieces = text.split("\\u{");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let decoded = piece.split_once('}').and_then(|(hex, rest)| {
+            Some(format!("{}{rest}", char::from_u32(u32::from_str_radix(hex, 16).ok()?)?))
+        });
+        plain += &decoded.unwrap_or_else(|| format!("\\u{{{piece}"));
+    }
+    plain
+}
+
+pub(super) fn metric_kind(name: &str) -> Option<MetricKind> {
+    Some(match name {
+        "EXCLUSIVE" => MetricKind::Exclusive,
+        "INCLUSIVE" => MetricKind::Inclusive,
+        "SIMPLE" => MetricKind::Simple,
+        _ if name.contains("DERIVED") => MetricKind::Derived,
+        _ => return None,
+    })
+}
+
+pub(super) fn value_type(name: &str) -> ValueType {
+    let length = |prefix: &str| {
+        let length = name.strip_prefix(prefix)?.strip_suffix(')')?.parse::<u16>().ok()?;
+        (length > 0).then_some(usize::from(length))
+    };
+    match name {
+        "DOUBLE" | "FLOAT" => ValueType::Double,
+        "MINDOUBLE" => ValueType::MinDouble,
+        "MAXDOUBLE" => ValueType::MaxDouble,
+        "UINT8" => ValueType::Unsigned(1),
+        "UINT16" => ValueType::Unsigned(2),
+        "UINT32" => ValueType::Unsigned(4),
+        "UINT64" => ValueType::Unsigned(8),
+        "INT8" => ValueType::Signed(1),
+        "INT16" => ValueType::Signed(2),
+        "INT32" => ValueType::Signed(4),
+        "INT64" | "INTEGER" => ValueType::Signed(8),
+        "TAU_ATOMIC" => ValueType::TauAtomic,
+        "RATE" => ValueType::Rate,
+        "COMPLEX" => ValueType::Complex,
+        _ => (length("HISTOGRAM(").map(ValueType::Histogram))
+            .or_else(|| length("NDOUBLES(").map(ValueType::Doubles))
+            .unwrap_or_else(|| ValueType::Other(name.into())),
+    }
+}

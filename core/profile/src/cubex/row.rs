@@ -1,0 +1,203 @@
+//! The values of one metric at one call path, and how each type of value combines.
+
+use super::stored::ByteOrder;
+use crate::model::ValueType;
+
+const TAU_ATOMIC_BYTES: usize = 36;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// Wide enough for any sum of 64-bit counters.
+    Integer(i128),
+    Real(f64),
+    /// The parts that [`ValueType`] lists.
+    Compound(&'a [f64]),
+}
+
+/// A value for each location. Only one of the two lists is in use.
+#[derive(Clone)]
+pub struct Row {
+    value_type: ValueType,
+    integers: Vec<i128>,
+    /// [`ValueType::parts`] for each location.
+    reals: Vec<f64>,
+}
+
+impl ValueType {
+    /// The size of a stored value, if the type can be read.
+    pub(super) fn bytes(&self) -> Option<usize> {
+        match self {
+            Self::Unsigned(bytes) | Self::Signed(bytes) => Some(usize::from(*bytes)),
+            Self::TauAtomic => Some(TAU_ATOMIC_BYTES),
+            Self::Other(_) => None,
+            _ => Some(8 * self.parts()),
+        }
+    }
+
+    fn parts(&self) -> usize {
+        match self {
+            Self::TauAtomic => 5,
+            Self::Rate | Self::Complex => 2,
+            Self::Histogram(bins) => 2 + bins,
+            Self::Doubles(count) => *count,
+            _ => 1,
+        }
+    }
+
+    fn is_integer(&self) -> bool {
+        matches!(self, Self::Unsigned(_) | Self::Signed(_))
+    }
+
+    /// Whether a value is one number, and values combine by adding.
+    pub(crate) fn is_plain_sum(&self) -> bool {
+        self.is_integer() || *self == Self::Double
+    }
+
+    pub(crate) fn is_extreme(&self) -> bool {
+        matches!(self, Self::MinDouble | Self::MaxDouble)
+    }
+
+    /// Histograms with different ranges cannot be merged exactly.
+    pub(crate) fn can_add(&self) -> bool {
+        !matches!(self, Self::Histogram(_))
+    }
+
+    pub(super) fn can_subtract(&self) -> bool {
+        self.can_add() && !self.is_extreme() && *self != Self::TauAtomic
+    }
+}
+
+impl Row {
+    pub(super) fn zeros(value_type: &ValueType, locations: usize) -> Self {
+        let (integers, reals) = if value_type.is_integer() {
+            (locations, 0)
+        } else {
+            (0, locations * value_type.parts())
+        };
+        Self {
+            value_type: value_type.clone(),
+            integers: vec![0; integers],
+            reals: vec![0.0; reals],
+        }
+    }
+
+    pub fn get(&self, location: usize) -> Value<'_> {
+        match self.value_type.parts() {
+            _ if self.value_type.is_integer() => Value::Integer(self.integers[location]),
+            1 => Value::Real(self.reals[location]),
+            parts => Value::Compound(&self.reals[location * parts..][..parts]),
+        }
+    }
+
+    /// The value of a type that is a single number.
+    #[inline]
+    pub fn number(&self, location: usize) -> f64 {
+        match self.integers.get(location) {
+            // Converting 128 bits is a slow library call.
+            Some(&integer) => {
+                i64::try_from(integer).map_or_else(|_| wide_to_real(integer), |it| it as f64)
+            }
+            None => self.reals[location],
+        }
+    }
+
+    pub(super) fn decode(&mut self, bytes: Option<&[u8]>, order: ByteOrder) {
+        let Some(bytes) = bytes else {
+            self.integers.fill(0);
+            return self.reals.fill(0.0);
+        };
+        let real = |bytes: &[u8]| f64::from_bits(order.unsigned(bytes));
+        match self.value_type {
+            ValueType::Unsigned(width) => {
+                let cells = self.integers.iter_mut().zip(bytes.chunks_exact(width.into()));
+                cells.for_each(|(cell, bytes)| *cell = order.unsigned(bytes).into());
+            }
+            ValueType::Signed(width) => {
+                let unused = 64 - 8 * u32::from(width);
+                for (cell, bytes) in self.integers.iter_mut().zip(bytes.chunks_exact(width.into()))
+                {
+                    *cell = ((order.unsigned(bytes) << unused) as i64 >> unused).into();
+                }
+            }
+            ValueType::TauAtomic => {
+                for (cell, bytes) in self.reals.chunks_mut(5).zip(bytes.chunks(TAU_ATOMIC_BYTES)) {
+                    cell[0] = order.unsigned(&bytes[..4]) as f64;
+                    let parts = cell[1..].iter_mut().zip(bytes[4..].chunks(8));
+                    parts.for_each(|(part, bytes)| *part = real(bytes));
+                }
+            }
+            _ => {
+                let cells = self.reals.iter_mut().zip(bytes.as_chunks::<8>().0);
+                cells.for_each(|(cell, bytes)| *cell = real(bytes));
+            }
+        }
+    }
+
+    pub(super) fn add(&mut self, other: &Self) {
+        self.integers.iter_mut().zip(&other.integers).for_each(|(sum, term)| *sum += term);
+        add_reals(&self.value_type, &mut self.reals, &other.reals);
+    }
+
+    /// An unsigned value stops at 0, as in CubeLib.
+    pub(super) fn subtract(&mut self, other: &Self) {
+        let least = if matches!(self.value_type, ValueType::Unsigned(_)) { 0 } else { i128::MIN };
+        let integers = self.integers.iter_mut().zip(&other.integers);
+        integers.for_each(|(rest, term)| *rest = least.max(*rest - term));
+        self.reals.iter_mut().zip(&other.reals).for_each(|(rest, term)| *rest -= term);
+    }
+
+    /// A row of one value: that of all locations together.
+    pub(super) fn total(&self) -> Self {
+        let mut total = Self::zeros(&self.value_type, 1);
+        total.integers.fill(self.integers.iter().sum());
+        let mut cells = self.reals.chunks(self.value_type.parts());
+        total.reals.copy_from_slice(cells.next().unwrap_or_default());
+        cells.for_each(|cell| add_reals(&self.value_type, &mut total.reals, cell));
+        total
+    }
+
+    /// Keeps the 0 of an unvisited cell out of minima and maxima, which pass over a NaN.
+    pub(super) fn hide_unvisited(&mut self, visited: impl Fn(usize) -> bool) {
+        for (location, cell) in self.reals.iter_mut().enumerate() {
+            if *cell == 0.0 && !visited(location) {
+                *cell = f64::NAN;
+            }
+        }
+    }
+
+    pub(super) fn show_unvisited(&mut self) {
+        if self.value_type.is_extreme() {
+            self.reals.iter_mut().filter(|cell| cell.is_nan()).for_each(|cell| *cell = 0.0);
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn wide_to_real(integer: i128) -> f64 {
+    integer as f64
+}
+
+fn add_reals(value_type: &ValueType, sums: &mut [f64], terms: &[f64]) {
+    if *value_type == ValueType::TauAtomic {
+        for (sum, term) in sums.as_chunks_mut::<5>().0.iter_mut().zip(terms.as_chunks::<5>().0) {
+            *sum = match (*sum, *term) {
+                (only, [0.0, ..]) | ([0.0, ..], only) => only,
+                ([count, min, max, total, squares], other) => [
+                    count + other[0],
+                    min.min(other[1]),
+                    max.max(other[2]),
+                    total + other[3],
+                    squares + other[4],
+                ],
+            };
+        }
+        return;
+    }
+    let pairs = sums.iter_mut().zip(terms);
+    match value_type {
+        ValueType::MinDouble => pairs.for_each(|(least, term)| *least = least.min(*term)),
+        ValueType::MaxDouble => pairs.for_each(|(most, term)| *most = most.max(*term)),
+        _ => pairs.for_each(|(sum, term)| *sum += term),
+    }
+}

@@ -1,0 +1,171 @@
+//! The bytes of one metric's rows, found through its index.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+
+use flate2::bufread::ZlibDecoder;
+
+use super::tar_reader::Member;
+use super::{COMPRESSED_DATA_MAGIC, DATA_MAGIC, DENSE_INDEX, INDEX_MAGIC, SPARSE_INDEX};
+use crate::error::{Fault, damaged};
+
+const NO_ROW: u32 = u32::MAX;
+const PAGE_BYTES: usize = 32 << 10;
+/// Enough to keep a page for each level at which a walk through the tree will go on.
+const PAGES: usize = 127;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct ByteOrder {
+    big_endian: bool,
+}
+
+impl ByteOrder {
+    /// Of up to eight bytes.
+    #[inline]
+    pub fn unsigned(self, bytes: &[u8]) -> u64 {
+        let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
+        match (bytes.try_into(), self.big_endian) {
+            (Ok(word), true) => u64::from_be_bytes(word),
+            (Ok(word), false) => u64::from_le_bytes(word),
+            (_, true) => bytes.iter().fold(0, append),
+            (_, false) => bytes.iter().rfold(0, append),
+        }
+    }
+}
+
+/// Where a metric's rows are. Making it checks the index against the data.
+pub(super) struct Stored<'a> {
+    file: &'a File,
+    data: Member,
+    pub order: ByteOrder,
+    row_bytes: usize,
+    /// For each call path, the number of its row.
+    rows: Vec<u32>,
+    /// For each row, where its zlib stream is. Empty if the rows are plain.
+    streams: Vec<Member>,
+    /// The page of plain rows that each slot holds.
+    pages: Vec<(Option<usize>, Vec<u8>)>,
+    inflated: Vec<u8>,
+}
+
+impl<'a> Stored<'a> {
+    /// `row_order` is the call path of each position.
+    pub fn new(
+        file: &'a File,
+        [index, data]: [Member; 2],
+        row_order: &[usize],
+        row_bytes: usize,
+    ) -> Result<Self, Fault> {
+        let longest_index = 22 + 4 * row_order.len() as u64;
+        let (order, positions) =
+            parse_index(&index.head(file, longest_index + 1)?, row_order.len())?;
+        let mut rows = vec![NO_ROW; row_order.len()];
+        (0..).zip(&positions).for_each(|(row, position)| rows[row_order[*position]] = row);
+
+        let magic = data.head(file, COMPRESSED_DATA_MAGIC.len() as u64)?;
+        let mut streams = Vec::new();
+        if magic == COMPRESSED_DATA_MAGIC {
+            streams = find_streams(file, data, order, positions.len())?;
+        } else if !magic.starts_with(DATA_MAGIC) {
+            return Err(damaged!("its data has no header"));
+        } else {
+            let expected = DATA_MAGIC.len() as u128 + positions.len() as u128 * row_bytes as u128;
+            if u128::from(data.size) != expected {
+                let size = data.size;
+                return Err(damaged!(
+                    "its data has {size} bytes, and its index calls for {expected}"
+                ));
+            }
+        }
+        let pages = vec![(None, Vec::new()); if row_bytes > PAGE_BYTES { 2 } else { PAGES }];
+        Ok(Self { file, data, order, row_bytes, rows, streams, pages, inflated: Vec::new() })
+    }
+
+    /// None if the call path has no row, which means zeros.
+    pub fn row(&mut self, call_path: usize) -> Result<Option<&[u8]>, Fault> {
+        match self.rows[call_path] {
+            NO_ROW => Ok(None),
+            row if self.streams.is_empty() => Ok(Some(self.plain_row(row as usize)?)),
+            row => self.inflated_row(row as usize).map(Some),
+        }
+    }
+
+    fn plain_row(&mut self, row: usize) -> io::Result<&[u8]> {
+        let rows_in_page = (PAGE_BYTES / self.row_bytes).max(1);
+        let page = row / rows_in_page;
+        let slot = page % self.pages.len();
+        let (held, bytes) = &mut self.pages[slot];
+        if *held != Some(page) {
+            let page_bytes = (rows_in_page * self.row_bytes) as u64;
+            let offset = DATA_MAGIC.len() as u64 + page as u64 * page_bytes;
+            bytes.resize(page_bytes.min(self.data.size - offset) as usize, 0);
+            *held = None;
+            self.file.read_exact_at(bytes, self.data.start + offset)?;
+            *held = Some(page);
+        }
+        Ok(&bytes[row % rows_in_page * self.row_bytes..][..self.row_bytes])
+    }
+
+    fn inflated_row(&mut self, row: usize) -> Result<&[u8], Fault> {
+        // Deflate adds a few bytes to what it cannot compress, and never doubles it.
+        let stream = self.streams[row].head(self.file, 2 * self.row_bytes as u64 + 1024)?;
+        self.inflated.clear();
+        let mut decoder = ZlibDecoder::new(&stream[..]).take(self.row_bytes as u64 + 1);
+        match decoder.read_to_end(&mut self.inflated) {
+            Ok(size) if size == self.row_bytes => Ok(&self.inflated),
+            Ok(_) => Err(damaged!("its row {row} does not have a value for each location")),
+            Err(error) => Err(damaged!("its row {row} cannot be uncompressed: {error}")),
+        }
+    }
+}
+
+fn parse_index(index: &[u8], call_paths: usize) -> Result<(ByteOrder, Vec<usize>), Fault> {
+    let header = index.strip_prefix(INDEX_MAGIC).and_then(<[u8]>::split_first_chunk);
+    let (big_endian, format, rest) = match header {
+        Some(([1, 0, 0, 0, 0, 0, format], rest)) => (false, *format, rest),
+        Some(([0, 0, 0, 1, 0, 0, format], rest)) => (true, *format, rest),
+        _ => return Err(damaged!("its index has no valid header")),
+    };
+    let order = ByteOrder { big_endian };
+    let mut numbers = rest.chunks(4).map(|bytes| order.unsigned(bytes) as usize);
+    let positions: Vec<usize> = match (format, numbers.next()) {
+        (DENSE_INDEX, None) => (0..call_paths).collect(),
+        (SPARSE_INDEX, Some(count)) if rest.len() as u64 == 4 + 4 * count as u64 => {
+            numbers.collect()
+        }
+        (DENSE_INDEX | SPARSE_INDEX, _) => return Err(damaged!("its index has the wrong length")),
+        _ => return Err(damaged!("its index has the unknown format {format}")),
+    };
+    if !positions.is_sorted_by(|first, second| first < second) {
+        return Err(damaged!("its index is not in ascending order"));
+    }
+    if positions.last().is_some_and(|last| *last >= call_paths) {
+        return Err(damaged!("its index lists a call path that is not defined"));
+    }
+    Ok((order, positions))
+}
+
+/// The magic is followed by the number of rows, then three words for each row: where it starts
+/// when uncompressed, where its stream starts after this table, and the stream's length.
+fn find_streams(
+    file: &File,
+    data: Member,
+    order: ByteOrder,
+    rows: usize,
+) -> Result<Vec<Member>, Fault> {
+    let table_end = COMPRESSED_DATA_MAGIC.len() as u64 + 8 + 24 * rows as u64;
+    let table = data.head(file, table_end)?;
+    let words = table[COMPRESSED_DATA_MAGIC.len()..].chunks(8).map(|word| order.unsigned(word));
+    let words: Vec<u64> = words.collect();
+    if data.size < table_end || words[0] != rows as u64 {
+        return Err(damaged!("its compressed data does not have the {rows} rows of its index"));
+    }
+    let stream = |entry: &[u64]| {
+        let (offset, size) = (entry[1], entry[2]);
+        let fits = offset.checked_add(size).is_some_and(|end| end <= data.size - table_end);
+        let stream = fits.then(|| Member { start: data.start + table_end + offset, size });
+        stream.ok_or_else(|| damaged!("a compressed row lies outside its data"))
+    };
+    words[1..].chunks(3).map(stream).collect()
+}

@@ -1,0 +1,162 @@
+//! A metric's inclusive or exclusive values for any call path, whichever the file stores.
+
+use std::collections::HashMap;
+
+use super::profile::Profile;
+use super::row::Row;
+use super::stored::Stored;
+use crate::Error;
+use crate::model::{Metric, MetricKind};
+
+/// No sum over a subtree reads more rows than this, because larger ones are kept.
+const ROWS_PER_KEPT_SUM: usize = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// A call path with all that it calls.
+    Inclusive,
+    Exclusive,
+}
+
+/// Reads rows as they are asked for. It is fastest in the order of the call paths.
+pub struct Values<'a> {
+    source: Source<'a>,
+    /// None if the stored values are the ones wanted.
+    conversion: Option<Scope>,
+    kept_sums: HashMap<usize, Row>,
+    result: Row,
+}
+
+struct Source<'a> {
+    profile: &'a Profile,
+    metric: &'a Metric,
+    stored: Option<Stored<'a>>,
+    /// Tells a minimum or maximum of 0 from a cell that was never visited.
+    visits: Option<Box<Values<'a>>>,
+    row: Row,
+}
+
+impl Source<'_> {
+    fn read(&mut self, call_path: usize) -> Result<&mut Row, Error> {
+        let order = self.stored.as_ref().map(|stored| stored.order).unwrap_or_default();
+        let bytes = self.stored.as_mut().map_or(Ok(None), |stored| stored.row(call_path));
+        self.row.decode(bytes.map_err(|fault| self.profile.fault_in(self.metric, fault))?, order);
+        if self.metric.value_type.is_extreme() {
+            let visits = self.visits.as_mut().map(|it| it.row(call_path)).transpose()?;
+            self.row.hide_unvisited(|at| visits.is_some_and(|visits| visits.number(at) > 0.0));
+        }
+        Ok(&mut self.row)
+    }
+}
+
+impl<'a> Values<'a> {
+    pub(super) fn new(profile: &'a Profile, position: usize, scope: Scope) -> Result<Self, Error> {
+        let metric = &profile.definitions().metrics[position];
+        let Metric { name, kind, value_type, .. } = metric;
+        let conversion = match (kind, scope) {
+            (MetricKind::Exclusive, Scope::Inclusive)
+            | (MetricKind::Inclusive, Scope::Exclusive) => Some(scope),
+            _ => None,
+        };
+        let obstacle = match conversion {
+            _ if *kind == MetricKind::Derived => {
+                Some("is a formula, which perfrig does not evaluate".into())
+            }
+            _ if value_type.bytes().is_none() => {
+                Some(format!("has the type '{value_type}', which perfrig cannot read"))
+            }
+            Some(Scope::Inclusive) if !value_type.can_add() => {
+                Some(format!("is a {value_type}, which has only exclusive values"))
+            }
+            Some(Scope::Exclusive) if !value_type.can_subtract() => {
+                Some(format!("is a {value_type}, which has only inclusive values"))
+            }
+            _ => None,
+        };
+        if let Some(obstacle) = obstacle {
+            return Err(profile.metric_error(format!("the metric {name} {obstacle}")));
+        }
+        let stored = profile.stored(position)?;
+        let visits = value_type.is_extreme() && name != Metric::VISITS;
+        let visits =
+            visits.then(|| profile.numbers(Metric::VISITS, Scope::Exclusive).ok()).flatten();
+        let row = Row::zeros(value_type, profile.definitions().locations.len());
+        let mut values = Self {
+            conversion: conversion.filter(|_| stored.is_some()),
+            kept_sums: HashMap::new(),
+            result: row.clone(),
+            source: Source { profile, metric, stored, visits: visits.map(Box::new), row },
+        };
+        if values.conversion == Some(Scope::Inclusive) {
+            values.keep_sums()?;
+        }
+        Ok(values)
+    }
+
+    pub fn metric(&self) -> &'a Metric {
+        self.source.metric
+    }
+
+    /// `call_path` is a position in the profile's definitions.
+    pub fn row(&mut self, call_path: usize) -> Result<&Row, Error> {
+        self.compute(call_path)?;
+        self.result.show_unvisited();
+        Ok(&self.result)
+    }
+
+    /// A row of one value: that of all locations together.
+    pub(crate) fn total(&mut self, call_path: usize) -> Result<Row, Error> {
+        self.compute(call_path)?;
+        let mut total = self.result.total();
+        total.show_unvisited();
+        Ok(total)
+    }
+
+    fn compute(&mut self, call_path: usize) -> Result<(), Error> {
+        let tree = self.source.profile.tree();
+        if let Some(sum) = self.kept_sums.get(&call_path) {
+            self.result.clone_from(sum);
+            return Ok(());
+        }
+        std::mem::swap(&mut self.result, self.source.read(call_path)?);
+        match self.conversion {
+            None => {}
+            Some(Scope::Exclusive) => {
+                for child in tree.children(call_path) {
+                    self.result.subtract(self.source.read(child)?);
+                }
+            }
+            Some(Scope::Inclusive) => {
+                let mut next = call_path + 1;
+                while next < tree.end(call_path) {
+                    next = if let Some(sum) = self.kept_sums.get(&next) {
+                        self.result.add(sum);
+                        tree.end(next)
+                    } else {
+                        self.result.add(self.source.read(next)?);
+                        next + 1
+                    };
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeping every sum would take as much memory as the file, and keeping none would take
+    /// quadratic time in a deep tree.
+    fn keep_sums(&mut self) -> Result<(), Error> {
+        let paths = &self.source.profile.definitions().call_paths;
+        let mut rows_to_read = vec![1; paths.len()];
+        for (id, path) in paths.iter().enumerate().rev() {
+            if rows_to_read[id] > ROWS_PER_KEPT_SUM {
+                self.compute(id)?;
+                self.kept_sums.insert(id, self.result.clone());
+                rows_to_read[id] = 1;
+            }
+            if let Some(parent) = path.parent {
+                rows_to_read[parent] += rows_to_read[id];
+            }
+        }
+        Ok(())
+    }
+}

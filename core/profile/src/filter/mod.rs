@@ -1,0 +1,140 @@
+//! Score-P's filter files, which say what is not to be measured.
+
+mod advice;
+mod check;
+mod pattern;
+pub(crate) mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde::Serialize;
+
+pub use self::check::FilterCheck;
+use self::pattern::Pattern;
+pub use self::syntax::SyntaxError;
+use crate::score::RegionType;
+use crate::{Error, Region};
+
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// What a pattern is matched with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Subject {
+    File,
+    Name,
+    MangledName,
+}
+
+/// One pattern.
+#[derive(Clone, Debug)]
+struct Rule {
+    line: usize,
+    excludes: bool,
+    subject: Subject,
+    text: String,
+    pattern: Pattern,
+}
+
+/// The positions of one subject's rules. Generated filters have thousands of literal names.
+#[derive(Clone, Debug, Default)]
+struct Lookup {
+    literal: HashMap<Vec<u8>, Vec<usize>>,
+    wild: Vec<usize>,
+}
+
+/// The default one excludes nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    rules: Vec<Rule>,
+    by_subject: [Lookup; 3],
+    portable_text: String,
+}
+
+impl Filter {
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        let (rules, portable_text) = syntax::parse(text)?;
+        let mut by_subject: [Lookup; 3] = Default::default();
+        for (position, rule) in rules.iter().enumerate() {
+            let lookup = &mut by_subject[rule.subject as usize];
+            match &rule.pattern {
+                Pattern::Literal(name) => {
+                    lookup.literal.entry(name.clone()).or_default().push(position)
+                }
+                Pattern::Wild(_) => lookup.wild.push(position),
+            }
+        }
+        Ok(Self { rules, by_subject, portable_text })
+    }
+
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let size =
+            File::open(path).and_then(|it| it.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+        let unreadable = |source| Error::Read { path: path.into(), source };
+        if size.map_err(unreadable)? as u64 > LARGEST_FILE {
+            return Err(unreadable(io::Error::other("it is over a filter's limit of 64 MiB")));
+        }
+        Self::parse(&String::from_utf8_lossy(&bytes))
+            .map_err(|source| Error::Filter { path: path.into(), source })
+    }
+
+    /// Whether a function is filtered out. Pass an empty `mangled_name` if it has none.
+    pub fn excludes(&self, file: &str, name: &str, mangled_name: &str) -> bool {
+        let mut deciding = self.deciding_rules(file, name, mangled_name).into_iter().flatten();
+        deciding.any(|rule| self.rules[rule].excludes)
+    }
+
+    /// The same, but false for what cannot be filtered, such as MPI calls.
+    pub fn excludes_region(&self, region: &Region) -> bool {
+        RegionType::can_filter(region)
+            && self.excludes(&region.file, &region.name, &region.mangled_name)
+    }
+
+    /// The filter with its comments, in a form that Score-P 6.0 to 9 read alike: no BOM, no CR,
+    /// no `DEMANGLED`, and every block closed.
+    pub fn portable_text(&self) -> &str {
+        &self.portable_text
+    }
+
+    /// The last rule that matches among those for files, and among those for regions.
+    fn deciding_rules(&self, file: &str, name: &str, mangled_name: &str) -> [Option<usize>; 2] {
+        let mangled_name = if mangled_name.is_empty() { name } else { mangled_name };
+        let last = |subject: Subject, text: &str| {
+            let (literal, mut wild) = self.matching(subject, text);
+            literal.last().copied().max(wild.next_back())
+        };
+        [
+            last(Subject::File, file),
+            last(Subject::Name, name).max(last(Subject::MangledName, mangled_name)),
+        ]
+    }
+
+    /// The literal rules that match, and the others.
+    fn matching(
+        &self,
+        subject: Subject,
+        text: &str,
+    ) -> (&[usize], impl DoubleEndedIterator<Item = usize>) {
+        let Lookup { literal, wild } = &self.by_subject[subject as usize];
+        let wild = wild.iter().copied().filter(|rule| self.rules[*rule].pattern.matches(text));
+        (literal.get(text.as_bytes()).map_or(&[], Vec::as_slice), wild)
+    }
+}
+
+impl Subject {
+    const ALL: [Self; 3] = [Self::File, Self::Name, Self::MangledName];
+
+    fn of(self, region: &Region) -> &str {
+        match self {
+            Self::File => &region.file,
+            Self::Name => &region.name,
+            Self::MangledName => &region.mangled_name,
+        }
+    }
+}

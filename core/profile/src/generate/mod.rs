@@ -1,0 +1,88 @@
+//! Writes filters from a profile.
+
+mod budget;
+mod rule;
+mod template;
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+pub use self::budget::filter_for_budget;
+pub use self::rule::{ScoreRule, filter_by_rule};
+pub use self::template::filter_template;
+use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
+use crate::overhead::{Costs, Overhead};
+use crate::score::RegionType;
+use crate::text::one_line;
+use crate::{Definitions, Filter, Region, marks};
+
+const THROTTLED_REASON: &str =
+    "throttled: it was called so often that its measurement was switched off";
+
+#[derive(Clone, Debug)]
+pub struct Generated {
+    /// Every Score-P since 6.0 reads it.
+    pub text: String,
+    /// The names of the functions that it excludes beyond those of the filter it builds on.
+    pub excluded: Vec<String>,
+    /// What is left with it.
+    pub overhead: Overhead,
+    /// True also if there was no budget.
+    pub meets_budget: bool,
+}
+
+/// A function to exclude, and why.
+struct Exclusion<'a> {
+    region: &'a Region,
+    reason: String,
+}
+
+/// COLLAPSE has the paradigm of a user's region, but no function has its name.
+fn is_function(region: &Region) -> bool {
+    RegionType::can_filter(region)
+        && region.name != marks::COLLAPSE_REGION
+        && !region.name.is_empty()
+}
+
+fn comment(text: &mut String, indent: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    for line in lines {
+        let _ = writeln!(text, "{}", format!("{indent}# {}", one_line(line.as_ref())).trim_end());
+    }
+}
+
+/// The comments in `heading`, the rules of `base`, then a block with the exclusions.
+fn filter_text(
+    heading: &[String],
+    definitions: &Definitions,
+    base: Option<&Filter>,
+    exclusions: &[Exclusion],
+) -> String {
+    let mut text = String::new();
+    comment(&mut text, "", heading);
+    comment(&mut text, "", definitions.caveats().iter().map(|caveat| format!("Note: {caveat}")));
+    if let Some(base) = base.filter(|base| !base.portable_text().is_empty()) {
+        let _ = write!(text, "\n# The filter that this one builds on:\n{}", base.portable_text());
+    }
+    let _ = writeln!(text, "\n{REGIONS_BEGIN}\n  EXCLUDE");
+    for Exclusion { region, reason } in exclusions {
+        let place =
+            if region.file.is_empty() { String::new() } else { format!(" in {}", region.file) };
+        comment(&mut text, "    ", [&format!("{}{place}", region.name), reason]);
+        let _ = writeln!(text, "    MANGLED {}\n", literal(&region.mangled_name));
+    }
+    text + REGIONS_END + "\n"
+}
+
+/// A rule takes out every function of its name, in whatever file.
+fn overhead_left(costs: &Costs, base: Option<&Filter>, exclusions: &[Exclusion]) -> Overhead {
+    let names: HashSet<&str> =
+        exclusions.iter().map(|it| it.region.mangled_name.as_str()).collect();
+    costs.predict(|region| {
+        (names.contains(region.mangled_name.as_str()) && RegionType::can_filter(region))
+            || base.is_some_and(|base| base.excludes_region(region))
+    })
+}
+
+fn names(exclusions: &[Exclusion]) -> Vec<String> {
+    exclusions.iter().map(|it| it.region.name.clone()).collect()
+}

@@ -1,0 +1,55 @@
+//! A new filter for a user to edit.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+
+use super::{comment, is_function};
+use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
+use crate::text::{at_least, counted, one_line};
+use crate::{Error, Profile, Score};
+
+const MOST_HINTS: usize = 20;
+const SYNTAX: &str = r"# Functions that this file excludes are not measured. What they call still is.
+#
+#   EXCLUDE helper small_*          patterns, with the wildcards * ? [a-z]
+#   INCLUDE small_but_vital         the last pattern that matches decides
+#   EXCLUDE *sim::Vec*              a C++ name may start with its return type, so start with *
+#   EXCLUDE MANGLED _ZN3sim4wrapEi  match the linker's name instead
+#
+# A space or a # in a pattern needs a backslash before it. Source files go in a block of their own:
+#
+#   SCOREP_FILE_NAMES_BEGIN  EXCLUDE */vendor/*  SCOREP_FILE_NAMES_END
+#
+# MPI and OpenMP cannot be filtered. To try this file out: perfrig filter check FILTER PROFILE
+";
+
+/// It excludes nothing. Its comments give the syntax, and a profile's most frequent functions.
+pub fn filter_template(profile: Option<&Profile>) -> Result<String, Error> {
+    let mut text = format!("{SYNTAX}\n{REGIONS_BEGIN}\n  EXCLUDE\n");
+    if let Some(profile) = profile {
+        let score = Score::new(profile, None, 0)?;
+        let regions = score.definitions.regions.iter().zip(score.regions.iter().map(|it| it.sums));
+        let mut functions: Vec<_> =
+            regions.filter(|(it, sums)| sums.visits > 0 && is_function(it)).collect();
+        functions.sort_by_key(|(region, sums)| Reverse((region.is_throttled(), sums.visits)));
+        let title = format!("The most frequent functions in {}.", profile.path().display());
+        comment(&mut text, "    ", [&title, "To exclude one, remove the # before its MANGLED."]);
+        comment(
+            &mut text,
+            "    ",
+            score.definitions.caveats().iter().map(|it| format!("Note: {it}")),
+        );
+        for (region, sums) in functions.into_iter().take(MOST_HINTS) {
+            let _ = writeln!(
+                text,
+                "\n    # {}: {}{} of {:.2} us each\n    # MANGLED {}",
+                one_line(&region.name),
+                at_least(sums.at_least),
+                counted(sums.visits, "visit"),
+                sums.microseconds_per_visit(),
+                literal(&region.mangled_name)
+            );
+        }
+    }
+    Ok(format!("{text}\n{REGIONS_END}\n"))
+}

@@ -1,0 +1,228 @@
+//! What scorep-score computes: how much each region would add to a trace.
+
+mod bytes;
+mod table;
+mod types;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+pub(crate) use self::table::size_text;
+pub use self::table::{Order, ScoreTable, TableOptions};
+pub(crate) use self::types::RegionType;
+use crate::by_region::{self, Usage};
+use crate::text::some_of;
+use crate::{Definitions, Error, Filter, Profile, Scope};
+
+const BUFFER_BYTES: u64 = 2 << 20;
+/// Score-P cannot be given more.
+const MOST_MEMORY_BYTES: u64 = u32::MAX as u64;
+
+/// What a measurement with a filter would record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Estimate {
+    pub visits: u64,
+    pub visits_in_largest_process: u64,
+    /// Of Score-P's trace, over all processes.
+    pub trace_bytes: u64,
+    /// Of the process with the largest trace.
+    pub max_buffer_bytes: u64,
+    /// What each process needs so that it never flushes.
+    pub total_memory_bytes: u64,
+    /// Whether all these are lower bounds.
+    pub at_least: bool,
+}
+
+impl Estimate {
+    pub fn fits_in_memory(&self) -> bool {
+        self.total_memory_bytes <= MOST_MEMORY_BYTES
+    }
+
+    /// The value for `SCOREP_TOTAL_MEMORY`, or the largest valid one if that is too little.
+    pub fn total_memory_setting(&self) -> String {
+        size_text(self.total_memory_bytes.min(MOST_MEMORY_BYTES - (1 << 20)))
+    }
+}
+
+pub fn estimate(profile: &Profile, filter: Option<&Filter>) -> Result<Estimate, Error> {
+    Ok(Score::new(profile, filter, 0)?.estimate)
+}
+
+/// The figures of a region or of a group of them.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(crate) struct Sums {
+    pub max_buffer_bytes: u64,
+    pub visits: u64,
+    /// Exclusive.
+    pub seconds: f64,
+    pub at_least: bool,
+}
+
+impl Sums {
+    pub fn microseconds_per_visit(&self) -> f64 {
+        if self.visits == 0 { 0.0 } else { self.seconds / self.visits as f64 * 1e6 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct RegionScore {
+    pub kind: RegionType,
+    pub filtered: bool,
+    pub sums: Sums,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Share {
+    bytes: u64,
+    visits: u64,
+    seconds: f64,
+}
+
+impl Share {
+    fn add(&mut self, other: Self) {
+        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.visits += other.visits;
+        self.seconds += other.seconds;
+    }
+}
+
+/// Regions that are added up process by process.
+#[derive(Default)]
+struct Group {
+    processes: Vec<Share>,
+    at_least: bool,
+}
+
+impl Group {
+    fn add(&mut self, shares: &[Share], at_least: bool) {
+        self.processes.resize(shares.len(), Share::default());
+        self.processes.iter_mut().zip(shares).for_each(|(sum, share)| sum.add(*share));
+        self.at_least |= at_least;
+    }
+
+    fn sums(&self) -> Sums {
+        sums(&self.processes, self.at_least)
+    }
+}
+
+fn sums(processes: &[Share], at_least: bool) -> Sums {
+    Sums {
+        max_buffer_bytes: processes.iter().map(|share| share.bytes).max().unwrap_or(0),
+        visits: processes.iter().map(|share| share.visits).sum(),
+        seconds: processes.iter().map(|share| share.seconds).sum(),
+        at_least,
+    }
+}
+
+type Groups = BTreeMap<RegionType, Group>;
+
+pub struct Score<'a> {
+    pub(crate) definitions: &'a Definitions,
+    pub(crate) regions: Vec<RegionScore>,
+    groups: Groups,
+    groups_after_filter: Option<Groups>,
+    pub(crate) estimate: Estimate,
+}
+
+impl<'a> Score<'a> {
+    /// `counters` is the number of hardware counters that the trace is to have.
+    pub fn new(
+        profile: &'a Profile,
+        filter: Option<&Filter>,
+        counters: u32,
+    ) -> Result<Self, Error> {
+        let definitions = profile.definitions();
+        let typed = definitions.regions.iter().zip(RegionType::of_all(definitions));
+        let regions = typed.map(|(region, kind)| RegionScore {
+            kind,
+            filtered: filter.is_some_and(|filter| filter.excludes_region(region)),
+            sums: Sums::default(),
+        });
+        let mut regions: Vec<RegionScore> = regions.collect();
+        let (mut groups, mut after) = (Groups::new(), Groups::new());
+        let lacks_visits = definitions.lacks_visits();
+        shares_by_region(profile, counters, |id, shares| {
+            let at_least = lacks_visits || definitions.regions[id].is_throttled();
+            let RegionScore { kind, filtered, .. } = regions[id];
+            regions[id].sums = sums(shares, at_least);
+            let add = |groups: &mut Groups, kinds: &[RegionType]| {
+                kinds.iter().for_each(|it| groups.entry(*it).or_default().add(shares, at_least));
+            };
+            add(&mut groups, &[RegionType::All, kind]);
+            match filtered {
+                true => add(&mut after, &[RegionType::Filtered]),
+                false => add(&mut after, &[RegionType::All, kind]),
+            }
+        })?;
+        let estimate = estimate_of(after.entry(RegionType::All).or_default(), definitions);
+        let groups_after_filter = filter.map(|_| after);
+        Ok(Self { definitions, regions, groups, groups_after_filter, estimate })
+    }
+
+    /// Those of the profile, and what the estimate leaves out.
+    pub fn caveats(&self) -> Vec<String> {
+        let mut caveats = self.definitions.caveats();
+        let uncounted =
+            self.definitions.regions.iter().zip(&self.regions).filter(|(region, score)| {
+                (score.sums.visits > 0 || score.sums.seconds > 0.0)
+                    && bytes::has_uncounted_events(region)
+            });
+        let names: Vec<&str> = uncounted.map(|(region, _)| region.name.as_str()).collect();
+        if !names.is_empty() {
+            caveats.push(format!(
+                "the sizes are lower than scorep-score's: they leave out the events of I/O, \
+                 one-sided communication and samples in {}",
+                some_of(names.into_iter())
+            ));
+        }
+        caveats
+    }
+
+    pub(crate) fn all(&self) -> Sums {
+        self.groups.get(&RegionType::All).map(Group::sums).unwrap_or_default()
+    }
+}
+
+fn shares_by_region(
+    profile: &Profile,
+    counters: u32,
+    finish: impl FnMut(usize, &[Share]),
+) -> Result<(), Error> {
+    let definitions = profile.definitions();
+    let bytes_per_visit = bytes::per_visit(definitions, counters);
+    let mut usage = Usage::new(profile)?;
+    let mut hits = profile.numbers("hits", Scope::Exclusive).ok();
+    let mut threads = vec![Vec::new(); definitions.processes.len()];
+    definitions.locations.iter().enumerate().for_each(|(id, it)| threads[it.process].push(id));
+    let add = |path: usize, shares: &mut [Share]| {
+        let (visits, time) = usage.visits_and_time(path)?;
+        let hits = hits.as_mut().map(|hits| hits.row(path)).transpose()?;
+        for (share, threads) in shares.iter_mut().zip(&threads) {
+            let sum = |row: &crate::Row| threads.iter().map(|at| row.number(*at)).sum::<f64>();
+            let visits = sum(visits) as u64;
+            // scorep-score drops the time of a path that a process never entered.
+            if visits > 0 || hits.is_some_and(|hits| sum(hits) > 0.0) {
+                let bytes = visits.saturating_mul(bytes_per_visit[path]);
+                share.add(Share { bytes, visits, seconds: sum(time) });
+            }
+        }
+        Ok(())
+    };
+    by_region::fold(definitions, definitions.processes.len(), add, finish)
+}
+
+fn estimate_of(kept: &Group, definitions: &Definitions) -> Estimate {
+    let mut threads = vec![0u64; definitions.processes.len()];
+    definitions.locations.iter().for_each(|location| threads[location.process] += 1);
+    let thread_buffers = BUFFER_BYTES * threads.into_iter().max().unwrap_or(0);
+    let Sums { max_buffer_bytes, visits, at_least, .. } = kept.sums();
+    Estimate {
+        visits,
+        visits_in_largest_process: kept.processes.iter().map(|it| it.visits).max().unwrap_or(0),
+        trace_bytes: kept.processes.iter().fold(0, |sum, share| share.bytes.saturating_add(sum)),
+        max_buffer_bytes,
+        total_memory_bytes: max_buffer_bytes.max(BUFFER_BYTES).saturating_add(thread_buffers),
+        at_least,
+    }
+}

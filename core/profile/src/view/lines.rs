@@ -1,0 +1,183 @@
+//! The lines of a call tree or a flat profile.
+
+use serde::Serialize;
+
+use crate::{Error, Metric, Profile, Region, Scope, Values, by_region};
+
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Line<'a> {
+    pub name: &'a str,
+    pub file: &'a str,
+    #[serde(flatten)]
+    pub place: Option<Place<'a>>,
+    pub visits: Option<u64>,
+    pub inclusive: f64,
+    pub exclusive: f64,
+    pub throttled: bool,
+    /// Of the inclusive value in a tree, else of the exclusive. None with one rank.
+    pub imbalance: Option<Imbalance>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Place<'a> {
+    pub id: u32,
+    pub parent: Option<u32>,
+    pub depth: usize,
+    pub parameters: &'a [crate::Parameter],
+}
+
+/// Over the ranks, each with the sum of its threads.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Imbalance {
+    pub min: f64,
+    pub mean: f64,
+    pub max: f64,
+    pub max_rank: u64,
+    pub max_over_mean: f64,
+}
+
+/// One process's part of a line.
+#[derive(Clone, Copy, Default)]
+struct Share {
+    visits: f64,
+    inclusive: f64,
+    exclusive: f64,
+}
+
+pub(super) struct Reader<'a> {
+    profile: &'a Profile,
+    visits: Option<Values<'a>>,
+    pub inclusive: Values<'a>,
+    exclusive: Values<'a>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(profile: &'a Profile, metric: &str) -> Result<Self, Error> {
+        Ok(Self {
+            profile,
+            visits: profile.numbers(Metric::VISITS, Scope::Exclusive).ok(),
+            inclusive: profile.numbers(metric, Scope::Inclusive)?,
+            exclusive: profile.numbers(metric, Scope::Exclusive)?,
+        })
+    }
+
+    fn add(
+        &mut self,
+        path: usize,
+        with_inclusive: bool,
+        shares: &mut [Share],
+    ) -> Result<(), Error> {
+        let name = &self.exclusive.metric().name;
+        let visits = self.visits.as_mut().map(|it| it.row(path)).transpose()?;
+        let inclusive = with_inclusive.then(|| self.inclusive.row(path)).transpose()?;
+        let exclusive = self.exclusive.row(path)?;
+        for (at, location) in self.profile.definitions().locations.iter().enumerate() {
+            let share = &mut shares[location.process];
+            share.visits += visits.map_or(0.0, |row| row.number(at));
+            share.inclusive += inclusive.map_or(0.0, |row| row.number(at));
+            share.exclusive += exclusive.number(at);
+            if !share.exclusive.is_finite() {
+                let id = self.profile.call_path_id(path);
+                return Err(self
+                    .profile
+                    .damaged(format!("the {name} of call path {id} is not a number")));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn flat(&mut self) -> Result<Vec<Line<'a>>, Error> {
+        let (profile, has_visits) = (self.profile, self.visits.is_some());
+        let definitions = profile.definitions();
+        let outermost = by_region::outermost(definitions);
+        let mut lines = Vec::new();
+        let add = |path: usize, shares: &mut [Share]| self.add(path, outermost[path], shares);
+        by_region::fold(definitions, definitions.processes.len(), add, |region, shares| {
+            lines.push(line(profile, &definitions.regions[region], None, shares, has_visits));
+        })?;
+        lines.sort_by(|a, b| b.exclusive.total_cmp(&a.exclusive));
+        Ok(lines)
+    }
+
+    /// Without the subtrees whose value is under `least`.
+    pub fn tree(&mut self, least: f64, levels: usize) -> Result<Vec<Line<'a>>, Error> {
+        let (profile, tree) = (self.profile, self.profile.tree());
+        let definitions = profile.definitions();
+        let mut lines: Vec<Line> = Vec::with_capacity(definitions.call_paths.len());
+        let mut shares = vec![Share::default(); definitions.processes.len()];
+        for (id, path) in definitions.call_paths.iter().enumerate() {
+            shares.fill(Share::default());
+            self.add(id, true, &mut shares)?;
+            let place = Place {
+                id: profile.call_path_id(id),
+                parent: path.parent.map(|parent| profile.call_path_id(parent)),
+                depth: path.parent.and_then(|it| lines[it].place).map_or(0, |it| it.depth + 1),
+                parameters: &path.parameters,
+            };
+            let region = &definitions.regions[path.region];
+            lines.push(line(profile, region, Some(place), &shares, self.visits.is_some()));
+        }
+        let smallest_first = |ids: &mut dyn Iterator<Item = usize>| {
+            let shown = |id: &usize| {
+                lines[*id].inclusive.abs() >= least
+                    && lines[*id].place.is_some_and(|it| it.depth < levels)
+            };
+            let mut ids: Vec<usize> = ids.filter(shown).collect();
+            ids.sort_by(|a, b| lines[*a].inclusive.total_cmp(&lines[*b].inclusive).then(b.cmp(a)));
+            ids
+        };
+        let (mut waiting, mut ordered) = (smallest_first(&mut tree.roots()), Vec::new());
+        while let Some(id) = waiting.pop() {
+            ordered.push(lines[id]);
+            waiting.extend(smallest_first(&mut tree.children(id)));
+        }
+        Ok(ordered)
+    }
+}
+
+fn line<'a>(
+    profile: &Profile,
+    region: &'a Region,
+    place: Option<Place<'a>>,
+    shares: &[Share],
+    has_visits: bool,
+) -> Line<'a> {
+    let sum = |part: fn(&Share) -> f64| shares.iter().map(part).sum::<f64>();
+    let ranks = shares.iter().enumerate().filter(|(process, _)| profile.is_rank(*process));
+    let ranks = ranks.map(|(process, share)| {
+        let value = if place.is_some() { share.inclusive } else { share.exclusive };
+        (value, profile.definitions().processes[process].rank)
+    });
+    Line {
+        name: &region.name,
+        file: &region.file,
+        place,
+        visits: has_visits.then(|| sum(|it| it.visits) as u64),
+        inclusive: sum(|it| it.inclusive),
+        exclusive: sum(|it| it.exclusive),
+        throttled: region.is_throttled(),
+        // A lower bound says nothing about balance: each rank stops measuring at its own time.
+        imbalance: Imbalance::new(ranks).filter(|_| !region.is_throttled()),
+    }
+}
+
+impl Imbalance {
+    fn new(ranks: impl Iterator<Item = (f64, u64)>) -> Option<Self> {
+        let (mut count, mut sum, mut min, mut largest) =
+            (0.0, 0.0, f64::INFINITY, (f64::NEG_INFINITY, 0));
+        for (value, rank) in ranks {
+            (count, sum, min) = (count + 1.0, sum + value, value.min(min));
+            if value > largest.0 {
+                largest = (value, rank);
+            }
+        }
+        let (mean, (max, max_rank)) = (sum / count, largest);
+        (count > 1.0 && mean > 0.0).then(|| Self {
+            min,
+            mean,
+            max,
+            max_rank,
+            max_over_mean: max / mean,
+        })
+    }
+}

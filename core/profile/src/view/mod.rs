@@ -1,0 +1,9 @@
+//! A profile for people and for other programs.
+
+mod dump;
+mod lines;
+mod show;
+mod table;
+
+pub use dump::Dump;
+pub use show::{Layout, RegionSummary, View, ViewOptions, region_summary};

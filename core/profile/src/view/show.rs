@@ -1,0 +1,109 @@
+//! One metric as a call tree or a flat profile, with its imbalance over the ranks.
+
+use serde::Serialize;
+
+use super::lines::{Line, Reader};
+use crate::overhead::calibrated_cost;
+use crate::{Error, Metric, Profile, Scope};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Layout {
+    #[default]
+    Tree,
+    Flat,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ViewOptions {
+    pub layout: Layout,
+    /// By default time, or else the first metric whose values add up.
+    pub metric: Option<String>,
+    /// Hides lines with a smaller share: of the inclusive value in a tree, else of the exclusive.
+    pub min_percent: f64,
+    /// The number of levels of a tree to show.
+    pub depth: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub struct View<'a> {
+    pub(super) layout: Layout,
+    pub(super) metric: &'a str,
+    pub(super) unit: &'a str,
+    pub(super) total: f64,
+    pub(super) processes: usize,
+    pub(super) threads: usize,
+    pub(super) seconds_per_visit: Option<f64>,
+    pub(super) caveats: Vec<String>,
+    pub(super) hidden_lines: usize,
+    /// Largest first. In a tree, each is followed by what it calls.
+    pub(super) lines: Vec<Line<'a>>,
+}
+
+/// A region's figures, added up over all threads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RegionSummary {
+    pub name: String,
+    pub visits: u64,
+    /// A recursive call counts once.
+    pub inclusive_seconds: f64,
+    pub exclusive_seconds: f64,
+    /// Whether the figures are lower bounds.
+    pub throttled: bool,
+}
+
+/// The regions that were called, by falling exclusive time.
+pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
+    profile.numbers(Metric::VISITS, Scope::Exclusive)?;
+    let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| RegionSummary {
+        name: line.name.into(),
+        visits: line.visits.unwrap_or_default(),
+        inclusive_seconds: line.inclusive,
+        exclusive_seconds: line.exclusive,
+        throttled: line.throttled,
+    });
+    Ok(lines.collect())
+}
+
+pub(super) fn default_metric(profile: &Profile) -> &str {
+    let names = profile.definitions().metrics.iter().map(|metric| metric.name.as_str());
+    let usable = |name: &&str| profile.numbers(name, Scope::Exclusive).is_ok();
+    [Metric::TIME].into_iter().chain(names).find(usable).unwrap_or(Metric::TIME)
+}
+
+impl<'a> View<'a> {
+    pub fn new(profile: &'a Profile, options: &ViewOptions) -> Result<Self, Error> {
+        let definitions = profile.definitions();
+        let mut reader = Reader::new(
+            profile,
+            options.metric.as_deref().unwrap_or_else(|| default_metric(profile)),
+        )?;
+        let Metric { name, unit, .. } = reader.inclusive.metric();
+        let mut total = 0.0;
+        for root in profile.tree().roots() {
+            total += reader.inclusive.total(root)?.number(0);
+        }
+        let least = total.abs() * options.min_percent / 100.0;
+        let (mut lines, all_lines);
+        if options.layout == Layout::Flat {
+            lines = reader.flat()?;
+            all_lines = lines.len();
+            lines.retain(|line| line.exclusive.abs() >= least);
+        } else {
+            lines = reader.tree(least, options.depth.unwrap_or(usize::MAX))?;
+            all_lines = definitions.call_paths.len();
+        }
+        Ok(Self {
+            layout: options.layout,
+            metric: name,
+            unit,
+            total,
+            processes: (0..definitions.processes.len()).filter(|it| profile.is_rank(*it)).count(),
+            threads: definitions.locations.len(),
+            seconds_per_visit: calibrated_cost(profile)?,
+            caveats: definitions.caveats(),
+            hidden_lines: all_lines - lines.len(),
+            lines,
+        })
+    }
+}
