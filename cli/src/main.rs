@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
-use crate::commands::{doctor, filter, plugins, profile, report, run, score};
+use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::output::Failure;
 
 /// Measure how a program performs. Start with: perfrig run -- ./app
@@ -31,6 +31,8 @@ enum Command {
     Run(run::Args),
     /// Print the summary of an experiment directory
     Report(report::Args),
+    /// Build a program so that 'run' records its call paths
+    Instrument(instrument::Args),
     /// Read a call-path profile
     Profile(profile::Args),
     /// Estimate the size of a trace from a profile, and generate filters, as scorep-score does
@@ -59,6 +61,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
     // `run` takes flags from plugins, so they must be loaded before parsing.
     let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
+    if words.first() == Some(&Some(run::HELPER_COMMAND)) {
+        return perfrig_host::assist(&arguments[2..], &warnings).map_err(run::failure);
+    }
     if let [Some("run"), ..] | [Some("help"), Some("run")] = words[..] {
         let plugins = discover();
         let (matches, flags) = plugin_flags::parse(&Cli::command(), &plugins, &arguments);
@@ -68,6 +73,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
         Command::Report(args) => report::run(&args),
+        Command::Instrument(args) => return instrument::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Filter(args) => filter::run(&args),

@@ -43,6 +43,11 @@ pub fn script(request: &Request, without: &[String]) -> Vec<u8> {
         ("without", without.join(",").into()),
         ("sysroot", settings.sysroot.as_os_str().into()),
     ];
+    let launcher: Vec<_> = settings.launcher.iter().map(|word| word.as_os_str()).collect();
+    flags.push(("launcher", launcher.join(OsStr::new(" "))));
+    flags.extend(settings.path_limit.map(|limit| ("path-limit", limit.to_string().into())));
+    flags.push(("processes", settings.base.processes.to_string().into()));
+    flags.extend(settings.base.exclude.iter().map(|name| ("exclude", name.into())));
     flags.extend(settings.base.threads.map(|threads| ("threads", threads.to_string().into())));
     for (plugin, options) in &settings.options {
         let assignment = |(option, value)| ("set", format!("{plugin}.{option}={value}").into());
@@ -51,6 +56,9 @@ pub fn script(request: &Request, without: &[String]) -> Vec<u8> {
     line("exec \"${PERFRIG:-$perfrig}\" run --strategy ", request.strategy.as_ref(), " \\\n");
     for (flag, value) in flags {
         line(&format!("    --{flag} "), &value, " \\\n");
+    }
+    if !settings.base.throttle {
+        line("    ", "--no-throttle".as_ref(), " \\\n");
     }
     for (position, word) in request.command.iter().enumerate() {
         line(if position == 0 { "    \"$@\" -- " } else { " " }, word.as_os_str(), "");

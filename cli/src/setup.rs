@@ -67,6 +67,11 @@ impl Setup {
         base.interval = defaults.interval.unwrap_or(base.interval);
         let assignments = [defaults.assignments, self.set, flags].concat();
         let options = resolve_options(plugins, &assignments, warnings)?;
-        Ok((Settings { base, sysroot: sysroot.into(), options }, without))
+        let launcher =
+            defaults.launcher.iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect();
+        Ok((
+            Settings { base, sysroot: sysroot.into(), launcher, options, ..Settings::default() },
+            without,
+        ))
     }
 }

@@ -33,6 +33,22 @@ impl Exit {
     }
 }
 
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        const NAMES: [&str; 15] = [
+            "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV",
+            "USR2", "PIPE", "ALRM", "TERM",
+        ];
+        match self {
+            Self::Code(code) => write!(f, "exit status {code}"),
+            Self::Signal(signal @ 1..=15) => {
+                write!(f, "ended by SIG{}", NAMES[*signal as usize - 1])
+            }
+            Self::Signal(signal) => write!(f, "ended by signal {signal}"),
+        }
+    }
+}
+
 /// The kernel's account of the processes that perfrig has waited for, and of those that they
 /// waited for: the program's orphans while it runs, and the program too once it has ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

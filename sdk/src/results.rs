@@ -29,6 +29,9 @@ pub struct Remarks {
     /// Anything else.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Lines to show at once.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 /// Keeps a plugin that says something new in every sample from filling the memory.
@@ -60,6 +63,11 @@ impl Remarks {
         add(&mut self.notes, text.into());
     }
 
+    /// Shows a line at once, and only once, for something that the user should change.
+    pub fn warn(&mut self, text: impl Into<String>) {
+        add(&mut self.warnings, text.into());
+    }
+
     /// Takes over `other`'s remarks. True if any was new.
     #[doc(hidden)]
     pub fn merge(&mut self, other: Remarks) -> bool {
@@ -69,6 +77,7 @@ impl Remarks {
         add_all(&mut self.unavailable, other.unavailable)
             | add_all(&mut self.caveats, other.caveats)
             | add_all(&mut self.notes, other.notes)
+            | add_all(&mut self.warnings, other.warnings)
     }
 }
 

@@ -20,7 +20,7 @@ pub trait Strategy: Send + 'static {
 pub struct Pass {
     /// A few words that tell this pass from the others.
     pub label: String,
-    /// How many processes to start.
+    /// How many processes to start. More than one go through an MPI launcher.
     pub processes: u32,
     /// The value for `OMP_NUM_THREADS`. `None` leaves it as it is.
     pub threads: Option<u32>,
@@ -32,6 +32,12 @@ pub struct Pass {
     pub interval: f64,
     /// The counter groups to count.
     pub groups: Vec<String>,
+    /// Whether an instrumented program's tiny, very frequent functions stop being measured.
+    pub throttle: bool,
+    /// The names of functions that are not measured.
+    pub exclude: Vec<String>,
+    /// The text of a filter, in Score-P's format, for more that are not.
+    pub filter: Option<String>,
     /// What a later perfrig has added. It must come back when a strategy clones the base pass.
     #[serde(flatten)]
     later: BTreeMap<String, serde_json::Value>,
@@ -47,6 +53,9 @@ impl Default for Pass {
             sources: Vec::new(),
             interval: 1.0,
             groups: Vec::new(),
+            throttle: true,
+            exclude: Vec::new(),
+            filter: None,
             later: BTreeMap::new(),
         }
     }
@@ -61,11 +70,33 @@ pub struct PassSummary {
     pub pass: Pass,
     /// How the program ended.
     pub exit: Option<Exit>,
-    /// How long it ran.
+    /// How long its slowest rank ran.
     pub wall_seconds: f64,
     /// What was measured to the end: each column as `Table.Column` (its total, or a gauge's
-    /// mean), and each event and metric by its name.
+    /// mean), and each event and metric by its name. Totals and events are added up over the
+    /// ranks; gauges and metrics are their mean.
     pub values: BTreeMap<String, f64>,
+    /// An instrumented program's regions, by falling own time. Empty unless its profile is complete.
+    pub regions: Vec<RegionSummary>,
+}
+
+/// A function, or a call into MPI or OpenMP, added up over its call paths and all threads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct RegionSummary {
+    /// Its demangled name.
+    pub name: String,
+    /// `compiler` for a function; `mpi`, `openmp`, `pthread` or `measurement`.
+    pub paradigm: String,
+    /// How often it was called.
+    pub visits: u64,
+    /// Its time with its callees.
+    pub seconds: f64,
+    /// Its time without them.
+    pub own_seconds: f64,
+    /// If so, its visits are a lower bound, and its time is its callers'.
+    pub throttled: bool,
 }
 
 /// What a strategy decides from.

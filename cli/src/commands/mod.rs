@@ -1,5 +1,6 @@
 pub mod doctor;
 pub mod filter;
+pub mod instrument;
 pub mod plugins;
 pub mod profile;
 pub mod report;

@@ -9,6 +9,9 @@ use crate::output::{self, Failure};
 use crate::reproduce;
 use crate::setup::Setup;
 
+/// Not for users: it is how perfrig starts the wrapper of a rank, and its other helpers.
+pub const HELPER_COMMAND: &str = "internal";
+
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,
@@ -23,13 +26,33 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
 
-    /// Set OMP_NUM_THREADS for the program
+    /// Start this many MPI ranks
+    #[arg(short = 'n', long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    processes: Option<u32>,
+
+    /// Set OMP_NUM_THREADS, and give each rank this many cores
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=65536))]
     threads: Option<u32>,
 
     /// Time between samples, from 10ms [default: 1s]
     #[arg(long, value_name = "TIME", env = "PERFRIG_INTERVAL", value_parser = parse_interval)]
     interval: Option<f64>,
+
+    /// What starts the ranks, with its options [default: the mpirun of the program's MPI]
+    #[arg(long, value_name = "COMMAND", env = "PERFRIG_LAUNCHER")]
+    launcher: Option<String>,
+
+    /// Count every call of an instrumented program, however much that slows it
+    #[arg(long)]
+    no_throttle: bool,
+
+    /// Do not measure these functions; may be repeated
+    #[arg(long, value_name = "FUNCTION,...")]
+    exclude: Vec<String>,
+
+    /// The most call paths for each rank, counted over its threads [default: 2000000]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(100..=1_000_000_000))]
+    path_limit: Option<u64>,
 
     #[command(flatten)]
     setup: Setup,
@@ -50,10 +73,16 @@ pub fn run(
     plugins: &Plugins,
     warnings: &Warnings,
 ) -> Result<u8, Failure> {
-    let failure =
-        |error: Error| Failure { message: error.to_string(), status: error.exit_status() };
     let (mut settings, without) = args.setup.resolve(flags, plugins, warnings).map_err(failure)?;
+    settings.base.processes = args.processes.unwrap_or(1);
     settings.base.threads = args.threads;
+    settings.base.throttle = !args.no_throttle;
+    settings.base.exclude = args.exclude.iter().flat_map(|list| split_names(list)).collect();
+    settings.path_limit = args.path_limit;
+    if let Some(launcher) = args.launcher {
+        settings.launcher = launcher.split_whitespace().map(Into::into).collect();
+    }
+    let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
     settings.base.interval = args.interval.unwrap_or(settings.base.interval);
     let mut request = Request {
         command: args.command.into_iter().map(Into::into).collect(),
@@ -61,6 +90,7 @@ pub fn run(
         settings,
         output: args.output,
         reproduce: Vec::new(),
+        helper: vec![perfrig.into(), HELPER_COMMAND.into()],
     };
     request.reproduce = reproduce::script(&request, &without);
 
@@ -72,4 +102,18 @@ pub fn run(
         ));
     }
     Ok(measured.status)
+}
+
+pub fn failure(error: Error) -> Failure {
+    Failure { message: error.to_string(), status: error.exit_status() }
+}
+
+/// At the commas that are not inside a C++ name's brackets.
+fn split_names(list: &str) -> Vec<String> {
+    let mut depth = 0i32;
+    let names = list.split(|character| {
+        depth += i32::from("(<".contains(character)) - i32::from(")>".contains(character));
+        character == ',' && depth <= 0
+    });
+    names.map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect()
 }

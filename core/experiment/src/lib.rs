@@ -1,13 +1,16 @@
 //! The JSON files of an experiment directory. `docs/experiment.md` describes them.
 
+mod call_paths;
 mod counters;
 mod files;
 mod model;
 mod totals;
 
+pub use call_paths::CallPaths;
 pub use counters::CounterGroup;
 pub use files::{Durability, Error, replace_file, write_file};
-pub use model::{Experiment, Node, Outcome, Owner, PassRecord, PluginUsed, Rank, Settings, Status};
+pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
+pub use model::{Settings, Status};
 pub use totals::{ColumnTotals, SeriesTotals, Totals};
 
 /// The version of the format. Adding a field that readers may ignore does not change it.
@@ -16,6 +19,7 @@ pub const FORMAT: u32 = 1;
 pub const EXPERIMENT_FILE: &str = "experiment.json";
 pub const COUNTERS_FILE: &str = "counters.json";
 pub const SERIES_FILE: &str = "series.h5";
+pub const FILTER_FILE: &str = "scorep.filter";
 pub const REPRODUCE_FILE: &str = "reproduce.sh";
 /// Holds a directory for each pass, if there are several.
 pub const PASSES_DIRECTORY: &str = "passes";

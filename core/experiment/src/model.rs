@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_sdk::{Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize};
 
-use crate::{CounterGroup, SeriesTotals};
+use crate::{CallPaths, CounterGroup, SeriesTotals};
 
 /// A measurement: `experiment.json`, with the groups of `counters.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,6 +92,12 @@ pub struct Settings {
     pub base: Pass,
     /// What sources took for `/`.
     pub sysroot: OsText,
+    /// The launcher for several processes, with its options. Empty to choose one.
+    #[serde(default)]
+    pub launcher: Vec<OsText>,
+    /// How many call paths a rank may have, counted over its threads. `None` for the default.
+    #[serde(default)]
+    pub path_limit: Option<u64>,
     /// By plugin.
     pub options: BTreeMap<String, Options>,
 }
@@ -121,15 +127,31 @@ pub struct Owner {
 }
 
 /// One run of the program.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PassRecord {
     /// From 1.
     pub number: usize,
     pub plan: Pass,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<Launcher>,
+    /// Set if the pass has a profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call_paths: Option<CallPaths>,
+    /// In order.
     pub ranks: Vec<Rank>,
 }
 
+/// The command that started a pass's ranks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launcher {
+    pub command: Vec<OsText>,
+    pub exit: Exit,
+    pub wall_seconds: f64,
+}
+
 impl PassRecord {
+    pub const MAX_PROCESSES: u32 = 1 << 20;
+
     pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
         self.ranks.iter().flat_map(|rank| &rank.outcomes)
     }
@@ -143,8 +165,17 @@ impl PassRecord {
         self.ranks.iter().map(|rank| rank.wall_seconds).fold(0.0, f64::max)
     }
 
-    /// That of the first rank that failed. `None` if the end of a rank is unknown.
+    /// Those of which there is no record.
+    pub fn missing_ranks(&self) -> BTreeSet<u32> {
+        let is_missing = |rank: &u32| self.ranks.binary_search_by_key(rank, |it| it.rank).is_err();
+        (0..self.plan.processes.min(Self::MAX_PROCESSES)).filter(is_missing).collect()
+    }
+
+    /// The launcher's, or that of the first rank that failed. `None` if that is not known.
     pub fn exit(&self) -> Option<Exit> {
+        if let Some(launcher) = &self.launcher {
+            return Some(launcher.exit);
+        }
         let exits: Vec<Exit> = self.ranks.iter().map(|rank| rank.exit).collect::<Option<_>>()?;
         exits.iter().find(|exit| exit.status() != 0).or(exits.first()).copied()
     }
@@ -166,6 +197,9 @@ pub struct Rank {
     pub cpus_allowed: String,
     /// CPU time that everything on the node but perfrig used meanwhile.
     pub node_cpu_seconds: Option<f64>,
+    /// Whether an instrumented program ran in it.
+    #[serde(default)]
+    pub instrumented: bool,
     pub outcomes: Vec<Outcome>,
 }
 

@@ -17,6 +17,15 @@ pub enum Error {
     Occupied { path: PathBuf, name: &'static str },
     #[error("cannot run '{program}': {source}; {}", remedy_for_exec(source))]
     CannotStart { program: String, source: io::Error },
+    #[error(
+        "{launcher} started no rank that could be measured ({exit}); see its messages above, and \
+         check that all nodes share the directory"
+    )]
+    NoRanks { launcher: String, exit: perfrig_sdk::Exit },
+    #[error("cannot use {}: {source}; choose a directory that all nodes share with -o", path.display())]
+    Unshared { path: PathBuf, source: io::Error },
+    #[error("its launcher has not told it its rank; use mpirun or srun")]
+    NoRank,
     #[error("strategy '{name}' cannot measure: {why}")]
     Refused { name: String, why: String },
     #[error("signal {0} arrived before the program started")]
@@ -41,6 +50,7 @@ impl Error {
             Self::CannotStart { source, .. } if source.kind() == io::ErrorKind::NotFound => 127,
             Self::CannotStart { .. } => 126,
             Self::Interrupted(signal) => 128 + signal,
+            Self::NoRanks { exit, .. } if exit.status() != 0 => exit.status(),
             _ => 125,
         }
     }

@@ -1,7 +1,9 @@
 //! Finds plugins, carries out passes and keeps experiments. It names no plugin.
 
+mod assist;
 mod config;
 mod error;
+mod launch;
 mod measure;
 mod pass;
 mod plugins;
@@ -10,7 +12,8 @@ mod record;
 mod store;
 mod warnings;
 
-pub use config::{Assignment, Defaults, parse_interval, resolve_options};
+pub use assist::assist;
+pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_directory};
 pub use error::Error;
 pub use measure::{Measured, Request, measure};
 pub use plugins::{Installed, Plugins};

@@ -99,6 +99,18 @@ pub fn entries(directory: impl AsRef<Path>) -> Vec<(String, PathBuf)> {
     entries
 }
 
+/// The file that a shell would run for this name.
+pub fn find_program(name: &std::ffi::OsStr) -> Option<PathBuf> {
+    let is_executable = |path: &PathBuf| {
+        let mode = |it: &std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(it);
+        path.metadata().is_ok_and(|it| it.is_file() && mode(&it) & 0o111 != 0)
+    };
+    if name.as_encoded_bytes().contains(&b'/') {
+        return Some(name.into()).filter(is_executable);
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|it| it.join(name)).find(is_executable)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,7 +5,7 @@ mod files;
 pub mod process;
 mod tally;
 
-pub use files::{KernelFile, entries, read_line};
+pub use files::{KernelFile, entries, find_program, read_line};
 pub use tally::Tally;
 
 /// Slurm's "MB".

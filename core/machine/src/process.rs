@@ -5,6 +5,7 @@ use crate::read_line;
 /// The fields of `/proc/PID/stat` that perfrig uses. Times are in clock ticks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stat {
+    name: [u8; 16],
     pub state: char,
     pub parent: u32,
     /// Its own, and those of the children it has waited for.
@@ -28,10 +29,16 @@ pub struct Stat {
 impl Stat {
     pub fn parse(text: &str) -> Option<Self> {
         // The name, in parentheses, may hold anything.
-        let fields: Vec<&str> = text.rsplit_once(')')?.1.split_ascii_whitespace().collect();
+        let (head, fields) = text.rsplit_once(')')?;
+        let fields: Vec<&str> = fields.split_ascii_whitespace().collect();
+        let mut name = [0; 16];
+        name.iter_mut()
+            .zip(head.split_once('(')?.1.bytes())
+            .for_each(|(place, byte)| *place = byte);
         // Numbered as in proc(5).
         let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
         Some(Self {
+            name,
             state: fields.first()?.chars().next()?,
             parent: number(4)? as u32,
             major_faults: number(12)?.saturating_add(number(13)?),
@@ -47,6 +54,11 @@ impl Stat {
             ignores_sigchld: number(33)? >> (libc::SIGCHLD - 1) & 1 == 1,
             cpu: number(39)? as u32,
         })
+    }
+
+    /// The first 15 bytes of its program's name.
+    pub fn name(&self) -> &str {
+        str::from_utf8(&self.name).unwrap_or_default().trim_end_matches('\0')
     }
 
     pub fn of(pid: u32) -> Option<Self> {

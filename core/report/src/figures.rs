@@ -1,9 +1,9 @@
 //! Picks numbers out of a pass, and joins those of its ranks.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use perfrig_experiment::{ColumnTotals, Outcome, PassRecord, SeriesTotals};
+use perfrig_experiment::{ColumnTotals, Outcome, PassRecord, Rank, SeriesTotals};
 use perfrig_sdk::{Kind, Metric, Scope};
 use serde::Serialize;
 
@@ -37,11 +37,6 @@ impl Figure {
 
     pub(crate) fn of_metric(metric: &Metric) -> Self {
         Self::new(metric.value, &metric.unit).with(&metric.caveat)
-    }
-
-    fn of_column(value: f64, column: &ColumnTotals) -> Self {
-        let partial = column.until.map(|it| format!("only the first {}", quantity(it, "s")));
-        Self { until: column.until, ..Self::new(value, &column.unit) }.with(&partial)
     }
 
     /// Turns KiB and MiB into bytes.
@@ -78,7 +73,15 @@ pub struct Extra {
 pub(crate) type Join = fn(f64, f64) -> f64;
 pub(crate) const SUM: Join = |a, b| a + b;
 
+/// By node.
+pub(crate) fn longest_ranks(pass: &PassRecord) -> BTreeMap<&str, &Rank> {
+    let mut ranks: Vec<_> = pass.ranks.iter().collect();
+    ranks.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+    ranks.into_iter().map(|rank| (rank.node.as_str(), rank)).collect()
+}
+
 pub(crate) struct Picker<'a> {
+    longest: BTreeMap<&'a str, &'a Rank>,
     pass: &'a PassRecord,
     /// The tables and the metrics that have been asked for.
     taken: RefCell<BTreeSet<&'static str>>,
@@ -86,22 +89,35 @@ pub(crate) struct Picker<'a> {
 
 impl<'a> Picker<'a> {
     pub fn new(pass: &'a PassRecord) -> Self {
-        Self { pass, taken: RefCell::default() }
+        Self { longest: longest_ranks(pass), pass, taken: RefCell::default() }
     }
 
-    fn tables(&self, name: &'static str) -> impl Iterator<Item = (&'a Outcome, &'a SeriesTotals)> {
+    fn tables(
+        &self,
+        name: &'static str,
+    ) -> impl Iterator<Item = (&'a Rank, &'a Outcome, &'a SeriesTotals)> {
         self.taken.borrow_mut().insert(name);
-        let series = |outcome: &'a Outcome| outcome.series.iter().map(move |it| (outcome, it));
-        self.pass.outcomes().flat_map(series).filter(move |(_, series)| series.name == name)
+        let outcomes =
+            self.pass.ranks.iter().flat_map(|rank| rank.outcomes.iter().map(move |it| (rank, it)));
+        outcomes.filter_map(move |(rank, outcome)| {
+            Some((rank, outcome, outcome.series.iter().find(|it| it.name == name)?))
+        })
+    }
+
+    /// A node is recorded by one of its ranks, which may end long before the others.
+    fn figure(&self, rank: &Rank, value: f64, column: &ColumnTotals) -> Figure {
+        let longest = self.longest.get(rank.node.as_str()).map_or(0.0, |it| it.wall_seconds);
+        let is_short = column.scope != Scope::Task && rank.wall_seconds < 0.98 * longest - 0.1;
+        let until = column.until.or(is_short.then_some(rank.wall_seconds));
+        let partial = until.map(|it| format!("only the first {}", quantity(it, "s")));
+        Figure { until, ..Figure::new(value, &column.unit) }.with(&partial)
     }
 
     fn join(&self, found: Vec<(&Outcome, Scope, Figure)>, join: Join) -> Option<Figure> {
         let (count, scope) = (found.len(), found.first()?.1);
         let (expected, what) = match scope {
             Scope::Task => (self.pass.plan.processes as usize, "ranks"),
-            _ => {
-                (self.pass.ranks.iter().map(|it| &it.node).collect::<BTreeSet<_>>().len(), "nodes")
-            }
+            _ => (self.longest.len(), "nodes"),
         };
         let missing = (count < expected).then(|| format!("only {count} of {expected} {what}"));
         let figures = found.into_iter().map(|(from, _, it)| it.with(&from.remarks.caveats));
@@ -117,9 +133,9 @@ impl<'a> Picker<'a> {
         value: fn(&ColumnTotals) -> Option<f64>,
         join: Join,
     ) -> Option<Figure> {
-        let found = self.tables(table).filter_map(|(outcome, series)| {
+        let found = self.tables(table).filter_map(|(rank, outcome, series)| {
             let column = series.columns.iter().find(|column| column.name == name)?;
-            Some((outcome, column.scope, Figure::of_column(value(column)?, column)))
+            Some((outcome, column.scope, self.figure(rank, value(column)?, column)))
         });
         self.join(found.collect(), join)
     }
@@ -137,7 +153,7 @@ impl<'a> Picker<'a> {
     /// A metric of the source that gives `table`.
     pub fn metric(&self, table: &'static str, name: &'static str, join: Join) -> Option<Figure> {
         self.taken.borrow_mut().insert(name);
-        let found = self.tables(table).filter_map(|(outcome, _)| {
+        let found = self.tables(table).filter_map(|(_, outcome, _)| {
             let metric = outcome.metrics.iter().find(|metric| metric.name == name)?;
             Some((outcome, metric.scope, Figure::of_metric(metric)))
         });
@@ -145,7 +161,7 @@ impl<'a> Picker<'a> {
     }
 
     pub fn covers(&self, table: &'static str) -> Option<String> {
-        self.tables(table).map(|(_, series)| series.covers.clone()).find(|it| !it.is_empty())
+        self.tables(table).map(|(_, _, series)| series.covers.clone()).find(|it| !it.is_empty())
     }
 
     /// Everything in tables and metrics that nobody has asked for.
@@ -166,7 +182,7 @@ impl<'a> Picker<'a> {
                         let peak = column.peak.filter(|_| column.kind == Kind::Gauge);
                         let peak = peak.map(|peak| Figure::new(peak, &column.unit));
                         let name = format!("{}.{}", series.name, column.name);
-                        add(name, column.scope, Figure::of_column(value, column), peak);
+                        add(name, column.scope, self.figure(rank, value, column), peak);
                     }
                 }
                 let has_known = outcome.series.iter().any(is_known);

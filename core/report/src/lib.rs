@@ -1,5 +1,7 @@
 //! The summary of an experiment. [`Summary`] serialises to the JSON form and displays as the text.
 
+mod call_paths;
+mod counters;
 mod figures;
 pub mod format;
 mod summary;

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use perfrig_experiment::{CounterGroup, Experiment, PassRecord, Status};
+use perfrig_experiment::{CallPaths, Experiment, PassRecord, Status};
 use perfrig_machine::cpus;
-use perfrig_sdk::{Exit, OsText, Scope, Unavailable};
+use perfrig_sdk::{Exit, OsText, Unavailable};
 use serde::Serialize;
 
-use crate::figures::{Extra, Figure, Picker, SUM};
+use crate::counters::Counters;
+use crate::figures::{Extra, Figure, Picker, SUM, longest_ranks};
 
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
 #[derive(Debug, Serialize)]
@@ -19,8 +20,10 @@ pub struct Summary {
     pub(crate) command: Vec<OsText>,
     pub(crate) strategy: String,
     pub(crate) nodes: Vec<String>,
+    pub(crate) processes: u32,
     pub(crate) exit: Option<Exit>,
     pub(crate) program: Program,
+    pub(crate) call_paths: Option<CallPaths>,
     pub(crate) whole_node: WholeNode,
     pub(crate) other: Vec<Extra>,
     pub(crate) counters: Vec<Counters>,
@@ -71,26 +74,6 @@ pub(crate) struct WholeNode {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Counters {
-    pub group: String,
-    pub backend: String,
-    pub pass: usize,
-    pub rank: u32,
-    pub events: Vec<Named>,
-    pub metrics: Vec<Named>,
-}
-
-#[derive(Debug, Serialize)]
-pub(crate) struct Named {
-    pub name: String,
-    pub scope: Scope,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instance: Option<u32>,
-    #[serde(flatten)]
-    pub figure: Figure,
-}
-
-#[derive(Debug, Serialize)]
 pub(crate) struct PassLine {
     pub number: usize,
     pub label: String,
@@ -103,7 +86,7 @@ pub(crate) struct PassLine {
 impl Summary {
     /// Sums up the experiment that lies in `directory`.
     pub fn new(experiment: &Experiment, directory: &Path) -> Self {
-        let no_pass = PassRecord { number: 0, plan: Default::default(), ranks: Vec::new() };
+        let no_pass = PassRecord::default();
         let pass = experiment.main().unwrap_or(&no_pass);
         let picker = Picker::new(pass);
         let program = Program::new(pass, &picker);
@@ -122,11 +105,13 @@ impl Summary {
             command: experiment.command.clone(),
             strategy: experiment.strategy.clone(),
             nodes: experiment.nodes.iter().map(|node| node.name.clone()).collect(),
+            processes: pass.plan.processes,
             exit: pass.exit(),
+            call_paths: pass.call_paths.clone(),
             whole_node: WholeNode::new(pass, &picker, program.cpu_time.as_ref()),
             program,
             other: picker.rest(),
-            counters: experiment.shown_counters().into_iter().map(Counters::new).collect(),
+            counters: Counters::all(experiment),
             main_pass: experiment.main_pass,
             passes: experiment.passes.iter().map(line).collect(),
             unavailable: experiment.unavailable.clone(),
@@ -147,7 +132,8 @@ fn notes(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
 impl Program {
     fn new(pass: &PassRecord, picker: &Picker) -> Self {
         let wall = pass.wall_seconds();
-        let unfinished = pass.exit().is_none().then(|| "at least".to_owned());
+        let unfinished =
+            pass.ranks.iter().any(|it| it.exit.is_none()).then(|| "at least".to_owned());
         let suspended = pass.ranks.iter().map(|rank| rank.suspended_seconds).fold(0.0, f64::max);
         let suspended = (suspended > 0.0).then(|| {
             format!("perfrig was suspended for {suspended:.0} s or more of the wall time")
@@ -216,37 +202,7 @@ impl WholeNode {
     }
 }
 
-/// Added up over the nodes, from the first rank on each.
+/// Added up over the nodes, from the rank on each that ran longest.
 fn node_cpu_seconds(pass: &PassRecord) -> Option<f64> {
-    let mut seen = BTreeSet::new();
-    pass.ranks.iter().filter(|rank| seen.insert(&rank.node)).map(|it| it.node_cpu_seconds).sum()
-}
-
-impl Counters {
-    fn new(group: &CounterGroup) -> Self {
-        let named = |name: &String, scope, instance, figure: Figure| Named {
-            name: name.clone(),
-            scope,
-            instance,
-            figure: figure.with(&group.caveats),
-        };
-        let events = group.counts.iter().filter_map(|count| {
-            let scaled =
-                count.coverage.map(|it| format!("scaled from {:.1}% of the time", it * 100.0));
-            let figure = Figure::new(count.value()?.round(), &count.unit);
-            let figure = figure.with(&count.caveat).with(&scaled);
-            Some(named(&count.event, count.scope, count.instance, figure))
-        });
-        let metrics = group.metrics.iter();
-        Self {
-            group: group.group.clone(),
-            backend: group.backend.clone(),
-            pass: group.pass,
-            rank: group.rank,
-            events: events.collect(),
-            metrics: metrics
-                .map(|it| named(&it.name, it.scope, None, Figure::of_metric(it)))
-                .collect(),
-        }
-    }
+    longest_ranks(pass).values().map(|rank| rank.node_cpu_seconds).sum()
 }

@@ -5,20 +5,26 @@ use std::fmt::{self, Display, Formatter};
 use perfrig_experiment::Status;
 use perfrig_sdk::{Exit, Scope};
 
+use crate::call_paths;
+use crate::counters::Counters;
 use crate::figures::Figure;
 use crate::format::{number, printable, quantity, shell_word};
-use crate::summary::{Counters, Summary};
+use crate::summary::Summary;
 
 const LONGEST_COMMAND: usize = 200;
 
 /// A heading, and under it lines of a label and a text.
-struct Section {
+pub(crate) struct Section {
     heading: String,
     lines: Vec<(String, String)>,
 }
 
 impl Section {
-    fn new(heading: impl Into<String>) -> Self {
+    pub fn line(&mut self, label: &str, text: String) {
+        self.lines.push((label.into(), text));
+    }
+
+    pub fn new(heading: impl Into<String>) -> Self {
         Self { heading: heading.into(), lines: Vec::new() }
     }
 
@@ -59,18 +65,7 @@ impl Display for Section {
 }
 
 fn ending(exit: Option<Exit>) -> String {
-    const NAMES: [&str; 15] = [
-        "HUP", "INT", "QUIT", "ILL", "TRAP", "ABRT", "BUS", "FPE", "KILL", "USR1", "SEGV", "USR2",
-        "PIPE", "ALRM", "TERM",
-    ];
-    match exit {
-        Some(Exit::Code(code)) => format!("exit status {code}"),
-        Some(Exit::Signal(signal @ 1..=15)) => {
-            format!("ended by SIG{}", NAMES[signal as usize - 1])
-        }
-        Some(Exit::Signal(signal)) => format!("ended by signal {signal}"),
-        None => "end not recorded".into(),
-    }
+    exit.map_or("end not recorded".into(), |exit| exit.to_string())
 }
 
 fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
@@ -87,7 +82,13 @@ fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
 impl Summary {
     fn program_section(&self) -> Section {
         let it = &self.program;
-        let mut section = Section::new("The program and its child processes");
+        let mut section = Section::new(match self.processes {
+            1 => "The program and its child processes".into(),
+            ranks => format!("All {ranks} ranks and their child processes"),
+        });
+        let each = |pattern: &str| {
+            if self.processes > 1 { format!("{pattern} in one rank") } else { pattern.into() }
+        };
         section.add("Wall time", &[("{}", it.wall_time.as_ref())]);
         let (user, system) = (it.user_time.as_ref(), it.system_time.as_ref());
         let cpu = [("{}", it.cpu_time.as_ref()), (" ({} user", user), (", {} system)", system)];
@@ -106,10 +107,13 @@ impl Summary {
         let is_smaller =
             |one: &&Figure| one.caveats.is_empty() && peak.is_some_and(|all| all.value > one.value);
         let largest = it.peak_process_memory.as_ref().filter(is_smaller);
-        section.add("Peak memory", &[("{}", peak), (", {} in the largest process", largest)]);
-        let threads =
-            [("up to {}", it.peak_threads.as_ref()), (", in up to {} processes", several)];
-        section.add("Threads", &threads);
+        section
+            .add("Peak memory", &[(&each("{}"), peak), (", {} in the largest process", largest)]);
+        let threads = each("up to {}");
+        section.add(
+            "Threads",
+            &[(&threads, it.peak_threads.as_ref()), (", in up to {} processes", several)],
+        );
         let (waits, forced) = (it.voluntary_switches.as_ref(), it.involuntary_switches.as_ref());
         section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
         section.add("Major page faults", &[("{}", it.major_faults.as_ref())]);
@@ -154,9 +158,28 @@ impl Summary {
 
     fn other_section(&self) -> Section {
         let mut section = Section::new("From other plugins");
-        for extra in &self.other {
-            let value = if extra.peak.is_some() { "mean {}" } else { "{}" };
-            let parts = [(value, Some(&extra.figure)), (", peak {}", extra.peak.as_ref())];
+        let mut shown = std::collections::BTreeSet::new();
+        for extra in self.other.iter().filter(|it| shown.insert((&it.plugin, &it.name))) {
+            let ranks = self
+                .other
+                .iter()
+                .filter(|it| (&it.plugin, &it.name) == (&extra.plugin, &extra.name));
+            let by_value = |a: &&Figure, b: &&Figure| a.value.total_cmp(&b.value);
+            let figures = ranks.clone().map(|it| &it.figure);
+            let (least, most) =
+                (figures.clone().min_by(by_value), figures.clone().max_by(by_value));
+            let peak = ranks.filter_map(|it| it.peak.as_ref()).max_by(by_value);
+            let value = if peak.is_some() { "mean {}" } else { "{}" };
+            let range = if extra.scope == Scope::Task {
+                " to {} in each rank"
+            } else {
+                " to {} on each node"
+            };
+            let parts = [
+                (value, least),
+                (range, most.filter(|_| figures.count() > 1)),
+                (", peak {}", peak),
+            ];
             section.add(&scoped(&extra.name, extra.scope, None), &parts);
         }
         section
@@ -164,6 +187,9 @@ impl Summary {
 
     fn counters_section(&self, counters: &Counters) -> Section {
         let mut heading = format!("Counters: {} from {}", counters.group, counters.backend);
+        if counters.ranks > 1 {
+            heading += &format!(", {} ranks together", counters.ranks);
+        }
         if self.passes.len() > 1 {
             heading += &format!(", pass {}", counters.pass);
         }
@@ -206,7 +232,12 @@ impl Display for Summary {
             Status::Running => writeln!(f, "Still running: these are the figures so far")?,
             Status::Recovered => writeln!(f, "Incomplete: recovered after perfrig was killed")?,
         }
-        write!(f, "{}{}{}", self.program_section(), self.node_section(), self.other_section())?;
+        self.program_section().fmt(f)?;
+        if let Some((it, wall_time)) = self.call_paths.as_ref().zip(self.program.wall_time.as_ref())
+        {
+            call_paths::section(it, wall_time.value).fmt(f)?;
+        }
+        write!(f, "{}{}", self.node_section(), self.other_section())?;
         for counters in &self.counters {
             self.counters_section(counters).fmt(f)?;
         }

@@ -63,6 +63,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         settings,
         output: Some(scratch.path().into()),
         reproduce: Vec::new(),
+        helper: Vec::new(),
     };
     let trial = measure(plugins, &request, warnings)?.experiment;
 

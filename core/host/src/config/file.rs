@@ -12,12 +12,13 @@ use crate::Error;
 use crate::error::suggest;
 
 const MAX_BYTES: u64 = 1 << 20;
-const KEYS: [&str; 3] = ["interval", "without", "plugins"];
+const KEYS: [&str; 4] = ["interval", "launcher", "without", "plugins"];
 
 /// What settings files say. Flags and the environment come before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Defaults {
     pub interval: Option<f64>,
+    pub launcher: Option<String>,
     /// Sources and backends to leave out.
     pub without: Vec<String>,
     pub assignments: Vec<Assignment>,
@@ -67,6 +68,11 @@ impl Defaults {
                 "interval" => {
                     let seconds = parse_interval(&scalar(value).unwrap_or_default());
                     self.interval = Some(seconds.map_err(|problem| wrong(value, &problem))?);
+                }
+                "launcher" => {
+                    let text = value.get_ref().as_str().map(Into::into);
+                    self.launcher =
+                        Some(text.ok_or_else(|| wrong(value, r#"write launcher = "srun""#))?);
                 }
                 "without" => {
                     let names =

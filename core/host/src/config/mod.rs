@@ -30,7 +30,7 @@ pub fn parse_interval(text: &str) -> Result<f64, String> {
 }
 
 /// perfrig's directory under one of the XDG base directories.
-pub(crate) fn user_directory(variable: &str, in_home: &str) -> Option<PathBuf> {
+pub fn user_directory(variable: &str, in_home: &str) -> Option<PathBuf> {
     // A relative one would depend on the current directory.
     let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
     let base = absolute(variable).or_else(|| Some(absolute("HOME")?.join(in_home)))?;

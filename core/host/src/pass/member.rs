@@ -90,6 +90,7 @@ impl Member {
             self.warn(&why.to_string());
             Leaves::Broken
         });
+        std::mem::take(&mut remarks.warnings).iter().for_each(|it| self.shared.recorder.warn(it));
         if remarks != Remarks::default() {
             self.shared.recorder.event(Event::Remarks { slot: self.slot, remarks });
         }

@@ -1,5 +1,6 @@
 //! Runs the program once, and records it.
 
+mod calls;
 mod crew;
 mod member;
 mod node;
@@ -12,12 +13,16 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use perfrig_experiment::Settings;
+use perfrig_experiment::{PassRecord, Settings};
 use perfrig_machine::cpus;
-use perfrig_sdk::{Group, OsText, Pass};
+use perfrig_profile::Filter;
+use perfrig_sdk::{Exit, Group, OsText, Pass, Scope};
 
+use self::calls::Calls;
+pub use self::calls::guard;
 use self::crew::Crew;
-use self::node::{NodeClock, this_node};
+use self::node::NodeClock;
+pub use self::node::this_node;
 use self::pool::Pool;
 use self::sampling::Shared;
 use crate::config::INTERVALS;
@@ -31,17 +36,28 @@ pub struct Runner<'a> {
     pub plugins: &'a Plugins,
     pub command: &'a [OsText],
     pub settings: &'a Settings,
+    pub helper: &'a [OsText],
     pub signals: &'a Signals,
     /// Plugins that failed in an earlier pass, and are not tried again.
     pub broken: BTreeSet<String>,
 }
 
+/// This process's place among a pass's ranks.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub rank: u32,
+    /// Whether it records what belongs to its node.
+    pub leads_node: bool,
+}
+
 impl<'a> Runner<'a> {
     /// Finds the plugins for a pass, or says what keeps it from being run.
     pub fn cast(&self, plan: &Pass) -> Result<Vec<(&'a Installed, Option<Group>)>, String> {
-        if plan.processes != 1 {
-            return Err(format!("perfrig starts one process, not {}", plan.processes));
+        if !(1..=PassRecord::MAX_PROCESSES).contains(&plan.processes) {
+            return Err(format!("a pass cannot have {} processes", plan.processes));
         }
+        let filter = plan.filter.as_deref().map(Filter::parse).transpose();
+        filter.map_err(|error| format!("its filter is not valid: {error}"))?;
         if plan.threads == Some(0) || !INTERVALS.contains(&plan.interval) {
             return Err("a pass needs a thread, and an interval between 10 ms and 24 h".into());
         }
@@ -82,17 +98,24 @@ impl<'a> Runner<'a> {
     pub fn run(
         &mut self,
         (number, plan): (usize, &Pass),
+        Seat { rank, leads_node }: Seat,
         recorder: &Arc<Recorder>,
         files: &Path,
-    ) -> Result<(), Error> {
-        let roles = self.cast(plan).map_err(Error::Usage)?;
+    ) -> Result<Exit, Error> {
+        let mut roles = self.cast(plan).map_err(Error::Usage)?;
+        roles.retain(|(plugin, group)| {
+            let tables = plugin.description.tables.as_deref().unwrap_or_default();
+            let is_for_node = !tables.is_empty() && tables.iter().all(|it| it.scope != Scope::Task);
+            leads_node || group.is_some() || !is_for_node
+        });
         let cpus_allowed = cpus::format(&cpus::allowed(0).unwrap_or_default());
         let node = this_node();
         recorder.event(Event::Begin {
             pass: number,
             plan: Box::new(plan.clone()),
-            rank: 0,
+            rank,
             node,
+            leads_node,
             cpus_allowed,
         });
 
@@ -101,9 +124,12 @@ impl<'a> Runner<'a> {
         let shared = Arc::new(Shared::new(recorder.clone(), reaper.accounts.clone(), pool));
         let mut crew = Crew::gather(shared.clone(), roles);
         let mut environment = crew.open(self.settings, files);
-        environment
-            .extend(plan.threads.map(|it| ("OMP_NUM_THREADS".into(), it.to_string().into())));
-        environment.extend(plan.environment.clone());
+        environment.extend(crate::launch::environment_of(plan));
+        let calls = Calls::start(plan, self.settings.path_limit, self.helper, recorder)
+            .inspect_err(|why| recorder.warn(&format!("going on without call paths: {why}")))
+            .ok();
+        let variable = calls.as_ref().map(|calls| calls.session.variable());
+        environment.extend(variable.map(|(name, value)| (name.into(), value.into())));
 
         let held = Held::fork(self.command, &environment, self.signals)
             .map_err(Error::system("start a process"))?;
@@ -114,7 +140,7 @@ impl<'a> Runner<'a> {
         let node_before = node_clock.seconds();
 
         let (start, now) = (Instant::now(), SystemTime::now());
-        if let Err(error) = self.release(held) {
+        if let Err(error) = self.release(held, self.command) {
             let _ = reaper.wait(pid, self.signals);
             return Err(error);
         }
@@ -128,6 +154,7 @@ impl<'a> Runner<'a> {
         let _ = watch.spawn(move || watcher.watch(start, interval));
 
         let ended = reaper.wait(pid, self.signals);
+        let calls = calls.map(|calls| (calls.session.now(), calls));
         let suspended = shared.end().as_secs_f64();
         let (exit, end) = ended.map_err(Error::system("wait for the program"))?;
         let node_cpu_seconds =
@@ -140,15 +167,20 @@ impl<'a> Runner<'a> {
         });
         crew.finish(following, exit);
         self.broken.append(&mut crew.broken);
-        Ok(())
+        // Another rank's end may get this one killed while it looks up names.
+        let _ = recorder.flush();
+        if let Some((time, calls)) = calls {
+            calls.finish(time, (pid, exit));
+        }
+        Ok(exit)
     }
 
-    fn release(&self, held: Held) -> Result<(), Error> {
+    pub fn release(&self, held: Held, command: &[OsText]) -> Result<(), Error> {
         if let Some(signal) = self.signals.interrupted() {
             return Err(Error::Interrupted(signal));
         }
         held.release().map_err(|source| {
-            let program = self.command[0].as_os_str().to_string_lossy().into();
+            let program = command[0].as_os_str().to_string_lossy().into();
             Error::CannotStart { program, source }
         })
     }

@@ -28,6 +28,15 @@ pub fn send(pid: rustix::process::Pid, signal: u8) {
     unsafe { libc::kill(pid.as_raw_pid(), signal.into()) };
 }
 
+/// Ends this process as the signal ended the program, but with no core dump of its own. Gives the
+/// status to exit with if the signal is blocked.
+pub fn end_by_signal(signal: u8) -> u8 {
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
+    set_handler(signal.into(), libc::SIG_DFL);
+    send(rustix::process::getpid(), signal);
+    signal.saturating_add(128)
+}
+
 /// Added to a signal's number in the pipe if a terminal sent it.
 pub const FROM_TERMINAL: u8 = 0x80;
 

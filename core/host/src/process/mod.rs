@@ -8,6 +8,7 @@ mod signals;
 mod stdin;
 
 pub use child::Held;
+pub use dispositions::{block_all, end_by_signal};
 pub use reaper::{Accounts, Reaper};
 pub use signals::Signals;
 pub use stdin::StdinMark;

@@ -24,6 +24,8 @@ pub enum Event {
         plan: Box<Pass>,
         rank: u32,
         node: Node,
+        /// Whether it is the rank that records what belongs to the node.
+        leads_node: bool,
         cpus_allowed: String,
     },
     /// A source, or with `group` a backend, takes the next slot.
@@ -57,6 +59,10 @@ pub enum Event {
         why: String,
     },
     Warning(String),
+    /// A file of call paths is going to follow, even if the rank is killed.
+    Instrumented,
+    /// That file has been written, or given up.
+    CallsSettled,
     Alive {
         time: f64,
     },

@@ -4,7 +4,9 @@
 mod journal;
 mod recorder;
 mod recording;
+mod summary;
 
 pub use journal::{Entry, Event, JournalReader};
 pub use recorder::Recorder;
 pub use recording::Recording;
+pub use summary::summarise;

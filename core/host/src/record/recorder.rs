@@ -42,6 +42,10 @@ impl Recorder {
         Ok(Self { path, memory: Mutex::default(), disk, warnings })
     }
 
+    pub fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
     pub fn add(&self, entry: Entry) {
         let mut memory = self.memory.lock();
         if memory.recording.apply(&entry) && !memory.overflowed {

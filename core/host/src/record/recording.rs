@@ -4,15 +4,17 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{CounterGroup, Experiment, Node, Outcome, PassRecord, Rank, Totals};
-use perfrig_sdk::{Count, Error, Metric, Pass, PassSummary, Remarks};
+use perfrig_sdk::{Count, Error, Kind, Metric, Pass, Remarks, Scope};
 
+use super::summary::Share;
 use super::{Entry, Event, JournalReader};
 
 #[derive(Clone, Default)]
 struct Slot {
     plugin: String,
     group: Option<String>,
-    totals: Vec<Totals>,
+    /// `None` for a table that another rank records.
+    totals: Vec<Option<Totals>>,
     counts: Vec<Count>,
     /// The time of the counts, unless they are the last.
     counts_until: Option<f64>,
@@ -23,10 +25,10 @@ struct Slot {
 
 impl Slot {
     fn outcome(&self, ended: bool) -> Outcome {
-        let series: Vec<_> = self.totals.iter().filter_map(Totals::summary).collect();
+        let series: Vec<_> = self.totals.iter().flatten().filter_map(Totals::summary).collect();
         let mut remarks = self.remarks.clone();
         let explained = self.failure.is_some() || !remarks.unavailable.is_empty();
-        if ended && !explained && series.is_empty() && !self.totals.is_empty() {
+        if ended && !explained && series.is_empty() && self.totals.iter().any(Option::is_some) {
             remarks.unavailable(&self.plugin, &Error::unavailable("it gave no values", ""));
         }
         let metrics = if self.group.is_none() { self.metrics.clone() } else { Vec::new() };
@@ -47,7 +49,10 @@ pub struct Recording {
     plan: Pass,
     node: Node,
     rank: Rank,
+    leads_node: bool,
     started: bool,
+    /// Whether its file of call paths may be still to come.
+    pub awaits_calls: bool,
     /// Whether the journal holds more than could be replayed.
     pub incomplete: bool,
     slots: Vec<Slot>,
@@ -74,7 +79,7 @@ impl Recording {
                 for (totals, row) in
                     self.slot(*slot).into_iter().flat_map(|it| &mut it.totals).zip(rows)
                 {
-                    totals.add(*time, row, *last);
+                    totals.iter_mut().for_each(|totals| totals.add(*time, row, *last));
                 }
                 if !last {
                     self.alive_at(*time);
@@ -82,8 +87,11 @@ impl Recording {
                 return true;
             }
         };
+        let leads_node = self.leads_node;
+        let is_own = |scope| leads_node || scope == Scope::Task;
         match event {
-            Event::Begin { pass, plan, rank, node, cpus_allowed } => {
+            Event::Begin { pass, plan, rank, node, leads_node, cpus_allowed } => {
+                self.leads_node = leads_node;
                 self.rank = Rank { rank, node: node.name.clone(), cpus_allowed, ..Rank::default() };
                 (self.pass, self.plan, self.node) = (pass, *plan, node);
             }
@@ -92,17 +100,22 @@ impl Recording {
             }
             Event::Tables { slot, tables } => {
                 let Some(slot) = self.slot(slot) else { return false };
-                slot.totals = tables.into_iter().map(Totals::new).collect();
+                slot.totals = tables
+                    .into_iter()
+                    .map(|it| is_own(it.scope).then(|| Totals::new(it)))
+                    .collect();
             }
             Event::Started { unix_time } => (self.started, self.rank.start) = (true, unix_time),
             Event::Remarks { slot, remarks } => {
                 return self.slot(slot).is_some_and(|slot| slot.remarks.merge(remarks));
             }
-            Event::Counts { slot, time, counts, last } => {
+            Event::Counts { slot, time, mut counts, last } => {
+                counts.retain(|count| is_own(count.scope));
                 let Some(slot) = self.slot(slot) else { return false };
                 (slot.counts, slot.counts_until) = (counts, (!last).then_some(time));
             }
-            Event::Metrics { slot, metrics } => {
+            Event::Metrics { slot, mut metrics } => {
+                metrics.retain(|metric| is_own(metric.scope));
                 let Some(slot) = self.slot(slot) else { return false };
                 slot.metrics = metrics;
             }
@@ -111,6 +124,8 @@ impl Recording {
                 slot.failure.get_or_insert(why);
             }
             Event::Warning(text) => self.warnings.push(text),
+            Event::Instrumented => (self.rank.instrumented, self.awaits_calls) = (true, true),
+            Event::CallsSettled => self.awaits_calls = false,
             Event::Alive { time } => self.alive_at(time),
             Event::Ended { time, exit, suspended, node_cpu_seconds } => {
                 self.rank.suspended_seconds = suspended;
@@ -165,33 +180,38 @@ impl Recording {
             Some(pass) if pass.number == self.pass => pass.ranks.push(rank),
             _ => {
                 let (number, plan) = (self.pass, self.plan.clone());
-                experiment.passes.push(PassRecord { number, plan, ranks: vec![rank] });
+                experiment.passes.push(PassRecord {
+                    number,
+                    plan,
+                    ranks: vec![rank],
+                    ..PassRecord::default()
+                });
             }
         }
     }
 
-    /// What a strategy sees. It gets no caveats, so it gets no number that is cut short.
-    pub fn summary(&self) -> PassSummary {
-        let mut summary = PassSummary::default();
-        summary.pass = self.plan.clone();
-        (summary.exit, summary.wall_seconds) = (self.rank.exit, self.rank.wall_seconds);
+    pub(super) fn shares(&self) -> BTreeMap<String, Share> {
+        let mut shares = BTreeMap::new();
         for slot in &self.slots {
-            for series in slot.totals.iter().filter_map(Totals::summary) {
-                for column in series.columns.iter().filter(|column| column.until.is_none()) {
-                    let name = format!("{}.{}", series.name, column.name);
-                    summary.values.extend(column.value.map(|value| (name, value)));
+            for series in slot.totals.iter().flatten().filter_map(Totals::summary) {
+                for column in &series.columns {
+                    let share = column.value.map(|value| match column.kind {
+                        _ if column.until.is_some() => Share::CutShort,
+                        Kind::Gauge => Share::Level(value),
+                        _ => Share::Amount(value),
+                    });
+                    shares.extend(share.map(|it| (format!("{}.{}", series.name, column.name), it)));
                 }
             }
             // Instances add up. The same event in another group is the same work counted again.
             let mut counts: BTreeMap<String, f64> = BTreeMap::new();
-            for count in slot.counts.iter().filter(|_| slot.counts_until.is_none()) {
-                if let Some(value) = count.value() {
-                    *counts.entry(count.event.clone()).or_default() += value;
-                }
+            for (count, value) in slot.counts.iter().filter_map(|it| Some((it, it.value()?))) {
+                *counts.entry(count.event.clone()).or_default() += value;
             }
-            summary.values.extend(counts);
-            summary.values.extend(slot.metrics.iter().map(|it| (it.name.clone(), it.value)));
+            let share = |value| slot.counts_until.map_or(Share::Amount(value), |_| Share::CutShort);
+            shares.extend(counts.into_iter().map(|(name, value)| (name, share(value))));
+            shares.extend(slot.metrics.iter().map(|it| (it.name.clone(), Share::Level(it.value))));
         }
-        summary
+        shares
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY};
 use perfrig_experiment::{PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
 use perfrig_machine::entries;
+use perfrig_profile::PROFILE_FILE;
 use rustix::fs::{FallocateFlags, fallocate};
 
 use crate::Error;
@@ -12,7 +13,8 @@ use crate::Error;
 /// Holds what is not yet in its final form. Making it claims the directory.
 const JOURNAL_DIRECTORY: &str = "journal";
 
-const OWN_NAMES: [&str; 7] = [
+const OWN_NAMES: [&str; 8] = [
+    PROFILE_FILE,
     EXPERIMENT_FILE,
     SERIES_FILE,
     COUNTERS_FILE,
@@ -22,10 +24,17 @@ const OWN_NAMES: [&str; 7] = [
     JOURNAL_DIRECTORY,
 ];
 
+const RESERVE_FILE: &str = "reserve";
 /// Space set aside, so that a program that fills the disk still gets its results.
 const RESERVE_BYTES: u64 = 256 << 10;
 /// The part of it that is kept for the JSON files.
 const JSON_RESERVE_BYTES: u64 = 64 << 10;
+
+/// Frees all but the JSON files' part of the reserve that lies beside a journal.
+pub fn release_reserve(journal: &Path) {
+    let reserve = File::options().write(true).open(journal.with_file_name(RESERVE_FILE));
+    let _ = reserve.and_then(|file| file.set_len(JSON_RESERVE_BYTES));
+}
 
 pub struct Directory {
     /// As the user would write it.
@@ -88,14 +97,29 @@ impl Directory {
         self.journals().join(format!("{pass}.{rank}"))
     }
 
-    /// The journals that exist, in the order of passes and ranks.
-    pub fn list_journals(&self) -> Vec<PathBuf> {
+    /// What the wrappers of a pass are to do.
+    pub fn orders(&self, pass: usize) -> PathBuf {
+        self.journals().join(format!("orders-{pass}"))
+    }
+
+    /// The rank that creates this file records what belongs to the node.
+    pub fn node_claim(&self, pass: usize, node: &str) -> PathBuf {
+        self.journals().join(format!("node-{pass}-{node}"))
+    }
+
+    pub fn merged_profile(&self, pass: usize) -> PathBuf {
+        self.journals().join(format!("profile-{pass}"))
+    }
+
+    /// The journals of one pass or of all, in the order of passes and ranks.
+    pub fn list_journals(&self, only: Option<usize>) -> Vec<PathBuf> {
         let numbered = |(name, path): (String, PathBuf)| {
             let (pass, rank) = name.split_once('.')?;
             Some((pass.parse::<usize>().ok()?, rank.parse::<u32>().ok()?, path))
         };
         let mut journals: Vec<_> =
             entries(self.journals()).into_iter().filter_map(numbered).collect();
+        journals.retain(|(pass, _, _)| only.is_none_or(|it| it == *pass));
         journals.sort();
         journals.into_iter().map(|(_, _, path)| path).collect()
     }
@@ -106,7 +130,7 @@ impl Directory {
     }
 
     fn reserve_file(&self) -> PathBuf {
-        self.journals().join("reserve")
+        self.journals().join(RESERVE_FILE)
     }
 
     /// Not every file system can do this, and the measurement does not depend on it.
@@ -118,8 +142,7 @@ impl Directory {
     }
 
     pub fn free_space_for_series(&self) {
-        let reserve = File::options().write(true).open(self.reserve_file());
-        let _ = reserve.and_then(|file| file.set_len(JSON_RESERVE_BYTES));
+        release_reserve(&self.reserve_file());
     }
 
     pub fn free_space_for_json(&self) {

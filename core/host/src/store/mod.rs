@@ -1,9 +1,11 @@
 //! The experiment directory: claiming it, filling it, and completing it after a kill.
 
 mod directory;
+mod profile;
 mod publish;
 mod recover;
 
-pub use directory::Directory;
+pub use directory::{Directory, release_reserve};
+pub use profile::{await_calls, calls_file, merge_calls, name_ranks};
 pub use publish::publish;
-pub use recover::{open, this_process};
+pub use recover::{open, replay, this_process};

@@ -6,11 +6,12 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
-use perfrig_experiment::{FILES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
+use perfrig_experiment::{FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, write_file};
 use perfrig_machine::cpus;
+use perfrig_profile::PROFILE_FILE;
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
-use super::Directory;
+use super::{Directory, merge_calls};
 use crate::record::{Entry, Event, JournalReader};
 
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
@@ -22,13 +23,17 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         true => directory.pass(pass.number),
         false => directory.path.clone(),
     };
-    for pass in &experiment.passes {
-        let (place, is_main) = (place_of(pass), pass.number == experiment.main_pass);
-        let mut written = write_bulk(directory, pass, &place);
-        if several && is_main {
-            written = written.and_then(|()| copy(SERIES_FILE, &place, &directory.path));
+    for pass in &mut experiment.passes {
+        let place = place_of(pass);
+        let mut written =
+            vec![write_bulk(directory, pass, &place), write_profile(directory, pass, &place)];
+        if several && pass.number == experiment.main_pass {
+            let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE]
+                .into_iter()
+                .filter(|it| place.join(it).exists());
+            written.extend(there.map(|name| copy(name, &place, &directory.path)));
         }
-        experiment.unwritten.extend(problem(written));
+        experiment.unwritten.extend(written.into_iter().filter_map(problem));
     }
     directory.free_space_for_json();
     for pass in experiment.passes.iter().filter(|_| several) {
@@ -56,6 +61,22 @@ fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<
         }
         writer.finish()
     })
+}
+
+/// The ranks have been merged already, unless perfrig was killed or the disk was full.
+fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> Result<(), Error> {
+    if let Some(filter) = &pass.plan.filter {
+        write_file(&place.join(FILTER_FILE), filter.as_bytes(), 0o666, Durability::Synced)?;
+    }
+    if pass.call_paths.is_none() {
+        pass.call_paths = merge_calls(directory, pass)?;
+        pass.call_paths.as_mut().map(|it| it.shorten());
+    }
+    let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
+    match merged.exists() {
+        true => fs::rename(merged, &path).map_err(|source| Error::Write { path, source }),
+        false => Ok(()),
+    }
 }
 
 fn copy(name: &str, from: &Path, to: &Path) -> Result<(), Error> {

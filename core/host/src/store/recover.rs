@@ -8,12 +8,13 @@ use perfrig_experiment::{CounterGroup, EXPERIMENT_FILE, Experiment, Owner, Statu
 use perfrig_machine::process::Stat;
 use perfrig_machine::read_line;
 
-use super::{Directory, publish};
+use super::{Directory, await_calls, publish};
 use crate::Error;
 use crate::record::Recording;
 
 /// A living perfrig writes every second, but another node's writes can take a while to show.
 const SILENCE: Duration = Duration::from_secs(120);
+const GUARD_PATIENCE: Duration = Duration::from_secs(3);
 
 fn pid_space() -> Option<String> {
     let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
@@ -47,7 +48,8 @@ fn writer(owner: Option<&Owner>, directory: &Directory) -> Writer {
             _ => return Writer::Dead,
         }
     }
-    let files = directory.list_journals().into_iter().chain([directory.path.join(EXPERIMENT_FILE)]);
+    let files =
+        directory.list_journals(None).into_iter().chain([directory.path.join(EXPERIMENT_FILE)]);
     let latest = files.filter_map(|path| path.metadata().ok()?.modified().ok()).max();
     match latest.and_then(|time| time.elapsed().ok()) {
         Some(age) if age > SILENCE => Writer::Silent,
@@ -65,7 +67,8 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
     let mut keep_journals = false;
     if experiment.status == Status::Running {
         let state = writer(experiment.owner.as_ref(), &directory);
-        for (journal, recording) in replay(&directory)? {
+        let patience = if state == Writer::Dead { GUARD_PATIENCE } else { Duration::ZERO };
+        for (journal, recording) in replay(&directory, None, patience)? {
             recording.add_to(&mut experiment);
             if recording.incomplete {
                 keep_journals = true;
@@ -82,7 +85,7 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
         }
         keep_journals |= state == Writer::Silent;
         (experiment.status, experiment.owner) = (Status::Recovered, None);
-    } else if experiment.unwritten.is_empty() || directory.list_journals().is_empty() {
+    } else if experiment.unwritten.is_empty() || directory.list_journals(None).is_empty() {
         return Ok(experiment);
     } else if experiment.passes.len() > 1 {
         experiment.counters = counters_of_all_passes(&directory, &experiment)?;
@@ -94,14 +97,21 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
     Ok(experiment)
 }
 
-fn replay(directory: &Directory) -> Result<Vec<(PathBuf, Recording)>, Error> {
+/// The recordings of one pass or of all. `patience` is for the call paths of killed ranks.
+pub fn replay(
+    directory: &Directory,
+    pass: Option<usize>,
+    patience: Duration,
+) -> Result<Vec<(PathBuf, Recording)>, Error> {
     let mut recordings = Vec::new();
-    for path in directory.list_journals() {
+    for path in directory.list_journals(pass) {
         match Recording::replay(&path) {
             Ok(recording) => recordings.extend(recording.map(|recording| (path, recording))),
             Err(source) => return Err(perfrig_experiment::Error::Read { path, source }.into()),
         }
     }
+    let awaited = recordings.iter().filter(|(_, recording)| recording.awaits_calls);
+    await_calls(awaited.map(|(path, _)| path.clone()).collect(), patience);
     Ok(recordings)
 }
 
@@ -110,7 +120,7 @@ fn counters_of_all_passes(
     directory: &Directory,
     experiment: &Experiment,
 ) -> Result<Vec<CounterGroup>, Error> {
-    let (recordings, mut groups) = (replay(directory)?, Vec::new());
+    let (recordings, mut groups) = (replay(directory, None, Duration::ZERO)?, Vec::new());
     for pass in &experiment.passes {
         match Experiment::read(&directory.pass(pass.number)) {
             Ok(written) => groups.extend(written.counters),

@@ -7,6 +7,7 @@ mod tree;
 
 use std::time::Duration;
 
+use perfrig_batch::is_launcher;
 use perfrig_machine::MIB;
 use perfrig_sdk::{Column, Context, Error, Plugin, Program, Result, Results};
 use perfrig_sdk::{Sample, Scope, Source, Table};
@@ -35,6 +36,8 @@ struct Task {
     seconds_since_thorough: f64,
     peaks: Option<Levels>,
     peak_before_exec: u64,
+    /// The first launcher that was seen among the processes.
+    launcher: Option<String>,
 }
 
 impl Task {
@@ -44,6 +47,10 @@ impl Task {
 
     fn look(&mut self, thorough: bool) -> Result<Option<Levels>> {
         self.tree()?.refresh(thorough);
+        if self.launcher.is_none() {
+            let mut names = self.tree()?.processes.iter().map(|process| process.stat.name());
+            self.launcher = names.find(|name| is_launcher(name.as_ref())).map(Into::into);
+        }
         let levels = self.tree()?.levels();
         if let Some(now) = levels {
             let peaks = self.peaks.get_or_insert(now);
@@ -112,6 +119,7 @@ impl Source for Task {
             seconds_since_thorough: 0.0,
             peaks: None,
             peak_before_exec: 0,
+            launcher: None,
         })
     }
 
@@ -143,6 +151,14 @@ impl Source for Task {
         self.set_amounts(seen, sample);
 
         let Some(tree) = &self.tree else { return Ok(()) };
+        if let Some(name) = &self.launcher {
+            let missed =
+                if name == "srun" { "its ranks were" } else { "any ranks on other nodes were" };
+            sample.remarks.warn(format!(
+                "{name} ran inside the measured command, so {missed} missed; measure that line \
+                 itself, as in 'perfrig run -- {name} ... ./app'"
+            ));
+        }
         if tree.discarded.is_some() {
             sample.remarks.caveat(DISCARDED);
         }

@@ -1,16 +1,20 @@
 //! A whole measurement: asks the strategy, runs its passes and keeps the results.
 
+mod passes;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use perfrig_batch::Launch;
 use perfrig_experiment::{Durability, Experiment, PluginUsed, Settings, Status};
 use perfrig_experiment::{FORMAT, REPRODUCE_FILE, write_file};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Next, OsText, Pass, Progress};
 
+use crate::launch;
 use crate::pass::Runner;
 use crate::plugins::{Patience, Pending};
 use crate::process::{Signals, StdinMark};
@@ -32,6 +36,8 @@ pub struct Request {
     pub output: Option<PathBuf>,
     /// The content of `reproduce.sh`.
     pub reproduce: Vec<u8>,
+    /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
+    pub helper: Vec<OsText>,
 }
 
 pub struct Measured {
@@ -51,19 +57,36 @@ pub fn measure(
     request: &Request,
     warnings: &Warnings,
 ) -> Result<Measured, Error> {
-    let program =
-        request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
+    request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
+    let launch = launch::parse(&request.command);
+    let mut settings = request.settings.clone();
+    if settings.base.processes == 1 {
+        settings.base.processes = launch.processes().filter(|it| *it > 0).unwrap_or(1);
+    }
     let strategy = plugins.strategy(&request.strategy)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
     let directory = match &request.output {
         Some(path) => Directory::claim(path)?,
-        None => Directory::create_numbered(&default_name(program.as_path(), request))?,
+        None => Directory::create_numbered(&default_name(
+            launch.program().as_ref(),
+            &request.strategy,
+            &settings.base,
+        ))?,
     };
-    let Request { command, settings, .. } = request;
-    let runner = Runner { plugins, command, settings, signals: &signals, broken: BTreeSet::new() };
-    let experiment = describe(plugins, request, warnings);
+    let Request { command, helper, .. } = request;
+    let runner = Runner {
+        plugins,
+        command,
+        settings: &settings,
+        helper,
+        signals: &signals,
+        broken: BTreeSet::new(),
+    };
+    let experiment =
+        Experiment { settings: settings.clone(), ..describe(plugins, request, warnings) };
     let mut measurement = Measurement {
         runner,
+        launch,
         directory,
         experiment,
         warnings,
@@ -84,15 +107,15 @@ pub fn measure(
     Ok(measurement.finish(request))
 }
 
-fn default_name(program: &Path, request: &Request) -> String {
+fn default_name(program: &Path, strategy: &str, base: &Pass) -> String {
     let plain = |it: char| if it.is_ascii_alphanumeric() || "._+-".contains(it) { it } else { '_' };
     let program = program.file_name().unwrap_or_default().to_string_lossy();
     let program: String = program.chars().map(plain).take(64).collect();
-    let Pass { processes, threads, .. } = request.settings.base;
+    let Pass { processes, threads, .. } = *base;
     let inherited =
         || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
     let threads = threads.or_else(inherited).unwrap_or(1);
-    format!("perfrig_{program}_{}_{processes}x{threads}", request.strategy)
+    format!("perfrig_{program}_{strategy}_{processes}x{threads}")
 }
 
 fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experiment {
@@ -124,6 +147,7 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
 
 struct Measurement<'a> {
     runner: Runner<'a>,
+    launch: Launch,
     directory: Directory,
     experiment: Experiment,
     warnings: &'a Warnings,
@@ -207,43 +231,6 @@ impl Measurement<'_> {
             };
             problem.map_or(Ok(next), |problem| Err(perfrig_sdk::Error::failed(problem)))
         }))
-    }
-
-    fn run(&mut self, plan: &Pass) -> Result<perfrig_sdk::PassSummary, Error> {
-        self.close_journal();
-        let number = self.experiment.passes.len() + 1;
-        if let Some(signal) = self.runner.signals.interrupted() {
-            return Err(Error::Interrupted(signal));
-        }
-        if number > 1 && !self.stdin.go_back() {
-            self.warnings.warn(
-                "standard input is a pipe, so each pass gets only what the earlier ones left; \
-                 redirect it from a file",
-            );
-        }
-        let recorder = Recorder::create(self.directory.journal(number, 0), self.warnings.clone());
-        let recorder = Arc::new(recorder.map_err(|source| self.unwritable(source))?);
-        self.runner.run((number, plan), &recorder, &self.directory.plugin_files(number))?;
-        let _ = recorder.flush();
-
-        let recording = recorder.recording();
-        recording.add_to(&mut self.experiment);
-        self.last = Some(recorder);
-        let summary = recording.summary();
-        if self.status == 0 {
-            self.status = summary.exit.map_or(0, |exit| exit.status());
-        }
-        Ok(summary)
-    }
-
-    fn close_journal(&mut self) {
-        if self.last.take().is_some_and(|recorder| !recorder.close()) {
-            let number = self.experiment.passes.len();
-            self.warnings.warn(&format!(
-                "the time series of pass {number} lack their end, which could not be written; \
-                 the summary covers all of it"
-            ));
-        }
     }
 
     fn stop_early(&mut self, error: &Error) {

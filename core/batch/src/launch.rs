@@ -1,0 +1,117 @@
+//! A command as the user gave it, and the launcher's command that puts a wrapper before each rank.
+
+use std::ffi::{OsStr, OsString};
+
+use crate::flavour::{Flavour, is_launcher, launcher_for};
+use crate::placement::{self, Machine};
+use crate::syntax::{self, Part};
+
+#[derive(Debug, thiserror::Error)]
+pub enum LaunchError {
+    #[error(
+        "there is no mpirun to start {0} processes; load your MPI, or name its launcher with --launcher"
+    )]
+    NoLauncher(u32),
+    #[error(
+        "the command starts several programs, so it cannot be changed to {0} processes; leave out -n"
+    )]
+    SeveralPrograms(u32),
+}
+
+struct Launcher {
+    name: OsString,
+    flavour: Flavour,
+}
+
+pub struct Launch {
+    /// The one that the command starts with.
+    own: Option<Launcher>,
+    parts: Vec<Part>,
+}
+
+pub struct Prepared {
+    pub command: Vec<OsString>,
+    pub warning: Option<String>,
+}
+
+impl Launch {
+    /// A launcher in whose line no program can be found counts as a program itself.
+    pub fn parse(command: &[OsString]) -> Self {
+        let launched =
+            command.split_first().filter(|(name, _)| is_launcher(name)).and_then(|(name, rest)| {
+                let flavour = Flavour::of_launcher(name);
+                Some(Self {
+                    parts: syntax::split(rest, flavour)?,
+                    own: Some(Launcher { name: name.clone(), flavour }),
+                })
+            });
+        launched.unwrap_or_else(|| Self {
+            own: None,
+            parts: vec![Part { options: Vec::new(), command: command.into() }],
+        })
+    }
+
+    /// The first, if there are several.
+    pub fn program(&self) -> &OsStr {
+        self.parts.first().and_then(|part| part.command.first()).map_or(OsStr::new(""), |it| it)
+    }
+
+    /// How many processes the command's own launcher is told to start.
+    pub fn processes(&self) -> Option<u32> {
+        let flavour = self.own.as_ref()?.flavour;
+        self.parts.iter().try_fold(0u32, |sum, part| sum.checked_add(part.count(flavour)?.0))
+    }
+
+    /// `None` if one process can be started directly. `preferred` is a launcher with its options.
+    ///
+    /// With 1 process, a launcher that was given no number is left to choose one.
+    pub fn prepare(
+        &self,
+        (processes, threads): (u32, Option<u32>),
+        preferred: &[OsString],
+        wrapper: &[OsString],
+    ) -> Result<Option<Prepared>, LaunchError> {
+        let mut parts = self.parts.clone();
+        let (name, flavour) = match (&self.own, preferred.split_first()) {
+            (Some(own), _) => (own.name.clone(), own.flavour),
+            (None, _) if processes == 1 => return Ok(None),
+            (None, Some((name, options))) => {
+                parts.iter_mut().for_each(|part| part.options = options.into());
+                (name.clone(), Flavour::of_launcher(name))
+            }
+            (None, None) => {
+                let name =
+                    launcher_for(self.program()).ok_or(LaunchError::NoLauncher(processes))?;
+                let flavour = Flavour::of_launcher(&name);
+                (name, flavour)
+            }
+        };
+        let mut ranks = self.processes();
+        if ranks.unwrap_or(1) != processes {
+            let [part] = &mut parts[..] else {
+                return Err(LaunchError::SeveralPrograms(processes));
+            };
+            let earlier = part.count(flavour).map_or(0..0, |(_, options)| options);
+            part.options.splice(earlier, ["-n".into(), processes.to_string().into()]);
+            ranks = Some(processes);
+        }
+
+        let machine = Machine::for_ranks(&parts).filter(|_| flavour != Flavour::Slurm);
+        let added = placement::options(flavour, &parts, machine, (ranks, threads));
+        let mut command: Vec<OsString> =
+            [name].into_iter().chain(added.into_iter().map(Into::into)).collect();
+        let parts: Vec<_> =
+            parts.into_iter().map(|it| [it.options, wrapper.into(), it.command].concat()).collect();
+        command.extend(parts.join(&OsString::from(":")));
+        let wanted = ranks.map(|ranks| u64::from(ranks) * u64::from(threads.unwrap_or(1)));
+        let warning = machine.zip(wanted).filter(|(machine, wanted)| *wanted > machine.cpus).map(
+            |(machine, wanted)| {
+                format!(
+                    "{wanted} threads must share {} CPUs, so their times include waiting for one",
+                    machine.cpus
+                )
+            },
+        );
+        Ok(Some(Prepared { command, warning }))
+    }
+}

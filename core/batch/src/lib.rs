@@ -1,0 +1,11 @@
+//! The launchers that start a program's ranks: Open MPI's and MPICH's `mpirun`, and `srun`.
+
+mod flavour;
+mod launch;
+mod placement;
+mod rank;
+mod syntax;
+
+pub use flavour::is_launcher;
+pub use launch::{Launch, LaunchError, Prepared};
+pub use rank::RankInJob;

@@ -1,0 +1,34 @@
+use perfrig_sdk::RegionSummary;
+use serde::{Deserialize, Serialize};
+
+/// How many of the heaviest regions, and of the throttled ones, `experiment.json` lists.
+const LISTED: usize = 20;
+
+/// A pass's profile, in short. Times are added up over all threads, unless said otherwise.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CallPaths {
+    pub threads: usize,
+    pub seconds: f64,
+    pub mpi_seconds: f64,
+    /// What measuring one visit cost.
+    pub seconds_per_visit: f64,
+    /// That cost for all visits of the thread that had the most.
+    pub overhead_seconds: f64,
+    /// How many functions were throttled.
+    pub throttled: usize,
+    /// Why something is missing.
+    pub incomplete: Vec<String>,
+    pub caveats: Vec<String>,
+    /// By falling own time.
+    pub regions: Vec<RegionSummary>,
+}
+
+impl CallPaths {
+    /// Gives all regions, and keeps those that are listed.
+    pub fn shorten(&mut self) -> Vec<RegionSummary> {
+        let all = std::mem::take(&mut self.regions);
+        let first = |throttled| all.iter().filter(move |it| it.throttled == throttled).take(LISTED);
+        self.regions = first(false).chain(first(true)).cloned().collect();
+        all
+    }
+}

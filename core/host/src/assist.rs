@@ -1,0 +1,23 @@
+//! The processes that a measurement starts to help it.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use crate::{Error, Warnings};
+
+pub(crate) const RANK: &str = "rank";
+pub(crate) const GUARD: &str = "guard";
+
+/// What [`crate::Request::helper`] must call, with the arguments that follow it. Gives the status
+/// to exit with.
+pub fn assist(arguments: &[OsString], warnings: &Warnings) -> Result<u8, Error> {
+    match arguments {
+        [role, plan, command @ ..] if role == RANK && !command.is_empty() => {
+            crate::launch::run_rank(Path::new(plan), command, warnings)
+        }
+        [role, journal] if role == GUARD => crate::pass::guard(Path::new(journal))
+            .map(|()| 0)
+            .map_err(Error::system("save call paths")),
+        _ => Err(Error::Usage("this command is only for perfrig's own use".into())),
+    }
+}

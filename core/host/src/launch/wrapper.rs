@@ -1,0 +1,79 @@
+//! What a launcher starts in place of a rank.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use perfrig_batch::RankInJob;
+use perfrig_machine::find_program;
+use perfrig_sdk::{Exit, OsText};
+
+use super::Orders;
+use crate::pass::{Runner, Seat, this_node};
+use crate::process::{Signals, end_by_signal};
+use crate::record::Recorder;
+use crate::store::Directory;
+use crate::{Error, Plugins, Warnings};
+
+/// Ends as the program did, so that the launcher behaves as it would without perfrig.
+pub fn run_rank(orders: &Path, command: &[OsString], warnings: &Warnings) -> Result<u8, Error> {
+    let mut command: Vec<OsText> = command.iter().map(Into::into).collect();
+    // Launchers also look in the current directory.
+    let here = Path::new(".").join(command[0].as_path());
+    if find_program(command[0].as_os_str()).is_none() && find_program(here.as_ref()).is_some() {
+        command[0] = here.into();
+    }
+    match measure(orders, &command) {
+        Ok(Exit::Code(code)) => Ok(code),
+        Ok(Exit::Signal(signal)) => Ok(end_by_signal(signal)),
+        Err(error @ (Error::CannotStart { .. } | Error::Interrupted(_))) => Err(error),
+        Err(error) => {
+            warnings.warn(&format!("a rank on {} runs unmeasured: {error}", this_node().name));
+            let source = Command::new(command[0].as_os_str())
+                .args(command[1..].iter().map(OsText::as_os_str))
+                .exec();
+            Err(Error::CannotStart {
+                program: command[0].as_os_str().to_string_lossy().into(),
+                source,
+            })
+        }
+    }
+}
+
+fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
+    let unreadable = |source| Error::Unshared { path: path.into(), source };
+    let text = fs::read(path).map_err(unreadable)?;
+    let Orders { number, mut plan, settings, helper, plugin_files } =
+        serde_json::from_slice(&text).map_err(|it| unreadable(it.into()))?;
+    let RankInJob { rank, size } = RankInJob::from_environment().ok_or(Error::NoRank)?;
+    plan.processes = size.unwrap_or(plan.processes);
+
+    // Each is shown once, by the perfrig that reads the journals.
+    let quiet = Warnings::new(|_| {});
+    let files: Vec<PathBuf> = plugin_files.iter().map(|it| it.as_path().into()).collect();
+    let plugins = Plugins::discover(&files, &quiet);
+    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let directory = Directory::existing(path.ancestors().nth(2).unwrap_or(path));
+    let journal = directory.journal(number, rank);
+    let recorder = Recorder::create(journal.clone(), Warnings::new(|_| {}));
+    let recorder = Arc::new(recorder.map_err(|source| Error::Unshared { path: journal, source })?);
+    quiet.all().iter().for_each(|warning| recorder.warn(warning));
+
+    let leads_node = File::create_new(directory.node_claim(number, &this_node().name)).is_ok();
+    let mut runner = Runner {
+        plugins: &plugins,
+        command,
+        settings: &settings,
+        helper: &helper,
+        signals: &signals,
+        broken: BTreeSet::new(),
+    };
+    let files = directory.plugin_files(number).join(format!("rank-{rank}"));
+    let exit = runner.run((number, &plan), Seat { rank, leads_node }, &recorder, &files);
+    recorder.close();
+    exit
+}

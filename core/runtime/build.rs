@@ -1,0 +1,50 @@
+//! Builds what perfrig carries for other programs: the hooks to link, and the runtime to load.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+fn main() {
+    println!("cargo::rerun-if-changed=hooks");
+    println!("cargo::rerun-if-changed=injected/src");
+    let out = PathBuf::from(variable("OUT_DIR"));
+    // The hooks run with the program's registers live, so CFLAGS must not reach them.
+    let compiler = cc::Build::new().get_compiler().path().to_owned();
+    build_hooks(&compiler, &out.join("hooks.o"), &[]);
+    build_hooks(&compiler, &out.join("hooks-static.o"), &["-DSTATIC_PROGRAM"]);
+    build_runtime(&out.join("runtime.so"));
+}
+
+fn variable(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
+}
+
+fn run(command: &mut Command) {
+    let status = command.status().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(status.success(), "{command:?} failed");
+}
+
+fn build_hooks(compiler: &Path, output: &Path, flags: &[&str]) {
+    let mut command = Command::new(compiler);
+    command.args(["-c", "-O2", "-fPIC", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]).args(flags);
+    match variable("CARGO_CFG_TARGET_ARCH").as_str() {
+        "x86_64" => command.args(["-mgeneral-regs-only", "-fcf-protection=full"]),
+        "aarch64" => command.arg("-mbranch-protection=standard"),
+        _ => &mut command,
+    };
+    run(command.arg("hooks/hooks.c").arg("-o").arg(output));
+}
+
+/// It is optimised whatever the profile, and takes no RUSTFLAGS, for the same reason.
+fn build_runtime(output: &Path) {
+    let mut command = Command::new(variable("RUSTC"));
+    command.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=perfrig_injected"]);
+    command.args(["--target", &variable("TARGET"), "--cap-lints=allow"]);
+    for option in ["opt-level=3", "panic=abort", "lto=fat", "codegen-units=1", "strip=symbols"] {
+        command.args(["-C", option]);
+    }
+    // Exceptions pass through its wrappers, and no hook may be the first to bind a symbol.
+    command.args(["-Cforce-unwind-tables=yes", "-Clink-arg=-Wl,-z,defs,-z,now,-z,nodelete"]);
+    command.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    run(command.arg("injected/src/lib.rs").arg("-o").arg(output));
+}

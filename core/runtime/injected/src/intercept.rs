@@ -1,0 +1,118 @@
+//! Puts wrappers around library functions, by changing the addresses that callers have for them.
+//!
+//! Unlike `LD_PRELOAD`, this touches only instrumented processes, leaves other tools' wrappers in
+//! place, and also catches the calls that MPI's Fortran bindings make.
+#![allow(unsafe_code)]
+
+use core::ffi::CStr;
+
+use crate::layout::Word;
+use crate::objects::Object;
+use crate::{jumps, mpi, openmp, waits};
+
+/// The address of a library's function, all of whose arguments are integers or pointers.
+pub struct Real(pub Word);
+
+impl Real {
+    pub const fn unknown() -> Self {
+        Self(Word::zero())
+    }
+
+    pub fn resolve(&self, object: &Object, name: &CStr) -> Option<()> {
+        object.resolve(name).map(|address| self.0.set(address))
+    }
+
+    /// # Safety
+    /// It must have been resolved, and the arguments must suit it.
+    #[inline(always)]
+    pub unsafe fn call(&self, arguments: &[u64]) -> u64 {
+        macro_rules! by_arity {
+            ($([$($name:ident)*])*) => {
+                match *arguments {
+                    $([$($name),*] => {
+                        type Function = unsafe extern "C" fn($($name: u64),*) -> u64;
+                        // SAFETY: the caller's promise. Each such argument takes one word.
+                        unsafe { core::mem::transmute::<u64, Function>(self.0.get())($($name),*) }
+                    })*
+                    _ => 0,
+                }
+            };
+        }
+        by_arity! {
+            [] [a] [a b] [a b c] [a b c d] [a b c d e] [a b c d e f] [a b c d e f g]
+            [a b c d e f g h] [a b c d e f g h i] [a b c d e f g h i j] [a b c d e f g h i j k]
+            [a b c d e f g h i j k l] [a b c d e f g h i j k l m]
+        }
+    }
+}
+
+pub struct Wrapper {
+    pub name: &'static str,
+    pub real: &'static Real,
+    pub function: *const (),
+}
+
+// SAFETY: the pointer is the address of a function.
+unsafe impl Sync for Wrapper {}
+
+/// Makes a [`Wrapper`]. The body has the arguments as an array, and the real function.
+#[macro_export]
+macro_rules! wrap {
+    ($name:expr, [$($argument:ident)*], |$real:ident, $arguments:ident| $body:expr) => {{
+        static REAL: $crate::intercept::Real = $crate::intercept::Real::unknown();
+        extern "C" fn wrapper($($argument: u64),*) -> u64 {
+            let ($real, $arguments) = (&REAL, &mut [$($argument),*]);
+            $body
+        }
+        $crate::intercept::Wrapper { name: $name, real: &REAL, function: wrapper as *const () }
+    }};
+}
+
+/// Looks at everything that is loaded, unless that has not changed.
+pub fn wrap_all() {
+    static LOADS_SEEN: Word = Word::zero();
+    let loads = Object::all().next().map_or(0, |object| object.loads);
+    if LOADS_SEEN.get() == loads {
+        return;
+    }
+    LOADS_SEEN.set(loads);
+    let here = wrap_all as *const () as u64;
+    for object in Object::all().filter(|object| !object.range().contains(&here)) {
+        for import in object.imports() {
+            let name = import.name.to_bytes();
+            let function = match name {
+                b"ompt_start_tool" => openmp::tool(&object),
+                _ if import.is_defined => None,
+                [b'P', b'M', b'P', b'I', b'_', ..] | [b'M', b'P', b'I', b'_', ..] => {
+                    let plain = name.strip_prefix(b"P").unwrap_or(name);
+                    bind(mpi::WRAPPERS, plain, &object, import.name)
+                        .filter(|_| mpi::prepare(&object))
+                }
+                [b'G', b'O', b'M', b'P', b'_', ..] => {
+                    bind(&openmp::WRAPPERS, name, &object, import.name)
+                        .filter(|_| openmp::is_gnu(&object))
+                }
+                _ => others().find_map(|wrappers| bind(wrappers, name, &object, import.name)),
+            };
+            function.inspect(|function| object.redirect(&import, *function));
+        }
+    }
+}
+
+fn others() -> impl Iterator<Item = &'static [Wrapper]> {
+    #[cfg(target_arch = "x86_64")]
+    let of_caller = &crate::tail_calls::WRAPPERS[..];
+    #[cfg(not(target_arch = "x86_64"))]
+    let of_caller = &[][..];
+    [&jumps::WRAPPERS[..], &waits::WRAPPERS[..], of_caller].into_iter()
+}
+
+/// A wrapper has one real function. A caller for whom the name means another is left alone.
+fn bind(wrappers: &[Wrapper], name: &[u8], object: &Object, symbol: &CStr) -> Option<u64> {
+    let wrapper = wrappers.iter().find(|wrapper| wrapper.name.as_bytes() == name)?;
+    let (real, address) = (&wrapper.real.0, object.resolve(symbol)?);
+    if real.get() == 0 {
+        real.set(address);
+    }
+    (real.get() == address).then_some(wrapper.function as u64)
+}

@@ -1,0 +1,73 @@
+//! The runtime that perfrig loads into an instrumented program. It keeps a call tree for each thread
+//! in memory that perfrig owns, and knows nothing of names, filters or files.
+//!
+//! Hooks run anywhere: in signal handlers, inside `malloc`, in a forked child. So there is no
+//! standard library, no lock that a hook waits for, and no failure that the program could notice.
+#![no_std]
+
+mod clock;
+mod hooks;
+mod index;
+mod intercept;
+mod jumps;
+#[allow(dead_code, reason = "some fields are only for perfrig")]
+mod layout;
+mod modules;
+mod mpi;
+mod objects;
+mod openmp;
+mod process;
+mod regions;
+mod shared;
+mod sys;
+#[cfg(target_arch = "x86_64")]
+mod tail_calls;
+mod thread;
+mod throttle;
+mod trace;
+mod tree;
+mod waits;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+static ATTACHING: sys::Lock = sys::Lock::new();
+static TRIED_TO_START: layout::Byte = layout::Byte::zero();
+
+/// Called by the first constructor of each instrumented module. 0 means that it is not measured.
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn perfrig_attach_1(hooks: &modules::Hooks) -> i32 {
+    ATTACHING.with(|| attach(hooks)).flatten().is_some().into()
+}
+
+fn attach(hooks: &modules::Hooks) -> Option<()> {
+    if TRIED_TO_START.get() == 0 {
+        TRIED_TO_START.set(1);
+        #[cfg(target_arch = "x86_64")]
+        x86::prepare();
+        jumps::prepare();
+        process::start()?;
+    }
+    modules::add(hooks)?;
+    intercept::wrap_all();
+    process::start_clock();
+    hooks.leave.set(hooks::leave_function as *const () as u64);
+    hooks.enter.set(hooks::enter_function as *const () as u64);
+    #[cfg(target_arch = "x86_64")]
+    {
+        hooks.freturn.set(x86::perfrig_freturn as *const () as u64);
+        hooks.fentry.set(x86::perfrig_fentry as *const () as u64);
+    }
+    Some(())
+}
+
+#[allow(unsafe_code)]
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = process::exits;
+
+/// Nothing here indexes, divides or unwraps in a way that can fail, and a test holds it to that.
+#[panic_handler]
+fn on_panic(_: &core::panic::PanicInfo) -> ! {
+    sys::abort()
+}

@@ -1,0 +1,137 @@
+//! The bytes of collective calls. A process's own share counts too, in place or not.
+#![allow(unsafe_code)]
+
+use super::traffic::{Arguments, Bytes};
+
+#[derive(Clone, Copy)]
+pub enum Collective {
+    Bcast,
+    Reduce,
+    Allreduce,
+    Exscan,
+    ReduceScatter,
+    ReduceScatterBlock,
+    Gather,
+    Gatherv,
+    Scatter,
+    Scatterv,
+    Allgather,
+    Allgatherv,
+    Alltoall,
+    Alltoallv,
+    Alltoallw,
+}
+
+impl Arguments<'_> {
+    fn is_in_place(&self, at: usize) -> bool {
+        self.word(at) == self.library.in_place
+    }
+
+    /// From the array of counts at `at`.
+    fn count_for(&self, at: usize, rank: u64) -> u64 {
+        // SAFETY: MPI has accepted an array with a count for each peer.
+        unsafe {
+            match self.large {
+                true => (self.word(at) as *const u64).add(rank as usize).read(),
+                false => (self.word(at) as *const i32).add(rank as usize).read().max(0) as u64,
+            }
+        }
+    }
+
+    fn bytes_for(&self, (counts, datatype): (usize, usize), ranks: core::ops::Range<u64>) -> u64 {
+        self.library
+            .bytes(ranks.map(|rank| self.count_for(counts, rank)).sum(), self.word(datatype))
+    }
+
+    fn own(&self, communicator: usize) -> core::ops::Range<u64> {
+        let rank = self.library.rank(self.word(communicator)) as u64;
+        rank..rank + 1
+    }
+
+    fn peers(&self, communicator: usize) -> u64 {
+        self.library.peers(self.word(communicator))
+    }
+
+    /// Whether this process is the root, and whether it has a share. The communicator follows.
+    fn part(&self, root: usize) -> (bool, bool) {
+        let (library, communicator, root) =
+            (self.library, self.word(root + 1), self.word(root) as i32);
+        match library.is_inter(communicator) {
+            true => (root == library.root, root >= 0),
+            false => (root == library.rank(communicator), true),
+        }
+    }
+}
+
+fn when(condition: bool, bytes: impl FnOnce() -> u64) -> u64 {
+    if condition { bytes() } else { 0 }
+}
+
+/// Arguments that MPI ignores in this process may hold anything, so each is read only if it counts.
+pub fn moved(collective: Collective, it: &Arguments) -> Bytes {
+    let library = it.library;
+    let own_or = |in_place: usize, otherwise: usize, own: &dyn Fn() -> u64| {
+        if it.is_in_place(in_place) { own() } else { it.bytes(otherwise) }
+    };
+    let (sent, received) = match collective {
+        Collective::Bcast => {
+            let (is_root, has_share) = it.part(3);
+            (when(is_root, || it.bytes(1)), when(has_share && !is_root, || it.bytes(1)))
+        }
+        Collective::Reduce => {
+            let (is_root, has_share) = it.part(5);
+            (when(has_share, || it.bytes(2)), when(is_root, || it.bytes(2)))
+        }
+        Collective::Allreduce => (it.bytes(2), it.bytes(2)),
+        Collective::Exscan => (it.bytes(2), when(it.own(5).start > 0, || it.bytes(2))),
+        Collective::ReduceScatter => {
+            (it.bytes_for((2, 3), 0..library.size(it.word(5))), it.bytes_for((2, 3), it.own(5)))
+        }
+        Collective::ReduceScatterBlock => (it.bytes(2) * library.size(it.word(5)), it.bytes(2)),
+        Collective::Gather => {
+            let (is_root, has_share) = it.part(6);
+            (
+                when(has_share, || own_or(0, 1, &|| it.bytes(4))),
+                when(is_root, || it.bytes(4) * it.peers(7)),
+            )
+        }
+        Collective::Gatherv => {
+            let (is_root, has_share) = it.part(7);
+            let sent = when(has_share, || own_or(0, 1, &|| it.bytes_for((4, 6), it.own(8))));
+            (sent, when(is_root, || it.bytes_for((4, 6), 0..it.peers(8))))
+        }
+        Collective::Scatter => {
+            let (is_root, has_share) = it.part(6);
+            (
+                when(is_root, || it.bytes(1) * it.peers(7)),
+                when(has_share, || own_or(3, 4, &|| it.bytes(1))),
+            )
+        }
+        Collective::Scatterv => {
+            let (is_root, has_share) = it.part(7);
+            let received = when(has_share, || own_or(4, 5, &|| it.bytes_for((1, 3), it.own(8))));
+            (when(is_root, || it.bytes_for((1, 3), 0..it.peers(8))), received)
+        }
+        Collective::Allgather => (own_or(0, 1, &|| it.bytes(4)), it.bytes(4) * it.peers(6)),
+        Collective::Allgatherv => (
+            own_or(0, 1, &|| it.bytes_for((4, 6), it.own(7))),
+            it.bytes_for((4, 6), 0..it.peers(7)),
+        ),
+        Collective::Alltoall => {
+            (own_or(0, 1, &|| it.bytes(4)) * it.peers(6), it.bytes(4) * it.peers(6))
+        }
+        Collective::Alltoallv | Collective::Alltoallw => {
+            let total = |counts, types| match collective {
+                Collective::Alltoallv => it.bytes_for((counts, types), 0..it.peers(8)),
+                _ => (0..it.peers(8)).fold(0, |sum, rank| {
+                    // SAFETY: MPI has accepted an array with a type for each peer.
+                    let datatype = unsafe { library.handle(it.word(types), rank) };
+                    sum + library.bytes(it.count_for(counts, rank), datatype)
+                }),
+            };
+            let received = total(5, 7);
+            (if it.is_in_place(0) { received } else { total(1, 3) }, received)
+        }
+    };
+    Bytes { sent, received }
+}

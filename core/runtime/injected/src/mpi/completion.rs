@@ -1,0 +1,100 @@
+//! The waits and tests, in which the bytes of non-blocking receives are counted.
+#![allow(unsafe_code)]
+
+use super::requests::{self, free, malloc};
+use super::traffic::{Arguments, Bytes, Invoke, succeeded};
+
+/// The last argument is the status or statuses. A test's flag comes just before it.
+#[derive(Clone, Copy)]
+pub enum Completion {
+    One { tests: bool },
+    All { tests: bool },
+    Any,
+    Some,
+}
+
+/// For each request: its handle, which MPI overwrites, and room for a status.
+const WORDS_EACH: usize = 4;
+const ON_STACK: usize = 16;
+
+pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u64, Option<Bytes>) {
+    let (array, count) = match completion {
+        Completion::One { .. } => (arguments.word(0), 1),
+        _ => (arguments.word(1), arguments.count(0) as usize),
+    };
+    if array == 0 || count == 0 || !requests::any_listed() {
+        return (invoke(arguments.words), Some(Bytes::default()));
+    }
+    let mut on_stack = [0; ON_STACK * WORDS_EACH];
+    let room =
+        if count <= ON_STACK { on_stack.as_mut_ptr() } else { malloc(count * WORDS_EACH * 8) };
+    if room.is_null() {
+        return (invoke(arguments.words), None);
+    }
+    // SAFETY: the room has `WORDS_EACH` words for each request, and came from `malloc` if it is large.
+    unsafe {
+        let counted = count_with(completion, arguments, invoke, (array, count as u64), room);
+        if count > ON_STACK {
+            free(room);
+        }
+        counted
+    }
+}
+
+/// # Safety
+/// `room` has [`WORDS_EACH`] words for each of the requests in `array`.
+unsafe fn count_with(
+    completion: Completion,
+    it: Arguments,
+    invoke: Invoke,
+    (array, count): (u64, u64),
+    room: *mut u64,
+) -> (u64, Option<Bytes>) {
+    let (library, serial) = (it.library, requests::serial());
+    // SAFETY: the caller's promise, and MPI's that it fills in its results when it succeeds.
+    unsafe {
+        (0..count).for_each(|position| {
+            room.add(position as usize).write(library.handle(array, position))
+        });
+        if let Some(statuses) = it.words.last_mut().filter(|it| **it == library.status_ignore) {
+            *statuses = room.add(count as usize) as u64;
+        }
+        let result = invoke(it.words);
+        let integer =
+            |at: usize, position: u64| (it.word(at) as *const i32).add(position as usize).read();
+        let finish = |position: i32, status: u64| {
+            let status = it.last() + status * library.status_size;
+            // An index may be MPI_UNDEFINED.
+            let is_receive = (position as u64) < count
+                && requests::finish(room.add(position as usize).read(), serial);
+            let arrived = is_receive && !library.was_cancelled(status);
+            Bytes::received(if arrived { library.bytes_in_status(status) } else { 0 })
+        };
+        if !succeeded(result) {
+            // Those that MPI has freed must not be taken for the next with the same handle.
+            let before = |position: &u64| room.add(*position as usize).read();
+            let freed =
+                (0..count).filter(|position| before(position) != library.handle(array, *position));
+            freed.for_each(|position| requests::remove(before(&position), serial));
+            return (result, None);
+        }
+        let flag = it.words.len().saturating_sub(2);
+        let bytes = match completion {
+            Completion::One { tests } | Completion::All { tests }
+                if tests && integer(flag, 0) == 0 =>
+            {
+                Bytes::default()
+            }
+            Completion::One { .. } | Completion::All { .. } => (0..count)
+                .map(|position| finish(position as i32, position))
+                .fold(Bytes::default(), Bytes::plus),
+            Completion::Any => finish(integer(2, 0), 0),
+            Completion::Some => {
+                let done = 0..integer(2, 0).max(0) as u64;
+                done.map(|number| finish(integer(3, number), number))
+                    .fold(Bytes::default(), Bytes::plus)
+            }
+        };
+        (result, Some(bytes))
+    }
+}

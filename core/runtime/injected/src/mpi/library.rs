@@ -1,0 +1,164 @@
+//! The two binary interfaces: Open MPI's, and MPICH's, which Intel MPI, MVAPICH and Cray share.
+#![allow(unsafe_code)]
+
+use crate::intercept::Real;
+use crate::layout::{Byte, Link, Word};
+use crate::objects::Object;
+
+pub struct Library {
+    pub handle_size: u64,
+    pub status_size: u64,
+    pub status_ignore: u64,
+    pub in_place: u64,
+    pub proc_null: i32,
+    pub root: i32,
+}
+
+static OPEN_MPI: Library = Library {
+    handle_size: 8,
+    status_size: 24,
+    status_ignore: 0,
+    in_place: 1,
+    proc_null: -2,
+    root: -4,
+};
+static MPICH: Library = Library {
+    handle_size: 4,
+    status_size: 20,
+    status_ignore: 1,
+    in_place: u64::MAX,
+    proc_null: -1,
+    root: -3,
+};
+const MPICH_WORLD: u64 = 0x4400_0000;
+const MPICH_BYTE: u64 = 0x4c00_010d;
+const MPICH_FAMILY: [&[u8]; 5] = [b"MPICH", b"MVAPICH", b"Intel(R) MPI", b"CRAY", b"ParaStation"];
+
+static KNOWN: Link<Library> = Link::none();
+static PREPARED: Byte = Byte::zero();
+static WORLD: Word = Word::zero();
+static BYTE: Word = Word::zero();
+static TYPE_SIZE: Real = Real::unknown();
+static ELEMENTS: Real = Real::unknown();
+static CANCELLED: Real = Real::unknown();
+static RANK: Real = Real::unknown();
+static SIZE: Real = Real::unknown();
+static REMOTE_SIZE: Real = Real::unknown();
+static IS_INTER: Real = Real::unknown();
+
+/// Finds out which library `caller` uses. One that is not known still has its calls timed.
+pub fn prepare(caller: &Object) -> bool {
+    if PREPARED.get() == 0 {
+        PREPARED.set(1);
+        KNOWN.set(recognise(caller));
+    }
+    true
+}
+
+fn recognise(caller: &Object) -> Option<&'static Library> {
+    TYPE_SIZE.resolve(caller, c"PMPI_Type_size_x")?;
+    ELEMENTS.resolve(caller, c"PMPI_Get_elements_x")?;
+    CANCELLED.resolve(caller, c"PMPI_Test_cancelled")?;
+    RANK.resolve(caller, c"PMPI_Comm_rank")?;
+    SIZE.resolve(caller, c"PMPI_Comm_size")?;
+    REMOTE_SIZE.resolve(caller, c"PMPI_Comm_remote_size")?;
+    IS_INTER.resolve(caller, c"PMPI_Comm_test_inter")?;
+    if let Some(world) = caller.resolve(c"ompi_mpi_comm_world") {
+        WORLD.set(world);
+        BYTE.set(caller.resolve(c"ompi_mpi_byte")?);
+        return Some(&OPEN_MPI);
+    }
+    // The standard interface of MPI 5 has other handles, whoever implements it.
+    let (version, mut text, mut length) = (Real::unknown(), [0u8; 8192], 0i32);
+    version.resolve(caller, c"PMPI_Get_library_version").filter(|()| !has_standard_abi(caller))?;
+    // SAFETY: it may be called at any time, and no library's text is longer.
+    unsafe { version.call(&[text.as_mut_ptr() as u64, (&raw mut length) as u64]) };
+    WORLD.set(MPICH_WORLD);
+    BYTE.set(MPICH_BYTE);
+    MPICH_FAMILY
+        .iter()
+        .any(|name| (0..256).any(|at| text[at..].starts_with(name)))
+        .then_some(&MPICH)
+}
+
+fn has_standard_abi(caller: &Object) -> bool {
+    let (version, mut major, mut minor) = (Real::unknown(), -1i32, -1i32);
+    if version.resolve(caller, c"PMPI_Abi_get_version").is_some() {
+        // SAFETY: it may be called at any time, with two integers to fill.
+        unsafe { version.call(&[(&raw mut major) as u64, (&raw mut minor) as u64]) };
+    }
+    major > 0
+}
+
+/// Asks about handles that a call has just accepted.
+fn ask<T: Default>(function: &Real, first: u64, second: Option<u64>) -> T {
+    let mut answer = T::default();
+    let place = (&raw mut answer) as u64;
+    // SAFETY: `recognise` has resolved the function, which writes one `T`.
+    unsafe {
+        match second {
+            Some(second) => function.call(&[first, second, place]),
+            None => function.call(&[first, place]),
+        };
+    }
+    answer
+}
+
+impl Library {
+    pub fn known() -> Option<&'static Self> {
+        KNOWN.get()
+    }
+
+    pub fn world(&self) -> u64 {
+        WORLD.get()
+    }
+
+    pub fn rank(&self, communicator: u64) -> i32 {
+        ask(&RANK, communicator, None)
+    }
+
+    pub fn size(&self, communicator: u64) -> u64 {
+        ask::<i32>(&SIZE, communicator, None) as u64
+    }
+
+    pub fn is_inter(&self, communicator: u64) -> bool {
+        ask::<i32>(&IS_INTER, communicator, None) != 0
+    }
+
+    /// How many processes a collective exchanges with.
+    pub fn peers(&self, communicator: u64) -> u64 {
+        let function = if self.is_inter(communicator) { &REMOTE_SIZE } else { &SIZE };
+        ask::<i32>(function, communicator, None) as u64
+    }
+
+    /// With a count of 0, the type need not be valid.
+    pub fn bytes(&self, count: u64, datatype: u64) -> u64 {
+        if count == 0 {
+            0
+        } else {
+            count.wrapping_mul(ask::<i64>(&TYPE_SIZE, datatype, None).max(0) as u64)
+        }
+    }
+
+    pub fn bytes_in_status(&self, status: u64) -> u64 {
+        ask::<i64>(&ELEMENTS, status, Some(BYTE.get())).max(0) as u64
+    }
+
+    pub fn was_cancelled(&self, status: u64) -> bool {
+        ask::<i32>(&CANCELLED, status, None) != 0
+    }
+
+    /// # Safety
+    /// `array` has more than `position` handles.
+    pub unsafe fn handle(&self, array: u64, position: u64) -> u64 {
+        let address = array + position * self.handle_size;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.handle_size == 4 {
+                (address as *const u32).read().into()
+            } else {
+                (address as *const u64).read()
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Gives the nodes' addresses their names.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+
+use crate::layout::{Byte, Node, dropped, kind};
+use crate::memory::{Memory, Records};
+use crate::modules::{Files, Note};
+use crate::rank::{Details, Numbered, RankRegion};
+use crate::symbols::{Function, Outlined};
+
+/// A kind of node, a module and an address.
+type Code = (u8, u64, u64);
+
+fn code_of(node: &Node) -> Code {
+    (node.kind.get(), node.origin.get(), node.address.get())
+}
+
+#[derive(Clone, Copy)]
+pub struct Meaning {
+    pub region: u32,
+    /// The body of an OpenMP construct that may be the parallel region itself.
+    pub may_be_parallel_body: bool,
+    pub is_part: bool,
+}
+
+#[derive(Default)]
+pub struct Regions {
+    pub all: Numbered<RankRegion>,
+    pub throttled: BTreeSet<u32>,
+    meanings: HashMap<Code, Meaning>,
+}
+
+impl Regions {
+    pub fn look_up(
+        records: &Records,
+        ids: &[u64],
+        (memory, files): (&Memory, &Files),
+        details: &mut Details,
+    ) -> Self {
+        let nodes = || ids.iter().filter_map(|id| records.node(*id));
+        let is_shown = |node: &&Node| node.dropped.get() != dropped::FILTERED;
+        let codes: BTreeSet<Code> = nodes().filter(is_shown).map(code_of).collect();
+        let mut regions = Self::default();
+        // Many processes may run the same file.
+        let (mut notes, mut by_file) =
+            (HashMap::new(), BTreeMap::<_, (Note, Vec<(Code, u64)>)>::new());
+        for code @ (kind, origin, address) in codes {
+            match (kind, records.module(origin)) {
+                (kind::FUNCTION | kind::PARALLEL, Some(module)) => {
+                    let note = notes
+                        .entry(origin)
+                        .or_insert_with(|| Note::of(module, memory).unwrap_or_default());
+                    let file = by_file
+                        .entry((note.path.clone(), note.stamp))
+                        .or_insert_with(|| (note.clone(), Vec::new()));
+                    file.1.push((code, address.wrapping_sub(module.bias.get())));
+                }
+                (kind::PARALLEL, None) => regions.add(
+                    code,
+                    RankRegion::named("!$omp parallel", "openmp", "parallel"),
+                    None,
+                ),
+                (kind::NAMED, _) => regions.add_named(code, records, details),
+                _ => {}
+            }
+        }
+        for (note, wanted) in by_file.into_values() {
+            let look_up = |find: &dyn Fn(u64, bool) -> Option<Function>| {
+                wanted
+                    .iter()
+                    .map(|(code, offset)| find(*offset, code.0 == kind::PARALLEL))
+                    .collect()
+            };
+            let found: Vec<_> =
+                files.binary(&note).map_or_else(|| look_up(&|_, _| None), |it| it.look_up(look_up));
+            let file = note.path.as_path().file_name().unwrap_or_default().to_string_lossy();
+            if found.contains(&None) {
+                details.caveats.insert(format!(
+                    "functions of {file} are shown by address, since it is stripped or has changed"
+                ));
+            }
+            for ((code, offset), function) in wanted.into_iter().zip(found) {
+                let name = format!("{file}+{offset:#x}");
+                let function = function.unwrap_or(Function {
+                    mangled_name: name.clone(),
+                    name,
+                    ..Function::default()
+                });
+                regions.add(code, region_of(code.0, &function), Some(&function));
+            }
+        }
+        let throttled = nodes().filter(|node| node.dropped.get() == dropped::THROTTLED);
+        let throttled = throttled.filter_map(|node| regions.meaning(node)).map(|it| it.region);
+        regions.throttled = throttled.collect();
+        regions
+    }
+
+    /// `None` for what is not shown.
+    pub fn meaning(&self, node: &Node) -> Option<Meaning> {
+        self.meanings
+            .get(&code_of(node))
+            .copied()
+            .filter(|_| node.dropped.get() != dropped::FILTERED)
+    }
+
+    fn add(&mut self, code: Code, region: RankRegion, function: Option<&Function>) {
+        let function = function.filter(|_| code.0 == kind::FUNCTION);
+        let meaning = Meaning {
+            region: self.all.number(&region),
+            may_be_parallel_body: function.is_some_and(|it| it.outlined == Some(Outlined::Any)),
+            is_part: function.is_some_and(|it| it.is_part),
+        };
+        self.meanings.insert(code, meaning);
+    }
+
+    fn add_named(&mut self, code: Code, records: &Records, details: &mut Details) {
+        let Some(record) = records.name(code.2) else { return };
+        let text: Vec<u8> =
+            record.text.iter().map(Byte::get).take_while(|byte| *byte != 0).collect();
+        let text = String::from_utf8_lossy(&text);
+        let [paradigm, role, name] = text.splitn(3, ',').collect::<Vec<_>>()[..] else { return };
+        if record.uncounted.get() != 0 {
+            details.caveats.insert(format!("bytes are not counted for {name}"));
+        }
+        let file = if paradigm == "openmp" { "OMP".into() } else { paradigm.to_uppercase() };
+        self.add(code, RankRegion { file, ..RankRegion::named(name, paradigm, role) }, None);
+    }
+}
+
+fn region_of(kind: u8, function: &Function) -> RankRegion {
+    let Function { name, mangled_name, file, line, .. } = function.clone();
+    let place = match (Path::new(&file).file_name(), line) {
+        (Some(file), Some(line)) => format!("{}:{line}", file.display()),
+        _ => name.clone(),
+    };
+    let region = match (kind, function.outlined) {
+        (kind::PARALLEL, _) => {
+            RankRegion::named(&format!("!$omp parallel @{place}"), "openmp", "parallel")
+        }
+        (_, Some(_)) => RankRegion {
+            mangled_name,
+            ..RankRegion::named(&format!("omp task @{place}"), "compiler", "function")
+        },
+        (_, None) => {
+            RankRegion { mangled_name, ..RankRegion::named(&name, "compiler", "function") }
+        }
+    };
+    RankRegion { file, line, ..region }
+}

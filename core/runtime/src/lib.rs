@@ -1,0 +1,27 @@
+//! Call-path profiles. `docs/architecture.md` describes the parts:
+//!
+//! - [`instrument`] changes a compiler's command so that the program calls hooks.
+//! - A [`Session`] lends such programs the runtime, and the memory for their call trees.
+//! - [`RankProfile`] is what one session gives, and [`merge`] makes a `.cubex` of many.
+
+#[path = "../injected/src/clock.rs"]
+mod clock;
+mod collect;
+mod instrument;
+#[allow(dead_code, reason = "the links are only for the program")]
+#[path = "../injected/src/layout.rs"]
+mod layout;
+mod memory;
+mod merge;
+mod modules;
+mod rank;
+mod session;
+mod symbols;
+
+pub use collect::{Ending, rescue};
+pub use instrument::{InstrumentError, Instrumented, instrument};
+pub use merge::{RankFile, merge};
+pub use modules::Selection;
+pub use rank::{Cell, RankProfile, RankRegion, RankThread};
+pub use session::{Guard, Options, Session};
+pub use symbols::{Function, is_instrumented};
