@@ -3,6 +3,7 @@
 use perfrig_backend_x86_perf as _;
 use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;
+use perfrig_source_hdf5 as _;
 use perfrig_source_network as _;
 use perfrig_source_task as _;
 use perfrig_strategy_initial as _;

@@ -6,6 +6,7 @@ mod output;
 mod plugin_flags;
 mod profile_output;
 mod reproduce;
+mod series_output;
 mod setup;
 
 use std::ffi::OsString;
@@ -15,6 +16,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
 use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
+use crate::commands::{series, sh5util};
 use crate::output::Failure;
 
 /// Measure how a program performs. Start with: perfrig run -- ./app
@@ -39,6 +41,10 @@ enum Command {
     Score(score::Args),
     /// Explain a filter
     Filter(filter::Args),
+    /// Merge, extract, summarise and plot the time series of a job
+    Series(series::Args),
+    /// Merge and extract Slurm's job profiles, with the flags of sh5util
+    Sh5util(sh5util::Args),
     /// Show the plugins that are installed
     Plugins(plugins::Args),
     /// Show what can be measured on this machine, and how to get the rest
@@ -59,6 +65,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     }
     let warnings = Warnings::new(output::warning);
     let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
+    if called_as.is_some_and(|name| name == sh5util::LINK_NAME) {
+        return Ok(sh5util::run(&sh5util::Args::parse_from(&arguments), discover, &warnings));
+    }
     // `run` takes flags from plugins, so they must be loaded before parsing.
     let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
     if words.first() == Some(&Some(run::HELPER_COMMAND)) {
@@ -77,6 +86,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         Command::Profile(args) => profile::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Filter(args) => filter::run(&args),
+        Command::Series(args) => return series::run(&args, discover, &warnings),
+        Command::Sh5util(args) => return Ok(sh5util::run(&args, discover, &warnings)),
         Command::Plugins(args) => plugins::run(&args, &discover()),
         Command::Doctor(args) => {
             let quiet = Warnings::new(|_| {});

@@ -3,7 +3,7 @@
 //! A plugin has one or more roles: a [`Source`] gives rows of a time series, a [`Backend`] reads
 //! counters, and a [`Strategy`] decides how the program is run. It describes itself in a
 //! [`Plugin`] and is published with [`export_plugin!`]. The same code works linked into perfrig
-//! and built as a `cdylib`.
+//! and built as a `cdylib`. A source that reads recorded files is a [`Store`].
 //!
 //! ```
 //! use perfrig_sdk::{Column, Context, Plugin, Result, Sample, Scope, Source, Table};
@@ -43,6 +43,7 @@ mod plugin;
 mod program;
 mod results;
 mod source;
+mod store;
 mod strategy;
 mod table;
 pub mod testkit;
@@ -58,6 +59,7 @@ pub use plugin::{Description, Plugin};
 pub use program::{Exit, Program, Usage};
 pub use results::{Metric, Remarks, Results, Unavailable};
 pub use source::{Sample, Source};
+pub use store::{Contents, RecordedNode, Rows, Store};
 pub use strategy::{Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
 pub use table::{Column, Kind, Scope, Table, Value};
 

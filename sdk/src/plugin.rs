@@ -17,6 +17,8 @@ pub struct Description {
     pub options: Vec<OptionSpec>,
     /// Its tables, if it is a source.
     pub tables: Option<Vec<Table>>,
+    /// Whether it reads recorded files.
+    pub store: bool,
     /// Its groups, if it is a backend.
     pub groups: Option<Vec<Group>>,
     /// Whether it is a strategy.
@@ -52,6 +54,7 @@ type Open<Role> = fn(&mut Context) -> Result<Box<Role>>;
 pub struct Plugin {
     pub(crate) description: Description,
     pub(crate) source: Option<Open<dyn Source>>,
+    pub(crate) store: Option<crate::store::Open>,
     pub(crate) backend: Option<Open<dyn Backend>>,
     pub(crate) strategy: Option<fn() -> Box<dyn Strategy>>,
 }
@@ -61,7 +64,7 @@ impl Plugin {
     pub fn new(name: &str, version: &str, help: &str) -> Self {
         let (name, version, help) = (name.into(), version.into(), help.into());
         let description = Description { name, version, help, ..Description::default() };
-        Self { description, source: None, backend: None, strategy: None }
+        Self { description, source: None, store: None, backend: None, strategy: None }
     }
 
     /// Declares an option.
@@ -74,6 +77,13 @@ impl Plugin {
     pub fn source<S: Source>(mut self, tables: impl IntoIterator<Item = Table>) -> Self {
         self.description.tables = Some(tables.into_iter().collect());
         self.source = Some(|context| Ok(Box::new(S::open(context)?)));
+        self
+    }
+
+    /// Makes it a source of recorded files, which `perfrig series` reads and `run` leaves alone.
+    pub fn store<S: crate::Store>(mut self) -> Self {
+        self.description.store = true;
+        self.store = Some(crate::store::open::<S>);
         self
     }
 

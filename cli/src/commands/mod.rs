@@ -6,3 +6,5 @@ pub mod profile;
 pub mod report;
 pub mod run;
 pub mod score;
+pub mod series;
+pub mod sh5util;

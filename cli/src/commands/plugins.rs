@@ -47,7 +47,7 @@ impl<'a> Listed<'a> {
 }
 
 fn roles(plugin: &Description) -> Vec<&'static str> {
-    let source = plugin.tables.as_ref().map(|_| "source");
+    let source = (plugin.tables.is_some() || plugin.store).then_some("source");
     let backend = plugin.groups.as_ref().map(|_| "backend");
     [source, backend, plugin.strategy.then_some("strategy")].into_iter().flatten().collect()
 }

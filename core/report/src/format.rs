@@ -20,7 +20,7 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 /// A value with its unit, which is changed where another reads better.
-pub(crate) fn quantity(value: f64, unit: &str) -> String {
+pub fn quantity(value: f64, unit: &str) -> String {
     let scaled = |value: f64, step: f64, units: &[&str]| {
         let fits = |power: &usize| value.abs() < step.powi(*power as i32 + 1);
         let power = (0..units.len()).find(fits).unwrap_or(units.len() - 1);

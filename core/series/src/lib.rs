@@ -1,6 +1,41 @@
-//! Time series in the layout of Slurm's merged HDF5 profiles.
+//! Time series of jobs: Slurm's HDF5 layout, and what can be asked of any recorded series.
+//!
+//! [`mod@file`] and [`merge()`] know HDF5. All else reads a [`Job`] through source plugins.
 
+mod align;
+mod error;
+mod extract;
+pub mod file;
+mod inputs;
+mod item;
+mod job;
+mod merge;
+mod output;
+mod plot;
 mod raw;
+mod slurm_conf;
+mod summary;
+mod text;
 mod writer;
 
+pub use error::Error;
+pub use extract::{EmptyTable, Level, extract};
+pub use inputs::{FileName, Inputs, JobStep, merged_name};
+pub use item::{Peak, item};
+pub use job::{Choice, HostList, Job, NumberList, Reader, Selection, Step, TimeRange};
+pub use merge::{Merge, Merged, merge};
+pub use output::Output;
+pub use plot::Plot;
+pub use slurm_conf::profile_directory;
+pub use summary::{Figure, Outlier, StepSummary, Summary};
+pub use text::{Cell, Lines, Syntax};
 pub use writer::{NodeInfo, SeriesWriter, TableWriter};
+
+/// Hears how long work is going.
+pub trait Observer {
+    /// Something to know. The result is still whole.
+    fn note(&self, text: &str);
+    /// Something was left out of the result.
+    fn skipped(&self, text: &str);
+    fn progress(&self, done: u64, total: u64);
+}

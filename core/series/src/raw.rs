@@ -2,16 +2,25 @@
 #![allow(unsafe_code)]
 
 use std::ffi::CString;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hdf5::sync::sync;
 use hdf5::types::TypeDescriptor;
-use hdf5::{Dataset, Dataspace, File, Location, Result, h5check};
+use hdf5::{Dataset, Dataspace, Datatype, File, Location, Result, h5check};
+use hdf5_sys::h5f;
 use hdf5_sys::h5p::H5P_DEFAULT;
 
-/// Creates a file without locking it, which many parallel file systems refuse.
-pub fn create_file(path: &Path) -> Result<File> {
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Create,
+    Read,
+    Change,
+}
+
+/// Opens a file without locking it, which many parallel file systems refuse.
+pub fn open_file(path: &Path, mode: Mode) -> Result<File> {
     let access = hdf5::file::FileAccess::try_new()?;
     let path = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
     sync(|| {
@@ -19,9 +28,12 @@ pub fn create_file(path: &Path) -> Result<File> {
         // and the new id has no other owner.
         unsafe {
             h5check(hdf5_sys::h5p::H5Pset_file_locking(access.id(), 0, 1))?;
-            let mode = hdf5_sys::h5f::H5F_ACC_TRUNC;
-            let id = hdf5_sys::h5f::H5Fcreate(path.as_ptr(), mode, H5P_DEFAULT, access.id());
-            hdf5::from_id(h5check(id)?)
+            let (path, access) = (path.as_ptr(), access.id());
+            hdf5::from_id(h5check(match mode {
+                Mode::Create => h5f::H5Fcreate(path, h5f::H5F_ACC_TRUNC, H5P_DEFAULT, access),
+                Mode::Read => h5f::H5Fopen(path, h5f::H5F_ACC_RDONLY, access),
+                Mode::Change => h5f::H5Fopen(path, h5f::H5F_ACC_RDWR, access),
+            })?)
         }
     })
 }
@@ -49,6 +61,24 @@ pub fn append_rows(dataset: &Dataset, words: &[u64]) -> Result<()> {
     sync(|| unsafe {
         let (id, data) = (dataset.id(), words.as_ptr().cast());
         h5check(hdf5_sys::h5d::H5Dwrite(id, stored.id(), from.id(), to.id(), H5P_DEFAULT, data))
+    })
+    .map(drop)
+}
+
+/// Appends `rows` of a table to `out`, converted to `kind`, which holds only numbers.
+pub fn read_rows(
+    dataset: &Dataset,
+    kind: &Datatype,
+    rows: Range<usize>,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let start = out.len();
+    out.resize(start + rows.len() * kind.size(), 0);
+    let (to, from) = (Dataspace::try_new(rows.len())?, dataset.space()?.select(rows)?);
+    // SAFETY: HDF5 writes as many elements of `kind` as `to` has, and `out` has just got that room.
+    sync(|| unsafe {
+        let (id, data) = (dataset.id(), out[start..].as_mut_ptr().cast());
+        h5check(hdf5_sys::h5d::H5Dread(id, kind.id(), to.id(), from.id(), H5P_DEFAULT, data))
     })
     .map(drop)
 }

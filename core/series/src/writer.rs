@@ -29,7 +29,7 @@ pub struct SeriesWriter {
 impl SeriesWriter {
     pub fn create(path: &Path, nodes: &[NodeInfo]) -> io::Result<Self> {
         checked(|| {
-            let file = raw::create_file(path)?;
+            let file = raw::open_file(path, raw::Mode::Create)?;
             write_number(&file, "Number of Steps", 1)?;
             let step = file.create_group("Steps/0")?;
             write_number(&step, "Number of Nodes", nodes.len())?;
@@ -126,8 +126,12 @@ fn write_number(location: &Location, name: &str, value: usize) -> hdf5::Result<(
 fn row_type(table: &Table) -> TypeDescriptor {
     let own = table.columns.iter().map(|column| (column.name.as_str(), column.integer));
     let members = [("ElapsedTime", true), ("EpochTime", true)].into_iter().chain(own);
-    let members = members.chain([("ExactTime", false), ("Measured", true)]);
-    let field = |(index, (name, integer))| {
+    packed_type(members.chain([("ExactTime", false), ("Measured", true)]))
+}
+
+/// A row of 8-byte numbers, from each member's name and whether it is an integer.
+pub(crate) fn packed_type<'a>(members: impl Iterator<Item = (&'a str, bool)>) -> TypeDescriptor {
+    let field = |(index, (name, integer)): (usize, (&str, bool))| {
         let kind = match integer {
             true => TypeDescriptor::Unsigned(IntSize::U8),
             false => TypeDescriptor::Float(FloatSize::U8),
@@ -139,7 +143,7 @@ fn row_type(table: &Table) -> TypeDescriptor {
 }
 
 /// Gives the operating system's error where there is one: HDF5 buries it in a long message.
-fn checked<T>(work: impl FnOnce() -> hdf5::Result<T>) -> io::Result<T> {
+pub(crate) fn checked<T>(work: impl FnOnce() -> hdf5::Result<T>) -> io::Result<T> {
     work().map_err(|error| {
         let message = error.to_string();
         let errno =

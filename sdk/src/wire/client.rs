@@ -117,7 +117,7 @@ impl Connection {
         serde_json::from_value(self.exchange(request)?.0).map_err(unreadable)
     }
 
-    fn exchange(&mut self, request: &Request) -> Result<(serde_json::Value, Vec<u64>)> {
+    pub(super) fn exchange(&mut self, request: &Request) -> Result<(serde_json::Value, Vec<u64>)> {
         let message = serde_json::to_vec(request)?.into();
         self.call(Packet { message, ..Packet::default() })
     }

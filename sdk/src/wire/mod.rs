@@ -11,6 +11,7 @@
 pub mod abi;
 mod client;
 mod guard;
+pub mod recorded;
 mod server;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,14 @@ enum Request {
     Describe,
     OpenSource {
         setup: Setup,
+    },
+    OpenStore {
+        path: OsText,
+        options: Options,
+    },
+    ReadStore {
+        table: usize,
+        rows: std::ops::Range<u64>,
     },
     OpenBackend {
         setup: Setup,

@@ -14,6 +14,7 @@ use crate::{Source, Strategy, Table};
 enum Role {
     None,
     Source(Box<dyn Source>, Vec<Table>),
+    Store(super::recorded::Served),
     Backend(Box<dyn Backend>),
     Strategy(Box<dyn Strategy>),
 }
@@ -50,6 +51,17 @@ impl Server {
                 crate::table::check(&opened.tables).map_err(Error::failed)?;
                 self.role = Role::Source(source, opened.tables.clone());
                 json(opened)
+            }
+            (Request::OpenStore { path, options }, Role::None) => {
+                let open = (self.describe)().store.ok_or_else(unsupported)?;
+                let served = super::recorded::Served::open(open, path.as_path(), &options)?;
+                let contents = json(served.as_ref().map(|it| &it.contents));
+                self.role = served.map_or(Role::None, Role::Store);
+                contents
+            }
+            (Request::ReadStore { table, rows }, Role::Store(served)) => {
+                self.words = served.read(table, rows)?;
+                Ok(Value::Null)
             }
             (Request::OpenBackend { setup }, Role::None) => {
                 let (backend, opened) = self.open((self.describe)().backend, setup, Vec::new())?;
@@ -104,7 +116,7 @@ impl Server {
         match &mut self.role {
             Role::Source(source, _) => source.finish(&mut results)?,
             Role::Backend(backend) => backend.finish(&mut results)?,
-            Role::None | Role::Strategy(_) => {}
+            Role::None | Role::Store(_) | Role::Strategy(_) => {}
         }
         self.retire()?;
         self.remarks = results.remarks;

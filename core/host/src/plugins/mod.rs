@@ -2,6 +2,7 @@
 
 mod library;
 mod pending;
+mod readers;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

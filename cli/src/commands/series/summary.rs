@@ -1,0 +1,43 @@
+use perfrig_report::format::{printable, quantity};
+use perfrig_sdk::Scope;
+use perfrig_series::{Figure, StepSummary, Summary};
+
+use super::count;
+use crate::output::table;
+
+const MOST_OUTLIERS_SHOWN: usize = 10;
+
+pub fn text(summary: &Summary) -> String {
+    let mut parts: Vec<_> = summary.steps.iter().map(step).collect();
+    if summary.steps.len() > 1 && !summary.job.is_empty() {
+        parts.insert(0, format!("All steps\n{}", table("  ", &rows(&summary.job))));
+    }
+    if parts.is_empty() { "Nothing was recorded.\n".into() } else { parts.join("\n") }
+}
+
+fn rows(figures: &[Figure]) -> Vec<Vec<String>> {
+    let row = |Figure { label, value, unit, scope, detail, .. }: &Figure| {
+        let remarks = [if *scope == Scope::Task { "" } else { "whole nodes" }, detail];
+        let remarks: Vec<_> = remarks.into_iter().filter(|it| !it.is_empty()).collect();
+        vec![label.clone(), quantity(*value, unit), remarks.join("; ")]
+    };
+    figures.iter().map(row).collect()
+}
+
+fn step(step: &StepSummary) -> String {
+    let mut facts = vec![count(step.nodes, "node")];
+    facts.extend((step.tasks > 0).then(|| count(step.tasks, "task")));
+    facts.extend(step.seconds.map(|seconds| format!("{} of samples", quantity(seconds, "s"))));
+    let mut text = format!("Step {}: {}\n", printable(&step.step), facts.join(", "));
+    text += &table("  ", &rows(&step.figures));
+    let mut remarks = Vec::new();
+    for it in step.outliers.iter().take(MOST_OUTLIERS_SHOWN) {
+        let (value, median) = (quantity(it.value, it.unit), quantity(it.median, it.unit));
+        remarks.push(format!("Outlying node {}: {} {value}, median {median}", it.node, it.label));
+    }
+    if let more @ 1.. = step.outliers.len().saturating_sub(MOST_OUTLIERS_SHOWN) {
+        remarks.push(format!("--format json lists {more} more"));
+    }
+    remarks.extend(step.notes.iter().map(|note| format!("Note: {note}")));
+    remarks.iter().fold(text, |text, remark| text + &format!("  {}\n", printable(remark)))
+}

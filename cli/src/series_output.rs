@@ -1,0 +1,120 @@
+//! What `series` and `sh5util` share: messages, the progress bar, outputs and statuses.
+
+use std::cell::{Cell, OnceCell};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+use perfrig_report::format::printable;
+use perfrig_series::{Error, Observer, Output, Peak};
+
+use crate::output::{self, Failure};
+
+/// Short work gets no bar.
+const BAR_DELAY: Duration = Duration::from_millis(500);
+
+pub struct Console {
+    program: &'static str,
+    start: Instant,
+    wants_bar: Cell<bool>,
+    bar: OnceCell<ProgressBar>,
+    any_skipped: Cell<bool>,
+}
+
+impl Console {
+    pub fn new(program: &'static str) -> Self {
+        let (wants_bar, any_skipped) = (io::stderr().is_terminal().into(), false.into());
+        Self { program, start: Instant::now(), wants_bar, bar: OnceCell::new(), any_skipped }
+    }
+
+    /// `None` and `-` mean stdout.
+    pub fn output(&self, path: Option<&Path>, inputs: &[PathBuf]) -> Result<Output, Error> {
+        match path.filter(|path| *path != Path::new("-")) {
+            Some(path) => Output::file(path, inputs),
+            None => {
+                // Lines that reach the terminal, also through a pipe, would tear the bar.
+                let is_file = std::fs::metadata("/dev/stdout").is_ok_and(|it| it.is_file());
+                if !is_file {
+                    self.end_progress();
+                }
+                Ok(Output::stream("to stdout", io::stdout()))
+            }
+        }
+    }
+
+    pub fn end_progress(&self) {
+        self.wants_bar.set(false);
+        self.bar.get().map(ProgressBar::finish_and_clear);
+    }
+
+    /// Writes a result that is ready.
+    pub fn print(&self, text: &str, path: Option<&Path>, inputs: &[PathBuf]) -> Result<(), Error> {
+        self.end_progress();
+        let mut output = self.output(path, inputs)?;
+        output.write(text.as_bytes())?;
+        output.finish()
+    }
+
+    /// 1 if anything was skipped.
+    pub fn status(&self, result: Result<(), Error>) -> Result<u8, Failure> {
+        self.end_progress();
+        match result {
+            Err(Error::Write { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => {}
+            Err(Error::Usage(message)) => return Err(Failure { message, status: 2 }),
+            Err(error) => return Err(Failure { message: error.to_string(), status: 1 }),
+            Ok(()) => {}
+        }
+        Ok(self.any_skipped.get().into())
+    }
+}
+
+impl Observer for Console {
+    fn note(&self, text: &str) {
+        let say = || output::to_stderr(&format!("{}: {}\n", self.program, printable(text)));
+        self.bar.get().map_or_else(say, |bar| bar.suspend(say));
+    }
+
+    fn skipped(&self, text: &str) {
+        self.any_skipped.set(true);
+        self.note(text);
+    }
+
+    fn progress(&self, done: u64, total: u64) {
+        if self.wants_bar.get() && self.start.elapsed() >= BAR_DELAY {
+            let bar = self.bar.get_or_init(|| {
+                let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%");
+                ProgressBar::new(total).with_style(style.unwrap_or(ProgressStyle::default_bar()))
+            });
+            if bar.length() != Some(total) {
+                bar.set_length(total);
+            }
+            bar.set_position(done);
+        }
+    }
+}
+
+/// The name of a user's directory among the profiles. A name need not have an account any more.
+pub fn user_directory(typed: Option<&str>) -> Result<String, Error> {
+    let name_of = |uid| Some(uzers::get_user_by_uid(uid)?.name().to_string_lossy().into_owned());
+    let own = uzers::get_current_uid();
+    match typed {
+        None => Ok(name_of(own).or(std::env::var("USER").ok()).unwrap_or(own.to_string())),
+        Some(name) if ["", ".", ".."].contains(&name) || name.contains('/') => {
+            Err(Error::Usage(format!("--user: '{name}' is not a user's name or number")))
+        }
+        Some(name) => Ok(name.parse().ok().and_then(name_of).unwrap_or(name.into())),
+    }
+}
+
+pub fn configured_profile_directory() -> Result<Option<PathBuf>, Error> {
+    let file = std::env::var_os("SLURM_CONF").filter(|it| !it.is_empty());
+    perfrig_series::profile_directory(file.as_deref().map(Path::new))
+}
+
+/// In sh5util's words, which scripts match.
+pub fn peak_line(Peak { step, item, time, sum, mean }: &Peak) -> String {
+    printable(&format!(
+        "Step {step} Maximum accumulated {item} Value ({sum}) occurred at Time={time}, Ave Node {mean}"
+    ))
+}

@@ -1,0 +1,201 @@
+//! A job's tables, whatever files they are in and whichever plugin reads those.
+
+mod choice;
+mod lists;
+mod rows;
+mod step;
+mod time;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use perfrig_sdk::wire::Connection;
+use perfrig_sdk::wire::abi::Connect;
+use perfrig_sdk::wire::recorded::lists;
+use perfrig_sdk::{Contents, Options, RecordedNode, Table};
+
+use crate::{Error, FileName, Observer};
+pub use choice::{Choice, Selection};
+pub use lists::{HostList, NumberList};
+pub(crate) use rows::{Cursor, Row};
+pub use step::Step;
+pub use time::TimeRange;
+
+/// A source plugin that reads recorded files.
+pub struct Reader {
+    pub connect: Connect,
+    pub options: Options,
+}
+
+struct Source {
+    path: PathBuf,
+    reader: usize,
+    /// The rows of each of its tables, to notice if it is replaced.
+    lengths: Vec<u64>,
+}
+
+/// One table. The numbers are positions in the job's lists.
+pub(crate) struct Entry {
+    pub node: usize,
+    pub layout: usize,
+    pub task: Option<String>,
+    pub rows: u64,
+    source: usize,
+    in_source: usize,
+}
+
+pub struct Job<'a> {
+    readers: &'a [Reader],
+    pub(crate) observer: &'a dyn Observer,
+    sources: Vec<Source>,
+    /// In byte order of step and name, which is sh5util's.
+    pub(crate) nodes: Vec<RecordedNode>,
+    pub(crate) layouts: Vec<Table>,
+    /// By node, then in byte order of series and task.
+    pub(crate) tables: Vec<Entry>,
+    /// Only one file is open at a time, since a job may have thousands.
+    open: Option<(usize, Connection)>,
+    /// Rows, for the progress bar.
+    done: u64,
+    total: u64,
+}
+
+type Found = BTreeMap<(String, String), (RecordedNode, Vec<Entry>)>;
+
+impl<'a> Job<'a> {
+    /// A file that cannot be read is skipped, unless none can.
+    pub fn open(
+        readers: &'a [Reader],
+        files: &[PathBuf],
+        selection: &Selection,
+        observer: &'a dyn Observer,
+    ) -> Result<Self, Error> {
+        let (sources, nodes, layouts, tables, open, done, total) = Default::default();
+        let mut job =
+            Self { readers, observer, sources, nodes, layouts, tables, open, done, total };
+        let mut found = Found::new();
+        for (done, path) in files.iter().enumerate() {
+            observer.progress(done as u64, files.len() as u64);
+            // Damage in a file that was not asked for is no loss.
+            let unwanted =
+                || FileName::of(path).is_some_and(|it| !selection.takes(it.step, &it.node));
+            match job.add(path, &mut found) {
+                Ok(()) => {}
+                Err(why) if files.len() == 1 => return Err(Error::read(path, why)),
+                Err(_) if unwanted() => {}
+                Err(why) => observer.skipped(&format!("skipped {}: {why}", path.display())),
+            }
+        }
+        if job.sources.is_empty() {
+            return Err(Error::Refused("none of the files can be read".into()));
+        }
+        for (node, mut entries) in found.into_values() {
+            let key = |it: &Entry| (job.layouts[it.layout].name.clone(), it.task.clone());
+            entries.sort_by_cached_key(key);
+            job.tables.extend(entries.into_iter().map(|it| Entry { node: job.nodes.len(), ..it }));
+            job.nodes.push(node);
+        }
+        Ok(job)
+    }
+
+    /// The first plugin that takes the file reads it.
+    fn add(&mut self, path: &PathBuf, found: &mut Found) -> Result<(), String> {
+        let mut refusal = None;
+        for (reader, Reader { connect, options }) in self.readers.iter().enumerate() {
+            let mut connection = Connection::new(connect());
+            match connection.open_store(path, options.clone()) {
+                Ok(Some(contents)) => {
+                    let lengths = lists(&contents).2.iter().map(|table| table.rows).collect();
+                    self.open = Some((self.sources.len(), connection));
+                    self.sources.push(Source { path: path.clone(), reader, lengths });
+                    self.list(&contents, found);
+                    return Ok(());
+                }
+                Ok(None) => {}
+                Err(error) => refusal = refusal.or(Some(error.to_string())),
+            }
+        }
+        Err(refusal
+            .unwrap_or("it is not an HDF5 profile, and no other source plugin reads it".into()))
+    }
+
+    fn list(&mut self, contents: &Contents, found: &mut Found) {
+        let (source, (nodes, layouts, tables)) = (self.sources.len() - 1, lists(contents));
+        let share = |table: &Table| {
+            self.layouts.iter().position(|known| known == table).unwrap_or_else(|| {
+                self.layouts.push(table.clone());
+                self.layouts.len() - 1
+            })
+        };
+        let layouts: Vec<usize> = layouts.iter().map(share).collect();
+        let mut entries: Vec<Vec<Entry>> = nodes.iter().map(|_| Vec::new()).collect();
+        for (in_source, table) in tables.iter().enumerate() {
+            let (layout, task, rows) = (layouts[table.layout], table.task.clone(), table.rows);
+            entries[table.node].push(Entry { node: 0, layout, task, rows, source, in_source });
+        }
+        for (node, entries) in nodes.iter().zip(entries) {
+            let key = (node.step.clone(), node.name.clone());
+            let (known, earlier) = found.entry(key).or_insert_with(|| (node.clone(), Vec::new()));
+            known.cpus_per_task = known.cpus_per_task.or(node.cpus_per_task);
+            let name = |it: &Entry| (&self.layouts[it.layout].name, it.task.clone());
+            let twin = earlier
+                .iter()
+                .find(|old| old.rows > 0 && entries.iter().any(|new| name(old) == name(new)));
+            match twin.map(|it| it.source) {
+                Some(first) => self.report_twins(node, (first, earlier), (source, &entries)),
+                None => {
+                    earlier.retain(|old| entries.iter().all(|new| name(old) != name(new)));
+                    earlier.extend(entries);
+                }
+            }
+        }
+    }
+
+    /// A merged file beside its own inputs is usual. Two runs of a requeued job are not.
+    fn report_twins(
+        &mut self,
+        node: &RecordedNode,
+        first: (usize, &[Entry]),
+        second: (usize, &[Entry]),
+    ) {
+        let mut outline = |entries: &[Entry]| -> Vec<_> {
+            let last_row = |it: &Entry| {
+                (
+                    it.layout,
+                    it.rows,
+                    self.fetch(it.place(), it.rows.saturating_sub(1)..it.rows).ok(),
+                )
+            };
+            entries.iter().map(last_row).collect()
+        };
+        if outline(first.1) != outline(second.1) {
+            let [first, second] = [first.0, second.0].map(|it| self.sources[it].path.display());
+            let RecordedNode { step, name, .. } = node;
+            self.observer.skipped(&format!(
+                "skipped node {name} of step {step} in {second}: {first} has other rows for it; read them one at a time"
+            ));
+        }
+    }
+
+    pub(crate) fn layout(&self, table: usize) -> &Table {
+        &self.layouts[self.tables[table].layout]
+    }
+
+    pub(crate) fn node(&self, table: usize) -> &RecordedNode {
+        &self.nodes[self.tables[table].node]
+    }
+
+    /// `Energy`, or `Task_3`.
+    pub(crate) fn table_name(&self, table: usize) -> String {
+        match (self.layout(table).name.as_str(), &self.tables[table].task) {
+            (choice::TASKS, Some(task)) => format!("Task_{task}"),
+            (series, Some(task)) => format!("{series}_{task}"),
+            (series, None) => series.into(),
+        }
+    }
+
+    /// Splits `tables` where the step changes.
+    pub(crate) fn by_step<'t>(&self, tables: &'t [usize]) -> Vec<&'t [usize]> {
+        tables.chunk_by(|a, b| self.node(*a).step == self.node(*b).step).collect()
+    }
+}

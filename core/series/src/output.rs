@@ -1,0 +1,104 @@
+//! Where results go. A file appears whole, by rename, or not at all.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::Error;
+
+pub(crate) const DRAFT_SUFFIX: &str = ".draft";
+
+pub(crate) fn directory_of(path: &Path) -> &Path {
+    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// How the names of a file's drafts and of its lock begin.
+pub(crate) fn hidden_prefix(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    format!(".{}.", name.chars().take(56).collect::<String>())
+}
+
+/// A file that is to replace `path`, with its permissions. It is removed when dropped.
+pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let (mut builder, prefix) = (tempfile::Builder::new(), hidden_prefix(path));
+    builder.prefix(&prefix).suffix(DRAFT_SUFFIX);
+    let create =
+        |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
+    let draft = builder.make_in(directory_of(path), create)?;
+    if let Ok(old) = path.metadata() {
+        draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+    }
+    Ok(draft)
+}
+
+pub(crate) fn same_file(a: &Path, b: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    identity(a).is_some_and(|a| Some(a) == identity(b))
+}
+
+enum Sink {
+    Stream(Box<dyn Write>),
+    Draft(NamedTempFile),
+}
+
+/// A result that is text.
+pub struct Output {
+    path: PathBuf,
+    sink: Sink,
+}
+
+impl Output {
+    /// Takes the caller's stream, which errors call `name`.
+    pub fn stream(name: &str, stream: impl Write + 'static) -> Self {
+        Self { path: name.into(), sink: Sink::Stream(Box::new(stream)) }
+    }
+
+    /// Refuses to replace an input or a profile. A pipe or a device is written to, never replaced.
+    pub fn file(path: &Path, inputs: &[PathBuf]) -> Result<Self, Error> {
+        let failed = |source| Error::write(path, source);
+        let is_profile = || {
+            let mut start = [0; 8];
+            let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+            read.is_ok() && start == *crate::file::SIGNATURE
+        };
+        if path.is_file() && (is_profile() || inputs.iter().any(|input| same_file(input, path))) {
+            let path = path.display();
+            return Err(Error::Usage(format!(
+                "{path} is an input or a profile, and would be lost; name another output"
+            )));
+        }
+        let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
+            .iter()
+            .any(|it| path.starts_with(it));
+        if is_descriptor || (path.exists() && !path.is_file()) {
+            let file = OpenOptions::new().append(true).open(path).map_err(failed)?;
+            return Ok(Self { path: path.into(), sink: Sink::Stream(Box::new(file)) });
+        }
+        let path =
+            if path.is_symlink() { fs::canonicalize(path).map_err(failed)? } else { path.into() };
+        Ok(Self { sink: Sink::Draft(draft(&path).map_err(failed)?), path })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        match &mut self.sink {
+            Sink::Stream(stream) => stream.write_all(bytes),
+            Sink::Draft(draft) => draft.as_file().write_all(bytes),
+        }
+        .map_err(|source| Error::write(&self.path, source))
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        match self.sink {
+            Sink::Stream(mut stream) => stream.flush(),
+            // A network file system may report a full disk only now.
+            Sink::Draft(draft) => draft
+                .as_file()
+                .sync_data()
+                .and_then(|()| Ok(draft.persist(&self.path).map(drop)?)),
+        }
+        .map_err(|source| Error::write(&self.path, source))
+    }
+}
