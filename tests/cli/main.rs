@@ -9,6 +9,7 @@ mod plugins;
 mod program;
 mod recovery;
 mod second_tier;
+mod series;
 mod settings;
 mod signals;
 mod support;

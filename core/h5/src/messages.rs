@@ -66,11 +66,19 @@ pub(crate) fn check_filters(pipeline: &[u8]) -> Result<()> {
 pub(crate) fn attribute(message: &[u8]) -> Result<(String, Option<i32>)> {
     const OTHER: Error = Error::Unusual("another kind of attribute");
     let mut fields = Fields(message);
-    fields.expect(&[1, 0], OTHER)?;
+    // Version 3, which the hdf5 crate writes, names the encoding and has no padding.
+    let is_padded = match fields.take(2)? {
+        [1, 0] => true,
+        [3, 0] => false,
+        _ => return Err(OTHER),
+    };
     let sizes = [fields.number::<2>()?, fields.number::<2>()?, fields.number::<2>()?];
-    let name = text(fields.padded(sizes[0] as usize)?)?.into();
-    let datatype = fields.padded(sizes[1] as usize)?;
-    match (datatype, length(fields.padded(sizes[2] as usize)?)?) {
+    fields.take(usize::from(!is_padded))?;
+    let [name, datatype, dataspace] = sizes.map(|size| {
+        if is_padded { fields.padded(size as usize) } else { fields.take(size as usize) }
+    });
+    let name = text(name?)?.into();
+    match (datatype?, length(dataspace?)?) {
         (I32, 1) => Ok((name, Some(fields.number::<4>()? as i32))),
         ([STRING, _, _, _, size @ ..], 1) => {
             fields.take(Fields(size).number::<4>()? as usize).map(|_| (name, None))

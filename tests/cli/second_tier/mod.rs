@@ -3,6 +3,7 @@
 mod guests;
 mod install;
 mod loadable;
+mod slurm;
 
 use std::path::PathBuf;
 use std::process::Command;

@@ -30,11 +30,11 @@ pub(super) fn fingerprint(
         pending.extend(object.children());
         if let Body::Table { members, rows: length } = &object.body {
             (members, length).hash(&mut hasher);
-            count += length;
+            count = length.saturating_add(count);
             let batch = (BYTES_AT_ONCE / 8 / members.len().max(1) as u64).max(1);
             for first in (0..*length).step_by(batch as usize) {
                 buffer.clear();
-                rows.read(object.id, first..(first + batch).min(*length), buffer)?;
+                rows.read(object.id, first..first.saturating_add(batch).min(*length), buffer)?;
                 hasher.update(buffer);
             }
         }

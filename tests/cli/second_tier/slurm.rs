@@ -1,0 +1,103 @@
+//! Jobs on a real Slurm, on 127.0.0.1. What they leave is compared with the real sh5util's results.
+
+use std::net::TcpListener;
+use std::process::Command;
+
+use crate::support::*;
+
+struct Cluster(Sandbox);
+
+impl Cluster {
+    fn start() -> Option<Self> {
+        let has_daemons = ["slurmctld", "slurmd", "munged"]
+            .iter()
+            .all(|it| std::path::Path::new("/usr/sbin").join(it).exists());
+        if !is_root() || !has_daemons || !have("sh5util") || !have("h5diff") {
+            skip("a Slurm of its own needs root, slurmctld, slurmd and munge");
+            return None;
+        }
+        let is_free =
+            |port: &u16| (0..3).all(|at| TcpListener::bind(("127.0.0.1", port + at)).is_ok());
+        let first = 20000 + (std::process::id() % 900) as u16 * 10;
+        let port = (first..30000).step_by(10).find(is_free).unwrap();
+        let cluster = Self(Sandbox::new());
+        let mut start = cluster.rig("start");
+        start
+            .env("NODES", "n1 gpu_a.rack1")
+            .env("FAKE_COUNTERS", "1")
+            .env("PORT", port.to_string());
+        start.expect(0);
+        Some(cluster)
+    }
+
+    fn rig(&self, command: &str) -> Command {
+        let mut rig = self.0.command(checkout().join("tests/rigs/slurm-loopback"));
+        rig.args([command, "slurm"]);
+        rig
+    }
+
+    fn shell(&self, script: &str, status: i32) -> Ran {
+        self.0.shell(&format!("set -e; . slurm/env; {script}")).expect(status)
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let _ = self.rig("stop").status();
+    }
+}
+
+#[test]
+#[ignore = "second tier: it starts Slurm"]
+fn a_real_job_gives_what_the_real_sh5util_gives() {
+    let Some(cluster) = Cluster::start() else { return };
+    let sandbox = &cluster.0;
+    sandbox.put(
+        "job.sh",
+        r#"#!/bin/sh
+        srun -n 3 timeout 4 sh -c 'while :; do :; done'
+        srun -n 2 sleep 3
+        "$PERFRIG" sh5util -S -j 1 -o ours.h5 2> inside.log
+        echo $? > inside.status"#,
+    );
+    cluster.shell("timeout 200 sbatch --wait --profile=all -N 2 -n 3 job.sh", 0);
+    // Slurm closes the batch step's file a moment after the job has ended.
+    wait_until("all files are closed", || {
+        sandbox.perfrig("series list slurm/profile").output().unwrap().status.success()
+    });
+
+    // Inside the job, the batch step's file was still open.
+    assert_eq!(cluster.shell("cat inside.status", 0).stdout, "1\n");
+    let log = cluster.shell("cat inside.log", 0).stdout;
+    assert!(log.contains("/1_batch_") && log.contains("still being written"), "{log}");
+
+    cluster.shell(r#"sh5util -S -j 1 -o theirs.h5; "$PERFRIG" sh5util -j 1 -o ours.h5"#, 0);
+    assert_eq!(sandbox.list("slurm/profile/root"), [""; 0]);
+    crate::series::assert_same_nodes(sandbox, "theirs.h5", "ours.h5");
+    for series in ["Tasks", "Energy", "Network", "Filesystem"] {
+        for mode in ["-E -l Node:Totals", "-E -l Node:TimeSeries", "-L"] {
+            let run = |tool: &str, file: &str| {
+                let words = format!("{tool} -j 1 -s {series} {mode} -i {file}");
+                cluster
+                    .shell(
+                        &format!(
+                            ": > out.csv; {words} -o out.csv; [ ! -f out.csv ] || cat out.csv"
+                        ),
+                        0,
+                    )
+                    .stdout
+            };
+            let theirs = run("sh5util", "theirs.h5");
+            assert!(theirs.lines().count() >= 3, "{theirs}");
+            assert_eq!(run(r#""$PERFRIG" sh5util"#, "theirs.h5"), theirs);
+            assert_eq!(run(r#""$PERFRIG" sh5util"#, "ours.h5"), theirs);
+            assert_eq!(run("sh5util", "ours.h5"), theirs);
+        }
+    }
+
+    let summary = sandbox.perfrig("series summary ours.h5 --format json").expect(0).json();
+    let [busy, idle] = [0, 1].map(|step| &summary["steps"][step]["figures"]);
+    assert!(value(&busy["cpu_time"]) > value(&idle["cpu_time"]), "{summary}");
+    // The rig's made-up power is between 180 and 320 W on each of the two nodes.
+    assert_near(value(&busy["mean_power"]), 500.0, 140.0);
+}
