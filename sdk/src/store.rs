@@ -40,8 +40,8 @@ pub struct RecordedNode {
     pub step: String,
     /// The node's name.
     pub name: String,
-    /// The CPUs that each task had to itself, if that is known.
-    pub cpus_per_task: Option<u32>,
+    /// The CPUs that the step had on the node, divided by its tasks there, if that is known.
+    pub cpus_per_task: Option<f64>,
     /// Whether the rows' times have fractions of a second.
     pub exact_times: bool,
 }

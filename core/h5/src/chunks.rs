@@ -133,7 +133,7 @@ fn unwrap_stored_blocks(stream: &[u8], out: &mut Vec<u8>) -> Result<()> {
     const CORRUPT: Error = Error::Damaged("a chunk fails its checksum");
     let (mut fields, mut checksum) = (Fields(stream), simd_adler32::Adler32::new());
     let header = (fields.number::<2>()? as u16).swap_bytes();
-    if header & 0x0f20 != 0x0800 || header % 31 != 0 {
+    if header & 0x0f20 != 0x0800 || !header.is_multiple_of(31) {
         return Err(CORRUPT);
     }
     loop {

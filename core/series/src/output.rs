@@ -5,11 +5,12 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::{FlockOperation, flock};
 use tempfile::NamedTempFile;
 
 use crate::Error;
 
-pub(crate) const DRAFT_SUFFIX: &str = ".draft";
+const DRAFT_SUFFIX: &str = ".draft";
 
 pub(crate) fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
@@ -32,6 +33,23 @@ pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
         draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
     }
     Ok(draft)
+}
+
+/// Those that a killed perfrig left. One that is in use is locked, or its merge holds a lock.
+pub(crate) fn remove_stale_drafts(path: &Path) {
+    let prefix = hidden_prefix(path);
+    for entry in fs::read_dir(directory_of(path)).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random =
+            name.to_str().and_then(|it| it.strip_prefix(&prefix)?.strip_suffix(DRAFT_SUFFIX));
+        let is_free = |file| flock(file, FlockOperation::NonBlockingLockShared).is_ok();
+        if random.is_some_and(|it| it.len() == 6 && !it.contains('.'))
+            && entry.file_type().is_ok_and(|it| it.is_file())
+            && File::open(entry.path()).is_ok_and(is_free)
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 pub(crate) fn same_file(a: &Path, b: &Path) -> bool {
@@ -79,7 +97,10 @@ impl Output {
         }
         let path =
             if path.is_symlink() { fs::canonicalize(path).map_err(failed)? } else { path.into() };
-        Ok(Self { sink: Sink::Draft(draft(&path).map_err(failed)?), path })
+        remove_stale_drafts(&path);
+        let draft = draft(&path).map_err(failed)?;
+        let _ = flock(draft.as_file(), FlockOperation::NonBlockingLockExclusive);
+        Ok(Self { sink: Sink::Draft(draft), path })
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {

@@ -123,4 +123,8 @@ fn built_in_plugins_work_as_libraries() {
     let ran = sandbox.command(&host).args("run -o out -- ./probe burn 0.2".split(' ')).expect(0);
     assert_eq!(ran.warnings(), [""; 0]);
     assert_near(value(&sandbox.report("out")["program"]["cpu_time"]), 0.21, 0.01);
+    let summary = |perfrig: &PathBuf| {
+        sandbox.command(perfrig).args(["series", "summary", "out"]).expect(0).stdout
+    };
+    assert_eq!(summary(&host), summary(&PERFRIG.into()));
 }

@@ -80,6 +80,19 @@ fn cells_that_an_experiment_did_not_measure_never_count() {
 }
 
 #[test]
+fn ranks_that_share_their_cpus_count_them_once() {
+    let sandbox = Sandbox::new();
+    if !have("mpirun.mpich") {
+        return;
+    }
+    sandbox.perfrig("run -o out -- mpirun.mpich -n 2 sleep 0.2").expect(0);
+    let summary = sandbox.perfrig("series summary out").expect(0).stdout;
+    let cpus = rustix::thread::sched_getaffinity(None).unwrap().count();
+    assert_has(&summary, "2 tasks");
+    assert_has(&summary, &format!("of {cpus} CPU"));
+}
+
+#[test]
 fn a_sites_own_store_is_read_like_slurms_and_never_sampled() {
     let sandbox = Sandbox::new();
     sandbox.install("logbook");

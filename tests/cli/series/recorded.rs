@@ -64,6 +64,7 @@ fn our_merged_files_are_read_by_sh5util_and_dump_like_its_own() {
 #[test]
 fn default_names_are_sh5utils() {
     let sandbox = with("expected/job_2.h5");
+    sandbox.put(".extract_2.csv.a1B2c3.draft", "left by an extract that was killed");
     sandbox.perfrig("sh5util --jobs=2 --extract --series=Energy").expect(0);
     sandbox.perfrig("sh5util -j2.2 -IsEnergy -d power").expect(0);
     assert_eq!(sandbox.list("."), ["Energy_power_2.csv", "extract_2.csv", "job_2.h5"]);

@@ -7,7 +7,7 @@ mod step;
 mod time;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::abi::Connect;
@@ -99,7 +99,7 @@ impl<'a> Job<'a> {
     }
 
     /// The first plugin that takes the file reads it.
-    fn add(&mut self, path: &PathBuf, found: &mut Found) -> Result<(), String> {
+    fn add(&mut self, path: &Path, found: &mut Found) -> Result<(), String> {
         let mut refusal = None;
         for (reader, Reader { connect, options }) in self.readers.iter().enumerate() {
             let mut connection = Connection::new(connect());
@@ -107,7 +107,7 @@ impl<'a> Job<'a> {
                 Ok(Some(contents)) => {
                     let lengths = lists(&contents).2.iter().map(|table| table.rows).collect();
                     self.open = Some((self.sources.len(), connection));
-                    self.sources.push(Source { path: path.clone(), reader, lengths });
+                    self.sources.push(Source { path: path.into(), reader, lengths });
                     self.list(&contents, found);
                     return Ok(());
                 }

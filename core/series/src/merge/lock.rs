@@ -9,7 +9,7 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use crate::Observer;
-use crate::output::{DRAFT_SUFFIX, directory_of, hidden_prefix};
+use crate::output::{directory_of, hidden_prefix, remove_stale_drafts};
 
 pub(super) struct Lock {
     path: PathBuf,
@@ -34,7 +34,7 @@ impl Lock {
             // The previous holder removes the file, and a lock on a removed file guards nothing.
             let inode = file.metadata()?.ino();
             if path.metadata().is_ok_and(|it| it.ino() == inode) {
-                remove_drafts(directory_of(output), &prefix);
+                remove_stale_drafts(output);
                 return Ok(Self { path, file: Some(file) });
             }
         }
@@ -48,17 +48,5 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
-    }
-}
-
-/// Those of merges that were killed.
-fn remove_drafts(directory: &Path, prefix: &str) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let random =
-            name.to_str().and_then(|it| it.strip_prefix(prefix)?.strip_suffix(DRAFT_SUFFIX));
-        if random.is_some_and(|it| it.len() == 6 && !it.contains('.')) {
-            let _ = fs::remove_file(entry.path());
-        }
     }
 }

@@ -39,12 +39,12 @@ impl Axis {
         let (low, high) =
             values.fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));
         let (low, high) = (low.clamp(-1e300, 1e300), high.clamp(-1e300, 1e300));
-        let rough = Some((high - low) / 5.0).filter(|it| *it > 1e-300).unwrap_or(1.0);
+        let rough = Some((high - low) / 8.0).filter(|it| *it > 1e-300).unwrap_or(1.0);
         let power = 10f64.powf(rough.log10().floor());
         let step =
             power * [1.0, 2.0, 5.0].into_iter().find(|it| it * power >= rough).unwrap_or(10.0);
         let low = (low / step).floor() * step;
-        Self { low, step, steps: (((high - low) / step - 1e-9).ceil() as usize).clamp(1, 8) }
+        Self { low, step, steps: (((high - low) / step - 1e-9).ceil() as usize).clamp(1, 10) }
     }
 
     /// From 0 to 1.

@@ -42,9 +42,9 @@ fn add_efficiency(job: &Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Redu
         for task in tasks {
             task.column("CPUTime").filter(|it| !it.is_partial)?;
             busy += task.amount("CPUTime")?;
-            cpus += f64::from(job.node(task.table).cpus_per_task?);
+            cpus += job.node(task.table).cpus_per_task?;
         }
-        Some((100.0 * busy / (cpus * seconds), cpus))
+        Some((100.0 * busy / (cpus * seconds), (cpus * 100.0).round() / 100.0))
     };
     match efficiency(tasks) {
         Some((percent, cpus)) => {

@@ -120,9 +120,15 @@ impl Store for Profile {
             }
             let step = step.map_or("unknown".into(), |step| step.to_string());
             let mut node = RecordedNode::new(&step, &group.name);
-            let cpus = group.attributes.iter().find(|it| it.0 == "CPUs per Task");
-            node.cpus_per_task = cpus.and_then(|it| it.1?.try_into().ok()).filter(|it| *it > 0);
             node.exact_times = own.iter().any(|table| table.1.exact.is_some());
+            let stated = group.attributes.iter().find(|it| it.0 == "CPUs per Task");
+            // An experiment's ranks may all be allowed the same CPUs, which the file cannot say.
+            let cpus = match node.exact_times && own.iter().filter(|it| it.2.is_some()).count() > 1
+            {
+                true => meanings.cpus_per_task(&group.name),
+                false => stated.and_then(|it| it.1).map(f64::from),
+            };
+            node.cpus_per_task = cpus.filter(|it| *it > 0.0);
             contents.node(node);
             for (id, layout, task, rows) in own {
                 contents.table(&layout.table, task, rows);

@@ -1,15 +1,20 @@
 //! The kinds and units of columns, which the files do not hold.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use perfrig_experiment::{Experiment, SERIES_FILE};
 use perfrig_sdk::{Column, Kind};
 use perfrig_series::file::Member;
 
-/// What an experiment says of its columns, by series and column.
+/// What the experiment says, if the file is part of one.
 #[derive(Default)]
-pub struct Meanings(HashMap<(String, String), (Kind, String)>);
+pub struct Meanings {
+    /// By series and column.
+    columns: HashMap<(String, String), (Kind, String)>,
+    /// For each node, the CPUs that any of its ranks was allowed, and the number of those ranks.
+    nodes: HashMap<String, (HashSet<u32>, u32)>,
+}
 
 impl Meanings {
     pub fn beside(path: &Path) -> Self {
@@ -20,14 +25,23 @@ impl Meanings {
         for series in outcomes.flat_map(|outcome| &outcome.series) {
             for column in &series.columns {
                 let key = (series.name.clone(), column.name.clone());
-                meanings.0.insert(key, (column.kind, column.unit.clone()));
+                meanings.columns.insert(key, (column.kind, column.unit.clone()));
             }
+        }
+        for rank in experiment.iter().flat_map(Experiment::main).flat_map(|pass| &pass.ranks) {
+            let (cpus, ranks) = meanings.nodes.entry(rank.node.clone()).or_default();
+            cpus.extend(perfrig_machine::cpus::parse(&rank.cpus_allowed).into_iter().flatten());
+            *ranks += 1;
         }
         meanings
     }
 
+    pub fn cpus_per_task(&self, node: &str) -> Option<f64> {
+        self.nodes.get(node).map(|(cpus, ranks)| cpus.len() as f64 / f64::from(*ranks))
+    }
+
     pub fn column(&self, series: &str, member: &Member) -> Column {
-        let stated = self.0.get(&(series.into(), member.name.clone()));
+        let stated = self.columns.get(&(series.into(), member.name.clone()));
         let (kind, unit) = stated.map_or_else(|| usual(series, &member.name), |it| (it.0, &it.1));
         let mut column = Column::gauge(&member.name, unit, "");
         (column.kind, column.integer) = (kind, member.integer);
