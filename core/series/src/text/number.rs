@@ -4,33 +4,9 @@ use std::io::Write;
 
 const MILLION: u64 = 1_000_000;
 
-/// The eight decimal digits of a number below 10^8, one in each byte, with the first in the lowest.
-/// It is split into halves, quarters and eighths, with all parts divided at once.
-#[inline]
-fn digits(value: u64) -> u64 {
-    let halves = (value / 10_000) | ((value % 10_000) << 32);
-    let hundreds = ((halves * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let quarters = hundreds | ((halves - 100 * hundreds) << 16);
-    let tens = ((quarters * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | ((quarters - 10 * tens) << 8)
-}
-
-/// Copying eight bytes and dropping some is much faster than a copy of varying length.
-#[inline]
-fn append(out: &mut Vec<u8>, digits: u64, skipped: u32) {
-    out.extend_from_slice(&((digits >> (8 * skipped)) | 0x3030_3030_3030_3030).to_le_bytes());
-    out.truncate(out.len() - skipped as usize);
-}
-
 #[inline]
 pub(super) fn integer(out: &mut Vec<u8>, value: u64) {
-    let (high, low) = (value / 100_000_000, digits(value % 100_000_000));
-    if high == 0 {
-        append(out, low, (low.trailing_zeros() / 8).min(7));
-    } else {
-        integer(out, high);
-        append(out, low, 0);
-    }
+    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
 }
 
 /// `%f`: the exact binary value, rounded to six decimals with ties to even.
@@ -51,8 +27,17 @@ pub(super) fn real(out: &mut Vec<u8>, value: f64) {
     let odd = (scaled >> shift) & 1;
     let millionths = ((scaled + (1 << (shift - 1)) - 1 + odd) >> shift) as u64;
     integer(out, millionths / MILLION);
-    out.push(b'.');
-    append(out, digits(millionths % MILLION), 2);
+    let fraction = (millionths % MILLION) as u32;
+    let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
+    out.extend_from_slice(&[
+        b'.',
+        digit(100_000),
+        digit(10_000),
+        digit(1000),
+        digit(100),
+        digit(10),
+        digit(1),
+    ]);
 }
 
 #[cfg(test)]
@@ -61,13 +46,6 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::text::seeded(5000))]
-        #[test]
-        fn integers_of_every_length_are_right(bits: u64, shift in 0..=64u32) {
-            let (mut out, value) = (Vec::new(), bits.checked_shr(shift).unwrap_or(0));
-            super::integer(&mut out, value);
-            prop_assert_eq!(String::from_utf8(out).unwrap(), value.to_string());
-        }
-
         #[test]
         fn reals_are_rounded_exactly(value in prop_oneof![
             any::<f64>(),
