@@ -2,10 +2,14 @@
 //! Each figure stands beside a peer's from the same run.
 
 mod run_cost;
+mod score_cost;
 mod timing;
 
-const PARTS: [(&str, fn()); 2] =
-    [("run-start", run_cost::start_up), ("run-sampling", run_cost::sampling)];
+const PARTS: [(&str, fn()); 3] = [
+    ("run-start", run_cost::start_up),
+    ("run-sampling", run_cost::sampling),
+    ("score", score_cost::large_profile),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();

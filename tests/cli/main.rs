@@ -3,13 +3,22 @@
 mod counters;
 mod directory;
 mod doctor;
+mod filter;
+#[path = "../rigs/made_profile.rs"]
+mod made_profile;
 mod node;
 mod plugin_faults;
 mod plugins;
+mod profile;
+mod profile_writer;
 mod program;
+mod pycubexr;
 mod recovery;
+mod samples;
+mod score;
 mod second_tier;
 mod settings;
 mod signals;
+mod strict_cubex;
 mod support;
 mod task;

@@ -60,7 +60,7 @@ pub(crate) struct RegionCost {
     pub visits: u64,
     /// What they add to the wall time.
     pub seconds: f64,
-    /// Its exclusive time on all threads, less the overhead within that.
+    /// Its exclusive time on all threads, less all that may be overhead.
     pub work_seconds: f64,
 }
 
@@ -99,11 +99,11 @@ impl<'a> Costs<'a> {
                 all_visits += visits.number(location);
                 seconds += time.number(location);
             }
-            // Half of a visit's cost falls between its two readings of the clock.
-            let half = MARGIN * per_visit * all_visits / 2.0;
-            work[call_paths[id].region] += seconds - half;
+            // The cost is split between caller and callee in unknown parts, so both bear it all.
+            let cost = MARGIN * per_visit * all_visits;
+            work[call_paths[id].region] += seconds - cost;
             if let Some(parent) = call_paths[id].parent {
-                work[call_paths[parent].region] -= half;
+                work[call_paths[parent].region] -= cost;
             }
             Ok(())
         };

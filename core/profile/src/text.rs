@@ -21,10 +21,7 @@ pub(crate) fn rounded(value: f64) -> String {
 }
 
 pub(crate) fn percent(fraction: f64) -> String {
-    match 100.0 * fraction {
-        tiny if tiny > 0.0 && tiny < 0.001 => "0.001%".into(),
-        percent => format!("{}%", rounded(percent)),
-    }
+    format!("{}%", rounded(100.0 * fraction))
 }
 
 pub(crate) fn duration(seconds: f64) -> String {
@@ -86,6 +83,6 @@ mod tests {
             [7e-8, 0.012_34, 1200.0, 0.0].map(duration),
             ["70 ns", "12.3 ms", "1200 s", "0 s"]
         );
-        assert_eq!([0.02, 1e-9, 20.0].map(percent), ["2%", "0.001%", "2000%"]);
+        assert_eq!([0.02, 1e-7, 20.0].map(percent), ["2%", "0.00001%", "2000%"]);
     }
 }

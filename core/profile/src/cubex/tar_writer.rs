@@ -86,3 +86,32 @@ fn header(name: &str, kind: u8, size: u64, modified: u64) -> [u8; BLOCK] {
     block[148..155].copy_from_slice(format!("{checksum:06o}\0").as_bytes());
     block
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_member_over_8_gib_gets_its_size_from_an_extended_header() {
+        const SIZE: u64 = (9 << 30) + 10;
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut tar = TarWriter::new(file.as_file());
+        for (name, size) in [("0.data", SIZE), ("1.data", 10)] {
+            let member = tar.begin(name.into(), SIZE).unwrap();
+            // This leaves a hole in the file.
+            tar.out.seek(SeekFrom::Current(size as i64)).unwrap();
+            tar.end(member).unwrap();
+        }
+        tar.finish().unwrap();
+
+        let members = crate::cubex::tar_reader::members(file.as_file()).unwrap();
+        assert_eq!(members.values().map(|it| it.size).collect::<Vec<_>>(), [SIZE, 10]);
+        let listing =
+            std::process::Command::new("tar").arg("tvf").arg(file.path()).output().unwrap();
+        let listing = String::from_utf8(listing.stdout).unwrap();
+        assert!(
+            listing.contains(&format!(" {SIZE} ")) && listing.ends_with("1.data\n"),
+            "{listing}"
+        );
+    }
+}

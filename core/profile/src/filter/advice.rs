@@ -58,7 +58,7 @@ fn joined_with_neighbours(rules: &[Rule], position: usize) -> impl Iterator<Item
 
 fn rewritings(subject: Subject, text: &str) -> Vec<(String, &'static str)> {
     let bare = text.trim_matches(['"', '\'', ',', ';', '“', '”', '‘', '’', '\u{a0}']);
-    let inner = text.trim_matches('*');
+    let inner = bare.trim_matches('*');
     let mut found = vec![
         (bare.into(), "quotes and commas count as part of a pattern"),
         (
@@ -89,7 +89,7 @@ fn rewritings(subject: Subject, text: &str) -> Vec<(String, &'static str)> {
         let whole =
             "a pattern must match the whole name, with any return type, scope and parameters";
         let patterns =
-            [format!("{text}(*"), format!("*{text}"), format!("*{text}(*"), format!("*{inner}*")];
+            [format!("{bare}(*"), format!("*{bare}"), format!("*{bare}(*"), format!("*{inner}*")];
         found.extend(patterns.map(|pattern| (pattern, whole)));
     }
     found

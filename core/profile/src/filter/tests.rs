@@ -1,1 +1,92 @@
+use std::ffi::CString;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::pattern::Pattern;
+use super::syntax::{KEYWORDS, REGIONS_BEGIN, literal};
+use super::*;
+
+#[allow(unsafe_code)]
+fn libc_matches(pattern: &str, text: &str) -> bool {
+    let [pattern, text] = [pattern, text].map(|it| CString::new(it).unwrap());
+    // SAFETY: both strings end in NUL and outlive the call.
+    unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }
+}
+
+/// No class ends a range, which POSIX leaves open, and no `-]` follows `[.a.]`, which glibc misreads.
+const PATTERNS: &str = r"([ab1/é*?\]!-]|\\[a*\[\\]|\[[!^]?\]?([ab1*é]|a-c|c-a|\\\]|\[:(digit|alpha|punct):\]|\[\.a\.\]b|\[=b=\]){1,3}-?\]){0,4}(\[[ab]{0,2}|\\)?";
+
+fn filters() -> impl Strategy<Value = String> {
+    let word = prop_oneof![
+        3 => prop::sample::select(&KEYWORDS[4..]).prop_map(String::from),
+        1 => prop::sample::select(&KEYWORDS[..4]).prop_map(String::from),
+        12 => "[ab*]{1,2}",
+        1 => r"[a#\\é\[]{1,3}",
+    ];
+    let words = prop::collection::vec((word, "[ \t\n]|\r\n"), 0..8);
+    words.prop_map(|words| {
+        let words: String = words.into_iter().map(|(word, space)| space + &word).collect();
+        format!("\u{feff}{REGIONS_BEGIN} EXCLUDE{words}")
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn patterns_match_as_libcs_do(pattern in PATTERNS, texts in prop::collection::vec(r"[abc1/é*\[\]\\!-]{0,3}", 20)) {
+        let compiled = Pattern::new(&pattern);
+        for text in texts.iter().chain([&pattern]) {
+            prop_assert_eq!(compiled.matches(text), libc_matches(&pattern, text), "{}", text);
+        }
+    }
+
+    #[test]
+    fn a_literal_matches_its_name_alone(
+        name in r"[ab \t#*?\[\]\\!é-]{1,5}|INCLUDE|MANGLED|SCOREP_REGION_NAMES_END",
+        other in r"[ab *\[\\]{1,5}",
+    ) {
+        let pattern = literal(&name);
+        let filter = Filter::parse(&format!("{REGIONS_BEGIN}\nEXCLUDE {pattern}\n{pattern} z\n")).unwrap();
+        prop_assert!(filter.excludes("", &name, "") && filter.excludes("", "z", ""));
+        prop_assert!(libc_matches(&pattern, &name));
+        prop_assert_eq!(filter.excludes("", &other, ""), other == name);
+        prop_assert!(filter.by_subject[Subject::Name as usize].wild.is_empty());
+    }
+
+    #[test]
+    fn the_last_match_decides_and_the_portable_text_means_the_same(text in filters(), name in "[ab]{1,2}", mangled in "[ab]{1,2}") {
+        let filter = match Filter::parse(&text) {
+            Ok(filter) => filter,
+            Err(error) => {
+                prop_assert!((1..=text.lines().count()).contains(&error.line));
+                return Ok(());
+            }
+        };
+        let last = |for_files: bool| filter.rules.iter().rfind(|rule| {
+            let subject = ["b", &name, &mangled][rule.subject as usize];
+            (rule.subject == Subject::File) == for_files && libc_matches(&rule.text, subject)
+        });
+        let expected = [true, false].into_iter().filter_map(last).any(|rule| rule.excludes);
+        prop_assert_eq!(filter.excludes("b", &name, &mangled), expected);
+
+        let portable = filter.portable_text();
+        let twice = Filter::parse(&portable.repeat(2)).unwrap();
+        prop_assert_eq!(twice.excludes("b", &name, &mangled), expected);
+        prop_assert!(!portable.contains(['\r', '\u{feff}']), "{:?}", portable);
+    }
+}
+
+#[test]
+fn the_portable_text_keeps_comments_and_has_nothing_that_score_p_6_lacks() {
+    let text = "\u{feff}SCOREP_REGION_NAMES_BEGIN # ü\r\n INCLUDE MANGLED a DEMANGLED b";
+    let portable =
+        "SCOREP_REGION_NAMES_BEGIN # ü\n INCLUDE MANGLED a INCLUDE b\nSCOREP_REGION_NAMES_END\n";
+    assert_eq!(Filter::parse(text).unwrap().portable_text(), portable);
+}
+
+#[test]
+fn many_stars_take_no_exponential_time() {
+    assert!(!Pattern::new(&format!("{}b", "*a".repeat(200))).matches(&"a".repeat(2000)));
+}

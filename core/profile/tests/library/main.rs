@@ -1,0 +1,19 @@
+//! The library as its callers use it. `tests/cli` compares the commands with the real tools.
+
+mod damage;
+mod generating;
+#[path = "../../../../tests/rigs/made_profile.rs"]
+mod made_profile;
+mod round_trip;
+
+use std::path::{Path, PathBuf};
+
+use proptest::test_runner::{Config, RngSeed};
+
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/cubex").join(name)
+}
