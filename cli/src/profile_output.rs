@@ -12,8 +12,8 @@ impl From<Error> for Failure {
     }
 }
 
-pub fn warn<'a>(warnings: impl IntoIterator<Item = &'a String>) {
-    warnings.into_iter().for_each(|warning| output::warning(warning));
+pub fn warn(warnings: &[String]) {
+    warnings.iter().for_each(|warning| output::warning(warning));
 }
 
 /// For a result that is too large to hold. A closed pipe ends it quietly.

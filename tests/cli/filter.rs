@@ -105,6 +105,7 @@ fn check_says_at_least_while_a_throttled_function_is_kept() {
     assert_has(&ran.stdout, "at least 2,020\n");
     assert_has(&ran.stdout, "(20.2 us)\n");
     assert_has(&ran.stdout, "20 ns (calibrated)");
+    assert_has(&ran.stdout, "Note: throttled during the run: tiny");
     assert_has(&ran.stderr, "the filter keeps what was throttled: tiny");
 }
 

@@ -141,7 +141,7 @@ fn show_gives_imbalance_and_marks_lower_bounds() {
 ";
     assert_has(&ran.stdout, table);
     assert_has(&ran.stdout, "about 20 ns for each visit");
-    assert_has(&ran.stderr, "throttled during the run: tiny");
+    assert_has(&ran.stdout, "Note: throttled during the run: tiny");
     for flags in ["--depth 1", "--min-percent 30", "--flat --min-percent 30%"] {
         assert_has(
             &sandbox.perfrig(&format!("profile show run {flags}")).expect(0).stdout,

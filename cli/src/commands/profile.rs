@@ -107,7 +107,6 @@ fn show(args: &ShowArgs) -> Result<(), Failure> {
         depth: args.depth.map(|levels| levels as usize),
     };
     let view = View::new(&profile, &options)?;
-    warn(&profile.definitions().caveats());
     output::result(args.format, &view, &view)
 }
 

@@ -1,8 +1,8 @@
 //! Adding up call paths by their region, in bounded memory.
 
-use crate::{Definitions, Error, Metric, Profile, Row, Scope, Values};
+use crate::{Definitions, Error, Metric, Profile, Scope, Values};
 
-const MOST_BYTES: usize = 24 << 20;
+const MOST_BYTES: usize = 16 << 20;
 /// Up to here, `f64` counts exactly.
 const MOST_VISITS: f64 = (1u64 << 53) as f64;
 
@@ -54,6 +54,41 @@ pub(crate) fn outermost(definitions: &Definitions) -> Vec<bool> {
     (0..paths.len()).map(is_outermost).collect()
 }
 
+/// In four lanes, so that the additions do not wait for each other.
+pub(crate) fn sum(values: &[f64]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<4>();
+    let lanes =
+        chunks.iter().fold([0.0; 4], |sums, it| std::array::from_fn(|at| sums[at] + it[at]));
+    lanes.iter().chain(rest).sum()
+}
+
+/// Adds up a row by process.
+pub(crate) struct ByProcess {
+    /// Empty if each process is one location.
+    process_of: Vec<usize>,
+    sums: Vec<f64>,
+}
+
+impl ByProcess {
+    pub fn new(definitions: &Definitions) -> Self {
+        let mut process_of: Vec<usize> =
+            definitions.locations.iter().map(|it| it.process).collect();
+        if process_of.iter().copied().eq(0..definitions.processes.len()) {
+            process_of.clear();
+        }
+        Self { process_of, sums: vec![0.0; definitions.processes.len()] }
+    }
+
+    pub fn sums<'a>(&'a mut self, row: &'a [f64]) -> &'a [f64] {
+        if self.process_of.is_empty() {
+            return row;
+        }
+        self.sums.fill(0.0);
+        self.process_of.iter().zip(row).for_each(|(process, value)| self.sums[*process] += value);
+        &self.sums
+    }
+}
+
 /// Reads each call path's own visits and time once, and refuses what cannot be either.
 pub(crate) struct Usage<'a> {
     profile: &'a Profile,
@@ -69,15 +104,11 @@ impl<'a> Usage<'a> {
         Ok(Self { profile, visits, time, visits_so_far: 0.0 })
     }
 
-    pub fn visits_and_time(&mut self, path: usize) -> Result<(&Row, &Row), Error> {
-        let (visits, time) = (self.visits.row(path)?, self.time.row(path)?);
-        let mut possible = true;
-        for location in 0..self.profile.definitions().locations.len() {
-            let visits = visits.number(location);
-            self.visits_so_far += visits;
-            possible &= visits >= 0.0 && time.number(location).is_finite();
-        }
-        if !possible || self.visits_so_far >= MOST_VISITS {
+    pub fn visits_and_time(&mut self, path: usize) -> Result<(&[f64], &[f64]), Error> {
+        let (visits, time) = (self.visits.row(path)?.numbers(), self.time.row(path)?.numbers());
+        self.visits_so_far += sum(visits);
+        let negative = visits.iter().fold(false, |found, visits| found | (*visits < 0.0));
+        if negative || !(0.0..MOST_VISITS).contains(&self.visits_so_far) || !sum(time).is_finite() {
             let id = self.profile.call_path_id(path);
             return Err(self
                 .profile

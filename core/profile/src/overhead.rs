@@ -93,15 +93,10 @@ impl<'a> Costs<'a> {
         let mut usage = Usage::new(profile)?;
         let add = |id: usize, sums: &mut [f64]| {
             let (visits, time) = usage.visits_and_time(id)?;
-            let (mut all_visits, mut seconds) = (0.0, 0.0);
-            for (location, sum) in sums.iter_mut().enumerate() {
-                *sum += visits.number(location);
-                all_visits += visits.number(location);
-                seconds += time.number(location);
-            }
+            sums.iter_mut().zip(visits).for_each(|(sum, visits)| *sum += visits);
             // The cost is split between caller and callee in unknown parts, so both bear it all.
-            let cost = MARGIN * per_visit * all_visits;
-            work[call_paths[id].region] += seconds - cost;
+            let cost = MARGIN * per_visit * by_region::sum(visits);
+            work[call_paths[id].region] += by_region::sum(time) - cost;
             if let Some(parent) = call_paths[id].parent {
                 work[call_paths[parent].region] -= cost;
             }
@@ -164,7 +159,7 @@ impl Threads {
         let mut seconds = vec![0.0; locations.len()];
         for root in profile.tree().roots() {
             let row = time.row(root)?;
-            seconds.iter_mut().enumerate().for_each(|(at, sum)| *sum += row.number(at));
+            seconds.iter_mut().zip(row.numbers()).for_each(|(sum, root)| *sum += root);
         }
         let wall_seconds = seconds.iter().copied().fold(0.0, f64::max);
         let mut pools = vec![(Vec::new(), 0.0); processes.len()];

@@ -56,8 +56,12 @@ impl Tree {
         if kind != MetricKind::Inclusive {
             return (0..self.ends.len()).collect();
         }
-        let below = |root: usize| (root..self.ends[root]).flat_map(|id| self.children(id));
-        self.roots().flat_map(|root| std::iter::once(root).chain(below(root))).collect()
+        let mut order = Vec::with_capacity(self.ends.len());
+        for root in self.roots() {
+            order.push(root);
+            (root..self.ends[root]).for_each(|id| order.extend(self.children(id)));
+        }
+        order
     }
 }
 

@@ -54,7 +54,7 @@ fn add<T>(list: &mut Vec<T>, item: T) -> usize {
 
 impl Handler for Builder {
     fn start(&mut self, start: &Start) -> Result<(), String> {
-        let Anchor { definitions, metric_ids, call_path_ids, is_rank } = &mut self.anchor;
+        let Anchor { definitions, metric_ids, is_rank, .. } = &mut self.anchor;
         let opened = match (start.tag(), self.open.last().copied()) {
             ("cube", None) => Open::Cube,
             (tag, None) => return Err(format!("it holds <{tag}> in place of <cube>")),
@@ -85,18 +85,8 @@ impl Handler for Builder {
                 }
                 Open::Region(add(&mut definitions.regions, region(start)?))
             }
-            ("cnode", Some(outer)) => {
-                call_path_ids.push(start.number("id")?);
-                let callee = start.number("calleeId")?;
-                let region = *(self.region_by_id.get(&callee))
-                    .ok_or_else(|| format!("a call path has the undefined region {callee}"))?;
-                let parent = match outer {
-                    Open::CallPath(parent) => Some(parent),
-                    _ if self.open.len() == 2 => None,
-                    _ => return Err("a call path is outside the call tree".into()),
-                };
-                let path = CallPath { parent, region, parameters: Vec::new() };
-                Open::CallPath(add(&mut definitions.call_paths, path))
+            ("cnode", _) => {
+                return self.start_call_path(start.number("id")?, start.number("calleeId")?);
             }
             ("parameter", Some(Open::CallPath(at))) => {
                 definitions.call_paths[at].parameters.push(Parameter {
@@ -128,6 +118,21 @@ impl Handler for Builder {
             _ => Open::Other,
         };
         self.open.push(opened);
+        Ok(())
+    }
+
+    fn start_call_path(&mut self, id: u32, callee: u32) -> Result<(), String> {
+        let region = self.region_by_id.get(&callee);
+        let region =
+            *region.ok_or_else(|| format!("a call path has the undefined region {callee}"))?;
+        let parent = match self.open[..] {
+            [.., Open::CallPath(parent)] => Some(parent),
+            [Open::Cube, Open::Other] => None,
+            _ => return Err("a call path is outside the call tree".into()),
+        };
+        let path = CallPath { parent, region, parameters: Vec::new() };
+        self.open.push(Open::CallPath(add(&mut self.anchor.definitions.call_paths, path)));
+        self.anchor.call_path_ids.push(id);
         Ok(())
     }
 
@@ -185,9 +190,6 @@ fn unique(ids: &[u32], what: &str) -> Result<(), String> {
 
 impl Builder {
     fn finish(mut self) -> Result<Anchor, String> {
-        if !self.open.is_empty() {
-            return Err("it ends too early".into());
-        }
         unique(&self.anchor.metric_ids, "metric")?;
         unique(&self.anchor.call_path_ids, "call path")?;
         unique(&self.location_ids, "location")?;

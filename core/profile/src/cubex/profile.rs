@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 
 use super::anchor_reader::{self, Anchor};
+use super::row::Precision;
 use super::stored::Stored;
 use super::tar_reader::{self, Member};
 use super::values::{Scope, Values};
@@ -63,17 +64,26 @@ impl Profile {
 
     /// The values of the metric with that unique name.
     pub fn values(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
+        self.values_with(metric, scope, Precision::Exact)
+    }
+
+    fn values_with(
+        &self,
+        metric: &str,
+        scope: Scope,
+        precision: Precision,
+    ) -> Result<Values<'_>, Error> {
         let names = || self.definitions().metrics.iter().map(|it| it.name.as_str());
         let Some(position) = names().position(|name| name == metric) else {
             let names = names().collect::<Vec<_>>().join(", ");
             return Err(self.metric_error(format!("there is no metric '{metric}'; it has {names}")));
         };
-        Values::new(self, position, scope)
+        Values::new(self, position, scope, precision)
     }
 
-    /// The same, for a metric whose values must be single numbers that add up.
+    /// For a metric whose values must be single numbers that add up. They are read as `f64`.
     pub(crate) fn numbers(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
-        let values = self.values(metric, scope)?;
+        let values = self.values_with(metric, scope, Precision::Real)?;
         let Metric { kind, value_type, .. } = values.metric();
         if !value_type.is_plain_sum() || *kind == MetricKind::Simple {
             return Err(self.metric_error(format!(

@@ -14,6 +14,13 @@ pub enum Value<'a> {
     Compound(&'a [f64]),
 }
 
+/// Whether integers stay exact, or become `f64`, with which arithmetic is several times as fast.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Precision {
+    Exact,
+    Real,
+}
+
 /// A value for each location. Only one of the two lists is in use.
 #[derive(Clone)]
 pub struct Row {
@@ -68,37 +75,27 @@ impl ValueType {
 }
 
 impl Row {
-    pub(super) fn zeros(value_type: &ValueType, locations: usize) -> Self {
-        let (integers, reals) = if value_type.is_integer() {
-            (locations, 0)
-        } else {
-            (0, locations * value_type.parts())
-        };
-        Self {
-            value_type: value_type.clone(),
-            integers: vec![0; integers],
-            reals: vec![0.0; reals],
+    pub(super) fn zeros(value_type: &ValueType, locations: usize, precision: Precision) -> Self {
+        let mut row =
+            Self { value_type: value_type.clone(), integers: Vec::new(), reals: Vec::new() };
+        match value_type.is_integer() && precision == Precision::Exact {
+            true => row.integers.resize(locations, 0),
+            false => row.reals.resize(locations * value_type.parts(), 0.0),
         }
+        row
     }
 
     pub fn get(&self, location: usize) -> Value<'_> {
         match self.value_type.parts() {
-            _ if self.value_type.is_integer() => Value::Integer(self.integers[location]),
+            _ if self.reals.is_empty() => Value::Integer(self.integers[location]),
             1 => Value::Real(self.reals[location]),
             parts => Value::Compound(&self.reals[location * parts..][..parts]),
         }
     }
 
-    /// The value of a type that is a single number.
-    #[inline]
-    pub fn number(&self, location: usize) -> f64 {
-        match self.integers.get(location) {
-            // Converting 128 bits is a slow library call.
-            Some(&integer) => {
-                i64::try_from(integer).map_or_else(|_| wide_to_real(integer), |it| it as f64)
-            }
-            None => self.reals[location],
-        }
+    /// The values of a row from [`Profile::numbers`](crate::Profile::numbers).
+    pub(crate) fn numbers(&self) -> &[f64] {
+        &self.reals
     }
 
     pub(super) fn decode(&mut self, bytes: Option<&[u8]>, order: ByteOrder) {
@@ -108,16 +105,18 @@ impl Row {
         };
         let real = |bytes: &[u8]| f64::from_bits(order.unsigned(bytes));
         match self.value_type {
+            ValueType::Unsigned(8) if self.integers.is_empty() => {
+                order.convert_words(bytes, &mut self.reals, |word| word as f64);
+            }
             ValueType::Unsigned(width) => {
-                let cells = self.integers.iter_mut().zip(bytes.chunks_exact(width.into()));
-                cells.for_each(|(cell, bytes)| *cell = order.unsigned(bytes).into());
+                self.set_integers(bytes.chunks(width.into()).map(|it| order.unsigned(it)), |it| {
+                    it as f64
+                });
             }
             ValueType::Signed(width) => {
                 let unused = 64 - 8 * u32::from(width);
-                for (cell, bytes) in self.integers.iter_mut().zip(bytes.chunks_exact(width.into()))
-                {
-                    *cell = ((order.unsigned(bytes) << unused) as i64 >> unused).into();
-                }
+                let signed = |bytes| (order.unsigned(bytes) << unused) as i64 >> unused;
+                self.set_integers(bytes.chunks(width.into()).map(signed), |it| it as f64);
             }
             ValueType::TauAtomic => {
                 for (cell, bytes) in self.reals.chunks_mut(5).zip(bytes.chunks(TAU_ATOMIC_BYTES)) {
@@ -126,10 +125,18 @@ impl Row {
                     parts.for_each(|(part, bytes)| *part = real(bytes));
                 }
             }
-            _ => {
-                let cells = self.reals.iter_mut().zip(bytes.as_chunks::<8>().0);
-                cells.for_each(|(cell, bytes)| *cell = real(bytes));
-            }
+            _ => order.convert_words(bytes, &mut self.reals, f64::from_bits),
+        }
+    }
+
+    fn set_integers<T: Into<i128>>(
+        &mut self,
+        values: impl Iterator<Item = T>,
+        real: impl Fn(T) -> f64,
+    ) {
+        match self.reals.is_empty() {
+            true => self.integers.iter_mut().zip(values).for_each(|(cell, it)| *cell = it.into()),
+            false => self.reals.iter_mut().zip(values).for_each(|(cell, it)| *cell = real(it)),
         }
     }
 
@@ -140,15 +147,18 @@ impl Row {
 
     /// An unsigned value stops at 0, as in CubeLib.
     pub(super) fn subtract(&mut self, other: &Self) {
-        let least = if matches!(self.value_type, ValueType::Unsigned(_)) { 0 } else { i128::MIN };
-        let integers = self.integers.iter_mut().zip(&other.integers);
-        integers.for_each(|(rest, term)| *rest = least.max(*rest - term));
+        self.integers.iter_mut().zip(&other.integers).for_each(|(rest, term)| *rest -= term);
         self.reals.iter_mut().zip(&other.reals).for_each(|(rest, term)| *rest -= term);
+        if let ValueType::Unsigned(_) = self.value_type {
+            self.integers.iter_mut().for_each(|rest| *rest = (*rest).max(0));
+            self.reals.iter_mut().for_each(|rest| *rest = rest.max(0.0));
+        }
     }
 
     /// A row of one value: that of all locations together.
     pub(super) fn total(&self) -> Self {
-        let mut total = Self::zeros(&self.value_type, 1);
+        let precision = if self.reals.is_empty() { Precision::Exact } else { Precision::Real };
+        let mut total = Self::zeros(&self.value_type, 1, precision);
         total.integers.fill(self.integers.iter().sum());
         let mut cells = self.reals.chunks(self.value_type.parts());
         total.reals.copy_from_slice(cells.next().unwrap_or_default());
@@ -170,12 +180,6 @@ impl Row {
             self.reals.iter_mut().filter(|cell| cell.is_nan()).for_each(|cell| *cell = 0.0);
         }
     }
-}
-
-#[cold]
-#[inline(never)]
-fn wide_to_real(integer: i128) -> f64 {
-    integer as f64
 }
 
 fn add_reals(value_type: &ValueType, sums: &mut [f64], terms: &[f64]) {

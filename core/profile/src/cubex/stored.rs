@@ -12,8 +12,8 @@ use crate::error::{Fault, damaged};
 
 const NO_ROW: u32 = u32::MAX;
 const PAGE_BYTES: usize = 32 << 10;
-/// Enough to keep a page for each level at which a walk through the tree will go on.
-const PAGES: usize = 127;
+/// A walk through the tree comes back to rows that it has just read. So a few pages do.
+const PAGES: usize = 7;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct ByteOrder {
@@ -22,14 +22,17 @@ pub(super) struct ByteOrder {
 
 impl ByteOrder {
     /// Of up to eight bytes.
-    #[inline]
     pub fn unsigned(self, bytes: &[u8]) -> u64 {
         let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
-        match (bytes.try_into(), self.big_endian) {
-            (Ok(word), true) => u64::from_be_bytes(word),
-            (Ok(word), false) => u64::from_le_bytes(word),
-            (_, true) => bytes.iter().fold(0, append),
-            (_, false) => bytes.iter().rfold(0, append),
+        if self.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }
+    }
+
+    /// Tests the order once, so that the loop can be vectorised.
+    pub fn convert_words(self, bytes: &[u8], cells: &mut [f64], convert: impl Fn(u64) -> f64) {
+        let pairs = cells.iter_mut().zip(bytes.as_chunks().0);
+        match self.big_endian {
+            true => pairs.for_each(|(cell, word)| *cell = convert(u64::from_be_bytes(*word))),
+            false => pairs.for_each(|(cell, word)| *cell = convert(u64::from_le_bytes(*word))),
         }
     }
 }
@@ -78,7 +81,7 @@ impl<'a> Stored<'a> {
                 ));
             }
         }
-        let pages = vec![(None, Vec::new()); if row_bytes > PAGE_BYTES { 2 } else { PAGES }];
+        let pages = vec![(None, Vec::new()); PAGES];
         Ok(Self { file, data, order, row_bytes, rows, streams, pages, inflated: Vec::new() })
     }
 
@@ -107,6 +110,8 @@ impl<'a> Stored<'a> {
         Ok(&bytes[row % rows_in_page * self.row_bytes..][..self.row_bytes])
     }
 
+    /// Inlined, its large stack frame would slow down plain rows.
+    #[inline(never)]
     fn inflated_row(&mut self, row: usize) -> Result<&[u8], Fault> {
         // Deflate adds a few bytes to what it cannot compress, and never doubles it.
         let stream = self.streams[row].head(self.file, 2 * self.row_bytes as u64 + 1024)?;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::profile::Profile;
-use super::row::Row;
+use super::row::{Precision, Row};
 use super::stored::Stored;
 use crate::Error;
 use crate::model::{Metric, MetricKind};
@@ -43,14 +43,19 @@ impl Source<'_> {
         self.row.decode(bytes.map_err(|fault| self.profile.fault_in(self.metric, fault))?, order);
         if self.metric.value_type.is_extreme() {
             let visits = self.visits.as_mut().map(|it| it.row(call_path)).transpose()?;
-            self.row.hide_unvisited(|at| visits.is_some_and(|visits| visits.number(at) > 0.0));
+            self.row.hide_unvisited(|at| visits.is_some_and(|visits| visits.numbers()[at] > 0.0));
         }
         Ok(&mut self.row)
     }
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(profile: &'a Profile, position: usize, scope: Scope) -> Result<Self, Error> {
+    pub(super) fn new(
+        profile: &'a Profile,
+        position: usize,
+        scope: Scope,
+        precision: Precision,
+    ) -> Result<Self, Error> {
         let metric = &profile.definitions().metrics[position];
         let Metric { name, kind, value_type, .. } = metric;
         let conversion = match (kind, scope) {
@@ -80,7 +85,7 @@ impl<'a> Values<'a> {
         let visits = value_type.is_extreme() && name != Metric::VISITS;
         let visits =
             visits.then(|| profile.numbers(Metric::VISITS, Scope::Exclusive).ok()).flatten();
-        let row = Row::zeros(value_type, profile.definitions().locations.len());
+        let row = Row::zeros(value_type, profile.definitions().locations.len(), precision);
         let mut values = Self {
             conversion: conversion.filter(|_| stored.is_some()),
             kept_sums: HashMap::new(),

@@ -88,9 +88,9 @@ impl<'a> FilterCheck<'a> {
         })
     }
 
-    /// About the profile, then about the filter. The text form leaves them out.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.caveats.iter().chain(&self.warnings)
+    /// What is likely wrong with the filter. The text form leaves these out.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 }
 
@@ -234,6 +234,7 @@ impl Display for FilterCheck<'_> {
         for ((title, before), after) in titles.into_iter().zip(before).zip(after) {
             writeln!(out, "{title:<20}{before:<31} {after}")?;
         }
-        writeln!(out, "\nBasis: {}.", self.after.overhead.basis())
+        writeln!(out, "\nBasis: {}.", self.after.overhead.basis())?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))
     }
 }

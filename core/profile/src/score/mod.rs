@@ -11,7 +11,7 @@ use serde::Serialize;
 pub(crate) use self::table::size_text;
 pub use self::table::{Order, ScoreTable, TableOptions};
 pub(crate) use self::types::RegionType;
-use crate::by_region::{self, Usage};
+use crate::by_region::{self, ByProcess, Usage};
 use crate::text::some_of;
 use crate::{Definitions, Error, Filter, Profile, Scope};
 
@@ -72,16 +72,17 @@ pub(crate) struct RegionScore {
     pub sums: Sums,
 }
 
+/// One process's part. `f64` is exact up to nine petabytes.
 #[derive(Clone, Copy, Default)]
 struct Share {
-    bytes: u64,
-    visits: u64,
+    bytes: f64,
+    visits: f64,
     seconds: f64,
 }
 
 impl Share {
     fn add(&mut self, other: Self) {
-        self.bytes = self.bytes.saturating_add(other.bytes);
+        self.bytes += other.bytes;
         self.visits += other.visits;
         self.seconds += other.seconds;
     }
@@ -108,8 +109,8 @@ impl Group {
 
 fn sums(processes: &[Share], at_least: bool) -> Sums {
     Sums {
-        max_buffer_bytes: processes.iter().map(|share| share.bytes).max().unwrap_or(0),
-        visits: processes.iter().map(|share| share.visits).sum(),
+        max_buffer_bytes: processes.iter().map(|share| share.bytes as u64).max().unwrap_or(0),
+        visits: processes.iter().map(|share| share.visits as u64).sum(),
         seconds: processes.iter().map(|share| share.seconds).sum(),
         at_least,
     }
@@ -193,18 +194,19 @@ fn shares_by_region(
     let bytes_per_visit = bytes::per_visit(definitions, counters);
     let mut usage = Usage::new(profile)?;
     let mut hits = profile.numbers("hits", Scope::Exclusive).ok();
-    let mut threads = vec![Vec::new(); definitions.processes.len()];
-    definitions.locations.iter().enumerate().for_each(|(id, it)| threads[it.process].push(id));
+    let [mut of_visits, mut of_time, mut of_hits] = [(); 3].map(|()| ByProcess::new(definitions));
     let add = |path: usize, shares: &mut [Share]| {
         let (visits, time) = usage.visits_and_time(path)?;
+        let (visits, time) = (of_visits.sums(visits), of_time.sums(time));
         let hits = hits.as_mut().map(|hits| hits.row(path)).transpose()?;
-        for (share, threads) in shares.iter_mut().zip(&threads) {
-            let sum = |row: &crate::Row| threads.iter().map(|at| row.number(*at)).sum::<f64>();
-            let visits = sum(visits) as u64;
+        let hits = hits.map_or(visits, |hits| of_hits.sums(hits.numbers()));
+        let bytes = bytes_per_visit[path] as f64;
+        for ((share, &visits), (&seconds, &hits)) in
+            shares.iter_mut().zip(visits).zip(time.iter().zip(hits))
+        {
             // scorep-score drops the time of a path that a process never entered.
-            if visits > 0 || hits.is_some_and(|hits| sum(hits) > 0.0) {
-                let bytes = visits.saturating_mul(bytes_per_visit[path]);
-                share.add(Share { bytes, visits, seconds: sum(time) });
+            if visits > 0.0 || hits > 0.0 {
+                share.add(Share { bytes: visits * bytes, visits, seconds });
             }
         }
         Ok(())
@@ -219,8 +221,13 @@ fn estimate_of(kept: &Group, definitions: &Definitions) -> Estimate {
     let Sums { max_buffer_bytes, visits, at_least, .. } = kept.sums();
     Estimate {
         visits,
-        visits_in_largest_process: kept.processes.iter().map(|it| it.visits).max().unwrap_or(0),
-        trace_bytes: kept.processes.iter().fold(0, |sum, share| share.bytes.saturating_add(sum)),
+        visits_in_largest_process: kept
+            .processes
+            .iter()
+            .map(|it| it.visits as u64)
+            .max()
+            .unwrap_or(0),
+        trace_bytes: kept.processes.iter().map(|share| share.bytes).sum::<f64>() as u64,
         max_buffer_bytes,
         total_memory_bytes: max_buffer_bytes.max(BUFFER_BYTES).saturating_add(thread_buffers),
         at_least,

@@ -180,17 +180,14 @@ impl<'a> Dump<'a> {
             }
             stack += &one_line(&regions[path.region].name).replace(';', ",");
             ends.push(stack.len());
-            let total = values.total(id)?;
-            let value = match total.get(0) {
-                Value::Integer(integer) if scale == 1.0 => integer,
-                _ if total.number(0).is_finite() => (total.number(0) * scale).round() as i128,
-                _ => {
-                    return Err(profile
-                        .damaged(format!("a value of {} is not a number", values.metric().name)));
-                }
-            };
-            negative += usize::from(value < 0);
-            if value > 0 {
+            let value = (values.total(id)?.numbers()[0] * scale).round();
+            if !value.is_finite() {
+                return Err(
+                    profile.damaged(format!("a value of {} is not a number", values.metric().name))
+                );
+            }
+            negative += usize::from(value < 0.0);
+            if value > 0.0 {
                 writeln!(out, "{stack} {value}").map_err(Error::Output)?;
             }
         }

@@ -73,9 +73,9 @@ impl<'a> Reader<'a> {
         let exclusive = self.exclusive.row(path)?;
         for (at, location) in self.profile.definitions().locations.iter().enumerate() {
             let share = &mut shares[location.process];
-            share.visits += visits.map_or(0.0, |row| row.number(at));
-            share.inclusive += inclusive.map_or(0.0, |row| row.number(at));
-            share.exclusive += exclusive.number(at);
+            share.visits += visits.map_or(0.0, |row| row.numbers()[at]);
+            share.inclusive += inclusive.map_or(0.0, |row| row.numbers()[at]);
+            share.exclusive += exclusive.numbers()[at];
             if !share.exclusive.is_finite() {
                 let id = self.profile.call_path_id(path);
                 return Err(self

@@ -81,7 +81,7 @@ impl<'a> View<'a> {
         let Metric { name, unit, .. } = reader.inclusive.metric();
         let mut total = 0.0;
         for root in profile.tree().roots() {
-            total += reader.inclusive.total(root)?.number(0);
+            total += reader.inclusive.total(root)?.numbers()[0];
         }
         let least = total.abs() * options.min_percent / 100.0;
         let (mut lines, all_lines);

@@ -64,6 +64,7 @@ impl View<'_> {
                 "max/mean compares the rank with the most {scope} {metric} to the mean of all ranks."
             )?;
         }
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))?;
         writeln!(out)
     }
 }

@@ -75,7 +75,11 @@ proptest! {
                 let mut values = profile.values(metric, scope).unwrap();
                 for (path, expected) in expected.iter().enumerate() {
                     let row = values.row(path).unwrap();
-                    prop_assert_eq!(&std::array::from_fn(|at| row.number(at) as u64), expected);
+                    let value = |cell: u64| match metric {
+                        Metric::TIME => Value::Real(cell as f64),
+                        _ => Value::Integer(cell.into()),
+                    };
+                    prop_assert_eq!(std::array::from_fn(|at| row.get(at)), expected.map(value));
                 }
             }
         }
