@@ -1,10 +1,9 @@
 //! The bytes of one metric's rows, found through its index.
 
 use std::fs::File;
-use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 
-use flate2::bufread::ZlibDecoder;
+use flate2::{Decompress, FlushDecompress, Status};
 
 use super::tar_reader::Member;
 use super::{COMPRESSED_DATA_MAGIC, DATA_MAGIC, DENSE_INDEX, INDEX_MAGIC, SPARSE_INDEX};
@@ -43,13 +42,13 @@ pub(super) struct Stored<'a> {
     data: Member,
     pub order: ByteOrder,
     row_bytes: usize,
+    row_count: usize,
     /// For each call path, the number of its row.
     rows: Vec<u32>,
     /// For each row, where its zlib stream is. Empty if the rows are plain.
     streams: Vec<Member>,
-    /// The page of plain rows that each slot holds.
+    /// The page of uncompressed rows that each slot holds.
     pages: Vec<(Option<usize>, Vec<u8>)>,
-    inflated: Vec<u8>,
 }
 
 impl<'a> Stored<'a> {
@@ -82,46 +81,51 @@ impl<'a> Stored<'a> {
             }
         }
         let pages = vec![(None, Vec::new()); PAGES];
-        Ok(Self { file, data, order, row_bytes, rows, streams, pages, inflated: Vec::new() })
+        Ok(Self { file, data, order, row_bytes, row_count: positions.len(), rows, streams, pages })
     }
 
     /// None if the call path has no row, which means zeros.
     pub fn row(&mut self, call_path: usize) -> Result<Option<&[u8]>, Fault> {
-        match self.rows[call_path] {
-            NO_ROW => Ok(None),
-            row if self.streams.is_empty() => Ok(Some(self.plain_row(row as usize)?)),
-            row => self.inflated_row(row as usize).map(Some),
+        if self.rows[call_path] == NO_ROW {
+            return Ok(None);
         }
-    }
-
-    fn plain_row(&mut self, row: usize) -> io::Result<&[u8]> {
-        let rows_in_page = (PAGE_BYTES / self.row_bytes).max(1);
+        let (row, rows_in_page) = (self.rows[call_path] as usize, self.rows_in_page());
         let page = row / rows_in_page;
-        let slot = page % self.pages.len();
-        let (held, bytes) = &mut self.pages[slot];
-        if *held != Some(page) {
-            let page_bytes = (rows_in_page * self.row_bytes) as u64;
-            let offset = DATA_MAGIC.len() as u64 + page as u64 * page_bytes;
-            bytes.resize(page_bytes.min(self.data.size - offset) as usize, 0);
-            *held = None;
-            self.file.read_exact_at(bytes, self.data.start + offset)?;
-            *held = Some(page);
+        if self.pages[page % PAGES].0 != Some(page) {
+            let (_, mut bytes) = std::mem::take(&mut self.pages[page % PAGES]);
+            self.load(page * rows_in_page, &mut bytes)?;
+            self.pages[page % PAGES] = (Some(page), bytes);
         }
-        Ok(&bytes[row % rows_in_page * self.row_bytes..][..self.row_bytes])
+        Ok(Some(
+            &self.pages[page % PAGES].1[row % rows_in_page * self.row_bytes..][..self.row_bytes],
+        ))
     }
 
-    /// Inlined, its large stack frame would slow down plain rows.
+    fn rows_in_page(&self) -> usize {
+        (PAGE_BYTES / self.row_bytes).max(1)
+    }
+
+    /// Inlined, its large stack frame would slow down every row.
     #[inline(never)]
-    fn inflated_row(&mut self, row: usize) -> Result<&[u8], Fault> {
-        // Deflate adds a few bytes to what it cannot compress, and never doubles it.
-        let stream = self.streams[row].head(self.file, 2 * self.row_bytes as u64 + 1024)?;
-        self.inflated.clear();
-        let mut decoder = ZlibDecoder::new(&stream[..]).take(self.row_bytes as u64 + 1);
-        match decoder.read_to_end(&mut self.inflated) {
-            Ok(size) if size == self.row_bytes => Ok(&self.inflated),
-            Ok(_) => Err(damaged!("its row {row} does not have a value for each location")),
-            Err(error) => Err(damaged!("its row {row} cannot be uncompressed: {error}")),
+    fn load(&self, first_row: usize, page: &mut Vec<u8>) -> Result<(), Fault> {
+        page.resize(self.rows_in_page().min(self.row_count - first_row) * self.row_bytes, 0);
+        if self.streams.is_empty() {
+            let offset = DATA_MAGIC.len() as u64 + first_row as u64 * self.row_bytes as u64;
+            return Ok(self.file.read_exact_at(page, self.data.start + offset)?);
         }
+        let mut zlib = Decompress::new(true);
+        for (row, bytes) in (first_row..).zip(page.chunks_mut(self.row_bytes)) {
+            // Deflate adds a few bytes to what it cannot compress, and never doubles it.
+            let stream = self.streams[row].head(self.file, 2 * self.row_bytes as u64 + 1024)?;
+            zlib.reset(true);
+            let status = zlib.decompress(&stream, bytes, FlushDecompress::Finish);
+            if !matches!(status, Ok(Status::StreamEnd)) || zlib.total_out() != bytes.len() as u64 {
+                return Err(damaged!(
+                    "its row {row} cannot be uncompressed to a value for each location"
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
