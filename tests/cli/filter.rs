@@ -86,7 +86,7 @@ fn a_useless_rule_gets_a_warning_with_the_likely_fix() {
             "either its file or its name",
         ),
         ("calls", "# nothing", "no rules"),
-        ("calls_filtered", "REGIONS EXCLUDE mix_leaf", "if it was filtered"),
+        ("calls_filtered", "REGIONS EXCLUDE mix_leaf", "that were filtered"),
         ("particles", "REGIONS EXCLUDE sim::wrap*", "write *sim::wrap*"),
         ("particles", "REGIONS EXCLUDE int sim::wrap(int)", r"write int\ sim::wrap(int)"),
         ("particles", "REGIONS EXCLUDE _ZN3sim4wrapEl", "put MANGLED before it"),

@@ -38,7 +38,8 @@ struct ShowArgs {
     min_percent: f64,
 
     /// Show only this many levels of the call tree
-    #[arg(long, value_name = "LEVELS", conflicts_with = "flat", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "LEVELS", conflicts_with = "flat")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     depth: Option<u32>,
 
     /// The form of the output

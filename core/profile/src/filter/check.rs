@@ -176,7 +176,9 @@ fn warnings(rules: &[RuleCheck], still_throttled: &[&str]) -> Vec<String> {
         it.matches.is_empty() && it.unfilterable.is_empty() && it.suggestion.is_none()
     };
     if rules.iter().any(unexplained) {
-        warnings.push("a function is not in the profile if it was filtered, inlined or never called in that run".into());
+        warnings.push(
+            "a profile lacks the functions that were filtered, inlined or never called".into(),
+        );
     }
     if rules.is_empty() {
         warnings.push("the filter has no rules, so it excludes nothing".into());

@@ -14,8 +14,12 @@ fn libc_matches(pattern: &str, text: &str) -> bool {
     unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }
 }
 
-/// No class ends a range, which POSIX leaves open, and no `-]` follows `[.a.]`, which glibc misreads.
-const PATTERNS: &str = r"([ab1/é*?\]!-]|\\[a*\[\\]|\[[!^]?\]?([ab1*é]|a-c|c-a|\\\]|\[:(digit|alpha|punct):\]|\[\.a\.\]b|\[=b=\]){1,3}-?\]){0,4}(\[[ab]{0,2}|\\)?";
+/// No class ends a range, which POSIX leaves open. No `-]` follows `[.a.]`, which glibc misreads.
+const PATTERNS: &str = concat!(
+    r"([ab1/é*?\]!-]|\\[a*\[\\]|",
+    r"\[[!^]?\]?([ab1*é]|a-c|c-a|\\\]|\[:(digit|alpha|punct):\]|\[\.a\.\]b|\[=b=\]){1,3}-?\]",
+    r"){0,4}(\[[ab]{0,2}|\\)?"
+);
 
 fn filters() -> impl Strategy<Value = String> {
     let word = prop_oneof![
@@ -32,10 +36,15 @@ fn filters() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default()
+    })]
 
     #[test]
-    fn patterns_match_as_libcs_do(pattern in PATTERNS, texts in prop::collection::vec(r"[abc1/é*\[\]\\!-]{0,3}", 20)) {
+    fn patterns_match_as_libcs_do(
+        pattern in PATTERNS,
+        texts in prop::collection::vec(r"[abc1/é*\[\]\\!-]{0,3}", 20),
+    ) {
         let compiled = Pattern::new(&pattern);
         for text in texts.iter().chain([&pattern]) {
             prop_assert_eq!(compiled.matches(text), libc_matches(&pattern, text), "{}", text);
@@ -48,7 +57,8 @@ proptest! {
         other in r"[ab *\[\\]{1,5}",
     ) {
         let pattern = literal(&name);
-        let filter = Filter::parse(&format!("{REGIONS_BEGIN}\nEXCLUDE {pattern}\n{pattern} z\n")).unwrap();
+        let text = format!("{REGIONS_BEGIN}\nEXCLUDE {pattern}\n{pattern} z\n");
+        let filter = Filter::parse(&text).unwrap();
         prop_assert!(filter.excludes("", &name, "") && filter.excludes("", "z", ""));
         prop_assert!(libc_matches(&pattern, &name));
         prop_assert_eq!(filter.excludes("", &other, ""), other == name);
@@ -56,7 +66,11 @@ proptest! {
     }
 
     #[test]
-    fn the_last_match_decides_and_the_portable_text_means_the_same(text in filters(), name in "[ab]{1,2}", mangled in "[ab]{1,2}") {
+    fn the_last_match_decides_and_the_portable_text_means_the_same(
+        text in filters(),
+        name in "[ab]{1,2}",
+        mangled in "[ab]{1,2}",
+    ) {
         let filter = match Filter::parse(&text) {
             Ok(filter) => filter,
             Err(error) => {

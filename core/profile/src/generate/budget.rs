@@ -63,7 +63,7 @@ pub fn filter_for_budget(
     ];
     if !meets_budget {
         heading.push(format!(
-            "The budget cannot be met: what no filter removes, such as MPI and OpenMP, costs {unavoidable}."
+            "The budget cannot be met: what no filter removes, such as MPI, costs {unavoidable}."
         ));
     }
     let text = filter_text(&heading, profile.definitions(), base, &exclusions);

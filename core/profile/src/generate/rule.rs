@@ -9,7 +9,7 @@ use super::{
 use crate::overhead::Costs;
 use crate::score::{RegionScore, RegionType};
 use crate::text::{at_least, counted, grouped};
-use crate::{Error, Filter, Order, Profile, Region, Score};
+use crate::{Error, Filter, Order, Profile, Region, Score, marks};
 
 const KEYS: &str = "bufferpercent, timepervisit, visits, bufferabsolute and type";
 
@@ -144,13 +144,15 @@ impl<'a> Score<'a> {
     }
 
     fn exclusions(&self, rule: &ScoreRule, order: Order) -> Vec<Exclusion<'a>> {
+        // scorep-score takes Score-P's COLLAPSE for a function.
+        let is_score_ps = !self.definitions.attributes.contains_key(marks::COLLAPSED);
         let mut listed = HashSet::new();
         let chosen = self.in_order(order).filter(|(region, score)| {
             let selected =
                 score.sums.visits > 0 && rule.selects(score, self.estimate.max_buffer_bytes);
             !score.filtered
                 && (selected || region.is_throttled())
-                && is_function(region)
+                && (is_function(region) || (is_score_ps && region.name == marks::COLLAPSE_REGION))
                 && listed.insert(&region.mangled_name)
         });
         chosen.map(|(region, score)| Exclusion { region, reason: reason(region, score) }).collect()

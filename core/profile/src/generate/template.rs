@@ -13,10 +13,10 @@ const SYNTAX: &str = r"# Functions that this file excludes are not measured. Wha
 #
 #   EXCLUDE helper small_*          patterns, with the wildcards * ? [a-z]
 #   INCLUDE small_but_vital         the last pattern that matches decides
-#   EXCLUDE *sim::Vec*              a C++ name may start with its return type, so start with *
+#   EXCLUDE *sim::Vec*              a C++ name may begin with its return type
 #   EXCLUDE MANGLED _ZN3sim4wrapEi  match the linker's name instead
 #
-# A space or a # in a pattern needs a backslash before it. Source files go in a block of their own:
+# A space or a # in a pattern needs a backslash before it. Files go in a block of their own:
 #
 #   SCOREP_FILE_NAMES_BEGIN  EXCLUDE */vendor/*  SCOREP_FILE_NAMES_END
 #

@@ -61,7 +61,7 @@ impl View<'_> {
             let scope = if self.layout == Layout::Tree { "inclusive" } else { "exclusive" };
             writeln!(
                 out,
-                "max/mean compares the rank with the most {scope} {metric} to the mean of all ranks."
+                "max/mean compares the rank with the most {scope} {metric} to the ranks' mean."
             )?;
         }
         self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))?;

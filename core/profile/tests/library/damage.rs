@@ -39,7 +39,10 @@ proptest! {
     #![proptest_config(crate::seeded(400))]
 
     #[test]
-    fn a_cut_file_is_an_error_unless_only_padding_is_gone(length in any::<Index>(), at_a_block in any::<bool>()) {
+    fn a_cut_file_is_an_error_unless_only_padding_is_gone(
+        length in any::<Index>(),
+        at_a_block in any::<bool>(),
+    ) {
         let whole = bytes_of("calls_filtered");
         let length = length.index(whole.len());
         let length = if at_a_block { length / 512 * 512 } else { length };
@@ -65,11 +68,16 @@ proptest! {
     fn changed_content_never_panics_and_an_error_says_what_is_wrong(
         sample in "calls_filtered|stencil_filtered_compressed",
         member in "[01]\\.(index|data)|anchor\\.xml",
-        changes in prop::collection::vec((any::<Index>(), prop_oneof![b'"'..=b'>', any::<u8>()]), 1..3),
+        changes in prop::collection::vec(
+            (any::<Index>(), prop_oneof![b'"'..=b'>', any::<u8>()]),
+            1..3,
+        ),
     ) {
         let mut bytes = bytes_of(&sample);
         let content = content(&bytes, &member);
-        changes.iter().for_each(|(at, byte)| bytes[content.start + at.index(content.len())] = *byte);
+        for (at, byte) in changes {
+            bytes[content.start + at.index(content.len())] = byte;
+        }
         if let Err(error) = read(&bytes) {
             prop_assert!(matches!(error, Error::Damaged { .. } | Error::Metric { .. }), "{error}");
         }

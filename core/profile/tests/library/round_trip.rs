@@ -8,6 +8,7 @@ use proptest::prelude::*;
 use crate::made_profile::MadeProfile;
 
 const TEXT: &str = r#"([a <>&"'\r\n\x00ü😀\\}]|\\u\{41\}){1,6}"#;
+const STEPS_UP: &[usize] = &[0, 0, 0, 1, 1, 3];
 const LOCATIONS: usize = 4;
 
 /// Each call path goes up that many levels from the one before, and then down one.
@@ -45,15 +46,17 @@ proptest! {
     #[test]
     fn definitions_and_both_scopes_of_both_kinds_come_back(
         text in TEXT,
-        paths in prop::collection::vec((prop::sample::select(&[0, 0, 0, 1, 1, 3][..]), 0..3u64), 1..300),
+        paths in prop::collection::vec((prop::sample::select(STEPS_UP), 0..3u64), 1..300),
     ) {
         let (steps_up, factors): (Vec<usize>, Vec<u64>) = paths.into_iter().unzip();
         let definitions = definitions(&text, &steps_up);
-        let own: Vec<[u64; LOCATIONS]> = (0..).zip(factors).map(|(id, it)| [1, id, 0, 9].map(|cell| cell * it)).collect();
+        let own: Vec<[u64; LOCATIONS]> =
+            (0..).zip(factors).map(|(id, it)| [1, id, 0, 9].map(|cell| cell * it)).collect();
         let mut inclusive = own.clone();
         for (id, path) in definitions.call_paths.iter().enumerate().rev() {
             if let Some(parent) = path.parent {
-                inclusive[parent] = std::array::from_fn(|at| inclusive[parent][at] + inclusive[id][at]);
+                let sum = |at: usize| inclusive[parent][at] + inclusive[id][at];
+                inclusive[parent] = std::array::from_fn(sum);
             }
         }
         let file = tempfile::NamedTempFile::new().unwrap();
