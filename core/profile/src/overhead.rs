@@ -60,7 +60,7 @@ pub(crate) struct RegionCost {
     pub visits: u64,
     /// What they add to the wall time.
     pub seconds: f64,
-    /// Its exclusive time on all threads, less the overhead within that.
+    /// Its exclusive time on all threads, less all that may be overhead.
     pub work_seconds: f64,
 }
 
@@ -93,17 +93,12 @@ impl<'a> Costs<'a> {
         let mut usage = Usage::new(profile)?;
         let add = |id: usize, sums: &mut [f64]| {
             let (visits, time) = usage.visits_and_time(id)?;
-            let (mut all_visits, mut seconds) = (0.0, 0.0);
-            for (location, sum) in sums.iter_mut().enumerate() {
-                *sum += visits.number(location);
-                all_visits += visits.number(location);
-                seconds += time.number(location);
-            }
-            // Half of a visit's cost falls between its two readings of the clock.
-            let half = MARGIN * per_visit * all_visits / 2.0;
-            work[call_paths[id].region] += seconds - half;
+            sums.iter_mut().zip(visits).for_each(|(sum, visits)| *sum += visits);
+            // The cost is split between caller and callee in unknown parts, so both bear it all.
+            let cost = MARGIN * per_visit * by_region::sum(visits);
+            work[call_paths[id].region] += by_region::sum(time) - cost;
             if let Some(parent) = call_paths[id].parent {
-                work[call_paths[parent].region] -= half;
+                work[call_paths[parent].region] -= cost;
             }
             Ok(())
         };
@@ -164,7 +159,7 @@ impl Threads {
         let mut seconds = vec![0.0; locations.len()];
         for root in profile.tree().roots() {
             let row = time.row(root)?;
-            seconds.iter_mut().enumerate().for_each(|(at, sum)| *sum += row.number(at));
+            seconds.iter_mut().zip(row.numbers()).for_each(|(sum, root)| *sum += root);
         }
         let wall_seconds = seconds.iter().copied().fold(0.0, f64::max);
         let mut pools = vec![(Vec::new(), 0.0); processes.len()];
