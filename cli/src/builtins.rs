@@ -5,6 +5,9 @@ use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;
 use perfrig_source_network as _;
 use perfrig_source_task as _;
+use perfrig_strategy_custom as _;
+use perfrig_strategy_detailed as _;
+use perfrig_strategy_finetuned as _;
 use perfrig_strategy_initial as _;
 
 pub const DEFAULT_STRATEGY: &str = "initial";

@@ -2,6 +2,7 @@
 
 mod builtins;
 mod commands;
+mod dry_run;
 mod output;
 mod plugin_flags;
 mod profile_output;

@@ -124,10 +124,10 @@ fn with_hint(mut error: clap::Error, plugins: &Plugins) -> clap::Error {
     };
     let flag = flag.to_string();
     let has_flag = |it: &&Description| it.options.iter().any(|o| format!("--{}", o.name) == flag);
-    if let Some(owner) =
-        plugins.iter().map(|it| &it.description).filter(|it| it.strategy).find(has_flag)
-    {
-        let tip = format!("'{flag}' needs '--strategy {}'", owner.name);
+    let owners = plugins.iter().map(|it| &it.description).filter(|it| it.strategy).filter(has_flag);
+    let owners: Vec<_> = owners.map(|it| format!("'--strategy {}'", it.name)).collect();
+    if !owners.is_empty() {
+        let tip = format!("'{flag}' needs {}", owners.join(" or "));
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     error

@@ -12,6 +12,7 @@ pub struct Error {
     reason: String,
     remedy: String,
     unavailable: bool,
+    invalid: bool,
     pub(crate) unsupported: bool,
 }
 
@@ -20,6 +21,12 @@ impl Error {
     /// that. It is listed under "Not measured" and by `perfrig doctor`.
     pub fn unavailable(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { remedy: remedy.into(), unavailable: true, ..Self::failed(reason) }
+    }
+
+    /// A strategy's answer to a wrong option, or to a mistake in a file that an option names.
+    /// `message` says where it is, and the remedy. perfrig shows it and exits with 2.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self { invalid: true, ..Self::unavailable(message, "") }
     }
 
     /// Something went wrong. perfrig warns and goes on without the plugin.
@@ -40,6 +47,11 @@ impl Error {
     /// Whether this was made by [`Error::unavailable`].
     pub fn is_unavailable(&self) -> bool {
         self.unavailable
+    }
+
+    /// Whether this was made by [`Error::invalid`].
+    pub fn is_invalid(&self) -> bool {
+        self.invalid
     }
 
     /// Whether the plugin was built before the request it was given existed.

@@ -58,7 +58,7 @@ pub use plugin::{Description, Plugin};
 pub use program::{Exit, Program, Usage};
 pub use results::{Metric, Remarks, Results, Unavailable};
 pub use source::{Sample, Source};
-pub use strategy::{Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
+pub use strategy::{Instrumentation, Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
 pub use table::{Column, Kind, Scope, Table, Value};
 
 /// Publishes the plugin that the given `fn() -> Plugin` describes. Use it once in a crate.

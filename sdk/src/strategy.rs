@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exit, Options, OsText, Result};
+use crate::{Exit, Options, OsText, Remarks, Result};
 
 /// Decides how, and how often, the program is run.
 ///
@@ -38,6 +38,8 @@ pub struct Pass {
     pub exclude: Vec<String>,
     /// The text of a filter, in Score-P's format, for more that are not.
     pub filter: Option<String>,
+    /// Asks for a timeline in a file of at most this size.
+    pub trace_bytes: Option<u64>,
     /// What a later perfrig has added. It must come back when a strategy clones the base pass.
     #[serde(flatten)]
     later: BTreeMap<String, serde_json::Value>,
@@ -56,6 +58,7 @@ impl Default for Pass {
             throttle: true,
             exclude: Vec::new(),
             filter: None,
+            trace_bytes: None,
             later: BTreeMap::new(),
         }
     }
@@ -99,6 +102,21 @@ pub struct RegionSummary {
     pub throttled: bool,
 }
 
+/// What records a program's call paths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Instrumentation {
+    /// It was built with `perfrig instrument`.
+    Perfrig,
+    /// It was built with Score-P.
+    ScoreP,
+    /// Nothing that is known, though it may run a program or load a library that has.
+    #[default]
+    #[serde(other)]
+    None,
+}
+
 /// What a strategy decides from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -106,6 +124,12 @@ pub struct RegionSummary {
 pub struct Progress {
     /// The program and its arguments.
     pub command: Vec<OsText>,
+    /// The file that the command is about, whichever launcher or shell starts it.
+    pub program: OsText,
+    /// What that file was built with.
+    pub instrumentation: Instrumentation,
+    /// Set if the passes are only being listed. They then seem to succeed, and measure nothing.
+    pub dry_run: bool,
     /// The strategy's options.
     pub options: Options,
     /// The pass that the user's settings ask for. Clone it and change what the strategy is about.
@@ -123,12 +147,44 @@ pub struct Next {
     pub pass: Option<Pass>,
     /// The pass that the experiment shows at its top level, counted from 1. Unless named, the first.
     pub main_pass: Option<usize>,
+    /// Its notes and warnings are shown before the pass.
+    pub remarks: Remarks,
+    #[doc(hidden)]
+    pub is_plan: bool,
+    further: Vec<Pass>,
+    /// By option: its file's text, or `None` to unset it.
+    #[doc(hidden)]
+    pub repeat: BTreeMap<String, Option<String>>,
 }
 
 impl Next {
     /// Runs `pass`, then asks again.
     pub fn run(pass: Pass) -> Self {
-        Self { pass: Some(pass), main_pass: None }
+        Self { pass: Some(pass), ..Self::default() }
+    }
+
+    /// Runs all `passes`, then asks again. Before the first, perfrig checks them all, and tells the
+    /// user how many there are.
+    pub fn plan(passes: impl IntoIterator<Item = Pass>) -> Self {
+        let mut passes = passes.into_iter();
+        Self { pass: passes.next(), further: passes.collect(), is_plan: true, ..Self::default() }
+    }
+
+    /// The passes that it asks for.
+    pub fn passes(&self) -> impl Iterator<Item = &Pass> {
+        self.pass.iter().chain(&self.further)
+    }
+
+    /// Keeps `text` in the experiment, and has `reproduce.sh` give that file to the option.
+    pub fn repeat_with_file(mut self, option: &str, text: &str) -> Self {
+        self.repeat.insert(option.into(), Some(text.into()));
+        self
+    }
+
+    /// Has `reproduce.sh` leave the option out.
+    pub fn repeat_without(mut self, option: &str) -> Self {
+        self.repeat.insert(option.into(), None);
+        self
     }
 
     /// Ends the measurement.

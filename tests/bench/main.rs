@@ -1,18 +1,28 @@
 //! The benchmark suite: `cargo bench -p perfrig`, or with `-- NAME` the parts whose name has that.
 //! Each figure stands beside a peer's from the same run.
 
+mod call_paths;
+mod merge_cost;
 mod run_cost;
 mod score_cost;
 mod timing;
 
-const PARTS: [(&str, fn()); 3] = [
+const PARTS: &[(&str, fn())] = &[
     ("run-start", run_cost::start_up),
     ("run-sampling", run_cost::sampling),
+    ("calls-visit", call_paths::cost_of_a_visit),
+    ("calls-runs", call_paths::whole_runs),
+    ("calls-merge", merge_cost::many_ranks),
     ("score", score_cost::large_profile),
 ];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    if let [role, directory, ranks] = &wanted[..]
+        && role == merge_cost::CHILD
+    {
+        return merge_cost::child(directory.as_ref(), ranks.parse().unwrap());
+    }
     println!("{:<52} {:>10} {:>10} {:>7}  target", "", "perfrig", "peer", "ratio");
     for (name, part) in PARTS {
         if wanted.is_empty() || wanted.iter().any(|word| name.contains(word)) {

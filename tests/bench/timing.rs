@@ -57,6 +57,8 @@ pub enum Target {
     None,
     Ratio(f64),
     Value(f64),
+    /// Of the peer's.
+    Within(f64),
 }
 
 pub fn print(what: &str, unit: &str, ours: f64, peers: f64, target: Target) {
@@ -67,6 +69,9 @@ pub fn print(what: &str, unit: &str, ours: f64, peers: f64, target: Target) {
             format!("ratio at most {limit}: {}", verdict(ours / peers <= limit))
         }
         Target::Value(limit) => format!("under {limit} {unit}: {}", verdict(ours < limit)),
+        Target::Within(limit) => {
+            format!("within {limit} points: {}", verdict((ours - peers).abs() <= limit))
+        }
     };
     println!(
         "{:<52} {ours:>10.3} {peers:>10.3} {:>7.2}  {target}",

@@ -1,5 +1,6 @@
 //! Runs of the real binary. Those in `second_tier` are slow, and run with `--ignored`.
 
+mod calls;
 mod counters;
 mod directory;
 mod doctor;
@@ -19,6 +20,7 @@ mod score;
 mod second_tier;
 mod settings;
 mod signals;
+mod strategies;
 mod strict_cubex;
 mod support;
 mod task;

@@ -35,7 +35,9 @@ fn the_program_inherits_what_perfrig_did() {
     let starts = [r#"exec "$@""#, r#"exec env --ignore-signal --block-signal=USR2 "$@" <&- 7>&1"#];
     for (start, look) in starts.iter().flat_map(|start| looks.map(|look| (start, look))) {
         let output = |prefix: &[&str]| {
-            sandbox.shell(start).arg("sh").args(prefix).args(look.split(' ')).expect(0).stdout
+            let ran = sandbox.shell(start).arg("sh").args(prefix).args(look.split(' ')).expect(0);
+            let lines = ran.stdout.lines().filter(|line| !line.starts_with("PERFRIG_RUNTIME="));
+            lines.collect::<Vec<_>>().join("\n")
         };
         assert_eq!(output(&[PERFRIG, "run", "--"]), output(&[]), "{start}: {look}");
     }

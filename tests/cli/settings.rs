@@ -37,7 +37,7 @@ fn mistakes_name_the_flag_and_the_remedy_before_anything_runs() {
     for (flags, message) in [
         ("--interval 5ms", "'--interval <TIME>': the interval must be between 10ms and 24h"),
         ("--strategy inital", "there is no strategy 'inital'; did you mean 'initial'?"),
-        ("--strategy task", "the choices are: initial"),
+        ("--strategy task", "the choices are: custom, detailed"),
         ("--set energy", "write it as plugin.option=value"),
         ("--set enrgy.sensor=perf", "--set: there is no plugin 'enrgy'; did you mean 'energy'?"),
         ("--set energy.senser=perf", "energy has no option 'senser'; did you mean 'sensor'?"),

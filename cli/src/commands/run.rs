@@ -3,10 +3,12 @@ use std::path::PathBuf;
 
 use perfrig_host::{Assignment, Error, Plugins, Request, Warnings, measure, parse_interval};
 use perfrig_report::Summary;
+use perfrig_sdk::OsText;
 
 use crate::builtins::DEFAULT_STRATEGY;
-use crate::output::{self, Failure};
-use crate::reproduce;
+use crate::dry_run;
+use crate::output::{self, Failure, Format};
+use crate::reproduce::Script;
 use crate::setup::Setup;
 
 /// Not for users: it is how perfrig starts the wrapper of a rank, and its other helpers.
@@ -57,7 +59,15 @@ pub struct Args {
     #[command(flatten)]
     setup: Setup,
 
-    /// Print no summary
+    /// Print the passes instead of running them
+    #[arg(long)]
+    dry_run: bool,
+
+    /// The form in which --dry-run prints them
+    #[arg(long, value_enum, ignore_case = true, requires = "dry_run")]
+    format: Option<Format>,
+
+    /// Print only warnings, and no summary
     #[arg(short, long)]
     quiet: bool,
 
@@ -84,15 +94,21 @@ pub fn run(
     }
     let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
     settings.base.interval = args.interval.unwrap_or(settings.base.interval);
-    let mut request = Request {
-        command: args.command.into_iter().map(Into::into).collect(),
+    let command: Vec<OsText> = args.command.into_iter().map(Into::into).collect();
+    let script = Script { command: command.clone(), strategy: args.strategy.clone(), without };
+    let request = Request {
+        command,
         strategy: args.strategy,
         settings,
         output: args.output,
-        reproduce: Vec::new(),
+        reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
+        inform: if args.quiet { |_| {} } else { output::error },
         helper: vec![perfrig.into(), HELPER_COMMAND.into()],
     };
-    request.reproduce = reproduce::script(&request, &without);
+    if args.dry_run {
+        let passes = perfrig_host::dry_run(plugins, &request, warnings).map_err(failure)?;
+        return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);
+    }
 
     let measured = measure(plugins, &request, warnings).map_err(failure)?;
     if !args.quiet {

@@ -51,9 +51,13 @@ impl Launch {
         })
     }
 
-    /// The first, if there are several.
+    /// The program and its arguments; the first, if there are several.
+    pub fn command(&self) -> &[OsString] {
+        self.parts.first().map_or(&[], |part| &part.command)
+    }
+
     pub fn program(&self) -> &OsStr {
-        self.parts.first().and_then(|part| part.command.first()).map_or(OsStr::new(""), |it| it)
+        self.command().first().map_or(OsStr::new(""), |it| it)
     }
 
     /// How many processes the command's own launcher is told to start.

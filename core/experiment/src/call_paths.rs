@@ -12,12 +12,14 @@ pub struct CallPaths {
     pub mpi_seconds: f64,
     /// What measuring one visit cost.
     pub seconds_per_visit: f64,
-    /// That cost for all visits of the thread that had the most.
+    /// False if that is assumed, as for Score-P.
+    pub calibrated: bool,
+    /// What all visits added to the wall time.
     pub overhead_seconds: f64,
     /// How many functions were throttled.
     pub throttled: usize,
     /// Why something is missing.
-    pub incomplete: Vec<String>,
+    pub incomplete: Option<String>,
     pub caveats: Vec<String>,
     /// By falling own time.
     pub regions: Vec<RegionSummary>,

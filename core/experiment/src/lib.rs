@@ -20,8 +20,11 @@ pub const EXPERIMENT_FILE: &str = "experiment.json";
 pub const COUNTERS_FILE: &str = "counters.json";
 pub const SERIES_FILE: &str = "series.h5";
 pub const FILTER_FILE: &str = "scorep.filter";
+pub const TRACE_FILE: &str = "trace.json.gz";
 pub const REPRODUCE_FILE: &str = "reproduce.sh";
 /// Holds a directory for each pass, if there are several.
 pub const PASSES_DIRECTORY: &str = "passes";
 /// Holds a directory for each plugin that left files.
 pub const FILES_DIRECTORY: &str = "files";
+/// Holds the files that `reproduce.sh` gives to the strategy's options.
+pub const INPUTS_DIRECTORY: &str = "inputs";

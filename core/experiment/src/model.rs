@@ -15,6 +15,9 @@ pub struct Experiment {
     /// In RFC 3339's form.
     pub started: String,
     pub command: Vec<OsText>,
+    /// The file that the command is about, whichever launcher or shell starts it.
+    #[serde(default)]
+    pub program: OsText,
     pub working_directory: OsText,
     pub strategy: String,
     pub settings: Settings,
@@ -57,6 +60,7 @@ impl Experiment {
             status: self.status,
             started: self.started.clone(),
             command: self.command.clone(),
+            program: self.program.clone(),
             working_directory: self.working_directory.clone(),
             strategy: self.strategy.clone(),
             settings: self.settings.clone(),

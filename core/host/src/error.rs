@@ -1,6 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
+pub(crate) use perfrig_settings::suggest;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// A flag, a variable or a settings file is wrong. The text names it, and the remedy.
@@ -66,16 +68,5 @@ fn remedy_for_exec(error: &io::Error) -> &'static str {
             "check the name and PATH (write ./NAME for a file here), and a script's #! line"
         }
         _ => "check that it is an executable file (chmod +x)",
-    }
-}
-
-/// Ends a message about an unknown name: the likely one, or all of them.
-pub(crate) fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let known: Vec<&str> = known.into_iter().collect();
-    let likeness = |name: &&str| strsim::jaro(&unknown.to_lowercase(), &name.to_lowercase());
-    match known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(best) if likeness(&best) > 0.8 => format!("did you mean '{best}'?"),
-        Some(_) => format!("the choices are: {}", known.join(", ")),
-        None => "there are none".into(),
     }
 }

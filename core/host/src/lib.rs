@@ -9,13 +9,15 @@ mod pass;
 mod plugins;
 mod process;
 mod record;
+mod scorep;
 mod store;
+mod subject;
 mod warnings;
 
 pub use assist::assist;
 pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_directory};
 pub use error::Error;
-pub use measure::{Measured, Request, measure};
+pub use measure::{Measured, PlannedPass, Reproduce, Request, dry_run, measure};
 pub use plugins::{Installed, Plugins};
 pub use store::open;
 pub use warnings::Warnings;

@@ -10,6 +10,8 @@ pub const THROTTLED: &str = "perfrig::throttled";
 pub const INCOMPLETE: &str = "perfrig::incomplete";
 /// On the profile: a sentence that says which paths are under [`COLLAPSE_REGION`].
 pub const COLLAPSED: &str = "perfrig::collapsed";
+/// On the profile: sentences on other limits of its numbers.
+pub const CAVEATS: &str = "perfrig::caveats";
 /// On the profile: what measuring one visit cost, as a decimal number.
 pub const SECONDS_PER_VISIT: &str = "perfrig::seconds_per_visit";
 
@@ -35,6 +37,7 @@ impl Definitions {
         let caveats = [
             said(INCOMPLETE, "the profile is incomplete"),
             said(COLLAPSED, "call paths were collapsed"),
+            self.attributes.get(CAVEATS).cloned(),
             throttled,
             clustered.map(|_| "iterations are stored as clusters, and are read as those".into()),
         ];

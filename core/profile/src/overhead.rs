@@ -33,6 +33,11 @@ pub struct Overhead {
 }
 
 impl Overhead {
+    /// That of the measurement that gave the profile.
+    pub fn of(profile: &Profile) -> Result<Self, Error> {
+        Ok(Costs::new(profile)?.predict(|_| false))
+    }
+
     /// Where the figures come from.
     pub(crate) fn basis(&self) -> String {
         format!(

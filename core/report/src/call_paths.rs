@@ -59,6 +59,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
             .line("Throttled", format!("{}{more}; their time is their callers'", names.join(", ")));
     }
     let overhead = (it.overhead_seconds / wall_seconds).min(1.0);
+    let assumed = if it.calibrated { "" } else { "an assumed " };
     let advice =
         if overhead > DISTORTING { "  [it distorts these times; use a filter]" } else { "" };
     let (total, each) =
@@ -66,7 +67,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
     section.line(
         "Overhead",
         format!(
-            "about {total}, {:.1}% of the wall time, at {each} ns a visit{advice}",
+            "about {total}, {:.1}% of the wall time, at {assumed}{each} ns a visit{advice}",
             100.0 * overhead
         ),
     );

@@ -80,6 +80,8 @@ pub(crate) struct PassLine {
     pub processes: u32,
     pub threads: Option<u32>,
     pub wall_seconds: f64,
+    /// Of the whole nodes.
+    pub energy: Option<Figure>,
     pub exit: Option<Exit>,
 }
 
@@ -96,6 +98,7 @@ impl Summary {
             processes: pass.plan.processes,
             threads: pass.plan.threads,
             wall_seconds: pass.wall_seconds(),
+            energy: Picker::new(pass).amount("Energy", "Joules"),
             exit: pass.exit(),
         };
         Self {

@@ -203,8 +203,13 @@ impl Summary {
     fn passes_section(&self) -> Section {
         let mut section = Section::new(format!("Passes; shown above is pass {}", self.main_pass));
         for pass in self.passes.iter().filter(|_| self.passes.len() > 1) {
-            let text = format!("{}, {}", quantity(pass.wall_seconds, "s"), ending(pass.exit));
-            section.lines.push((format!("{} {}", pass.number, pass.label), text));
+            let (time, label) =
+                (Figure::new(pass.wall_seconds, "s"), format!("{} {}", pass.number, pass.label));
+            let end = format!("{{}}, {}", ending(pass.exit));
+            section.add(
+                &label,
+                &[(&end, Some(&time)), (", {} on the whole nodes", pass.energy.as_ref())],
+            );
         }
         section
     }

@@ -24,4 +24,4 @@ pub use merge::{RankFile, merge};
 pub use modules::Selection;
 pub use rank::{Cell, RankProfile, RankRegion, RankThread};
 pub use session::{Guard, Options, Session};
-pub use symbols::{Function, is_instrumented};
+pub use symbols::{Function, instrumentation};

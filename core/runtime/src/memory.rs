@@ -12,7 +12,9 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Resource, getrlimit};
 
 use crate::clock;
-use crate::layout::{Byte, CHUNK, Header, Module, Name, Node, Process, SLOT, kind};
+use crate::layout::{
+    Byte, CHUNK, EVENTS_IN_CHUNK, Header, Module, Name, Node, Process, SLOT, TraceEvent, kind,
+};
 
 /// Only what is written takes memory. The last quarter is for perfrig's own answers.
 const SIZE: u64 = 256 << 30;
@@ -127,6 +129,16 @@ impl Records {
     fn chunks(&self, kind: u8) -> impl Iterator<Item = u64> {
         let firsts = (1..self.0.len() as u64 / CHUNK).map(|chunk| chunk * CHUNK / SLOT);
         firsts.filter(move |id| self.kind(*id) == kind)
+    }
+
+    pub fn trace_events(&self) -> impl Iterator<Item = &TraceEvent> {
+        self.chunks(kind::TRACE_CHUNK).filter_map(|id| self.at::<TraceEvent>(id + 1)).flat_map(
+            |first| {
+                // SAFETY: that many follow the chunk's first slot, and any bytes are valid atomics.
+                let events = unsafe { std::slice::from_raw_parts(first, EVENTS_IN_CHUNK) };
+                events.iter().take_while(|event| event.node.get() != 0)
+            },
+        )
     }
 
     /// In ascending order.

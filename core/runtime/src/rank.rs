@@ -1,12 +1,14 @@
 //! One rank's call paths, with names, and the file in which they wait for the other ranks'.
 //!
 //! The file has a header line, a line of JSON for the tree and one for the threads, and then each
-//! thread's cells as little-endian words. The tree stands alone because it is often the same in
+//! thread's cells, then its visits, as little-endian words. The tree stands alone because it is often the same in
 //! every rank, and then need not be read again.
 
 use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
 use std::hash::Hash;
-use std::io::{self, BufRead, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +101,17 @@ pub struct RankThread {
     pub mpi: Option<(u32, u32)>,
     #[serde(skip)]
     pub cells: Vec<Cell>,
+    /// Only in a detailed run. Each caller comes before its callees.
+    #[serde(skip)]
+    pub visits: Vec<Visit>,
+}
+
+/// Times are in nanoseconds of Unix time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Visit {
+    pub region: u32,
+    pub start: u64,
+    pub end: u64,
 }
 
 /// All but the tree. Sentences are without their subject's rank.
@@ -108,6 +121,7 @@ pub struct Details {
     pub throttled: BTreeSet<u32>,
     pub seconds_per_visit: f64,
     pub arguments: usize,
+    pub trace_is_cut: bool,
     pub incomplete: BTreeSet<String>,
     pub collapsed: BTreeSet<String>,
     pub caveats: BTreeSet<String>,
@@ -129,13 +143,56 @@ impl RankProfile {
         serde_json::to_writer(&mut out, &self.details)?;
         out.write_all(b"\n")?;
         for thread in &self.details.threads {
-            out.write_all(&(thread.cells.len() as u64).to_le_bytes())?;
-            for cell in &thread.cells {
-                out.write_all(cell.words().map(u64::to_le_bytes).as_flattened())?;
-            }
+            write_list(&mut out, thread.cells.iter().map(Cell::words))?;
+        }
+        for thread in &self.details.threads {
+            write_list(
+                &mut out,
+                thread.visits.iter().map(|it| [it.region.into(), it.start, it.end]),
+            )?;
         }
         out.flush()
     }
+
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
+        let (tree, mut details) = read_head(&mut input)?;
+        let (regions, paths) = parse_tree(&tree)?;
+        for thread in &mut details.threads {
+            thread.cells = read_cells(&mut input, paths.len())?;
+        }
+        for thread in &mut details.threads {
+            let visit =
+                |[region, start, end]: [u64; 3]| Visit { region: region as u32, start, end };
+            thread.visits = read_list(&mut input, regions.len(), visit)?;
+        }
+        Ok(Self { regions, paths, details })
+    }
+}
+
+fn write_list<const N: usize>(
+    out: &mut impl Write,
+    mut items: impl ExactSizeIterator<Item = [u64; N]>,
+) -> io::Result<()> {
+    out.write_all(&(items.len() as u64).to_le_bytes())?;
+    items.try_for_each(|words| out.write_all(words.map(u64::to_le_bytes).as_flattened()))
+}
+
+/// Each item's first word is a number below `bound`.
+fn read_list<const N: usize, T>(
+    input: &mut impl BufRead,
+    bound: usize,
+    item: impl Fn([u64; N]) -> T,
+) -> io::Result<Vec<T>> {
+    let mut count = [0; 8];
+    input.read_exact(&mut count)?;
+    let read = |_| {
+        let mut bytes = [[0; 8]; N];
+        input.read_exact(bytes.as_flattened_mut())?;
+        let words = bytes.map(u64::from_le_bytes);
+        if words[0] < bound as u64 { Ok(item(words)) } else { Err(damaged()) }
+    };
+    (0..u64::from_le_bytes(count)).map(read).collect()
 }
 
 fn damaged() -> io::Error {
@@ -165,13 +222,33 @@ pub fn parse_tree(line: &[u8]) -> io::Result<(Vec<RankRegion>, Vec<CallPath>)> {
 
 /// The next thread's cells, in a tree of that many paths.
 pub fn read_cells(input: &mut impl BufRead, paths: usize) -> io::Result<Vec<Cell>> {
-    let mut count = [0; 8];
-    input.read_exact(&mut count)?;
-    let count =
-        Some(u64::from_le_bytes(count)).filter(|it| *it <= paths as u64).ok_or_else(damaged)?;
-    let mut words = vec![[[0; 8]; 7]; count as usize];
-    input.read_exact(words.as_flattened_mut().as_flattened_mut())?;
-    let cell = |words: &[[u8; 8]; 7]| Cell::from_words(words.map(u64::from_le_bytes));
-    let cells: Vec<Cell> = words.iter().map(cell).collect();
-    if cells.iter().all(|cell| (cell.path as usize) < paths) { Ok(cells) } else { Err(damaged()) }
+    read_list(input, paths, Cell::from_words)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+
+        #[test]
+        fn a_file_comes_back_whole_or_not_at_all(name in "\\PC*\n", visits in any::<u64>(), cut in 0.0..1.5) {
+            let cells = vec![Cell { path: 1, visits, seconds: 0.5, ..Cell::default() }];
+            let thread = RankThread { cells, visits: vec![Visit { region: 0, start: 1, end: visits }], ..RankThread::default() };
+            let profile = RankProfile {
+                regions: vec![RankRegion::named(&name, "compiler", "function")],
+                paths: vec![(None, 0), (Some(0), 0)],
+                details: Details { threads: vec![thread], ..Details::default() },
+            };
+            let file = tempfile::NamedTempFile::new().unwrap();
+            profile.write(file.as_file()).unwrap();
+            let size = file.as_file().metadata().unwrap().len();
+            file.as_file().set_len(size.min((size as f64 * cut) as u64)).unwrap();
+            prop_assert_eq!(RankProfile::read(file.path()).ok(), (cut >= 1.0).then_some(profile));
+        }
+    }
 }

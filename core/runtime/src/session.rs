@@ -11,6 +11,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::collect::{Ending, collect};
+use crate::layout::EVENTS_IN_CHUNK;
 use crate::memory::{Memory, anonymous_file};
 use crate::modules::{Answers, Files, Selection};
 use crate::rank::RankProfile;
@@ -26,6 +27,8 @@ pub struct Options {
     pub throttle: bool,
     /// How many call paths there may be, counted over all threads.
     pub path_limit: u64,
+    /// How many visits to record one by one. Each thread rounds up to a few thousand.
+    pub traced_visits: u64,
     pub selection: Option<Box<dyn Selection>>,
 }
 
@@ -47,6 +50,10 @@ impl<T: Send + 'static> Session<T> {
         let memory = Arc::new(Memory::create(token)?);
         memory.header().throttles.set(options.throttle.into());
         memory.header().path_limit.set(options.path_limit);
+        memory
+            .header()
+            .trace_chunk_limit
+            .set(options.traced_visits.div_ceil(EVENTS_IN_CHUNK as u64));
         let mut runtime = anonymous_file(&format!("perfrig-{token:x}"))?;
         runtime.write_all(RUNTIME)?;
         let (arrivals, requests) = io::pipe()?;
@@ -155,5 +162,17 @@ impl Attendant {
             Err(_) => {}
         }
         Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use object::Object;
+
+    #[test]
+    fn the_runtime_has_no_way_to_panic() {
+        let imports = object::File::parse(super::RUNTIME).unwrap().imports().unwrap();
+        let imports = |name: &[u8]| imports.iter().any(|import| import.name() == name);
+        assert!(imports(b"mmap") && !imports(b"abort"));
     }
 }

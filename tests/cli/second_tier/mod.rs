@@ -1,5 +1,6 @@
 //! Tests that build perfrig again, or boot a kernel. `tests/run --full` runs them.
 
+mod guest_calls;
 mod guests;
 mod install;
 mod loadable;

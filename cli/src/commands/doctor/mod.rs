@@ -62,7 +62,8 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         strategy: DEFAULT_STRATEGY.into(),
         settings,
         output: Some(scratch.path().into()),
-        reproduce: Vec::new(),
+        reproduce: Box::new(|_, _| Vec::new()),
+        inform: |_| {},
         helper: Vec::new(),
     };
     let trial = measure(plugins, &request, warnings)?.experiment;

@@ -1,17 +1,12 @@
 //! The site's and the user's `config.toml`.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use toml::Spanned;
-use toml::de::{DeTable, DeValue};
+use perfrig_settings::{Document, parse_interval, read_text};
 
-use super::{Assignment, parse_interval, prefix, user_directory};
+use super::{Assignment, prefix, user_directory};
 use crate::Error;
-use crate::error::suggest;
 
-const MAX_BYTES: u64 = 1 << 20;
 const KEYS: [&str; 4] = ["interval", "launcher", "without", "plugins"];
 
 /// What settings files say. Flags and the environment come before it.
@@ -35,111 +30,47 @@ impl Defaults {
 
     pub fn load(files: &[PathBuf]) -> Result<Self, Error> {
         let mut defaults = Self::default();
-        for path in files {
-            let named = |problem| Error::Usage(format!("{}: {problem}", path.display()));
-            if let Some(text) = read_text(path).map_err(named)? {
-                defaults.apply(&text, path).map_err(Error::Usage)?;
-            }
+        for path in files.iter().filter(|path| path.exists()) {
+            read_text(path).and_then(|text| defaults.apply(&text, path)).map_err(Error::Usage)?;
         }
         Ok(defaults)
     }
 
     fn apply(&mut self, text: &str, path: &Path) -> Result<(), String> {
-        let place = |offset: usize| {
-            let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
-            format!("{}, line {line}", path.display())
-        };
-        let document = DeTable::parse(text).map_err(|error| {
-            let offset = error.span().map_or(0, |span| span.start);
-            let start = text.get(..offset).and_then(|it| it.rfind('\n')).map_or(0, |it| it + 1);
-            let line = text[start..].lines().next().unwrap_or_default();
-            // Word processors put these in, and they look like the real thing.
-            let remedy = match line.chars().find(|it| "\u{a0}\u{200b}“”‘’".contains(*it)) {
-                Some(odd) => format!("replace U+{:04X} by a plain space or quote", odd as u32),
-                None => "correct it to valid TOML".into(),
-            };
-            format!("{}: {}; {remedy}", place(offset), error.message().trim())
-        })?;
-        let wrong = |value: &Spanned<DeValue>, problem: &str| {
-            format!("{}: {problem}", place(value.span().start))
-        };
-        for (key, value) in document.get_ref() {
-            match key.get_ref().to_ascii_lowercase().as_str() {
+        for entry in Document::parse(text, path)?.entries() {
+            match entry.key.to_ascii_lowercase().as_str() {
                 "interval" => {
-                    let seconds = parse_interval(&scalar(value).unwrap_or_default());
-                    self.interval = Some(seconds.map_err(|problem| wrong(value, &problem))?);
+                    let seconds = parse_interval(&entry.scalar().unwrap_or_default());
+                    self.interval = Some(seconds.map_err(|problem| entry.wrong(problem))?);
                 }
                 "launcher" => {
-                    let text = value.get_ref().as_str().map(Into::into);
-                    self.launcher =
-                        Some(text.ok_or_else(|| wrong(value, r#"write launcher = "srun""#))?);
+                    self.launcher = Some(
+                        entry.scalar().ok_or_else(|| entry.wrong(r#"write launcher = "srun""#))?,
+                    )
                 }
                 "without" => {
-                    let names =
-                        value.get_ref().as_array().and_then(|it| it.iter().map(scalar).collect());
                     self.without =
-                        names.ok_or_else(|| wrong(value, r#"write without = ["NAME"]"#))?;
+                        entry.list().ok_or_else(|| entry.wrong(r#"write without = ["NAME"]"#))?
                 }
                 "plugins" => {
                     let shape = "write [plugins.NAME], and under it lines of OPTION = VALUE";
-                    for (plugin, options) in
-                        value.get_ref().as_table().ok_or_else(|| wrong(value, shape))?
-                    {
-                        let table = options.get_ref().as_table();
-                        for (option, value) in table.ok_or_else(|| wrong(options, shape))? {
+                    for plugin in entry.table().ok_or_else(|| entry.wrong(shape))? {
+                        for option in plugin.table().ok_or_else(|| plugin.wrong(shape))? {
                             self.assignments.push(Assignment {
-                                plugin: plugin.get_ref().to_ascii_lowercase(),
-                                option: option.get_ref().to_ascii_lowercase(),
-                                value: scalar(value).ok_or_else(|| wrong(value, shape))?,
-                                origin: place(option.span().start),
+                                plugin: plugin.key.to_ascii_lowercase(),
+                                option: option.key.to_ascii_lowercase(),
+                                value: option.scalar().ok_or_else(|| option.wrong(shape))?,
+                                origin: option.place(),
                                 plugin_may_be_absent: true,
                             });
                         }
                     }
                 }
-                key => {
-                    return Err(wrong(
-                        value,
-                        &format!("unknown key '{key}'; {}", suggest(key, KEYS)),
-                    ));
-                }
+                _ => return Err(entry.unknown(&KEYS)),
             }
         }
         Ok(())
     }
-}
-
-fn scalar(value: &Spanned<DeValue>) -> Option<String> {
-    match value.get_ref() {
-        DeValue::String(text) => Some(text.to_string()),
-        DeValue::Integer(it) => {
-            i64::from_str_radix(it.as_str(), it.radix()).ok().map(|it| it.to_string())
-        }
-        DeValue::Float(number) => Some(number.as_str().into()),
-        DeValue::Boolean(flag) => Some(flag.to_string()),
-        _ => None,
-    }
-}
-
-/// `None` if there is no such file, or no way to look for it.
-fn read_text(path: &Path) -> Result<Option<String>, String> {
-    if !path.exists() {
-        return Ok(None);
-    }
-    let mut bytes = Vec::new();
-    let opened =
-        if path.is_file() { File::open(path) } else { Err(ErrorKind::InvalidInput.into()) };
-    opened
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("{error}; make it a readable file, or remove it"))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err("it is larger than 1 MiB; shorten or remove it".into());
-    }
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") || bytes.contains(&0) {
-        return Err("it is UTF-16 or binary; save it as UTF-8".into());
-    }
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as UTF-8")?;
-    Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 #[cfg(test)]

@@ -33,10 +33,6 @@ fn os_strings(words: &[OsText]) -> Vec<OsString> {
     words.iter().map(|word| word.as_os_str().into()).collect()
 }
 
-pub fn parse(command: &[OsText]) -> Launch {
-    Launch::parse(&os_strings(command))
-}
-
 /// `None` if the pass needs no launcher.
 pub fn prepare(
     runner: &Runner,
@@ -46,10 +42,26 @@ pub fn prepare(
 ) -> Result<Option<Prepared>, Error> {
     let wrapper =
         [os_strings(runner.helper), vec![crate::assist::RANK.into(), orders.into()]].concat();
+    wrapped(runner, launch, plan, &wrapper)
+}
+
+/// The command of a pass, as it would be without wrappers.
+pub fn shown(runner: &Runner, launch: &Launch, plan: &Pass) -> Result<Vec<OsText>, Error> {
+    let launched = wrapped(runner, launch, plan, &[])?
+        .map(|it| it.command.into_iter().map(Into::into).collect());
+    Ok(launched.unwrap_or_else(|| runner.command.into()))
+}
+
+fn wrapped(
+    runner: &Runner,
+    launch: &Launch,
+    plan: &Pass,
+    wrapper: &[OsString],
+) -> Result<Option<Prepared>, Error> {
     let prepared = launch.prepare(
         (plan.processes, plan.threads),
         &os_strings(&runner.settings.launcher),
-        &wrapper,
+        wrapper,
     );
     prepared.map_err(|error| Error::Usage(error.to_string()))
 }

@@ -1,30 +1,29 @@
 //! A whole measurement: asks the strategy, runs its passes and keeps the results.
 
+mod counsel;
+mod dry_run;
 mod passes;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
-use parking_lot::Mutex;
-use perfrig_batch::Launch;
 use perfrig_experiment::{Durability, Experiment, PluginUsed, Settings, Status};
-use perfrig_experiment::{FORMAT, REPRODUCE_FILE, write_file};
-use perfrig_sdk::wire::Connection;
-use perfrig_sdk::{Next, OsText, Pass, Progress};
+use perfrig_experiment::{FORMAT, INPUTS_DIRECTORY, REPRODUCE_FILE, write_file};
+use perfrig_sdk::{Next, OsText, Pass};
 
-use crate::launch;
+use self::counsel::{Counsel, announce};
+pub use self::dry_run::{PlannedPass, dry_run};
 use crate::pass::Runner;
-use crate::plugins::{Patience, Pending};
 use crate::process::{Signals, StdinMark};
 use crate::record::Recorder;
 use crate::store::{self, Directory};
+use crate::subject::Subject;
 use crate::{Error, Installed, Plugins, Warnings};
 
-/// Ends a strategy that never stops.
-const MAX_PASSES: usize = 10_000;
-const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+/// Gives the content of `reproduce.sh`, for these settings and for the strategy's options whose
+/// values are the files of those names in `inputs`.
+pub type Reproduce = Box<dyn Fn(&Settings, &BTreeSet<String>) -> Vec<u8>>;
 
 /// What to measure, and how.
 pub struct Request {
@@ -34,8 +33,9 @@ pub struct Request {
     pub settings: Settings,
     /// `None` makes a new directory in the current one.
     pub output: Option<PathBuf>,
-    /// The content of `reproduce.sh`.
-    pub reproduce: Vec<u8>,
+    pub reproduce: Reproduce,
+    /// Shows a line on what is about to happen.
+    pub inform: fn(&str),
     /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
     pub helper: Vec<OsText>,
 }
@@ -57,45 +57,35 @@ pub fn measure(
     request: &Request,
     warnings: &Warnings,
 ) -> Result<Measured, Error> {
-    request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
-    let launch = launch::parse(&request.command);
-    let mut settings = request.settings.clone();
-    if settings.base.processes == 1 {
-        settings.base.processes = launch.processes().filter(|it| *it > 0).unwrap_or(1);
-    }
+    let Setup { subject, settings } = &Setup::new(request)?;
     let strategy = plugins.strategy(&request.strategy)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
     let directory = match &request.output {
         Some(path) => Directory::claim(path)?,
         None => Directory::create_numbered(&default_name(
-            launch.program().as_ref(),
+            subject.launch.program().as_ref(),
             &request.strategy,
             &settings.base,
         ))?,
     };
-    let Request { command, helper, .. } = request;
-    let runner = Runner {
-        plugins,
-        command,
-        settings: &settings,
-        helper,
-        signals: &signals,
-        broken: BTreeSet::new(),
-    };
-    let experiment =
-        Experiment { settings: settings.clone(), ..describe(plugins, request, warnings) };
     let mut measurement = Measurement {
-        runner,
-        launch,
+        request,
+        runner: runner(plugins, request, settings, &signals),
+        subject,
         directory,
-        experiment,
+        experiment: Experiment {
+            program: subject.program.clone(),
+            settings: settings.clone(),
+            ..describe(plugins, request, warnings)
+        },
+        repeat: (settings.clone(), BTreeSet::new()),
         warnings,
         status: 0,
         stdin: StdinMark::here(),
         last: None,
     };
 
-    let result = measurement.prepare(request).and_then(|()| measurement.follow(strategy));
+    let result = measurement.prepare().and_then(|()| measurement.follow(strategy));
     match result {
         Err(error) if measurement.experiment.passes.is_empty() => {
             measurement.directory.give_up();
@@ -104,7 +94,34 @@ pub fn measure(
         Err(error) => measurement.stop_early(&error),
         Ok(()) => {}
     }
-    Ok(measurement.finish(request))
+    Ok(measurement.finish())
+}
+
+struct Setup {
+    subject: Subject,
+    /// The request's, with the number of processes that the command's own launcher names.
+    settings: Settings,
+}
+
+impl Setup {
+    fn new(request: &Request) -> Result<Self, Error> {
+        request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
+        let (subject, mut settings) = (Subject::of(&request.command), request.settings.clone());
+        if settings.base.processes == 1 {
+            settings.base.processes = subject.launch.processes().filter(|it| *it > 0).unwrap_or(1);
+        }
+        Ok(Self { subject, settings })
+    }
+}
+
+fn runner<'a>(
+    plugins: &'a Plugins,
+    request: &'a Request,
+    settings: &'a Settings,
+    signals: &'a Signals,
+) -> Runner<'a> {
+    let Request { command, helper, .. } = request;
+    Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new() }
 }
 
 fn default_name(program: &Path, strategy: &str, base: &Pass) -> String {
@@ -130,6 +147,7 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
         status: Status::Running,
         started: chrono::Local::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, false),
         command: request.command.clone(),
+        program: OsText::default(),
         working_directory: std::env::current_dir().unwrap_or_default().into(),
         strategy: request.strategy.clone(),
         settings: request.settings.clone(),
@@ -146,8 +164,11 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
 }
 
 struct Measurement<'a> {
+    request: &'a Request,
     runner: Runner<'a>,
-    launch: Launch,
+    subject: &'a Subject,
+    /// What `reproduce.sh` is written from.
+    repeat: (Settings, BTreeSet<String>),
     directory: Directory,
     experiment: Experiment,
     warnings: &'a Warnings,
@@ -159,8 +180,8 @@ struct Measurement<'a> {
 
 impl Measurement<'_> {
     /// Writing now finds an unwritable directory before the program starts.
-    fn prepare(&self, request: &Request) -> Result<(), Error> {
-        let written = self.write_script(request);
+    fn prepare(&self) -> Result<(), Error> {
+        let written = self.write_script();
         written
             .and_then(|()| self.experiment.write(&self.directory.path, Durability::Cached))
             .map_err(|error| match error {
@@ -171,9 +192,14 @@ impl Measurement<'_> {
         Ok(())
     }
 
-    fn write_script(&self, request: &Request) -> Result<(), perfrig_experiment::Error> {
+    fn write_script(&self) -> Result<(), perfrig_experiment::Error> {
         let path = self.directory.path.join(REPRODUCE_FILE);
-        write_file(&path, &request.reproduce, 0o777, Durability::Cached)
+        write_file(
+            &path,
+            &(self.request.reproduce)(&self.repeat.0, &self.repeat.1),
+            0o777,
+            Durability::Cached,
+        )
     }
 
     fn unwritable(&self, source: std::io::Error) -> Error {
@@ -181,56 +207,42 @@ impl Measurement<'_> {
     }
 
     fn follow(&mut self, strategy: &Installed) -> Result<(), Error> {
-        let name = &strategy.description.name;
-        let connection = Arc::new(Mutex::new(Connection::new((strategy.connect)())));
-        let settings = self.runner.settings;
-        let mut progress = Progress::default();
-        (progress.command, progress.base) = (self.runner.command.into(), settings.base.clone());
-        progress.options = settings.options.get(name).cloned().unwrap_or_default();
+        let mut counsel = Counsel::new(strategy, &self.runner, self.subject);
         loop {
-            let next = match self.ask(connection.clone(), &progress)? {
-                Ok(next) => next,
-                Err(why) if why.is_unavailable() => {
-                    return Err(Error::Refused { name: name.clone(), why: why.to_string() });
-                }
-                Err(why) => {
-                    self.warnings.warn(&format!("going on without strategy '{name}': {why}"));
-                    let none_yet = progress.passes.is_empty();
-                    return if none_yet { self.run(&settings.base).map(drop) } else { Ok(()) };
-                }
+            let Some(next) = counsel.ask(&self.runner, self.subject, self.warnings)? else {
+                return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
+            announce(&next, self.warnings, self.request.inform);
+            self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
-            match next.pass {
-                Some(pass) => progress.passes.push(self.run(&pass)?),
-                None => return Ok(()),
+            let count = next.passes().count();
+            for (pass, number) in next.passes().zip(1..) {
+                if count > 1 {
+                    (self.request.inform)(
+                        format!("pass {number} of {count} {}", pass.label).trim_end(),
+                    );
+                }
+                counsel.progress.passes.push(self.run(pass)?);
+            }
+            if count == 0 {
+                return Ok(());
             }
         }
     }
 
-    /// A strategy may take its time, since it may be asking the user. A signal ends the wait.
-    fn ask(
-        &self,
-        strategy: Arc<Mutex<Connection>>,
-        progress: &Progress,
-    ) -> Result<perfrig_sdk::Result<Next>, Error> {
-        let (question, signals) = (progress.clone(), self.runner.signals);
-        let pending = Pending::spawn(move || strategy.lock().next(question));
-        // Most likely it has no further pass, and then the signal was the program's affair alone.
-        let mut patience = Patience::new(PATIENCE_AFTER_SIGNAL);
-        let answer = pending.wait_while(|| signals.interrupted().is_none() || patience.lasts());
-        let answer =
-            answer.ok_or_else(|| Error::Interrupted(signals.interrupted().unwrap_or(0)))?;
-        Ok(answer.and_then(|next| {
-            let problem = match &next.pass {
-                None if progress.passes.is_empty() => Some("it asked for no pass".into()),
-                Some(_) if progress.passes.len() >= MAX_PASSES => {
-                    Some(format!("it asked for more than {MAX_PASSES} passes"))
-                }
-                Some(pass) => self.runner.cast(pass).err(),
-                None => None,
-            };
-            problem.map_or(Ok(next), |problem| Err(perfrig_sdk::Error::failed(problem)))
-        }))
+    fn keep_inputs(&mut self, next: &Next) -> Result<(), Error> {
+        let inputs = self.directory.path.join(INPUTS_DIRECTORY);
+        let strategy = &self.runner.plugins.strategy(&self.request.strategy)?.description;
+        for option in strategy.options.iter().map(|it| &it.name) {
+            let Some(text) = next.repeat.get(option) else { continue };
+            self.repeat.0.options.entry(strategy.name.clone()).or_default().unset(option);
+            if let Some(text) = text {
+                std::fs::create_dir_all(&inputs).map_err(|source| self.unwritable(source))?;
+                write_file(&inputs.join(option), text.as_bytes(), 0o666, Durability::Cached)?;
+                self.repeat.1.insert(option.clone());
+            }
+        }
+        if next.repeat.is_empty() { Ok(()) } else { Ok(self.write_script()?) }
     }
 
     fn stop_early(&mut self, error: &Error) {
@@ -241,7 +253,7 @@ impl Measurement<'_> {
         }
     }
 
-    fn finish(mut self, request: &Request) -> Measured {
+    fn finish(mut self) -> Measured {
         self.directory.free_space_for_series();
         self.close_journal();
         if self.experiment.main().is_none() {
@@ -250,7 +262,7 @@ impl Measurement<'_> {
                 .warn(&format!("the strategy's main pass, {named}, did not run; showing 1"));
         }
         if !self.directory.path.join(REPRODUCE_FILE).exists() {
-            let _ = self.write_script(request);
+            let _ = self.write_script();
         }
         let Self { directory, mut experiment, warnings, status, .. } = self;
         (experiment.status, experiment.owner) = (Status::Complete, None);

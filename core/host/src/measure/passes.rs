@@ -4,14 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use perfrig_batch::Prepared;
-use perfrig_experiment::{Launcher, PassRecord};
-use perfrig_machine::find_program;
-use perfrig_sdk::{Pass, PassSummary, Remarks};
+use perfrig_experiment::{CallPaths, Launcher, PassRecord};
+use perfrig_sdk::{Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
 use crate::pass::Seat;
 use crate::record::{Recorder, Recording, summarise};
-use crate::{Error, launch, store};
+use crate::{Error, launch, scorep, store};
 
 /// A guard must look up every name, perhaps over a busy file system.
 const GUARD_PATIENCE: Duration = Duration::from_secs(30);
@@ -29,9 +28,13 @@ impl Measurement<'_> {
                  redirect it from a file",
             );
         }
+        let is_scorep = self.subject.instrumentation == Instrumentation::ScoreP;
+        let driven =
+            is_scorep.then(|| scorep::prepare(plan, number, &self.directory)).transpose()?;
+        let plan = driven.as_ref().unwrap_or(plan);
         let (recordings, launcher) = match launch::prepare(
             &self.runner,
-            &self.launch,
+            &self.subject.launch,
             plan,
             &self.directory.orders(number),
         )? {
@@ -47,14 +50,14 @@ impl Measurement<'_> {
             self.warnings.warn(&format!("{ranks} of pass {number} left no record"));
         }
         let mut summary = summarise(&pass, &recordings);
-        // If the disk is full, publishing tries again.
-        pass.call_paths = store::merge_calls(&self.directory, &pass).ok().flatten();
-        match &mut pass.call_paths {
-            Some(call_paths) if call_paths.incomplete.is_empty() => {
-                summary.regions = call_paths.shorten()
-            }
-            Some(call_paths) => drop(call_paths.shorten()),
-            None => self.explain_missing_profile(&pass),
+        match self.call_paths(&pass) {
+            Ok(call_paths) => pass.call_paths = call_paths,
+            Err(why) => self.explain_missing_profile(&why),
+        }
+        if let Some(call_paths) = &mut pass.call_paths {
+            summary.regions = Some(call_paths.shorten())
+                .filter(|_| call_paths.incomplete.is_none())
+                .unwrap_or_default();
         }
         self.experiment.passes.push(pass);
         if self.status == 0 {
@@ -86,23 +89,40 @@ impl Measurement<'_> {
         Ok((recordings.into_iter().map(|(_, recording)| recording).collect(), Some(launcher)))
     }
 
-    fn explain_missing_profile(&mut self, pass: &PassRecord) {
-        if pass.ranks.iter().any(|rank| rank.instrumented) {
-            return;
-        }
-        let program = find_program(self.launch.program());
-        let why = match program.is_some_and(|it| perfrig_runtime::is_instrumented(&it)) {
-            true => perfrig_sdk::Error::unavailable(
+    fn call_paths(&self, pass: &PassRecord) -> perfrig_sdk::Result<Option<CallPaths>> {
+        let merged = self.directory.merged_profile(pass.number);
+        let unavailable =
+            |reason: &str, remedy: &str| Err(perfrig_sdk::Error::unavailable(reason, remedy));
+        match self.subject.instrumentation {
+            // If the disk is full, publishing tries again.
+            _ if pass.ranks.iter().any(|rank| rank.instrumented) => {
+                Ok(store::merge_calls(&self.directory, pass)
+                    .ok()
+                    .and_then(|()| store::overview(&merged).ok()))
+            }
+            Instrumentation::ScoreP => {
+                scorep::adopt_profile(pass.number, pass.exit(), &self.directory)?;
+                Ok(Some(
+                    store::overview(&merged).inspect_err(|_| _ = std::fs::remove_file(&merged))?,
+                ))
+            }
+            Instrumentation::Perfrig => unavailable(
                 "the program is instrumented, but could not load perfrig's runtime",
                 "link it without -static, run it without setuid, and mount /proc",
             ),
-            false => perfrig_sdk::Error::unavailable(
+            _ => unavailable(
                 "no program built with 'perfrig instrument' ran",
                 "put 'perfrig instrument' before the compile and link commands",
             ),
-        };
+        }
+    }
+
+    fn explain_missing_profile(&mut self, why: &perfrig_sdk::Error) {
+        if self.subject.instrumentation != Instrumentation::None {
+            self.warnings.warn(&why.to_string());
+        }
         let mut remarks = Remarks::default();
-        remarks.unavailable("call paths", &why);
+        remarks.unavailable("call paths", why);
         remarks.unavailable.retain(|it| !self.experiment.unavailable.contains(it));
         self.experiment.unavailable.append(&mut remarks.unavailable);
     }

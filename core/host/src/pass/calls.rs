@@ -1,6 +1,5 @@
 //! The call paths of one rank.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
@@ -13,6 +12,7 @@ use perfrig_experiment::{Durability, replace_file};
 use perfrig_profile::Filter;
 use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session};
 use perfrig_sdk::{Exit, OsText, Pass};
+use perfrig_trace::BYTES_PER_VISIT;
 
 use crate::process::block_all;
 use crate::record::{Event, Recorder};
@@ -21,34 +21,31 @@ use crate::store::{calls_file, release_reserve};
 const DEFAULT_PATH_LIMIT: u64 = 2_000_000;
 
 struct Excluded {
-    filter: Option<Filter>,
-    names: Vec<String>,
-    unmatched: Arc<Mutex<BTreeSet<String>>>,
+    filter: Filter,
+    /// The names given one by one that no function has had so far, each with a filter of its own.
+    unmatched: Arc<Mutex<Vec<(String, Filter)>>>,
+}
+
+impl Excluded {
+    fn of(plan: &Pass) -> Option<Self> {
+        let parse =
+            |filter, names: &[String]| Filter::parse(&Filter::text_with(filter, names)?).ok();
+        let alone = |name: &String| Some((name.clone(), parse(None, std::slice::from_ref(name))?));
+        let unmatched = Arc::new(Mutex::new(plan.exclude.iter().filter_map(alone).collect()));
+        Some(Self { filter: parse(plan.filter.as_deref(), &plan.exclude)?, unmatched })
+    }
 }
 
 impl Selection for Excluded {
     fn needs_files(&self) -> bool {
-        self.filter
-            .as_ref()
-            .is_some_and(|it| it.portable_text().contains("SCOREP_FILE_NAMES_BEGIN"))
+        self.filter.has_file_rules()
     }
 
     fn excludes(&self, Function { name, mangled_name, file, .. }: &Function) -> bool {
-        // A C++ name needs neither its return type nor its arguments.
-        let is_named = |wanted: &&String| {
-            let stands_alone = |(at, _): (usize, &str)| {
-                let (before, after) = (&name[..at], &name[at + wanted.len()..]);
-                let starts = before.is_empty() || (before.ends_with(' ') && !before.contains('('));
-                starts
-                    && (after.is_empty()
-                        || after.starts_with(['(', '<', '[']) && !after.contains(">::"))
-            };
-            *wanted == mangled_name || name.match_indices(wanted.as_str()).any(stands_alone)
-        };
-        let named =
-            self.names.iter().filter(is_named).inspect(|it| _ = self.unmatched.lock().remove(*it));
-        named.count() > 0
-            || self.filter.as_ref().is_some_and(|it| it.excludes(file, name, mangled_name))
+        let excludes = |filter: &Filter| filter.excludes(file, name, mangled_name);
+        excludes(&self.filter)
+            .then(|| self.unmatched.lock().retain(|it| !excludes(&it.1)))
+            .is_some()
     }
 }
 
@@ -108,7 +105,7 @@ pub struct Calls {
     pub session: Session<Option<Guard>>,
     recorder: Arc<Recorder>,
     journal: PathBuf,
-    unmatched: Arc<Mutex<BTreeSet<String>>>,
+    unmatched: Arc<Mutex<Vec<(String, Filter)>>>,
 }
 
 impl Calls {
@@ -118,13 +115,11 @@ impl Calls {
         helper: &[OsText],
         recorder: &Arc<Recorder>,
     ) -> io::Result<Self> {
-        let unmatched = Arc::new(Mutex::new(plan.exclude.iter().cloned().collect()));
-        let filter =
-            plan.filter.as_deref().map(Filter::parse).transpose().map_err(io::Error::other)?;
-        let excluded =
-            Excluded { filter, names: plan.exclude.clone(), unmatched: unmatched.clone() };
-        let is_needed = excluded.filter.is_some() || !excluded.names.is_empty();
-        let selection = is_needed.then(|| Box::new(excluded) as Box<dyn Selection>);
+        let excluded = Excluded::of(plan);
+        let unmatched = excluded.as_ref().map(|it| it.unmatched.clone()).unwrap_or_default();
+        let selection = excluded.map(|it| Box::new(it) as Box<dyn Selection>);
+        let traced_visits =
+            plan.trace_bytes.unwrap_or(0).div_ceil(BYTES_PER_VISIT * u64::from(plan.processes));
         let (helper, journal) = (helper.to_vec(), recorder.path().to_owned());
         let (its_recorder, its_journal) = (recorder.clone(), journal.clone());
         let guard = Box::new(move |memory| {
@@ -133,8 +128,10 @@ impl Calls {
             Guard::spawn(&helper, &its_journal, memory)
         });
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
-        let session =
-            Session::start(Options { throttle: plan.throttle, path_limit, selection }, guard)?;
+        let session = Session::start(
+            Options { throttle: plan.throttle, path_limit, traced_visits, selection },
+            guard,
+        )?;
         Ok(Self { session, recorder: recorder.clone(), journal, unmatched })
     }
 
@@ -150,7 +147,7 @@ impl Calls {
         {
             self.recorder.warn(&format!("the call paths are lost: {why}"));
         }
-        for name in self.unmatched.lock().iter() {
+        for (name, _) in self.unmatched.lock().iter() {
             self.recorder.warn(&format!("--exclude: the program has no function '{name}'"));
         }
         self.recorder.event(Event::CallsSettled);

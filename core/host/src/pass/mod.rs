@@ -56,6 +56,9 @@ impl<'a> Runner<'a> {
         if !(1..=PassRecord::MAX_PROCESSES).contains(&plan.processes) {
             return Err(format!("a pass cannot have {} processes", plan.processes));
         }
+        if plan.trace_bytes.is_some_and(|it| it < perfrig_trace::SMALLEST_LIMIT) {
+            return Err("a timeline needs at least 256 kB".into());
+        }
         let filter = plan.filter.as_deref().map(Filter::parse).transpose();
         filter.map_err(|error| format!("its filter is not valid: {error}"))?;
         if plan.threads == Some(0) || !INTERVALS.contains(&plan.interval) {

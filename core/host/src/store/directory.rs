@@ -2,8 +2,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY};
-use perfrig_experiment::{PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE};
+use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY, INPUTS_DIRECTORY};
+use perfrig_experiment::{PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE};
 use perfrig_machine::entries;
 use perfrig_profile::PROFILE_FILE;
 use rustix::fs::{FallocateFlags, fallocate};
@@ -12,8 +12,12 @@ use crate::Error;
 
 /// Holds what is not yet in its final form. Making it claims the directory.
 const JOURNAL_DIRECTORY: &str = "journal";
+const SCOREP_DIRECTORY: &str = "scorep";
 
-const OWN_NAMES: [&str; 8] = [
+const OWN_NAMES: [&str; 11] = [
+    TRACE_FILE,
+    INPUTS_DIRECTORY,
+    SCOREP_DIRECTORY,
     PROFILE_FILE,
     EXPERIMENT_FILE,
     SERIES_FILE,
@@ -107,6 +111,12 @@ impl Directory {
         self.journals().join(format!("node-{pass}-{node}"))
     }
 
+    /// Score-P's own experiment directory.
+    pub fn scorep(&self, pass: usize) -> PathBuf {
+        let suffix = if pass > 1 { format!("-{pass}") } else { String::new() };
+        self.path.join(format!("{SCOREP_DIRECTORY}{suffix}"))
+    }
+
     pub fn merged_profile(&self, pass: usize) -> PathBuf {
         self.journals().join(format!("profile-{pass}"))
     }
@@ -152,6 +162,7 @@ impl Directory {
     /// Undoes the claim, when nothing was measured.
     pub fn give_up(&self) {
         let _ = fs::remove_dir_all(self.journals());
+        let _ = fs::remove_dir_all(self.path.join(INPUTS_DIRECTORY));
         for name in [EXPERIMENT_FILE, REPRODUCE_FILE] {
             let _ = fs::remove_file(self.path.join(name));
         }

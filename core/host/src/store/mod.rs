@@ -4,8 +4,9 @@ mod directory;
 mod profile;
 mod publish;
 mod recover;
+mod timeline;
 
 pub use directory::{Directory, release_reserve};
-pub use profile::{await_calls, calls_file, merge_calls, name_ranks};
+pub use profile::{await_calls, calls_file, merge_calls, name_ranks, overview};
 pub use publish::publish;
 pub use recover::{open, replay, this_process};

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use perfrig_experiment::{CallPaths, Durability, Error, PassRecord, replace_file};
 use perfrig_machine::cpus;
+use perfrig_profile::{Overhead, Profile, marks, region_summary};
 use perfrig_runtime::{RankFile, merge};
+use perfrig_sdk::RegionSummary;
 
 use super::Directory;
 
@@ -33,8 +35,8 @@ pub fn await_calls(mut journals: Vec<PathBuf>, patience: Duration) {
     }
 }
 
-/// Leaves the profile in the journal directory. `None` if no rank has one.
-pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<Option<CallPaths>, Error> {
+/// Leaves the profile in the journal directory, if any rank has one.
+pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error> {
     let (mut files, mut missing) = (Vec::new(), pass.missing_ranks());
     for rank in pass.ranks.iter().filter(|rank| rank.instrumented) {
         let path = calls_file(&directory.journal(pass.number, rank.rank));
@@ -45,16 +47,43 @@ pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<Option<Ca
         }
     }
     if files.is_empty() {
-        return Ok(None);
+        return Ok(());
     }
-    let mut overview = None;
+    let missing = Vec::from_iter(name_ranks(&missing).map(|it| format!("{it} left no call paths")));
     replace_file(&directory.merged_profile(pass.number), Durability::Synced, |draft| {
-        let missing: Vec<_> =
-            name_ranks(&missing).map(|it| format!("{it} left no call paths")).into_iter().collect();
         merge(&files, &missing, File::create(draft)?, &directory.journals())
-            .map(|it| overview = Some(it))
-    })?;
-    Ok(overview)
+    })
+}
+
+pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
+    let profile = Profile::open(file)?;
+    let (definitions, overhead) = (profile.definitions(), Overhead::of(&profile)?);
+    let summary = |region: perfrig_profile::RegionSummary| {
+        let mut it = RegionSummary::default();
+        (it.name, it.paradigm, it.visits, it.throttled) =
+            (region.name, region.paradigm, region.visits, region.throttled);
+        // Rounding leaves crumbs where a region has no time of its own.
+        (it.seconds, it.own_seconds) =
+            (region.inclusive_seconds, region.exclusive_seconds.max(0.0));
+        it
+    };
+    let regions: Vec<_> = region_summary(&profile)?.into_iter().map(summary).collect();
+    let seconds = |is_in: fn(&&RegionSummary) -> bool| {
+        regions.iter().filter(is_in).fold(0.0, |sum, it| sum + it.own_seconds)
+    };
+    let said = |mark: &str| definitions.attributes.get(mark).cloned();
+    Ok(CallPaths {
+        threads: definitions.locations.len(),
+        seconds: seconds(|_| true),
+        mpi_seconds: seconds(|it| it.paradigm == "mpi"),
+        seconds_per_visit: overhead.seconds_per_visit,
+        calibrated: overhead.calibrated,
+        overhead_seconds: overhead.seconds,
+        throttled: regions.iter().filter(|it| it.throttled).count(),
+        incomplete: said(marks::INCOMPLETE),
+        caveats: [marks::COLLAPSED, marks::CAVEATS].into_iter().filter_map(said).collect(),
+        regions,
+    })
 }
 
 /// As in "ranks 2-3,7". `None` for none.

@@ -6,12 +6,14 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
-use perfrig_experiment::{FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, write_file};
+use perfrig_experiment::{
+    FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE, write_file,
+};
 use perfrig_machine::cpus;
-use perfrig_profile::PROFILE_FILE;
+use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
-use super::{Directory, merge_calls};
+use super::{Directory, merge_calls, overview, timeline};
 use crate::record::{Entry, Event, JournalReader};
 
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
@@ -27,8 +29,17 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         let place = place_of(pass);
         let mut written =
             vec![write_bulk(directory, pass, &place), write_profile(directory, pass, &place)];
+        if let Some(limit) = pass.plan.trace_bytes {
+            written.push(replace_file(&place.join(TRACE_FILE), Durability::Synced, |draft| {
+                let limits = timeline::write(directory, pass, limit, draft)?;
+                let is_new = |text: &String| !experiment.warnings.contains(text);
+                let limits = limits.filter(is_new);
+                experiment.warnings.extend(limits);
+                Ok(())
+            }));
+        }
         if several && pass.number == experiment.main_pass {
-            let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE]
+            let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE, TRACE_FILE]
                 .into_iter()
                 .filter(|it| place.join(it).exists());
             written.extend(there.map(|name| copy(name, &place, &directory.path)));
@@ -65,14 +76,15 @@ fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<
 
 /// The ranks have been merged already, unless perfrig was killed or the disk was full.
 fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> Result<(), Error> {
-    if let Some(filter) = &pass.plan.filter {
+    if let Some(filter) = Filter::text_with(pass.plan.filter.as_deref(), &pass.plan.exclude) {
         write_file(&place.join(FILTER_FILE), filter.as_bytes(), 0o666, Durability::Synced)?;
     }
+    let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     if pass.call_paths.is_none() {
-        pass.call_paths = merge_calls(directory, pass)?;
+        merge_calls(directory, pass)?;
+        pass.call_paths = overview(&merged).ok();
         pass.call_paths.as_mut().map(|it| it.shorten());
     }
-    let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     match merged.exists() {
         true => fs::rename(merged, &path).map_err(|source| Error::Write { path, source }),
         false => Ok(()),

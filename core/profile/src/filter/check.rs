@@ -88,6 +88,10 @@ impl<'a> FilterCheck<'a> {
         })
     }
 
+    pub fn overhead_left(&self) -> Overhead {
+        self.after.overhead
+    }
+
     /// What is likely wrong with the filter. The text form leaves these out.
     pub fn warnings(&self) -> &[String] {
         &self.warnings

@@ -84,6 +84,29 @@ impl Filter {
             .map_err(|source| Error::Filter { path: path.into(), source })
     }
 
+    /// The text of a filter, followed by rules for the functions of these names. A C++ name needs
+    /// neither its return type nor its arguments. `None` if there is neither.
+    pub fn text_with(filter: Option<&str>, names: &[String]) -> Option<String> {
+        let base = filter.map(|text| Self::parse(text).map_or(text.into(), |it| it.portable_text));
+        let rule = |name: &String| {
+            let name = syntax::literal(name);
+            format!(
+                "  EXCLUDE {name} {name}(* {name}<*>(* *\\ {name}(* *\\ {name}<*>(* MANGLED {name}\n"
+            )
+        };
+        let rules: String = names.iter().map(rule).collect();
+        let block = format!("{}\n{rules}{}\n", syntax::REGIONS_BEGIN, syntax::REGIONS_END);
+        if names.is_empty() { base } else { Some(base.unwrap_or_default() + &block) }
+    }
+
+    pub fn pattern_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    pub fn has_file_rules(&self) -> bool {
+        self.rules.iter().any(|rule| rule.subject == Subject::File)
+    }
+
     /// Whether a function is filtered out. Pass an empty `mangled_name` if it has none.
     pub fn excludes(&self, file: &str, name: &str, mangled_name: &str) -> bool {
         let mut deciding = self.deciding_rules(file, name, mangled_name).into_iter().flatten();

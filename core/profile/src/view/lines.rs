@@ -8,6 +8,7 @@ use crate::{Error, Metric, Profile, Region, Scope, Values, by_region};
 pub(super) struct Line<'a> {
     pub name: &'a str,
     pub file: &'a str,
+    pub paradigm: &'a str,
     #[serde(flatten)]
     pub place: Option<Place<'a>>,
     pub visits: Option<u64>,
@@ -151,6 +152,7 @@ fn line<'a>(
     Line {
         name: &region.name,
         file: &region.file,
+        paradigm: &region.paradigm,
         place,
         visits: has_visits.then(|| sum(|it| it.visits) as u64),
         inclusive: sum(|it| it.inclusive),

@@ -44,6 +44,7 @@ pub struct View<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct RegionSummary {
     pub name: String,
+    pub paradigm: String,
     pub visits: u64,
     /// A recursive call counts once.
     pub inclusive_seconds: f64,
@@ -57,6 +58,7 @@ pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
     profile.numbers(Metric::VISITS, Scope::Exclusive)?;
     let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| RegionSummary {
         name: line.name.into(),
+        paradigm: line.paradigm.into(),
         visits: line.visits.unwrap_or_default(),
         inclusive_seconds: line.inclusive,
         exclusive_seconds: line.exclusive,

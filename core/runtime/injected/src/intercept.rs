@@ -92,6 +92,8 @@ pub fn wrap_all() {
                     bind(&openmp::WRAPPERS, name, &object, import.name)
                         .filter(|_| openmp::is_gnu(&object))
                 }
+                b"_Unwind_SetIP" => bind(&jumps::WRAPPERS, name, &object, import.name)
+                    .filter(|_| jumps::knows_unwinder(&object)),
                 _ => others().find_map(|wrappers| bind(wrappers, name, &object, import.name)),
             };
             function.inspect(|function| object.redirect(&import, *function));

@@ -5,6 +5,7 @@ use core::iter::successors;
 
 use crate::intercept::{Real, Wrapper};
 use crate::layout::{Word, kind};
+use crate::objects::Object;
 use crate::regions::stack_here;
 use crate::thread::Thread;
 use crate::{shared, sys, wrap};
@@ -49,13 +50,18 @@ pub fn prepare() {
     }
 }
 
+static FRAME_STACK: Real = Real::unknown();
+
+pub fn knows_unwinder(caller: &Object) -> bool {
+    FRAME_STACK.resolve(caller, c"_Unwind_GetCFA").is_some()
+}
+
 pub static WRAPPERS: [Wrapper; 5] = [
-    wrap!("__cxa_begin_catch", [a], |real, arguments| {
-        // SAFETY: the argument is an `_Unwind_Exception`. Unless the thread is being cancelled,
-        // the unwinder has left the catcher's stack pointer in its last word.
+    // A language's runtime calls this just before the unwinder goes to a handler or a destructor.
+    wrap!("_Unwind_SetIP", [a b], |real, arguments| {
+        // SAFETY: both take the unwinder's context, and `knows_unwinder` has resolved the first.
         unsafe {
-            let [_, _, forced, target] = (arguments[0] as *const [u64; 4]).read();
-            (forced == 0).then(|| unwind_to(target));
+            unwind_to(FRAME_STACK.call(&arguments[..1]));
             real.call(arguments)
         }
     }),

@@ -166,7 +166,7 @@ pub struct Node {
     /// ended. `THREAD`: 1 if it is its process's first.
     pub first: Word,
     /// `NAMED`: bytes in. `FUNCTION`: when throttling last looked. `PARALLEL`, `WORKER`: a link to
-    /// the team's next worker.
+    /// the team's next worker. `THREAD`: 1 if its trace was cut.
     pub second: Word,
 }
 
@@ -228,6 +228,8 @@ pub struct Name {
     /// "paradigm,role,name", then zeros.
     pub text: [Byte; SLOT as usize - 8],
 }
+
+pub const EVENTS_IN_CHUNK: usize = (CHUNK - SLOT) as usize / size_of::<TraceEvent>();
 
 /// A visit that has ended. The first with node 0 ends the chunk.
 #[repr(C)]

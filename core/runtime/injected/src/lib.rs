@@ -67,6 +67,7 @@ fn attach(hooks: &modules::Hooks) -> Option<()> {
 static AT_EXIT: extern "C" fn() = process::exits;
 
 /// Nothing here indexes, divides or unwraps in a way that can fail, and a test holds it to that.
+#[cfg(not(test))]
 #[panic_handler]
 fn on_panic(_: &core::panic::PanicInfo) -> ! {
     sys::abort()

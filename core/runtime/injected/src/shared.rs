@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::clock;
 use crate::layout::{Byte, CHUNK, Chunk, Header, Link, Module, Name, Node, Process, SLOT, Word};
-use crate::layout::{TraceEvent, kind};
+use crate::layout::{EVENTS_IN_CHUNK, TraceEvent, kind};
 use crate::sys::{self, File};
 
 struct Path([Byte; 64]);
@@ -78,15 +78,14 @@ fn new_chunk(kind: u8) -> Option<(&'static Chunk, u64)> {
     Some((chunk, offset))
 }
 
+pub fn has_room_for_trace() -> bool {
+    header().is_some_and(|it| it.trace_chunks.0.fetch_add(1, Relaxed) < it.trace_chunk_limit.get())
+}
+
 pub fn new_trace_chunk() -> Option<&'static [TraceEvent]> {
-    let header = header()?;
-    if header.trace_chunks.0.fetch_add(1, Relaxed) >= header.trace_chunk_limit.get() {
-        return None;
-    }
     let first = core::ptr::from_ref(new_chunk(kind::TRACE_CHUNK)?.0) as u64 + SLOT;
-    let count = (CHUNK - SLOT) as usize / size_of::<TraceEvent>();
     // SAFETY: that many fit in the rest of the chunk, and zeros are valid events.
-    Some(unsafe { core::slice::from_raw_parts(first as *const TraceEvent, count) })
+    Some(unsafe { core::slice::from_raw_parts(first as *const TraceEvent, EVENTS_IN_CHUNK) })
 }
 
 /// # Safety

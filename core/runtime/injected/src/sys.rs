@@ -23,6 +23,7 @@ pub type Handler = extern "C" fn();
 #[link(name = "dl")]
 #[link(name = "pthread")]
 unsafe extern "C" {
+    #[cfg(not(test))]
     pub safe fn abort() -> !;
     pub safe fn getpid() -> c_int;
     pub safe fn getauxval(entry: u64) -> u64;

@@ -30,7 +30,7 @@ pub fn has_dropped(node: &Node) -> bool {
 
 /// Just before a visit.
 pub fn is_due(node: &Node) -> bool {
-    node.visits.get() % WINDOW == 0
+    node.visits.get().is_multiple_of(WINDOW)
 }
 
 #[cold]

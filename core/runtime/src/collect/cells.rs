@@ -6,7 +6,7 @@ use super::places::Places;
 use super::processes::{Life, Processes};
 use crate::layout::{Node, kind};
 use crate::memory::Records;
-use crate::rank::{CallPath, Cell, RankThread};
+use crate::rank::{CallPath, Cell, RankThread, Visit};
 
 /// Further processes share one thread, or a script's thousands would make the profile huge.
 const DISTINCT_PROCESSES: usize = 64;
@@ -62,8 +62,8 @@ fn with_callers(mut cells: Cells, paths: &[CallPath]) -> Vec<Cell> {
 pub fn gather(
     records: &Records,
     ids: &[u64],
-    places: &Places,
-    processes: &Processes,
+    (places, processes): (&Places, &Processes),
+    visits: BTreeMap<u64, Vec<Visit>>,
     tick: f64,
 ) -> Vec<RankThread> {
     let mut by_thread: BTreeMap<u64, Cells> = BTreeMap::new();
@@ -99,10 +99,14 @@ pub fn gather(
     let mut shown: Vec<_> =
         shown.filter_map(|(id, threads)| Some((processes.0.get(&id)?, threads))).collect();
     shown.sort_by_key(|(life, _)| (life.mpi.is_none(), life.mpi));
-    lay_out(shown, &places.paths.list)
+    lay_out(shown, visits, &places.paths.list)
 }
 
-fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> Vec<RankThread> {
+fn lay_out(
+    processes: Vec<(&Life, Vec<(&Node, Cells)>)>,
+    mut visits: BTreeMap<u64, Vec<Visit>>,
+    paths: &[CallPath],
+) -> Vec<RankThread> {
     let (mut laid_out, mut rest) = (Vec::new(), Cells::new());
     let mpi_processes = processes.iter().filter(|(life, _)| life.mpi.is_some()).count();
     let distinct = mpi_processes + DISTINCT_PROCESSES;
@@ -133,6 +137,7 @@ fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> 
                 process_name,
                 mpi: life.mpi,
                 cells,
+                visits: visits.remove(&node.id.get().into()).unwrap_or_default(),
             });
         }
     }
@@ -143,6 +148,7 @@ fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> 
             process_name: Some("Other processes".into()),
             mpi: None,
             cells: rest.into_values().collect(),
+            visits: Vec::new(),
         });
     }
     laid_out

@@ -4,6 +4,7 @@ mod cells;
 mod places;
 mod processes;
 mod regions;
+mod visits;
 
 use std::fs::File;
 use std::io;
@@ -45,16 +46,15 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
     let regions = Regions::look_up(&records, &ids, (memory, files), &mut details);
     let places = Places::find(&records, &ids, &processes, regions);
     let tick = memory.seconds_per_tick();
-    details.threads = cells::gather(&records, &ids, &places, &processes, tick);
+    let visits = visits::gather(&records, &ids, &places, memory);
+    details.threads = cells::gather(&records, &ids, (&places, &processes), visits, tick);
+    let nodes = || ids.iter().filter_map(|id| records.node(*id));
+    details.trace_is_cut = nodes().any(|it| it.kind.get() == kind::THREAD && it.second.get() != 0);
     if details.threads.is_empty() {
         return Ok(None);
     }
 
-    let has = |kind| {
-        ids.iter()
-            .filter_map(|id| records.node(*id))
-            .any(|it| it.kind.get() == kind && it.visits.get() > 0)
-    };
+    let has = |kind| nodes().any(|it| it.kind.get() == kind && it.visits.get() > 0);
     if has(kind::TOO_DEEP) {
         details
             .collapsed

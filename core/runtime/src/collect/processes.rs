@@ -110,7 +110,7 @@ fn note_faults(process: &Process, details: &mut Details) {
         ),
         (
             process.unseen_ends.get() != 0,
-            "some calls ended unseen, as with coroutines, vfork or a static C++ library, so they \
+            "some calls ended unseen, as with coroutines, vfork or -static-libgcc, so they \
              may have time of their callers",
         ),
     ];

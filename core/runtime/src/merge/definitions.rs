@@ -6,7 +6,7 @@ use perfrig_profile::{
     CallPath, Definitions, Location, Metric, Node, Process, Region, ValueType, marks,
 };
 
-use super::overview::Remarks;
+use super::remarks::Remarks;
 use super::table::METRICS;
 use super::{RankFile, Tree};
 use crate::rank::{Details, Numbered};
@@ -31,7 +31,7 @@ pub fn build(
     set(marks::SECONDS_PER_VISIT, format!("{:.12}", remarks.seconds_per_visit));
     set(marks::INCOMPLETE, remarks.incomplete.join("; "));
     set(marks::COLLAPSED, remarks.collapsed.join("; "));
-    set("perfrig::caveats", remarks.caveats.join("; "));
+    set(marks::CAVEATS, remarks.caveats.join("; "));
     (definitions, rows)
 }
 

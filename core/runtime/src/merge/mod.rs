@@ -1,7 +1,7 @@
 //! Joins the ranks' profiles into one `.cubex`, in two readings: first the trees, then the values.
 
 mod definitions;
-mod overview;
+mod remarks;
 mod table;
 
 use std::fs::File;
@@ -9,10 +9,8 @@ use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use perfrig_experiment::CallPaths;
 use perfrig_profile::Writer;
 
-use self::overview::Tally;
 use self::table::{METRICS, Table};
 use crate::rank::{self, CallPath, Details, Numbered, RankRegion};
 
@@ -55,15 +53,10 @@ impl Tree {
     }
 }
 
-/// Writes the profile of `ranks`, and gives its overview. `missing` says what else is not in it.
+/// Writes the profile of `ranks`. `missing` says what else is not in it.
 ///
 /// A large profile needs a file of its own size in `scratch` for a while.
-pub fn merge(
-    ranks: &[RankFile],
-    missing: &[String],
-    out: File,
-    scratch: &Path,
-) -> io::Result<CallPaths> {
+pub fn merge(ranks: &[RankFile], missing: &[String], out: File, scratch: &Path) -> io::Result<()> {
     let named = |path: &Path| {
         let path = path.display().to_string();
         move |error: io::Error| io::Error::new(error.kind(), format!("{path}: {error}"))
@@ -76,10 +69,9 @@ pub fn merge(
         details.throttled = throttled.copied().collect();
         all_details.push(details);
     }
-    let remarks = overview::Remarks::gather(ranks, &all_details, missing);
+    let remarks = remarks::Remarks::gather(ranks, &all_details, missing);
     let (definitions, rows) = definitions::build(&tree, ranks, &all_details, &remarks);
 
-    let mut tally = Tally::new(&definitions);
     let mut table = Table::new(&definitions, scratch);
     for rank in ranks {
         let (mut input, translation, details) = tree.open(&rank.path).map_err(named(&rank.path))?;
@@ -89,7 +81,6 @@ pub fn merge(
             cells
                 .iter_mut()
                 .for_each(|it| it.path = rows[translation.paths[it.path as usize] as usize]);
-            tally.add(&cells);
             table.add_column(&cells)?;
         }
     }
@@ -106,5 +97,5 @@ pub fn merge(
         }
     }
     writer.finish()?;
-    Ok(tally.finish(remarks))
+    Ok(())
 }

@@ -8,9 +8,8 @@ use std::fs::File;
 use std::path::Path;
 
 use memmap2::Mmap;
-use object::elf::FileHeader64;
-use object::read::elf::{FileHeader, ProgramHeader};
-use object::{Endianness, Object, ObjectSymbol, ReadCache, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use perfrig_sdk::Instrumentation;
 
 pub use self::names::Outlined;
 use self::sources::Sources;
@@ -29,17 +28,24 @@ pub struct Function {
     pub(crate) is_part: bool,
 }
 
-/// Whether `perfrig instrument` has linked this file.
-pub fn is_instrumented(path: &Path) -> bool {
-    let has_note = || {
-        let data = ReadCache::new(File::open(path).ok()?);
-        let header = FileHeader64::<Endianness>::parse(&data).ok()?;
-        let endian = header.endian().ok()?;
-        let segments = header.program_headers(endian, &data).ok()?.iter();
-        let notes = segments.filter_map(|segment| segment.notes(endian, &data).ok()?).flatten();
-        Some(notes.map_while(Result::ok).any(|note| note.name() == b"perfrig"))
+/// What a program's file was built with.
+pub fn instrumentation(path: &Path) -> Instrumentation {
+    let binary = File::open(path).ok().and_then(|file| Binary::read(&file));
+    let Some(object) = binary.as_ref().and_then(|it| object::File::parse(&*it.0).ok()) else {
+        return Instrumentation::None;
     };
-    path.is_file() && has_note() == Some(true)
+    let mut symbols = object.dynamic_symbols().chain(object.symbols());
+    let libraries =
+        object.section_by_name(".dynstr").and_then(|it| it.data().ok()).unwrap_or_default();
+    if object.section_by_name(".note.perfrig").is_some() {
+        Instrumentation::Perfrig
+    } else if libraries.split(|byte| *byte == 0).any(|name| name.starts_with(b"libscorep_"))
+        || symbols.any(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(b"SCOREP_")))
+    {
+        Instrumentation::ScoreP
+    } else {
+        Instrumentation::None
+    }
 }
 
 struct Symbol<'a> {

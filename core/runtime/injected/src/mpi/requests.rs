@@ -89,10 +89,10 @@ pub fn add(request: u64, pending: Pending) -> Option<()> {
 
 /// Looks up a request that existed at `serial`, and forgets it if `is_over`.
 fn find(request: u64, serial: u64, is_over: impl FnOnce(Pending) -> bool) -> Option<Pending> {
-    // SAFETY: the lock is held, and the entry came from `malloc` and is unlinked before it is freed.
     at(
         request,
         |entry| entry.serial <= serial,
+        // SAFETY: the lock is held, and the entry came from `malloc` and is unlinked before it is freed.
         |link| unsafe {
             let entry = link.load(Relaxed);
             let pending = entry.as_ref()?.pending;

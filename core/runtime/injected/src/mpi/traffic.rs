@@ -118,8 +118,8 @@ pub fn count(traffic: Traffic, arguments: Arguments, invoke: Invoke) -> (u64, Op
         {
             *status = own_status.as_mut_ptr() as u64;
         }
-        // SAFETY: the argument points to a request.
         (Traffic::Free, [request]) if *request != 0 => {
+            // SAFETY: the argument points to a request.
             freed = Some(unsafe { library.handle(*request, 0) })
         }
         _ => {}

@@ -1,0 +1,113 @@
+//! Asking the strategy, and checking what it answers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use perfrig_sdk::wire::Connection;
+use perfrig_sdk::{Next, Pass, Progress};
+
+use crate::pass::Runner;
+use crate::plugins::{Patience, Pending};
+use crate::subject::Subject;
+use crate::{Error, Installed, Warnings, launch};
+
+/// Ends a strategy that never stops.
+pub const MAX_PASSES: usize = 10_000;
+const PATIENCE_AFTER_SIGNAL: Duration = Duration::from_secs(3);
+
+pub struct Counsel<'a> {
+    name: &'a str,
+    connection: Arc<Mutex<Connection>>,
+    pub progress: Progress,
+}
+
+impl<'a> Counsel<'a> {
+    pub fn new(strategy: &'a Installed, runner: &Runner, subject: &Subject) -> Self {
+        let (name, settings) = (&strategy.description.name, runner.settings);
+        let mut progress = Progress::default();
+        (progress.command, progress.base) = (runner.command.into(), settings.base.clone());
+        (progress.program, progress.instrumentation) =
+            (subject.program.clone(), subject.instrumentation);
+        progress.options = settings.options.get(name).cloned().unwrap_or_default();
+        Self {
+            name,
+            connection: Arc::new(Mutex::new(Connection::new((strategy.connect)()))),
+            progress,
+        }
+    }
+
+    /// `None` if the strategy has failed, after a warning.
+    pub fn ask(
+        &self,
+        runner: &Runner,
+        subject: &Subject,
+        warnings: &Warnings,
+    ) -> Result<Option<Next>, Error> {
+        let next =
+            self.wait_for_answer(runner)?.and_then(|next| match self.problem(&next, runner) {
+                // A plan comes from what the user wrote.
+                Some(problem) if next.is_plan => {
+                    Err(perfrig_sdk::Error::invalid(format!("strategy '{}': {problem}", self.name)))
+                }
+                Some(problem) => Err(perfrig_sdk::Error::failed(problem)),
+                None => Ok(next),
+            });
+        match next {
+            Ok(next) => {
+                // Better now than after hours of earlier passes.
+                let counts: std::collections::BTreeMap<_, _> =
+                    next.passes().map(|it| (it.processes, it)).collect();
+                for pass in counts.into_values().filter(|_| next.is_plan) {
+                    launch::prepare(runner, &subject.launch, pass, "".as_ref())?;
+                }
+                Ok(Some(next))
+            }
+            Err(why) if why.is_invalid() => Err(Error::Usage(why.to_string())),
+            Err(why) if why.is_unavailable() => {
+                Err(Error::Refused { name: self.name.into(), why: why.to_string() })
+            }
+            Err(why) => {
+                warnings.warn(&format!("going on without strategy '{}': {why}", self.name));
+                Ok(None)
+            }
+        }
+    }
+
+    /// What is left to do without the strategy.
+    pub fn fallback(&self) -> Option<Pass> {
+        self.progress.passes.is_empty().then(|| self.progress.base.clone())
+    }
+
+    /// A strategy may take its time, since it may be asking the user. A signal ends the wait.
+    fn wait_for_answer(&self, runner: &Runner) -> Result<perfrig_sdk::Result<Next>, Error> {
+        let (question, strategy, signals) =
+            (self.progress.clone(), self.connection.clone(), runner.signals);
+        let pending = Pending::spawn(move || strategy.lock().next(question));
+        // Most likely it has no further pass, and then the signal was the program's affair alone.
+        let mut patience = Patience::new(PATIENCE_AFTER_SIGNAL);
+        let answer = pending.wait_while(|| signals.interrupted().is_none() || patience.lasts());
+        answer.ok_or_else(|| Error::Interrupted(signals.interrupted().unwrap_or(0)))
+    }
+
+    fn problem(&self, next: &Next, runner: &Runner) -> Option<String> {
+        match self.progress.passes.len() + next.passes().count() {
+            0 => Some("it asked for no pass".into()),
+            count if count > MAX_PASSES => {
+                Some(format!("it asked for more than {MAX_PASSES} passes"))
+            }
+            _ => next.passes().find_map(|pass| runner.cast(pass).err()),
+        }
+    }
+}
+
+/// Shows what the strategy has to say, and how many runs it plans.
+pub fn announce(next: &Next, warnings: &Warnings, inform: fn(&str)) {
+    next.remarks.notes.iter().for_each(|note| inform(note));
+    next.remarks.warnings.iter().for_each(|warning| drop(warnings.warn(warning)));
+    match next.passes().count() {
+        _ if !next.is_plan => {}
+        1 => inform("the program will run once"),
+        count => inform(&format!("the program will run {count} times")),
+    }
+}

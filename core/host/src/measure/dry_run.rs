@@ -1,0 +1,55 @@
+//! What a measurement would do.
+
+use perfrig_sdk::{Exit, OsText, Pass, PassSummary};
+use serde::Serialize;
+
+use super::counsel::{Counsel, announce};
+use super::{Request, Setup, runner};
+use crate::process::Signals;
+use crate::{Error, Plugins, Warnings, launch};
+
+/// A strategy that goes by results may never stop without any.
+const MOST_QUESTIONS: usize = 100;
+
+#[derive(Serialize)]
+pub struct PlannedPass {
+    #[serde(flatten)]
+    pub pass: Pass,
+    /// Without perfrig's own wrapper.
+    pub command: Vec<OsText>,
+}
+
+/// The passes, if each succeeded and measured nothing. No file is written.
+pub fn dry_run(
+    plugins: &Plugins,
+    request: &Request,
+    warnings: &Warnings,
+) -> Result<Vec<PlannedPass>, Error> {
+    let setup = Setup::new(request)?;
+    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let runner = runner(plugins, request, &setup.settings, &signals);
+    let mut counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
+    counsel.progress.dry_run = true;
+    let mut planned = Vec::new();
+    for _ in 0..MOST_QUESTIONS {
+        let next = counsel.ask(&runner, &setup.subject, warnings)?;
+        next.as_ref().inspect(|next| announce(next, warnings, request.inform));
+        let passes: Vec<Pass> = next.as_ref().map_or_else(
+            || counsel.fallback().into_iter().collect(),
+            |it| it.passes().cloned().collect(),
+        );
+        let is_last = passes.is_empty() || next.is_none();
+        for pass in passes {
+            let command = launch::shown(&runner, &setup.subject.launch, &pass)?;
+            let mut summary = PassSummary::default();
+            (summary.pass, summary.exit) = (pass.clone(), Some(Exit::Code(0)));
+            counsel.progress.passes.push(summary);
+            planned.push(PlannedPass { pass, command });
+        }
+        if is_last {
+            return Ok(planned);
+        }
+    }
+    warnings.warn("the strategy may ask for more or fewer passes, going by what they measure");
+    Ok(planned)
+}

@@ -1,0 +1,128 @@
+//! A TOML file whose entries know their lines. Errors are whole messages.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::suggest;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// Without a BOM, and with plain line ends.
+pub fn read_text(path: &Path) -> Result<String, String> {
+    let named = |problem: &str| format!("{}: {problem}", path.display());
+    let mut bytes = Vec::new();
+    let is_special = path.metadata().is_ok_and(|it| !it.is_file());
+    let opened = if is_special { Err(ErrorKind::InvalidInput.into()) } else { File::open(path) };
+    opened
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| named(&format!("{error}; it must be a readable file")))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(named("it is larger than 1 MiB; shorten it"));
+    }
+    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") || bytes.contains(&0) {
+        return Err(named("it is UTF-16 or binary; save it as UTF-8"));
+    }
+    let text = String::from_utf8(bytes).map_err(|_| named("it is not UTF-8; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub struct Document<'a> {
+    path: &'a Path,
+    text: &'a str,
+    root: DeTable<'a>,
+}
+
+fn place(path: &Path, text: &str, offset: usize) -> String {
+    let line = 1 + text.bytes().take(offset).filter(|byte| *byte == b'\n').count();
+    format!("{}, line {line}", path.display())
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str, path: &'a Path) -> Result<Self, String> {
+        let root = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let start = text.get(..offset).and_then(|it| it.rfind('\n')).map_or(0, |it| it + 1);
+            let line = text[start..].lines().next().unwrap_or_default();
+            // Word processors put these in, and they look like the real thing.
+            let remedy = match line.chars().find(|it| "\u{a0}\u{200b}“”‘’".contains(*it)) {
+                Some(odd) => format!("replace U+{:04X} by a plain space or quote", odd as u32),
+                None => "correct it to valid TOML".into(),
+            };
+            format!("{}: {}; {remedy}", place(path, text, offset), error.message().trim())
+        })?;
+        Ok(Self { path, text, root: root.into_inner() })
+    }
+
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        self.entries_of(&self.root)
+    }
+
+    /// In the order of the file.
+    fn entries_of<'b>(&'b self, table: &'b DeTable<'b>) -> Vec<Entry<'b>> {
+        let entry = |(key, value): (&'b Spanned<toml::de::DeString<'b>>, _)| Entry {
+            key: key.get_ref(),
+            offset: key.span().start,
+            value,
+            document: self,
+        };
+        let mut entries: Vec<_> = table.iter().map(entry).collect();
+        entries.sort_by_key(|entry| entry.offset);
+        entries
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub key: &'a str,
+    offset: usize,
+    value: &'a Spanned<DeValue<'a>>,
+    document: &'a Document<'a>,
+}
+
+impl<'a> Entry<'a> {
+    /// The file and the line.
+    pub fn place(&self) -> String {
+        place(self.document.path, self.document.text, self.offset)
+    }
+
+    pub fn wrong(&self, problem: impl std::fmt::Display) -> String {
+        format!("{}: {problem}", self.place())
+    }
+
+    pub fn unknown(&self, known: &[&str]) -> String {
+        self.wrong(format!(
+            "unknown key '{}'; {}",
+            self.key,
+            suggest(self.key, known.iter().copied())
+        ))
+    }
+
+    /// A string, a number or a boolean, as text.
+    pub fn scalar(&self) -> Option<String> {
+        scalar(self.value)
+    }
+
+    pub fn list(&self) -> Option<Vec<String>> {
+        self.value.get_ref().as_array()?.iter().map(scalar).collect()
+    }
+
+    pub fn table(&self) -> Option<Vec<Entry<'a>>> {
+        Some(self.document.entries_of(self.value.get_ref().as_table()?))
+    }
+}
+
+fn scalar(value: &Spanned<DeValue>) -> Option<String> {
+    match value.get_ref() {
+        DeValue::String(text) => Some(text.to_string()),
+        DeValue::Integer(it) => {
+            i64::from_str_radix(it.as_str(), it.radix()).ok().map(|it| it.to_string())
+        }
+        DeValue::Float(number) => Some(number.as_str().into()),
+        DeValue::Boolean(flag) => Some(flag.to_string()),
+        _ => None,
+    }
+}

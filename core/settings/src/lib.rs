@@ -1,0 +1,7 @@
+//! The TOML files that users write, and messages about their mistakes.
+
+mod document;
+mod words;
+
+pub use document::{Document, Entry, read_text};
+pub use words::{INTERVALS, parse_interval, parse_size, suggest};

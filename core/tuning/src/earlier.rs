@@ -1,0 +1,63 @@
+//! The run that a filter is generated from.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use perfrig_experiment::{Experiment, FILTER_FILE};
+use perfrig_machine::entries;
+use perfrig_profile::{Filter, PROFILE_FILE, Profile};
+use perfrig_sdk::{Error, Instrumentation, Progress, Result};
+
+pub struct Earlier {
+    /// Its directory or file, for messages.
+    pub name: String,
+    pub profile: Profile,
+    /// The one with which it was measured.
+    pub filter: Option<Filter>,
+}
+
+impl Earlier {
+    /// perfrig's or Score-P's experiment directory, or the profile in one.
+    pub fn open(path: &Path) -> std::result::Result<Self, perfrig_profile::Error> {
+        let profile = Profile::open(path)?;
+        let beside = profile.path().with_file_name(FILTER_FILE);
+        let has_filter = profile.path().ends_with(PROFILE_FILE) && beside.exists();
+        let filter = has_filter.then(|| Filter::read(beside)).transpose()?;
+        Ok(Self { name: path.display().to_string(), profile, filter })
+    }
+
+    /// Of the program's experiments in the current directory, the newest that has a profile.
+    pub fn newest(progress: &Progress) -> Result<Option<Self>> {
+        let written =
+            |path: PathBuf| Some((path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?, path));
+        let mut found: Vec<_> =
+            entries(".").into_iter().filter_map(|(name, _)| written(name.into())).collect();
+        found.sort_by_key(|(time, _)| Reverse(*time));
+        let newest =
+            found.into_iter().map(|(_, path)| path).find(|path| is_of_program(path, progress));
+        let damaged =
+            |why| Error::invalid(format!("{why}; or name another experiment with --from"));
+        newest.map(|path| Self::open(&path).map_err(damaged)).transpose()
+    }
+}
+
+fn is_of_program(directory: &Path, progress: &Progress) -> bool {
+    Experiment::read(directory).is_ok_and(|it| it.program == progress.program)
+}
+
+/// Why there is no filter, and how to get one.
+pub fn missing(progress: &Progress) -> Error {
+    let program = progress.program.as_path().file_name().unwrap_or_default().display();
+    let build = match progress.instrumentation {
+        Instrumentation::None => "build it with 'perfrig instrument' if you have not, and ",
+        _ => "",
+    };
+    Error::unavailable(
+        format!(
+            "it needs a filter, and no experiment here has a profile of {program} to generate one from"
+        ),
+        format!(
+            "{build}do an initial run first ('perfrig run -- ...'), or give --from DIR or --filter FILE"
+        ),
+    )
+}

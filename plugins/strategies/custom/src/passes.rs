@@ -1,0 +1,73 @@
+//! From a recipe to its passes.
+
+use perfrig_sdk::Pass;
+
+use crate::recipe::{Recipe, Sweep};
+
+const MOST_PASSES: usize = 10_000;
+
+/// What the user's flags have changed in `base` comes before the recipe, and a sweep before both.
+pub fn list(recipe: &Recipe, base: &Pass, filter: Option<&str>) -> Result<Vec<Pass>, String> {
+    let (mut pass, default) = (base.clone(), Pass::default());
+    pass.processes =
+        recipe.processes.filter(|_| base.processes == default.processes).unwrap_or(base.processes);
+    pass.threads = base.threads.or(recipe.threads);
+    pass.interval =
+        recipe.interval.filter(|_| base.interval == default.interval).unwrap_or(base.interval);
+    pass.throttle = base.throttle && recipe.throttle.unwrap_or(filter.is_none());
+    pass.sources = recipe.sources.clone().unwrap_or(pass.sources);
+    pass.groups = recipe.groups.clone().unwrap_or(pass.groups);
+    pass.filter = filter.map(Into::into);
+    pass.environment
+        .extend(recipe.environment.iter().map(|(name, value)| (name.clone(), value.into())));
+
+    let rounds = recipe.repetitions.unwrap_or(1) as usize;
+    let count = recipe.sweeps.iter().map(Sweep::len).fold(rounds, usize::saturating_mul);
+    if count > MOST_PASSES {
+        return Err(format!("it makes more than {MOST_PASSES} passes; split it into several"));
+    }
+    let mut combinations = vec![pass];
+    for sweep in &recipe.sweeps {
+        let vary = |pass: Pass| (0..sweep.len()).map(move |step| sweep.apply(step, pass.clone()));
+        combinations = combinations.into_iter().flat_map(vary).collect();
+    }
+    let round = |round: usize| {
+        let number = move |pass: &Pass| {
+            if rounds > 1 { labelled(pass.clone(), &format!("#{round}")) } else { pass.clone() }
+        };
+        combinations.iter().map(number)
+    };
+    Ok((1..=rounds).flat_map(round).collect())
+}
+
+fn labelled(mut pass: Pass, word: &str) -> Pass {
+    pass.label = format!("{} {word}", pass.label).trim_start().into();
+    pass
+}
+
+impl Sweep {
+    fn len(&self) -> usize {
+        match self {
+            Self::Processes(counts) | Self::Threads(counts) => counts.len(),
+            Self::Variable(_, values) => values.len(),
+        }
+    }
+
+    fn apply(&self, step: usize, mut pass: Pass) -> Pass {
+        let word = match self {
+            Self::Processes(counts) => {
+                pass.processes = counts[step];
+                format!("processes={}", counts[step])
+            }
+            Self::Threads(counts) => {
+                pass.threads = Some(counts[step]);
+                format!("threads={}", counts[step])
+            }
+            Self::Variable(name, values) => {
+                pass.environment.insert(name.clone(), (&values[step]).into());
+                format!("{name}={}", values[step])
+            }
+        };
+        labelled(pass, &word)
+    }
+}

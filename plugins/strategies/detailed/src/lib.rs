@@ -1,0 +1,63 @@
+//! The strategy for a close look: a filtered pass with a timeline and a finer interval.
+
+mod size;
+
+use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Pass, Plugin};
+use perfrig_sdk::{Progress, Result, Strategy};
+use perfrig_settings::parse_size;
+use perfrig_tuning::{Earlier, Tuning};
+
+const FINE_INTERVAL: f64 = 0.1;
+
+#[derive(Default)]
+struct Detailed;
+
+impl Strategy for Detailed {
+    fn next(&mut self, progress: &Progress) -> Result<Next> {
+        if !progress.passes.is_empty() {
+            return Ok(Next::stop());
+        }
+        let limit = trace_limit(progress)?;
+        // A program without call paths has nothing to filter. A script may run one that has.
+        let has_call_paths = progress.instrumentation != Instrumentation::None;
+        let needs_filter = has_call_paths
+            || Tuning::is_asked_for(progress)
+            || Earlier::newest(progress)?.is_some();
+        let tuning = needs_filter.then(|| Tuning::choose(progress)).transpose()?;
+
+        let mut traced =
+            tuning.as_ref().map_or_else(|| progress.base.clone(), |it| it.pass(progress));
+        (traced.label, traced.trace_bytes) = ("timeline".into(), Some(limit));
+        if traced.interval == Pass::default().interval {
+            traced.interval = FINE_INTERVAL;
+        }
+        let size = size::prepare(&mut traced, progress.instrumentation, tuning.as_ref());
+        let mut next =
+            tuning.iter().fold(Next::plan([traced]), |next, tuning| tuning.explain(next));
+        match size {
+            Ok(note) => next.remarks.note(note),
+            Err(warning) => next.remarks.warn(warning),
+        }
+        Ok(next)
+    }
+}
+
+fn trace_limit(progress: &Progress) -> Result<u64> {
+    let text: String = progress.options.get("trace-size")?;
+    parse_size(&text).filter(|it| *it >= perfrig_trace::SMALLEST_LIMIT).ok_or_else(|| {
+        Error::invalid(format!(
+            "--trace-size cannot be '{text}'; give a size from 256kB, such as 50MB"
+        ))
+    })
+}
+
+fn plugin() -> Plugin {
+    let help = "As finetuned, with a timeline, a finer interval and counters";
+    let size =
+        OptionSpec::new("trace-size", OptionKind::Text, "The most that trace.json.gz may take");
+    perfrig_tuning::with_options(Plugin::new("detailed", env!("CARGO_PKG_VERSION"), help))
+        .option(size.default_value("50MB"))
+        .strategy::<Detailed>()
+}
+
+perfrig_sdk::export_plugin!(plugin);

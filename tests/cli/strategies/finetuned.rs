@@ -1,0 +1,127 @@
+use super::*;
+
+const RUN: &str = "--strategy finetuned";
+const HEAVY: &str = "main=1 main/setup=1 main/run_round=20 main/run_round/heavy_sort=20 main/run_round/heavy_smooth=20";
+
+#[test]
+fn a_generated_filter_keeps_exact_counts_of_all_but_the_throttled() {
+    let sandbox = after_initial_run();
+    let (ran, tree) = measure(&sandbox, &format!("{RUN} --overhead 20% -- ./calls 20"), 0);
+    let all = format!("{HEAVY} main/run_round/hash_block=2000");
+    tree.assert_paths(&all);
+    assert_has(&ran.stderr, "generated from perfrig_calls_initial_1x1 excludes 3 functions");
+    let filter = text_of(&sandbox, "out/scorep.filter");
+    assert_has(&filter, "MANGLED mix_leaf");
+    assert_eq!(filter.matches("throttled: it was called so often").count(), 3);
+
+    // A tighter budget, on top of the newest run's filter.
+    let ran =
+        sandbox.perfrig(&format!("run {RUN} --overhead 0.05% -o tight -- ./calls 20")).expect(0);
+    assert_has(&ran.stderr, "generated from out excludes");
+    assert_eq!(
+        ["hash_block", "mix_leaf", "main"].map(|it| Tree::read(&sandbox, "tight").visits_of(it)),
+        [0, 0, 1]
+    );
+
+    // The repetition has the first filter, although other runs are newer and its source is gone.
+    sandbox.shell("rm -r perfrig_calls_initial_1x1; mv out moved; cd /; $HOME/moved/reproduce.sh -o again").expect(0);
+    Tree::read(&sandbox, "again").assert_paths(&all);
+}
+
+#[test]
+fn scorep_scores_rule_can_choose_instead() {
+    let sandbox = after_initial_run();
+    let from = "--from perfrig_calls_initial_1x1";
+    let (_, tree) = measure(
+        &sandbox,
+        &format!("{RUN} {from} --score-options timepervisit=100000,visits=5000 -- ./calls 20"),
+        0,
+    );
+    tree.assert_paths(HEAVY);
+    let ran = sandbox.perfrig(&format!("run {RUN} --score-options visit=1 -- ./calls")).expect(2);
+    assert_has(&ran.stderr, "--score-options");
+}
+
+#[test]
+fn without_an_earlier_run_of_the_same_program_it_asks_for_one() {
+    let sandbox = after_initial_run();
+    sandbox.shell("cp calls other").expect(0);
+    let before = sandbox.list(".");
+    for strategy in ["finetuned", "detailed"] {
+        let ran = sandbox.perfrig(&format!("run --strategy {strategy} -- ./other 1")).expect(125);
+        assert_has(&ran.stderr, "do an initial run first");
+        assert_eq!((ran.stdout, sandbox.list(".")), (String::new(), before.clone()));
+    }
+    assert_has(
+        &sandbox.perfrig(&format!("run {RUN} --dry-run -- env A=1 ./calls")).expect(0).stderr,
+        "generated from",
+    );
+    for (flags, message) in
+        [("--from src", "--from: "), ("--overhead 2", "such as 2%"), ("--filter none", "none")]
+    {
+        assert_has(
+            &sandbox.perfrig(&format!("run {RUN} {flags} -- ./calls")).expect(2).stderr,
+            message,
+        );
+    }
+    assert_has(&sandbox.perfrig("run --filter f -- ./calls").expect(2).stderr, "finetuned");
+}
+
+#[test]
+fn a_users_filter_works_by_file_and_by_name_and_is_checked() {
+    let sandbox = after_initial_run();
+    let filter = excluding("*_leaf fib hash_blok hash_*").replace('\n', "\r\n");
+    sandbox.put("it's $x.filter", format!("\u{feff}{filter}"));
+    let ran = sandbox
+        .perfrig(&format!("run {RUN} -o own --filter"))
+        .args(["it's $x.filter", "./calls", "20"])
+        .expect(0);
+    Tree::read(&sandbox, "own").assert_paths(HEAVY);
+    assert_has(ran.warnings()[0], "line 2: 'hash_blok'");
+
+    sandbox.put("files", "SCOREP_FILE_NAMES_BEGIN EXCLUDE */src/calls.c SCOREP_FILE_NAMES_END");
+    measure(&sandbox, &format!("{RUN} --filter files -- ./calls 20"), 0).1.assert_paths("");
+    sandbox.put("bad", "\nEXCLUDE x");
+    assert_has(
+        &sandbox.perfrig(&format!("run {RUN} --filter bad -- ./calls")).expect(2).stderr,
+        "line 2",
+    );
+}
+
+#[test]
+fn the_editor_gets_a_filter_with_hints_and_its_result_is_checked() {
+    let sandbox = built("gcc -O2 src/calls.c -o calls");
+    let edit = |editor: &str, flags: &str| {
+        let mut command =
+            sandbox.perfrig(&format!("run {RUN} --edit-filter {flags} -- ./calls 20"));
+        command.env("EDITOR", editor);
+        command
+    };
+    edit("sed -i 's/^  EXCLUDE$/EXCLUDE *_leaf fib hash_block/'", "-o first").expect(0);
+    Tree::read(&sandbox, "first").assert_paths(HEAVY);
+    assert_has(&text_of(&sandbox, "calls.filter"), "the last pattern that matches decides");
+    sandbox.shell("EDITOR=false first/reproduce.sh -o again").expect(0);
+
+    let ran = edit("echo oops >>", "--filter calls.filter").expect(2);
+    assert_has(&ran.stderr, "calls.filter, line ");
+    assert!(ran.stdout.is_empty() && text_of(&sandbox, "calls.filter").ends_with("oops\n"));
+    assert_has(&edit("false", "").expect(125).stderr, "edit calls_2.filter yourself");
+    assert_has(&text_of(&sandbox, "calls_2.filter"), "# MANGLED heavy_sort");
+}
+
+#[test]
+fn ranks_share_the_filter() {
+    for mpi in crate::calls::installed_mpis().take(1) {
+        let sandbox = built(&format!("mpicc.{mpi} -O2 -fopenmp src/stencil.c -o stencil"));
+        sandbox.perfrig("run -n 2 -t 1 -- ./stencil").with_mpi().expect(0);
+        let (_, tree) = measure(
+            &sandbox,
+            &format!("{RUN} --overhead 50% -t 1 -- mpirun.{mpi} -np 2 ./stencil"),
+            0,
+        );
+        assert_eq!(
+            ["relax_row", "average4", "MPI_Allreduce"].map(|it| tree.visits_of(it)),
+            [12_800, 0, 100]
+        );
+    }
+}

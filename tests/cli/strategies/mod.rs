@@ -1,0 +1,26 @@
+//! The strategies that build on a first look.
+
+mod custom;
+mod detailed;
+mod finetuned;
+mod scorep;
+
+use std::fs;
+
+use crate::calls::{Tree, WithMpi, built, measure, with_sources};
+use crate::support::*;
+
+/// A sandbox with `./calls`, and an initial run of it.
+fn after_initial_run() -> Sandbox {
+    let sandbox = built("gcc -O2 src/calls.c -o calls");
+    sandbox.perfrig("run -- ./calls 100").expect(0);
+    sandbox
+}
+
+fn text_of(sandbox: &Sandbox, file: &str) -> String {
+    fs::read_to_string(sandbox.path(file)).unwrap()
+}
+
+fn excluding(patterns: &str) -> String {
+    format!("SCOREP_REGION_NAMES_BEGIN\nEXCLUDE {patterns}\nSCOREP_REGION_NAMES_END")
+}
