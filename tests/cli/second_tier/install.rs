@@ -9,6 +9,7 @@ fn the_readmes_first_command_measures_an_example() {
         without_test_variables(std::process::Command::new(checkout().join("quickstart")));
     let ran = quickstart.current_dir(sandbox.path(".")).expect(0);
     assert_has(&ran.stdout, "checksum ");
+    assert_has(&ran.stderr, "visits  heavy_sort");
     assert_has(&ran.stderr, "Results are in perfrig_calls_initial_1x1");
     assert!(target_directory().join("release/perfrig").exists());
 }
@@ -39,6 +40,10 @@ fn cargo_install_gives_a_binary_that_works_alone() {
     let script =
         "mv prefix/bin/perfrig alone; rm -r prefix; ./alone run -o out -- true; ./alone report out";
     assert_has(&sandbox.shell(script).expect(0).stdout, "CPU time");
+    let script = r#"./alone instrument cc -O2 "$0" -o calls && ./alone run -q -- ./calls &&
+        ./alone run --strategy finetuned -- ./calls"#;
+    let ran = sandbox.shell(script).arg(checkout().join("tests/workloads/calls.c")).expect(0);
+    assert_has(&ran.stderr, "100 visits  heavy_sort");
     if have("sh5util") {
         assert_eq!(sandbox.extract("out", "Tasks")["CPUTime"].len(), 2);
     }
