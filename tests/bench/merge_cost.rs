@@ -19,7 +19,7 @@ pub fn child(directory: &Path, ranks: u32) {
         path: directory.join(rank.to_string()),
     };
     let out = File::create(directory.join("profile.cubex")).unwrap();
-    merge(&(0..ranks).map(file).collect::<Vec<_>>(), &[], out, directory).unwrap();
+    merge(&(0..ranks).map(file).collect::<Vec<_>>(), &[], &[], out, directory).unwrap();
 }
 
 /// Each has a function of its own, so that no two trees are alike.

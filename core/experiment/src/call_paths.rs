@@ -29,8 +29,8 @@ impl CallPaths {
     /// Gives all regions, and keeps those that are listed.
     pub fn shorten(&mut self) -> Vec<RegionSummary> {
         let all = std::mem::take(&mut self.regions);
-        let first = |throttled| all.iter().filter(move |it| it.throttled == throttled).take(LISTED);
-        self.regions = first(false).chain(first(true)).cloned().collect();
+        let throttled = all.iter().skip(LISTED).filter(|it| it.throttled).take(LISTED);
+        self.regions = all.iter().take(LISTED).chain(throttled).cloned().collect();
         all
     }
 }

@@ -25,9 +25,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
         quantity(it.seconds, "s")
     ));
     let share = |seconds: f64| 100.0 * seconds / it.seconds;
-    let is_notable = |region: &&perfrig_sdk::RegionSummary| {
-        !region.throttled && share(region.own_seconds) >= 0.5
-    };
+    let is_notable = |region: &&perfrig_sdk::RegionSummary| share(region.own_seconds) >= 0.5;
     let heaviest: Vec<_> = it.regions.iter().filter(is_notable).take(SHOWN).collect();
     let width = heaviest.iter().map(|region| count(region.visits as f64).len()).max().unwrap_or(0);
     for region in heaviest {
@@ -36,11 +34,12 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
             share(region.own_seconds),
             quantity(region.own_seconds, "s")
         );
+        let caveat = if region.throttled { "  [at least: throttled in some ranks]" } else { "" };
         let visits = if region.visits == 1 { "visit " } else { "visits" };
         section.line(
             &time,
             format!(
-                "{:>width$} {visits}  {}",
+                "{:>width$} {visits}  {}{caveat}",
                 count(region.visits as f64),
                 shortened(&region.name)
             ),

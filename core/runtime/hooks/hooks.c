@@ -29,7 +29,8 @@ struct hooks {
 
 HIDDEN struct hooks perfrig_hooks;
 
-HIDDEN void __cyg_profile_func_enter(void *function, void *caller)
+/* Weak, since a program may have its own. */
+HIDDEN __attribute__((weak)) void __cyg_profile_func_enter(void *function, void *caller)
 {
     void (*hook)(void *, void *, void *) = __atomic_load_n(&perfrig_hooks.enter, __ATOMIC_RELAXED);
     (void)caller;
@@ -37,7 +38,7 @@ HIDDEN void __cyg_profile_func_enter(void *function, void *caller)
         hook(function, __builtin_dwarf_cfa(), __builtin_return_address(0));
 }
 
-HIDDEN void __cyg_profile_func_exit(void *function, void *caller)
+HIDDEN __attribute__((weak)) void __cyg_profile_func_exit(void *function, void *caller)
 {
     void (*hook)(void *, void *, void *) = __atomic_load_n(&perfrig_hooks.leave, __ATOMIC_RELAXED);
     (void)caller;

@@ -20,6 +20,8 @@ mod symbols;
 
 pub use collect::{Ending, rescue};
 pub use instrument::{InstrumentError, Instrumented, instrument};
+pub use layout::MAX_COUNTERS;
+pub use memory::ThreadEvent;
 pub use merge::{RankFile, merge};
 pub use modules::Selection;
 pub use rank::{Cell, RankProfile, RankRegion, RankThread};

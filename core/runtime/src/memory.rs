@@ -13,14 +13,26 @@ use rustix::process::{Resource, getrlimit};
 
 use crate::clock;
 use crate::layout::{
-    Byte, CHUNK, EVENTS_IN_CHUNK, Header, Module, Name, Node, Process, SLOT, TraceEvent, kind,
+    Byte, CHUNK, Counts, EVENTS_IN_CHUNK, Header, MAX_COUNTERS, Module, Name, Node, Process, SLOT,
+    TraceEvent, kind,
 };
 
 /// Only what is written takes memory. The last quarter is for perfrig's own answers.
 const SIZE: u64 = 256 << 30;
+/// The counters' names are in the first chunk, after the header.
+const NAMES_OFFSET: u64 = 4096;
 
 pub fn anonymous_file(name: &str) -> io::Result<File> {
     Ok(memfd_create(name, MemfdFlags::CLOEXEC)?.into())
+}
+
+/// An event that each thread opens for itself, as `perf_event_open` takes it.
+pub struct ThreadEvent {
+    pub name: String,
+    pub pmu_type: u32,
+    pub configs: [u64; 3],
+    pub exclude_kernel: bool,
+    pub exclude_hv: bool,
 }
 
 pub struct Memory {
@@ -76,6 +88,33 @@ impl Memory {
         self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
     }
 
+    /// The events for each thread to open. Those of one PMU form a group.
+    pub fn set_counters(&self, counters: &[ThreadEvent]) -> io::Result<()> {
+        const EXCLUDE_KERNEL: u64 = 1 << 5;
+        const EXCLUDE_HV: u64 = 1 << 6;
+        let counters = &counters[..counters.len().min(MAX_COUNTERS)];
+        for (event, place) in counters.iter().zip(&self.header().counters) {
+            place.pmu_type.set(event.pmu_type);
+            place
+                .leader
+                .set(counters.iter().take_while(|it| it.pmu_type != event.pmu_type).count() as u32);
+            place.configs.iter().zip(event.configs).for_each(|(word, it)| word.set(it));
+            place.flags.set(
+                u64::from(event.exclude_kernel) * EXCLUDE_KERNEL
+                    + u64::from(event.exclude_hv) * EXCLUDE_HV,
+            );
+        }
+        self.header().counter_count.set(counters.len() as u64);
+        let names: Vec<_> = counters.iter().map(|it| &it.name).collect();
+        self.file.write_all_at(&serde_json::to_vec(&names)?, NAMES_OFFSET)
+    }
+
+    pub fn counter_names(&self) -> Vec<String> {
+        let text = self.read(NAMES_OFFSET, CHUNK - NAMES_OFFSET).unwrap_or_default();
+        serde_json::from_slice(text.split(|byte| *byte == 0).next().unwrap_or_default())
+            .unwrap_or_default()
+    }
+
     /// The chunks that are in use now.
     pub fn records(&self) -> io::Result<Records> {
         let chunks = self.header().chunks.get().clamp(1, self.file.metadata()?.len() / CHUNK);
@@ -119,6 +158,10 @@ impl Records {
 
     pub fn name(&self, id: u64) -> Option<&Name> {
         self.at(id).filter(|_| self.kind(id) == kind::NAME)
+    }
+
+    pub fn counts(&self, id: u64) -> Option<&Counts> {
+        self.at(id).filter(|_| self.kind(id) == kind::COUNTS)
     }
 
     pub fn node(&self, id: u64) -> Option<&Node> {

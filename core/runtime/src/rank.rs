@@ -1,7 +1,7 @@
 //! One rank's call paths, with names, and the file in which they wait for the other ranks'.
 //!
 //! The file has a header line, a line of JSON for the tree and one for the threads, and then each
-//! thread's cells, then its visits, as little-endian words. The tree stands alone because it is often the same in
+//! thread's cells and counts, then their visits, as little-endian words. The tree stands alone because it is often the same in
 //! every rank, and then need not be read again.
 
 use std::collections::{BTreeSet, HashMap};
@@ -101,9 +101,19 @@ pub struct RankThread {
     pub mpi: Option<(u32, u32)>,
     #[serde(skip)]
     pub cells: Vec<Cell>,
+    #[serde(skip)]
+    pub counts: Vec<PathCount>,
     /// Only in a detailed run. Each caller comes before its callees.
     #[serde(skip)]
     pub visits: Vec<Visit>,
+}
+
+/// Without the callees'. Those for the same path and counter add up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PathCount {
+    pub path: u32,
+    pub counter: usize,
+    pub value: u64,
 }
 
 /// Times are in nanoseconds of Unix time.
@@ -122,6 +132,9 @@ pub struct Details {
     pub seconds_per_visit: f64,
     pub arguments: usize,
     pub trace_is_cut: bool,
+    pub counters: Vec<String>,
+    /// Why there are no counts for them.
+    pub uncounted: Option<String>,
     pub incomplete: BTreeSet<String>,
     pub collapsed: BTreeSet<String>,
     pub caveats: BTreeSet<String>,
@@ -135,6 +148,18 @@ pub struct RankProfile {
 }
 
 impl RankProfile {
+    /// Each counter's, over all threads.
+    pub fn counter_totals(&self) -> Vec<u64> {
+        let counts = self.details.threads.iter().flat_map(|thread| &thread.counts);
+        let total = |counter| {
+            counts
+                .clone()
+                .filter(|it| it.counter == counter)
+                .fold(0u64, |sum, it| sum.saturating_add(it.value))
+        };
+        (0..self.details.counters.len()).map(total).collect()
+    }
+
     pub fn write(&self, out: impl Write) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(1 << 16, out);
         out.write_all(HEADER)?;
@@ -144,6 +169,10 @@ impl RankProfile {
         out.write_all(b"\n")?;
         for thread in &self.details.threads {
             write_list(&mut out, thread.cells.iter().map(Cell::words))?;
+            write_list(
+                &mut out,
+                thread.counts.iter().map(|it| [it.path.into(), it.counter as u64, it.value]),
+            )?;
         }
         for thread in &self.details.threads {
             write_list(
@@ -159,7 +188,7 @@ impl RankProfile {
         let (tree, mut details) = read_head(&mut input)?;
         let (regions, paths) = parse_tree(&tree)?;
         for thread in &mut details.threads {
-            thread.cells = read_cells(&mut input, paths.len())?;
+            read_values(&mut input, paths.len(), thread)?;
         }
         for thread in &mut details.threads {
             let visit =
@@ -220,9 +249,20 @@ pub fn parse_tree(line: &[u8]) -> io::Result<(Vec<RankRegion>, Vec<CallPath>)> {
     if (0..).zip(&paths).all(fits) { Ok((regions, paths)) } else { Err(damaged()) }
 }
 
-/// The next thread's cells, in a tree of that many paths.
-pub fn read_cells(input: &mut impl BufRead, paths: usize) -> io::Result<Vec<Cell>> {
-    read_list(input, paths, Cell::from_words)
+/// The next thread's cells and counts, in a tree of that many paths.
+pub fn read_values(
+    input: &mut impl BufRead,
+    paths: usize,
+    thread: &mut RankThread,
+) -> io::Result<()> {
+    let count = |[path, counter, value]: [u64; 3]| PathCount {
+        path: path as u32,
+        counter: counter as usize,
+        value,
+    };
+    thread.cells = read_list(input, paths, Cell::from_words)?;
+    thread.counts = read_list(input, paths, count)?;
+    Ok(())
 }
 
 #[cfg(test)]

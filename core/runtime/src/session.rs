@@ -29,6 +29,8 @@ pub struct Options {
     pub path_limit: u64,
     /// How many visits to record one by one. Each thread rounds up to a few thousand.
     pub traced_visits: u64,
+    /// Up to [`crate::MAX_COUNTERS`] events to count for each call path.
+    pub counters: Vec<crate::ThreadEvent>,
     pub selection: Option<Box<dyn Selection>>,
 }
 
@@ -54,6 +56,7 @@ impl<T: Send + 'static> Session<T> {
             .header()
             .trace_chunk_limit
             .set(options.traced_visits.div_ceil(EVENTS_IN_CHUNK as u64));
+        memory.set_counters(&options.counters)?;
         let mut runtime = anonymous_file(&format!("perfrig-{token:x}"))?;
         runtime.write_all(RUNTIME)?;
         let (arrivals, requests) = io::pipe()?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{Experiment, FILTER_FILE};
 use perfrig_machine::entries;
-use perfrig_profile::{Filter, PROFILE_FILE, Profile};
+use perfrig_profile::{Filter, PROFILE_FILE, Profile, marks};
 use perfrig_sdk::{Error, Instrumentation, Progress, Result};
 
 pub struct Earlier {
@@ -14,16 +14,28 @@ pub struct Earlier {
     pub profile: Profile,
     /// The one with which it was measured.
     pub filter: Option<Filter>,
+    /// Why it may say little about the run that is to come.
+    pub doubt: Option<String>,
 }
 
 impl Earlier {
     /// perfrig's or Score-P's experiment directory, or the profile in one.
-    pub fn open(path: &Path) -> std::result::Result<Self, perfrig_profile::Error> {
+    pub fn open(
+        path: &Path,
+        progress: &Progress,
+    ) -> std::result::Result<Self, perfrig_profile::Error> {
         let profile = Profile::open(path)?;
         let beside = profile.path().with_file_name(FILTER_FILE);
         let has_filter = profile.path().ends_with(PROFILE_FILE) && beside.exists();
         let filter = has_filter.then(|| Filter::read(beside)).transpose()?;
-        Ok(Self { name: path.display().to_string(), profile, filter })
+        let name = path.display().to_string();
+        let program = Experiment::read(path).map(|it| it.program).ok();
+        let other =
+            program.filter(|it| it.as_path().file_name() != progress.program.as_path().file_name());
+        let incomplete = profile.definitions().attributes.get(marks::INCOMPLETE);
+        let doubt = other.map(|it| format!("{name} is a run of {}", it.as_path().display()));
+        let doubt = doubt.or(incomplete.map(|why| format!("{name} is incomplete ({why})")));
+        Ok(Self { name, profile, filter, doubt })
     }
 
     /// Of the program's experiments in the current directory, the newest that has a profile.
@@ -37,7 +49,7 @@ impl Earlier {
             found.into_iter().map(|(_, path)| path).find(|path| is_of_program(path, progress));
         let damaged =
             |why| Error::invalid(format!("{why}; or name another experiment with --from"));
-        newest.map(|path| Self::open(&path).map_err(damaged)).transpose()
+        newest.map(|path| Self::open(&path, progress).map_err(damaged)).transpose()
     }
 }
 

@@ -76,9 +76,9 @@ impl Tuning {
         );
         let rule = Rule::from_options(progress)?;
         let earlier = match options.optional::<PathBuf>("from")? {
-            Some(path) => {
-                Some(Earlier::open(&path).map_err(|why| invalid(format!("--from: {why}")))?)
-            }
+            Some(path) => Some(
+                Earlier::open(&path, progress).map_err(|why| invalid(format!("--from: {why}")))?,
+            ),
             // A filter of the user's own needs no earlier run, so a damaged one does not matter.
             None if file.is_some() => Earlier::newest(progress).ok().flatten(),
             None => Earlier::newest(progress)?,
@@ -132,7 +132,7 @@ impl Tuning {
 
     /// `None` without an earlier run.
     fn generate(&mut self, rule: &Rule) -> Result<Option<String>> {
-        let Some(Earlier { name, profile, filter }) = &self.earlier else { return Ok(None) };
+        let Some(Earlier { name, profile, filter, doubt }) = &self.earlier else { return Ok(None) };
         let generated = match rule {
             Rule::Budget(budget) => filter_for_budget(profile, *budget, filter.as_ref()),
             Rule::Score(rule) => filter_by_rule(profile, rule, filter.as_ref()),
@@ -147,6 +147,16 @@ impl Tuning {
             "a filter generated from {name} excludes {count} function{plural}{more}, and should leave an overhead of {}",
             generated.overhead
         ));
+        doubt.iter().for_each(|doubt| {
+            self.remarks.warn(format!(
+                "{doubt}, so the filter may miss frequent functions; name a better run with --from"
+            ))
+        });
+        for name in generated.shared_names.iter().take(MOST_WARNINGS) {
+            self.remarks.warn(format!(
+                "several files have a function '{name}', and a filter can only exclude them all"
+            ));
+        }
         if !generated.meets_budget {
             self.remarks.warn("MPI and OpenMP calls alone cost more than the overhead budget");
         }

@@ -6,11 +6,11 @@ use super::*;
 #[cfg(target_arch = "x86_64")]
 fn call_sites_are_overwritten_while_threads_run_them() {
     let sandbox = built("gcc -O2 -fcf-protection=none -pthread src/own_code.c -o own");
-    assert_eq!(sandbox.shell("./own").expect(0).stdout, "1600004 2 2\n");
-    assert_eq!(measure(&sandbox, "--no-throttle -- ./own", 0).0.stdout, "1600004 0 0\n");
+    assert_eq!(sandbox.shell("./own").expect(0).stdout, "16000004 2 2\n");
+    assert_eq!(measure(&sandbox, "--no-throttle -- ./own", 0).0.stdout, "16000004 0 0\n");
     for flags in ["", "--no-throttle --exclude tiny"] {
         let (ran, tree) = measure(&sandbox, &format!("{flags} -- ./own"), 0);
-        assert_eq!(ran.stdout, "1600004 0 2\n");
+        assert_eq!(ran.stdout, "16000004 0 2\n");
         assert_eq!(tree.visits_of("THREADS/work/kept"), 4);
         assert_eq!(tree.visits_of("tiny") > 0, flags.is_empty());
         tree.assert_unqualified();
@@ -71,4 +71,11 @@ fn where_code_cannot_be_written_the_hook_checks_and_the_profile_says_so() {
         assert!(tree.region("mix_leaf").is_throttled() && tree.visits_of("mix_leaf") < 1_000_000);
         assert_eq!(tree.row("visits", "main/run_round/hash_block"), [2000.0]);
     }
+}
+
+#[test]
+fn a_short_burst_of_tiny_calls_is_not_throttled() {
+    let sandbox = built("gcc -O2 -pthread src/flow.c -o flow");
+    let (_, tree) = measure(&sandbox, "-- ./flow leaves 100000", 0);
+    assert_eq!((tree.region("leaf").is_throttled(), tree.visits_of("leaf")), (false, 100_000));
 }

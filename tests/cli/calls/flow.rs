@@ -139,3 +139,13 @@ fn arguments_and_results_survive_the_hooks() {
         }
     }
 }
+
+#[test]
+fn a_procedure_inside_another_ends_when_it_returns() {
+    if have("gfortran") {
+        let (_, tree) = measure(&built("gfortran -O0 src/inner.f90 -o inner"), "-- ./inner", 0);
+        tree.assert_paths("main=1 main/MAIN__=1 main/MAIN__/host=1 main/MAIN__/host/inner=3");
+        assert!(tree.sum("time", "main/MAIN__/host") >= 1.0);
+        tree.assert_unqualified();
+    }
+}

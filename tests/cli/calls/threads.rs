@@ -15,6 +15,9 @@ fn each_thread_has_its_own_values() {
     assert!(tree.row("total", "THREADS/worker")[1] < tree.row("total", "main")[0] - 0.19);
     tree.assert_unqualified();
 
+    let (_, tree) = measure(&sandbox, "-- ./flow straggle", 0);
+    assert!(tree.row("total", "")[0] < tree.row("total", "")[1] - 0.1);
+
     let (_, tree) = measure(&sandbox, "-- ./flow threads 500 3", 0);
     assert_eq!(tree.visits_of("leaf"), 6000);
     assert_eq!(tree.definitions.locations.len(), 257);

@@ -26,7 +26,7 @@ fn calls_has_the_counts_of_its_header() {
         // Clang's line tables have only the line of the brace.
         assert_eq!(region.first_line, Some(if compiler == "gcc" { 40 } else { 41 }));
         assert_has(&ran.stderr, "2,000 visits  hash_block");
-        assert_has(&ran.stderr, "it distorts these times");
+        assert!(sandbox.report("out")["call_paths"]["overhead_seconds"].as_f64() > Some(0.004));
     }
 }
 

@@ -125,3 +125,28 @@ fn ranks_share_the_filter() {
         );
     }
 }
+
+#[test]
+fn a_doubtful_source_and_a_shared_name_get_warnings() {
+    let sandbox = with_sources();
+    let helper = "#include \"src/common.h\"\nKEPT static void helper(void) { sink++; }\n";
+    sandbox.put(
+        "a.c",
+        format!("{helper}void often(void) {{ for (int i = 0; i < 9999999; i++) helper(); }}"),
+    );
+    sandbox.put(
+        "b.c",
+        format!("{helper}void often(void); int main(void) {{ often(); helper(); _exit(0); }}"),
+    );
+    sandbox
+        .shell(r#""$PERFRIG" instrument cc -O2 a.c b.c && "$PERFRIG" run -o first ./a.out"#)
+        .expect(0);
+    let ran = sandbox.perfrig(&format!("run {RUN} -o out -- ./a.out")).expect(0);
+    assert_has(ran.warnings()[0], "first is incomplete");
+    assert_has(ran.warnings()[1], "several files have a function 'helper'");
+    assert_has(&text_of(&sandbox, "out/scorep.filter"), "b.c goes with it");
+    assert_has(
+        &sandbox.perfrig(&format!("run {RUN} --from first -- true")).expect(0).stderr,
+        "first is a run of",
+    );
+}

@@ -69,6 +69,8 @@ KEPT void *worker(void *calls)
     return NULL;
 }
 
+KEPT void *straggler(void *unused) { PAUSE(300); return unused; }
+
 KEPT void ending(const char *how)
 {
     PAUSE(100);
@@ -126,6 +128,12 @@ int main(int argc, char **argv)
                 pthread_join(threads[i], NULL);
         }
         PAUSE(200);
+    } else if (MODE("straggle")) {
+        pthread_create(&(pthread_t){0}, NULL, straggler, NULL);
+        pthread_exit(NULL);
+    } else if (MODE("leaves")) {
+        for (long i = atol(argv[2]); i > 0; i--)
+            leaf();
     } else if (MODE("end")) {
         leaf();
         ending(argv[2]);

@@ -8,7 +8,7 @@ KEPT long tiny(long n) { return n + 2; }
 static void *work(void *unused)
 {
     long n = 0;
-    for (int i = 0; i < 200000; i++)
+    for (int i = 0; i < 2000000; i++)
         n = tiny(n);
     return (void *)(kept(n) + (long)unused);
 }

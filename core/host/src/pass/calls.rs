@@ -129,7 +129,13 @@ impl Calls {
         });
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
         let session = Session::start(
-            Options { throttle: plan.throttle, path_limit, traced_visits, selection },
+            Options {
+                throttle: plan.throttle,
+                path_limit,
+                traced_visits,
+                counters: Vec::new(),
+                selection,
+            },
             guard,
         )?;
         Ok(Self { session, recorder: recorder.clone(), journal, unmatched })

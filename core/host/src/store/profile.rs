@@ -51,7 +51,7 @@ pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error
     }
     let missing = Vec::from_iter(name_ranks(&missing).map(|it| format!("{it} left no call paths")));
     replace_file(&directory.merged_profile(pass.number), Durability::Synced, |draft| {
-        merge(&files, &missing, File::create(draft)?, &directory.journals())
+        merge(&files, &[], &missing, File::create(draft)?, &directory.journals())
     })
 }
 

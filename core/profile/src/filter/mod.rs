@@ -85,13 +85,13 @@ impl Filter {
     }
 
     /// The text of a filter, followed by rules for the functions of these names. A C++ name needs
-    /// neither its return type nor its arguments. `None` if there is neither.
+    /// neither its return type nor its arguments, and a Fortran name no module. `None` if there is neither.
     pub fn text_with(filter: Option<&str>, names: &[String]) -> Option<String> {
         let base = filter.map(|text| Self::parse(text).map_or(text.into(), |it| it.portable_text));
         let rule = |name: &String| {
             let name = syntax::literal(name);
             format!(
-                "  EXCLUDE {name} {name}(* {name}<*>(* *\\ {name}(* *\\ {name}<*>(* MANGLED {name}\n"
+                "  EXCLUDE {name} {name}(* {name}<*>(* *\\ {name}(* *\\ {name}<*>(* *::{name} MANGLED {name}\n"
             )
         };
         let rules: String = names.iter().map(rule).collect();

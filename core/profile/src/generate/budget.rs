@@ -67,7 +67,13 @@ pub fn filter_for_budget(
         ));
     }
     let text = filter_text(&heading, profile.definitions(), base, &exclusions);
-    Ok(Generated { text, excluded: names(&exclusions), overhead, meets_budget })
+    Ok(Generated {
+        text,
+        excluded: names(&exclusions),
+        shared_names: super::shared_names(profile.definitions(), &exclusions),
+        overhead,
+        meets_budget,
+    })
 }
 
 fn functions<'a>(

@@ -25,6 +25,8 @@ pub struct Generated {
     pub text: String,
     /// The names of the functions that it excludes beyond those of the filter it builds on.
     pub excluded: Vec<String>,
+    /// Those of the names that functions in several files have. All of these go.
+    pub shared_names: Vec<String>,
     /// What is left with it.
     pub overhead: Overhead,
     /// True also if there was no budget.
@@ -68,6 +70,9 @@ fn filter_text(
         let place =
             if region.file.is_empty() { String::new() } else { format!(" in {}", region.file) };
         comment(&mut text, "    ", [&format!("{}{place}", region.name), reason]);
+        let others = namesakes(definitions, region)
+            .map(|it| format!("the function of this name in {} goes with it", it.file));
+        comment(&mut text, "    ", others);
         let _ = writeln!(text, "    MANGLED {}\n", literal(&region.mangled_name));
     }
     text + REGIONS_END + "\n"
@@ -85,4 +90,15 @@ fn overhead_left(costs: &Costs, base: Option<&Filter>, exclusions: &[Exclusion])
 
 fn names(exclusions: &[Exclusion]) -> Vec<String> {
     exclusions.iter().map(|it| it.region.name.clone()).collect()
+}
+
+fn namesakes<'a>(definitions: &'a Definitions, of: &'a Region) -> impl Iterator<Item = &'a Region> {
+    definitions.regions.iter().filter(|it| it.mangled_name == of.mangled_name && it.file != of.file)
+}
+
+fn shared_names(definitions: &Definitions, exclusions: &[Exclusion]) -> Vec<String> {
+    let is_shared = |region: &&Region| {
+        namesakes(definitions, region).any(|it| !(it.is_throttled() && region.is_throttled()))
+    };
+    exclusions.iter().map(|it| it.region).filter(is_shared).map(|it| it.name.clone()).collect()
 }

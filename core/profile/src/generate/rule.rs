@@ -183,5 +183,11 @@ pub fn filter_by_rule(
     let mut heading = rule.heading();
     heading.push(format!("Predicted overhead with it: {overhead}; {}.", overhead.basis()));
     let text = filter_text(&heading, profile.definitions(), base, &exclusions);
-    Ok(Generated { text, excluded: names(&exclusions), overhead, meets_budget: true })
+    Ok(Generated {
+        text,
+        excluded: names(&exclusions),
+        shared_names: super::shared_names(profile.definitions(), &exclusions),
+        overhead,
+        meets_budget: true,
+    })
 }

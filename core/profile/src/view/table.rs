@@ -26,7 +26,7 @@ impl View<'_> {
     fn cells(&self, line: &Line) -> [String; 7] {
         let bound = |figure: String| if line.throttled { format!(">={figure}") } else { figure };
         let share = |value: f64| match self.total > 0.0 {
-            true => format!("{:.1}", 100.0 * value / self.total),
+            true => format!("{:.1}", 100.0 * value / self.total).replace("-0.0", "0.0"),
             false => "-".into(),
         };
         [

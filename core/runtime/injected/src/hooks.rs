@@ -18,14 +18,19 @@ fn erase(site: u64) {
 
 /// Calls whose stack stood at `overrun` or below have ended.
 #[inline(always)]
-pub fn enter(function: u64, (stack, overrun): (u64, u64), site: u64) -> Option<()> {
+pub fn enter(function: u64, (stack, overrun): (u64, u64), site: u64) -> Option<&'static Node> {
     Thread::this()?.exclusively(stack, |thread| {
         thread.close_overrun(overrun);
-        if let Some(Entered::Dropped) = thread.enter(Callee::function(function), stack) {
-            HAS_DROPPED.set(1);
-            erase(site);
+        match thread.enter(Callee::function(function), stack)? {
+            Entered::Node(node) => return Some(node),
+            Entered::Collapsed(_) => {}
+            Entered::Dropped => {
+                HAS_DROPPED.set(1);
+                erase(site);
+            }
         }
-    })
+        None
+    })?
 }
 
 /// Gives the node that a function is returning from, and closes what was left open inside it.

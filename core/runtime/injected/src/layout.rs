@@ -89,6 +89,8 @@ pub struct Header {
     pub chunk_limit: Word,
     pub path_limit: Word,
     pub trace_chunk_limit: Word,
+    pub counter_count: Word,
+    pub counters: [Counter; MAX_COUNTERS],
     // The program counts these.
     pub chunks: Word,
     pub paths: Word,
@@ -97,30 +99,58 @@ pub struct Header {
     pub unrecorded: Word,
 }
 
+pub const MAX_COUNTERS: usize = 15;
+
+/// An event for each thread to open.
+#[repr(C)]
+pub struct Counter {
+    pub pmu_type: Half,
+    /// The position of its group's first.
+    pub leader: Half,
+    pub configs: [Word; 3],
+    /// Those of a `perf_event_attr`.
+    pub flags: Word,
+}
+
+/// With counters, this follows a node, and has what was counted while that was the innermost.
+#[repr(C)]
+pub struct Counts {
+    pub kind: Byte,
+    pub values: [Word; MAX_COUNTERS],
+}
+
+/// Why a process has no counts.
+pub mod uncounted {
+    pub const REFUSED: u8 = 1;
+    pub const SHARED: u8 = 2;
+}
+
 pub mod kind {
     pub const CHUNK: u8 = 1;
     pub const TRACE_CHUNK: u8 = 2;
     pub const PROCESS: u8 = 3;
     pub const MODULE: u8 = 4;
     pub const NAME: u8 = 5;
+    pub const COUNTS: u8 = 6;
+    pub const PADDING: u8 = 7;
 
     // The rest are nodes.
     /// A thread. Its `origin` is its process, and its `address` is 1 + its OpenMP number, or 0.
-    pub const THREAD: u8 = 6;
+    pub const THREAD: u8 = 8;
     /// What signal handlers do while they interrupt a hook. Its `origin` is the thread's node.
-    pub const HANDLERS: u8 = 7;
-    pub const FUNCTION: u8 = 8;
-    pub const PARALLEL: u8 = 9;
+    pub const HANDLERS: u8 = 9;
+    pub const FUNCTION: u8 = 10;
+    pub const PARALLEL: u8 = 11;
     /// Its `address` is the id of a [`super::Name`].
-    pub const NAMED: u8 = 10;
+    pub const NAMED: u8 = 12;
     /// A worker's share of the `PARALLEL` node whose id is its `address`.
-    pub const WORKER: u8 = 11;
+    pub const WORKER: u8 = 13;
     /// Stands for the interrupted node, whose id is its `address`.
-    pub const INTERRUPTED: u8 = 12;
-    pub const TOO_DEEP: u8 = 13;
-    pub const TOO_MANY: u8 = 14;
+    pub const INTERRUPTED: u8 = 14;
+    pub const TOO_DEEP: u8 = 15;
+    pub const TOO_MANY: u8 = 16;
     /// Serves as `TOO_MANY` anywhere in its thread when there is no room even for that.
-    pub const SPARE: u8 = 15;
+    pub const SPARE: u8 = 17;
 }
 
 /// Why a function is not measured.
@@ -142,6 +172,8 @@ pub struct Chunk {
 pub struct Node {
     pub kind: Byte,
     pub dropped: Byte,
+    /// How far the function has moved the stack by the time of its entry hook.
+    pub pushed: Byte,
     pub depth: Half,
     /// With `parent`, what it is looked up by.
     pub key: Word,
@@ -154,6 +186,7 @@ pub struct Node {
     pub stack: Word,
     pub total: Word,
     pub min: Word,
+    /// `THREAD`: when it ended, or 0.
     pub max: Word,
     /// Time in its children since throttling last looked at it.
     pub inner: Word,
@@ -176,6 +209,7 @@ pub struct Process {
     pub aborted: Byte,
     pub cannot_erase: Byte,
     pub lost_tail_calls: Byte,
+    pub uncounted: Byte,
     pub id: Half,
     pub pid: Half,
     /// The id of the process that it is a fork of, or 0.
@@ -242,3 +276,4 @@ pub struct TraceEvent {
 const _: () = assert!(size_of::<Node>() == SLOT as usize && size_of::<Name>() == SLOT as usize);
 const _: () = assert!(size_of::<Process>() <= SLOT as usize);
 const _: () = assert!(size_of::<Module>() <= SLOT as usize);
+const _: () = assert!(size_of::<Counts>() == SLOT as usize);

@@ -6,6 +6,7 @@
 #![no_std]
 
 mod clock;
+mod counters;
 mod hooks;
 mod index;
 mod intercept;

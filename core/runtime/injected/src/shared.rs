@@ -7,7 +7,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 
 use crate::clock;
 use crate::layout::{Byte, CHUNK, Chunk, Header, Link, Module, Name, Node, Process, SLOT, Word};
-use crate::layout::{EVENTS_IN_CHUNK, TraceEvent, kind};
+use crate::layout::{Counts, EVENTS_IN_CHUNK, TraceEvent, kind};
 use crate::sys::{self, File};
 
 struct Path([Byte; 64]);
@@ -24,7 +24,10 @@ static PIPE: Path = Path([const { Byte::zero() }; 64]);
 static TOKEN: Word = Word::zero();
 static HEADER: Link<Header> = Link::none();
 static LATEST_CHUNK: Link<Chunk> = Link::none();
-pub static USES_TSC: Byte = Byte::zero();
+static USES_TSC: Byte = Byte::zero();
+pub static HAS_COUNTERS: Byte = Byte::zero();
+/// Whether a hook needs only the time-stamp counter.
+pub static IS_SIMPLE: Byte = Byte::zero();
 
 pub fn now() -> u64 {
     clock::ticks(USES_TSC.get() != 0)
@@ -44,6 +47,8 @@ pub fn connect() -> Option<()> {
     // SAFETY: the file starts with a header, and the mapping stays.
     let header: &Header = unsafe { map(0, CHUNK)?.cast().as_ref() };
     USES_TSC.set(header.uses_tsc.get() as u8);
+    HAS_COUNTERS.set((header.counter_count.get() > 0).into());
+    IS_SIMPLE.set((USES_TSC.get() > HAS_COUNTERS.get()).into());
     HEADER.set(Some(header));
     Some(())
 }
@@ -99,6 +104,8 @@ unsafe impl Record for Process {}
 unsafe impl Record for Module {}
 // SAFETY: as above.
 unsafe impl Record for Name {}
+// SAFETY: as above.
+unsafe impl Record for Counts {}
 
 /// One thread's supply of records.
 #[repr(C)]
@@ -124,6 +131,16 @@ impl Arena {
         self.next_id.add(1);
         self.left.set(self.left.get() - 1);
         Some(record)
+    }
+
+    pub fn add_node(&self, kind: u8, fill: impl FnOnce(&Node, u32)) -> Option<&'static Node> {
+        if HAS_COUNTERS.get() == 0 {
+            return self.add(kind, fill);
+        }
+        if self.left.get() == 1 {
+            self.add(kind::PADDING, |_: &Counts, _| {});
+        }
+        self.add(kind, fill).inspect(|_| _ = self.add(kind::COUNTS, |_: &Counts, _| {}))
     }
 
     fn refill(&self) -> Option<()> {

@@ -115,8 +115,17 @@ pub struct File(c_int);
 impl File {
     pub fn open(path: &CStr) -> Option<Self> {
         // SAFETY: the path is a C string.
-        let file = unsafe { open(path.as_ptr().cast(), OPEN_FLAGS) };
+        unsafe { Self::own(open(path.as_ptr().cast(), OPEN_FLAGS)) }
+    }
+
+    /// # Safety
+    /// It is negative, or a descriptor that nobody else will close.
+    pub unsafe fn own(file: c_int) -> Option<Self> {
         (file >= 0).then(|| Self(file))
+    }
+
+    pub fn number(&self) -> c_int {
+        self.0
     }
 
     pub fn first_word(&self) -> Option<u64> {

@@ -5,6 +5,7 @@ use core::ptr;
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 
+use crate::counters::ThreadCounters;
 use crate::index::Index;
 use crate::layout::{Byte, Half, Link, Node, Word, kind};
 use crate::shared::{self, Arena};
@@ -14,10 +15,11 @@ use crate::{process, sys};
 const DISTINCT_THREADS: u64 = 256;
 /// The C library calls destructors in up to four rounds, and the program's may be instrumented.
 const DESTRUCTOR_ROUNDS: u8 = 3;
-/// Stands where the thread's address would, if it has none or is making one.
 const NO_THREAD: u64 = 0;
 
 static KEY: Half = Half::zero();
+/// The address of a thread that records nothing.
+static GONE: Word = Word::zero();
 static STARTED: Word = Word::zero();
 static ENDED: Link<Thread> = Link::none();
 static ENDED_LOCK: sys::Lock = sys::Lock::new();
@@ -41,6 +43,7 @@ pub struct Thread {
     pub arena: Arena,
     next_ended: Link<Thread>,
     rounds: Byte,
+    pub counters: ThreadCounters,
     pub index: Index,
 }
 
@@ -57,6 +60,7 @@ fn set_thread_word(_: u64) {}
 
 pub fn prepare() -> Option<()> {
     let mut key = 0;
+    GONE.set(ptr::from_ref(Thread::empty()?) as u64);
     (sys::pthread_key_create(&mut key, thread_ends) == 0).then(|| KEY.set(key))
 }
 
@@ -81,7 +85,11 @@ extern "C" fn thread_ends(address: u64) {
     thread.rounds.add(1);
     if thread.rounds.get() >= DESTRUCTOR_ROUNDS {
         bind(NO_THREAD);
+        // The C library may still call an instrumented `free`, which starts no new thread.
+        set_thread_word(GONE.get());
+        thread.root.get().inspect(|root| root.max.set(shared::now()));
         thread.rounds.set(0);
+        thread.counters.close();
         ENDED_LOCK.with(|| ENDED.push(thread, &thread.next_ended));
     }
 }
@@ -115,6 +123,7 @@ impl Thread {
     }
 
     fn take_over(&'static self) {
+        self.root.get().inspect(|root| root.max.set(0));
         bind(ptr::from_ref(self) as u64);
     }
 
@@ -132,7 +141,7 @@ impl Thread {
     }
 
     fn plant(&self, kind: u8, origin: u32) {
-        let root = self.arena.add(kind, |root: &Node, id| {
+        let root = self.arena.add_node(kind, |root: &Node, id| {
             root.id.set(id);
             root.origin.set(origin.into());
             root.stack.set(u64::MAX);

@@ -1,5 +1,7 @@
 //! Notices functions whose measurement costs more than it tells.
 
+use core::sync::atomic::Ordering::Relaxed;
+
 use crate::layout::{Node, Word, dropped};
 use crate::{process, shared};
 
@@ -13,6 +15,12 @@ const TINY_OWN: u64 = 16;
 const TINY_TOTAL: u64 = 80;
 /// It is frequent if its visits are less than this far apart.
 const FREQUENT: u64 = 2000;
+
+/// Erasing also hides a function's later, longer visits. So it begins only when the process has
+/// spent this many windows on frequent calls, and one more for each 200 that its age would hold.
+const FREE_WINDOWS: u64 = 16;
+const FREE_SHARE: u64 = 200;
+static WINDOWS: Word = Word::zero();
 
 const SET_SIZE: u64 = 1 << 13;
 /// The addresses of throttled functions. One that finds no room only loses its excuse for ending
@@ -38,14 +46,18 @@ pub fn judge(node: &Node) -> Option<()> {
     if shared::header()?.throttles.get() == 0 || node.dropped.get() != 0 {
         return None;
     }
-    let cost = process::this()?.visit_cost.get() * WINDOW / 1000;
+    let process = process::this()?;
+    let cost = process.visit_cost.get() * WINDOW / 1000;
     let (now, total) = (shared::now(), node.total.get() - node.first.get());
     let is_tiny = total < TINY_TOTAL * cost && total < node.inner.get() + TINY_OWN * cost;
-    if node.visits.get() > 0 && is_tiny && now.wrapping_sub(node.second.get()) < FREQUENT * cost {
+    let is_frequent =
+        node.visits.get() > 0 && now.wrapping_sub(node.second.get()) < FREQUENT * cost;
+    let spent =
+        || WINDOWS.0.fetch_add(1, Relaxed).saturating_sub(FREE_WINDOWS).saturating_mul(cost);
+    if is_tiny && is_frequent && spent() > now.saturating_sub(process.start.get()) / FREE_SHARE {
         node.dropped.set(dropped::THROTTLED);
         let address = node.address.get();
         let claim = |place: &Word| {
-            use core::sync::atomic::Ordering::Relaxed;
             place.0.compare_exchange(0, address, Relaxed, Relaxed).is_ok() || place.get() == address
         };
         places(address).any(claim);

@@ -70,11 +70,22 @@ impl Thread {
         if node.dropped.get() != 0 {
             return Some(Entered::Dropped);
         }
+        self.charge(parent);
         node.visits.add(1);
         node.stack.set(stack);
         self.current.set(Some(node));
         node.start.set(now());
         Some(if is_collapse(node) { Entered::Collapsed(node) } else { Entered::Node(node) })
+    }
+
+    /// What a signal handler counts inside a hook goes to the node that it interrupted.
+    #[inline(always)]
+    fn charge(&self, node: &Node) {
+        if shared::HAS_COUNTERS.get() != 0
+            && self.root.get().is_some_and(|it| it.kind.get() == kind::THREAD)
+        {
+            self.counters.charge(node);
+        }
     }
 
     /// Gives a new node, or past the limits the one that stands for it.
@@ -106,8 +117,8 @@ impl Thread {
             node.dropped.set(if filtered { dropped::FILTERED } else { 0 });
         };
         let add = || {
-            let node =
-                (paths < limit + limit / 4 + 1000).then(|| self.arena.add(callee.kind, fill))??;
+            let node = (paths < limit + limit / 4 + 1000)
+                .then(|| self.arena.add_node(callee.kind, fill))??;
             header.paths.0.fetch_add(1, Relaxed);
             self.index.insert(node);
             Some(node)
@@ -121,6 +132,7 @@ impl Thread {
     pub fn close(&self, time: Option<u64>) -> Option<()> {
         let node = self.current.get()?;
         let parent = node.parent.get()?;
+        self.charge(node);
         self.current.set(Some(parent));
         let start = node.start.get();
         if start == 0 {

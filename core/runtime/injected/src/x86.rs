@@ -14,6 +14,8 @@ use crate::{hooks, shared, tail_calls, throttle};
 /// x87, SSE, AVX and AVX-512.
 const SAVED_PARTS: u32 = 0xe7;
 const RET: u8 = 0xc3;
+/// A procedure inside another keeps the way to its host's variables on the stack during the hook.
+const POP_R10: [u8; 2] = [0x41, 0x5a];
 
 /// The size of `xsave`'s area, or 0 to use `fxsave`.
 static SAVED_BYTES: Word = Word::zero();
@@ -57,7 +59,12 @@ unsafe extern "C" {
 /// `stack` holds the address to which the hook returns, and then that to which the function does.
 extern "C" fn enter(stack: &[Word; 2]) {
     let (site, at) = (stack[0].get(), stack.as_ptr() as u64);
-    hooks::enter(site, (at, at), site);
+    // SAFETY: this is the instruction that runs next, or its start.
+    let is_nested =
+        unsafe { *(site as *const u8) == POP_R10[0] && *((site + 1) as *const u8) == POP_R10[1] };
+    let pushed = if is_nested { 8 } else { 0 };
+    let at = at + u64::from(pushed);
+    hooks::enter(site, (at, at), site).inspect(|node| node.pushed.set(pushed));
 }
 
 extern "C" fn leave(stack: &[Word; 2]) {
@@ -91,7 +98,7 @@ global_asm!(
     leave = sym leave,
     leave_after_tail_calls = sym leave_after_tail_calls,
     saved_bytes = sym SAVED_BYTES,
-    uses_tsc = sym shared::USES_TSC,
+    is_simple = sym shared::IS_SIMPLE,
     cannot_erase = sym hooks::CANNOT_ERASE,
     returns = sym tail_calls::RETURNS,
     SAVED_PARTS = const SAVED_PARTS,
@@ -109,6 +116,7 @@ global_asm!(
     mask = const offset_of!(Thread, index) + offset_of!(Index, mask),
     kind = const offset_of!(Node, kind),
     dropped = const offset_of!(Node, dropped),
+    pushed = const offset_of!(Node, pushed),
     key = const offset_of!(Node, key),
     parent = const offset_of!(Node, parent),
     next = const offset_of!(Node, next_in_bucket),

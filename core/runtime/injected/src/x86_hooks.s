@@ -48,7 +48,7 @@ perfrig_thread: .zero 8
     mov rsi, [rcx + {current}]
     test rsi, rsi
     jz 7f
-    cmp byte ptr [rip + {uses_tsc}], 0
+    cmp byte ptr [rip + {is_simple}], 0
     je 7f
 .endm
 
@@ -134,7 +134,9 @@ FUNCTION perfrig_fentry
     jz 7f
     inc rax
     mov [rdi + {visits}], rax
-    mov [rdi + {stack}], rsp
+    movzx eax, byte ptr [rdi + {pushed}]
+    add rax, rsp
+    mov [rdi + {stack}], rax
     # Next to the clock's reading, so that a signal handler's time is where the handler is shown.
     mov [rcx + {current}], rdi
     rdtsc

@@ -6,10 +6,16 @@ use super::places::Places;
 use super::processes::{Life, Processes};
 use crate::layout::{Node, kind};
 use crate::memory::Records;
-use crate::rank::{CallPath, Cell, RankThread, Visit};
+use crate::rank::{CallPath, Cell, PathCount, RankThread, Visit};
 
 /// Further processes share one thread, or a script's thousands would make the profile huge.
 const DISTINCT_PROCESSES: usize = 64;
+
+/// What a detailed run adds, by the id of the thread's node.
+pub struct Extras {
+    pub visits: BTreeMap<u64, Vec<Visit>>,
+    pub counts: BTreeMap<u64, Vec<PathCount>>,
+}
 
 /// By path.
 type Cells = BTreeMap<u32, Cell>;
@@ -63,7 +69,7 @@ pub fn gather(
     records: &Records,
     ids: &[u64],
     (places, processes): (&Places, &Processes),
-    visits: BTreeMap<u64, Vec<Visit>>,
+    extras: Extras,
     tick: f64,
 ) -> Vec<RankThread> {
     let mut by_thread: BTreeMap<u64, Cells> = BTreeMap::new();
@@ -73,7 +79,8 @@ pub fn gather(
         let cell =
             match processes.0.get(&node.origin.get()).filter(|_| node.kind.get() == kind::THREAD) {
                 Some(life) => {
-                    let seconds = tick * life.end.saturating_sub(life.start) as f64;
+                    let end = Some(node.max.get()).filter(|time| *time != 0).unwrap_or(life.end);
+                    let seconds = tick * end.saturating_sub(life.start) as f64;
                     Cell {
                         visits: (!life.is_fork).into(),
                         seconds,
@@ -99,12 +106,12 @@ pub fn gather(
     let mut shown: Vec<_> =
         shown.filter_map(|(id, threads)| Some((processes.0.get(&id)?, threads))).collect();
     shown.sort_by_key(|(life, _)| (life.mpi.is_none(), life.mpi));
-    lay_out(shown, visits, &places.paths.list)
+    lay_out(shown, extras, &places.paths.list)
 }
 
 fn lay_out(
     processes: Vec<(&Life, Vec<(&Node, Cells)>)>,
-    mut visits: BTreeMap<u64, Vec<Visit>>,
+    mut extras: Extras,
     paths: &[CallPath],
 ) -> Vec<RankThread> {
     let (mut laid_out, mut rest) = (Vec::new(), Cells::new());
@@ -137,7 +144,8 @@ fn lay_out(
                 process_name,
                 mpi: life.mpi,
                 cells,
-                visits: visits.remove(&node.id.get().into()).unwrap_or_default(),
+                visits: extras.visits.remove(&node.id.get().into()).unwrap_or_default(),
+                counts: extras.counts.remove(&node.id.get().into()).unwrap_or_default(),
             });
         }
     }
@@ -149,6 +157,7 @@ fn lay_out(
             mpi: None,
             cells: rest.into_values().collect(),
             visits: Vec::new(),
+            counts: extras.counts.into_values().flatten().collect(),
         });
     }
     laid_out

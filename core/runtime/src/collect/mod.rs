@@ -1,6 +1,7 @@
 //! Turns the shared memory into a rank's profile. The processes may be dead, or still running.
 
 mod cells;
+mod counts;
 mod places;
 mod processes;
 mod regions;
@@ -11,6 +12,7 @@ use std::io;
 
 use perfrig_sdk::Exit;
 
+use self::cells::Extras;
 use self::places::Places;
 use self::processes::Processes;
 use self::regions::Regions;
@@ -47,7 +49,10 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
     let places = Places::find(&records, &ids, &processes, regions);
     let tick = memory.seconds_per_tick();
     let visits = visits::gather(&records, &ids, &places, memory);
-    details.threads = cells::gather(&records, &ids, (&places, &processes), visits, tick);
+    details.counters = memory.counter_names();
+    let counts = counts::gather(&records, &ids, &places, &mut details);
+    details.threads =
+        cells::gather(&records, &ids, (&places, &processes), Extras { visits, counts }, tick);
     let nodes = || ids.iter().filter_map(|id| records.node(*id));
     details.trace_is_cut = nodes().any(|it| it.kind.get() == kind::THREAD && it.second.get() != 0);
     if details.threads.is_empty() {
@@ -70,7 +75,9 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
         details.collapsed.insert("some collapsed calls left their time with their callers".into());
     }
     if memory.header().unrecorded.get() > 0 {
-        details.incomplete.insert("there was no memory for some threads or processes".into());
+        details
+            .incomplete
+            .insert("some threads found no memory, or started after a change of user".into());
     }
     details.seconds_per_visit = processes.visit_cost() * tick;
     details.throttled = places.regions.throttled;

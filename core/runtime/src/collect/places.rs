@@ -19,7 +19,7 @@ pub struct Place {
     /// When it ended, if it was left open.
     pub end: u64,
     /// The path under which its callees go.
-    under: u32,
+    pub under: u32,
     /// Whether callees go under the root's THREADS instead.
     starts_thread: bool,
     is_part: bool,

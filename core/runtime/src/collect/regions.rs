@@ -140,7 +140,7 @@ fn region_of(kind: u8, function: &Function) -> RankRegion {
         }
         (_, Some(_)) => RankRegion {
             mangled_name,
-            ..RankRegion::named(&format!("omp task @{place}"), "compiler", "function")
+            ..RankRegion::named(&format!("omp construct @{place}"), "compiler", "function")
         },
         (_, None) => {
             RankRegion { mangled_name, ..RankRegion::named(&name, "compiler", "function") }

@@ -16,11 +16,11 @@ const THROTTLED: &str = "Throttled: its visits are a lower bound, and its time i
 /// Also gives the position, in pre-order, of each of the tree's paths.
 pub fn build(
     tree: &Tree,
-    ranks: &[RankFile],
-    details: &[Details],
+    (ranks, details): (&[RankFile], &[Details]),
+    counters: &[String],
     remarks: &Remarks,
 ) -> (Definitions, Vec<u32>) {
-    let mut definitions = Definitions { metrics: metrics(), ..Definitions::default() };
+    let mut definitions = Definitions { metrics: metrics(counters), ..Definitions::default() };
     let rows = add_call_tree(&mut definitions, tree, details);
     add_system(&mut definitions, ranks, details);
     let mut set = |key: &str, value: String| {
@@ -35,7 +35,7 @@ pub fn build(
     (definitions, rows)
 }
 
-fn metrics() -> Vec<Metric> {
+fn metrics(counters: &[String]) -> Vec<Metric> {
     let others = METRICS[2..].iter().map(|it| Metric {
         name: it.name.into(),
         display_name: it.shown.into(),
@@ -48,7 +48,18 @@ fn metrics() -> Vec<Metric> {
         },
         ..Metric::default()
     });
-    [Metric::visits(), Metric::time()].into_iter().chain(others).collect()
+    let counter = |name: &String| Metric {
+        name: name.clone(),
+        display_name: name.clone(),
+        description: "A counter".into(),
+        unit: "#".into(),
+        ..Metric::visits()
+    };
+    [Metric::visits(), Metric::time()]
+        .into_iter()
+        .chain(others)
+        .chain(counters.iter().map(counter))
+        .collect()
 }
 
 fn add_call_tree(definitions: &mut Definitions, tree: &Tree, details: &[Details]) -> Vec<u32> {

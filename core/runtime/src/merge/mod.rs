@@ -1,5 +1,6 @@
 //! Joins the ranks' profiles into one `.cubex`, in two readings: first the trees, then the values.
 
+mod counters;
 mod definitions;
 mod remarks;
 mod table;
@@ -11,8 +12,9 @@ use std::rc::Rc;
 
 use perfrig_profile::Writer;
 
-use self::table::{METRICS, Table};
-use crate::rank::{self, CallPath, Details, Numbered, RankRegion};
+use self::counters::Counters;
+use self::table::Table;
+use crate::rank::{self, CallPath, Details, Numbered, RankRegion, RankThread};
 
 pub struct RankFile {
     pub rank: u32,
@@ -34,8 +36,44 @@ struct Tree {
     latest: (Vec<u8>, Rc<Translation>),
 }
 
+impl RankFile {
+    fn named(&self, error: io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("{}: {error}", self.path.display()))
+    }
+}
+
 impl Tree {
-    /// Leaves the reader at the cells.
+    /// Gives the ranks' details, with the whole tree's numbers for regions.
+    fn add_all(&mut self, ranks: &[RankFile]) -> io::Result<Vec<Details>> {
+        let add = |rank: &RankFile| {
+            let (_, translation, mut details) =
+                self.open(&rank.path).map_err(|it| rank.named(it))?;
+            let throttled =
+                details.throttled.iter().filter_map(|it| translation.regions.get(*it as usize));
+            details.throttled = throttled.copied().collect();
+            Ok(details)
+        };
+        ranks.iter().map(add).collect()
+    }
+
+    /// With their values, whose paths are given as the profile's `rows`.
+    fn threads(&mut self, rank: &RankFile, rows: &[u32]) -> io::Result<Vec<RankThread>> {
+        let (mut input, translation, mut details) =
+            self.open(&rank.path).map_err(|it| rank.named(it))?;
+        for thread in &mut details.threads {
+            rank::read_values(&mut input, translation.paths.len(), thread)
+                .map_err(|it| rank.named(it))?;
+            let paths = thread
+                .cells
+                .iter_mut()
+                .map(|it| &mut it.path)
+                .chain(thread.counts.iter_mut().map(|it| &mut it.path));
+            paths.for_each(|path| *path = rows[translation.paths[*path as usize] as usize]);
+        }
+        Ok(details.threads)
+    }
+
+    /// Leaves the reader at the values.
     fn open(&mut self, path: &Path) -> io::Result<(BufReader<File>, Rc<Translation>, Details)> {
         let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
         let (line, details) = rank::read_head(&mut input)?;
@@ -53,41 +91,41 @@ impl Tree {
     }
 }
 
-/// Writes the profile of `ranks`. `missing` says what else is not in it.
+/// Writes the profile of `ranks`. `missing` says what else is not in it. `counted` are other runs of
+/// the same program, of which only the counters are taken.
 ///
 /// A large profile needs a file of its own size in `scratch` for a while.
-pub fn merge(ranks: &[RankFile], missing: &[String], out: File, scratch: &Path) -> io::Result<()> {
-    let named = |path: &Path| {
-        let path = path.display().to_string();
-        move |error: io::Error| io::Error::new(error.kind(), format!("{path}: {error}"))
-    };
-    let (mut tree, mut all_details) = (Tree::default(), Vec::new());
-    for rank in ranks {
-        let (_, translation, mut details) = tree.open(&rank.path).map_err(named(&rank.path))?;
-        let throttled =
-            details.throttled.iter().filter_map(|it| translation.regions.get(*it as usize));
-        details.throttled = throttled.copied().collect();
-        all_details.push(details);
+pub fn merge(
+    ranks: &[RankFile],
+    counted: &[Vec<RankFile>],
+    missing: &[String],
+    out: File,
+    scratch: &Path,
+) -> io::Result<()> {
+    let mut tree = Tree::default();
+    let details = tree.add_all(ranks)?;
+    let mut remarks = remarks::Remarks::gather(ranks, &details, missing);
+    let mut counters = Counters::default();
+    counters.add(ranks, &details, &details, &mut remarks);
+    for run in counted {
+        counters.add(run, &tree.add_all(run)?, &details, &mut remarks);
     }
-    let remarks = remarks::Remarks::gather(ranks, &all_details, missing);
-    let (definitions, rows) = definitions::build(&tree, ranks, &all_details, &remarks);
+    let (definitions, rows) =
+        definitions::build(&tree, (ranks, &details), &counters.names, &remarks);
 
     let mut table = Table::new(&definitions, scratch);
-    for rank in ranks {
-        let (mut input, translation, details) = tree.open(&rank.path).map_err(named(&rank.path))?;
-        for _ in &details.threads {
-            let mut cells =
-                rank::read_cells(&mut input, translation.paths.len()).map_err(named(&rank.path))?;
-            cells
-                .iter_mut()
-                .for_each(|it| it.path = rows[translation.paths[it.path as usize] as usize]);
-            table.add_column(&cells)?;
+    for (position, rank) in ranks.iter().enumerate() {
+        let mut threads = tree.threads(rank, &rows)?;
+        threads.iter_mut().for_each(|thread| thread.counts.clear());
+        for (run, metrics) in &counters.runs {
+            Counters::take(tree.threads(&run[position], &rows)?, metrics, &mut threads);
         }
+        threads.iter().try_for_each(|thread| table.add_column(&thread.cells, &thread.counts))?;
     }
     table.finish()?;
 
     let mut writer = Writer::new(out, &definitions)?;
-    for (metric, is_time) in METRICS.iter().map(|it| it.unit == "sec").enumerate() {
+    for (metric, is_time) in definitions.metrics.iter().map(|it| it.unit == "sec").enumerate() {
         match is_time {
             true => writer
                 .write_metric(metric, |path, row| table.read(metric, path, row, f64::from_bits))?,

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use perfrig_profile::Definitions;
 
-use crate::rank::Cell;
+use crate::rank::{Cell, PathCount};
 
 pub struct MetricName {
     pub name: &'static str,
@@ -57,7 +57,8 @@ impl<'a> Table<'a> {
         let role = |region: usize| definitions.regions[region].role.as_str();
         let is_io: Vec<bool> =
             definitions.call_paths.iter().map(|it| role(it.region) == "file_io").collect();
-        let (rows, columns) = (METRICS.len() * is_io.len(), definitions.locations.len());
+        let (rows, columns) =
+            (definitions.metrics.len() * is_io.len(), definitions.locations.len());
         let width = (bytes / (8 * rows).max(1)).clamp(1, columns.max(1));
         let (in_band, in_any) = (vec![false; rows], vec![false; rows]);
         Self {
@@ -73,7 +74,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn add_column(&mut self, cells: &[Cell]) -> io::Result<()> {
+    pub fn add_column(&mut self, cells: &[Cell], counts: &[PathCount]) -> io::Result<()> {
         if self.added > 0 && self.added.is_multiple_of(self.width) {
             self.put_away()?;
         }
@@ -89,15 +90,24 @@ impl<'a> Table<'a> {
             for (metric, value) in
                 [cell.visits, time, min, max].into_iter().chain(bytes).enumerate()
             {
-                if value != 0 {
-                    let row = metric * self.is_io.len() + path;
-                    self.band[row * self.width + self.added % self.width] = value;
-                    (self.in_band[row], self.in_any[row]) = (true, true);
-                }
+                self.add(metric, path, value);
             }
         }
+        counts
+            .iter()
+            .for_each(|it| self.add(METRICS.len() + it.counter, it.path as usize, it.value));
         self.added += 1;
         Ok(())
+    }
+
+    /// Only a counter's cell gets more than one value.
+    fn add(&mut self, metric: usize, path: usize, value: u64) {
+        if value != 0 {
+            let row = metric * self.is_io.len() + path;
+            let cell = &mut self.band[row * self.width + self.added % self.width];
+            *cell = cell.saturating_add(value);
+            (self.in_band[row], self.in_any[row]) = (true, true);
+        }
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
@@ -168,6 +178,7 @@ mod tests {
             bytes in 0..3000usize,
         ) {
             let definitions = Definitions {
+                metrics: vec![Default::default(); METRICS.len()],
                 regions: vec![Region::default()],
                 call_paths: vec![CallPath::default(); 3],
                 locations: vec![Location::default(); columns.len()],
@@ -177,7 +188,7 @@ mod tests {
             let mut table = Table::with_band(&definitions, &scratch, bytes);
             for column in &columns {
                 let cell = |(path, visits): (u32, &u64)| Cell { path, visits: *visits, ..Cell::default() };
-                table.add_column(&(0..).zip(column).map(cell).collect::<Vec<_>>()).unwrap();
+                table.add_column(&(0..).zip(column).map(cell).collect::<Vec<_>>(), &[]).unwrap();
             }
             table.finish().unwrap();
             for path in 0..3 {

@@ -1,0 +1,165 @@
+//! Hardware counters for each call path. Whenever a thread's innermost node changes, what has been
+//! counted since the last time goes to the node that it leaves.
+#![allow(unsafe_code)]
+
+use core::ffi::c_int;
+use core::ptr::NonNull;
+
+use crate::layout::{Byte, Counter, Counts, Half, MAX_COUNTERS, Node, Word, kind, uncounted};
+use crate::{process, shared, sys};
+
+const PERF_EVENT_OPEN: i64 = if cfg!(target_arch = "x86_64") {
+    298
+} else if cfg!(target_arch = "aarch64") {
+    241
+} else {
+    319
+};
+const IOC_ID: u64 = if cfg!(target_arch = "powerpc64") { 0x4008_2407 } else { 0x8008_2407 };
+const FD_CLOEXEC: i64 = 8;
+/// The time enabled, the time running, and all members.
+const READ_FORMAT: u64 = 1 | 2 | 8;
+const F_DUPFD_CLOEXEC: c_int = 1030;
+/// Above the descriptors that a program expects to get, and within the usual limit.
+const FIRST_DESCRIPTOR: c_int = 700;
+
+unsafe extern "C" {
+    fn syscall(number: i64, ...) -> i64;
+    fn ioctl(file: c_int, request: u64, ...) -> c_int;
+    fn fcntl(file: c_int, command: c_int, ...) -> c_int;
+    fn read(file: c_int, buffer: *mut u64, length: usize) -> isize;
+}
+
+struct Open {
+    /// Only a group's leader keeps its descriptor, which must still have this id.
+    file: Half,
+    id: Word,
+    /// What keeps any other alive.
+    page: Word,
+    latest: Word,
+}
+
+const UNOPENED: u8 = 0;
+const COUNTING: u8 = 1;
+const FAILED: u8 = 2;
+
+#[repr(C)]
+pub struct ThreadCounters {
+    state: Byte,
+    open: [Open; MAX_COUNTERS],
+}
+
+pub fn wanted() -> &'static [Counter] {
+    shared::header()
+        .and_then(|it| it.counters.get(..it.counter_count.get() as usize))
+        .unwrap_or(&[])
+}
+
+/// With counters, each node but the spare is followed by its counts.
+fn counts_of(node: &Node) -> Option<&Counts> {
+    let node = if node.kind.get() == kind::SPARE { node.parent.get()? } else { node };
+    // SAFETY: `Arena::add_node` has put one there.
+    Some(unsafe { &*core::ptr::from_ref(node).add(1).cast() })
+}
+
+impl ThreadCounters {
+    pub fn charge(&self, node: &Node) {
+        let outcome = sys::unnoticed(|| match self.state.get() {
+            UNOPENED => self.open_all().ok_or(uncounted::REFUSED),
+            COUNTING => self.read_all(counts_of(node)),
+            _ => Ok(()),
+        });
+        if let Err(why) = outcome {
+            process::this().inspect(|process| process.uncounted.set(why));
+            self.close();
+            self.state.set(FAILED);
+        }
+    }
+
+    fn open_all(&self) -> Option<()> {
+        self.state.set(COUNTING);
+        for (position, (counter, open)) in wanted().iter().zip(&self.open).enumerate() {
+            let leader = self.open.get(counter.leader.get() as usize)?.file.get() as i32;
+            let leads = counter.leader.get() as usize == position;
+            // The first words of a `perf_event_attr`: type and size, and so on.
+            let (kind, flags) = (u64::from(counter.pmu_type.get()) | 72 << 32, counter.flags.get());
+            let [config, config1, config2] = counter.configs.each_ref().map(Word::get);
+            let attributes = [kind, config, 0, 0, READ_FORMAT, flags, 0, config1, config2];
+            let group = if leads { -1 } else { i64::from(leader) };
+            // SAFETY: the attributes have their stated size, and the new descriptor is ours.
+            let file = unsafe {
+                sys::File::own(syscall(
+                    PERF_EVENT_OPEN,
+                    attributes.as_ptr(),
+                    0i64,
+                    -1i64,
+                    group,
+                    FD_CLOEXEC,
+                ) as c_int)
+            }?;
+            open.latest.set(0);
+            if leads {
+                // SAFETY: this only copies a descriptor.
+                let copy = unsafe { fcntl(file.number(), F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR) };
+                open.id.set(id_of(copy)?);
+                open.file.set(copy as u32);
+            } else {
+                open.page.set(file.map(0, sys::page_size()).map(NonNull::as_ptr)? as u64);
+            }
+        }
+        // Members began at different moments.
+        self.read_all(None).ok()
+    }
+
+    fn read_all(&self, counts: Option<&Counts>) -> Result<(), u8> {
+        let leaders = (0..).zip(&self.open).filter(|(_, open)| open.file.get() != 0);
+        for (leader, Open { file, id, .. }) in leaders {
+            // The program may have closed it, and opened a file that must not be read.
+            let (file, mut words) = (file.get() as c_int, [0; 3 + MAX_COUNTERS]);
+            // SAFETY: the buffer has that size.
+            if id_of(file) != Some(id.get())
+                || unsafe { read(file, words.as_mut_ptr(), size_of_val(&words)) } <= 0
+            {
+                return Err(uncounted::REFUSED);
+            }
+            let [_, enabled, running, values @ ..] = words;
+            if running < enabled - enabled / 100 {
+                return Err(uncounted::SHARED);
+            }
+            let members = wanted()
+                .iter()
+                .zip(&self.open)
+                .enumerate()
+                .filter(|(_, it)| it.0.leader.get() == leader);
+            for ((position, (_, open)), value) in members.zip(values) {
+                let sum = counts.and_then(|counts| counts.values.get(position));
+                sum.inspect(|sum| sum.add(value.wrapping_sub(open.latest.get())));
+                open.latest.set(value);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn close(&self) {
+        for Open { file, id, page, .. } in &self.open {
+            // SAFETY: both are still ours, and are forgotten below.
+            unsafe {
+                if file.get() != 0 && id_of(file.get() as c_int) == Some(id.get()) {
+                    drop(sys::File::own(file.get() as c_int));
+                }
+                if page.get() != 0 {
+                    sys::unmap(page.get() as *mut u8, sys::page_size());
+                }
+            }
+            file.set(0);
+            page.set(0);
+        }
+        self.state.set(UNOPENED);
+    }
+}
+
+fn id_of(file: c_int) -> Option<u64> {
+    let mut id = 0u64;
+    // SAFETY: only a perf event knows this request, which writes one word.
+    (unsafe { ioctl(file, IOC_ID, &raw mut id) } == 0).then_some(id)
+}
