@@ -5,6 +5,7 @@ mod call_paths;
 mod merge_cost;
 mod run_cost;
 mod score_cost;
+mod series_cost;
 mod timing;
 
 const PARTS: &[(&str, fn())] = &[
@@ -14,6 +15,7 @@ const PARTS: &[(&str, fn())] = &[
     ("calls-runs", call_paths::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("score", score_cost::large_profile),
+    ("series", series_cost::beside_sh5util),
 ];
 
 fn main() {

@@ -18,6 +18,7 @@ mod recovery;
 mod samples;
 mod score;
 mod second_tier;
+mod series;
 mod settings;
 mod signals;
 mod strategies;

@@ -4,6 +4,7 @@ mod guest_calls;
 mod guests;
 mod install;
 mod loadable;
+mod slurm;
 
 use std::path::PathBuf;
 use std::process::Command;
