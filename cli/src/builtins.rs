@@ -1,5 +1,7 @@
 //! The plugins that are linked in. A crate that is never named would be dropped.
 
+use perfrig_backend_arm as _;
+use perfrig_backend_power as _;
 use perfrig_backend_x86_perf as _;
 use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;

@@ -3,6 +3,7 @@
 mod builtins;
 mod commands;
 mod output;
+mod placement;
 mod plugin_flags;
 mod profile_output;
 mod reproduce;
@@ -14,6 +15,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
+use crate::commands::{counters, pin, power, topology};
 use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::output::Failure;
 
@@ -39,11 +41,23 @@ enum Command {
     Score(score::Args),
     /// Explain a filter
     Filter(filter::Args),
+    Counters(counters::Args),
+    Topology(topology::Args),
+    Pin(pin::Args),
+    Power(power::Args),
     /// Show the plugins that are installed
     Plugins(plugins::Args),
     /// Show what can be measured on this machine, and how to get the rest
     Doctor(doctor::Args),
 }
+
+/// The names of links that stand for a command.
+const LIKWID_NAMES: [(&str, &str); 4] = [
+    ("likwid-perfctr", "counters"),
+    ("likwid-topology", "topology"),
+    ("likwid-pin", "pin"),
+    ("likwid-powermeter", "power"),
+];
 
 fn main() -> ExitCode {
     ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| {
@@ -56,6 +70,11 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
     if called_as.is_some_and(|name| name == score::LINK_NAME) {
         return score::run(&score::Args::parse_from(&arguments)).map(|()| 0);
+    }
+    if let Some((_, command)) = LIKWID_NAMES.iter().find(|it| called_as == Some(it.0.as_ref())) {
+        let asks_version = arguments.get(1).is_some_and(|it| it == "-v" || it == "--version");
+        let start = ["perfrig", if asks_version { "--version" } else { command }].map(Into::into);
+        return dispatch([&start, &arguments[1..]].concat());
     }
     let warnings = Warnings::new(output::warning);
     let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
@@ -77,6 +96,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         Command::Profile(args) => profile::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Filter(args) => filter::run(&args),
+        Command::Counters(args) => return counters::run(args, &discover(), &warnings),
+        Command::Topology(args) => return topology::run(&args, &discover()),
+        Command::Pin(args) => return pin::run(args),
+        Command::Power(args) => return power::run(args, &discover(), &warnings),
         Command::Plugins(args) => plugins::run(&args, &discover()),
         Command::Doctor(args) => {
             let quiet = Warnings::new(|_| {});

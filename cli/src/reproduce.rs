@@ -47,6 +47,7 @@ pub fn script(request: &Request, without: &[String]) -> Vec<u8> {
     flags.push(("launcher", launcher.join(OsStr::new(" "))));
     flags.extend(settings.path_limit.map(|limit| ("path-limit", limit.to_string().into())));
     flags.push(("processes", settings.base.processes.to_string().into()));
+    flags.extend(settings.base.groups.iter().map(|group| ("group", group.into())));
     flags.extend(settings.base.exclude.iter().map(|name| ("exclude", name.into())));
     flags.extend(settings.base.threads.map(|threads| ("threads", threads.to_string().into())));
     for (plugin, options) in &settings.options {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use perfrig_experiment::Settings;
 use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Setup {
     /// Set an option of a plugin; may be repeated
     #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]

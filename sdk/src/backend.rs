@@ -1,6 +1,9 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Program, Result, Results, Scope};
+use crate::{Catalog, Context, Derived, Error, Hardware, PerfEvent};
+use crate::{Program, Remarks, Result, Results, Scope, Target};
 
 /// Opens and reads counters.
 ///
@@ -22,6 +25,35 @@ pub trait Backend: Send + 'static {
     fn finish(&mut self, _results: &mut Results) -> Result<()> {
         Ok(())
     }
+
+    /// Names the hardware. With this and the methods below, it also serves `perfrig counters`.
+    fn hardware(&mut self) -> Result<Hardware> {
+        Err(Error::unsupported())
+    }
+
+    /// Lists the groups, counters and events that depend on the hardware.
+    fn catalog(&mut self) -> Result<Catalog> {
+        Err(Error::unsupported())
+    }
+
+    /// Makes a group of what the user gave to `-g`: a name, a file or a list of events.
+    fn resolve(&mut self, _request: &str) -> Result<Group> {
+        Err(Error::unsupported())
+    }
+
+    /// In place of `start`: sets up stopped counters, whose counts have their CPU as `instance`.
+    fn watch(&mut self, _group: &Group, _target: &Target, _remarks: &mut Remarks) -> Result<()> {
+        Err(Error::unsupported())
+    }
+
+    /// Starts or stops the counters that `watch` has set up.
+    fn set_counting(&mut self, _counting: bool) -> Result<()> {
+        Err(Error::unsupported())
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Something that can be counted.
@@ -35,12 +67,47 @@ pub struct Event {
     pub unit: String,
     /// One line on what it counts.
     pub help: String,
+    /// The name by which formulas refer to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counter: String,
+    /// The options that were given for it, each after a colon.
+    #[serde(skip_serializing_if = "is_default")]
+    pub options: String,
+    /// The name of its PMU or sensor.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pmu: String,
+    /// How perf_event counts it: once for each kind of core, or for each socket.
+    #[serde(skip_serializing_if = "is_default")]
+    pub perf: Vec<PerfEvent>,
+    /// What one count is worth in `unit`, if not 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scale: Option<f64>,
+    /// Whether it is a level, such as a temperature, and not an amount.
+    #[serde(skip_serializing_if = "is_default")]
+    pub gauge: bool,
+    /// The counter that must lead its perf_event group. Formulas see its share of that count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub share_of: Option<String>,
+    /// A limit of its counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub caveat: Option<String>,
+    /// Why it cannot be counted on this machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub absent: Option<Error>,
+    /// It is absent because its unit, such as a memory channel, does not exist. Formulas see 0.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unfitted: bool,
 }
 
 impl Event {
     /// Describes an event.
     pub fn new(name: &str, unit: &str, help: &str) -> Self {
-        Self { name: name.into(), unit: unit.into(), help: help.into() }
+        Self { name: name.into(), unit: unit.into(), help: help.into(), ..Self::default() }
+    }
+
+    /// Whether its counter counts for several CPUs at once, as a socket's does.
+    pub fn is_shared(&self) -> bool {
+        self.perf.iter().any(|perf| perf.cpu.is_some())
     }
 }
 
@@ -57,19 +124,38 @@ pub struct Group {
     pub events: Vec<Event>,
     /// Whether it is counted when the user names no group.
     pub default: bool,
+    /// A longer text on how to read it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub explanation: String,
+    /// The metrics that follow from its events.
+    #[serde(skip_serializing_if = "is_default")]
+    pub metrics: Vec<Derived>,
+    /// Facts of the machine that the formulas use.
+    #[serde(skip_serializing_if = "is_default")]
+    pub constants: BTreeMap<String, f64>,
+    /// Limits of all its numbers on this machine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub caveats: Vec<String>,
 }
 
 impl Group {
     /// A group that is counted only when asked for.
     pub fn new(name: &str, help: &str, events: impl IntoIterator<Item = Event>) -> Self {
         let events = events.into_iter().collect();
-        Self { name: name.into(), help: help.into(), events, default: false }
+        Self { name: name.into(), help: help.into(), events, ..Self::default() }
     }
 
     /// Has the group counted when the user names none.
     pub fn by_default(mut self) -> Self {
         self.default = true;
         self
+    }
+
+    /// The events that a thread can open for itself. On a hybrid CPU an event comes once for each
+    /// kind of core, and its counts add up.
+    pub fn thread_events(&self) -> impl Iterator<Item = (&Event, &PerfEvent)> {
+        let present = self.events.iter().filter(|it| it.absent.is_none() && !it.is_shared());
+        present.flat_map(|event| event.perf.iter().map(move |perf| (event, perf)))
     }
 }
 
@@ -95,13 +181,22 @@ pub struct Count {
     /// A limit of the count, or why there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<String>,
+    /// The event's counter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub counter: String,
+    /// What one count is worth in `unit`, if not 1.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scale: Option<f64>,
+    /// The time for which the event was wanted: CPU time if it follows threads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seconds: Option<f64>,
 }
 
 impl Count {
     /// A count of the program's own doing.
     pub fn new(event: &Event, raw: u64) -> Self {
-        let (event, unit) = (event.name.clone(), event.unit.clone());
-        Self { event, raw: Some(raw), unit, scope: Scope::Task, ..Self::default() }
+        let Event { name: event, unit, counter, scale, .. } = event.clone();
+        Self { event, raw: Some(raw), unit, counter, scale, scope: Scope::Task, ..Self::default() }
     }
 
     /// An event that could not be counted.
@@ -111,6 +206,7 @@ impl Count {
 
     /// The count, scaled up to the whole time if it covers only a part.
     pub fn value(&self) -> Option<f64> {
-        Some(self.raw? as f64 / self.coverage.unwrap_or(1.0)).filter(|value| value.is_finite())
+        let value = self.raw? as f64 * self.scale.unwrap_or(1.0);
+        Some(value / self.coverage.unwrap_or(1.0)).filter(|value| value.is_finite())
     }
 }

@@ -26,6 +26,11 @@ impl Context {
         self.setup.sysroot.as_path().join(absolute.strip_prefix("/").unwrap_or(absolute))
     }
 
+    /// The model that a backend is to describe in place of this machine's. Nothing will be counted.
+    pub fn model(&self) -> Option<&str> {
+        self.setup.model.as_deref()
+    }
+
     /// Has [`crate::Source::poll`] called whenever `longest` has passed without a sample, and
     /// more often while the program is younger than that.
     pub fn poll_every(&mut self, longest: Duration) {

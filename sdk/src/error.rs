@@ -12,7 +12,7 @@ pub struct Error {
     reason: String,
     remedy: String,
     unavailable: bool,
-    pub(crate) unsupported: bool,
+    unsupported: bool,
 }
 
 impl Error {
@@ -25,6 +25,10 @@ impl Error {
     /// Something went wrong. perfrig warns and goes on without the plugin.
     pub fn failed(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
+    }
+
+    pub(crate) fn unsupported() -> Self {
+        Self { unsupported: true, ..Self::failed("it does not support this request") }
     }
 
     /// What happened.

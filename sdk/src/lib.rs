@@ -36,6 +36,7 @@
 
 mod backend;
 mod context;
+mod counting;
 mod error;
 mod options;
 mod os_text;
@@ -51,6 +52,7 @@ pub mod wire;
 
 pub use backend::{Backend, Count, Event, Group};
 pub use context::Context;
+pub use counting::{Catalog, Derived, Hardware, PerfEvent, Target};
 pub use error::{Error, Result};
 pub use options::{OptionKind, OptionSpec, Options};
 pub use os_text::OsText;

@@ -21,6 +21,8 @@ pub struct Description {
     pub groups: Option<Vec<Group>>,
     /// Whether it is a strategy.
     pub strategy: bool,
+    /// Whether its strategy is told which counter groups can be counted.
+    pub chooses_groups: bool,
 }
 
 impl Description {
@@ -81,6 +83,12 @@ impl Plugin {
     pub fn backend<B: Backend>(mut self, groups: impl IntoIterator<Item = Group>) -> Self {
         self.description.groups = Some(groups.into_iter().collect());
         self.backend = Some(|context| Ok(Box::new(B::open(context)?)));
+        self
+    }
+
+    /// Has [`crate::Progress::groups`] filled in, which takes some milliseconds.
+    pub fn chooses_groups(mut self) -> Self {
+        self.description.chooses_groups = true;
         self
     }
 

@@ -30,7 +30,7 @@ pub struct Pass {
     pub sources: Vec<String>,
     /// Seconds between samples, from 0.01.
     pub interval: f64,
-    /// The counter groups to count.
+    /// The counter groups to count: names, group files or lists of events, as `-g` takes them.
     pub groups: Vec<String>,
     /// Whether an instrumented program's tiny, very frequent functions stop being measured.
     pub throttle: bool,
@@ -112,6 +112,9 @@ pub struct Progress {
     pub base: Pass,
     /// The passes so far.
     pub passes: Vec<PassSummary>,
+    /// The counter groups that this user can count on this machine. Empty unless the plugin
+    /// asks for them with [`crate::Plugin::chooses_groups`].
+    pub groups: Vec<String>,
 }
 
 /// A strategy's answer.

@@ -44,7 +44,7 @@ impl SourceRig {
     pub fn open(plugin: fn() -> Plugin, sysroot: &Path, options: &[(&str, &str)]) -> Result<Self> {
         let (mut connection, options) = connect(plugin, options)?;
         let files = sysroot.join("files").into();
-        let setup = Setup { options, sysroot: sysroot.into(), files };
+        let setup = Setup { options, sysroot: sysroot.into(), files, ..Setup::default() };
         let tables = connection.open_source(setup)?.tables;
         Ok(Self { connection, tables, started: false })
     }

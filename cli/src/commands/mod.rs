@@ -1,8 +1,12 @@
+pub mod counters;
 pub mod doctor;
 pub mod filter;
 pub mod instrument;
+pub mod pin;
 pub mod plugins;
+pub mod power;
 pub mod profile;
 pub mod report;
 pub mod run;
 pub mod score;
+pub mod topology;

@@ -34,6 +34,10 @@ pub struct Args {
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=65536))]
     threads: Option<u32>,
 
+    /// Count this group, group file or list of events, as 'counters' takes them; may be repeated
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+
     /// Time between samples, from 10ms [default: 1s]
     #[arg(long, value_name = "TIME", env = "PERFRIG_INTERVAL", value_parser = parse_interval)]
     interval: Option<f64>,
@@ -76,6 +80,11 @@ pub fn run(
     let (mut settings, without) = args.setup.resolve(flags, plugins, warnings).map_err(failure)?;
     settings.base.processes = args.processes.unwrap_or(1);
     settings.base.threads = args.threads;
+    if !args.groups.is_empty() {
+        let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
+        args.groups.iter().try_for_each(check).map_err(failure)?;
+        settings.base.groups = args.groups;
+    }
     settings.base.throttle = !args.no_throttle;
     settings.base.exclude = args.exclude.iter().flat_map(|list| split_names(list)).collect();
     settings.path_limit = args.path_limit;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::{cpus, entries, read_line};
 
 use crate::Encoding;
+use crate::resolve::Terms;
 
 /// A performance monitoring unit, as sysfs describes it.
 #[derive(Clone, Debug)]
@@ -20,15 +21,50 @@ impl Pmu {
         Some(Self { pmu_type: read_line(directory.join("type"))?.parse().ok()?, directory })
     }
 
+    pub(crate) fn all(devices: &Path) -> Vec<Self> {
+        entries(devices).into_iter().filter_map(|(_, path)| Self::at(path)).collect()
+    }
+
     /// The PMUs of the cores: none in most virtual machines, one for each kind of core otherwise.
-    pub fn cores(devices: &Path) -> Vec<Self> {
-        let is_core =
-            |(name, path): &(String, PathBuf)| name == "cpu" || path.join("cpus").exists();
-        entries(devices)
-            .into_iter()
-            .filter(is_core)
-            .filter_map(|(_, path)| Self::at(path))
-            .collect()
+    pub(crate) fn cores(devices: &Path) -> Vec<Self> {
+        let paths = entries(devices).into_iter().map(|(_, path)| path);
+        paths.filter(|path| is_core(path)).filter_map(Self::at).collect()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        self.directory.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+    }
+
+    pub(crate) fn is_core(&self) -> bool {
+        is_core(&self.directory)
+    }
+
+    /// Whether the name is that of one kind of core.
+    pub(crate) fn is_hybrid_name(name: &str) -> bool {
+        ["cpu_", "armv"].iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    /// The CPUs that have this kind of core.
+    pub(crate) fn cpus(&self) -> Option<BTreeSet<u32>> {
+        cpus::parse(&read_line(self.directory.join("cpus"))?)
+    }
+
+    /// The register and bits of a field, as in `config:0-7,32-35`.
+    pub(crate) fn format(&self, field: &str) -> Option<String> {
+        read_line(self.directory.join("format").join(field))
+    }
+
+    pub(crate) fn event_names(&self) -> Vec<String> {
+        let names = entries(self.directory.join("events")).into_iter().map(|(name, _)| name);
+        names.filter(|name| !name.contains('.')).collect()
+    }
+
+    pub(crate) fn terms(&self, event: &str) -> Option<String> {
+        read_line(self.directory.join("events").join(event))
+    }
+
+    pub(crate) fn unit(&self, event: &str) -> Option<String> {
+        read_line(self.directory.join(format!("events/{event}.unit")))
     }
 
     /// The CPUs through which an uncore PMU is read, one for each socket or die.
@@ -38,15 +74,9 @@ impl Pmu {
 
     /// Encodes an event that the PMU names. `None` also if it needs more than `config`.
     pub fn event(&self, name: &str) -> Option<Encoding> {
-        let mut config = 0;
-        for term in read_line(self.directory.join("events").join(name))?.split(',') {
-            let (field, value) = term.split_once('=').unwrap_or((term, "1"));
-            let value = match value.strip_prefix("0x") {
-                Some(hex) => u64::from_str_radix(hex, 16).ok()?,
-                None => value.parse().ok()?,
-            };
-            config |= place(value, &read_line(self.directory.join("format").join(field))?)?;
-        }
+        let mut configs = [0; 3];
+        Terms::parse(&self.terms(name)?).encode(&mut configs, |field| self.format(field)).ok()?;
+        let [config, 0, 0] = configs else { return None };
         Some(Encoding { pmu_type: self.pmu_type, config })
     }
 
@@ -56,14 +86,19 @@ impl Pmu {
     }
 }
 
-/// Spreads `value` over the bits that a format such as `config:0-7,32-35` names.
-fn place(value: u64, format: &str) -> Option<u64> {
-    let (mut rest, mut config) = (value, 0);
-    for bit in cpus::parse(format.strip_prefix("config:")?)? {
+fn is_core(directory: &Path) -> bool {
+    directory.ends_with("cpu") || directory.join("cpus").exists()
+}
+
+/// Spreads `value` over bits such as `0-7,32-35`, and gives their mask too.
+pub(crate) fn place(value: u64, bits: &str) -> Option<(u64, u64)> {
+    let (mut rest, mut config, mut mask) = (value, 0, 0);
+    for bit in cpus::parse(bits)? {
         config |= (rest & 1).checked_shl(bit)?;
+        mask |= 1 << bit;
         rest >>= 1;
     }
-    (rest == 0).then_some(config)
+    (rest == 0).then_some((config, mask))
 }
 
 #[cfg(test)]
@@ -97,8 +132,8 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn no_bit_is_lost(value in 0..4096u64, format in "config:([0-9]{1,2}(-[0-9]{1,2})?,?){0,3}") {
-            if let Some(config) = place(value, &format) {
+        fn no_bit_is_lost(value in 0..4096u64, format in "([0-9]{1,2}(-[0-9]{1,2})?,?){0,3}") {
+            if let Some((config, _)) = place(value, &format) {
                 prop_assert_eq!(config.count_ones(), value.count_ones());
             }
         }

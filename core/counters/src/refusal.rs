@@ -1,7 +1,7 @@
 use std::io;
 
 use perfrig_machine::read_line;
-use perfrig_sdk::Error;
+use perfrig_sdk::{Error, PerfEvent};
 use rustix::io::Errno;
 
 /// What a counter is to see. Each value is the highest `perf_event_paranoid` that allows it.
@@ -16,6 +16,32 @@ pub enum Need {
 pub fn explain_refusal(error: &io::Error, need: Need) -> Error {
     let paranoid = read_line("/proc/sys/kernel/perf_event_paranoid");
     explain(error, need as i32, paranoid.and_then(|level| level.parse().ok()))
+}
+
+/// The same for an event that was to follow a program, or with `whole_cpu` to count all that runs.
+pub fn explain_event(error: &io::Error, event: &PerfEvent, whole_cpu: bool) -> Error {
+    let need = match (whole_cpu, event.exclude_kernel) {
+        (true, _) => Need::WholeCpu,
+        (false, true) => Need::OwnProgram,
+        (false, false) => Need::KernelMode,
+    };
+    explain_refusal(error, need)
+}
+
+pub(crate) fn no_pmu(name: &str) -> Error {
+    match name {
+        "cpu" => Error::unavailable(
+            "the kernel sees no hardware PMU, as is usual in a virtual machine",
+            "measure on bare metal, or have the hypervisor pass the PMU through",
+        ),
+        _ => Error::unavailable(
+            format!(
+                "the kernel has no {} PMU",
+                name.replace(char::is_numeric, "").trim_end_matches('_')
+            ),
+            "that needs bare metal, and the PMU's driver loaded",
+        ),
+    }
 }
 
 fn explain(error: &io::Error, allowed: i32, paranoid: Option<i32>) -> Error {

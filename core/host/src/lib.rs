@@ -2,6 +2,7 @@
 
 mod assist;
 mod config;
+pub mod counting;
 mod error;
 mod launch;
 mod measure;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustix::process::Pid;
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 /// Linux supports 8192 CPUs at most.
 const MAX_CPU: u32 = 65_535;
@@ -46,6 +46,18 @@ pub fn allowed(thread: u32) -> Option<BTreeSet<u32>> {
         }
         Err(_) => None,
     }
+}
+
+/// Confines a thread, and what it starts from now on, to these CPUs.
+pub fn confine(thread: u32, cpus: &[u32]) -> std::io::Result<()> {
+    let mut mask = CpuSet::new();
+    for cpu in cpus.iter().map(|cpu| *cpu as usize) {
+        if cpu >= CpuSet::MAX_CPU {
+            return Err(std::io::Error::other(format!("CPU {cpu} is past the first 1024")));
+        }
+        mask.set(cpu);
+    }
+    Ok(sched_setaffinity(Pid::from_raw(thread as i32), &mask)?)
 }
 
 #[cfg(test)]

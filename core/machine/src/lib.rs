@@ -1,9 +1,12 @@
 //! Cheap, repeated reading of `/proc` and `/sys`, for the host and for plugins.
 
+pub mod cpu_list;
 pub mod cpus;
 mod files;
+pub mod identity;
 pub mod process;
 mod tally;
+pub mod topology;
 
 pub use files::{KernelFile, entries, find_program, read_line};
 pub use tally::Tally;

@@ -136,6 +136,7 @@ mod tests {
         fn no_name_shifts_the_fields(name in "[ ()R0-9\n]{0,15}") {
             let stat = Stat::parse(&format!("9 ({name}{AFTER_NAME}")).unwrap();
             prop_assert_eq!(stat, Stat {
+                name: stat.name,
                 state: 'S', parent: 7, major_faults: 7, children_minor_faults: 200,
                 user_ticks: 50, system_ticks: 60,
                 children_user_ticks: 70, children_system_ticks: 80, threads: 5, start_ticks: 12345,

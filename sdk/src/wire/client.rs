@@ -113,7 +113,7 @@ impl Connection {
         self.ask(&Request::Next { progress })
     }
 
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+    pub(super) fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         serde_json::from_value(self.exchange(request)?.0).map_err(unreadable)
     }
 

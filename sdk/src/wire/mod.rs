@@ -10,6 +10,7 @@
 
 pub mod abi;
 mod client;
+mod counting;
 mod guard;
 mod server;
 
@@ -45,6 +46,9 @@ enum Request {
         seconds: f64,
     },
     Read,
+    Counting {
+        question: counting::Question,
+    },
     Finish {
         exit: Exit,
         usage: Usage,
@@ -72,6 +76,7 @@ pub struct Setup {
     pub options: Options,
     pub sysroot: OsText,
     pub files: OsText,
+    pub model: Option<String>,
 }
 
 /// What a source or backend asks for when it has opened.

@@ -72,6 +72,9 @@ impl Server {
             }
             (Request::Poll { seconds }, Role::Source(source, _)) => json(source.poll(seconds)?),
             (Request::Read, Role::Backend(backend)) => json(backend.read()?),
+            (Request::Counting { question }, Role::Backend(backend)) => {
+                question.put_to(backend.as_mut(), &mut self.remarks)
+            }
             (Request::Finish { exit, usage }, Role::Source(..) | Role::Backend(_)) => {
                 self.finish(Results { exit, usage, metrics: vec![], remarks: Remarks::default() })
             }
@@ -150,7 +153,5 @@ fn json(value: impl Serialize) -> Result<Value> {
 }
 
 fn unsupported() -> Error {
-    let mut error = Error::failed("it does not support this request");
-    error.unsupported = true;
-    error
+    Error::unsupported()
 }

@@ -187,6 +187,9 @@ impl Measurement<'_> {
         let mut progress = Progress::default();
         (progress.command, progress.base) = (self.runner.command.into(), settings.base.clone());
         progress.options = settings.options.get(name).cloned().unwrap_or_default();
+        if strategy.description.chooses_groups {
+            progress.groups = self.runner.plugins.countable_groups(settings);
+        }
         loop {
             let next = match self.ask(connection.clone(), &progress)? {
                 Ok(next) => next,

@@ -46,6 +46,11 @@ pub struct Crew {
     pub broken: BTreeSet<String>,
 }
 
+/// Leaves the sockets' counters, and the metrics that need them, to the rank that leads the node.
+pub fn keep_own_events(group: &mut Group) {
+    group.events.retain(|event| !event.is_shared() && !event.unfitted);
+}
+
 impl Crew {
     pub fn gather(shared: Arc<Shared>, roles: Vec<(&Installed, Option<Group>)>) -> Self {
         let seat = |(slot, (plugin, group))| {
@@ -94,6 +99,7 @@ impl Crew {
                 options: settings.options.get(&member.name).cloned().unwrap_or_default(),
                 sysroot: settings.sysroot.clone(),
                 files: files.join(&member.name).into(),
+                ..Setup::default()
             };
             Some(match member.group {
                 Some(_) => member.ask(Phase::Starting, |backend| backend.open_backend(setup)),

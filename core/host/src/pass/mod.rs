@@ -73,20 +73,10 @@ impl<'a> Runner<'a> {
                 })?;
             roles.push((source, None));
         }
-        let groups_of =
-            |it: &'a Installed| it.description.groups.iter().flatten().map(move |g| (it, g));
-        for name in plan.groups.iter().collect::<BTreeSet<_>>() {
-            let groups = || self.plugins.iter().flat_map(groups_of);
-            if groups().all(|(_, group)| group.name != *name) {
-                let known = groups().map(|(_, group)| group.name.as_str());
-                return Err(format!(
-                    "there is no counter group '{name}'; {}",
-                    suggest(name, known)
-                ));
-            }
-            roles.extend(
-                groups().filter(|it| it.1.name == *name).map(|it| (it.0, Some(it.1.clone()))),
-            );
+        for request in plan.groups.iter().collect::<BTreeSet<_>>() {
+            let found = self.plugins.resolve_group(request, self.settings);
+            let found = found.map_err(|why| why.to_string())?;
+            roles.extend(found.into_iter().map(|(plugin, group)| (plugin, Some(group))));
         }
         roles.retain(|(plugin, _)| !self.broken.contains(&plugin.description.name));
         // Where two give the same table, the built-in one has it.
@@ -108,6 +98,9 @@ impl<'a> Runner<'a> {
             let is_for_node = !tables.is_empty() && tables.iter().all(|it| it.scope != Scope::Task);
             leads_node || group.is_some() || !is_for_node
         });
+        if !leads_node {
+            roles.iter_mut().filter_map(|role| role.1.as_mut()).for_each(crew::keep_own_events);
+        }
         let cpus_allowed = cpus::format(&cpus::allowed(0).unwrap_or_default());
         let node = this_node();
         recorder.event(Event::Begin {

@@ -1,124 +1,17 @@
-//! Counts the kernel's generic events for the whole process tree, through perf_event.
+//! x86 core, uncore and energy counters, through perf_event. The CPU files say what each model has.
 
-mod counts;
-mod events;
+use perfrig_counters::{Family, PerfBackend, Serves};
+use perfrig_sdk::Plugin;
 
-use std::io;
+struct X86;
 
-use perfrig_counters::{Counter, Mode, Need, Pmu, explain_refusal};
-use perfrig_sdk::{Backend, Context, Count, Error, Group, Plugin, Program};
-use perfrig_sdk::{Remarks, Result, Results};
-
-use crate::events::{Class, GENERIC, Generic};
-
-struct Perf {
-    core_pmu_types: Vec<u32>,
-    /// Why the kernel's share of the work cannot be counted, if it cannot.
-    kernel_refusal: Option<Error>,
-    events: Vec<(&'static Generic, Result<Vec<Counter>>)>,
-    latest: Vec<Count>,
-}
-
-impl Perf {
-    fn mode(&self) -> Mode {
-        if self.kernel_refusal.is_some() { Mode::UserOnly } else { Mode::UserAndKernel }
-    }
-
-    fn attach(&self, generic: &Generic, pid: u32) -> io::Result<Vec<Counter>> {
-        let encodings = generic.encodings(&self.core_pmu_types).into_iter();
-        encodings.map(|encoding| Counter::follow_program(encoding, pid, self.mode())).collect()
-    }
-
-    fn attach_or_explain(&self, generic: &Generic, pid: u32) -> Result<Vec<Counter>> {
-        if let (Class::Scheduler, Some(refusal)) = (generic.class, &self.kernel_refusal) {
-            return Err(refusal.clone());
-        }
-        self.attach(generic, pid).map_err(|error| {
-            if generic.class == Class::Hardware && self.core_pmu_types.is_empty() {
-                return Error::unavailable(
-                    "the kernel sees no hardware PMU, as is usual in a virtual machine",
-                    "measure on bare metal, or have the hypervisor pass the PMU through",
-                );
-            }
-            explain_refusal(&error, Need::OwnProgram)
-        })
-    }
-
-    /// Lists the events that could not be opened, one line for each cause.
-    fn list_missing(&self, remarks: &mut Remarks) {
-        let missing =
-            || self.events.iter().filter_map(|(it, open)| Some((it, open.as_ref().err()?)));
-        for (_, cause) in missing() {
-            let alike: Vec<_> = missing().filter(|it| it.1 == cause).map(|it| it.0).collect();
-            let hardware = GENERIC.iter().filter(|generic| generic.class == Class::Hardware);
-            if alike.iter().map(|it| it.name).eq(hardware.map(|it| it.name)) {
-                remarks.unavailable("hardware counters", cause);
-            } else {
-                let names: Vec<_> = alike.iter().map(|generic| generic.name).collect();
-                remarks.unavailable(&names.join(", "), cause);
-            }
-        }
-    }
-}
-
-impl Backend for Perf {
-    fn open(context: &mut Context) -> Result<Self> {
-        let cores = Pmu::cores(&context.path(Pmu::DEVICES));
-        let core_pmu_types = cores.iter().map(|pmu| pmu.pmu_type).collect();
-        Ok(Self { core_pmu_types, kernel_refusal: None, events: Vec::new(), latest: Vec::new() })
-    }
-
-    fn start(&mut self, group: &Group, program: &Program) -> Result<()> {
-        // The task clock exists everywhere, so it shows what rights there are.
-        let _probe = self.attach(&GENERIC[0], program.pid).or_else(|error| {
-            self.kernel_refusal = Some(explain_refusal(&error, Need::KernelMode));
-            self.attach_or_explain(&GENERIC[0], program.pid)
-        })?;
-        let wanted = GENERIC.iter().filter(|it| group.events.iter().any(|e| e.name == it.name));
-        self.events = wanted.map(|it| (it, self.attach_or_explain(it, program.pid))).collect();
-        Ok(())
-    }
-
-    fn read(&mut self) -> Result<Vec<Count>> {
-        let mode = self.mode();
-        self.latest.clear();
-        for (generic, counters) in &mut self.events {
-            self.latest.push(match counters {
-                Ok(counters) => {
-                    let readings: io::Result<Vec<_>> =
-                        counters.iter_mut().map(Counter::read).collect();
-                    counts::count(generic, mode, &readings?)
-                }
-                Err(cause) => Count::absent(&generic.describe(), cause.reason()),
-            });
-        }
-        Ok(self.latest.clone())
-    }
-
-    fn finish(&mut self, results: &mut Results) -> Result<()> {
-        self.list_missing(&mut results.remarks);
-        results.metrics = counts::metrics(&self.latest);
-
-        let clock = self.latest.iter().find(|count| count.event == GENERIC[0].name);
-        let used = results.usage.user_seconds + results.usage.system_seconds;
-        if let Some(counted) = clock.and_then(Count::value).map(|nanoseconds| nanoseconds * 1e-9)
-            && counted < 0.8 * used - 0.05
-        {
-            results.remarks.caveat(format!(
-                "partial: {:.0}% of the CPU time was counted; the kernel leaves out setuid \
-                 programs and the end of each process",
-                100.0 * counted / used
-            ));
-        }
-        Ok(())
-    }
+impl Serves for X86 {
+    const FAMILY: Family = Family::X86;
 }
 
 fn plugin() -> Plugin {
-    let events = GENERIC.iter().map(Generic::describe);
-    let generic = Group::new("GENERIC", "The kernel's generic events", events).by_default();
-    Plugin::new("x86-perf", env!("CARGO_PKG_VERSION"), "The program's counters, through perf_event")
-        .backend::<Perf>([generic])
+    let help = "x86 core, uncore and energy counters, through perf_event";
+    PerfBackend::<X86>::plugin("x86-perf", env!("CARGO_PKG_VERSION"), help)
 }
 
 perfrig_sdk::export_plugin!(plugin);

@@ -1,9 +1,9 @@
 //! From the kernel's readings to counts and metrics that can be trusted.
 
-use perfrig_counters::{Mode, Reading};
 use perfrig_sdk::{Count, Metric, Scope};
 
-use crate::events::{Class, Generic};
+use super::events::{Class, Generic};
+use crate::{Mode, Reading};
 
 /// Joins the readings of one event, which has one for each kind of core.
 pub fn count(generic: &Generic, mode: Mode, readings: &[Reading]) -> Count {
@@ -59,7 +59,7 @@ pub fn metrics(counts: &[Count]) -> Vec<Metric> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::events::GENERIC;
+    use crate::overview::events::GENERIC;
 
     fn counted(name: &str, mode: Mode, readings: &[(u64, u64, u64)]) -> Count {
         let reading = |&(count, enabled, running)| Reading { count, enabled, running };

@@ -1,7 +1,8 @@
 //! The kernel's generic events, and how each is programmed.
 
-use perfrig_counters::Encoding;
 use perfrig_sdk::Event;
+
+use crate::Encoding;
 
 const PERF_TYPE_HARDWARE: u32 = 0;
 const PERF_TYPE_SOFTWARE: u32 = 1;

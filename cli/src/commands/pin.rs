@@ -1,0 +1,69 @@
+use std::ffi::OsString;
+use std::fmt::Write;
+
+use perfrig_host::counting::{Plan, count};
+use perfrig_machine::cpu_list::Domains;
+use perfrig_preload::Preload;
+
+use super::run::failure;
+use crate::output::{self, Failure, Format};
+use crate::placement::{self, Machine, failed, parse_mask};
+
+/// Run a program with each of its threads on a CPU of its own
+#[derive(clap::Parser)]
+#[command(args_override_self = true)]
+pub struct Args {
+    /// The CPUs, as in 0,2-3, S0:0-3, E:N:4:1:2 or S:scatter
+    #[arg(short, short_alias = 'C', value_name = "LIST")]
+    cpus: Option<String>,
+
+    /// Leave out the new threads whose bits are set, counted from the lowest
+    #[arg(short, long, value_name = "MASK", value_parser = parse_mask, default_value = "0")]
+    skip: u64,
+
+    /// Print the CPUs that -c means, or else all domains, and run nothing
+    #[arg(short)]
+    print: bool,
+
+    /// What -p puts between CPUs
+    #[arg(short, value_name = "TEXT", default_value = ",")]
+    delimiter: String,
+
+    /// Accepted for LIKWID's sake: pinning prints nothing anyway
+    #[arg(short, long, hide = true)]
+    quiet: bool,
+
+    #[command(flatten)]
+    machine: Machine,
+
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", required_unless_present = "print", trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<u8, Failure> {
+    let sysroot = &args.machine.sysroot;
+    let join =
+        |cpus: &[u32]| cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(&args.delimiter);
+    let print = |text: String| output::result(Format::Text, &(), &text).map(|()| 0);
+    let cpus = match &args.cpus {
+        Some(expression) => placement::expand(sysroot, "-c", expression)?,
+        None if args.print => {
+            let (topology, mut text) = (placement::topology(sysroot)?, String::new());
+            for (name, cpus) in Domains::new(&topology, &placement::usable(sysroot)?).all() {
+                let _ = write!(text, "Domain {name}:\n\t{}\n\n", join(cpus));
+            }
+            return print(text);
+        }
+        None => placement::expand(sysroot, "-c", "N:scatter")?,
+    };
+    if args.print {
+        return print(join(&cpus) + "\n");
+    }
+    let mut preload = Preload::default();
+    preload.pin(&cpus, args.skip).map_err(|error| failed(format!("cannot pin: {error}")))?;
+    let command = args.command.into_iter().map(Into::into).collect();
+    let plan =
+        Plan { command, environment: preload.variables.clone(), confine: cpus, ..Plan::default() };
+    Ok(count(None, &plan, &mut |_, _, _| {}).map_err(failure)?.status)
+}

@@ -1,0 +1,159 @@
+//! The backend on perf_event. The plugins for x86, ARM and POWER differ in the CPU files they take.
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use perfrig_machine::identity::Identity;
+use perfrig_sdk::{Backend, Catalog, Context, Count, Error, Group, Hardware, Plugin};
+use perfrig_sdk::{Program, Remarks, Result, Results, Target};
+
+use crate::model::{Family, Library};
+use crate::overview::Overview;
+use crate::resolve::{Machine, Resolver};
+use crate::session::Session;
+use crate::totals;
+
+/// Names the processors that a plugin serves.
+pub trait Serves: Send + 'static {
+    const FAMILY: Family;
+}
+
+enum State {
+    Idle,
+    Overview(Overview),
+    Program { session: Session, start: Instant, latest: Vec<Count>, seconds: f64 },
+    Cpus(Session),
+}
+
+pub struct PerfBackend<S> {
+    sysroot: PathBuf,
+    /// Made when first needed, so that the default group costs no CPU file.
+    resolver: Option<Resolver>,
+    state: State,
+    family: PhantomData<S>,
+}
+
+impl<S: Serves> PerfBackend<S> {
+    /// Only the plugin for this architecture offers the default group.
+    pub fn plugin(name: &str, version: &str, help: &str) -> Plugin {
+        let groups = (S::FAMILY == Family::HERE).then(Overview::group);
+        Plugin::new(name, version, help).backend::<Self>(groups)
+    }
+
+    fn resolver(&mut self) -> Result<&Resolver> {
+        let resolver = match self.resolver.take() {
+            Some(resolver) => resolver,
+            None => {
+                let identity = Identity::read(&self.sysroot);
+                let model = Library::open()?.recognise(&identity)?;
+                Resolver { model, machine: Machine::new(self.sysroot.clone(), Some(identity)) }
+            }
+        };
+        Ok(self.resolver.insert(resolver))
+    }
+}
+
+impl<S: Serves> Backend for PerfBackend<S> {
+    fn open(context: &mut Context) -> Result<Self> {
+        let sysroot = context.path("/");
+        let model = context.model().map(|name| Library::open()?.named(name)).transpose()?;
+        if model.as_ref().and_then(|it| it.file.family).unwrap_or(Family::HERE) != S::FAMILY {
+            return Err(Error::unavailable("it serves another kind of processor", ""));
+        }
+        let machine = || Machine::new(sysroot.clone(), None);
+        let resolver = model.map(|model| Resolver { model, machine: machine() });
+        Ok(Self { sysroot, resolver, state: State::Idle, family: PhantomData })
+    }
+
+    fn start(&mut self, group: &Group, program: &Program) -> Result<()> {
+        if group.events.iter().all(|event| event.counter.is_empty()) {
+            self.state = State::Overview(Overview::start(&self.sysroot, group, program.pid)?);
+            return Ok(());
+        }
+        let mut session = Session::of_program(group, program.pid, true);
+        session.set_counting(true)?;
+        let (start, latest) = (Instant::now(), Vec::new());
+        self.state = State::Program { session, start, latest, seconds: 0.0 };
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<Vec<Count>> {
+        match &mut self.state {
+            State::Idle => Ok(Vec::new()),
+            State::Overview(overview) => overview.read(),
+            State::Cpus(session) => Ok(session.read()?),
+            State::Program { session, start, latest, seconds } => {
+                (*latest, *seconds) = (session.read()?, start.elapsed().as_secs_f64());
+                let mut counts = latest.clone();
+                counts.iter_mut().for_each(|count| qualify(count, &session.group));
+                Ok(counts)
+            }
+        }
+    }
+
+    fn finish(&mut self, results: &mut Results) -> Result<()> {
+        match &self.state {
+            State::Overview(overview) => overview.finish(results),
+            State::Program { session, latest, seconds, .. } => {
+                results.metrics = totals::finish(session, latest, *seconds, &mut results.remarks);
+            }
+            State::Idle | State::Cpus(_) => {}
+        }
+        Ok(())
+    }
+
+    fn hardware(&mut self) -> Result<Hardware> {
+        let Resolver { model, machine } = self.resolver()?;
+        let mut hardware = Hardware::default();
+        hardware.kind = model.file.title.clone().unwrap_or_default();
+        let identity = machine.identity.clone().unwrap_or_default();
+        hardware.name = identity.name().unwrap_or(&hardware.kind).into();
+        hardware.clock_hz = machine.clock_hz();
+        let mut add = |label: &str, text: Option<&str>| {
+            hardware.details.extend(text.map(|text| (label.into(), text.into())));
+        };
+        add("CPU family", identity.field("cpu family").or(identity.field("CPU implementer")));
+        add("CPU model", identity.field("model").or(identity.field("CPU part")));
+        add("CPU short", Some(model.file.likwid.first().unwrap_or(&model.name)));
+        let revision = identity.field("CPU revision").or(identity.field("revision"));
+        add("CPU stepping", identity.field("stepping").or(revision));
+        add("CPU arch", Some(std::env::consts::ARCH).filter(|_| !machine.is_foreign()));
+        add("CPU file", Some(model.origin.trim_start_matches("CPU file ")));
+        Ok(hardware)
+    }
+
+    fn catalog(&mut self) -> Result<Catalog> {
+        Ok(self.resolver()?.catalog(totals::is_countable))
+    }
+
+    fn resolve(&mut self, request: &str) -> Result<Group> {
+        Ok(self.resolver()?.resolve(request)?)
+    }
+
+    fn watch(&mut self, group: &Group, target: &Target, remarks: &mut Remarks) -> Result<()> {
+        self.state = State::Cpus(Session::of_cpus(group, target, &self.sysroot, remarks));
+        Ok(())
+    }
+
+    fn set_counting(&mut self, counting: bool) -> Result<()> {
+        if let State::Cpus(session) = &mut self.state {
+            session.set_counting(counting)?;
+        }
+        Ok(())
+    }
+}
+
+/// A summary adds up counts of one name, as it should for the boxes of a unit but for nothing else.
+fn qualify(count: &mut Count, group: &Group) {
+    let Some(event) = group.events.iter().find(|it| it.counter == count.counter) else { return };
+    let alike = group.events.iter().filter(|it| (&it.name, &it.pmu) == (&event.name, &event.pmu));
+    if alike.count() > 1 {
+        count.event = format!("{}:{}", event.name, event.counter);
+    }
+    count.event += &event.options;
+    let is_user_only = event.perf.iter().any(|perf| perf.exclude_kernel) && event.unit != "ns";
+    if count.caveat.is_none() && is_user_only {
+        count.caveat = Some("user mode only".into());
+    }
+}

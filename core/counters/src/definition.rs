@@ -1,0 +1,147 @@
+//! What a user asks to count: LIKWID's group files and event strings.
+
+use perfrig_sdk::Derived;
+
+use crate::error::{Invalid, invalid};
+
+const MAX_EVENTS: usize = 1024;
+
+/// An event by name, before a CPU gives it a meaning.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wanted {
+    pub event: String,
+    pub counter: Option<String>,
+    pub options: Vec<String>,
+}
+
+/// Events and metrics each come with the place where they were written.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Definition {
+    pub short: String,
+    pub long: String,
+    pub needs_no_smt: bool,
+    pub events: Vec<(String, Wanted)>,
+    pub metrics: Vec<(String, Derived)>,
+}
+
+/// Reads `EVENT[:COUNTER][:OPTION[=VALUE]]...,...`, where an event may also be `PMU/TERMS/`.
+pub fn event_string(text: &str) -> Result<Vec<Wanted>, Invalid> {
+    let mut in_slashes = false;
+    let items = text.split(|it| {
+        in_slashes ^= it == '/';
+        it == ',' && !in_slashes
+    });
+    let wanted = |item: &str| {
+        let mut fields = item.split(':').map(str::trim);
+        let event = fields.next().filter(|it| !it.is_empty()).ok_or_else(|| {
+            invalid!("an event's name is missing; write EVENT:COUNTER,EVENT:COUNTER")
+        })?;
+        let mut options: Vec<String> = fields.map(str::to_ascii_uppercase).collect();
+        let is_counter = |it: &String| {
+            !it.contains('=') && (it.ends_with(char::is_numeric) || it.ends_with("FIX"))
+        };
+        let counter = options.first().is_some_and(is_counter).then(|| options.remove(0));
+        Ok(Wanted { event: event.into(), counter, options })
+    };
+    let events: Vec<_> = items.map(wanted).collect::<Result<_, _>>()?;
+    if events.len() > MAX_EVENTS {
+        return Err(invalid!("a group has at most {MAX_EVENTS} events"));
+    }
+    Ok(events)
+}
+
+/// The last word is the formula.
+pub fn metric(line: &str) -> Result<Derived, Invalid> {
+    match &line.split_whitespace().collect::<Vec<_>>()[..] {
+        [name @ .., formula] if !name.is_empty() => Ok(Derived::new(&name.join(" "), formula)),
+        _ => Err(invalid!("write a metric's name, then its formula without blanks")),
+    }
+}
+
+fn event_line(line: &str) -> Result<Wanted, Invalid> {
+    let words: Vec<&str> = line.split_whitespace().take_while(|it| !it.starts_with('#')).collect();
+    let [counter, event] = words[..] else {
+        return Err(invalid!("write a counter and an event, as in: PMC0 L1D_REPLACEMENT"));
+    };
+    let mut fields = counter.split(':').map(str::to_ascii_uppercase);
+    Ok(Wanted { event: event.into(), counter: fields.next(), options: fields.collect() })
+}
+
+/// `file` is for messages.
+pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
+    let (mut group, mut section) = (Definition::default(), String::new());
+    let mut lines = (1..).zip(text.lines());
+    while let Some((number, line)) = lines.next() {
+        let (line, place) = (line.trim(), format!("{file}, line {number}"));
+        let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let here = |why: Invalid| why.within(&place);
+        // Among the metrics, "Long stalls" and "Short loads" are names.
+        let keyword = match section == "METRICS" && !rest.is_empty() {
+            true => first.to_owned(),
+            false => first.to_ascii_uppercase(),
+        };
+        match (&keyword[..], &section[..]) {
+            _ if line.is_empty() || line.starts_with('#') && section != "METRICS" => {}
+            ("#", _) => {}
+            ("SHORT", _) => group.short = rest.trim().into(),
+            ("REQUIRE_NOHT", _) => group.needs_no_smt = true,
+            ("EVENTSET" | "METRICS", _) if rest.is_empty() => section = keyword,
+            ("LONG", _) => {
+                let text: Vec<&str> = lines.by_ref().map(|it| it.1.trim_end()).collect();
+                group.long = format!("{rest}\n{}", text.join("\n")).trim().into();
+            }
+            (_, "EVENTSET") => group.events.push((place.clone(), event_line(line).map_err(here)?)),
+            (_, "METRICS") => group.metrics.push((place.clone(), metric(line).map_err(here)?)),
+            _ => return Err(here(invalid!("expected SHORT, EVENTSET, METRICS or LONG"))),
+        }
+    }
+    if !(1..=MAX_EVENTS).contains(&group.events.len()) {
+        return Err(invalid!("{file}: list 1 to {MAX_EVENTS} events after a line EVENTSET"));
+    }
+    Ok(group)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn commas_inside_a_pmus_terms_do_not_part_events() {
+        let events = event_string("A:pmc0:threshold=0x2, cpu/event=1,umask=2/:KERNEL").unwrap();
+        let [first, second] = &events[..] else { panic!("{events:?}") };
+        assert_eq!(
+            (first.counter.as_deref(), &first.options[0][..]),
+            (Some("PMC0"), "THRESHOLD=0X2")
+        );
+        assert_eq!((&second.event[..], &second.counter), ("cpu/event=1,umask=2/", &None));
+    }
+
+    #[test]
+    fn a_metric_may_begin_like_a_keyword() {
+        let group = group_file("eventset\nPMC0\tA\nmetrics\nLong  stalls\tPMC0\nlong\nText", "f");
+        let Definition { metrics, long, .. } = group.unwrap();
+        assert_eq!((&metrics[0].1, &long[..]), (&Derived::new("Long stalls", "PMC0"), "Text"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_file_has_events_or_its_error_names_it(
+            text in "((SHORT|EVENTSET|METRICS|LONG|PMC0 A|[ a:é#]{0,5})\n){0,8}"
+        ) {
+            match group_file(&text, "my.txt") {
+                Ok(group) => prop_assert!(!group.events.is_empty()),
+                Err(why) => prop_assert!(why.0.starts_with("my.txt")),
+            }
+        }
+
+        #[test]
+        fn every_event_has_a_name(text in "[A0:,/= é]{0,12}") {
+            prop_assert!(event_string(&text).iter().flatten().all(|it| !it.event.is_empty()));
+        }
+    }
+}

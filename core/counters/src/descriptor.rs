@@ -1,0 +1,97 @@
+//! A counter that is opened from a backend's attributes, and can be started and stopped.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+use perf_event_open_sys::bindings::{
+    PERF_FLAG_FD_CLOEXEC, PERF_FORMAT_TOTAL_TIME_ENABLED, PERF_FORMAT_TOTAL_TIME_RUNNING,
+    perf_event_attr,
+};
+use perf_event_open_sys::{ioctls, perf_event_open};
+use perfrig_sdk::PerfEvent;
+
+use crate::Reading;
+
+/// Whose doing is counted, and where.
+#[derive(Clone, Copy, Debug)]
+pub struct Place {
+    /// A process with all its descendants, or whatever runs.
+    pub pid: Option<u32>,
+    pub cpu: Option<u32>,
+    /// Whether counting starts by itself when the process calls `exec`.
+    pub from_exec: bool,
+}
+
+pub struct Descriptor(OwnedFd);
+
+fn attributes(event: &PerfEvent, place: Place, is_led: bool) -> perf_event_attr {
+    let mut attributes = perf_event_attr {
+        type_: event.pmu_type,
+        size: size_of::<perf_event_attr>() as u32,
+        config: event.config,
+        read_format: (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
+        ..Default::default()
+    };
+    attributes.__bindgen_anon_3.config1 = event.config1;
+    attributes.__bindgen_anon_4.config2 = event.config2;
+    attributes.set_exclude_kernel(event.exclude_kernel.into());
+    attributes.set_exclude_hv(event.exclude_hv.into());
+    attributes.set_inherit(place.pid.is_some().into());
+    // A member of a group counts whenever its leader does.
+    attributes.set_disabled((!is_led).into());
+    attributes.set_enable_on_exec((place.from_exec && !is_led).into());
+    attributes
+}
+
+impl Descriptor {
+    /// It starts out stopped.
+    pub fn open(event: &PerfEvent, place: Place, leader: Option<&Self>) -> io::Result<Self> {
+        let mut attributes = attributes(event, place, leader.is_some());
+        let [pid, cpu] = [place.pid, place.cpu].map(|id| id.map_or(-1, |id| id as i32));
+        let leader = leader.map_or(-1, |leader| leader.0.as_raw_fd());
+        // SAFETY: the attributes are valid for their stated size, and a new descriptor is ours.
+        unsafe {
+            match perf_event_open(&mut attributes, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC.into()) {
+                ..0 => Err(io::Error::last_os_error()),
+                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor))),
+            }
+        }
+    }
+
+    pub fn set_counting(&self, counting: bool) -> io::Result<()> {
+        let request = if counting { ioctls::ENABLE } else { ioctls::DISABLE };
+        // SAFETY: the descriptor is a perf event's, and neither request takes a pointer.
+        match unsafe { request(self.0.as_raw_fd(), 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read(&self) -> io::Result<Reading> {
+        let mut words = [[0; 8]; 3];
+        rustix::io::read(&self.0, words.as_flattened_mut())?;
+        let [count, enabled, running] = words.map(u64::from_ne_bytes);
+        Ok(Reading { count, enabled, running })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_attribute_reaches_the_kernels_structure() {
+        let mut event = PerfEvent::default();
+        (event.pmu_type, event.config, event.config1, event.config2) = (4, 0x1c7, 5, 6);
+        event.exclude_kernel = true;
+        let place = Place { pid: Some(1), cpu: None, from_exec: true };
+        let it = attributes(&event, place, false);
+        // SAFETY: all members of these unions are plain numbers.
+        let extra = unsafe { [it.__bindgen_anon_3.config1, it.__bindgen_anon_4.config2] };
+        assert_eq!((it.type_, it.config, extra), (4, 0x1c7, [5, 6]));
+        let flags = [it.exclude_kernel(), it.exclude_hv(), it.exclude_user(), it.inherit()];
+        assert_eq!((flags, it.disabled(), it.enable_on_exec()), ([1, 0, 0, 1], 1, 1));
+        assert_eq!(attributes(&event, place, true).disabled(), 0);
+    }
+}

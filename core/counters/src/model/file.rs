@@ -1,0 +1,181 @@
+//! The form of a CPU file.
+
+use std::collections::BTreeMap;
+
+use perfrig_machine::identity::Identity;
+use serde::Deserialize;
+
+use crate::error::{Invalid, invalid};
+
+/// The kinds of processor, each with a backend of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Family {
+    X86,
+    Arm,
+    Power,
+}
+
+impl Family {
+    /// Any other architecture gets its generic events from the x86 backend.
+    pub const HERE: Self = match (cfg!(target_arch = "aarch64"), cfg!(target_arch = "powerpc64")) {
+        (true, _) => Self::Arm,
+        (_, true) => Self::Power,
+        _ => Self::X86,
+    };
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct CpuFile {
+    /// A file without one is only a part for others to extend.
+    pub title: Option<String>,
+    pub family: Option<Family>,
+    /// LIKWID's directories for the model. They name it too.
+    pub likwid: Vec<String>,
+    pub extends: Vec<String>,
+    #[serde(rename = "match")]
+    pub matches: Vec<BTreeMap<String, String>>,
+    /// Events that join every event string that uses none of their unit's counters.
+    pub always: Option<String>,
+    /// Bits that libpfm4 sets and the kernel decides itself.
+    pub mode_bits: Option<u64>,
+    /// The bits of each term, for where no sysfs tells.
+    pub formats: BTreeMap<String, String>,
+    pub units: BTreeMap<String, Unit>,
+    /// By unit, libpfm4's name for it.
+    pub libpfm4: BTreeMap<String, String>,
+    /// By unit and name, the terms of each event.
+    pub events: BTreeMap<String, BTreeMap<String, String>>,
+    pub groups: BTreeMap<String, GroupEntry>,
+}
+
+/// A kind of counter. `#` stands for the number of a box, where there are several.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Unit {
+    pub pmu: String,
+    /// What the counters' names start with. The first is the usual one.
+    pub names: Vec<String>,
+    /// How many counters a box has. With 0 there is one, whose name has no number.
+    pub counters: u8,
+    #[serde(default)]
+    pub boxes: u8,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GroupEntry {
+    /// A group without one is only a part for others to include.
+    pub short: Option<String>,
+    pub long: String,
+    pub with: Vec<String>,
+    pub events: String,
+    pub metrics: String,
+}
+
+impl CpuFile {
+    /// `file` is for messages.
+    pub fn parse(text: &str, file: &str) -> Result<Self, Invalid> {
+        toml::from_str(text).map_err(|error| {
+            let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+            invalid!("{file}, line {}: {}", before.matches('\n').count() + 1, error.message())
+        })
+    }
+
+    pub fn fits(&self, identity: &Identity) -> bool {
+        let holds = |(field, wanted): (&String, &String)| {
+            identity.field(field).is_some_and(|actual| is_among(actual, wanted))
+        };
+        self.matches.iter().any(|rule| !rule.is_empty() && rule.iter().all(holds))
+    }
+
+    /// Takes from `base` what this file does not say itself.
+    pub fn inherit(&mut self, base: Self) {
+        fn fill<T>(own: &mut BTreeMap<String, T>, base: BTreeMap<String, T>) {
+            base.into_iter().for_each(|(key, value)| _ = own.entry(key).or_insert(value));
+        }
+        self.always = self.always.take().or(base.always);
+        self.mode_bits = self.mode_bits.or(base.mode_bits);
+        fill(&mut self.formats, base.formats);
+        fill(&mut self.units, base.units);
+        fill(&mut self.libpfm4, base.libpfm4);
+        fill(&mut self.groups, base.groups);
+        for (unit, events) in base.events {
+            fill(self.events.entry(unit).or_default(), events);
+        }
+    }
+}
+
+/// Decimal, or hexadecimal after `0x`.
+pub fn number(text: &str) -> Option<u64> {
+    match text.trim().to_ascii_lowercase().strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16).ok(),
+        None => text.trim().parse().ok(),
+    }
+}
+
+/// A number must be in one of the ranges; a text must contain what is wanted.
+fn is_among(actual: &str, wanted: &str) -> bool {
+    let Some(actual) = number(actual) else {
+        return actual.to_lowercase().contains(&wanted.to_lowercase());
+    };
+    wanted.split(',').any(|range| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        number(first)
+            .zip(number(last))
+            .is_some_and(|(first, last)| (first..=last).contains(&actual))
+    })
+}
+
+impl Unit {
+    /// The box that a counter's name means, if it is one of this unit's.
+    pub fn box_of(&self, counter: &str, may_share: bool) -> Option<u32> {
+        self.names.iter().find_map(|name| {
+            let (before, after) = name.split_once('#').unwrap_or((name, ""));
+            let mut rest = counter.strip_prefix(before)?;
+            let mut number = 0;
+            if name.contains('#') {
+                let digits = rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len());
+                number = rest[..digits].parse().ok()?;
+                rest = rest[digits..].strip_prefix(after)?;
+            }
+            let fits = match self.counters {
+                0 => rest.is_empty(),
+                count => rest.parse::<u8>().is_ok_and(|it| it < count || may_share),
+            };
+            (fits && (number == 0 || self.pmu.contains('#'))).then_some(number)
+        })
+    }
+
+    pub fn counter(&self, number_of_box: u32, index: u8) -> String {
+        let name = self.names.first().map_or("", |it| it).replace('#', &number_of_box.to_string());
+        if self.counters == 0 { name } else { format!("{name}{index}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_counters_name_leads_back_to_its_box(number in 0..200u32, index in 0..8u8) {
+            let names = vec!["MBOX#C".into()];
+            let unit = Unit { pmu: "imc_#".into(), names, counters: 4, boxes: 8 };
+            let found = unit.box_of(&unit.counter(number, index), false);
+            prop_assert_eq!(found, (index < 4).then_some(number));
+        }
+
+        #[test]
+        fn an_error_names_file_and_line(text in "((title = |\\[units.A\\]|[\"é=a\\[]{0,3})\n?){0,5}") {
+            let error = CpuFile::parse(&text, "my.toml").err();
+            prop_assert!(error.is_none_or(|it| it.0.starts_with("my.toml, line ")));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! CPU files: those that perfrig carries, and those of the user and the site.
+
+mod file;
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+
+use perfrig_machine::entries;
+use perfrig_machine::identity::Identity;
+
+pub use self::file::{CpuFile, Family, Unit, number};
+use crate::error::{Invalid, invalid, read_text};
+
+macro_rules! shipped {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("../../cpus/", $name, ".toml")))),*] };
+}
+
+static SHIPPED: &[(&str, &str)] = &shipped!(
+    "broadwell-ep" "skylake-sp" "cascadelake" "icelake" "icelake-sp" "sapphirerapids"
+    "emeraldrapids" "graniterapids" "zen2" "zen3" "zen4" "zen5" "neoverse-n1" "neoverse-v1"
+    "neoverse-v2" "a64fx" "power8" "power9" "power10"
+    "generic" "common" "intel" "intel-server" "intel-avx512" "intel-topdown" "zen" "armv8" "power"
+);
+
+/// For a CPU that no file matches.
+const FALLBACK: &str = "generic";
+/// Every model extends it.
+const COMMON: &str = "common";
+const MAX_DEPTH: usize = 8;
+
+/// A CPU file with all that it inherits.
+pub struct Model {
+    pub name: String,
+    /// The file, for messages.
+    pub origin: String,
+    pub file: CpuFile,
+}
+
+struct Source {
+    name: String,
+    origin: String,
+    text: Cow<'static, str>,
+    is_shipped: bool,
+}
+
+impl Source {
+    /// Enough to recognise the model. Parsing all shipped files whole would take milliseconds.
+    fn head(&self) -> Result<CpuFile, Invalid> {
+        let end = self.text.find("\n[").filter(|_| self.is_shipped).unwrap_or(self.text.len());
+        CpuFile::parse(&self.text[..end], &self.origin)
+    }
+}
+
+/// All CPU files. Of two with one name, or that match one CPU, the earlier counts.
+pub struct Library(Vec<Source>);
+
+fn directories() -> Vec<PathBuf> {
+    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
+    let listed = std::env::var_os("PERFRIG_CPU_PATH").unwrap_or_default();
+    let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
+    let user = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")));
+    let executable = std::env::current_exe().unwrap_or_default();
+    let bin = executable.parent().filter(|it| it.ends_with("bin"));
+    let site = bin.map(|bin| bin.with_file_name("share"));
+    let bases = user.into_iter().chain(site).chain(["/etc".into()]);
+    listed.chain(bases.map(|base| base.join("perfrig/cpus"))).collect()
+}
+
+impl Library {
+    pub fn open() -> Result<Self, Invalid> {
+        let mut sources = Vec::new();
+        for (file, path) in directories().iter().flat_map(entries) {
+            if let Some(name) = file.to_lowercase().strip_suffix(".toml") {
+                let (text, origin) = (read_text(&path)?.into(), path.display().to_string());
+                sources.push(Source { name: name.into(), origin, text, is_shipped: false });
+            }
+        }
+        sources.extend(SHIPPED.iter().map(|&(name, text)| Source {
+            name: name.into(),
+            origin: format!("CPU file {name}"),
+            text: text.into(),
+            is_shipped: true,
+        }));
+        Ok(Self(sources))
+    }
+
+    fn find(&self, fits: impl Fn(&str, &CpuFile) -> bool) -> Result<Option<Model>, Invalid> {
+        for (at, source) in self.0.iter().enumerate() {
+            let head = source.head()?;
+            if head.title.is_some() && fits(&source.name, &head) {
+                let mut file = self.load(at, 0)?;
+                file.inherit(self.load(self.position(COMMON, at)?, 0)?);
+                let Source { name, origin, .. } = source;
+                if let Some(unit) = file.events.keys().find(|it| !file.units.contains_key(*it)) {
+                    return Err(invalid!("{origin}: [events.{unit}] needs a [units.{unit}]"));
+                }
+                return Ok(Some(Model { name: name.clone(), origin: origin.clone(), file }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The model of this processor, or the generic one.
+    pub fn recognise(&self, identity: &Identity) -> Result<Model, Invalid> {
+        self.find(|_, head| head.fits(identity))?.map_or_else(|| self.named(FALLBACK), Ok)
+    }
+
+    pub fn named(&self, wanted: &str) -> Result<Model, Invalid> {
+        let is_it = |name: &str| name.eq_ignore_ascii_case(wanted);
+        let found =
+            self.find(|name, head| is_it(name) || head.likwid.iter().any(|it| is_it(it)))?;
+        found.ok_or_else(|| {
+            invalid!(
+                "there is no CPU model '{wanted}'; the models are {}",
+                self.models().join(", ")
+            )
+        })
+    }
+
+    /// Their names, each with LIKWID's if that differs.
+    pub fn models(&self) -> Vec<String> {
+        let named = |source: &Source| {
+            let head = source.head().ok().filter(|head| head.title.is_some())?;
+            Some(match head.likwid.first().filter(|other| **other != source.name) {
+                Some(other) => format!("{} ({other})", source.name),
+                None => source.name.clone(),
+            })
+        };
+        self.0.iter().filter_map(named).collect()
+    }
+
+    /// A file may extend the shipped one whose name it takes.
+    fn position(&self, name: &str, asker: usize) -> Result<usize, Invalid> {
+        let after = if self.0[asker].name.eq_ignore_ascii_case(name) { asker + 1 } else { 0 };
+        let found = (after..self.0.len()).find(|at| self.0[*at].name.eq_ignore_ascii_case(name));
+        found.ok_or_else(|| {
+            invalid!("{}: it extends '{name}', which is no CPU file", self.0[asker].origin)
+        })
+    }
+
+    fn load(&self, at: usize, depth: usize) -> Result<CpuFile, Invalid> {
+        let Source { text, origin, .. } = &self.0[at];
+        let mut file = CpuFile::parse(text, origin)?;
+        if depth > MAX_DEPTH || file.extends.len() > 4 {
+            return Err(invalid!(
+                "{origin}: a file extends at most 4 others, {MAX_DEPTH} deep and not in a circle"
+            ));
+        }
+        // Of two bases, the later one counts.
+        for base in file.extends.clone().iter().rev() {
+            let base = self.load(self.position(base, at)?, depth + 1)?;
+            file.family = file.family.or(base.family);
+            file.inherit(base);
+        }
+        Ok(file)
+    }
+}

@@ -1,0 +1,112 @@
+//! The default group of `run`: the kernel's generic events for the whole process tree.
+
+mod counts;
+mod events;
+
+use std::io;
+use std::path::Path;
+
+use perfrig_sdk::{Count, Error, Group, Remarks, Result, Results};
+
+use self::events::{Class, GENERIC, Generic};
+use crate::{Counter, Mode, Need, Pmu, explain_refusal, refusal};
+
+pub struct Overview {
+    core_pmu_types: Vec<u32>,
+    /// Why the kernel's share of the work cannot be counted, if it cannot.
+    kernel_refusal: Option<Error>,
+    events: Vec<(&'static Generic, Result<Vec<Counter>>)>,
+    latest: Vec<Count>,
+}
+
+impl Overview {
+    fn mode(&self) -> Mode {
+        if self.kernel_refusal.is_some() { Mode::UserOnly } else { Mode::UserAndKernel }
+    }
+
+    fn attach(&self, generic: &Generic, pid: u32) -> io::Result<Vec<Counter>> {
+        let encodings = generic.encodings(&self.core_pmu_types).into_iter();
+        encodings.map(|encoding| Counter::follow_program(encoding, pid, self.mode())).collect()
+    }
+
+    fn attach_or_explain(&self, generic: &Generic, pid: u32) -> Result<Vec<Counter>> {
+        if let (Class::Scheduler, Some(refusal)) = (generic.class, &self.kernel_refusal) {
+            return Err(refusal.clone());
+        }
+        self.attach(generic, pid).map_err(|error| {
+            if generic.class == Class::Hardware && self.core_pmu_types.is_empty() {
+                return refusal::no_pmu("cpu");
+            }
+            explain_refusal(&error, Need::OwnProgram)
+        })
+    }
+
+    /// Lists the events that could not be opened, one line for each cause.
+    fn list_missing(&self, remarks: &mut Remarks) {
+        let missing =
+            || self.events.iter().filter_map(|(it, open)| Some((it, open.as_ref().err()?)));
+        for (_, cause) in missing() {
+            let alike: Vec<_> = missing().filter(|it| it.1 == cause).map(|it| it.0).collect();
+            let hardware = GENERIC.iter().filter(|generic| generic.class == Class::Hardware);
+            if alike.iter().map(|it| it.name).eq(hardware.map(|it| it.name)) {
+                remarks.unavailable("hardware counters", cause);
+            } else {
+                let names: Vec<_> = alike.iter().map(|generic| generic.name).collect();
+                remarks.unavailable(&names.join(", "), cause);
+            }
+        }
+    }
+
+    pub fn group() -> Group {
+        let events = GENERIC.iter().map(Generic::describe);
+        Group::new("GENERIC", "The kernel's generic events", events).by_default()
+    }
+
+    pub fn start(sysroot: &Path, group: &Group, pid: u32) -> Result<Self> {
+        let cores = Pmu::cores(&sysroot.join(&Pmu::DEVICES[1..]));
+        let core_pmu_types = cores.iter().map(|pmu| pmu.pmu_type).collect();
+        let mut this =
+            Self { core_pmu_types, kernel_refusal: None, events: vec![], latest: vec![] };
+        // The task clock exists everywhere, so it shows what rights there are.
+        let _probe = this.attach(&GENERIC[0], pid).or_else(|error| {
+            this.kernel_refusal = Some(explain_refusal(&error, Need::KernelMode));
+            this.attach_or_explain(&GENERIC[0], pid)
+        })?;
+        let wanted = GENERIC.iter().filter(|it| group.events.iter().any(|e| e.name == it.name));
+        this.events = wanted.map(|it| (it, this.attach_or_explain(it, pid))).collect();
+        Ok(this)
+    }
+
+    pub fn read(&mut self) -> Result<Vec<Count>> {
+        let mode = self.mode();
+        self.latest.clear();
+        for (generic, counters) in &mut self.events {
+            self.latest.push(match counters {
+                Ok(counters) => {
+                    let readings: io::Result<Vec<_>> =
+                        counters.iter_mut().map(Counter::read).collect();
+                    counts::count(generic, mode, &readings?)
+                }
+                Err(cause) => Count::absent(&generic.describe(), cause.reason()),
+            });
+        }
+        Ok(self.latest.clone())
+    }
+
+    pub fn finish(&self, results: &mut Results) {
+        self.list_missing(&mut results.remarks);
+        results.metrics = counts::metrics(&self.latest);
+
+        let clock = self.latest.iter().find(|count| count.event == GENERIC[0].name);
+        let used = results.usage.user_seconds + results.usage.system_seconds;
+        if let Some(counted) = clock.and_then(Count::value).map(|nanoseconds| nanoseconds * 1e-9)
+            && counted < 0.8 * used - 0.05
+        {
+            results.remarks.caveat(format!(
+                "partial: {:.0}% of the CPU time was counted; the kernel leaves out setuid \
+                 programs and the end of each process",
+                100.0 * counted / used
+            ));
+        }
+    }
+}

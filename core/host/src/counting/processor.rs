@@ -1,0 +1,102 @@
+//! Finds the backend that knows this machine's processor.
+
+use perfrig_experiment::Settings;
+use perfrig_sdk::wire::{Connection, Setup};
+use perfrig_sdk::{Catalog, Group, Hardware};
+
+use crate::{Error, Installed, Plugins};
+
+/// The backend that answers for the processor, with its settings.
+pub struct Processor<'a> {
+    pub(crate) plugin: &'a Installed,
+    setup: Setup,
+    connection: Connection,
+    pub hardware: Hardware,
+}
+
+impl<'a> Processor<'a> {
+    /// Takes the first that serves this machine, or the named CPU `model`.
+    pub fn open(
+        plugins: &'a Plugins,
+        settings: &Settings,
+        without: &[String],
+        model: Option<&str>,
+    ) -> Result<Self, Error> {
+        let mut failure = None;
+        let mut backends: Vec<_> =
+            plugins.iter().filter(|it| it.description.groups.is_some()).collect();
+        backends.retain(|it| !without.contains(&it.description.name));
+        // A site that installs a backend for its processors wants it used.
+        backends.sort_by_key(|it| it.file.is_none());
+        for plugin in backends {
+            let setup = Setup {
+                options: settings
+                    .options
+                    .get(&plugin.description.name)
+                    .cloned()
+                    .unwrap_or_default(),
+                sysroot: settings.sysroot.clone(),
+                files: std::env::temp_dir().into(),
+                model: model.map(Into::into),
+            };
+            let mut connection = Connection::new((plugin.connect)());
+            match connection.open_backend(setup.clone()).and_then(|_| connection.hardware()) {
+                Ok(hardware) => return Ok(Self { plugin, setup, connection, hardware }),
+                Err(why) if why.is_unavailable() || why.is_unsupported() => {}
+                Err(why) => failure = Some(why.to_string()),
+            }
+        }
+        let none = "no backend serves this processor; see 'perfrig plugins' and --without";
+        Err(Error::Usage(failure.unwrap_or(none.into())))
+    }
+
+    pub fn catalog(&mut self) -> Result<Catalog, Error> {
+        self.connection.catalog().map_err(|why| Error::Usage(why.to_string()))
+    }
+
+    /// `request` is what `-g` takes.
+    pub fn resolve(&mut self, request: &str) -> Result<Group, Error> {
+        let shown: String = request.chars().take(60).collect();
+        self.connection.resolve(request).map_err(|why| Error::Usage(format!("-g {shown}: {why}")))
+    }
+
+    pub(super) fn connect(&self) -> Connection {
+        Connection::new((self.plugin.connect)())
+    }
+
+    pub(super) fn setup(&self) -> Setup {
+        self.setup.clone()
+    }
+}
+
+impl Plugins {
+    /// The backends that count what `-g` was given, each with its group: all that declare a group
+    /// of this name, or else the one that knows the processor.
+    pub fn resolve_group(
+        &self,
+        request: &str,
+        settings: &Settings,
+    ) -> Result<Vec<(&Installed, Group)>, Error> {
+        let declared = |plugin: &'_ Installed| {
+            let mut groups = plugin.description.groups.iter().flatten();
+            groups.find(|group| group.name.eq_ignore_ascii_case(request)).cloned()
+        };
+        let found: Vec<_> = self.iter().filter_map(|it| Some((it, declared(it)?))).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let mut backend = Processor::open(self, settings, &[], None)?;
+        let mut group = backend.resolve(request)?;
+        // Results are kept by name, and all lists of events have the same one.
+        if group.help.is_empty() && group.metrics.is_empty() {
+            group.name = request.into();
+        }
+        Ok(vec![(backend.plugin, group)])
+    }
+
+    /// The names of the processor's groups that this user can count here.
+    pub(crate) fn countable_groups(&self, settings: &Settings) -> Vec<String> {
+        let catalog = Processor::open(self, settings, &[], None).and_then(|mut it| it.catalog());
+        catalog.map(|catalog| catalog.countable).unwrap_or_default()
+    }
+}

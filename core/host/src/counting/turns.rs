@@ -1,0 +1,131 @@
+//! Lets groups take turns on the counters.
+
+use std::time::{Duration, Instant};
+
+use perfrig_sdk::wire::Connection;
+use perfrig_sdk::{Group, Remarks, Target};
+
+use super::{Counted, Plan, Processor, Tally};
+
+struct Watcher {
+    /// `None` once it has failed.
+    backend: Option<Connection>,
+    tally: Tally,
+    since: Option<Instant>,
+}
+
+impl Watcher {
+    fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut Connection) -> perfrig_sdk::Result<T>,
+    ) -> Option<T> {
+        let failed = |why: perfrig_sdk::Error| {
+            (self.tally.failure, self.tally.counts) = (Some(why.to_string()), Vec::new());
+        };
+        let answer = call(self.backend.as_mut()?).map_err(failed).ok();
+        self.backend.take_if(|_| answer.is_none());
+        answer
+    }
+
+    /// A call goes round all CPUs, so its middle is the best guess for any one of them.
+    fn timed(&mut self, call: impl FnOnce(&mut Self)) -> Instant {
+        let before = Instant::now();
+        call(self);
+        before + before.elapsed() / 2
+    }
+
+    fn start(&mut self) {
+        self.since = Some(self.timed(|this| _ = this.call(|it| it.set_counting(true))));
+    }
+
+    fn stop(&mut self) {
+        if let Some(since) = self.since.take() {
+            let now = self.timed(|this| _ = this.call(|it| it.set_counting(false)));
+            self.tally.seconds += (now - since).as_secs_f64();
+            self.read();
+        }
+    }
+
+    fn read(&mut self) {
+        let now = self.timed(|this| {
+            this.tally.counts = this.call(Connection::read).unwrap_or_default();
+        });
+        if let Some(since) = &mut self.since {
+            self.tally.seconds += (now - std::mem::replace(since, now)).as_secs_f64();
+        }
+    }
+}
+
+pub struct Turns {
+    watchers: Vec<Watcher>,
+    remarks: Remarks,
+    start: Instant,
+}
+
+impl Turns {
+    /// The first group counts from now on.
+    pub fn start(processor: Option<(&Processor, &[Group])>, mut target: Target) -> Self {
+        let (mut watchers, mut remarks) = (Vec::new(), Remarks::default());
+        for (processor, group) in
+            processor.iter().flat_map(|it| it.1.iter().map(|group| (it.0, group)))
+        {
+            target.from_exec = watchers.is_empty();
+            let (backend, tally) = (Some(processor.connect()), Tally::default());
+            let mut watcher = Watcher { backend, tally, since: None };
+            watcher.call(|backend| {
+                backend.open_backend(processor.setup())?;
+                backend.watch(group.clone(), target.clone())?;
+                Ok(remarks.merge(std::mem::take(&mut backend.remarks)))
+            });
+            watchers.push(watcher);
+        }
+        watchers.iter_mut().take(1).for_each(Watcher::start);
+        Self { watchers, remarks, start: Instant::now() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.watchers.len()
+    }
+
+    /// `wait` sleeps for at most the given time, and says whether counting is to end.
+    pub fn follow(
+        &mut self,
+        plan: &Plan,
+        report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
+        wait: impl Fn(Duration) -> bool,
+    ) {
+        let (count, end) = (self.len(), plan.duration.unwrap_or(Duration::MAX));
+        for current in (0..count).cycle() {
+            // Moments that were missed are skipped.
+            let turns = self.start.elapsed().div_duration_f64(plan.turn).floor() + 1.0;
+            let due = plan.turn.mul_f64(turns).min(end);
+            let mut is_over = due == end;
+            while let Some(left) = due.checked_sub(self.start.elapsed()) {
+                if wait(left) {
+                    is_over = true;
+                    break;
+                }
+            }
+            if is_over || count > 1 {
+                self.watchers[current].stop();
+            } else if plan.timeline {
+                self.watchers[current].read();
+            }
+            if !is_over && count > 1 {
+                self.watchers[(current + 1) % count].start();
+            }
+            if plan.timeline {
+                report(current, self.start.elapsed().as_secs_f64(), &self.watchers[current].tally);
+            }
+            if is_over {
+                return;
+            }
+        }
+    }
+
+    pub fn finish(mut self, status: u8) -> Counted {
+        self.watchers.iter_mut().for_each(Watcher::stop);
+        let tallies = self.watchers.into_iter().map(|watcher| watcher.tally).collect();
+        Counted { tallies, remarks: self.remarks, status }
+    }
+}

@@ -1,0 +1,198 @@
+//! The memory in which a program counts its marked regions. `c/markers.h` has the other side.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use perfrig_counters::results::{Column, count_of};
+use perfrig_counters::{Reading, explain_event};
+use perfrig_sdk::{Count, Event, Group, PerfEvent, Scope};
+
+const MAGIC: u64 = 0x7065_7266_7269_6731;
+const MOST_GROUPS: usize = 64;
+const MOST_SLOTS: usize = 8192;
+const MOST_RECORDS: usize = 32_768;
+
+// Sizes and places, in words.
+const HEADER: usize = 7 + 65_536;
+const USED: usize = 5;
+const GROUP: usize = 3;
+const SLOT_ERROR: usize = 11;
+const CPU_WORDS: usize = 128;
+const SLOT: usize = SLOT_ERROR + 1 + CPU_WORDS;
+const NAME: usize = 32;
+const RECORD_HEAD: usize = NAME + 6;
+const RECORD_SLOT: usize = 4;
+
+/// By their bits in the header.
+const PROBLEMS: [&str; 3] = [
+    "there are more than 32768 pairs of thread and region; the later ones were not counted",
+    "a region's name was empty or longer than 255 bytes, so it was not counted",
+    "a region was stopped that its thread had not started",
+];
+
+pub struct Markers {
+    pub(crate) memory: File,
+    groups: Vec<Group>,
+}
+
+/// One region under one group, with a column for each thread that has passed through it.
+pub struct Region {
+    pub name: String,
+    /// The group's position.
+    pub group: usize,
+    pub columns: Vec<Column>,
+}
+
+pub struct Marked {
+    /// In the order of their first use.
+    pub regions: Vec<Region>,
+    pub problems: Vec<String>,
+}
+
+/// The perf events of a group, each with its event's position. Leaders come first.
+fn slots(group: &Group) -> Vec<(usize, &Event, &PerfEvent)> {
+    let present = group.events.iter().enumerate().filter(|(_, event)| event.absent.is_none());
+    let mut slots: Vec<_> =
+        present.flat_map(|(at, event)| event.perf.iter().map(move |it| (at, event, it))).collect();
+    let leads =
+        |event: &Event| group.events.iter().any(|it| it.share_of.as_ref() == Some(&event.counter));
+    slots.sort_by_key(|(_, event, _)| !leads(event));
+    slots
+}
+
+fn slot_words(group: &Group, (at, event, perf): (usize, &Event, &PerfEvent)) -> Vec<u64> {
+    let leader = group.events.iter().position(|it| event.share_of.as_ref() == Some(&it.counter));
+    let mut words = vec![at as u64, perf.pmu_type.into(), perf.config, perf.config1, perf.config2];
+    words.extend([perf.exclude_kernel, perf.exclude_hv].map(u64::from));
+    words.push(perf.cpu.map_or(u64::MAX, u64::from));
+    words.push(leader.map_or(u64::MAX, |at| at as u64));
+    words.push(perf.serves.first().map_or(0, |cpu| u64::from(*cpu) + 1));
+    words.extend([event.scale.unwrap_or(1.0).to_bits(), 0]);
+    let mut serves = [0; CPU_WORDS];
+    for cpu in &perf.serves {
+        serves[*cpu as usize / 64 % CPU_WORDS] |= 1 << (cpu % 64);
+    }
+    [words, serves.into()].concat()
+}
+
+impl Markers {
+    pub fn new(groups: &[Group]) -> io::Result<Self> {
+        let markers = Self { memory: crate::anonymous_file()?, groups: groups.into() };
+        let (mut table, mut all, mut count) = (Vec::new(), Vec::new(), 0);
+        for group in groups {
+            let slots = slots(group);
+            table.extend([count, slots.len(), group.events.len()].map(|it| it as u64));
+            count += slots.len();
+            all.extend(slots.into_iter().flat_map(|slot| slot_words(group, slot)));
+        }
+        if groups.len() > MOST_GROUPS || count > MOST_SLOTS {
+            let limits = format!("markers take {MOST_GROUPS} groups and {MOST_SLOTS} counters");
+            return Err(io::Error::other(limits));
+        }
+        let (start, size) = markers.records();
+        markers.memory.set_len(8 * (start + MOST_RECORDS * size) as u64)?;
+        let sizes = [groups.len(), count, 8 * size, MOST_RECORDS].map(|it| it as u64);
+        markers.write(0, &[&[MAGIC], &sizes[..]].concat())?;
+        markers.write(HEADER, &[table, all].concat())?;
+        Ok(markers)
+    }
+
+    fn first_slot(&self, group: usize) -> usize {
+        let before: usize = self.groups[..group].iter().map(|it| slots(it).len()).sum();
+        HEADER + GROUP * self.groups.len() + SLOT * before
+    }
+
+    /// Where the records start, and the size of one.
+    fn records(&self) -> (usize, usize) {
+        let most = self.groups.iter().map(|group| slots(group).len()).max().unwrap_or(0);
+        (self.first_slot(self.groups.len()), RECORD_HEAD + RECORD_SLOT * most)
+    }
+
+    fn write(&self, at: usize, words: &[u64]) -> io::Result<()> {
+        let bytes: Vec<u8> = words.iter().flat_map(|word| word.to_ne_bytes()).collect();
+        self.memory.write_all_at(&bytes, 8 * at as u64)
+    }
+
+    fn read(&self, at: usize, length: usize) -> io::Result<Vec<u64>> {
+        let mut words = vec![[0; 8]; length];
+        self.memory.read_exact_at(words.as_flattened_mut(), 8 * at as u64)?;
+        Ok(words.into_iter().map(u64::from_ne_bytes).collect())
+    }
+
+    /// What the program has counted. It may have written anything there.
+    pub fn collect(&self) -> io::Result<Marked> {
+        let (state, (start, size)) = (self.read(USED, 2)?, self.records());
+        let raised = PROBLEMS.iter().enumerate().filter(|(bit, _)| state[1] >> bit & 1 == 1);
+        let problems = raised.map(|(_, problem)| problem.to_string()).collect();
+        let mut marked = Marked { regions: Vec::new(), problems };
+        let errors = |(at, group)| {
+            let words = self.read(self.first_slot(at), SLOT * slots(group).len())?;
+            Ok(words.chunks(SLOT).map(|slot| slot[SLOT_ERROR] as i32).collect())
+        };
+        let errors: Vec<Vec<i32>> =
+            self.groups.iter().enumerate().map(errors).collect::<io::Result<_>>()?;
+        let mut places = BTreeMap::new();
+        for record in self.read(start, size * MOST_RECORDS.min(state[0] as usize))?.chunks(size) {
+            let [1, group, cpu, calls, nanoseconds, is_open] = record[NAME..RECORD_HEAD] else {
+                continue;
+            };
+            let name = record[..NAME].iter().flat_map(|word| word.to_ne_bytes());
+            let name: Vec<u8> = name.take_while(|byte| *byte != 0).collect();
+            let (name, group) = (String::from_utf8_lossy(&name).into_owned(), group as usize);
+            if is_open != 0 {
+                let problem =
+                    format!("region {name} was never stopped, so its last call is left out");
+                marked.problems.extend((!marked.problems.contains(&problem)).then_some(problem));
+            }
+            if calls == 0 || group >= self.groups.len() {
+                continue;
+            }
+            let counts =
+                counts(&self.groups[group], &record[RECORD_HEAD..], &errors[group], cpu as u32);
+            let seconds = nanoseconds as f64 * 1e-9;
+            let at = *places.entry((name.clone(), group)).or_insert_with(|| {
+                marked.regions.push(Region { name, group, columns: Vec::new() });
+                marked.regions.len() - 1
+            });
+            marked.regions[at].columns.push(Column {
+                cpu: cpu as u32,
+                seconds,
+                calls: Some(calls),
+                counts,
+            });
+        }
+        marked.regions.iter_mut().for_each(|region| region.columns.sort_by_key(|it| it.cpu));
+        Ok(marked)
+    }
+}
+
+/// A socket's counter that another thread has read gives no count.
+fn counts(group: &Group, words: &[u64], errors: &[i32], cpu: u32) -> Vec<Count> {
+    let slots = slots(group);
+    let count = |(at, event): (usize, &Event)| {
+        if event.gauge {
+            return Some(Count::absent(event, "markers read no sensors"));
+        }
+        let own =
+            slots.iter().zip(words.chunks(RECORD_SLOT)).zip(errors).filter(|it| it.0.0.0 == at);
+        let mut sum: Option<Reading> = None;
+        for (((_, _, perf), words), error) in own {
+            if let [1, count, enabled, running] = *words {
+                let sum = sum.get_or_insert_default();
+                sum.count = sum.count.wrapping_add(count);
+                sum.running = sum.running.saturating_add(running);
+                sum.enabled = sum.enabled.max(enabled);
+            } else if *error != 0 && (perf.cpu.is_none() || perf.serves(cpu)) {
+                let error = io::Error::from_raw_os_error(*error);
+                let why = explain_event(&error, perf, perf.cpu.is_some());
+                return Some(Count::absent(event, why.to_string()));
+            }
+        }
+        let mut count = count_of(event, sum?);
+        count.scope = if event.is_shared() { Scope::Socket } else { Scope::Task };
+        Some(count)
+    };
+    group.events.iter().enumerate().filter_map(count).collect()
+}
