@@ -4,6 +4,7 @@ mod builtins;
 mod commands;
 mod dry_run;
 mod output;
+mod placement;
 mod plugin_flags;
 mod profile_output;
 mod reproduce;
@@ -16,6 +17,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
+use crate::commands::{counters, pin, power, topology};
 use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::commands::{series, sh5util};
 use crate::output::Failure;
@@ -46,11 +48,23 @@ enum Command {
     Series(series::Args),
     /// Merge and extract Slurm's job profiles, with the flags of sh5util
     Sh5util(sh5util::Args),
+    Counters(counters::Args),
+    Topology(topology::Args),
+    Pin(pin::Args),
+    Power(power::Args),
     /// Show the plugins that are installed
     Plugins(plugins::Args),
     /// Show what can be measured on this machine, and how to get the rest
     Doctor(doctor::Args),
 }
+
+/// The names of links that stand for a command.
+const LIKWID_NAMES: [(&str, &str); 4] = [
+    ("likwid-perfctr", "counters"),
+    ("likwid-topology", "topology"),
+    ("likwid-pin", "pin"),
+    ("likwid-powermeter", "power"),
+];
 
 fn main() -> ExitCode {
     ExitCode::from(dispatch(std::env::args_os().collect()).unwrap_or_else(|failure| {
@@ -63,6 +77,11 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
     if called_as.is_some_and(|name| name == score::LINK_NAME) {
         return score::run(&score::Args::parse_from(&arguments)).map(|()| 0);
+    }
+    if let Some((_, command)) = LIKWID_NAMES.iter().find(|it| called_as == Some(it.0.as_ref())) {
+        let asks_version = arguments.get(1).is_some_and(|it| it == "-v" || it == "--version");
+        let start = ["perfrig", if asks_version { "--version" } else { command }].map(Into::into);
+        return dispatch([&start, &arguments[1..]].concat());
     }
     let warnings = Warnings::new(output::warning);
     let discover = || Plugins::discover(&Plugins::search_path(), &warnings);
@@ -89,6 +108,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         Command::Filter(args) => filter::run(&args),
         Command::Series(args) => return series::run(&args, discover, &warnings),
         Command::Sh5util(args) => return Ok(sh5util::run(&args, discover, &warnings)),
+        Command::Counters(args) => return counters::run(args, &discover(), &warnings),
+        Command::Topology(args) => return topology::run(&args, &discover()),
+        Command::Pin(args) => return pin::run(args),
+        Command::Power(args) => return power::run(args, &discover(), &warnings),
         Command::Plugins(args) => plugins::run(&args, &discover()),
         Command::Doctor(args) => {
             let quiet = Warnings::new(|_| {});

@@ -13,7 +13,7 @@ pub struct Error {
     remedy: String,
     unavailable: bool,
     invalid: bool,
-    pub(crate) unsupported: bool,
+    unsupported: bool,
 }
 
 impl Error {
@@ -32,6 +32,10 @@ impl Error {
     /// Something went wrong. perfrig warns and goes on without the plugin.
     pub fn failed(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
+    }
+
+    pub(crate) fn unsupported() -> Self {
+        Self { unsupported: true, ..Self::failed("it does not support this request") }
     }
 
     /// What happened.

@@ -30,7 +30,7 @@ pub struct Pass {
     pub sources: Vec<String>,
     /// Seconds between samples, from 0.01.
     pub interval: f64,
-    /// The counter groups to count.
+    /// The counter groups to count: names, group files or lists of events, as `-g` takes them.
     pub groups: Vec<String>,
     /// Whether an instrumented program's tiny, very frequent functions stop being measured.
     pub throttle: bool,
@@ -38,6 +38,8 @@ pub struct Pass {
     pub exclude: Vec<String>,
     /// The text of a filter, in Score-P's format, for more that are not.
     pub filter: Option<String>,
+    /// Has an instrumented program count the first of `groups` for each call path.
+    pub counts_call_paths: bool,
     /// Asks for a timeline in a file of at most this size.
     pub trace_bytes: Option<u64>,
     /// What a later perfrig has added. It must come back when a strategy clones the base pass.
@@ -58,6 +60,7 @@ impl Default for Pass {
             throttle: true,
             exclude: Vec::new(),
             filter: None,
+            counts_call_paths: false,
             trace_bytes: None,
             later: BTreeMap::new(),
         }
@@ -136,6 +139,9 @@ pub struct Progress {
     pub base: Pass,
     /// The passes so far.
     pub passes: Vec<PassSummary>,
+    /// The counter groups that this user can count on this machine. Empty unless the plugin
+    /// asks for them with [`crate::Plugin::chooses_groups`].
+    pub groups: Vec<String>,
 }
 
 /// A strategy's answer.

@@ -133,6 +133,8 @@ pub struct Details {
     pub arguments: usize,
     pub trace_is_cut: bool,
     pub counters: Vec<String>,
+    /// The CPU time for which all threads together were counting.
+    pub counted_seconds: f64,
     /// Why there are no counts for them.
     pub uncounted: Option<String>,
     pub incomplete: BTreeSet<String>,
@@ -148,6 +150,12 @@ pub struct RankProfile {
 }
 
 impl RankProfile {
+    /// For the thread with the most visits.
+    pub fn overhead_seconds(&self) -> f64 {
+        let visits = |thread: &RankThread| thread.cells.iter().map(|cell| cell.visits as f64).sum();
+        self.details.threads.iter().map(visits).fold(0.0, f64::max) * self.details.seconds_per_visit
+    }
+
     /// Each counter's, over all threads.
     pub fn counter_totals(&self) -> Vec<u64> {
         let counts = self.details.threads.iter().flat_map(|thread| &thread.counts);

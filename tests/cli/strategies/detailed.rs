@@ -93,3 +93,43 @@ fn a_program_that_is_not_instrumented_gets_its_series() {
     assert_has(&ran.stderr, "shows only time series");
     assert!(named(&read_timeline(&sandbox, "out"), "Tasks.RSS (KiB)").count() >= 2);
 }
+
+#[test]
+fn each_group_gets_a_pass_and_its_counts_go_to_the_call_paths() {
+    let sandbox = built("gcc -O2 -pthread src/pages.c -o pages");
+    sandbox.put("none", "");
+    let (ran, tree) = measure(
+        &sandbox,
+        "--strategy detailed --filter none -g SOFTWARE -g minor-faults -- ./pages",
+        0,
+    );
+    assert_has(&ran.stderr, "the program will run 3 times");
+    let report = sandbox.report("out");
+    if report["unavailable"].to_string().contains("perf_event_paranoid") {
+        return skip("this user may not count");
+    }
+    for (directory, tree) in
+        [("out", &tree), ("out/passes/3", &Tree::read(&sandbox, "out/passes/3"))]
+    {
+        let faults = |path| tree.row("minor-faults", path).to_vec();
+        assert_near(faults("main/touch")[0], 1000.0, 20.0);
+        assert_near(faults("THREADS/worker/touch")[1], 300.0, 20.0);
+        assert!(faults("main/idle")[0] < 20.0, "{directory}");
+    }
+    // The times are still the first pass's.
+    assert_eq!(
+        tree.row("time", "main/idle"),
+        Tree::read(&sandbox, "out/passes/1").row("time", "main/idle")
+    );
+    let software =
+        report["counters"].as_array().unwrap().iter().find(|it| it["group"] == "SOFTWARE").unwrap();
+    assert!(!software["metrics"].as_array().unwrap().is_empty(), "{software}");
+    assert!(tree.definitions.metrics.len() > 10);
+    tree.assert_unqualified();
+
+    let (ran, tree) =
+        measure(&sandbox, "--strategy detailed --filter none -g minor-faults -- ./pages close", 0);
+    assert_eq!(ran.stdout, "intact\n".repeat(2));
+    assert_has(tree.says("caveats"), "or the program closed them");
+    assert_eq!(tree.definitions.metrics.len(), 8);
+}

@@ -29,6 +29,9 @@ impl<'a> Counsel<'a> {
         (progress.command, progress.base) = (runner.command.into(), settings.base.clone());
         (progress.program, progress.instrumentation) =
             (subject.program.clone(), subject.instrumentation);
+        if strategy.description.chooses_groups {
+            progress.groups = runner.plugins.countable_groups(settings);
+        }
         progress.options = settings.options.get(name).cloned().unwrap_or_default();
         Self {
             name,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use perfrig_experiment::{Durability, replace_file};
 use perfrig_profile::Filter;
-use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session};
+use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session, ThreadEvent};
 use perfrig_sdk::{Exit, OsText, Pass};
 use perfrig_trace::BYTES_PER_VISIT;
 
@@ -111,7 +111,7 @@ pub struct Calls {
 impl Calls {
     pub fn start(
         plan: &Pass,
-        path_limit: Option<u64>,
+        (path_limit, counters): (Option<u64>, Vec<ThreadEvent>),
         helper: &[OsText],
         recorder: &Arc<Recorder>,
     ) -> io::Result<Self> {
@@ -129,33 +129,25 @@ impl Calls {
         });
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
         let session = Session::start(
-            Options {
-                throttle: plan.throttle,
-                path_limit,
-                traced_visits,
-                counters: Vec::new(),
-                selection,
-            },
+            Options { throttle: plan.throttle, path_limit, traced_visits, counters, selection },
             guard,
         )?;
         Ok(Self { session, recorder: recorder.clone(), journal, unmatched })
     }
 
     /// `time` is the session's.
-    pub fn finish(self, time: u64, program: (u32, Exit)) {
+    pub fn finish(self, time: u64, program: (u32, Exit)) -> Option<RankProfile> {
         let (profile, guard) = self.session.finish(Ending { time, program: Some(program) });
-        if guard.is_none() {
-            return;
-        }
-        let profile = profile.map_err(|error| error.to_string());
-        if let Err(why) =
-            profile.and_then(|it| save(it.as_ref(), &self.journal).map_err(|it| it.to_string()))
-        {
-            self.recorder.warn(&format!("the call paths are lost: {why}"));
-        }
+        let _guard = guard?;
+        let lose = |why: &dyn std::fmt::Display| {
+            self.recorder.warn(&format!("the call paths are lost: {why}"))
+        };
+        let profile = profile.inspect_err(|why| lose(why)).ok().flatten();
+        let _ = save(profile.as_ref(), &self.journal).inspect_err(|why| lose(why));
         for (name, _) in self.unmatched.lock().iter() {
             self.recorder.warn(&format!("--exclude: the program has no function '{name}'"));
         }
         self.recorder.event(Event::CallsSettled);
+        profile
     }
 }

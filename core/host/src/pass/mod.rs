@@ -4,6 +4,7 @@ mod calls;
 mod crew;
 mod member;
 mod node;
+mod path_counters;
 mod pool;
 mod sampling;
 
@@ -23,6 +24,7 @@ pub use self::calls::guard;
 use self::crew::Crew;
 use self::node::NodeClock;
 pub use self::node::this_node;
+use self::path_counters::PathCounters;
 use self::pool::Pool;
 use self::sampling::Shared;
 use crate::config::INTERVALS;
@@ -76,20 +78,10 @@ impl<'a> Runner<'a> {
                 })?;
             roles.push((source, None));
         }
-        let groups_of =
-            |it: &'a Installed| it.description.groups.iter().flatten().map(move |g| (it, g));
-        for name in plan.groups.iter().collect::<BTreeSet<_>>() {
-            let groups = || self.plugins.iter().flat_map(groups_of);
-            if groups().all(|(_, group)| group.name != *name) {
-                let known = groups().map(|(_, group)| group.name.as_str());
-                return Err(format!(
-                    "there is no counter group '{name}'; {}",
-                    suggest(name, known)
-                ));
-            }
-            roles.extend(
-                groups().filter(|it| it.1.name == *name).map(|it| (it.0, Some(it.1.clone()))),
-            );
+        for request in plan.groups.iter().collect::<BTreeSet<_>>() {
+            let found = self.plugins.resolve_group(request, self.settings);
+            let found = found.map_err(|why| why.to_string())?;
+            roles.extend(found.into_iter().map(|(plugin, group)| (plugin, Some(group))));
         }
         roles.retain(|(plugin, _)| !self.broken.contains(&plugin.description.name));
         // Where two give the same table, the built-in one has it.
@@ -111,6 +103,9 @@ impl<'a> Runner<'a> {
             let is_for_node = !tables.is_empty() && tables.iter().all(|it| it.scope != Scope::Task);
             leads_node || group.is_some() || !is_for_node
         });
+        if !leads_node {
+            roles.iter_mut().filter_map(|role| role.1.as_mut()).for_each(crew::keep_own_events);
+        }
         let cpus_allowed = cpus::format(&cpus::allowed(0).unwrap_or_default());
         let node = this_node();
         recorder.event(Event::Begin {
@@ -122,13 +117,16 @@ impl<'a> Runner<'a> {
             cpus_allowed,
         });
 
+        let counters =
+            plan.counts_call_paths.then(|| PathCounters::take(&mut roles, recorder)).flatten();
         let mut reaper = Reaper::new();
         let pool = Pool::start().map_err(Error::system("start a thread"))?;
         let shared = Arc::new(Shared::new(recorder.clone(), reaper.accounts.clone(), pool));
         let mut crew = Crew::gather(shared.clone(), roles);
         let mut environment = crew.open(self.settings, files);
         environment.extend(crate::launch::environment_of(plan));
-        let calls = Calls::start(plan, self.settings.path_limit, self.helper, recorder)
+        let events = counters.as_ref().map(PathCounters::events).unwrap_or_default();
+        let calls = Calls::start(plan, (self.settings.path_limit, events), self.helper, recorder)
             .inspect_err(|why| recorder.warn(&format!("going on without call paths: {why}")))
             .ok();
         let variable = calls.as_ref().map(|calls| calls.session.variable());
@@ -172,8 +170,9 @@ impl<'a> Runner<'a> {
         self.broken.append(&mut crew.broken);
         // Another rank's end may get this one killed while it looks up names.
         let _ = recorder.flush();
-        if let Some((time, calls)) = calls {
-            calls.finish(time, (pid, exit));
+        let profile = calls.and_then(|(time, calls)| calls.finish(time, (pid, exit)));
+        if let Some(counters) = counters {
+            counters.record(profile.as_ref(), (end - start).as_secs_f64(), recorder);
         }
         Ok(exit)
     }

@@ -35,8 +35,8 @@ pub fn await_calls(mut journals: Vec<PathBuf>, patience: Duration) {
     }
 }
 
-/// Leaves the profile in the journal directory, if any rank has one.
-pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error> {
+/// Also gives the ranks that should have one, and have none.
+fn rank_files(directory: &Directory, pass: &PassRecord) -> (Vec<RankFile>, BTreeSet<u32>) {
     let (mut files, mut missing) = (Vec::new(), pass.missing_ranks());
     for rank in pass.ranks.iter().filter(|rank| rank.instrumented) {
         let path = calls_file(&directory.journal(pass.number, rank.rank));
@@ -46,12 +46,29 @@ pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error
             Err(_) => missing.extend([rank.rank]),
         }
     }
+    (files, missing)
+}
+
+/// Leaves the profile in the journal directory, if any rank has one.
+pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error> {
+    merge_with(directory, pass, &[], &directory.merged_profile(pass.number))
+}
+
+/// Writes a pass's profile with the counters of the passes in `counted`.
+pub fn merge_with(
+    directory: &Directory,
+    pass: &PassRecord,
+    counted: &[&PassRecord],
+    path: &Path,
+) -> Result<(), Error> {
+    let (files, missing) = rank_files(directory, pass);
     if files.is_empty() {
         return Ok(());
     }
+    let counted: Vec<_> = counted.iter().map(|pass| rank_files(directory, pass).0).collect();
     let missing = Vec::from_iter(name_ranks(&missing).map(|it| format!("{it} left no call paths")));
-    replace_file(&directory.merged_profile(pass.number), Durability::Synced, |draft| {
-        merge(&files, &[], &missing, File::create(draft)?, &directory.journals())
+    replace_file(path, Durability::Synced, |draft| {
+        merge(&files, &counted, &missing, File::create(draft)?, &directory.journals())
     })
 }
 

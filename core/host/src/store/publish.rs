@@ -13,7 +13,7 @@ use perfrig_machine::cpus;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
-use super::{Directory, merge_calls, overview, timeline};
+use super::{Directory, merge_calls, merge_with, overview, timeline};
 use crate::record::{Entry, Event, JournalReader};
 
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
@@ -38,13 +38,11 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
                 Ok(())
             }));
         }
-        if several && pass.number == experiment.main_pass {
-            let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE, TRACE_FILE]
-                .into_iter()
-                .filter(|it| place.join(it).exists());
-            written.extend(there.map(|name| copy(name, &place, &directory.path)));
-        }
         experiment.unwritten.extend(written.into_iter().filter_map(problem));
+    }
+    if let Some(main) = experiment.main().filter(|_| several) {
+        let written = show_at_top(directory, main, &experiment.passes);
+        experiment.unwritten.extend(problem(written));
     }
     directory.free_space_for_json();
     for pass in experiment.passes.iter().filter(|_| several) {
@@ -56,6 +54,31 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     let written = experiment.write(&directory.path, Durability::Synced);
     experiment.unwritten.extend(problem(written));
     let _ = File::open(&directory.path).and_then(|directory| directory.sync_all());
+}
+
+/// Copies the main pass's files. Its profile gets the counters of passes that ran alike.
+fn show_at_top(
+    directory: &Directory,
+    main: &PassRecord,
+    passes: &[PassRecord],
+) -> Result<(), Error> {
+    let place = directory.pass(main.number);
+    let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE, TRACE_FILE]
+        .into_iter()
+        .filter(|it| place.join(it).exists());
+    there.into_iter().try_for_each(|name| copy(name, &place, &directory.path))?;
+    let likeness = |PassRecord { plan, .. }: &PassRecord| {
+        (plan.processes, plan.threads, plan.environment.clone(), plan.filter.clone(), plan.throttle)
+    };
+    let adds_counters = |pass: &&PassRecord| {
+        pass.plan.counts_call_paths
+            && pass.number != main.number
+            && likeness(pass) == likeness(main)
+    };
+    match &passes.iter().filter(adds_counters).collect::<Vec<_>>()[..] {
+        [] => Ok(()),
+        counted => merge_with(directory, main, counted, &directory.path.join(PROFILE_FILE)),
+    }
 }
 
 fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<(), Error> {

@@ -46,6 +46,7 @@ const FAILED: u8 = 2;
 #[repr(C)]
 pub struct ThreadCounters {
     state: Byte,
+    enabled: Word,
     open: [Open; MAX_COUNTERS],
 }
 
@@ -63,16 +64,26 @@ fn counts_of(node: &Node) -> Option<&Counts> {
 }
 
 impl ThreadCounters {
-    pub fn charge(&self, node: &Node) {
+    /// The root's `total` gets the nanoseconds for which the thread was counting.
+    pub fn charge(&self, node: &Node, root: &Node) {
         let outcome = sys::unnoticed(|| match self.state.get() {
             UNOPENED => self.open_all().ok_or(uncounted::REFUSED),
-            COUNTING => self.read_all(counts_of(node)),
+            COUNTING => self.read_all(counts_of(node).zip(Some(root))),
             _ => Ok(()),
         });
         if let Err(why) = outcome {
             process::this().inspect(|process| process.uncounted.set(why));
             self.close();
             self.state.set(FAILED);
+        }
+    }
+
+    /// Forgets what has been counted so far.
+    pub fn start_again(&self, root: &Node) {
+        if self.state.get() == COUNTING {
+            self.close();
+            root.total.set(0);
+            counts_of(root).iter().flat_map(|it| &it.values).for_each(|value| value.set(0));
         }
     }
 
@@ -111,7 +122,7 @@ impl ThreadCounters {
         self.read_all(None).ok()
     }
 
-    fn read_all(&self, counts: Option<&Counts>) -> Result<(), u8> {
+    fn read_all(&self, sums: Option<(&Counts, &Node)>) -> Result<(), u8> {
         let leaders = (0..).zip(&self.open).filter(|(_, open)| open.file.get() != 0);
         for (leader, Open { file, id, .. }) in leaders {
             // The program may have closed it, and opened a file that must not be read.
@@ -126,13 +137,17 @@ impl ThreadCounters {
             if running < enabled - enabled / 100 {
                 return Err(uncounted::SHARED);
             }
+            if leader == 0 {
+                sums.inspect(|(_, root)| root.total.add(enabled.wrapping_sub(self.enabled.get())));
+                self.enabled.set(enabled);
+            }
             let members = wanted()
                 .iter()
                 .zip(&self.open)
                 .enumerate()
                 .filter(|(_, it)| it.0.leader.get() == leader);
             for ((position, (_, open)), value) in members.zip(values) {
-                let sum = counts.and_then(|counts| counts.values.get(position));
+                let sum = sums.and_then(|(counts, _)| counts.values.get(position));
                 sum.inspect(|sum| sum.add(value.wrapping_sub(open.latest.get())));
                 open.latest.set(value);
             }

@@ -82,9 +82,9 @@ impl Thread {
     #[inline(always)]
     fn charge(&self, node: &Node) {
         if shared::HAS_COUNTERS.get() != 0
-            && self.root.get().is_some_and(|it| it.kind.get() == kind::THREAD)
+            && let Some(root) = self.root.get().filter(|it| it.kind.get() == kind::THREAD)
         {
-            self.counters.charge(node);
+            self.counters.charge(node, root);
         }
     }
 

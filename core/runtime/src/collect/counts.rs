@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::places::Places;
-use crate::layout::uncounted;
+use crate::layout::{kind, uncounted};
 use crate::memory::Records;
 use crate::rank::{Details, PathCount};
 
@@ -24,6 +24,9 @@ pub fn gather(
         }
         _ => Some("a thread could not open its counters, or the program closed them".into()),
     };
+    let roots =
+        ids.iter().filter_map(|id| records.node(*id)).filter(|it| it.kind.get() == kind::THREAD);
+    details.counted_seconds = roots.map(|root| root.total.get() as f64 * 1e-9).sum();
     for (id, counts) in ids.iter().filter_map(|id| Some((*id, records.counts(id + 1)?))) {
         let Some(place) = places.of(id).filter(|_| details.uncounted.is_none()) else { continue };
         let values = (0..).zip(&counts.values).take(details.counters.len());

@@ -1,0 +1,101 @@
+//! A group that the program's threads count themselves, for each call path.
+//!
+//! Counting the same events from outside as well would take twice the counters. So the backend
+//! gets only those that no thread can open, and the totals and metrics are put together here.
+
+use perfrig_counters::{event_name, whole_program};
+use perfrig_runtime::{MAX_COUNTERS, RankProfile, ThreadEvent};
+use perfrig_sdk::{Count, Error, Group, Remarks};
+
+use crate::Installed;
+use crate::record::{Event, Recorder};
+
+/// Past this share of the time, the hooks' own cost shows in the metrics.
+const NOTICEABLE: f64 = 0.05;
+
+pub struct PathCounters {
+    group: Group,
+    slot: u16,
+    /// The backend's name, if it has nothing left to count and so no slot so far.
+    idle_backend: Option<String>,
+}
+
+/// Not on a hybrid CPU, and not for events that are shares of another.
+fn suits_threads(group: &Group) -> bool {
+    let is_plain = |it: &perfrig_sdk::Event| it.perf.len() == 1 && it.share_of.is_none();
+    (1..=MAX_COUNTERS).contains(&group.thread_events().count())
+        && group.thread_events().all(|it| is_plain(it.0))
+}
+
+impl PathCounters {
+    /// Takes the first group that suits from its backend.
+    pub fn take(roles: &mut Vec<(&Installed, Option<Group>)>, recorder: &Recorder) -> Option<Self> {
+        let Some(position) =
+            roles.iter().position(|role| role.1.as_ref().is_some_and(suits_threads))
+        else {
+            for group in roles.iter().filter_map(|role| role.1.as_ref()) {
+                recorder
+                    .warn(&format!("group {} is counted only for the whole program", group.name));
+            }
+            return None;
+        };
+        let rest = roles[position].1.as_mut()?;
+        let group = rest.clone();
+        rest.events.retain(|event| group.thread_events().all(|it| it.0.counter != event.counter));
+        rest.metrics.clear();
+        let idle_backend =
+            rest.events.is_empty().then(|| roles.remove(position).0.description.name.clone());
+        let slot = if idle_backend.is_some() { roles.len() } else { position } as u16;
+        Some(Self { group, slot, idle_backend })
+    }
+
+    pub fn events(&self) -> Vec<ThreadEvent> {
+        let for_threads = |(event, perf): (_, &perfrig_sdk::PerfEvent)| ThreadEvent {
+            name: event_name(event, &self.group),
+            pmu_type: perf.pmu_type,
+            configs: [perf.config, perf.config1, perf.config2],
+            exclude_kernel: perf.exclude_kernel,
+            exclude_hv: perf.exclude_hv,
+        };
+        self.group.thread_events().map(for_threads).collect()
+    }
+
+    /// Call it once the backends have finished.
+    pub fn record(self, profile: Option<&RankProfile>, seconds: f64, recorder: &Recorder) {
+        let Self { group, slot, idle_backend } = self;
+        if let Some(name) = idle_backend {
+            recorder.event(Event::Plugin { name, group: Some(group.name.clone()) });
+        }
+        let mut remarks = Remarks::default();
+        let failure = profile
+            .map_or(Some("no instrumented program ran"), |it| it.details.uncounted.as_deref());
+        let own: Vec<Count> = match profile.filter(|_| failure.is_none()) {
+            Some(profile) => {
+                remarks.caveat("instrumented threads only");
+                if profile.overhead_seconds() > NOTICEABLE * seconds {
+                    remarks.caveat("slowed by reading the counters at each call; filter more");
+                }
+                let count = |((event, _), total)| {
+                    let mut count = Count::new(event, total);
+                    count.seconds = Some(profile.details.counted_seconds);
+                    count
+                };
+                group.thread_events().zip(profile.counter_totals()).map(count).collect()
+            }
+            None => {
+                let why = Error::unavailable(
+                    failure.unwrap_or_default(),
+                    "count it for the whole program, with 'perfrig run -g'",
+                );
+                remarks.unavailable(&format!("counter group {}", group.name), &why);
+                Vec::new()
+            }
+        };
+        group.caveats.iter().for_each(|caveat| remarks.caveat(caveat));
+        let (counts, metrics) =
+            whole_program(&group, own, recorder.recording().counts_of(slot), seconds);
+        recorder.event(Event::Counts { slot, time: seconds, counts, last: true });
+        recorder.event(Event::Metrics { slot, metrics });
+        recorder.event(Event::Remarks { slot, remarks });
+    }
+}
