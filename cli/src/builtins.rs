@@ -1,11 +1,16 @@
 //! The plugins that are linked in. A crate that is never named would be dropped.
 
+use perfrig_backend_arm as _;
+use perfrig_backend_power as _;
 use perfrig_backend_x86_perf as _;
 use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;
 use perfrig_source_hdf5 as _;
 use perfrig_source_network as _;
 use perfrig_source_task as _;
+use perfrig_strategy_custom as _;
+use perfrig_strategy_detailed as _;
+use perfrig_strategy_finetuned as _;
 use perfrig_strategy_initial as _;
 
 pub const DEFAULT_STRATEGY: &str = "initial";

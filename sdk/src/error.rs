@@ -12,7 +12,8 @@ pub struct Error {
     reason: String,
     remedy: String,
     unavailable: bool,
-    pub(crate) unsupported: bool,
+    invalid: bool,
+    unsupported: bool,
 }
 
 impl Error {
@@ -22,9 +23,19 @@ impl Error {
         Self { remedy: remedy.into(), unavailable: true, ..Self::failed(reason) }
     }
 
+    /// A strategy's answer to a wrong option, or to a mistake in a file that an option names.
+    /// `message` says where it is, and the remedy. perfrig shows it and exits with 2.
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self { invalid: true, ..Self::unavailable(message, "") }
+    }
+
     /// Something went wrong. perfrig warns and goes on without the plugin.
     pub fn failed(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), ..Self::default() }
+    }
+
+    pub(crate) fn unsupported() -> Self {
+        Self { unsupported: true, ..Self::failed("it does not support this request") }
     }
 
     /// What happened.
@@ -40,6 +51,11 @@ impl Error {
     /// Whether this was made by [`Error::unavailable`].
     pub fn is_unavailable(&self) -> bool {
         self.unavailable
+    }
+
+    /// Whether this was made by [`Error::invalid`].
+    pub fn is_invalid(&self) -> bool {
+        self.invalid
     }
 
     /// Whether the plugin was built before the request it was given existed.

@@ -36,6 +36,7 @@
 
 mod backend;
 mod context;
+mod counting;
 mod error;
 mod options;
 mod os_text;
@@ -52,6 +53,7 @@ pub mod wire;
 
 pub use backend::{Backend, Count, Event, Group};
 pub use context::Context;
+pub use counting::{Catalog, Derived, Hardware, PerfEvent, Target};
 pub use error::{Error, Result};
 pub use options::{OptionKind, OptionSpec, Options};
 pub use os_text::OsText;
@@ -60,7 +62,7 @@ pub use program::{Exit, Program, Usage};
 pub use results::{Metric, Remarks, Results, Unavailable};
 pub use source::{Sample, Source};
 pub use store::{Contents, RecordedNode, Rows, Store};
-pub use strategy::{Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
+pub use strategy::{Instrumentation, Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
 pub use table::{Column, Kind, Scope, Table, Value};
 
 /// Publishes the plugin that the given `fn() -> Plugin` describes. Use it once in a crate.

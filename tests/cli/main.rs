@@ -1,16 +1,27 @@
 //! Runs of the real binary. Those in `second_tier` are slow, and run with `--ignored`.
 
+mod calls;
 mod counters;
 mod directory;
 mod doctor;
+mod filter;
+#[path = "../rigs/made_profile.rs"]
+mod made_profile;
 mod node;
 mod plugin_faults;
 mod plugins;
+mod profile;
+mod profile_writer;
 mod program;
+mod pycubexr;
 mod recovery;
+mod samples;
+mod score;
 mod second_tier;
 mod series;
 mod settings;
 mod signals;
+mod strategies;
+mod strict_cubex;
 mod support;
 mod task;

@@ -3,10 +3,12 @@ use std::path::PathBuf;
 
 use perfrig_host::{Assignment, Error, Plugins, Request, Warnings, measure, parse_interval};
 use perfrig_report::Summary;
+use perfrig_sdk::OsText;
 
 use crate::builtins::DEFAULT_STRATEGY;
-use crate::output::{self, Failure};
-use crate::reproduce;
+use crate::dry_run;
+use crate::output::{self, Failure, Format};
+use crate::reproduce::Script;
 use crate::setup::Setup;
 
 /// Not for users: it is how perfrig starts the wrapper of a rank, and its other helpers.
@@ -34,6 +36,10 @@ pub struct Args {
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=65536))]
     threads: Option<u32>,
 
+    /// Count this group, group file or list of events, as 'counters' takes them; may be repeated
+    #[arg(short, long = "group", value_name = "GROUP")]
+    groups: Vec<String>,
+
     /// Time between samples, from 10ms [default: 1s]
     #[arg(long, value_name = "TIME", env = "PERFRIG_INTERVAL", value_parser = parse_interval)]
     interval: Option<f64>,
@@ -57,7 +63,15 @@ pub struct Args {
     #[command(flatten)]
     setup: Setup,
 
-    /// Print no summary
+    /// Print the passes instead of running them
+    #[arg(long)]
+    dry_run: bool,
+
+    /// The form in which --dry-run prints them
+    #[arg(long, value_enum, ignore_case = true, requires = "dry_run")]
+    format: Option<Format>,
+
+    /// Print only warnings, and no summary
     #[arg(short, long)]
     quiet: bool,
 
@@ -76,6 +90,11 @@ pub fn run(
     let (mut settings, without) = args.setup.resolve(flags, plugins, warnings).map_err(failure)?;
     settings.base.processes = args.processes.unwrap_or(1);
     settings.base.threads = args.threads;
+    if !args.groups.is_empty() {
+        let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
+        args.groups.iter().try_for_each(check).map_err(failure)?;
+        settings.base.groups = args.groups;
+    }
     settings.base.throttle = !args.no_throttle;
     settings.base.exclude = args.exclude.iter().flat_map(|list| split_names(list)).collect();
     settings.path_limit = args.path_limit;
@@ -84,15 +103,21 @@ pub fn run(
     }
     let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
     settings.base.interval = args.interval.unwrap_or(settings.base.interval);
-    let mut request = Request {
-        command: args.command.into_iter().map(Into::into).collect(),
+    let command: Vec<OsText> = args.command.into_iter().map(Into::into).collect();
+    let script = Script { command: command.clone(), strategy: args.strategy.clone(), without };
+    let request = Request {
+        command,
         strategy: args.strategy,
         settings,
         output: args.output,
-        reproduce: Vec::new(),
+        reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
+        inform: if args.quiet { |_| {} } else { output::error },
         helper: vec![perfrig.into(), HELPER_COMMAND.into()],
     };
-    request.reproduce = reproduce::script(&request, &without);
+    if args.dry_run {
+        let passes = perfrig_host::dry_run(plugins, &request, warnings).map_err(failure)?;
+        return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);
+    }
 
     let measured = measure(plugins, &request, warnings).map_err(failure)?;
     if !args.quiet {

@@ -12,12 +12,14 @@ pub struct CallPaths {
     pub mpi_seconds: f64,
     /// What measuring one visit cost.
     pub seconds_per_visit: f64,
-    /// That cost for all visits of the thread that had the most.
+    /// False if that is assumed, as for Score-P.
+    pub calibrated: bool,
+    /// What all visits added to the wall time.
     pub overhead_seconds: f64,
     /// How many functions were throttled.
     pub throttled: usize,
     /// Why something is missing.
-    pub incomplete: Vec<String>,
+    pub incomplete: Option<String>,
     pub caveats: Vec<String>,
     /// By falling own time.
     pub regions: Vec<RegionSummary>,
@@ -27,8 +29,8 @@ impl CallPaths {
     /// Gives all regions, and keeps those that are listed.
     pub fn shorten(&mut self) -> Vec<RegionSummary> {
         let all = std::mem::take(&mut self.regions);
-        let first = |throttled| all.iter().filter(move |it| it.throttled == throttled).take(LISTED);
-        self.regions = first(false).chain(first(true)).cloned().collect();
+        let throttled = all.iter().skip(LISTED).filter(|it| it.throttled).take(LISTED);
+        self.regions = all.iter().take(LISTED).chain(throttled).cloned().collect();
         all
     }
 }

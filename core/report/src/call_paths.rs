@@ -25,9 +25,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
         quantity(it.seconds, "s")
     ));
     let share = |seconds: f64| 100.0 * seconds / it.seconds;
-    let is_notable = |region: &&perfrig_sdk::RegionSummary| {
-        !region.throttled && share(region.own_seconds) >= 0.5
-    };
+    let is_notable = |region: &&perfrig_sdk::RegionSummary| share(region.own_seconds) >= 0.5;
     let heaviest: Vec<_> = it.regions.iter().filter(is_notable).take(SHOWN).collect();
     let width = heaviest.iter().map(|region| count(region.visits as f64).len()).max().unwrap_or(0);
     for region in heaviest {
@@ -36,11 +34,12 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
             share(region.own_seconds),
             quantity(region.own_seconds, "s")
         );
+        let caveat = if region.throttled { "  [at least: throttled in some ranks]" } else { "" };
         let visits = if region.visits == 1 { "visit " } else { "visits" };
         section.line(
             &time,
             format!(
-                "{:>width$} {visits}  {}",
+                "{:>width$} {visits}  {}{caveat}",
                 count(region.visits as f64),
                 shortened(&region.name)
             ),
@@ -59,6 +58,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
             .line("Throttled", format!("{}{more}; their time is their callers'", names.join(", ")));
     }
     let overhead = (it.overhead_seconds / wall_seconds).min(1.0);
+    let assumed = if it.calibrated { "" } else { "an assumed " };
     let advice =
         if overhead > DISTORTING { "  [it distorts these times; use a filter]" } else { "" };
     let (total, each) =
@@ -66,7 +66,7 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
     section.line(
         "Overhead",
         format!(
-            "about {total}, {:.1}% of the wall time, at {each} ns a visit{advice}",
+            "about {total}, {:.1}% of the wall time, at {assumed}{each} ns a visit{advice}",
             100.0 * overhead
         ),
     );

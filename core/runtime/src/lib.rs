@@ -20,8 +20,10 @@ mod symbols;
 
 pub use collect::{Ending, rescue};
 pub use instrument::{InstrumentError, Instrumented, instrument};
+pub use layout::MAX_COUNTERS;
+pub use memory::ThreadEvent;
 pub use merge::{RankFile, merge};
 pub use modules::Selection;
 pub use rank::{Cell, RankProfile, RankRegion, RankThread};
 pub use session::{Guard, Options, Session};
-pub use symbols::{Function, is_instrumented};
+pub use symbols::{Function, instrumentation};

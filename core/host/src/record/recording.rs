@@ -146,6 +146,10 @@ impl Recording {
         }
     }
 
+    pub fn counts_of(&self, slot: u16) -> Vec<Count> {
+        self.slots.get(usize::from(slot)).map(|it| it.counts.clone()).unwrap_or_default()
+    }
+
     pub fn counter_groups(&self) -> impl Iterator<Item = CounterGroup> {
         self.slots.iter().filter(|slot| !slot.counts.is_empty()).filter_map(|slot| {
             let partial = slot.counts_until.map(|time| format!("only the first {time:.3} s"));

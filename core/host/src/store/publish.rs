@@ -6,12 +6,14 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
-use perfrig_experiment::{FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, write_file};
+use perfrig_experiment::{
+    FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE, write_file,
+};
 use perfrig_machine::cpus;
-use perfrig_profile::PROFILE_FILE;
+use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
-use super::{Directory, merge_calls};
+use super::{Directory, merge_calls, merge_with, overview, timeline};
 use crate::record::{Entry, Event, JournalReader};
 
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
@@ -27,13 +29,20 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         let place = place_of(pass);
         let mut written =
             vec![write_bulk(directory, pass, &place), write_profile(directory, pass, &place)];
-        if several && pass.number == experiment.main_pass {
-            let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE]
-                .into_iter()
-                .filter(|it| place.join(it).exists());
-            written.extend(there.map(|name| copy(name, &place, &directory.path)));
+        if let Some(limit) = pass.plan.trace_bytes {
+            written.push(replace_file(&place.join(TRACE_FILE), Durability::Synced, |draft| {
+                let limits = timeline::write(directory, pass, limit, draft)?;
+                let is_new = |text: &String| !experiment.warnings.contains(text);
+                let limits = limits.filter(is_new);
+                experiment.warnings.extend(limits);
+                Ok(())
+            }));
         }
         experiment.unwritten.extend(written.into_iter().filter_map(problem));
+    }
+    if let Some(main) = experiment.main().filter(|_| several) {
+        let written = show_at_top(directory, main, &experiment.passes);
+        experiment.unwritten.extend(problem(written));
     }
     directory.free_space_for_json();
     for pass in experiment.passes.iter().filter(|_| several) {
@@ -45,6 +54,31 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     let written = experiment.write(&directory.path, Durability::Synced);
     experiment.unwritten.extend(problem(written));
     let _ = File::open(&directory.path).and_then(|directory| directory.sync_all());
+}
+
+/// Copies the main pass's files. Its profile gets the counters of passes that ran alike.
+fn show_at_top(
+    directory: &Directory,
+    main: &PassRecord,
+    passes: &[PassRecord],
+) -> Result<(), Error> {
+    let place = directory.pass(main.number);
+    let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE, TRACE_FILE]
+        .into_iter()
+        .filter(|it| place.join(it).exists());
+    there.into_iter().try_for_each(|name| copy(name, &place, &directory.path))?;
+    let likeness = |PassRecord { plan, .. }: &PassRecord| {
+        (plan.processes, plan.threads, plan.environment.clone(), plan.filter.clone(), plan.throttle)
+    };
+    let adds_counters = |pass: &&PassRecord| {
+        pass.plan.counts_call_paths
+            && pass.number != main.number
+            && likeness(pass) == likeness(main)
+    };
+    match &passes.iter().filter(adds_counters).collect::<Vec<_>>()[..] {
+        [] => Ok(()),
+        counted => merge_with(directory, main, counted, &directory.path.join(PROFILE_FILE)),
+    }
 }
 
 fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<(), Error> {
@@ -65,14 +99,15 @@ fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<
 
 /// The ranks have been merged already, unless perfrig was killed or the disk was full.
 fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> Result<(), Error> {
-    if let Some(filter) = &pass.plan.filter {
+    if let Some(filter) = Filter::text_with(pass.plan.filter.as_deref(), &pass.plan.exclude) {
         write_file(&place.join(FILTER_FILE), filter.as_bytes(), 0o666, Durability::Synced)?;
     }
+    let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     if pass.call_paths.is_none() {
-        pass.call_paths = merge_calls(directory, pass)?;
+        merge_calls(directory, pass)?;
+        pass.call_paths = overview(&merged).ok();
         pass.call_paths.as_mut().map(|it| it.shorten());
     }
-    let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     match merged.exists() {
         true => fs::rename(merged, &path).map_err(|source| Error::Write { path, source }),
         false => Ok(()),

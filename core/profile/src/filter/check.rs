@@ -88,9 +88,13 @@ impl<'a> FilterCheck<'a> {
         })
     }
 
-    /// About the profile, then about the filter. The text form leaves them out.
-    pub fn warnings(&self) -> impl Iterator<Item = &String> {
-        self.caveats.iter().chain(&self.warnings)
+    pub fn overhead_left(&self) -> Overhead {
+        self.after.overhead
+    }
+
+    /// What is likely wrong with the filter. The text form leaves these out.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 }
 
@@ -176,7 +180,9 @@ fn warnings(rules: &[RuleCheck], still_throttled: &[&str]) -> Vec<String> {
         it.matches.is_empty() && it.unfilterable.is_empty() && it.suggestion.is_none()
     };
     if rules.iter().any(unexplained) {
-        warnings.push("a function is not in the profile if it was filtered, inlined or never called in that run".into());
+        warnings.push(
+            "a profile lacks the functions that were filtered, inlined or never called".into(),
+        );
     }
     if rules.is_empty() {
         warnings.push("the filter has no rules, so it excludes nothing".into());
@@ -234,6 +240,7 @@ impl Display for FilterCheck<'_> {
         for ((title, before), after) in titles.into_iter().zip(before).zip(after) {
             writeln!(out, "{title:<20}{before:<31} {after}")?;
         }
-        writeln!(out, "\nBasis: {}.", self.after.overhead.basis())
+        writeln!(out, "\nBasis: {}.", self.after.overhead.basis())?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))
     }
 }

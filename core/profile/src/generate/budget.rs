@@ -63,11 +63,17 @@ pub fn filter_for_budget(
     ];
     if !meets_budget {
         heading.push(format!(
-            "The budget cannot be met: what no filter removes, such as MPI and OpenMP, costs {unavoidable}."
+            "The budget cannot be met: what no filter removes, such as MPI, costs {unavoidable}."
         ));
     }
     let text = filter_text(&heading, profile.definitions(), base, &exclusions);
-    Ok(Generated { text, excluded: names(&exclusions), overhead, meets_budget })
+    Ok(Generated {
+        text,
+        excluded: names(&exclusions),
+        shared_names: super::shared_names(profile.definitions(), &exclusions),
+        overhead,
+        meets_budget,
+    })
 }
 
 fn functions<'a>(

@@ -8,6 +8,7 @@ use crate::{Error, Metric, Profile, Region, Scope, Values, by_region};
 pub(super) struct Line<'a> {
     pub name: &'a str,
     pub file: &'a str,
+    pub paradigm: &'a str,
     #[serde(flatten)]
     pub place: Option<Place<'a>>,
     pub visits: Option<u64>,
@@ -73,9 +74,9 @@ impl<'a> Reader<'a> {
         let exclusive = self.exclusive.row(path)?;
         for (at, location) in self.profile.definitions().locations.iter().enumerate() {
             let share = &mut shares[location.process];
-            share.visits += visits.map_or(0.0, |row| row.number(at));
-            share.inclusive += inclusive.map_or(0.0, |row| row.number(at));
-            share.exclusive += exclusive.number(at);
+            share.visits += visits.map_or(0.0, |row| row.numbers()[at]);
+            share.inclusive += inclusive.map_or(0.0, |row| row.numbers()[at]);
+            share.exclusive += exclusive.numbers()[at];
             if !share.exclusive.is_finite() {
                 let id = self.profile.call_path_id(path);
                 return Err(self
@@ -151,6 +152,7 @@ fn line<'a>(
     Line {
         name: &region.name,
         file: &region.file,
+        paradigm: &region.paradigm,
         place,
         visits: has_visits.then(|| sum(|it| it.visits) as u64),
         inclusive: sum(|it| it.inclusive),

@@ -26,7 +26,7 @@ impl View<'_> {
     fn cells(&self, line: &Line) -> [String; 7] {
         let bound = |figure: String| if line.throttled { format!(">={figure}") } else { figure };
         let share = |value: f64| match self.total > 0.0 {
-            true => format!("{:.1}", 100.0 * value / self.total),
+            true => format!("{:.1}", 100.0 * value / self.total).replace("-0.0", "0.0"),
             false => "-".into(),
         };
         [
@@ -61,9 +61,10 @@ impl View<'_> {
             let scope = if self.layout == Layout::Tree { "inclusive" } else { "exclusive" };
             writeln!(
                 out,
-                "max/mean compares the rank with the most {scope} {metric} to the mean of all ranks."
+                "max/mean compares the rank with the most {scope} {metric} to the ranks' mean."
             )?;
         }
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))?;
         writeln!(out)
     }
 }

@@ -26,6 +26,7 @@ pub fn start() -> Option<()> {
     thread::prepare()?;
     let (thread, process) = record(None)?;
     process.visit_cost.set(calibrate(thread));
+    thread.counters.start_again(thread.root.get()?);
     sys::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
     Some(())
 }

@@ -6,10 +6,16 @@ use super::places::Places;
 use super::processes::{Life, Processes};
 use crate::layout::{Node, kind};
 use crate::memory::Records;
-use crate::rank::{CallPath, Cell, RankThread};
+use crate::rank::{CallPath, Cell, PathCount, RankThread, Visit};
 
 /// Further processes share one thread, or a script's thousands would make the profile huge.
 const DISTINCT_PROCESSES: usize = 64;
+
+/// What a detailed run adds, by the id of the thread's node.
+pub struct Extras {
+    pub visits: BTreeMap<u64, Vec<Visit>>,
+    pub counts: BTreeMap<u64, Vec<PathCount>>,
+}
 
 /// By path.
 type Cells = BTreeMap<u32, Cell>;
@@ -62,8 +68,8 @@ fn with_callers(mut cells: Cells, paths: &[CallPath]) -> Vec<Cell> {
 pub fn gather(
     records: &Records,
     ids: &[u64],
-    places: &Places,
-    processes: &Processes,
+    (places, processes): (&Places, &Processes),
+    extras: Extras,
     tick: f64,
 ) -> Vec<RankThread> {
     let mut by_thread: BTreeMap<u64, Cells> = BTreeMap::new();
@@ -73,7 +79,8 @@ pub fn gather(
         let cell =
             match processes.0.get(&node.origin.get()).filter(|_| node.kind.get() == kind::THREAD) {
                 Some(life) => {
-                    let seconds = tick * life.end.saturating_sub(life.start) as f64;
+                    let end = Some(node.max.get()).filter(|time| *time != 0).unwrap_or(life.end);
+                    let seconds = tick * end.saturating_sub(life.start) as f64;
                     Cell {
                         visits: (!life.is_fork).into(),
                         seconds,
@@ -99,10 +106,14 @@ pub fn gather(
     let mut shown: Vec<_> =
         shown.filter_map(|(id, threads)| Some((processes.0.get(&id)?, threads))).collect();
     shown.sort_by_key(|(life, _)| (life.mpi.is_none(), life.mpi));
-    lay_out(shown, &places.paths.list)
+    lay_out(shown, extras, &places.paths.list)
 }
 
-fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> Vec<RankThread> {
+fn lay_out(
+    processes: Vec<(&Life, Vec<(&Node, Cells)>)>,
+    mut extras: Extras,
+    paths: &[CallPath],
+) -> Vec<RankThread> {
     let (mut laid_out, mut rest) = (Vec::new(), Cells::new());
     let mpi_processes = processes.iter().filter(|(life, _)| life.mpi.is_some()).count();
     let distinct = mpi_processes + DISTINCT_PROCESSES;
@@ -133,6 +144,8 @@ fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> 
                 process_name,
                 mpi: life.mpi,
                 cells,
+                visits: extras.visits.remove(&node.id.get().into()).unwrap_or_default(),
+                counts: extras.counts.remove(&node.id.get().into()).unwrap_or_default(),
             });
         }
     }
@@ -143,6 +156,8 @@ fn lay_out(processes: Vec<(&Life, Vec<(&Node, Cells)>)>, paths: &[CallPath]) -> 
             process_name: Some("Other processes".into()),
             mpi: None,
             cells: rest.into_values().collect(),
+            visits: Vec::new(),
+            counts: extras.counts.into_values().flatten().collect(),
         });
     }
     laid_out
