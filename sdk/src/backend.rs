@@ -46,7 +46,8 @@ pub trait Backend: Send + 'static {
         Err(Error::unsupported())
     }
 
-    /// Starts or stops the counters that `watch` has set up.
+    /// Starts or stops the counters that `watch` has set up. After `start` with a group from
+    /// `resolve`, it is called once, just before the program is released.
     fn set_counting(&mut self, _counting: bool) -> Result<()> {
         Err(Error::unsupported())
     }

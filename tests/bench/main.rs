@@ -1,11 +1,16 @@
 //! The benchmark suite: `cargo bench -p perfrig`, or with `-- NAME` the parts whose name has that.
 //! Each figure stands beside a peer's from the same run.
 
+mod counters;
 mod run_cost;
 mod timing;
 
-const PARTS: [(&str, fn()); 2] =
-    [("run-start", run_cost::start_up), ("run-sampling", run_cost::sampling)];
+const PARTS: [(&str, fn()); 4] = [
+    ("run-start", run_cost::start_up),
+    ("run-sampling", run_cost::sampling),
+    ("counters-start", counters::start_up),
+    ("counters-markers", counters::markers),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();

@@ -3,6 +3,7 @@
 mod counters;
 mod directory;
 mod doctor;
+mod likwid;
 mod node;
 mod plugin_faults;
 mod plugins;

@@ -71,8 +71,7 @@ impl<S: Serves> Backend for PerfBackend<S> {
             self.state = State::Overview(Overview::start(&self.sysroot, group, program.pid)?);
             return Ok(());
         }
-        let mut session = Session::of_program(group, program.pid, true);
-        session.set_counting(true)?;
+        let session = Session::of_program(group, program.pid, true);
         let (start, latest) = (Instant::now(), Vec::new());
         self.state = State::Program { session, start, latest, seconds: 0.0 };
         Ok(())
@@ -137,8 +136,13 @@ impl<S: Serves> Backend for PerfBackend<S> {
     }
 
     fn set_counting(&mut self, counting: bool) -> Result<()> {
-        if let State::Cpus(session) = &mut self.state {
-            session.set_counting(counting)?;
+        match &mut self.state {
+            State::Cpus(session) => session.set_counting(counting)?,
+            State::Program { session, start, .. } => {
+                session.set_counting(counting)?;
+                *start = Instant::now();
+            }
+            State::Idle | State::Overview(_) => {}
         }
         Ok(())
     }

@@ -181,8 +181,7 @@ impl Evaluation<'_> {
                 return Ok(self.columns[at].seconds);
             }
             let Some(event) = self.event(name.trim_end_matches(TIME_SUFFIX)) else {
-                let unknown =
-                    || format!("this machine does not tell its {}", describe_constant(name));
+                let unknown = || explain_unknown(name);
                 return self.group.constants.get(name).copied().ok_or_else(unknown);
             };
             let value = match self.value(event, at) {
@@ -226,6 +225,10 @@ impl Evaluation<'_> {
     }
 }
 
-fn describe_constant(name: &str) -> &str {
-    if name == "INVERSECLOCK" { "nominal clock" } else { "topology" }
+fn explain_unknown(name: &str) -> String {
+    match name {
+        "INVERSECLOCK" => "this machine does not tell its nominal clock".into(),
+        "NUM_SOCKETS" | "NUM_NUMADOMAINS" => "this machine does not tell its topology".into(),
+        _ => format!("its formula uses {name}, which is none of the group's counters"),
+    }
 }

@@ -79,8 +79,8 @@ impl Counters {
                     1 => format!("scaled from {:.1}% of the time", it * 100.0),
                     _ => "scaled from part of the time".into(),
                 });
-                let figure =
-                    Figure::new(value.round(), &count.unit).with(&count.caveat).with(&scaled);
+                let value = if count.scale.is_some() { value } else { value.round() };
+                let figure = Figure::new(value, &count.unit).with(&count.caveat).with(&scaled);
                 named(&count.event, count.scope, count.instance, figure).add_to(&mut events);
             }
             for metric in &group.metrics {

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{target_directory, without_test_variables};
+use super::{guest_counters, target_directory, without_test_variables};
 use crate::support::*;
 
 const PASSES: f64 = 50e6;
@@ -19,9 +19,11 @@ measure root root
 measure bob denied
 echo 2 > /proc/sys/kernel/perf_event_paranoid
 measure bob user
-base64 root/series.h5"#;
+base64 root/series.h5
+echo ----
+. /mnt/counters"#;
 
-fn measure_in_guest(target: &str, guest: &str) {
+fn measure_in_guest(target: &str, guest: &str, cpu: &str) {
     let mut build = without_test_variables(Command::new(checkout().join("tests/rigs/cross-build")));
     let built = Ran::from(build.arg(target).output().unwrap());
     if built.status == Some(CANNOT_CROSS_BUILD) {
@@ -39,11 +41,15 @@ fn measure_in_guest(target: &str, guest: &str) {
         .args(["-O1", "-static", "-o", "guest/loop"])
         .arg(checkout().join("tests/programs/loop.c"));
     compile.expect(0);
+    let counters = guest_counters::Checks::prepare(&sandbox, target, cpu);
     let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args([guest, "--timeout", "600"]).arg(sandbox.path("guest")).args(["--", "sh", "script"]);
+    boot.args([guest, "--cpu", cpu, "--pkg", "libpfm4", "--timeout", "600"])
+        .arg(sandbox.path("guest"))
+        .args(["--", "sh", "script"]);
     let ran = boot.expect(0);
 
     let parts: Vec<&str> = ran.stdout.split("----\n").collect();
+    counters.check(&parts[4..], &ran.stderr);
     let [root, denied, user] = [0, 1, 2].map(|at| {
         serde_json::from_str::<Value>(parts[at]).unwrap_or_else(|_| panic!("{}", ran.stderr))
     });
@@ -68,11 +74,13 @@ fn measure_in_guest(target: &str, guest: &str) {
 #[test]
 #[ignore = "second tier: it cross-builds and boots a guest"]
 fn arm() {
-    measure_in_guest("aarch64", "aarch64");
+    measure_in_guest("aarch64", "aarch64", "neoverse-n1");
+    measure_in_guest("aarch64", "aarch64", "a64fx");
 }
 
 #[test]
 #[ignore = "second tier: it cross-builds and boots a guest"]
 fn power() {
-    measure_in_guest("powerpc64le", "ppc64le");
+    measure_in_guest("powerpc64le", "ppc64le", "power9");
+    measure_in_guest("powerpc64le", "ppc64le", "power8");
 }

@@ -1,8 +1,10 @@
 //! Tests that build perfrig again, or boot a kernel. `tests/run --full` runs them.
 
+mod guest_counters;
 mod guests;
 mod install;
 mod loadable;
+mod real_likwid;
 
 use std::path::PathBuf;
 use std::process::Command;

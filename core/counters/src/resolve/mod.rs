@@ -179,7 +179,7 @@ impl Resolver {
             return Err(invalid!("{} is a share of counter {leader}; count that too", event.name));
         }
         for (place, metric) in definition.metrics {
-            self.check(&metric, &taken, &mut group).map_err(|why| why.within(place))?;
+            self.check((&place, &metric), &taken, &mut group).map_err(|why| why.within(place))?;
             group.metrics.push(metric);
         }
         let smt = || read_line(self.machine.sysroot.join("sys/devices/system/cpu/smt/active"));
@@ -193,7 +193,7 @@ impl Resolver {
     /// Checks a formula's names, and notes the constants that it needs.
     fn check(
         &self,
-        metric: &Derived,
+        (place, metric): (&str, &Derived),
         counters: &BTreeSet<String>,
         group: &mut Group,
     ) -> Result<(), Invalid> {
@@ -206,12 +206,10 @@ impl Resolver {
                 "INVERSECLOCK" => self.machine.clock_hz().map(f64::recip),
                 "NUM_SOCKETS" => topology().map(|it| it.sockets.len() as f64),
                 "NUM_NUMADOMAINS" => topology().map(|it| it.memory_domains().len() as f64),
+                // Some of LIKWID's own groups do this, and their other metrics are good.
                 _ => {
-                    return Err(invalid!(
-                        "'{}' uses {name}, which is none of the group's counters, nor time, \
-                         inverseClock, num_sockets or num_numadomains",
-                        metric.name
-                    ));
+                    group.caveats.push(format!("{place}: {name} is none of the group's counters"));
+                    None
                 }
             };
             group.constants.extend(value.map(|value| (name.to_owned(), value)));

@@ -150,6 +150,12 @@ impl Crew {
                 self.seats.entry(slot).and_modify(|seat| seat.first = Some(first));
             }
         }
+        // So do the sockets' counters, and the time by which rates are divided.
+        let answers = self.ask(|Seat { member, .. }| {
+            let is_resolved = member.group.as_ref()?.events.iter().any(|it| !it.counter.is_empty());
+            is_resolved.then(|| member.ask(Phase::Starting, |backend| backend.set_counting(true)))
+        });
+        self.collect(answers, SAMPLE_PATIENCE, "while starting its counters");
     }
 
     /// Sets the members to work, until [`Shared::end`].

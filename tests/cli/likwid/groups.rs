@@ -1,0 +1,117 @@
+//! Shipped groups, users' group files and CPU files, and LIKWID's own groups.
+
+use perfrig_counters::results::{Column, Evaluation};
+use perfrig_sdk::Count;
+use serde_json::Value;
+
+use super::simulated::*;
+use crate::support::*;
+
+const MODELS: &str = "broadwell-ep skylake-sp cascadelake icelake icelake-sp sapphirerapids \
+    emeraldrapids graniterapids zen2 zen3 zen4 zen5 neoverse-n1 neoverse-v1 neoverse-v2 a64fx \
+    power8 power9 power10 generic";
+
+#[test]
+fn every_shipped_group_and_event_resolves() {
+    let sandbox = Sandbox::new();
+    for model in MODELS.split_whitespace() {
+        let list =
+            |flag| sandbox.perfrig(&format!("counters --arch {model} {flag}")).expect(0).stdout;
+        let listed = list("-a") + &list("-e");
+        assert!(!listed.contains("Cannot be used"), "{listed}");
+        if model != "generic" {
+            let groups = "--dry-run -g SOFTWARE -g CLOCK -g BRANCH -g DATA -g L2CACHE -g TLB_DATA";
+            assert!(!list(groups).contains("Note:"));
+        }
+    }
+}
+
+#[test]
+fn likwids_groups_resolve_for_the_models_that_it_has() {
+    let (sandbox, stock) = (Sandbox::new(), std::path::Path::new("/usr/share/likwid/perfgroups"));
+    if !stock.exists() {
+        return skip("it needs Debian's likwid package");
+    }
+    for model in
+        "broadwellEP skylakeX CLX ICL ICX zen2 zen3 arm8_n1 arm64fx power8 power9".split(' ')
+    {
+        let files = perfrig_machine::entries(stock.join(model));
+        let mut command = sandbox.perfrig("counters --dry-run --format json --arch");
+        command.arg(model).args(files.iter().flat_map(|it| ["-g".as_ref(), it.1.as_path()]));
+        assert_eq!(command.expect(0).json().as_array().unwrap().len(), files.len());
+    }
+}
+
+#[test]
+fn published_metrics_follow_from_their_counts() {
+    for (file, sandbox) in [
+        ("mem-broadwell-ep.json", intel_server(79, 1, &[0, 1, 2, 3, 6])),
+        ("flops-dp-rocketlake-marker.json", intel_server(167, 1, &[])),
+    ] {
+        let Ok(text) = std::fs::read(checkout().join("../shared/data/counters").join(file)) else {
+            return skip("it needs the published counts in ../shared");
+        };
+        let published: Value = serde_json::from_slice(&text).unwrap();
+        let mut group = resolve(&sandbox, published["group"].as_str().unwrap());
+        let fitted = |name: &str| published["fitted"][name].as_f64().unwrap();
+        group.constants.insert("INVERSECLOCK".into(), fitted("clock_hz").recip());
+        let count = |it: &Value| {
+            let event = group.events.iter().find(|event| it["counter"] == event.counter).unwrap();
+            assert_eq!(it["event"], event.name);
+            Some(Count::new(event, it["value"].as_u64()?))
+        };
+        let counts = published["counts"].as_array().unwrap().iter().filter_map(count).collect();
+        let columns = [Column { seconds: fitted("runtime_s"), counts, ..Column::default() }];
+        let ours = Evaluation { group: &group, columns: &columns }.metrics();
+        assert_eq!(ours.len(), published["metrics"].as_object().unwrap().len());
+        for row in ours {
+            let theirs = published["metrics"][&row.name].as_f64().unwrap();
+            assert_near(row.cells[0].value().unwrap(), theirs, 0.00015);
+        }
+    }
+}
+
+#[test]
+fn a_group_file_is_found_by_name_however_it_was_saved() {
+    let sandbox = intel_server(85, 7, &[]);
+    let text = "SHORT Mine\n\nEVENTSET\nPMC0:EDGEDETECT L1D_REPLACEMENT\n\nMETRICS\nLines [1/s] PMC0:EDGEDETECT/time\n\nLONG\nText";
+    sandbox.put(".likwid/groups/CLX/MINE.txt", text);
+    sandbox.put("saved.txt", format!("\u{feff}{}", text.replace('\n', "\r\n").replace(' ', "\t")));
+    let (clean, saved) = (resolve(&sandbox, "mine"), resolve(&sandbox, "saved.txt"));
+    assert_eq!(
+        (clean.events[0].perf[0].config, &clean.metrics[0].name[..]),
+        (0x4_0151, "Lines [1/s]")
+    );
+    assert_eq!((clean.events, clean.metrics), (saved.events, saved.metrics));
+
+    for (old, new, message) in [
+        (
+            "REPLACEMENT",
+            "REPLACEMNT",
+            "line 4: CPU model cascadelake has no event L1D_REPLACEMNT; did you mean",
+        ),
+        ("/time", "/(time", "line 7: formula"),
+        ("PMC0:EDGEDETECT L", "MBOX0C0 L", "line 4: L1D_REPLACEMENT needs a counter such as PMC0"),
+        ("EDGEDETECT L", "THRESHOLD=0x100 L", "line 4: cmask takes a number that fits bits 24-31"),
+    ] {
+        sandbox.put("bad.txt", text.replace(old, new));
+        let ran = sandbox.perfrig("counters --arch CLX --dry-run -g bad.txt").expect(2);
+        assert_has(&ran.stderr, &format!("bad.txt, {message}"));
+    }
+}
+
+#[test]
+fn an_admin_adds_a_cpu_without_compiling() {
+    let sandbox = intel_server(250, 0, &[]);
+    let file = "title = 'Next Lake'\nextends = ['sapphirerapids']\nmatch = [{ model = '249-250' }]\n\
+        [events.PMC]\nNEW = 'event=0x12,umask=3'\n\
+        [groups.NEW]\nshort = 'New'\nwith = ['BASE']\nevents = 'NEW:PMC0'\nmetrics = 'Rate PMC0/FIXC0'";
+    sandbox.put(".local/share/perfrig/cpus/next.toml", file);
+    assert_eq!(resolve(&sandbox, "NEW").events[3].perf[0].config, 0x312);
+    for (old, new, message) in
+        [("short", "shrt", "next.toml, line 7"), ("sapphirerapids", "none", "it extends 'none'")]
+    {
+        sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
+        assert_has(&sandbox.perfrig("counters --sysroot root -a").expect(2).stderr, message);
+    }
+}
