@@ -75,6 +75,11 @@ impl Machine {
             is_parted
                 .then(|| mask.iter().zip(homes).map(|(cpu, at)| (*cpu, sets[at].clone())).collect())
         };
-        kinds.into_iter().find_map(parted).unwrap_or_else(alone)
+        // A machine without NUMA has one memory domain, but no counter spans sockets.
+        kinds
+            .into_iter()
+            .filter(|sets| sets.len() >= topology.sockets.len())
+            .find_map(parted)
+            .unwrap_or_else(alone)
     }
 }
