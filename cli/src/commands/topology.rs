@@ -109,8 +109,13 @@ fn threads(page: &mut Page, topology: &Topology, usable: &BTreeSet<u32>) {
     for &cpu in cpus {
         let core = position(cores, cpu);
         let thread = core.and_then(|core| cores[core].iter().position(|it| *it == cpu));
-        let [thread, core, die, socket] =
-            [thread, core, position(dies, cpu), position(sockets, cpu)].map(known);
+        let socket = position(sockets, cpu);
+        // Dies are numbered within their socket.
+        let die = dies
+            .iter()
+            .filter(|die| position(sockets, die[0]) == socket)
+            .position(|die| die.contains(&cpu));
+        let [thread, core, die, socket] = [thread, core, die, socket].map(known);
         let available = if usable.contains(&cpu) { "*" } else { "" };
         line([cpu.to_string(), thread, core, die, socket, available.into()]);
     }

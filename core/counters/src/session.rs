@@ -1,6 +1,7 @@
 //! A group's open counters, for a whole program or for each of several CPUs.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -131,9 +132,9 @@ impl Session {
     }
 
     fn open_following(&mut self, event: usize, perf: &PerfEvent, cpu: u32, place: Place) {
-        if !self.presence.contains_key(&cpu) {
+        if let Entry::Vacant(entry) = self.presence.entry(cpu) {
             match Descriptor::open(&cpu_clock(), place, None) {
-                Ok(clock) => _ = self.presence.insert(cpu, clock),
+                Ok(clock) => _ = entry.insert(clock),
                 Err(error) => {
                     let input = Err(explain_event(&error, perf, false));
                     return self.taps.push(Tap {

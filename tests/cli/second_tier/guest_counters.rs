@@ -36,7 +36,7 @@ impl Checks {
     pub fn prepare(sandbox: &Sandbox, target: &str, cpu: &str) -> Self {
         let (is_arm, compiler) = (target == "aarch64", format!("{target}-linux-gnu-gcc"));
         let comparison = Comparison::new(if is_arm { &ARM } else { &POWER });
-        let many = vec!["instructions"; 12].join(",");
+        let many = ["instructions"; 12].join(",");
         sandbox.put("guest/counters", format!("MANY={many}\n{SCRIPT}"));
         sandbox.put("guest/questions", comparison.questions.trim_end());
         markers::build(sandbox, &compiler);

@@ -25,7 +25,7 @@ fn without_values(text: &str) -> Vec<String> {
     let is_value = |cell: &str| cell.trim() == "-" || cell.trim().parse::<f64>().is_ok();
     let line = |line: &str| match line.chars().next() {
         Some('+') => format!("rule of {} columns", line.matches('+').count() - 1),
-        _ if ["CPU clock", "Free memory"].iter().any(|it| line.starts_with(it)) => {
+        _ if ["CPU clock", "Free memory", "Total memory"].iter().any(|it| line.starts_with(it)) => {
             line.replace(|it: char| it.is_numeric() || it == '.', "")
         }
         _ if line.starts_with("TABLE") || line.starts_with("STRUCT") => line.into(),
@@ -61,7 +61,6 @@ fn tables_csv_and_cpu_lists_are_likwids() {
         ran.stdout.split("@@@@\n").filter_map(|it| it.split_once("====\n")).collect();
     let lists = LISTS.split_whitespace().count();
     assert_eq!(pairs.len(), lists + 4, "{}", ran.stdout);
-    println!("{}", ran.stdout);
     for (at, (likwids, ours)) in pairs.into_iter().enumerate() {
         assert!(!ours.is_empty());
         if at <= lists {

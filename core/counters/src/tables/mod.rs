@@ -1,10 +1,14 @@
 //! The tables and the CSV that LIKWID's users and their scripts know.
 
+mod fields;
+
 use std::collections::BTreeMap;
 
 use perfrig_sdk::{Group, Hardware};
 use serde::Serialize;
 
+pub use self::fields::{csv_field, number};
+use self::fields::{printable, shown, statistics};
 use crate::results::{Cell, Column, Evaluation, Row};
 
 pub const RULE: &str =
@@ -37,59 +41,6 @@ struct Table {
     kind: &'static str,
     labels: usize,
     rows: Vec<Vec<String>>,
-}
-
-/// Whole numbers as they are, others with four decimals, or with an exponent if that says more.
-pub fn number(value: f64) -> String {
-    let fixed = format!("{value:.4}");
-    if value.fract() == 0.0 && value.abs() < 2e19 {
-        return format!("{:.0}", value + 0.0);
-    }
-    if fixed.len() < 12 && value.abs() >= 5e-5 {
-        return fixed;
-    }
-    let scientific = format!("{value:.6e}");
-    let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
-    format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or(0))
-}
-
-/// What a socket's counter adds under the socket's other CPUs is 0, as in LIKWID.
-fn shown(cell: &Cell) -> String {
-    match *cell {
-        Cell::Measured { value, raw: Some(raw), .. } if value == raw as f64 => raw.to_string(),
-        Cell::Measured { value, raw: Some(_), coverage: Some(_) } if value > 1e4 => {
-            number(value.round())
-        }
-        Cell::Measured { value, .. } => number(value),
-        Cell::Elsewhere { .. } => "0".into(),
-        Cell::Absent { .. } => "-".into(),
-    }
-}
-
-/// Sum, least, most and mean of the columns that have a number.
-fn statistics(cells: &[Cell]) -> Vec<String> {
-    let value =
-        |cell: &Cell| cell.value().or(matches!(cell, Cell::Elsewhere { .. }).then_some(0.0));
-    let values: Vec<f64> = cells.iter().filter_map(value).collect();
-    let extreme = |pick: fn(f64, f64) -> f64| values.iter().copied().reduce(pick);
-    let sum = extreme(|a, b| a + b);
-    let all = [sum, extreme(f64::min), extreme(f64::max), sum.map(|it| it / values.len() as f64)];
-    all.map(|it| it.map_or("-".into(), number)).into()
-}
-
-fn printable(text: &str) -> String {
-    text.chars()
-        .map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() })
-        .collect()
-}
-
-/// Quoted if need be, and never something that a spreadsheet would run.
-pub fn csv_field(text: &str) -> String {
-    let mut text = printable(text);
-    if text.starts_with(['=', '+', '-', '@']) && text != "-" && text.parse::<f64>().is_err() {
-        text.insert(0, '\'');
-    }
-    if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }
 
 impl Section {
