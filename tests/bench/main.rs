@@ -2,6 +2,7 @@
 //! Each figure stands beside a peer's from the same run.
 
 mod call_paths;
+mod counters;
 mod merge_cost;
 mod run_cost;
 mod score_cost;
@@ -15,6 +16,8 @@ const PARTS: &[(&str, fn())] = &[
     ("calls-runs", call_paths::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("score", score_cost::large_profile),
+    ("counters-start", counters::start_up),
+    ("counters-markers", counters::markers),
     ("series", series_cost::beside_sh5util),
 ];
 

@@ -1,9 +1,14 @@
 //! Tests that build perfrig again, or boot a kernel. `tests/run --full` runs them.
 
 mod guest_calls;
+mod guest_counters;
+mod guests;
 mod guests;
 mod install;
+mod install;
 mod loadable;
+mod loadable;
+mod real_likwid;
 mod slurm;
 
 use std::path::PathBuf;
