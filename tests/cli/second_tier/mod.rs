@@ -3,10 +3,7 @@
 mod guest_calls;
 mod guest_counters;
 mod guests;
-mod guests;
 mod install;
-mod install;
-mod loadable;
 mod loadable;
 mod real_likwid;
 mod slurm;

@@ -116,6 +116,8 @@ fn each_group_gets_a_pass_and_its_counts_go_to_the_call_paths() {
         assert_near(faults("THREADS/worker/touch")[1], 300.0, 20.0);
         assert!(faults("main/idle")[0] < 20.0, "{directory}");
     }
+    assert_near(tree.row("PAGE_FAULTS", "main/touch")[0], 1000.0, 20.0);
+    assert_near(tree.row("PAGE_FAULTS", "THREADS/worker/touch")[1], 300.0, 20.0);
     // The times are still the first pass's.
     assert_eq!(
         tree.row("time", "main/idle"),

@@ -16,6 +16,7 @@ const PERF_EVENT_OPEN: i64 = if cfg!(target_arch = "x86_64") {
     319
 };
 const IOC_ID: u64 = if cfg!(target_arch = "powerpc64") { 0x4008_2407 } else { 0x8008_2407 };
+const IOC_ENABLE: u64 = if cfg!(target_arch = "powerpc64") { 0x2000_2400 } else { 0x2400 };
 const FD_CLOEXEC: i64 = 8;
 /// The time enabled, the time running, and all members.
 const READ_FORMAT: u64 = 1 | 2 | 8;
@@ -92,8 +93,12 @@ impl ThreadCounters {
         for (position, (counter, open)) in wanted().iter().zip(&self.open).enumerate() {
             let leader = self.open.get(counter.leader.get() as usize)?.file.get() as i32;
             let leads = counter.leader.get() as usize == position;
-            // The first words of a `perf_event_attr`: type and size, and so on.
-            let (kind, flags) = (u64::from(counter.pmu_type.get()) | 72 << 32, counter.flags.get());
+            // The first words of a `perf_event_attr`. A leader starts out disabled, or members of
+            // another kind would begin only at the next context switch.
+            let (kind, flags) = (
+                u64::from(counter.pmu_type.get()) | 72 << 32,
+                counter.flags.get() | u64::from(leads),
+            );
             let [config, config1, config2] = counter.configs.each_ref().map(Word::get);
             let attributes = [kind, config, 0, 0, READ_FORMAT, flags, 0, config1, config2];
             let group = if leads { -1 } else { i64::from(leader) };
@@ -118,7 +123,10 @@ impl ThreadCounters {
                 open.page.set(file.map(0, sys::page_size()).map(NonNull::as_ptr)? as u64);
             }
         }
-        // Members began at different moments.
+        for file in self.open.iter().map(|open| open.file.get() as c_int).filter(|it| *it != 0) {
+            // SAFETY: it has just been opened, and the request takes no pointer.
+            unsafe { ioctl(file, IOC_ENABLE, 0u64) };
+        }
         self.read_all(None).ok()
     }
 
