@@ -12,6 +12,8 @@
 #include "markers.h"
 
 #define MOST_IN_CHAIN 32
+/* Being enabled costs a counter less than this. More means that it takes turns. */
+#define SET_UP_NANOSECONDS 500000
 #define TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* A perf_event group: one read gives all its counts. */
@@ -106,6 +108,9 @@ static int join(struct chain *chain, struct slot *slot, unsigned number)
     void *page = MAP_FAILED;
     if (HAS_RDPMC && slot->type != PERF_TYPE_SOFTWARE && slot->share_of < 0)
         page = mmap(0, getpagesize(), PROT_READ, MAP_SHARED, descriptor, 0);
+    /* Touched now, so that its page fault is not counted in the first region. */
+    if (page != MAP_FAILED)
+        (void)*(volatile char *)page;
     chain->is_direct &= page != MAP_FAILED;
     chain->pages[chain->length] = page == MAP_FAILED ? 0 : page;
     chain->slots[chain->length] = number;
@@ -163,11 +168,12 @@ static inline int read_directly(volatile struct perf_event_mmap_page *page, stru
         sequence = page->lock;
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         uint32_t index = page->index;
-        if (!page->cap_user_rdpmc || !index || page->time_enabled != page->time_running)
+        uint64_t lost = page->time_enabled - page->time_running;
+        if (!page->cap_user_rdpmc || !index || lost > SET_UP_NANOSECONDS)
             return 0;
         unsigned unused = 64 - page->pmc_width;
         int64_t since = (int64_t)(rdpmc(index - 1) << unused) >> unused;
-        *reading = (struct reading){page->offset + since, UNTIMED, UNTIMED};
+        *reading = (struct reading){page->offset + since, UNTIMED, UNTIMED - lost};
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
     } while (page->lock != sequence);
     return 1;

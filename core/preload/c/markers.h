@@ -47,7 +47,7 @@ struct header {
 /* One thread's counters for one group. */
 struct counters;
 
-/* In a reading, it says that the counter has never had to share, so no time was read. */
+/* As the time enabled, it says that only the difference from the time running is known. */
 #define UNTIMED UINT64_MAX
 
 struct counters *counters_open(struct slot *slots, unsigned count);
