@@ -15,6 +15,10 @@ pub struct Machine {
     /// Read the node's /sys and /proc under this directory
     #[arg(long, value_name = "DIR", env = "PERFRIG_SYSROOT", default_value = "/")]
     pub sysroot: PathBuf,
+
+    /// Accepted for LIKWID's sake
+    #[arg(short = 'V', long, hide = true)]
+    verbose: Option<u8>,
 }
 
 pub fn usage(message: impl Into<String>) -> Failure {

@@ -32,6 +32,14 @@ pub struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
 
+    /// Accepted for LIKWID's sake: access is through perf_event
+    #[arg(short = 'M', hide = true, value_parser = ["0", "1"])]
+    access: Option<String>,
+
+    /// Accepted for LIKWID's sake
+    #[arg(short = 'V', long, hide = true)]
+    verbose: Option<u8>,
+
     #[command(flatten)]
     setup: Setup,
 

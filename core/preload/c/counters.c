@@ -91,9 +91,8 @@ static int open_event(struct slot *slot, int leader)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     int high = fcntl(low, F_DUPFD_CLOEXEC, limit.rlim_cur < 1024 ? (int)limit.rlim_cur / 4 : 256);
-    if (high < 0)
-        return low;
     close(low);
+    errno = EMFILE;
     return high;
 }
 
@@ -104,14 +103,18 @@ static int join(struct chain *chain, struct slot *slot, unsigned number)
     int descriptor = open_event(slot, chain->length ? chain->descriptors[0] : -1);
     if (descriptor < 0)
         return 0;
-    /* The kernel's own events have no register, and top-down shares need its arithmetic. */
-    void *page = MAP_FAILED;
-    if (HAS_RDPMC && slot->type != PERF_TYPE_SOFTWARE && slot->share_of < 0)
-        page = mmap(0, getpagesize(), PROT_READ, MAP_SHARED, descriptor, 0);
+    /* A mapping keeps a member alive, so that a thread takes one of the program's descriptors. */
+    void *page = mmap(0, getpagesize(), PROT_READ, MAP_SHARED, descriptor, 0);
+    if (page != MAP_FAILED && chain->length) {
+        close(descriptor);
+        descriptor = -1;
+    }
     /* Touched now, so that its page fault is not counted in the first region. */
     if (page != MAP_FAILED)
         (void)*(volatile char *)page;
-    chain->is_direct &= page != MAP_FAILED;
+    /* The kernel's own events have no register, and top-down shares need its arithmetic. */
+    chain->is_direct &= page != MAP_FAILED && HAS_RDPMC && slot->type != PERF_TYPE_SOFTWARE &&
+                        slot->share_of < 0;
     chain->pages[chain->length] = page == MAP_FAILED ? 0 : page;
     chain->slots[chain->length] = number;
     chain->descriptors[chain->length++] = descriptor;
@@ -207,7 +210,8 @@ void counters_close(struct counters *counters, int after_fork)
         for (unsigned member = 0; member < counters->chains[at].length; member++) {
             if (counters->chains[at].pages[member] && !after_fork)
                 munmap((void *)counters->chains[at].pages[member], getpagesize());
-            close(counters->chains[at].descriptors[member]);
+            if (counters->chains[at].descriptors[member] >= 0)
+                close(counters->chains[at].descriptors[member]);
         }
     free(counters->chains);
     free(counters);

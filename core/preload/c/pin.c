@@ -45,11 +45,24 @@ static void read_list(void)
     pthread_atfork(hold, release, release);
 }
 
+/* False if the command has narrowed the affinity itself, as taskset does. libgomp may have too. */
+static int has_whole_list(void)
+{
+    cpu_set_t set[MOST / CPU_SETSIZE];
+    int whole = 1;
+    if (getenv("OMP_PROC_BIND") || getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY") ||
+        sched_getaffinity(0, sizeof set, set))
+        return 1;
+    for (unsigned at = 0; at < length; at++)
+        whole &= CPU_ISSET_S(cpus[at], sizeof set, set) != 0;
+    return whole;
+}
+
 __attribute__((constructor)) static void pin_main_thread(void)
 {
     int programs_errno = errno;
     pthread_once(&once, read_list);
-    if (length)
+    if (length && has_whole_list())
         move_to(0);
     errno = programs_errno;
 }

@@ -109,6 +109,9 @@ fn each_thread_gets_its_cpu_and_its_column() {
     assert!(
         run(format!("pin -c {b},{a} -s 0x1 ./marked threads")).ends_with(&format!("/2 {a}/1 "))
     );
+    let narrowed =
+        run(format!("pin -V 1 -c {a},{b} taskset -c {b} grep Cpus_allowed_list /proc/self/status"));
+    assert_eq!(narrowed, format!("Cpus_allowed_list:\t{b}\n"));
     let openmp = "#include <omp.h>\n#include <stdio.h>\nint sched_getcpu(void);\nint main() { int on[9];\n\
         #pragma omp parallel\non[omp_get_thread_num()] = sched_getcpu();\n\
         printf(\"%d %d %d\", omp_get_max_threads(), on[0], on[1]); }";
@@ -123,4 +126,24 @@ fn each_thread_gets_its_cpu_and_its_column() {
             assert_near(value(cell), pages + 10.0, 10.0);
         }
     }
+}
+
+#[test]
+fn many_threads_leave_the_program_its_descriptors() {
+    if !may_count() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    let source = "#include <likwid-marker.h>\n#include <stdio.h>\nint main() {\n\
+        #pragma omp parallel num_threads(256)\n{ LIKWID_MARKER_START(\"r\"); LIKWID_MARKER_STOP(\"r\"); }\n\
+        return !fopen(\"many.c\", \"r\"); }";
+    sandbox.put("many.c", source);
+    let script = r#""$PERFRIG" counters --write-headers . && cc -fopenmp -I. -DLIKWID_PERFMON many.c &&
+        ulimit -n 1024 && "$PERFRIG" counters -m -g SOFTWARE -g page-faults -o out.json ./a.out"#;
+    assert_has(&sandbox.shell(script).expect(0).stderr, "had no region");
+    let region = &sandbox.read_json("out.json")["results"][0];
+    assert_eq!(
+        cells(region, "PAGE_FAULTS").iter().filter(|it| it["value"].is_number()).count(),
+        256
+    );
 }

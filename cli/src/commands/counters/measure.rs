@@ -100,6 +100,11 @@ fn regions(markers: &Markers, groups: &[Group], notes: &mut Vec<String>) -> Vec<
             "build it with -DLIKWID_PERFMON or perfrig's marker headers, and without -static";
         notes.push(format!("the program has passed through no marked region; {advice}"));
     }
+    let is_unused = |at: &usize| marked.regions.iter().all(|region| region.group != *at);
+    for at in (0..groups.len()).filter(is_unused).filter(|_| !marked.regions.is_empty()) {
+        let name = &groups[at].name;
+        notes.push(format!("group {}, {name}, had no region; the program must call LIKWID_MARKER_SWITCH to get to it", at + 1));
+    }
     let regions = marked.regions.iter();
     regions
         .map(|it| Section::new(it.group + 1, &groups[it.group], Some(&it.name), &it.columns))
