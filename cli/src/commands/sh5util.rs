@@ -187,7 +187,15 @@ impl Args {
                 )?
                 .files
             }
-            false => vec![input],
+            false => match perfrig_series::stored_job(&input).filter(|job| *job != id.job) {
+                Some(other) => {
+                    let input = input.display();
+                    return Err(Error::Refused(format!(
+                        "{input} holds job {other}; check -j and -i"
+                    )));
+                }
+                None => vec![input],
+            },
         };
         let (series, nodes) = (self.series.clone(), self.node.clone());
         let selection = Selection {

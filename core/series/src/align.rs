@@ -101,6 +101,11 @@ impl Aligned {
         Self { lanes, heads, batch, window, integer, cells }
     }
 
+    /// For each table, whether it has a cell after the current moment.
+    pub fn continuing(&self) -> impl Iterator<Item = bool> {
+        self.heads.iter().map(|head| head.0.is_finite())
+    }
+
     /// Goes to the next moment, and gives its seconds since the step started on its first node.
     pub fn advance(&mut self, job: &mut Job) -> Option<f64> {
         let now =

@@ -8,7 +8,11 @@ use std::str::FromStr;
 use perfrig_experiment::{EXPERIMENT_FILE, SERIES_FILE};
 
 use crate::error::few;
+use crate::file::{self, Object};
 use crate::{Error, Observer, Step};
+
+/// Slurm's layout has no place for the job's id. h5diff and sh5util ignore the root's comment.
+pub(crate) const JOB_COMMENT: &str = "Slurm job ";
 
 /// A job, or one of its steps: `12` or `12.batch`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,7 +63,21 @@ pub fn merged_name(job: u64) -> String {
     format!("job_{job}.h5")
 }
 
-fn job_of(path: &Path) -> Option<u64> {
+pub(crate) fn job_in_comment(root: &Object) -> Option<u64> {
+    job_number(root.comment.as_deref()?.strip_prefix(JOB_COMMENT)?)
+}
+
+/// The job for which perfrig merged this file, whatever it is called now.
+pub fn stored_job(path: &Path) -> Option<u64> {
+    // Node-step files store none, and there may be thousands.
+    if FileName::of(path).is_some() {
+        return None;
+    }
+    job_in_comment(&file::open(path).ok()?.1)
+}
+
+/// Going by the file's name alone.
+pub(crate) fn job_of(path: &Path) -> Option<u64> {
     let name = path.file_name()?.to_str();
     let merged = name.and_then(|it| job_number(it.strip_prefix("job_")?.strip_suffix(".h5")?));
     merged.or_else(|| Some(FileName::of(path)?.job))
@@ -69,7 +87,7 @@ fn job_of(path: &Path) -> Option<u64> {
 #[derive(Debug, Default)]
 pub struct Inputs {
     pub files: Vec<PathBuf>,
-    /// `None` if neither the user nor a file's name gave it.
+    /// `None` if neither the user nor a file gave it.
     pub job: Option<u64>,
 }
 
@@ -85,15 +103,20 @@ impl Inputs {
         let mut files = Vec::new();
         for path in paths {
             if !path.metadata().map_err(|error| Error::read(path, error))?.is_dir() {
-                let is_wanted = job.is_none() || job_of(path).is_none_or(|it| Some(it) == job);
-                files.extend(is_wanted.then(|| path.clone()));
+                files.push(path.clone());
             } else if path.join(EXPERIMENT_FILE).exists() || path.join(SERIES_FILE).exists() {
                 files.push(path.join(SERIES_FILE));
             } else {
                 files.extend(search(path, job, user, observer)?);
             }
         }
-        let jobs: BTreeSet<u64> = files.iter().filter_map(|file| job_of(file)).collect();
+        let mut jobs = BTreeSet::new();
+        files.retain(|file| {
+            let Some(found) = stored_job(file).or_else(|| job_of(file)) else { return true };
+            let is_wanted = job.is_none_or(|job| job == found);
+            jobs.extend(is_wanted.then_some(found));
+            is_wanted
+        });
         if jobs.len() > 1 {
             let jobs = few(jobs);
             return Err(Error::Usage(format!(

@@ -20,7 +20,7 @@ mod writer;
 
 pub use error::Error;
 pub use extract::{EmptyTable, Level, extract};
-pub use inputs::{FileName, Inputs, JobStep, merged_name};
+pub use inputs::{FileName, Inputs, JobStep, merged_name, stored_job};
 pub use item::{Peak, item};
 pub use job::{Choice, HostList, Job, NumberList, Reader, Selection, Step, TimeRange};
 pub use merge::{Merge, Merged, merge};

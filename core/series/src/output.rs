@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{FlockOperation, flock};
@@ -22,7 +22,7 @@ pub(crate) fn hidden_prefix(path: &Path) -> String {
     format!(".{}.", name.chars().take(56).collect::<String>())
 }
 
-/// A file that is to replace `path`, with its permissions. It is removed when dropped.
+/// A file that is to replace `path`, with its owner and permissions. It is removed when dropped.
 pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let (mut builder, prefix) = (tempfile::Builder::new(), hidden_prefix(path));
     builder.prefix(&prefix).suffix(DRAFT_SUFFIX);
@@ -30,6 +30,9 @@ pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
         |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
     let draft = builder.make_in(directory_of(path), create)?;
     if let Ok(old) = path.metadata() {
+        // Only root may give a file away, but a member of the group can still keep that.
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()))
+            .or_else(|_| fchown(draft.as_file(), None, Some(old.gid())));
         draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
     }
     Ok(draft)

@@ -1,5 +1,6 @@
 //! Nothing is ever lost.
 
+use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
 
@@ -133,4 +134,46 @@ fn an_output_that_cannot_be_carried_over_is_left_as_it_is() {
         assert!(fs::read(sandbox.path(output)).unwrap() == before);
     }
     assert_eq!(inputs_left(&sandbox), 7);
+}
+
+#[test]
+fn another_job_is_not_added_to_a_file_of_slurms_sh5util() {
+    let sandbox = with("real expected/job_2.h5");
+    let state = || (fs::read(sandbox.path("job_2.h5")).unwrap(), sandbox.list("real/root"));
+    let before = state();
+    let ran = sandbox.perfrig("sh5util -p real -u root -j 9 -o job_2.h5").expect(1);
+    assert_has(&ran.stderr, "it holds job 2");
+    assert!(state() == before);
+}
+
+#[test]
+fn the_stored_job_counts_whatever_the_file_is_called() {
+    let sandbox = with("real");
+    sandbox.perfrig("series merge real -j 2 -o my.h5").expect(0);
+    sandbox.shell("cp my.h5 job_9.h5; cp my.h5 9_1_n2.h5").expect(0);
+    for (command, status, why) in [
+        ("series summary my.h5 -j 9", 1, "no profile of job 9"),
+        ("series summary job_9.h5 -j 9", 1, "no profile of job 9"),
+        ("sh5util -j 9 -i my.h5 -E -s Energy -o -", 1, "holds job 2"),
+        ("series merge my.h5 real/root/9_0_n2.h5", 2, "files of jobs 2"),
+        ("series merge 9_1_n2.h5 -o new.h5", 1, "it holds job 2"),
+    ] {
+        assert_has(&sandbox.perfrig(command).expect(status).stderr, why);
+    }
+    assert_all_of_job_2(&sandbox, "job_9.h5");
+}
+
+#[test]
+fn merging_again_as_root_keeps_the_owner() {
+    let sandbox = with("real");
+    sandbox.perfrig(&format!("{MERGE}.2")).expect(0);
+    let path = sandbox.path("job_2.h5");
+    if chown(&path, Some(1234), Some(4321)).is_err() {
+        return skip("giving a file away needs root");
+    }
+    sandbox.shell("chmod 600 job_2.h5").expect(0);
+    sandbox.perfrig(MERGE).expect(0);
+    let new = path.metadata().unwrap();
+    assert_eq!((new.uid(), new.gid(), new.mode() & 0o777), (1234, 4321, 0o600));
+    assert_all_of_job_2(&sandbox, "job_2.h5");
 }

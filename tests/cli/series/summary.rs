@@ -90,3 +90,83 @@ fn slurms_oddities_give_no_wrong_figure() {
         "Nothing was recorded.\n"
     );
 }
+
+#[test]
+fn peak_memory_holds_when_nodes_sample_at_different_moments() {
+    let node = |(task, offset): (usize, u32)| {
+        let tables = json!({format!("Tasks/{task}"): "t,RSS 0,1048576 30,1048576 60,1048576"});
+        let name = format!("n{task}");
+        (
+            format!("p/1_0_{name}.h5"),
+            json!({"node": name, "start": 1000 + offset, "tables": tables}),
+        )
+    };
+    let mut files = Value::Object([0, 8, 15, 23].into_iter().enumerate().map(node).collect());
+    // A task that has ended holds nothing.
+    let tables = json!({"Tasks/0": "t,RSS 0,500 30,500", "Tasks/1": "t,RSS 0,1 30,1 60,700"});
+    files["p/1_1_n0.h5"] = json!({"node": "n0", "tables": tables});
+    let Some(sandbox) = made(files) else { return };
+    let all = summary(&sandbox, "p");
+    let peaks = [0, 1].map(|step| value(&all["steps"][step]["figures"]["peak_memory"]));
+    assert_eq!(peaks, [4096.0 * MIB, 700.0 * 1024.0]);
+}
+
+const PARTIAL: &str = "not measured all the time";
+
+#[test]
+fn a_power_of_zero_was_not_measured() {
+    let Some(sandbox) = made(json!({
+        "p/1_0_n.h5": {"node": "n", "tables": {"Energy": "t,Power 0,0 10,200 20,0 30,0 40,200"}},
+        "p/1_1_n.h5": {"node": "n", "tables": {"Energy": "t,Power 0,0 0,0 10,200 20,200"}},
+    })) else {
+        return;
+    };
+    let all = summary(&sandbox, "p");
+    for (step, detail) in [(0, json!(PARTIAL)), (1, Value::Null)] {
+        for (name, amount) in [("energy", 4000.0), ("mean_power", 200.0)] {
+            let figure = &all["steps"][step]["figures"][name];
+            assert_eq!((value(figure), &figure["detail"]), (amount, &detail));
+        }
+    }
+}
+
+#[test]
+fn what_a_step_lacks_is_marked_in_the_figures_of_all_steps() {
+    let cpu = "t,CPUTime. 0,0 10,5";
+    let Some(sandbox) = made(json!({
+        "p/1_0_a.h5": {"node": "a", "tables": {"Energy": "t,Power 0,9 10,100", "Tasks/0": cpu}},
+        "p/1_0_b.h5": {"node": "b", "tables": {"Tasks/1": "t,CPUTime. 0,0"}},
+        "p/1_1_a.h5": {"node": "a", "start": 1010, "tables": {"Tasks/0": cpu}},
+    })) else {
+        return;
+    };
+    for (flags, cpu_time, partial) in [
+        ("p --step 0 -N a", 5.0, [false, false]),
+        ("p --step 0", 5.0, [true, true]),
+        ("p -N a", 10.0, [false, true]),
+    ] {
+        let job = summary(&sandbox, flags)["job"].take();
+        let figures = [&job["cpu_time"], &job["energy"]];
+        assert_eq!(figures.map(value), [cpu_time, 1000.0]);
+        assert_eq!(
+            figures.map(|it| it["detail"].to_string().contains(PARTIAL)),
+            partial,
+            "{flags}"
+        );
+    }
+}
+
+#[test]
+fn a_requeue_onto_other_nodes_is_pointed_out() {
+    let tables = json!({"Tasks/0": "t,CPUTime. 0,0 10,5"});
+    let Some(sandbox) = made(json!({
+        "p/1_0_a.h5": {"node": "a", "tables": tables},
+        "p/1_0_b.h5": {"node": "b", "start": 2000, "tables": tables},
+    })) else {
+        return;
+    };
+    let all = summary(&sandbox, "p");
+    assert_has(&all["steps"][0]["notes"].to_string(), "task 0 is on both a and b");
+    assert_eq!(all["job"]["cpu_time"]["detail"], "of several runs");
+    assert_eq!(summary(&sandbox, "p -N b")["steps"][0]["notes"], json!([]));
+}

@@ -9,13 +9,12 @@ use perfrig_h5::{Address, Label, Writer};
 
 use super::check::{Expected, Fingerprint, fingerprint};
 use crate::file::{self, Error, NODES, Object, Rows, STEPS};
+use crate::inputs::{JOB_COMMENT, job_in_comment, job_of};
 use crate::writer::checked;
 use crate::{FileName, Observer, Step, raw};
 
 const STEP_COUNT: &str = "Number of Steps";
 const NODE_COUNT: &str = "Number of Nodes";
-/// Slurm's layout has no place for the job's id. h5diff and sh5util ignore the root's comment.
-const JOB_COMMENT: &str = "Slurm job ";
 
 pub(super) enum Refusal {
     Input(String),
@@ -60,17 +59,23 @@ impl<'a> Assembly<'a> {
         self.steps.get(&step).is_some_and(|nodes| nodes.contains_key(node))
     }
 
+    /// Slurm's sh5util stores no job id, so there the name is all that tells.
+    fn keep_to_one_job(&mut self, path: &Path, root: &Object) -> Result<(), Refusal> {
+        let job = job_in_comment(root).or_else(|| job_of(path));
+        if let Some(other) = job.filter(|job| self.job.is_some_and(|ours| ours != *job)) {
+            return Err(Refusal::Input(format!("it holds job {other}")));
+        }
+        self.job = self.job.or(job);
+        Ok(())
+    }
+
     /// All of it must be carried over, since it is about to be replaced.
     pub fn add_earlier_output(&mut self, path: &Path) -> Result<(), Refusal> {
         let (mut rows, root) = file::open(path)?;
         if !file::is_merged(&root) {
             return Err(Refusal::Input("it is not a merged file".into()));
         }
-        let job = root.comment.as_deref().and_then(|it| it.strip_prefix(JOB_COMMENT)?.parse().ok());
-        if let Some(other) = job.filter(|job| self.job.is_some_and(|ours| ours != *job)) {
-            return Err(Refusal::Input(format!("it holds job {other}")));
-        }
-        self.job = self.job.or(job);
+        self.keep_to_one_job(path, &root)?;
         let is_plain = |group: &Object, attribute: &str| {
             group.children().len() == 1 && group.attributes.iter().all(|it| it.0 == attribute)
         };
@@ -90,6 +95,7 @@ impl<'a> Assembly<'a> {
         observer: &dyn Observer,
     ) -> Result<Added, Refusal> {
         let (mut rows, root) = file::open(path)?;
+        self.keep_to_one_job(path, &root)?;
         if file::is_merged(&root) {
             return self.add_nodes(path, (&mut rows, &root), wanted);
         }

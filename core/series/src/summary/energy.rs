@@ -61,17 +61,21 @@ impl Meter {
         let whole = job.scan(table, time, |row| {
             let now = row.seconds() + *start.get_or_insert(row.epoch() as f64 - row.seconds());
             let cells = self.columns.iter().map(|(at, column)| Some(column.decode(row.cell(*at)?)));
-            let value: Option<f64> = cells.sum();
+            // Slurm writes 0 W when it cannot read the sensor.
+            let value = cells.sum::<Option<f64>>().filter(|it| self.is_counter || *it != 0.0);
             let is_first = !std::mem::replace(&mut reading.has_rows, true);
             // A counter makes up for rows that it missed, unless they are at either end.
-            reading.misses_now = value.is_none();
-            reading.is_partial |= value.is_none() && is_first == self.is_counter;
-            if value.is_none() && self.is_counter {
+            reading.misses_now = value.is_none() && self.is_counter;
+            if reading.misses_now {
+                reading.is_partial |= is_first;
                 return;
             }
             let before = previous.replace((now, value.unwrap_or_default()));
-            let (Some((then, old)), Some(value)) = (before, value) else { return };
+            let Some((then, old)) = before else { return };
             let gap = (now - then).max(0.0);
+            // A step may start with several rows of zeros, which stand for no time.
+            reading.is_partial |= value.is_none() && gap > 0.0;
+            let Some(value) = value else { return };
             let joules = if self.is_counter { value - old } else { value * gap };
             fell |= joules < 0.0;
             let overlap: f64 =
@@ -82,7 +86,6 @@ impl Meter {
             reading.span = Some((reading.span.map_or(then, |span| span.0), now));
         });
         reading.is_partial |= reading.misses_now;
-        // Slurm writes 0 W when it cannot read the sensor.
         (whole && !fell && reading.seconds > 0.0 && reading.joules > 0.0).then_some(reading)
     }
 }
@@ -100,7 +103,10 @@ struct Reading {
 }
 
 pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
-    let Some(tables) = work.tables.remove("Energy") else { return };
+    let Some(tables) = work.tables.remove("Energy") else {
+        total.is_partial = true;
+        return;
+    };
     let (mut joules, mut watts, mut caveats) = (0.0, Vec::new(), BTreeSet::new());
     // A table that has lost rows has been reported once already.
     for table in tables.iter().filter(|it| it.is_whole()).map(|it| it.table) {
@@ -124,7 +130,7 @@ pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
             counted.push(span);
         }
     }
-    total.is_partial |= watts.len() < tables.len();
+    total.is_partial |= watts.len() < tables.len().max(work.summary.nodes);
     if watts.is_empty() {
         let why = "it needs a sensor for a whole node or its GPUs that gave readings above 0 over some time";
         return work.summary.notes.push(format!("Energy is left out: {why}"));

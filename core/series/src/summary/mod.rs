@@ -75,44 +75,59 @@ struct Work<'a> {
     /// By series.
     tables: BTreeMap<String, Vec<Reduced>>,
     time: TimeRange,
+    has_several_runs: bool,
     summary: &'a mut StepSummary,
 }
 
 impl Summary {
     pub fn new(job: &mut Job, choice: &Choice) -> Self {
         let (mut steps, mut energy) = (Vec::new(), JobEnergy::default());
-        let mut cpu_times = Vec::new();
+        let (mut cpu_times, mut is_partial, mut has_several_runs) = (Vec::new(), false, false);
         for tables in job.by_step(&choice.tables) {
             let mut summary =
                 StepSummary { step: job.node(tables[0]).step.clone(), ..Default::default() };
             let mut work = Work::new(job, tables, choice.time, &mut summary);
+            has_several_runs |= work.has_several_runs;
             tasks::add(job, &mut work);
             energy::add(job, &mut work, &mut energy);
             traffic::add(job, &mut work);
             summary.figures.retain(|figure| figure.value.is_finite());
             if summary.tasks > 0 {
-                cpu_times.push(
-                    summary.figures.iter().find(|it| it.name == "cpu_time").map(|it| it.value),
-                );
+                let cpu_time = summary.figures.iter().find(|it| it.name == "cpu_time");
+                // Its detail only ever says what is missing.
+                is_partial |= cpu_time.is_some_and(|it| !it.detail.is_empty());
+                cpu_times.push(cpu_time.map(|it| it.value));
             }
             steps.push(summary);
         }
         steps.sort_by_key(|it| it.step.parse::<u64>().unwrap_or(u64::MAX));
         let known: Vec<f64> = cpu_times.iter().flatten().copied().collect();
         let cpu_time = (!known.is_empty()).then(|| {
-            Figure::new("CPU time", known.iter().sum(), "s", Scope::Task).detail(share(
-                known.len(),
-                cpu_times.len(),
-                "steps",
-            ))
+            Figure::new("CPU time", known.iter().sum(), "s", Scope::Task)
+                .detail(share(known.len(), cpu_times.len(), "steps"))
+                .detail(if is_partial { PARTIAL } else { "" })
         });
-        Self { job: cpu_time.into_iter().chain(energy.figure()).collect(), steps }
+        let runs = if has_several_runs { "of several runs" } else { "" };
+        let figures = cpu_time.into_iter().chain(energy.figure());
+        Self { job: figures.map(|it| it.detail(runs)).collect(), steps }
     }
 }
 
 /// Empty if nothing is missing.
 fn share(known: usize, all: usize, what: &str) -> String {
     if known < all { format!("only {known} of {all} {what}") } else { String::new() }
+}
+
+/// A requeued job keeps its id, so the files of its earlier nodes look like part of it.
+fn requeue_note(job: &Job, tasks: &[Reduced]) -> Option<String> {
+    let mut nodes = BTreeMap::new();
+    tasks.iter().find_map(|it| {
+        let (task, node) = (job.tables[it.table].task.as_ref()?, &job.node(it.table).name);
+        let other = nodes.insert(task, node).filter(|other| *other != node)?;
+        Some(format!(
+            "task {task} is on both {other} and {node}, as after a requeue, so these figures mix several runs; choose the nodes of one with -N"
+        ))
+    })
 }
 
 impl<'a> Work<'a> {
@@ -133,7 +148,10 @@ impl<'a> Work<'a> {
         if summary.seconds.is_none_or(|seconds| seconds == 0.0) {
             summary.notes.push("it has too few rows here to give amounts or means".into());
         }
-        Self { tables, time, summary }
+        let requeue = tables.get("Tasks").and_then(|tasks| requeue_note(job, tasks));
+        let has_several_runs = requeue.is_some();
+        summary.notes.extend(requeue);
+        Self { tables, time, has_several_runs, summary }
     }
 
     /// The sum of a column's amounts over the tables that have one, times `factor`.

@@ -79,10 +79,20 @@ fn add_memory(job: &mut Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Redu
         tasks.iter().filter(|it| it.column("RSS").is_some()).map(|it| it.table).collect();
     job.expect(&tables);
     let (mut aligned, mut peak) = (Aligned::new(job, &tables, "RSS", work.time), 0.0);
+    // Nodes sample at different moments, so a task keeps its last value until its table ends.
+    let mut held = vec![0.0; aligned.cells.len()];
     while aligned.advance(job).is_some() {
         let decode =
             |word: &u64| if aligned.integer { *word as f64 } else { f64::from_bits(*word) };
-        peak = aligned.cells.iter().flatten().map(decode).sum::<f64>().max(peak);
+        let mut sum = 0.0_f64;
+        for ((last, cell), continues) in
+            held.iter_mut().zip(&aligned.cells).zip(aligned.continuing())
+        {
+            let value = cell.as_ref().map_or(*last, decode);
+            sum += value;
+            *last = if continues { value } else { 0.0 };
+        }
+        peak = sum.max(peak);
     }
     let together =
         figure("Peak memory", peak * 1024.0, "B").detail("highest sample of all tasks together");
