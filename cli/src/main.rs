@@ -14,7 +14,7 @@ mod setup;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
 use crate::commands::{counters, pin, power, topology};
@@ -32,7 +32,6 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Measure a program, print a summary and keep the results in a directory
     Run(run::Args),
     /// Print the summary of an experiment directory
     Report(report::Args),
@@ -73,6 +72,13 @@ fn main() -> ExitCode {
     }))
 }
 
+/// The command line with one command alone. Describing them all would be a tenth of a short run.
+fn only<A: clap::Args>(name: &'static str) -> clap::Command {
+    clap::Command::new("perfrig")
+        .max_term_width(100)
+        .subcommand(A::augment_args(clap::Command::new(name)))
+}
+
 fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
     if called_as.is_some_and(|name| name == score::LINK_NAME) {
@@ -95,9 +101,15 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     }
     if let [Some("run"), ..] | [Some("help"), Some("run")] = words[..] {
         let plugins = discover();
-        let (matches, flags) = plugin_flags::parse(&Cli::command(), &plugins, &arguments);
+        let (matches, flags) = plugin_flags::parse(&only::<run::Args>("run"), &plugins, &arguments);
         let args = run::Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         return run::run(args, flags, &plugins, &warnings);
+    }
+    if words.first() == Some(&Some("counters")) {
+        let mut matches = only::<counters::Args>("counters").get_matches_from(&arguments);
+        let args =
+            counters::Args::from_arg_matches(&matches.remove_subcommand().unwrap_or_default().1);
+        return counters::run(args.unwrap_or_else(|error| error.exit()), &discover(), &warnings);
     }
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),

@@ -14,6 +14,7 @@ use crate::setup::Setup;
 /// Not for users: it is how perfrig starts the wrapper of a rank, and its other helpers.
 pub const HELPER_COMMAND: &str = "internal";
 
+/// Measure a program, print a summary and keep the results in a directory
 #[derive(clap::Args)]
 #[command(
     args_override_self = true,

@@ -136,9 +136,8 @@ impl ThreadCounters {
             // The program may have closed it, and opened a file that must not be read.
             let (file, mut words) = (file.get() as c_int, [0; 3 + MAX_COUNTERS]);
             // SAFETY: the buffer has that size.
-            if id_of(file) != Some(id.get())
-                || unsafe { read(file, words.as_mut_ptr(), size_of_val(&words)) } <= 0
-            {
+            let mut fill = || unsafe { read(file, words.as_mut_ptr(), size_of_val(&words)) } > 0;
+            if id_of(file) != Some(id.get()) || !fill() {
                 return Err(uncounted::REFUSED);
             }
             let [_, enabled, running, values @ ..] = words;

@@ -188,7 +188,7 @@ pub struct Node {
     pub min: Word,
     /// `THREAD`: when it ended, or 0.
     pub max: Word,
-    /// Time in its children since throttling last looked at it.
+    /// Time in its children.
     pub inner: Word,
     pub id: Half,
     pub parent_id: Half,

@@ -43,6 +43,7 @@ pub struct Thread {
     pub arena: Arena,
     next_ended: Link<Thread>,
     rounds: Byte,
+    pub spent: crate::throttle::Spent,
     pub counters: ThreadCounters,
     pub index: Index,
 }

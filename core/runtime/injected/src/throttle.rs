@@ -1,5 +1,6 @@
 //! Notices functions whose measurement costs more than it tells.
 
+use core::iter::successors;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::layout::{Node, Word, dropped};
@@ -9,18 +10,27 @@ use crate::{process, shared};
 pub const WINDOW: u64 = 8192;
 
 // In units of the cost of measuring a visit:
-/// A function is tiny if a visit takes less than this by itself,
-const TINY_OWN: u64 = 16;
+/// A function is small if a visit takes less than this by itself,
+const SMALL_OWN: u64 = 16;
 /// and less than this with its callees.
-const TINY_TOTAL: u64 = 80;
+const SMALL_TOTAL: u64 = 80;
+/// It is tiny if a visit takes less than this by itself.
+const TINY_OWN: u64 = 3;
 /// It is frequent if its visits are less than this far apart.
 const FREQUENT: u64 = 2000;
 
-/// Erasing also hides a function's later, longer visits. So it begins only when the process has
-/// spent this many windows on frequent calls, and one more for each 200 that its age would hold.
+/// Erasing also hides a function's later, longer visits. So a thread may spend this many windows
+/// on tiny functions and as many on small ones, and besides one part in so many of its process's age.
 const FREE_WINDOWS: u64 = 16;
-const FREE_SHARE: u64 = 200;
-static WINDOWS: Word = Word::zero();
+const TINY_SHARE: u64 = 200;
+const SMALL_SHARE: u64 = 20;
+
+/// The windows that a thread has spent.
+#[repr(C)]
+pub struct Spent {
+    tiny: Word,
+    small: Word,
+}
 
 const SET_SIZE: u64 = 1 << 13;
 /// The addresses of throttled functions. One that finds no room only loses its excuse for ending
@@ -41,20 +51,40 @@ pub fn is_due(node: &Node) -> bool {
     node.visits.get().is_multiple_of(WINDOW)
 }
 
+/// The mean over the node and the same function's calls around it: the deepest level of a
+/// recursion may do next to nothing, while the others do much.
+fn own_time_in_recursion(node: &Node) -> u64 {
+    let levels =
+        successors(Some(node), |it| it.parent.get()).filter(|it| it.key.get() == node.key.get());
+    let add = |(own, visits): (u64, u64), it: &Node| {
+        (own + it.total.get().saturating_sub(it.inner.get()), visits + it.visits.get())
+    };
+    let (own, visits) = levels.fold((0, 0), add);
+    own.checked_div(visits).unwrap_or(0)
+}
+
 #[cold]
-pub fn judge(node: &Node) -> Option<()> {
+pub fn judge(node: &Node, spent: &Spent) -> Option<()> {
     if shared::header()?.throttles.get() == 0 || node.dropped.get() != 0 {
         return None;
     }
-    let process = process::this()?;
+    let (process, now) = (process::this()?, shared::now());
+    let (total, since) = (node.total.get() - node.first.get(), node.second.get());
+    node.first.set(node.total.get());
+    node.second.set(now);
+
     let cost = process.visit_cost.get() * WINDOW / 1000;
-    let (now, total) = (shared::now(), node.total.get() - node.first.get());
-    let is_tiny = total < TINY_TOTAL * cost && total < node.inner.get() + TINY_OWN * cost;
-    let is_frequent =
-        node.visits.get() > 0 && now.wrapping_sub(node.second.get()) < FREQUENT * cost;
-    let spent =
-        || WINDOWS.0.fetch_add(1, Relaxed).saturating_sub(FREE_WINDOWS).saturating_mul(cost);
-    if is_tiny && is_frequent && spent() > now.saturating_sub(process.start.get()) / FREE_SHARE {
+    let own = node.total.get().saturating_sub(node.inner.get()).checked_div(node.visits.get())?;
+    let is_small = total < SMALL_TOTAL * cost && own * WINDOW < SMALL_OWN * cost;
+    if !is_small || now.wrapping_sub(since) >= FREQUENT * cost {
+        return None;
+    }
+    let is_tiny = own_time_in_recursion(node) * WINDOW < TINY_OWN * cost;
+    let age = now.saturating_sub(process.start.get());
+    let (windows, allowed) =
+        if is_tiny { (&spent.tiny, age / TINY_SHARE) } else { (&spent.small, age / SMALL_SHARE) };
+    windows.add(1);
+    if windows.get().saturating_sub(FREE_WINDOWS).saturating_mul(cost) > allowed {
         node.dropped.set(dropped::THROTTLED);
         let address = node.address.get();
         let claim = |place: &Word| {
@@ -62,8 +92,5 @@ pub fn judge(node: &Node) -> Option<()> {
         };
         places(address).any(claim);
     }
-    node.first.set(node.total.get());
-    node.second.set(now);
-    node.inner.set(0);
     Some(())
 }

@@ -65,7 +65,7 @@ impl Thread {
         }
         let node = self.index.find(parent, callee.key()).or_else(|| self.grow(parent, callee))?;
         if node.kind.get() == kind::FUNCTION && throttle::is_due(node) {
-            throttle::judge(node);
+            throttle::judge(node, &self.spent);
         }
         if node.dropped.get() != 0 {
             return Some(Entered::Dropped);
