@@ -42,7 +42,7 @@ const WORKLOADS: [Workload; 3] = [
             ("sim::step", &["sim::Drag::apply", "sim::Spring::apply", "sim::operator/"]),
             ("sim::histogram", &["sim::operator*"]),
             ("std::__introsort_loop", &[]),
-            ("sim::sort_by_x", &[]),
+            ("sim::sort_by_x", &["std::__unguarded_linear_insert"]),
         ],
     },
     Workload {
