@@ -174,7 +174,9 @@ mod tests {
 
     #[test]
     fn the_runtime_has_no_way_to_panic() {
-        let imports = object::File::parse(super::RUNTIME).unwrap().imports().unwrap();
+        // A copy is aligned.
+        let runtime = super::RUNTIME.to_vec();
+        let imports = object::File::parse(&runtime[..]).unwrap().imports().unwrap();
         let imports = |name: &[u8]| imports.iter().any(|import| import.name() == name);
         assert!(imports(b"mmap") && !imports(b"abort"));
     }
