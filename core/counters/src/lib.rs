@@ -25,5 +25,5 @@ pub use counter::{Counter, Encoding, Mode, Reading};
 use error::Invalid;
 pub use model::Family;
 pub use pmu::Pmu;
-pub use program::{event_name, whole_program};
+pub use program::{as_permitted, event_name, whole_program};
 pub use refusal::{Need, explain_event, explain_refusal};

@@ -3,6 +3,7 @@
 use perfrig_sdk::{Count, Event, Group, Metric};
 
 use crate::backend::qualify;
+use crate::session::Session;
 use crate::totals::evaluate;
 
 /// What the event is called among its group's counts.
@@ -23,4 +24,15 @@ pub fn whole_program(
     own.extend(others);
     let metrics = evaluate(group, &own, seconds).into_iter().flatten().collect();
     (own, metrics)
+}
+
+/// The group, with the events that the kernel refuses this user marked as absent.
+pub fn as_permitted(group: &Group) -> Group {
+    let (trial, mut permitted) =
+        (Session::of_program(group, std::process::id(), false), group.clone());
+    for event in &mut permitted.events {
+        let refusal = trial.refusals().find(|(refused, _)| refused.counter == event.counter);
+        event.absent = refusal.map(|(_, why)| why.clone()).or(event.absent.take());
+    }
+    permitted
 }

@@ -105,7 +105,7 @@ fn each_group_gets_a_pass_and_its_counts_go_to_the_call_paths() {
     );
     assert_has(&ran.stderr, "the program will run 3 times");
     let report = sandbox.report("out");
-    if report["unavailable"].to_string().contains("perf_event_paranoid") {
+    if report["unavailable"].to_string().contains("perf_event_paranoid is 3") {
         return skip("this user may not count");
     }
     for (directory, tree) in

@@ -3,7 +3,7 @@
 //! Counting the same events from outside as well would take twice the counters. So the backend
 //! gets only those that no thread can open, and the totals and metrics are put together here.
 
-use perfrig_counters::{event_name, whole_program};
+use perfrig_counters::{as_permitted, event_name, whole_program};
 use perfrig_runtime::{MAX_COUNTERS, RankProfile, ThreadEvent};
 use perfrig_sdk::{Count, Error, Group, Remarks};
 
@@ -40,7 +40,8 @@ impl PathCounters {
             return None;
         };
         let rest = roles[position].1.as_mut()?;
-        let group = rest.clone();
+        // One event that a thread cannot open would cost it all the others.
+        let group = Some(as_permitted(rest)).filter(suits_threads)?;
         rest.events.retain(|event| group.thread_events().all(|it| it.0.counter != event.counter));
         rest.metrics.clear();
         let idle_backend =
