@@ -1,6 +1,8 @@
 //! The plugins that are linked in. A crate that is never named would be dropped.
 
 use perfrig_backend_arm as _;
+use perfrig_backend_msr as _;
+use perfrig_backend_nvidia as _;
 use perfrig_backend_power as _;
 use perfrig_backend_x86_perf as _;
 use perfrig_source_energy as _;

@@ -1,0 +1,1 @@
+//! Model-specific registers, and who may touch which.

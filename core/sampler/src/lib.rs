@@ -1,0 +1,1 @@
+//! Samples and unwinds the call stacks of a program.

@@ -1,0 +1,1 @@
+//! x86 counters, through model-specific registers.
