@@ -1,56 +1,15 @@
 //! Jobs on a real Slurm, on 127.0.0.1. What they leave is compared with the real sh5util's results.
 
-use std::net::TcpListener;
-use std::process::Command;
-
+use super::cluster::Cluster;
 use crate::support::*;
-
-struct Cluster(Sandbox);
-
-impl Cluster {
-    fn start() -> Option<Self> {
-        let has_daemons = ["slurmctld", "slurmd", "munged"]
-            .iter()
-            .all(|it| std::path::Path::new("/usr/sbin").join(it).exists());
-        if !is_root() || !has_daemons || !have("sh5util") || !have("h5diff") {
-            skip("a Slurm of its own needs root, slurmctld, slurmd and munge");
-            return None;
-        }
-        let is_free =
-            |port: &u16| (0..3).all(|at| TcpListener::bind(("127.0.0.1", port + at)).is_ok());
-        let first = 20000 + (std::process::id() % 900) as u16 * 10;
-        let port = (first..30000).step_by(10).find(is_free).unwrap();
-        let cluster = Self(Sandbox::new());
-        let mut start = cluster.rig("start");
-        start
-            .env("NODES", "n1 gpu_a.rack1")
-            .env("FAKE_COUNTERS", "1")
-            .env("PORT", port.to_string());
-        start.expect(0);
-        Some(cluster)
-    }
-
-    fn rig(&self, command: &str) -> Command {
-        let mut rig = self.0.command(checkout().join("tests/rigs/slurm-loopback"));
-        rig.args([command, "slurm"]);
-        rig
-    }
-
-    fn shell(&self, script: &str, status: i32) -> Ran {
-        self.0.shell(&format!("set -e; . slurm/env; {script}")).expect(status)
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        let _ = self.rig("stop").status();
-    }
-}
 
 #[test]
 #[ignore = "second tier: it starts Slurm"]
 fn a_real_job_gives_what_the_real_sh5util_gives() {
-    let Some(cluster) = Cluster::start() else { return };
+    let Some(cluster) = Cluster::start(&[("NODES", "n1 gpu_a.rack1"), ("FAKE_COUNTERS", "1")])
+    else {
+        return;
+    };
     let sandbox = &cluster.0;
     sandbox.put(
         "job.sh",
