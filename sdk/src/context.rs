@@ -1,8 +1,9 @@
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::wire::{Opened, Setup};
-use crate::{Options, Remarks, Result, Table};
+use crate::{Options, Remarks, Result, Table, Timeline};
 
 /// What a source or backend is told when it opens, and its way to answer.
 /// The program does not exist yet.
@@ -31,6 +32,35 @@ impl Context {
         self.setup.model.as_deref()
     }
 
+    /// The devices that the user has named for a [`crate::Plugin::counts_devices`] backend.
+    /// Empty for all of the program's.
+    pub fn devices(&self) -> &[u32] {
+        &self.setup.devices
+    }
+
+    /// A text that is the same in all ranks of this pass, and in no other pass.
+    pub fn pass_id(&self) -> &OsStr {
+        self.setup.pass.as_os_str()
+    }
+
+    /// True for the first rank on this node that asks. That rank records the named table, which
+    /// is how a device that only some ranks can see gets recorded once.
+    pub fn claim_table(&mut self, name: &str) -> bool {
+        let mut file = self.setup.claims.as_os_str().to_owned();
+        let is_alone = file.is_empty();
+        file.push(name);
+        let is_taken = |error: std::io::Error| error.kind() == std::io::ErrorKind::AlreadyExists;
+        let is_first = is_alone || !std::fs::File::create_new(file).is_err_and(is_taken);
+        self.opened.claimed.extend(is_first.then(|| name.into()));
+        is_first
+    }
+
+    /// The plugin's part of the timeline, if the pass has one. Ask once.
+    pub fn timeline(&self) -> Result<Option<Timeline>> {
+        let create = |(path, room): &(crate::OsText, u64)| Timeline::create(path.as_path(), *room);
+        self.setup.timeline.as_ref().map(create).transpose()
+    }
+
     /// Has [`crate::Source::poll`] called whenever `longest` has passed without a sample, and
     /// more often while the program is younger than that.
     pub fn poll_every(&mut self, longest: Duration) {
@@ -42,7 +72,8 @@ impl Context {
         self.opened.tables = tables.into_iter().collect();
     }
 
-    /// Sets a variable in the program's environment.
+    /// Sets a variable in the program's environment. Of two plugins that give it different
+    /// values, the second is left out.
     pub fn set_env(&mut self, name: &str, value: impl Into<crate::OsText>) {
         self.opened.environment.insert(name.into(), value.into());
     }

@@ -14,6 +14,7 @@ pub struct Error {
     unavailable: bool,
     invalid: bool,
     unsupported: bool,
+    no_hardware: bool,
 }
 
 impl Error {
@@ -21,6 +22,16 @@ impl Error {
     /// that. It is listed under "Not measured" and by `perfrig doctor`.
     pub fn unavailable(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { remedy: remedy.into(), unavailable: true, ..Self::failed(reason) }
+    }
+
+    /// Like [`Error::unavailable`], for hardware that most machines lack. Only `perfrig doctor`
+    /// lists it.
+    pub fn no_hardware(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { no_hardware: true, ..Self::unavailable(reason, remedy) }
+    }
+
+    pub(crate) fn is_no_hardware(&self) -> bool {
+        self.no_hardware
     }
 
     /// A strategy's answer to a wrong option, or to a mistake in a file that an option names.

@@ -35,6 +35,7 @@
 #![warn(missing_docs)]
 
 mod backend;
+mod breakdown;
 mod context;
 mod counting;
 mod error;
@@ -48,10 +49,12 @@ mod store;
 mod strategy;
 mod table;
 pub mod testkit;
+mod timeline;
 #[doc(hidden)]
 pub mod wire;
 
 pub use backend::{Backend, Count, Event, Group};
+pub use breakdown::{Breakdown, Item};
 pub use context::Context;
 pub use counting::{Catalog, Derived, Hardware, PerfEvent, Target};
 pub use error::{Error, Result};
@@ -64,6 +67,7 @@ pub use source::{Sample, Source};
 pub use store::{Contents, RecordedNode, Rows, Store};
 pub use strategy::{Instrumentation, Next, Pass, PassSummary, Progress, RegionSummary, Strategy};
 pub use table::{Column, Kind, Scope, Table, Value};
+pub use timeline::Timeline;
 
 /// Publishes the plugin that the given `fn() -> Plugin` describes. Use it once in a crate.
 ///

@@ -21,6 +21,8 @@ pub struct Description {
     pub store: bool,
     /// Its groups, if it is a backend.
     pub groups: Option<Vec<Group>>,
+    /// Whether its backend counts on devices, such as GPUs, and not on the processor.
+    pub counts_devices: bool,
     /// Whether it is a strategy.
     pub strategy: bool,
     /// Whether its strategy is told which counter groups can be counted.
@@ -93,6 +95,13 @@ impl Plugin {
     pub fn backend<B: Backend>(mut self, groups: impl IntoIterator<Item = Group>) -> Self {
         self.description.groups = Some(groups.into_iter().collect());
         self.backend = Some(|context| Ok(Box::new(B::open(context)?)));
+        self
+    }
+
+    /// Has its backend serve `perfrig counters -G` and `-W`, in place of `-g`. The results are
+    /// the backend's counts and its first [`crate::Breakdown`].
+    pub fn counts_devices(mut self) -> Self {
+        self.description.counts_devices = true;
         self
     }
 

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Exit, Scope, Usage};
+use crate::{Breakdown, Error, Exit, Scope, Usage};
 
 /// Something that was not measured, and why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Unavailable {
     pub reason: String,
     /// What would help. Empty if nothing is known.
     pub remedy: String,
+    /// Whether the machine lacks the hardware, so that nobody will miss it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_hardware: bool,
 }
 
 /// What a plugin has to tell the user. Repeating a remark has no effect.
@@ -49,7 +52,8 @@ impl Remarks {
     /// Says that `what` is not measured, while the rest is.
     pub fn unavailable(&mut self, what: &str, why: &Error) {
         let (reason, remedy) = (why.reason().into(), why.remedy().into());
-        add(&mut self.unavailable, Unavailable { what: what.into(), reason, remedy });
+        let no_hardware = why.is_no_hardware();
+        add(&mut self.unavailable, Unavailable { what: what.into(), reason, remedy, no_hardware });
     }
 
     /// Qualifies the plugin's numbers, as in "a lower bound: a counter was reset". The summary
@@ -116,6 +120,8 @@ pub struct Results {
     pub usage: Usage,
     /// Add the plugin's metrics here. Any whose value is not finite is left out.
     pub metrics: Vec<Metric>,
+    /// Add what the plugin has itemised here.
+    pub breakdowns: Vec<Breakdown>,
     /// Add what the user should know here.
     pub remarks: Remarks,
 }

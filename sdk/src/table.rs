@@ -116,6 +116,9 @@ pub struct Table {
     pub covers: String,
     /// At most [`Table::MAX_COLUMNS`]. perfrig adds the time columns.
     pub columns: Vec<Column>,
+    /// Whether its columns are added to another source's table of this name.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub joins: bool,
 }
 
 impl Table {
@@ -130,6 +133,13 @@ impl Table {
     /// Adds a column.
     pub fn column(mut self, column: Column) -> Self {
         self.columns.push(column);
+        self
+    }
+
+    /// Adds the columns, which must be gauges, to another source's table of this name. Each
+    /// value goes into that source's next row. Without such a source, the table stands alone.
+    pub fn joins(mut self) -> Self {
+        self.joins = true;
         self
     }
 

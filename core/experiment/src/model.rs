@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfrig_sdk::{Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
+use perfrig_sdk::{Breakdown, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize};
 
 use crate::{CallPaths, CounterGroup, SeriesTotals};
@@ -161,7 +161,7 @@ impl PassRecord {
     }
 
     pub fn unavailable(&self) -> impl Iterator<Item = &Unavailable> {
-        self.outcomes().flat_map(|outcome| &outcome.remarks.unavailable)
+        self.outcomes().flat_map(Outcome::missed)
     }
 
     /// That of the slowest rank.
@@ -218,6 +218,15 @@ pub struct Outcome {
     pub series: Vec<SeriesTotals>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub metrics: Vec<Metric>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub breakdowns: Vec<Breakdown>,
     #[serde(flatten)]
     pub remarks: Remarks,
+}
+
+impl Outcome {
+    /// What was unavailable, but for hardware that the machine lacks.
+    pub fn missed(&self) -> impl Iterator<Item = &Unavailable> {
+        self.remarks.unavailable.iter().filter(|it| !it.no_hardware)
+    }
 }

@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 
 use super::abi::{EndpointBox, Packet};
 use super::{Opened, Reply, Request, Setup, Tick};
+use crate::{Breakdown, Program, Progress, Remarks, Result, Table, Usage};
 use crate::{Column, Count, Description, Error, Exit, Group, Kind, Metric, Next};
-use crate::{Program, Progress, Remarks, Result, Table, Usage};
 
 /// One row of a table. A cell holds a `u64` or the bits of an `f64`, as its column says.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,12 +30,14 @@ pub struct Connection {
     previous_tick: Option<Tick>,
     /// What the plugin has remarked since this was last emptied.
     pub remarks: Remarks,
+    /// What it has itemised when it finished.
+    pub breakdowns: Vec<Breakdown>,
 }
 
 impl Connection {
     pub fn new(endpoint: EndpointBox) -> Self {
-        let (tables, baselines, previous_tick, remarks) = Default::default();
-        Self { endpoint, tables, baselines, previous_tick, remarks }
+        let (tables, baselines, previous_tick, remarks, breakdowns) = Default::default();
+        Self { endpoint, tables, baselines, previous_tick, remarks, breakdowns }
     }
 
     pub fn describe(&mut self) -> Result<Description> {
@@ -129,6 +131,10 @@ impl Connection {
             message => serde_json::from_slice(message).map_err(unreadable)?,
         };
         self.remarks.merge(reply.remarks);
+        for mut breakdown in reply.breakdowns {
+            breakdown.tidy();
+            self.breakdowns.push(breakdown);
+        }
         reply.error.map_or(Ok((reply.value, packet.words.into_vec())), Err)
     }
 }

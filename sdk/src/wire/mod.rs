@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::timeline::read_spans;
 use crate::{Error, Exit, Group, Options, OsText, Program, Progress, Remarks, Table, Usage};
 pub use client::{Connection, Row};
 
@@ -76,6 +77,8 @@ struct Reply {
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Error>,
     remarks: Remarks,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    breakdowns: Vec<crate::Breakdown>,
 }
 
 /// The circumstances in which a source or backend opens.
@@ -86,6 +89,12 @@ pub struct Setup {
     pub sysroot: OsText,
     pub files: OsText,
     pub model: Option<String>,
+    pub devices: Vec<u32>,
+    pub pass: OsText,
+    /// With a table's name added, the file whose maker records that table. Empty for a lone rank.
+    pub claims: OsText,
+    /// The file for spans, and how many it may take.
+    pub timeline: Option<(OsText, u64)>,
 }
 
 /// What a source or backend asks for when it has opened.
@@ -95,6 +104,7 @@ pub struct Opened {
     pub tables: Vec<Table>,
     pub environment: BTreeMap<String, OsText>,
     pub poll_every: Option<Duration>,
+    pub claimed: Vec<String>,
 }
 
 /// The moment of a sample.

@@ -23,14 +23,15 @@ pub(super) struct Server {
     describe: fn() -> Plugin,
     role: Role,
     remarks: Remarks,
+    breakdowns: Vec<crate::Breakdown>,
     words: Vec<u64>,
     previous_tick: Tick,
 }
 
 impl Server {
     pub(super) fn new(describe: fn() -> Plugin) -> Self {
-        let (remarks, previous_tick) = Default::default();
-        Self { describe, role: Role::None, remarks, words: Vec::new(), previous_tick }
+        let (remarks, breakdowns, previous_tick) = Default::default();
+        Self { describe, role: Role::None, remarks, breakdowns, words: Vec::new(), previous_tick }
     }
 
     fn unpack(&self, request: &Packet) -> Result<Request> {
@@ -88,7 +89,8 @@ impl Server {
                 question.put_to(backend.as_mut(), &mut self.remarks)
             }
             (Request::Finish { exit, usage }, Role::Source(..) | Role::Backend(_)) => {
-                self.finish(Results { exit, usage, metrics: vec![], remarks: Remarks::default() })
+                let (metrics, breakdowns, remarks) = Default::default();
+                self.finish(Results { exit, usage, metrics, breakdowns, remarks })
             }
             (Request::Next { progress }, Role::Strategy(strategy)) => {
                 json(strategy.next(&progress)?)
@@ -122,7 +124,7 @@ impl Server {
             Role::None | Role::Store(_) | Role::Strategy(_) => {}
         }
         self.retire()?;
-        self.remarks = results.remarks;
+        (self.remarks, self.breakdowns) = (results.remarks, results.breakdowns);
         results.metrics.retain(|metric| metric.value.is_finite());
         json(results.metrics)
     }
@@ -140,6 +142,7 @@ impl Endpoint for Server {
     fn call(&mut self, request: Packet) -> Packet {
         let answer = guard(|| self.answer(self.unpack(&request)?));
         let mut reply = Reply { remarks: mem::take(&mut self.remarks), ..Reply::default() };
+        reply.breakdowns = mem::take(&mut self.breakdowns);
         match answer {
             Ok(value) => reply.value = value,
             Err(error) => reply.error = Some(error),

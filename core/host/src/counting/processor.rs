@@ -25,7 +25,8 @@ impl<'a> Processor<'a> {
         let mut failure = None;
         let mut backends: Vec<_> =
             plugins.iter().filter(|it| it.description.groups.is_some()).collect();
-        backends.retain(|it| !without.contains(&it.description.name));
+        backends
+            .retain(|it| !it.description.counts_devices && !without.contains(&it.description.name));
         // A site that installs a backend for its processors wants it used.
         backends.sort_by_key(|it| it.file.is_none());
         for plugin in backends {
@@ -38,6 +39,7 @@ impl<'a> Processor<'a> {
                 sysroot: settings.sysroot.clone(),
                 files: std::env::temp_dir().into(),
                 model: model.map(Into::into),
+                ..Setup::default()
             };
             let mut connection = Connection::new((plugin.connect)());
             match connection.open_backend(setup.clone()).and_then(|_| connection.hardware()) {

@@ -7,14 +7,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use perfrig_experiment::Settings;
-use perfrig_sdk::wire::{Row, Setup, Tick};
+use perfrig_sdk::wire::{Opened, Row, Setup, Tick};
 use perfrig_sdk::{Exit, Group, OsText, Program};
+use perfrig_trace::BYTES_PER_VISIT;
 
+use super::joins::Joins;
 use super::member::{Answer, Leaves, Member, Phase};
 use super::sampling::{Routine, Sampling, Shared};
 use crate::Installed;
 use crate::plugins::{Patience, Pending};
-use crate::record::{Entry, Event};
+use crate::record::{Event, Place, spans_file};
 
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(3);
 /// Waking a GPU or reading debug information can take a while.
@@ -94,11 +96,19 @@ impl Crew {
 
     /// Gives the variables that the members add to the program's environment.
     pub fn open(&mut self, settings: &Settings, files: &Path) -> BTreeMap<String, OsText> {
+        let Place { pass, node, processes, trace_bytes } = self.shared.recorder.place();
+        let journal = self.shared.recorder.path();
+        let claims =
+            (processes > 1).then(|| journal.with_file_name(format!("table-{pass}-{node}-")));
+        let spans = trace_bytes.map(|it| it / BYTES_PER_VISIT / u64::from(processes));
         let answers = self.ask(|Seat { member, .. }| {
             let setup = Setup {
                 options: settings.options.get(&member.name).cloned().unwrap_or_default(),
                 sysroot: settings.sysroot.clone(),
                 files: files.join(&member.name).into(),
+                pass: journal.with_file_name(pass.to_string()).into(),
+                claims: claims.clone().unwrap_or_default().into(),
+                timeline: spans.map(|room| (spans_file(journal, member.slot.into()).into(), room)),
                 ..Setup::default()
             };
             Some(match member.group {
@@ -106,17 +116,35 @@ impl Crew {
                 None => member.ask(Phase::Starting, |source| source.open_source(setup)),
             })
         });
-        let (mut environment, mut taken) = (BTreeMap::new(), BTreeSet::new());
-        for (slot, opened) in self.collect(answers, OTHER_PATIENCE, "while opening") {
-            if let Some(table) = opened.tables.iter().find(|it| taken.contains(&it.name)) {
-                self.dismiss(slot, &format!("another source gives table {}", table.name));
-            } else if let Some(problem) = super::check_environment(&opened.environment) {
-                self.dismiss(slot, &problem);
-            } else {
-                self.seats.entry(slot).and_modify(|seat| seat.poll_every = opened.poll_every);
-                environment.extend(opened.environment);
-                taken.extend(opened.tables.iter().map(|table| table.name.clone()));
-                self.shared.recorder.event(Event::Tables { slot, tables: opened.tables });
+        let mut opened = self.collect(answers, OTHER_PATIENCE, "while opening");
+        let mut environment = BTreeMap::new();
+        opened.retain(|(slot, Opened { environment: added, .. })| {
+            let differs =
+                |(name, value): &(_, _)| environment.get(*name).is_some_and(|it| it != *value);
+            let clash =
+                added.iter().find(differs).map(|it| format!("another plugin sets {}", it.0));
+            let problem = clash.or_else(|| super::check_environment(added));
+            match &problem {
+                Some(problem) => self.dismiss(*slot, problem),
+                None => environment.extend(added.clone()),
+            }
+            problem.is_none()
+        });
+        let tables = opened.iter_mut().map(|(slot, it)| (*slot, std::mem::take(&mut it.tables)));
+        let (joins, settled) = Joins::settle(tables.collect());
+        *self.shared.joins.lock() = joins;
+        environment.clear();
+        for ((slot, opened), tables) in opened.into_iter().zip(settled.into_values()) {
+            match tables {
+                Err(table) => self.dismiss(slot, &format!("another source gives table {table}")),
+                Ok(tables) => {
+                    self.seats.entry(slot).and_modify(|seat| seat.poll_every = opened.poll_every);
+                    environment.extend(opened.environment);
+                    if !opened.claimed.is_empty() {
+                        self.shared.recorder.event(Event::Claimed { slot, tables: opened.claimed });
+                    }
+                    self.shared.recorder.event(Event::Tables { slot, tables });
+                }
             }
         }
         environment
@@ -163,8 +191,7 @@ impl Crew {
         self.ask(|Seat { member, poll_every, first }| {
             let (slot, poll_every) = (member.slot, *poll_every);
             let sampling = first.as_ref().map(|first| {
-                let rows = first.rows.clone();
-                self.shared.recorder.add(Entry::Rows { slot, time: 0.0, last: false, rows });
+                self.shared.add_rows(slot, 0.0, false, first.rows.clone());
                 Sampling { previous: first.taken, interval, poll_every, poll_next: false }
             });
             let (pending, answer) = Pending::new();

@@ -94,6 +94,10 @@ impl Member {
         if remarks != Remarks::default() {
             self.shared.recorder.event(Event::Remarks { slot: self.slot, remarks });
         }
+        let breakdowns = std::mem::take(&mut connection.breakdowns);
+        if !breakdowns.is_empty() {
+            self.shared.recorder.event(Event::Breakdowns { slot: self.slot, breakdowns });
+        }
         answer
     }
 }

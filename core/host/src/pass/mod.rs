@@ -2,6 +2,7 @@
 
 mod calls;
 mod crew;
+mod joins;
 mod member;
 mod node;
 mod path_counters;

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use perfrig_sdk::Result;
-use perfrig_sdk::wire::{Connection, Tick};
+use perfrig_sdk::wire::{Connection, Row, Tick};
 
+use super::joins::Joins;
 use super::pool::Pool;
 use crate::process::Accounts;
 use crate::record::{Entry, Event, Recorder};
@@ -44,13 +45,20 @@ pub struct Shared {
     pub recorder: Arc<Recorder>,
     pub accounts: Arc<Accounts>,
     pub pool: Arc<Pool>,
+    pub joins: Mutex<Joins>,
     clock: Mutex<Clock>,
     wake: Condvar,
 }
 
 impl Shared {
     pub fn new(recorder: Arc<Recorder>, accounts: Arc<Accounts>, pool: Arc<Pool>) -> Self {
-        Self { recorder, accounts, pool, clock: Mutex::default(), wake: Condvar::new() }
+        let (joins, clock) = Default::default();
+        Self { recorder, accounts, pool, joins, clock, wake: Condvar::new() }
+    }
+
+    pub fn add_rows(&self, slot: u16, time: f64, last: bool, rows: Vec<Row>) {
+        let rows = self.joins.lock().apply(slot, rows);
+        self.recorder.add(Entry::Rows { slot, time, last, rows });
     }
 
     /// The program has ended: time for the last samples. Gives how long perfrig was suspended.
@@ -137,7 +145,7 @@ impl Routine {
             plugin.poll(seconds)?;
         } else {
             let tick = Tick { first: false, last, seconds, reaped: shared.accounts.reaped() };
-            shared.recorder.add(Entry::Rows { slot, time, last, rows: plugin.sample(tick)? });
+            shared.add_rows(slot, time, last, plugin.sample(tick)?);
             sampling.previous = now;
         }
         Ok(last)

@@ -6,7 +6,7 @@ use std::io::{self, BufReader, Read};
 
 use perfrig_experiment::Node;
 use perfrig_sdk::wire::Row;
-use perfrig_sdk::{Count, Exit, Metric, Pass, Remarks, Table};
+use perfrig_sdk::{Breakdown, Count, Exit, Metric, Pass, Remarks, Table};
 use serde::{Deserialize, Serialize};
 
 pub const HEADER: &[u8] = b"perfrig journal 1\n";
@@ -33,6 +33,11 @@ pub enum Event {
         name: String,
         group: Option<String>,
     },
+    /// The tables of devices that this rank records, even if it does not lead its node.
+    Claimed {
+        slot: u16,
+        tables: Vec<String>,
+    },
     Tables {
         slot: u16,
         tables: Vec<Table>,
@@ -53,6 +58,10 @@ pub enum Event {
     Metrics {
         slot: u16,
         metrics: Vec<Metric>,
+    },
+    Breakdowns {
+        slot: u16,
+        breakdowns: Vec<Breakdown>,
     },
     Failed {
         slot: u16,

@@ -8,5 +8,12 @@ mod summary;
 
 pub use journal::{Entry, Event, JournalReader};
 pub use recorder::Recorder;
-pub use recording::Recording;
+pub use recording::{Place, Recording};
 pub use summary::summarise;
+
+/// Where the plugin in a slot leaves its part of the timeline.
+pub fn spans_file(journal: &std::path::Path, slot: usize) -> std::path::PathBuf {
+    let mut name = journal.as_os_str().to_owned();
+    name.push(format!(".spans-{slot}"));
+    name.into()
+}

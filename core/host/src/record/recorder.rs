@@ -64,6 +64,10 @@ impl Recorder {
         }
     }
 
+    pub fn place(&self) -> super::recording::Place {
+        self.memory.lock().recording.place()
+    }
+
     pub fn recording(&self) -> Recording {
         self.memory.lock().recording.clone()
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use perfrig_experiment::{CounterGroup, Experiment, Node, Outcome, PassRecord, Rank, Totals};
-use perfrig_sdk::{Count, Error, Kind, Metric, Pass, Remarks, Scope};
+use perfrig_sdk::{Breakdown, Count, Error, Kind, Metric, Pass, Remarks, Scope};
 
 use super::summary::Share;
 use super::{Entry, Event, JournalReader};
@@ -15,10 +15,12 @@ struct Slot {
     group: Option<String>,
     /// `None` for a table that another rank records.
     totals: Vec<Option<Totals>>,
+    claimed: Vec<String>,
     counts: Vec<Count>,
     /// The time of the counts, unless they are the last.
     counts_until: Option<f64>,
     metrics: Vec<Metric>,
+    breakdowns: Vec<Breakdown>,
     remarks: Remarks,
     failure: Option<String>,
 }
@@ -37,9 +39,18 @@ impl Slot {
             failure: self.failure.clone(),
             series,
             metrics,
+            breakdowns: self.breakdowns.clone(),
             remarks,
         }
     }
+}
+
+/// Where a rank stands, as far as its plugins are told.
+pub struct Place {
+    pub pass: usize,
+    pub node: String,
+    pub processes: u32,
+    pub trace_bytes: Option<u64>,
 }
 
 /// The sum of the entries so far. Its size does not depend on the length of the run.
@@ -98,11 +109,18 @@ impl Recording {
             Event::Plugin { name, group } => {
                 self.slots.push(Slot { plugin: name, group, ..Slot::default() });
             }
+            Event::Claimed { slot, tables } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                slot.claimed = tables;
+            }
             Event::Tables { slot, tables } => {
                 let Some(slot) = self.slot(slot) else { return false };
                 slot.totals = tables
                     .into_iter()
-                    .map(|it| is_own(it.scope).then(|| Totals::new(it)))
+                    .map(|it| {
+                        (is_own(it.scope) || slot.claimed.contains(&it.name))
+                            .then(|| Totals::new(it))
+                    })
                     .collect();
             }
             Event::Started { unix_time } => (self.started, self.rank.start) = (true, unix_time),
@@ -118,6 +136,10 @@ impl Recording {
                 metrics.retain(|metric| is_own(metric.scope));
                 let Some(slot) = self.slot(slot) else { return false };
                 slot.metrics = metrics;
+            }
+            Event::Breakdowns { slot, breakdowns } => {
+                let Some(slot) = self.slot(slot) else { return false };
+                slot.breakdowns = breakdowns;
             }
             Event::Failed { slot, why } => {
                 let Some(slot) = self.slot(slot) else { return false };
@@ -144,6 +166,11 @@ impl Recording {
         if self.rank.exit.is_none() {
             self.rank.wall_seconds = self.rank.wall_seconds.max(time);
         }
+    }
+
+    pub fn place(&self) -> Place {
+        let Pass { processes, trace_bytes, .. } = self.plan;
+        Place { pass: self.pass, node: self.node.name.clone(), processes, trace_bytes }
     }
 
     pub fn counts_of(&self, slot: u16) -> Vec<Count> {
@@ -175,7 +202,7 @@ impl Recording {
         }
         let outcomes = self.slots.iter().map(|slot| slot.outcome(self.rank.exit.is_some()));
         let rank = Rank { outcomes: outcomes.collect(), ..self.rank.clone() };
-        let unavailable = rank.outcomes.iter().flat_map(|outcome| &outcome.remarks.unavailable);
+        let unavailable = rank.outcomes.iter().flat_map(Outcome::missed);
         unavailable.for_each(|it| add_new(&mut experiment.unavailable, it));
         self.warnings.iter().for_each(|it| add_new(&mut experiment.warnings, it));
         add_new(&mut experiment.nodes, &self.node);

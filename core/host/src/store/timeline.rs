@@ -7,11 +7,12 @@ use std::path::Path;
 
 use perfrig_experiment::{PassRecord, Rank};
 use perfrig_runtime::RankProfile;
+use perfrig_sdk::wire::read_spans;
 use perfrig_sdk::{Column, Kind, Scope, Table};
 use perfrig_trace::{Name, Trace, Track};
 
 use super::{Directory, calls_file};
-use crate::record::{Entry, Event, JournalReader};
+use crate::record::{Entry, Event, JournalReader, spans_file};
 
 /// Series are thinned out to what takes about a quarter of the file.
 const BYTES_PER_VALUE: u64 = 4 * 12;
@@ -53,7 +54,13 @@ pub fn write(
         processes.push((name, process));
     }
     for (rank, (name, process)) in pass.ranks.iter().zip(processes) {
-        let calls = calls_file(&directory.journal(pass.number, rank.rank));
+        let journal = directory.journal(pass.number, rank.rank);
+        for slot in 0..rank.outcomes.len() {
+            if let Ok(spans) = File::open(spans_file(&journal, slot)) {
+                timeline.add_spans(spans, process)?;
+            }
+        }
+        let calls = calls_file(&journal);
         if calls.metadata().is_ok_and(|it| it.len() > 0) {
             timeline.add_visits(&RankProfile::read(&calls)?, (&name, process))?;
         }
@@ -162,6 +169,19 @@ impl<W: Write> Timeline<W> {
             }
         }
         Ok(())
+    }
+
+    fn add_spans(&mut self, spans: File, process: u32) -> io::Result<()> {
+        let mut tracks: BTreeMap<String, Track> = BTreeMap::new();
+        read_spans(spans, |row, name, time| {
+            if !tracks.contains_key(row) {
+                let track = Track { process, thread: self.numbers.next().unwrap_or_default() };
+                self.trace.name_thread(track, &Name::new(row))?;
+                tracks.insert(row.into(), track);
+            }
+            let [start, end] = [time.start, time.end].map(|it| it.saturating_sub(self.zero));
+            self.trace.visit(tracks[row], &Name::new(name), start, end)
+        })
     }
 
     fn add_visits(&mut self, profile: &RankProfile, (rank, first): (&str, u32)) -> io::Result<()> {
