@@ -1,7 +1,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use perfrig_host::{Assignment, Error, Plugins, Request, Warnings, measure, parse_interval};
+use perfrig_host::{Assignment, Error, Measured, Peer, Plugins, Request, Warnings};
+use perfrig_host::{measure, parse_interval};
 use perfrig_report::Summary;
 use perfrig_sdk::OsText;
 
@@ -45,9 +46,13 @@ pub struct Args {
     #[arg(long, value_name = "TIME", env = "PERFRIG_INTERVAL", value_parser = parse_interval)]
     interval: Option<f64>,
 
-    /// What starts the ranks, with its options [default: the mpirun of the program's MPI]
+    /// What starts the ranks, with its options [default: the mpirun of the program's MPI, or srun]
     #[arg(long, value_name = "COMMAND", env = "PERFRIG_LAUNCHER")]
     launcher: Option<String>,
+
+    /// Measure this process by itself, although srun or mpirun started it as one of several
+    #[arg(long)]
+    alone: bool,
 
     /// Count every call of an instrumented program, however much that slows it
     #[arg(long)]
@@ -120,14 +125,21 @@ pub fn run(
         return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);
     }
 
-    let measured = measure(plugins, &request, warnings).map_err(failure)?;
-    if !args.quiet {
-        output::to_stderr(&format!(
-            "\n{}",
-            Summary::new(&measured.experiment, &measured.directory)
-        ));
+    let Some(peer) = (!args.alone).then(|| Peer::of_this_process(warnings)).flatten() else {
+        let measured = measure(plugins, &request, warnings).map_err(failure)?;
+        present(&measured, args.quiet);
+        return Ok(measured.status);
+    };
+    let part = peer.measure(plugins, &request, warnings).map_err(failure)?;
+    part.measured.inspect(|measured| present(measured, args.quiet));
+    Ok(perfrig_host::end_as(part.exit))
+}
+
+fn present(measured: &Measured, quiet: bool) {
+    if !quiet {
+        let summary = Summary::new(&measured.experiment, &measured.directory);
+        output::to_stderr(&format!("\n{summary}"));
     }
-    Ok(measured.status)
 }
 
 pub fn failure(error: Error) -> Failure {

@@ -10,6 +10,8 @@ use object::read::elf::{Dyn, FileHeader, SectionHeader};
 use object::{Endianness, ReadCache};
 use perfrig_machine::find_program;
 
+use crate::slurm::this_job;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
     OpenMpi,
@@ -71,12 +73,14 @@ impl Flavour {
     }
 }
 
-/// `mpirun`, unless that belongs to another MPI and the program's own is installed beside it.
+/// The `mpirun` of the program's own MPI, which works whatever Slurm's `MpiDefault` is. Failing
+/// that, `srun` in an allocation, and any `mpirun` elsewhere.
 pub fn launcher_for(program: &OsStr) -> Option<OsString> {
     let wanted = Flavour::of_program(program);
     let names = ["mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich"].map(OsStr::new);
     let mut installed = names.into_iter().filter(|name| find_program(name).is_some());
     let fitting =
         installed.clone().find(|name| wanted.is_some_and(|it| it == Flavour::of_launcher(name)));
-    fitting.or_else(|| installed.next()).map(Into::into)
+    let srun = || Some(OsStr::new("srun")).filter(|it| this_job().and(find_program(it)).is_some());
+    fitting.or_else(srun).or_else(|| installed.next()).map(Into::into)
 }

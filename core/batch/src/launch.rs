@@ -34,6 +34,10 @@ pub struct Prepared {
     pub warning: Option<String>,
 }
 
+fn is_node_count(option: &OsString) -> bool {
+    option.as_encoded_bytes().starts_with(b"-N")
+}
+
 impl Launch {
     /// A launcher in whose line no program can be found counts as a program itself.
     pub fn parse(command: &[OsString]) -> Self {
@@ -58,6 +62,18 @@ impl Launch {
 
     pub fn program(&self) -> &OsStr {
         self.command().first().map_or(OsStr::new(""), |it| it)
+    }
+
+    pub fn has_launcher(&self) -> bool {
+        self.own.is_some()
+    }
+
+    /// How many processes a launcher that was given no number is going to start, where that is plain.
+    pub fn allocated_processes(&self) -> Option<u32> {
+        const SIZING: &str = "N nodes ntasks-per-node ppn npernode w nodelist H host hosts";
+        let is_sized = |part: &Part| part.has_any(SIZING) || part.options.iter().any(is_node_count);
+        self.own.as_ref().filter(|_| !self.parts.iter().any(is_sized))?;
+        self.processes().or_else(|| std::env::var("SLURM_NTASKS").ok()?.parse().ok())
     }
 
     /// How many processes the command's own launcher is told to start.

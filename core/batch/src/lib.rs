@@ -1,9 +1,11 @@
 //! The launchers that start a program's ranks: Open MPI's and MPICH's `mpirun`, and `srun`.
 
 mod flavour;
+mod hydra;
 mod launch;
 mod placement;
 mod rank;
+pub mod slurm;
 mod syntax;
 
 pub use flavour::is_launcher;

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use perfrig_sdk::{Count, Metric};
 use serde::{Deserialize, Serialize};
 
@@ -25,8 +27,9 @@ pub(crate) struct CountersFile<Group> {
 /// The main pass's groups, then each other group from the first pass that counted it.
 pub(crate) fn shown(groups: &[CounterGroup], main_pass: usize) -> Vec<&CounterGroup> {
     let (mut shown, others): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.pass == main_pass);
+    let mut passes: BTreeMap<&str, usize> = shown.iter().map(|it| (&*it.group, it.pass)).collect();
     for group in others {
-        if shown.iter().all(|it| it.group != group.group || it.pass == group.pass) {
+        if *passes.entry(&group.group).or_insert(group.pass) == group.pass {
             shown.push(group);
         }
     }

@@ -3,12 +3,14 @@
 mod call_paths;
 mod counters;
 mod files;
+mod job;
 mod model;
 mod totals;
 
 pub use call_paths::CallPaths;
 pub use counters::CounterGroup;
 pub use files::{Durability, Error, replace_file, write_file};
+pub use job::Job;
 pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
 pub use model::{Settings, Status};
 pub use totals::{ColumnTotals, SeriesTotals, Totals};

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfrig_sdk::{Breakdown, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallPaths, CounterGroup, SeriesTotals};
+use crate::{CallPaths, CounterGroup, Job, SeriesTotals};
 
 /// A measurement: `experiment.json`, with the groups of `counters.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -23,6 +23,8 @@ pub struct Experiment {
     pub settings: Settings,
     pub plugins: Vec<PluginUsed>,
     pub nodes: Vec<Node>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
     /// The process that writes it, while the status is `running`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner: Option<Owner>,
@@ -66,6 +68,7 @@ impl Experiment {
             settings: self.settings.clone(),
             plugins: self.plugins.clone(),
             nodes: self.nodes.clone(),
+            job: self.job.clone(),
             owner: None,
             unavailable: pass.unavailable().cloned().collect(),
             warnings: self.warnings.clone(),

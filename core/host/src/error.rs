@@ -1,5 +1,5 @@
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use perfrig_settings::suggest;
 
@@ -13,10 +13,10 @@ pub enum Error {
     )]
     Unwritable { path: PathBuf, source: io::Error },
     #[error(
-        "{} already holds '{name}', and perfrig overwrites nothing; choose another directory with -o",
+        "{} already holds '{name}', and perfrig overwrites nothing; {remedy}",
         path.display()
     )]
-    Occupied { path: PathBuf, name: &'static str },
+    Occupied { path: PathBuf, name: &'static str, remedy: &'static str },
     #[error("cannot run '{program}': {source}; {}", remedy_for_exec(source))]
     CannotStart { program: String, source: io::Error },
     #[error(
@@ -55,6 +55,14 @@ impl Error {
             Self::NoRanks { exit, .. } if exit.status() != 0 => exit.status(),
             _ => 125,
         }
+    }
+
+    pub(crate) fn occupied(path: &Path, name: &'static str) -> Self {
+        let remedy = match perfrig_batch::slurm::this_job().and_then(|job| job.array_task) {
+            Some(_) => "leave out -o, or put $SLURM_ARRAY_TASK_ID in the name",
+            None => "choose another directory with -o",
+        };
+        Self::Occupied { path: path.into(), name, remedy }
     }
 
     pub(crate) fn system(action: &'static str) -> impl FnOnce(io::Error) -> Self {

@@ -21,7 +21,11 @@ pub fn prepare(plan: &Pass, number: usize, directory: &Directory) -> Result<Pass
     set("PROFILING_BASE_NAME", "profile".into());
     if let Some(text) = Filter::text_with(plan.filter.as_deref(), &plan.exclude) {
         let path = directory.journals().join(format!("filter-{number}"));
-        write_file(&path, text.as_bytes(), 0o666, Durability::Cached)?;
+        // Under `srun perfrig run`, another rank may be writing it too.
+        let written = || write_file(&path, text.as_bytes(), 0o666, Durability::Cached);
+        if !path.exists() {
+            written().or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
+        }
         set("FILTERING_FILE", path.into());
     }
     Ok(pass)

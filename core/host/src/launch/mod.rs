@@ -13,7 +13,7 @@ use perfrig_experiment::{Durability, Launcher, Settings, write_file};
 use perfrig_sdk::{OsText, Pass};
 use serde::{Deserialize, Serialize};
 
-pub use self::wrapper::run_rank;
+pub use self::wrapper::{end_as, run_rank, run_unmeasured, take_seat};
 use crate::pass::Runner;
 use crate::process::{Held, Reaper};
 use crate::store::Directory;

@@ -10,16 +10,15 @@ use std::sync::Arc;
 
 use perfrig_batch::RankInJob;
 use perfrig_machine::find_program;
-use perfrig_sdk::{Exit, OsText};
+use perfrig_sdk::{Exit, OsText, Pass};
 
 use super::Orders;
 use crate::pass::{Runner, Seat, this_node};
 use crate::process::{Signals, end_by_signal};
-use crate::record::Recorder;
-use crate::store::Directory;
+use crate::record::{Event, Recorder};
+use crate::store::{Directory, this_process};
 use crate::{Error, Plugins, Warnings};
 
-/// Ends as the program did, so that the launcher behaves as it would without perfrig.
 pub fn run_rank(orders: &Path, command: &[OsString], warnings: &Warnings) -> Result<u8, Error> {
     let mut command: Vec<OsText> = command.iter().map(Into::into).collect();
     // Launchers also look in the current directory.
@@ -28,20 +27,27 @@ pub fn run_rank(orders: &Path, command: &[OsString], warnings: &Warnings) -> Res
         command[0] = here.into();
     }
     match measure(orders, &command) {
-        Ok(Exit::Code(code)) => Ok(code),
-        Ok(Exit::Signal(signal)) => Ok(end_by_signal(signal)),
+        Ok(exit) => Ok(end_as(exit)),
         Err(error @ (Error::CannotStart { .. } | Error::Interrupted(_))) => Err(error),
-        Err(error) => {
-            warnings.warn(&format!("a rank on {} runs unmeasured: {error}", this_node().name));
-            let source = Command::new(command[0].as_os_str())
-                .args(command[1..].iter().map(OsText::as_os_str))
-                .exec();
-            Err(Error::CannotStart {
-                program: command[0].as_os_str().to_string_lossy().into(),
-                source,
-            })
-        }
+        Err(error) => Err(run_unmeasured(&command, &error, warnings)),
     }
+}
+
+/// Gives the status to exit with, or ends this process by the signal that ended the program. A
+/// launcher then behaves as it would without perfrig.
+pub fn end_as(exit: Exit) -> u8 {
+    match exit {
+        Exit::Code(code) => code,
+        Exit::Signal(signal) => end_by_signal(signal),
+    }
+}
+
+/// Returns only if the program cannot take this process's place.
+pub fn run_unmeasured(command: &[OsText], why: &Error, warnings: &Warnings) -> Error {
+    warnings.warn(&format!("a rank on {} runs unmeasured: {why}", this_node().name));
+    let program = command[0].as_os_str();
+    let source = Command::new(program).args(command[1..].iter().map(OsText::as_os_str)).exec();
+    Error::CannotStart { program: program.to_string_lossy().into(), source }
 }
 
 fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
@@ -49,7 +55,7 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
     let text = fs::read(path).map_err(unreadable)?;
     let Orders { number, mut plan, settings, helper, plugin_files } =
         serde_json::from_slice(&text).map_err(|it| unreadable(it.into()))?;
-    let RankInJob { rank, size } = RankInJob::from_environment().ok_or(Error::NoRank)?;
+    let RankInJob { rank, size, .. } = RankInJob::from_environment().ok_or(Error::NoRank)?;
     plan.processes = size.unwrap_or(plan.processes);
 
     // Each is shown once, by the perfrig that reads the journals.
@@ -59,11 +65,7 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
     let directory = Directory::existing(path.ancestors().nth(2).unwrap_or(path));
     let journal = directory.journal(number, rank);
-    let recorder = Recorder::create(journal.clone(), Warnings::new(|_| {}));
-    let recorder = Arc::new(recorder.map_err(|source| Error::Unshared { path: journal, source })?);
-    quiet.all().iter().for_each(|warning| recorder.warn(warning));
-
-    let leads_node = File::create_new(directory.node_claim(number, &this_node().name)).is_ok();
+    File::create_new(&journal).map_err(|source| Error::Unshared { path: journal, source })?;
     let mut runner = Runner {
         plugins: &plugins,
         command,
@@ -72,8 +74,27 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
         signals: &signals,
         broken: BTreeSet::new(),
     };
+    take_seat(&mut runner, &directory, (number, &plan), (rank, &quiet))
+}
+
+/// Carries out one rank's share of a pass, into its empty journal. `earlier` warnings go there too.
+pub fn take_seat(
+    runner: &mut Runner,
+    directory: &Directory,
+    (number, plan): (usize, &Pass),
+    (rank, earlier): (u32, &Warnings),
+) -> Result<Exit, Error> {
+    let journal = directory.journal(number, rank);
+    let recorder = Recorder::open(journal.clone(), Warnings::new(|_| {}));
+    let recorder = Arc::new(recorder.map_err(|source| Error::Unshared { path: journal, source })?);
+    this_process().into_iter().for_each(|process| recorder.event(Event::Writer(process)));
+    let _ = recorder.flush();
+    earlier.all().iter().for_each(|warning| recorder.warn(warning));
+
+    let leads_node = File::create_new(directory.node_claim(number, &this_node().name)).is_ok();
     let files = directory.plugin_files(number).join(format!("rank-{rank}"));
-    let exit = runner.run((number, &plan), Seat { rank, leads_node }, &recorder, &files);
+    let exit = runner.run((number, plan), Seat { rank, leads_node }, &recorder, &files);
     recorder.close();
+    recorder.hand_over();
     exit
 }

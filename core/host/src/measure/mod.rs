@@ -3,17 +3,20 @@
 mod counsel;
 mod dry_run;
 mod passes;
+mod peers;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use perfrig_batch::slurm;
 use perfrig_experiment::{Durability, Experiment, PluginUsed, Settings, Status};
 use perfrig_experiment::{FORMAT, INPUTS_DIRECTORY, REPRODUCE_FILE, write_file};
 use perfrig_sdk::{Next, OsText, Pass};
 
 use self::counsel::{Counsel, announce};
 pub use self::dry_run::{PlannedPass, dry_run};
+pub use self::peers::Part;
 use crate::pass::Runner;
 use crate::process::{Signals, StdinMark};
 use crate::record::Recorder;
@@ -57,34 +60,15 @@ pub fn measure(
     request: &Request,
     warnings: &Warnings,
 ) -> Result<Measured, Error> {
-    let Setup { subject, settings } = &Setup::new(request)?;
+    let setup = Setup::new(request)?;
     let strategy = plugins.strategy(&request.strategy)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
     let directory = match &request.output {
         Some(path) => Directory::claim(path)?,
-        None => Directory::create_numbered(&default_name(
-            subject.launch.program().as_ref(),
-            &request.strategy,
-            &settings.base,
-        ))?,
+        None => Directory::create_numbered(&default_name(&setup, &request.strategy))?,
     };
-    let mut measurement = Measurement {
-        request,
-        runner: runner(plugins, request, settings, &signals),
-        subject,
-        directory,
-        experiment: Experiment {
-            program: subject.program.clone(),
-            settings: settings.clone(),
-            ..describe(plugins, request, warnings)
-        },
-        repeat: (settings.clone(), BTreeSet::new()),
-        warnings,
-        status: 0,
-        stdin: StdinMark::here(),
-        last: None,
-    };
-
+    let runner = runner(plugins, request, &setup.settings, &signals);
+    let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
     let result = measurement.prepare().and_then(|()| measurement.follow(strategy));
     match result {
         Err(error) if measurement.experiment.passes.is_empty() => {
@@ -124,15 +108,25 @@ fn runner<'a>(
     Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new() }
 }
 
-fn default_name(program: &Path, strategy: &str, base: &Pass) -> String {
-    let plain = |it: char| if it.is_ascii_alphanumeric() || "._+-".contains(it) { it } else { '_' };
-    let program = program.file_name().unwrap_or_default().to_string_lossy();
-    let program: String = program.chars().map(plain).take(64).collect();
-    let Pass { processes, threads, .. } = *base;
+fn default_name(Setup { subject, settings }: &Setup, strategy: &str) -> String {
+    let plain = |text: &str| -> String {
+        let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
+        text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
+    };
+    let program = Path::new(subject.launch.program()).file_name().unwrap_or_default();
+    let Pass { processes, threads, .. } = settings.base;
+    let allocated = subject.launch.allocated_processes().filter(|_| processes == 1);
     let inherited =
         || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
-    let threads = threads.or_else(inherited).unwrap_or(1);
-    format!("perfrig_{program}_{strategy}_{processes}x{threads}")
+    let (processes, threads) = (allocated.unwrap_or(processes), threads.or_else(inherited));
+    let task =
+        slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
+    format!(
+        "perfrig_{}_{strategy}_{processes}x{}{}",
+        plain(&program.to_string_lossy()),
+        threads.unwrap_or(1),
+        task.unwrap_or_default()
+    )
 }
 
 fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experiment {
@@ -153,6 +147,7 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
         settings: request.settings.clone(),
         plugins: plugins.iter().map(used).collect(),
         nodes: Vec::new(),
+        job: slurm::this_job(),
         owner: store::this_process(),
         unavailable: Vec::new(),
         warnings: warnings.all(),
@@ -178,7 +173,34 @@ struct Measurement<'a> {
     last: Option<Arc<Recorder>>,
 }
 
-impl Measurement<'_> {
+impl<'a> Measurement<'a> {
+    fn new(
+        request: &'a Request,
+        Setup { subject, settings }: &'a Setup,
+        runner: Runner<'a>,
+        directory: Directory,
+        warnings: &'a Warnings,
+    ) -> Self {
+        let experiment = Experiment {
+            program: subject.program.clone(),
+            settings: settings.clone(),
+            ..describe(runner.plugins, request, warnings)
+        };
+        let (repeat, stdin) = ((settings.clone(), BTreeSet::new()), StdinMark::here());
+        Self {
+            request,
+            runner,
+            subject,
+            directory,
+            experiment,
+            repeat,
+            warnings,
+            status: 0,
+            stdin,
+            last: None,
+        }
+    }
+
     /// Writing now finds an unwritable directory before the program starts.
     fn prepare(&self) -> Result<(), Error> {
         let written = self.write_script();
@@ -269,7 +291,7 @@ impl Measurement<'_> {
         experiment.warnings = warnings.all();
         store::publish(&directory, &mut experiment);
         if experiment.unwritten.is_empty() {
-            let _ = std::fs::remove_dir_all(directory.journals());
+            directory.remove_journals();
         }
         experiment.all_warnings().iter().for_each(|warning| drop(warnings.warn(warning)));
         Measured { directory: directory.shown, experiment, status }

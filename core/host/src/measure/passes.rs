@@ -9,7 +9,7 @@ use perfrig_sdk::{Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
 use crate::pass::Seat;
-use crate::record::{Recorder, Recording, summarise};
+use crate::record::{Recorder, Shares};
 use crate::{Error, launch, scorep, store};
 
 /// A guard must look up every name, perhaps over a busy file system.
@@ -28,28 +28,31 @@ impl Measurement<'_> {
                  redirect it from a file",
             );
         }
-        let is_scorep = self.subject.instrumentation == Instrumentation::ScoreP;
-        let driven =
-            is_scorep.then(|| scorep::prepare(plan, number, &self.directory)).transpose()?;
-        let plan = driven.as_ref().unwrap_or(plan);
-        let (recordings, launcher) = match launch::prepare(
-            &self.runner,
-            &self.subject.launch,
-            plan,
-            &self.directory.orders(number),
-        )? {
-            Some(prepared) => self.run_launched((number, plan), prepared)?,
-            None => (vec![self.run_here((number, plan))?], None),
-        };
-        recordings.iter().for_each(|recording| recording.add_to(&mut self.experiment));
-        self.experiment.warnings.iter().for_each(|warning| drop(self.warnings.warn(warning)));
+        let plan = &self.driven(plan, number)?;
+        let orders = self.directory.orders(number);
+        let (shares, launcher) =
+            match launch::prepare(&self.runner, &self.subject.launch, plan, &orders)? {
+                Some(prepared) => self.run_launched((number, plan), prepared)?,
+                None => (self.run_here((number, plan))?, None),
+            };
+        Ok(self.conclude(&shares, launcher))
+    }
 
+    /// The plan, with what a program that was built with Score-P needs to follow it.
+    pub(super) fn driven(&self, plan: &Pass, number: usize) -> Result<Pass, Error> {
+        match self.subject.instrumentation {
+            Instrumentation::ScoreP => scorep::prepare(plan, number, &self.directory),
+            _ => Ok(plan.clone()),
+        }
+    }
+
+    /// Completes the latest pass, whose ranks are in the experiment.
+    pub(super) fn conclude(&mut self, shares: &Shares, launcher: Option<Launcher>) -> PassSummary {
         let mut pass = self.experiment.passes.pop().unwrap_or_default();
         pass.launcher = launcher;
-        if let Some(ranks) = store::name_ranks(&pass.missing_ranks()) {
-            self.warnings.warn(&format!("{ranks} of pass {number} left no record"));
-        }
-        let mut summary = summarise(&pass, &recordings);
+        let gaps = store::name_gaps(&self.directory, &pass);
+        self.experiment.warnings.iter().chain(&gaps).for_each(|it| drop(self.warnings.warn(it)));
+        let mut summary = shares.summarise(&pass);
         match self.call_paths(&pass) {
             Ok(call_paths) => pass.call_paths = call_paths,
             Err(why) => self.explain_missing_profile(&why),
@@ -63,30 +66,39 @@ impl Measurement<'_> {
         if self.status == 0 {
             self.status = summary.exit.map_or(0, |exit| exit.status());
         }
-        Ok(summary)
+        summary
     }
 
-    fn run_here(&mut self, (number, plan): (usize, &Pass)) -> Result<Recording, Error> {
+    fn run_here(&mut self, (number, plan): (usize, &Pass)) -> Result<Shares, Error> {
         let recorder = Recorder::create(self.directory.journal(number, 0), self.warnings.clone());
         let recorder = Arc::new(recorder.map_err(|source| self.unwritable(source))?);
         let seat = Seat { rank: 0, leads_node: true };
         self.runner.run((number, plan), seat, &recorder, &self.directory.plugin_files(number))?;
         let _ = recorder.flush();
-        Ok(self.last.insert(recorder).recording())
+        let (recording, mut shares) = (self.last.insert(recorder).recording(), Shares::default());
+        recording.add_to(&mut self.experiment);
+        shares.add(&recording);
+        Ok(shares)
     }
 
     fn run_launched(
-        &self,
+        &mut self,
         pass: (usize, &Pass),
         prepared: Prepared,
-    ) -> Result<(Vec<Recording>, Option<Launcher>), Error> {
+    ) -> Result<(Shares, Option<Launcher>), Error> {
         let launcher = launch::run(&self.runner, pass, prepared, (&self.directory, self.warnings))?;
-        let recordings = store::replay(&self.directory, Some(pass.0), GUARD_PATIENCE)?;
-        if recordings.is_empty() {
+        let Some(shares) = self.gather(pass.0)? else {
             let name = launcher.command[0].as_os_str().to_string_lossy().into();
             return Err(Error::NoRanks { launcher: name, exit: launcher.exit });
-        }
-        Ok((recordings.into_iter().map(|(_, recording)| recording).collect(), Some(launcher)))
+        };
+        Ok((shares, Some(launcher)))
+    }
+
+    /// Adds a pass from its ranks' journals. `None` if no rank's program has started.
+    pub(super) fn gather(&mut self, number: usize) -> Result<Option<Shares>, Error> {
+        let gathered = store::gather(&self.directory, Some(number), &mut self.experiment)?;
+        store::await_calls(gathered.awaited, GUARD_PATIENCE);
+        Ok((gathered.ranks > 0).then_some(gathered.shares))
     }
 
     fn call_paths(&self, pass: &PassRecord) -> perfrig_sdk::Result<Option<CallPaths>> {

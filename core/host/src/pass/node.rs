@@ -8,7 +8,7 @@ use perfrig_machine::{KernelFile, process};
 pub fn this_node() -> Node {
     let uname = rustix::system::uname();
     let host = uname.nodename().to_string_lossy();
-    let slurm_name = std::env::var("SLURMD_NODENAME").ok();
+    let slurm_name = perfrig_batch::slurm::node_name();
     let name = slurm_name.as_deref().unwrap_or_else(|| host.split('.').next().unwrap_or_default());
     // It names a group in HDF5 and a cell in sh5util's CSV, which has no quoting.
     let plain = |it: char| if it.is_ascii_alphanumeric() || "._-".contains(it) { it } else { '_' };

@@ -4,7 +4,7 @@
 
 use std::io::{self, BufReader, Read};
 
-use perfrig_experiment::Node;
+use perfrig_experiment::{Node, Owner};
 use perfrig_sdk::wire::Row;
 use perfrig_sdk::{Breakdown, Count, Exit, Metric, Pass, Remarks, Table};
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ pub enum Event {
         leads_node: bool,
         cpus_allowed: String,
     },
+    /// The wrapper, which may outlive the perfrig that started the launcher.
+    Writer(Owner),
     /// A source, or with `group` a backend, takes the next slot.
     Plugin {
         name: String,

@@ -37,7 +37,16 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn create(path: PathBuf, warnings: Warnings) -> io::Result<Self> {
-        let file = OpenOptions::new().read(true).append(true).create_new(true).open(&path)?;
+        Self::with(OpenOptions::new().create_new(true), path, warnings)
+    }
+
+    /// For an empty journal by which a rank has taken its place.
+    pub fn open(path: PathBuf, warnings: Warnings) -> io::Result<Self> {
+        Self::with(&mut OpenOptions::new(), path, warnings)
+    }
+
+    fn with(options: &mut OpenOptions, path: PathBuf, warnings: Warnings) -> io::Result<Self> {
+        let file = options.read(true).append(true).open(&path)?;
         let disk = Mutex::new(Disk { file, backlog: HEADER.into() });
         Ok(Self { path, memory: Mutex::default(), disk, warnings })
     }
@@ -99,6 +108,11 @@ impl Recorder {
     pub fn close(&self) -> bool {
         let flushed = self.flush().and_then(|()| self.put_back());
         flushed.is_ok() && !self.memory.lock().overflowed
+    }
+
+    /// Makes the journal visible to other nodes. NFS does that when any of its descriptors closes.
+    pub fn hand_over(&self) {
+        drop(self.disk.lock().file.try_clone());
     }
 
     /// The program may have deleted the directory, as `make clean` might.

@@ -3,11 +3,16 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use perfrig_experiment::{CounterGroup, Experiment, Node, Outcome, PassRecord, Rank, Totals};
+use perfrig_experiment::{
+    CounterGroup, Experiment, Node, Outcome, Owner, PassRecord, Rank, Totals,
+};
 use perfrig_sdk::{Breakdown, Count, Error, Kind, Metric, Pass, Remarks, Scope};
 
 use super::summary::Share;
 use super::{Entry, Event, JournalReader};
+
+/// Thousands of ranks may each have their own wording of one trouble.
+const MOST_REMARKS: usize = 100;
 
 #[derive(Clone, Default)]
 struct Slot {
@@ -57,11 +62,13 @@ pub struct Place {
 #[derive(Clone, Default)]
 pub struct Recording {
     pub pass: usize,
-    plan: Pass,
+    pub plan: Pass,
+    pub writer: Option<Owner>,
     node: Node,
     rank: Rank,
     leads_node: bool,
-    started: bool,
+    /// Whether the journal goes as far as the program's start.
+    pub started: bool,
     /// Whether its file of call paths may be still to come.
     pub awaits_calls: bool,
     /// Whether the journal holds more than could be replayed.
@@ -71,15 +78,18 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// `None` if the journal ends before the program started.
-    pub fn replay(journal: &Path) -> io::Result<Option<Self>> {
+    pub fn replay(journal: &Path) -> io::Result<Self> {
         let (mut reader, mut recording) =
             (JournalReader::new(File::open(journal)?)?, Self::default());
         while let Some(entry) = reader.next_entry()? {
             recording.apply(&entry);
         }
         recording.incomplete = reader.skipped_some;
-        Ok(recording.started.then_some(recording))
+        Ok(recording)
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.rank.rank
     }
 
     /// False if the entry told nothing new.
@@ -106,6 +116,7 @@ impl Recording {
                 self.rank = Rank { rank, node: node.name.clone(), cpus_allowed, ..Rank::default() };
                 (self.pass, self.plan, self.node) = (pass, *plan, node);
             }
+            Event::Writer(process) => self.writer = Some(process),
             Event::Plugin { name, group } => {
                 self.slots.push(Slot { plugin: name, group, ..Slot::default() });
             }
@@ -196,7 +207,7 @@ impl Recording {
     /// Call it in the order of passes and ranks.
     pub fn add_to(&self, experiment: &mut Experiment) {
         fn add_new<T: PartialEq + Clone>(list: &mut Vec<T>, item: &T) {
-            if !list.contains(item) {
+            if list.len() < MOST_REMARKS && !list.contains(item) {
                 list.push(item.clone());
             }
         }
@@ -205,7 +216,12 @@ impl Recording {
         let unavailable = rank.outcomes.iter().flat_map(Outcome::missed);
         unavailable.for_each(|it| add_new(&mut experiment.unavailable, it));
         self.warnings.iter().for_each(|it| add_new(&mut experiment.warnings, it));
-        add_new(&mut experiment.nodes, &self.node);
+        if experiment.warnings.len() == MOST_REMARKS {
+            experiment.warnings.push("further warnings are left out".into());
+        }
+        if experiment.nodes.last() != Some(&self.node) {
+            experiment.nodes.push(self.node.clone());
+        }
         experiment.counters.extend(self.counter_groups());
         match experiment.passes.last_mut() {
             Some(pass) if pass.number == self.pass => pass.ranks.push(rank),
@@ -227,7 +243,6 @@ impl Recording {
             for series in slot.totals.iter().flatten().filter_map(Totals::summary) {
                 for column in &series.columns {
                     let share = column.value.map(|value| match column.kind {
-                        _ if column.until.is_some() => Share::CutShort,
                         Kind::Gauge => Share::Level(value),
                         _ => Share::Amount(value),
                     });

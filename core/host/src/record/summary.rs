@@ -1,6 +1,6 @@
 //! What a strategy sees of a pass. It gets no caveats, so it gets no number that is cut short.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_experiment::PassRecord;
 use perfrig_sdk::PassSummary;
@@ -17,24 +17,38 @@ pub enum Share {
     CutShort,
 }
 
-pub fn summarise(pass: &PassRecord, recordings: &[Recording]) -> PassSummary {
-    let mut shares: BTreeMap<String, Vec<Share>> = BTreeMap::new();
-    for (name, share) in recordings.iter().flat_map(Recording::shares) {
-        shares.entry(name).or_default().push(share);
+/// The values of the ranks so far, by name.
+#[derive(Default)]
+pub struct Shares(BTreeMap<String, Vec<Share>>);
+
+impl Shares {
+    pub fn add(&mut self, recording: &Recording) {
+        for (name, share) in recording.shares() {
+            self.0.entry(name).or_default().push(share);
+        }
     }
-    let join = |(name, shares): (String, Vec<Share>)| {
-        let part = |share: &Share| match share {
-            Share::Amount(value) => Some(*value),
-            Share::Level(value) => Some(value / shares.len() as f64),
-            Share::CutShort => None,
+
+    pub fn summarise(&self, pass: &PassRecord) -> PassSummary {
+        let columns = pass.outcomes().flat_map(|it| &it.series).flat_map(|series| {
+            let cut_short = series.columns.iter().filter(|column| column.until.is_some());
+            cut_short.map(|column| format!("{}.{}", series.name, column.name))
+        });
+        let cut_short: BTreeSet<_> = columns.collect();
+        let join = |(name, shares): (&String, &Vec<Share>)| {
+            let part = |share: &Share| match share {
+                Share::Amount(value) => Some(*value),
+                Share::Level(value) => Some(value / shares.len() as f64),
+                Share::CutShort => None,
+            };
+            Some((name.clone(), shares.iter().map(part).sum::<Option<f64>>()?))
         };
-        Some((name, shares.iter().map(part).sum::<Option<f64>>()?))
-    };
-    let mut summary = PassSummary::default();
-    summary.pass = pass.plan.clone();
-    (summary.exit, summary.wall_seconds) = (pass.exit(), pass.wall_seconds());
-    if pass.missing_ranks().is_empty() {
-        summary.values = shares.into_iter().filter_map(join).collect();
+        let mut summary = PassSummary::default();
+        summary.pass = pass.plan.clone();
+        (summary.exit, summary.wall_seconds) = (pass.exit(), pass.wall_seconds());
+        if pass.missing_ranks().is_empty() {
+            let whole = self.0.iter().filter(|(name, _)| !cut_short.contains(*name));
+            summary.values = whole.filter_map(join).collect();
+        }
+        summary
     }
-    summary
 }

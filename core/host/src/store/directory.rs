@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,10 +12,10 @@ use rustix::fs::{FallocateFlags, fallocate};
 use crate::Error;
 
 /// Holds what is not yet in its final form. Making it claims the directory.
-const JOURNAL_DIRECTORY: &str = "journal";
+pub(super) const JOURNAL_DIRECTORY: &str = "journal";
 const SCOREP_DIRECTORY: &str = "scorep";
 
-const OWN_NAMES: [&str; 11] = [
+pub(super) const OWN_NAMES: [&str; 11] = [
     TRACE_FILE,
     INPUTS_DIRECTORY,
     SCOREP_DIRECTORY,
@@ -40,6 +41,10 @@ pub fn release_reserve(journal: &Path) {
     let _ = reserve.and_then(|file| file.set_len(JSON_RESERVE_BYTES));
 }
 
+pub(super) fn numbered(name: &str, number: u32) -> PathBuf {
+    if number == 1 { name.into() } else { format!("{name}_{number}").into() }
+}
+
 pub struct Directory {
     /// As the user would write it.
     pub shown: PathBuf,
@@ -54,7 +59,7 @@ impl Directory {
 
     /// Claims `path`, which may exist if it holds none of an experiment's files.
     pub fn claim(path: &Path) -> Result<Self, Error> {
-        let occupied = |name| Error::Occupied { path: path.into(), name };
+        let occupied = |name| Error::occupied(path, name);
         if let Some(name) =
             OWN_NAMES.into_iter().find(|it| path.join(it).symlink_metadata().is_ok())
         {
@@ -73,13 +78,17 @@ impl Directory {
     pub fn create_numbered(name: &str) -> Result<Self, Error> {
         let mut number = 1;
         loop {
-            let path =
-                PathBuf::from(if number == 1 { name.into() } else { format!("{name}_{number}") });
+            let path = numbered(name, number);
             match fs::create_dir(&path).and_then(|()| Self::take(&path, true)) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => number += 1,
                 result => return result.map_err(|source| Error::Unwritable { path, source }),
             }
         }
+    }
+
+    /// One that several ranks have claimed together. It goes if it is left empty.
+    pub(super) fn joined(shown: &Path) -> io::Result<Self> {
+        Ok(Self { shown: shown.into(), path: std::path::absolute(shown)?, created: true })
     }
 
     fn take(shown: &Path, created: bool) -> io::Result<Self> {
@@ -111,6 +120,12 @@ impl Directory {
         self.journals().join(format!("node-{pass}-{node}"))
     }
 
+    /// The nodes on which a rank of the pass has begun.
+    pub fn claimed_nodes(&self, pass: usize) -> BTreeSet<String> {
+        let (prefix, names) = (format!("node-{pass}-"), entries(self.journals()));
+        names.iter().filter_map(|(name, _)| Some(name.strip_prefix(&prefix)?.into())).collect()
+    }
+
     /// Score-P's own experiment directory.
     pub fn scorep(&self, pass: usize) -> PathBuf {
         let suffix = if pass > 1 { format!("-{pass}") } else { String::new() };
@@ -132,6 +147,12 @@ impl Directory {
         journals.retain(|(pass, _, _)| only.is_none_or(|it| it == *pass));
         journals.sort();
         journals.into_iter().map(|(_, _, path)| path).collect()
+    }
+
+    /// Their sizes, added up.
+    pub fn journal_bytes(&self) -> u64 {
+        let journals = self.list_journals(None);
+        journals.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum()
     }
 
     /// Where plugins leave files during a pass.
@@ -159,9 +180,20 @@ impl Directory {
         let _ = fs::remove_file(self.reserve_file());
     }
 
+    pub fn remove_journals(&self) {
+        let linked = fs::read_link(self.journals()).ok();
+        let _ = fs::remove_dir_all(self.journals());
+        // Only what a meeting of ranks has made, whatever else a link may lead to.
+        let prefix = format!(".{JOURNAL_DIRECTORY}-");
+        let is_own = |name: &&str| name.starts_with(&prefix) && !name.contains('/');
+        if let Some(name) = linked.as_deref().and_then(Path::to_str).filter(is_own) {
+            let _ = fs::remove_dir_all(self.path.join(name));
+        }
+    }
+
     /// Undoes the claim, when nothing was measured.
     pub fn give_up(&self) {
-        let _ = fs::remove_dir_all(self.journals());
+        self.remove_journals();
         let _ = fs::remove_dir_all(self.path.join(INPUTS_DIRECTORY));
         for name in [EXPERIMENT_FILE, REPRODUCE_FILE] {
             let _ = fs::remove_file(self.path.join(name));

@@ -1,12 +1,18 @@
 //! The experiment directory: claiming it, filling it, and completing it after a kill.
 
 mod directory;
+mod gather;
+mod meeting;
 mod profile;
 mod publish;
 mod recover;
 mod timeline;
+mod writers;
 
 pub use directory::{Directory, release_reserve};
+pub use gather::{Gathered, gather, name_gaps};
+pub use meeting::{Joined, Peer};
 pub use profile::{await_calls, calls_file, merge_calls, merge_with, name_ranks, overview};
 pub use publish::publish;
-pub use recover::{open, replay, this_process};
+pub use recover::open;
+pub use writers::this_process;

@@ -1,6 +1,6 @@
 //! Turns journals into an experiment's final files.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
@@ -119,23 +119,20 @@ fn copy(name: &str, from: &Path, to: &Path) -> Result<(), Error> {
     replace_file(&to.join(name), Durability::Synced, |draft| fs::copy(source, draft).map(drop))
 }
 
+/// In the order of their first ranks.
 fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
-    let mut nodes: Vec<NodeInfo> = Vec::new();
-    for rank in &pass.ranks {
-        match nodes.iter_mut().rfind(|node| node.name == rank.node) {
-            Some(node) => node.tasks += 1,
-            None => {
-                let cpus_per_task = cpus::parse(&rank.cpus_allowed).map_or(0, |cpus| cpus.len());
-                nodes.push(NodeInfo {
-                    name: &rank.node,
-                    tasks: 1,
-                    cpus_per_task,
-                    start: rank.start,
-                });
-            }
-        }
-    }
-    nodes
+    let mut by_name: BTreeMap<&str, Vec<&Rank>> = BTreeMap::new();
+    pass.ranks.iter().for_each(|rank| by_name.entry(&rank.node).or_default().push(rank));
+    let mut nodes: Vec<_> = by_name.into_iter().collect();
+    nodes.sort_by_key(|(_, ranks)| ranks[0].rank);
+    let describe = |(name, ranks): (_, Vec<&Rank>)| {
+        // Ranks that are not bound share their CPUs.
+        let masks: BTreeSet<_> = ranks.iter().map(|rank| &rank.cpus_allowed).collect();
+        let cpus: BTreeSet<_> = masks.iter().filter_map(|it| cpus::parse(it)).flatten().collect();
+        let (tasks, start) = (ranks.len(), ranks[0].start);
+        NodeInfo { name, tasks, cpus_per_task: cpus.len().div_ceil(tasks), start }
+    };
+    nodes.into_iter().map(describe).collect()
 }
 
 fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<()> {

@@ -1,61 +1,15 @@
 //! Opens an experiment, and completes one whose measurement was cut short.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
-use perfrig_experiment::{CounterGroup, EXPERIMENT_FILE, Experiment, Owner, Status};
-use perfrig_machine::process::Stat;
-use perfrig_machine::read_line;
+use perfrig_experiment::{CounterGroup, Experiment, Status};
 
-use super::{Directory, await_calls, publish};
+use super::writers::Writers;
+use super::{Directory, await_calls, gather, name_gaps, publish};
 use crate::Error;
-use crate::record::Recording;
 
-/// A living perfrig writes every second, but another node's writes can take a while to show.
-const SILENCE: Duration = Duration::from_secs(120);
 const GUARD_PATIENCE: Duration = Duration::from_secs(3);
-
-fn pid_space() -> Option<String> {
-    let namespace = fs::read_link("/proc/self/ns/pid").ok()?;
-    Some(format!("{} {}", read_line("/proc/sys/kernel/random/boot_id")?, namespace.display()))
-}
-
-pub fn this_process() -> Option<Owner> {
-    let pid = std::process::id();
-    Some(Owner { pid_space: pid_space()?, pid, start_ticks: Stat::of(pid)?.start_ticks })
-}
-
-#[derive(PartialEq)]
-enum Writer {
-    Alive,
-    Dead,
-    /// On another node it may only be suspended, so its journals must stay.
-    Silent,
-}
-
-fn writer(owner: Option<&Owner>, directory: &Directory) -> Writer {
-    // With /proc mounted hidepid, another user's process cannot be seen.
-    let mine = fs::metadata(directory.journals()).is_ok_and(|it| {
-        std::os::unix::fs::MetadataExt::uid(&it) == rustix::process::geteuid().as_raw()
-    });
-    if let Some(owner) = owner.filter(|owner| Some(&owner.pid_space) == pid_space().as_ref()) {
-        match Stat::of(owner.pid) {
-            Some(it) if it.start_ticks == owner.start_ticks && it.state != 'Z' => {
-                return Writer::Alive;
-            }
-            None if !mine && Stat::of(1).is_none() => {}
-            _ => return Writer::Dead,
-        }
-    }
-    let files =
-        directory.list_journals(None).into_iter().chain([directory.path.join(EXPERIMENT_FILE)]);
-    let latest = files.filter_map(|path| path.metadata().ok()?.modified().ok()).max();
-    match latest.and_then(|time| time.elapsed().ok()) {
-        Some(age) if age > SILENCE => Writer::Silent,
-        _ => Writer::Alive,
-    }
-}
 
 /// Reads the experiment in `path`.
 ///
@@ -66,24 +20,24 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
     let mut experiment = Experiment::read(path)?;
     let mut keep_journals = false;
     if experiment.status == Status::Running {
-        let state = writer(experiment.owner.as_ref(), &directory);
-        let patience = if state == Writer::Dead { GUARD_PATIENCE } else { Duration::ZERO };
-        for (journal, recording) in replay(&directory, None, patience)? {
-            recording.add_to(&mut experiment);
-            if recording.incomplete {
-                keep_journals = true;
-                let journal = journal.display();
-                experiment.warnings.push(format!(
-                    "part of {journal} is damaged or from a later perfrig, and was left out"
-                ));
-            }
+        let Some((gathered, writers)) = gather_all(&directory, &mut experiment)? else {
+            return open(path);
+        };
+        for journal in gathered.damaged.iter().map(|it| it.display()) {
+            experiment.warnings.push(format!(
+                "part of {journal} is damaged or from a later perfrig, and was left out"
+            ));
         }
         let first = experiment.passes.first().ok_or(Error::NothingRecorded(path.into()))?;
         experiment.main_pass = first.number;
-        if state == Writer::Alive {
-            return Ok(experiment);
+        match writers {
+            Writers::Alive => return Ok(experiment),
+            Writers::Dead => await_calls(gathered.awaited, GUARD_PATIENCE),
+            Writers::Silent => {}
         }
-        keep_journals |= state == Writer::Silent;
+        keep_journals = writers == Writers::Silent || !gathered.damaged.is_empty();
+        let gaps = experiment.passes.iter().flat_map(|pass| name_gaps(&directory, pass));
+        experiment.warnings.extend(gaps);
         (experiment.status, experiment.owner) = (Status::Recovered, None);
     } else if experiment.unwritten.is_empty() || directory.list_journals(None).is_empty() {
         return Ok(experiment);
@@ -92,27 +46,29 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
     }
     publish(&directory, &mut experiment);
     if experiment.unwritten.is_empty() && !keep_journals {
-        let _ = fs::remove_dir_all(directory.journals());
+        directory.remove_journals();
     }
     Ok(experiment)
 }
 
-/// The recordings of one pass or of all. `patience` is for the call paths of killed ranks.
-pub fn replay(
+/// `None` if the measurement came to its end meanwhile, and took the journals away.
+fn gather_all(
     directory: &Directory,
-    pass: Option<usize>,
-    patience: Duration,
-) -> Result<Vec<(PathBuf, Recording)>, Error> {
-    let mut recordings = Vec::new();
-    for path in directory.list_journals(pass) {
-        match Recording::replay(&path) {
-            Ok(recording) => recordings.extend(recording.map(|recording| (path, recording))),
-            Err(source) => return Err(perfrig_experiment::Error::Read { path, source }.into()),
-        }
+    experiment: &mut Experiment,
+) -> Result<Option<(super::Gathered, Writers)>, Error> {
+    let (before, bytes) = (experiment.clone(), directory.journal_bytes());
+    let mut gathered = gather(directory, None, experiment);
+    let wrappers = gathered.as_ref().map_or(&[][..], |it| &it.writers);
+    let writers = Writers::of(experiment, wrappers, directory);
+    if Experiment::read(&directory.path)?.status != Status::Running {
+        return Ok(None);
     }
-    let awaited = recordings.iter().filter(|(_, recording)| recording.awaits_calls);
-    await_calls(awaited.map(|(path, _)| path.clone()).collect(), patience);
-    Ok(recordings)
+    // They may have written their last lines after these were read.
+    if writers == Writers::Dead && directory.journal_bytes() != bytes {
+        *experiment = before;
+        gathered = gather(directory, None, experiment);
+    }
+    Ok(Some((gathered?, writers)))
 }
 
 /// The top level has only some. A pass's own file comes first, since a journal may lack its end.
@@ -120,15 +76,14 @@ fn counters_of_all_passes(
     directory: &Directory,
     experiment: &Experiment,
 ) -> Result<Vec<CounterGroup>, Error> {
-    let (recordings, mut groups) = (replay(directory, None, Duration::ZERO)?, Vec::new());
+    let mut groups = Vec::new();
     for pass in &experiment.passes {
-        match Experiment::read(&directory.pass(pass.number)) {
-            Ok(written) => groups.extend(written.counters),
-            Err(_) => {
-                let of_pass = recordings.iter().filter(|(_, it)| it.pass == pass.number);
-                groups.extend(of_pass.flat_map(|(_, recording)| recording.counter_groups()));
-            }
-        }
+        let written = Experiment::read(&directory.pass(pass.number)).or_else(|_| {
+            let mut replayed = experiment.only_pass(pass);
+            (replayed.passes, replayed.counters) = (Vec::new(), Vec::new());
+            gather(directory, Some(pass.number), &mut replayed).map(|_| replayed)
+        });
+        groups.extend(written?.counters);
     }
     Ok(groups)
 }

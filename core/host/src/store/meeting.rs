@@ -1,0 +1,147 @@
+//! How ranks with no common parent agree on a directory, and on who merges it.
+//!
+//! Both rest on making a name that must not exist yet. That is atomic on every shared file
+//! system, takes no lock, and leaves nothing to wait for.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use perfrig_machine::entries;
+
+use super::directory::{Directory, JOURNAL_DIRECTORY, OWN_NAMES, numbered};
+use crate::Error;
+
+/// One of the ranks that a launcher has started, each with a `perfrig run` of its own.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub rank: u32,
+    pub size: u32,
+    pub(crate) launch: u64,
+}
+
+/// A directory in which a rank has its place.
+pub struct Joined {
+    pub directory: Directory,
+    /// Whether this rank came first.
+    pub is_founder: bool,
+}
+
+impl Peer {
+    /// Joins the other ranks in `path`.
+    pub(crate) fn join(&self, path: &Path) -> Result<Joined, Error> {
+        let unshared = |source| Error::Unshared { path: path.into(), source };
+        self.enter(path).map_err(unshared)?.map_err(|name| Error::occupied(path, name))
+    }
+
+    /// Joins them in the first of `name`, `name_2` and so on that is free or theirs.
+    pub(crate) fn join_numbered(&self, name: &str) -> Result<Joined, Error> {
+        let mut number = 1;
+        loop {
+            let path = numbered(name, number);
+            match self.join(&path) {
+                Err(Error::Occupied { .. }) => number += 1,
+                Err(_) if path.is_file() => number += 1,
+                result => return result,
+            }
+        }
+    }
+
+    /// The journal directory is a link here, so that making it also says whose it is. The inner
+    /// error is the name that stands in the way.
+    fn enter(&self, path: &Path) -> io::Result<Result<Joined, &'static str>> {
+        let link = path.join(JOURNAL_DIRECTORY);
+        let ours = PathBuf::from(format!(".{JOURNAL_DIRECTORY}-{:016x}", self.launch));
+        let is_ours = || fs::read_link(&link).is_ok_and(|target| target == ours);
+        // Listing it also makes NFS forget which names were missing.
+        let names = entries(path);
+        let taken = OWN_NAMES.into_iter().find(|own| names.iter().any(|(name, _)| name == own));
+        let mut is_founder = false;
+        if taken.is_none() {
+            fs::create_dir_all(path.join(&ours))?;
+            is_founder = is_new(symlink(&ours, &link))?;
+        }
+        if !is_ours() {
+            taken.is_none().then(|| fs::remove_dir(path.join(&ours)));
+            return Ok(Err(taken.unwrap_or(JOURNAL_DIRECTORY)));
+        }
+        let directory = Directory::joined(path)?;
+        // A rank that has been here already is at its next command.
+        let has_place = match is_new(File::create_new(directory.journal(1, self.rank))) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !is_ours() => false,
+            result => result? && is_ours(),
+        };
+        Ok(if has_place { Ok(Joined { directory, is_founder }) } else { Err(JOURNAL_DIRECTORY) })
+    }
+
+    /// Says that this rank's files are whole. True for the one rank that says so last.
+    ///
+    /// The ranks meet in pairs, and the later of each pair goes on to the next round. That takes
+    /// two file operations for each rank on average, and no listing.
+    pub(crate) fn is_last_to_leave(&self, directory: &Directory) -> io::Result<bool> {
+        let (mut place, mut places) = (self.rank, self.size);
+        while places > 1 {
+            if place ^ 1 < places {
+                let pair = directory.journals().join(format!("pair-{places}-{}", place / 2));
+                if is_new(File::create_new(&pair))? {
+                    return Ok(false);
+                }
+                let _ = fs::remove_file(pair);
+            }
+            (place, places) = (place / 2, places.div_ceil(2));
+        }
+        Ok(true)
+    }
+}
+
+fn is_new<T>(made: io::Result<T>) -> io::Result<bool> {
+    match made {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        other => other.map(|_| true),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn launches_that_start_together_get_a_directory_each() {
+        let root = tempfile::tempdir().unwrap();
+        let name = root.path().join("run").to_str().unwrap().to_owned();
+        let joined: Vec<_> = std::thread::scope(|scope| {
+            let peers = (0..24).map(|it| Peer { rank: it / 3, size: 8, launch: u64::from(it % 3) });
+            let name = &name;
+            let join = |peer: Peer| scope.spawn(move || peer.join_numbered(name).unwrap());
+            peers.map(join).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect()
+        });
+        for (position, it) in joined.iter().enumerate() {
+            assert_eq!(it.directory.path, joined[position % 3].directory.path);
+            assert_eq!(it.directory.list_journals(None).len(), 8);
+        }
+        assert_eq!(joined.iter().filter(|it| it.is_founder).count(), 3);
+        let again = Peer { rank: 0, size: 8, launch: 0 }.join_numbered(&name).unwrap();
+        assert!(again.is_founder && again.directory.path.ends_with("run_4"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 32, ..Default::default() })]
+
+        #[test]
+        fn only_the_last_to_leave_merges(
+            order in (1..40u32).prop_flat_map(|size| Just(Vec::from_iter(0..size)).prop_shuffle()),
+        ) {
+            let root = tempfile::tempdir().unwrap();
+            let (directory, size) = (Directory::claim(root.path()).unwrap(), order.len() as u32);
+            for (rank, count) in order.into_iter().zip(1..) {
+                let is_last = Peer { rank, size, launch: 0 }.is_last_to_leave(&directory).unwrap();
+                prop_assert_eq!(is_last, count == size);
+            }
+            prop_assert!(entries(directory.journals()).is_empty());
+        }
+    }
+}
