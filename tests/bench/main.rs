@@ -4,6 +4,7 @@
 mod call_paths;
 mod counters;
 mod merge_cost;
+mod ranks_cost;
 mod run_cost;
 mod score_cost;
 mod series_cost;
@@ -15,6 +16,7 @@ const PARTS: &[(&str, fn())] = &[
     ("calls-visit", call_paths::cost_of_a_visit),
     ("calls-runs", call_paths::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
+    ("ranks", ranks_cost::ten_thousand),
     ("score", score_cost::large_profile),
     ("counters-start", counters::start_up),
     ("counters-markers", counters::markers),

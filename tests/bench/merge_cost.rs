@@ -23,7 +23,7 @@ pub fn child(directory: &Path, ranks: u32) {
 }
 
 /// Each has a function of its own, so that no two trees are alike.
-fn generate(rank: u32) -> RankProfile {
+pub fn generate(rank: u32, paths: u32) -> RankProfile {
     let region = |number| {
         RankRegion::named(
             &format!("solver::function_{number}(double*, long)"),
@@ -34,7 +34,7 @@ fn generate(rank: u32) -> RankProfile {
     let path = |path: u32| {
         (
             path.checked_sub(1).map(|it| it / 4),
-            if path + 1 == PATHS { REGIONS } else { path % REGIONS },
+            if path + 1 == paths { REGIONS } else { path % REGIONS },
         )
     };
     let cell = |path| {
@@ -50,18 +50,18 @@ fn generate(rank: u32) -> RankProfile {
     };
     let regions = (0..REGIONS).chain([REGIONS + rank]).map(region).collect();
     let mut profile =
-        RankProfile { regions, paths: (0..PATHS).map(path).collect(), ..RankProfile::default() };
+        RankProfile { regions, paths: (0..paths).map(path).collect(), ..RankProfile::default() };
     profile
         .details
         .threads
-        .push(RankThread { cells: (0..PATHS).map(cell).collect(), ..RankThread::default() });
+        .push(RankThread { cells: (0..paths).map(cell).collect(), ..RankThread::default() });
     profile
 }
 
 pub fn many_ranks() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     for rank in 0..1000 {
-        generate(rank)
+        generate(rank, PATHS)
             .write(File::create(directory.path().join(rank.to_string())).unwrap())
             .unwrap();
     }

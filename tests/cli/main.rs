@@ -9,6 +9,7 @@ mod likwid;
 #[path = "../rigs/made_profile.rs"]
 mod made_profile;
 mod node;
+mod peers;
 mod plugin_faults;
 mod plugins;
 mod profile;

@@ -23,6 +23,7 @@ pub const COUNTERS_FILE: &str = "counters.json";
 pub const SERIES_FILE: &str = "series.h5";
 pub const FILTER_FILE: &str = "scorep.filter";
 pub const TRACE_FILE: &str = "trace.json.gz";
+pub const REPORT_FILE: &str = "report.html";
 pub const REPRODUCE_FILE: &str = "reproduce.sh";
 /// Holds a directory for each pass, if there are several.
 pub const PASSES_DIRECTORY: &str = "passes";

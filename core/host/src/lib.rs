@@ -19,7 +19,9 @@ pub use assist::assist;
 pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_directory};
 pub use error::Error;
 pub use launch::end_as;
-pub use measure::{Measured, Part, PlannedPass, Reproduce, Request, dry_run, measure};
+pub use measure::{
+    Measured, Part, PlannedPass, Reproduce, Request, dry_run, first_answer, measure,
+};
 pub use plugins::{Installed, Plugins};
-pub use store::{Peer, open};
+pub use store::{Peer, check_output, open, overview};
 pub use warnings::Warnings;

@@ -6,6 +6,7 @@ mod guest_counters;
 mod guests;
 mod install;
 mod loadable;
+mod nodes;
 mod real_likwid;
 mod slurm;
 

@@ -1,6 +1,6 @@
 //! What a measurement would do.
 
-use perfrig_sdk::{Exit, OsText, Pass, PassSummary};
+use perfrig_sdk::{Exit, Next, OsText, Pass, PassSummary};
 use serde::Serialize;
 
 use super::counsel::{Counsel, announce};
@@ -17,6 +17,21 @@ pub struct PlannedPass {
     pub pass: Pass,
     /// Without perfrig's own wrapper.
     pub command: Vec<OsText>,
+}
+
+/// What the strategy would begin with, asked in earnest, so that it may ask the user in turn.
+/// `None` if it failed.
+pub fn first_answer(
+    plugins: &Plugins,
+    request: &Request,
+    warnings: &Warnings,
+) -> Result<Option<Next>, Error> {
+    let setup = Setup::new(request)?;
+    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let runner = runner(plugins, request, &setup.settings, &signals);
+    let counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
+    let next = counsel.ask(&runner, &setup.subject, warnings)?;
+    Ok(next.inspect(|next| announce(next, warnings, request.inform)))
 }
 
 /// The passes, if each succeeded and measured nothing. No file is written.

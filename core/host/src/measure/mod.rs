@@ -15,7 +15,7 @@ use perfrig_experiment::{FORMAT, INPUTS_DIRECTORY, REPRODUCE_FILE, write_file};
 use perfrig_sdk::{Next, OsText, Pass};
 
 use self::counsel::{Counsel, announce};
-pub use self::dry_run::{PlannedPass, dry_run};
+pub use self::dry_run::{PlannedPass, dry_run, first_answer};
 pub use self::peers::Part;
 use crate::pass::Runner;
 use crate::process::{Signals, StdinMark};

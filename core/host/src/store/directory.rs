@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY, INPUTS_DIRECTORY};
-use perfrig_experiment::{PASSES_DIRECTORY, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE};
+use perfrig_experiment::{PASSES_DIRECTORY, REPORT_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE};
 use perfrig_machine::entries;
 use perfrig_profile::PROFILE_FILE;
 use rustix::fs::{FallocateFlags, fallocate};
@@ -15,7 +15,8 @@ use crate::Error;
 pub(super) const JOURNAL_DIRECTORY: &str = "journal";
 const SCOREP_DIRECTORY: &str = "scorep";
 
-pub(super) const OWN_NAMES: [&str; 11] = [
+pub(super) const OWN_NAMES: [&str; 12] = [
+    REPORT_FILE,
     TRACE_FILE,
     INPUTS_DIRECTORY,
     SCOREP_DIRECTORY,
@@ -39,6 +40,11 @@ const JSON_RESERVE_BYTES: u64 = 64 << 10;
 pub fn release_reserve(journal: &Path) {
     let reserve = File::options().write(true).open(journal.with_file_name(RESERVE_FILE));
     let _ = reserve.and_then(|file| file.set_len(JSON_RESERVE_BYTES));
+}
+
+/// Fails as a measurement into `path` would, and leaves nothing behind.
+pub fn check_output(path: &Path) -> Result<(), Error> {
+    Directory::claim(path).map(|directory| directory.give_up())
 }
 
 pub(super) fn numbered(name: &str, number: u32) -> PathBuf {

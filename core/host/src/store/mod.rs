@@ -9,7 +9,7 @@ mod recover;
 mod timeline;
 mod writers;
 
-pub use directory::{Directory, release_reserve};
+pub use directory::{Directory, check_output, release_reserve};
 pub use gather::{Gathered, gather, name_gaps};
 pub use meeting::{Joined, Peer};
 pub use profile::{await_calls, calls_file, merge_calls, merge_with, name_ranks, overview};

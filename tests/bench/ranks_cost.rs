@@ -1,0 +1,84 @@
+//! What making one experiment of many ranks' journals takes.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::merge_cost::generate;
+use crate::timing::{Cost, Target, print, run};
+
+const RANKS_ON_NODE: u32 = 100;
+const PATHS: u32 = 500;
+
+/// Two of three ranks, so that their journals stay. Each has about 100 rows in each series.
+fn record_patterns(directory: &Path) {
+    let start = |rank: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_perfrig"));
+        command.args("run -o pattern --interval 10ms -- sleep 1".split(' '));
+        command.envs([("SLURM_JOB_ID", "1"), ("SLURM_STEP_ID", "0"), ("SLURM_PROCID", rank)]);
+        command.env("SLURM_STEP_NUM_TASKS", "3").current_dir(directory).stderr(Stdio::null());
+        assert!(command.status().unwrap().success());
+    };
+    ["0", "1"].into_iter().for_each(start);
+}
+
+fn frame(event: &Value) -> Vec<u8> {
+    let text = format!("J{event}");
+    [&(text.len() as u32).to_le_bytes(), text.as_bytes()].concat()
+}
+
+/// The pattern's journal, as another rank on another node would have written it.
+fn journal_of(pattern: &[u8], rank: u32, ranks: u32) -> Vec<u8> {
+    let header = pattern.iter().position(|byte| *byte == b'\n').unwrap() + 1;
+    let (mut journal, mut rest) = (pattern[..header].to_vec(), &pattern[header..]);
+    while let Some(length) = rest.first_chunk().map(|it| u32::from_le_bytes(*it) as usize) {
+        let whole = rest.split_off(..4 + length).unwrap();
+        if !whole[4..].starts_with(br#"J{"begin""#) {
+            journal.extend(whole);
+            continue;
+        }
+        let mut event: Value = serde_json::from_slice(&whole[5..]).unwrap();
+        let begin = &mut event["begin"];
+        (begin["rank"], begin["plan"]["processes"]) = (json!(rank), json!(ranks));
+        begin["node"]["name"] = json!(format!("n{}", rank / RANKS_ON_NODE));
+        journal.extend(frame(&event));
+    }
+    [journal, frame(&json!("instrumented")), frame(&json!("calls_settled"))].concat()
+}
+
+fn merge(directory: &Path, ranks: u32) -> Cost {
+    let (pattern, job) = (directory.join("pattern"), directory.join(ranks.to_string()));
+    fs::create_dir_all(job.join("journal")).unwrap();
+    fs::copy(pattern.join("experiment.json"), job.join("experiment.json")).unwrap();
+    let [leader, other] =
+        ["1.0", "1.1"].map(|it| fs::read(pattern.join("journal").join(it)).unwrap());
+    for rank in 0..ranks {
+        let journal =
+            journal_of(if rank % RANKS_ON_NODE == 0 { &leader } else { &other }, rank, ranks);
+        fs::write(job.join(format!("journal/1.{rank}")), journal).unwrap();
+        let calls = File::create(job.join(format!("journal/1.{rank}.calls"))).unwrap();
+        generate(rank % 10, PATHS).write(calls).unwrap();
+    }
+    let cost = run(&format!("perfrig report {ranks}"), directory);
+    let experiment = perfrig_experiment::Experiment::read(&job).unwrap();
+    let pass = experiment.main().unwrap();
+    assert_eq!(
+        (pass.ranks.len() as u32, experiment.nodes.len() as u32),
+        (ranks, ranks / RANKS_ON_NODE)
+    );
+    assert_eq!(pass.call_paths.as_ref().unwrap().threads as u32, ranks);
+    fs::remove_dir_all(job).unwrap();
+    cost
+}
+
+pub fn ten_thousand() {
+    let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    record_patterns(directory.path());
+    let [quarter, all] = [2500, 10_000].map(|ranks| merge(directory.path(), ranks));
+    let what = "merging 10,000 ranks on 100 nodes, our own 2,500";
+    print(what, "s", all.wall_seconds, quarter.wall_seconds, Target::Ratio(4.8));
+    let (all, quarter) = (all.peak_megabytes, quarter.peak_megabytes);
+    print("the same, memory", "MB", all, quarter, Target::Value(1000.0));
+}

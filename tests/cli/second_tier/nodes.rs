@@ -1,0 +1,152 @@
+//! Measurements on several nodes of a real Slurm.
+
+use serde_json::Value;
+
+use super::cluster::Cluster;
+use crate::calls::{Tree, installed_mpis};
+use crate::support::*;
+
+const ALLOCATION: &str = "--nodes 2 --ntasks 4 --ntasks-per-node 2";
+
+fn submit(cluster: &Cluster, name: &str, options: &str, lines: &str) -> String {
+    let allow_root = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
+    cluster.0.put(name, format!("#!/bin/sh\nset -ex\n{allow_root}\n{lines}"));
+    let submit = format!("timeout 300 sbatch --parsable {options} -o {name}.log {name}");
+    let ran = cluster.shell(&format!("{submit} || {{ cat {name}.log >&2; false; }}"), 0);
+    ran.stdout.trim().into()
+}
+
+fn ranks(experiment: &Value) -> &[Value] {
+    experiment["passes"][0]["ranks"].as_array().unwrap()
+}
+
+#[track_caller]
+fn assert_whole(sandbox: &Sandbox, directory: &str) {
+    let experiment = sandbox.read_json(&format!("{directory}/experiment.json"));
+    assert_eq!(experiment["status"], "complete", "{directory}");
+    let nodes = Vec::from_iter(ranks(&experiment).iter().map(|rank| rank["node"].clone()));
+    assert_eq!(nodes, ["n1", "n1", "n2", "n2"], "{directory}");
+    let tables = sandbox.command("h5ls").args(["-r", &format!("{directory}/series.h5")]).expect(0);
+    let count = |part: &str| tables.stdout.matches(part).count();
+    assert_eq!(["/Tasks/", "n1/Network ", "n2/Network "].map(count), [4, 1, 1], "{directory}");
+    assert!(sandbox.list(directory).iter().all(|name| !name.contains("journal")));
+}
+
+fn every_way_of_launching(cluster: &Cluster) {
+    let run = r#""$PERFRIG" run -q --set network.interfaces=lo"#;
+    let mut lines = format!(
+        "{run} -n 4 -o by-n -- ./probe burn 0.2
+        {run} -- srun ./probe burn 0.2
+        srun {run} -- ./probe burn 0.2\n"
+    );
+    let mut ways = Vec::new();
+    for (mpi, pmi) in installed_mpis().map(|it| (it, if it == "mpich" { "pmi2" } else { "pmix" })) {
+        lines += &format!("\"$PERFRIG\" instrument mpicc.{mpi} -O2 -w ring.c -o {mpi}\n");
+        for (way, line) in [
+            ("n", format!("{run} -o OUT -n 4 --")),
+            ("mpirun-inside", format!("{run} -o OUT -- mpirun.{mpi}")),
+            ("mpirun-outside", format!("mpirun.{mpi} {run} -o OUT --")),
+            ("srun-inside", format!("{run} -o OUT -- srun --mpi={pmi}")),
+            ("srun-outside", format!("srun --mpi={pmi} {run} -o OUT --")),
+        ] {
+            let directory = format!("{mpi}-{way}");
+            lines += &format!("{} ./{mpi}\n", line.replace("OUT", &directory));
+            ways.push(directory);
+        }
+    }
+    // Both nodes are this machine, where the MPIs' shared memory would collide.
+    let apart = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
+        OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo";
+    submit(cluster, "ways", &format!("--wait {ALLOCATION}"), &format!("{apart}\n{lines}"));
+    for directory in ["by-n", "perfrig_probe_initial_4x1", "perfrig_probe_initial_4x1_2"] {
+        assert_whole(&cluster.0, directory);
+        assert_near(value(&cluster.0.report(directory)["program"]["cpu_time"]), 0.85, 0.1);
+    }
+    for directory in ways {
+        assert_whole(&cluster.0, &directory);
+        let tree = Tree::read(&cluster.0, &directory);
+        assert_eq!(tree.row("bytes_sent", "main/MPI_Sendrecv"), [4.0, 8.0, 12.0, 16.0]);
+        tree.assert_unqualified();
+    }
+}
+
+fn arrays_and_steps_side_by_side(cluster: &Cluster) {
+    let step = r#"srun --overlap "$PERFRIG" run -q -- sleep 0.5"#;
+    let options = "--wait --array 3-4 --nodes 2 --ntasks 2";
+    let job = submit(cluster, "array", options, &format!("{step} &\n{step}\nwait $!"));
+    for name in [3, 4].map(|task| format!("perfrig_sleep_initial_2x1_{job}_{task}")) {
+        let steps = ["", "_2"].map(|suffix| {
+            let experiment = cluster.0.read_json(&format!("{name}{suffix}/experiment.json"));
+            assert_eq!((&experiment["status"], ranks(&experiment).len()), (&"complete".into(), 2));
+            experiment["job"]["step"].clone()
+        });
+        assert_ne!(steps[0], steps[1]);
+    }
+}
+
+/// The report is made where the job's processes cannot be seen, as on a login node.
+fn report_from_afar(cluster: &Cluster, directory: &str) -> Ran {
+    let report = format!(r#""$PERFRIG" report --format json {directory}"#);
+    cluster.shell(&format!("unshare --pid --fork --mount-proc {report}"), 0)
+}
+
+fn jobs_that_end_badly(cluster: &Cluster) {
+    let program = |trap: &str| format!("sh -c '{trap}; echo $PPID > $0.$SLURM_PROCID; sleep 300'");
+    let (deaf, plain) = (program(r#"trap "" TERM"#), program(":"));
+    let run = r#""$PERFRIG" run -o"#;
+    let jobs = [
+        ("timed-out", format!("srun {run} timed-out -- {plain} timed-out")),
+        ("killed", format!("{run} killed -- srun {deaf} killed")),
+        ("lost-rank", format!("srun {run} lost-rank -- {plain} lost-rank")),
+        ("lost-node", format!("srun {run} lost-node -- {deaf} lost-node")),
+    ];
+    let options = format!("{ALLOCATION} --no-requeue");
+    let ids =
+        jobs.each_ref().map(|(name, line)| submit(cluster, &format!("{name}.sh"), &options, line));
+    for (name, _) in &jobs {
+        wait_until("all ranks have written", || {
+            let ran = cluster.0.perfrig("report --format json").arg(name).output().unwrap();
+            ran.status.success()
+                && Ran::from(ran).json()["program"]["wall_time"]["value"].as_f64() > Some(1.5)
+        });
+    }
+    assert_eq!(report_from_afar(cluster, "killed").json()["status"], "running");
+    let [timed_out, killed, lost_rank, _] = &ids;
+    cluster.shell(&format!("scontrol update job={timed_out} EndTime=now+1; scancel {killed}"), 0);
+    cluster.shell(&format!("kill -9 $(cat lost-rank.1); scancel {lost_rank}"), 0);
+    let await_end = |ids: &[String]| {
+        let queue = format!("squeue -h -j {} 2>/dev/null || true", ids.join(","));
+        wait_until("the jobs have ended", || cluster.shell(&queue, 0).stdout.is_empty());
+    };
+    await_end(&ids[..3]);
+    cluster.shell(
+        "kill -9 $(cat lost-node.2 lost-node.3); scontrol update node=n2 state=down reason=test",
+        0,
+    );
+    await_end(&ids[3..]);
+
+    let timed_out = cluster.0.read_json("timed-out/experiment.json");
+    assert_eq!(timed_out["status"], "complete");
+    assert!(ranks(&timed_out).iter().all(|rank| rank["exit"]["signal"] == 15));
+    for (name, gap) in [
+        ("killed", "the record of ranks 0-3 on nodes n1, n2 stops before the end"),
+        ("lost-rank", "the record of rank 1 on node n1 stops before the end"),
+        ("lost-node", "n2 stops before the end"),
+    ] {
+        assert_has(&report_from_afar(cluster, name).stderr, gap);
+        assert_ne!(cluster.0.read_json(&format!("{name}/experiment.json"))["status"], "running");
+        assert!(cluster.0.extract(name, "Tasks")["CPUTime"].len() >= 8);
+    }
+}
+
+#[test]
+#[ignore = "second tier: it starts Slurm"]
+fn two_nodes_give_one_experiment_however_the_job_starts_and_ends() {
+    let Some(cluster) = Cluster::start(&[("NODES", "n1 n2")]) else { return };
+    let mut build =
+        cluster.0.shell(r#"cc -O1 -pthread -o probe "$0"/probe.c; cp "$0"/calls/ring.c ."#);
+    build.arg(checkout().join("tests/programs")).expect(0);
+    every_way_of_launching(&cluster);
+    arrays_and_steps_side_by_side(&cluster);
+    jobs_that_end_badly(&cluster);
+}
