@@ -42,6 +42,9 @@ pub struct Pass {
     pub counts_call_paths: bool,
     /// Asks for a timeline in a file of at most this size.
     pub trace_bytes: Option<u64>,
+    /// Samples the call stacks of a program that is not instrumented: this often in a second of
+    /// CPU time at first, and less often in a long run. From 1 to 10,000.
+    pub stack_rate: Option<u32>,
     /// What a later perfrig has added. It must come back when a strategy clones the base pass.
     #[serde(flatten)]
     later: BTreeMap<String, serde_json::Value>,
@@ -62,6 +65,7 @@ impl Default for Pass {
             filter: None,
             counts_call_paths: false,
             trace_bytes: None,
+            stack_rate: None,
             later: BTreeMap::new(),
         }
     }
@@ -96,6 +100,8 @@ pub struct RegionSummary {
     /// `compiler` for a function; `mpi`, `openmp`, `pthread` or `measurement`.
     pub paradigm: String,
     /// How often it was called.
+    // A sampled profile has none, and files must not show that as 0.
+    #[serde(skip_serializing_if = "is_zero")]
     pub visits: u64,
     /// Its time with its callees.
     pub seconds: f64,
@@ -103,6 +109,10 @@ pub struct RegionSummary {
     pub own_seconds: f64,
     /// If so, its visits are a lower bound, and its time is its callers'.
     pub throttled: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What records a program's call paths.

@@ -7,14 +7,23 @@ const LISTED: usize = 20;
 /// A pass's profile, in short. Times are added up over all threads, unless said otherwise.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CallPaths {
+    /// Set if it is made of stack samples. Then times are CPU times, and there are no visits and
+    /// no figures for the overhead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// CPU time that the program used and no sample stands for.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub missed_seconds: f64,
     pub threads: usize,
     pub seconds: f64,
     pub mpi_seconds: f64,
     /// What measuring one visit cost.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub seconds_per_visit: f64,
     /// False if that is assumed, as for Score-P.
     pub calibrated: bool,
     /// What all visits added to the wall time.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub overhead_seconds: f64,
     /// How many functions were throttled.
     pub throttled: usize,
@@ -23,6 +32,10 @@ pub struct CallPaths {
     pub caveats: Vec<String>,
     /// By falling own time.
     pub regions: Vec<RegionSummary>,
+}
+
+fn is_zero(seconds: &f64) -> bool {
+    *seconds == 0.0
 }
 
 impl CallPaths {

@@ -99,6 +99,9 @@ pub(crate) struct Usage<'a> {
 
 impl<'a> Usage<'a> {
     pub fn new(profile: &'a Profile) -> Result<Self, Error> {
+        if profile.definitions().samples().is_some() {
+            return Err(Error::Sampled { path: profile.path().into() });
+        }
         let visits = profile.numbers(Metric::VISITS, Scope::Exclusive)?;
         let time = profile.numbers(Metric::TIME, Scope::Exclusive)?;
         Ok(Self { profile, visits, time, visits_so_far: 0.0 })

@@ -14,6 +14,12 @@ pub enum Error {
     /// The profile lacks a metric, or has it in a form that does not serve. Others can be read.
     #[error("{}: {problem}", path.display())]
     Metric { path: PathBuf, problem: String },
+    #[error(
+        "{} is sampled, so it has no visit counts to score or filter by; \
+         build the program with 'perfrig instrument', and run it again",
+        path.display()
+    )]
+    Sampled { path: PathBuf },
     #[error("{}, {source}", path.display())]
     Filter { path: PathBuf, source: SyntaxError },
     #[error("cannot write the output: {0}")]

@@ -14,6 +14,10 @@ pub const COLLAPSED: &str = "perfrig::collapsed";
 pub const CAVEATS: &str = "perfrig::caveats";
 /// On the profile: what measuring one visit cost, as a decimal number.
 pub const SECONDS_PER_VISIT: &str = "perfrig::seconds_per_visit";
+/// On the profile: it is made of this many stack samples. Its time is CPU time, and it has no visits.
+pub const SAMPLED: &str = "perfrig::sampled";
+/// On a sampled profile: the CPU time that the program used and no sample stands for.
+pub const MISSED_SECONDS: &str = "perfrig::missed_seconds";
 
 /// The name of the region that stands for all call paths past a limit.
 pub const COLLAPSE_REGION: &str = "COLLAPSE";
@@ -21,6 +25,11 @@ pub const COLLAPSE_REGION: &str = "COLLAPSE";
 pub const ARGUMENT_COUNT: &str = "Score-P::ProgramArguments::numberOfArguments";
 
 impl Definitions {
+    /// The number of stack samples, if the profile is made of those.
+    pub fn samples(&self) -> Option<u64> {
+        self.attributes.get(SAMPLED)?.parse().ok()
+    }
+
     /// Sentences that must be shown wherever the profile's numbers are.
     pub fn caveats(&self) -> Vec<String> {
         let said = |key: &str, what: &str| Some(format!("{what}: {}", self.attributes.get(key)?));
@@ -34,7 +43,13 @@ impl Definitions {
             )
         });
         let clustered = self.attributes.get("CLUSTERING").filter(|value| *value == "ON");
+        let sampled = |count| {
+            format!(
+                "sampled: times are CPU times, estimated from {count} stack samples, and visits are not counted"
+            )
+        };
         let caveats = [
+            self.samples().map(sampled),
             said(INCOMPLETE, "the profile is incomplete"),
             said(COLLAPSED, "call paths were collapsed"),
             self.attributes.get(CAVEATS).cloned(),

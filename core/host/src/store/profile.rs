@@ -74,7 +74,8 @@ pub fn merge_with(
 
 pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
     let profile = Profile::open(file)?;
-    let (definitions, overhead) = (profile.definitions(), Overhead::of(&profile)?);
+    let definitions = profile.definitions();
+    let overhead = definitions.samples().is_none().then(|| Overhead::of(&profile)).transpose()?;
     let summary = |region: perfrig_profile::RegionSummary| {
         let mut it = RegionSummary::default();
         (it.name, it.paradigm, it.visits, it.throttled) =
@@ -89,13 +90,16 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
         regions.iter().filter(is_in).fold(0.0, |sum, it| sum + it.own_seconds)
     };
     let said = |mark: &str| definitions.attributes.get(mark).cloned();
+    let missed_seconds = said(marks::MISSED_SECONDS).and_then(|it| it.parse().ok()).unwrap_or(0.0);
     Ok(CallPaths {
+        samples: definitions.samples(),
+        missed_seconds,
         threads: definitions.locations.len(),
         seconds: seconds(|_| true),
         mpi_seconds: seconds(|it| it.paradigm == "mpi"),
-        seconds_per_visit: overhead.seconds_per_visit,
-        calibrated: overhead.calibrated,
-        overhead_seconds: overhead.seconds,
+        seconds_per_visit: overhead.map_or(0.0, |it| it.seconds_per_visit),
+        calibrated: overhead.is_some_and(|it| it.calibrated),
+        overhead_seconds: overhead.map_or(0.0, |it| it.seconds),
         throttled: regions.iter().filter(|it| it.throttled).count(),
         incomplete: said(marks::INCOMPLETE),
         caveats: [marks::COLLAPSED, marks::CAVEATS].into_iter().filter_map(said).collect(),

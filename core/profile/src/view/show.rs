@@ -34,6 +34,7 @@ pub struct View<'a> {
     pub(super) processes: usize,
     pub(super) threads: usize,
     pub(super) seconds_per_visit: Option<f64>,
+    pub(super) samples: Option<u64>,
     pub(super) caveats: Vec<String>,
     pub(super) hidden_lines: usize,
     /// Largest first. In a tree, each is followed by what it calls.
@@ -45,6 +46,7 @@ pub struct View<'a> {
 pub struct RegionSummary {
     pub name: String,
     pub paradigm: String,
+    /// 0 in a sampled profile.
     pub visits: u64,
     /// A recursive call counts once.
     pub inclusive_seconds: f64,
@@ -55,7 +57,9 @@ pub struct RegionSummary {
 
 /// The regions that were called, by falling exclusive time.
 pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
-    profile.numbers(Metric::VISITS, Scope::Exclusive)?;
+    if profile.definitions().samples().is_none() {
+        profile.numbers(Metric::VISITS, Scope::Exclusive)?;
+    }
     let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| RegionSummary {
         name: line.name.into(),
         paradigm: line.paradigm.into(),
@@ -103,6 +107,7 @@ impl<'a> View<'a> {
             processes: (0..definitions.processes.len()).filter(|it| profile.is_rank(*it)).count(),
             threads: definitions.locations.len(),
             seconds_per_visit: calibrated_cost(profile)?,
+            samples: definitions.samples(),
             caveats: definitions.caveats(),
             hidden_lines: all_lines - lines.len(),
             lines,
