@@ -1,14 +1,20 @@
 //! The Slurm job around this process.
 
+use std::fs::File;
+use std::io::{self, Read, Seek};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use perfrig_experiment::Job;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::hydra::Proxy;
 use crate::rank::variable;
 
 /// Slurm's own steps, such as the interactive one, are numbered from here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
+/// The commands try again for a minute and more when the controller is down.
+const PATIENCE: Duration = Duration::from_secs(20);
 
 /// `None` outside a step that `srun` started.
 pub(crate) fn step_number() -> Option<u32> {
@@ -37,27 +43,55 @@ pub fn node_name() -> Option<String> {
     }
 }
 
-/// What a command prints, or its complaint.
-fn ask(program: &str, arguments: &[&str]) -> Result<String, String> {
+/// What one of Slurm's commands prints, with times in Unix seconds, or its complaint.
+pub fn ask(program: &str, arguments: &[&str]) -> Result<String, String> {
     let mut command = Command::new(program);
     // They would filter the answer.
+    let prefix = format!("{}_", program.to_ascii_uppercase());
     let filters = std::env::vars_os().map(|(name, _)| name);
-    for name in filters.filter(|name| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
+    for name in filters.filter(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
         command.env_remove(name);
     }
-    let output = command.args(arguments).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| error.to_string())?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    command.args(arguments).env("SLURM_TIME_FORMAT", "%s").stdin(Stdio::null());
+    let (succeeded, text) = finish(command).map_err(|error| error.to_string())?;
+    if succeeded { Ok(text) } else { Err(text) }
+}
+
+/// Gives whether it succeeded, and its stdout if so and else its stderr.
+fn finish(mut command: Command) -> io::Result<(bool, String)> {
+    let memory = || memfd_create("answer", MemfdFlags::CLOEXEC).map(File::from);
+    let (stdout, stderr) = (memory()?, memory()?);
+    let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
+    let start = Instant::now();
+    let status = loop {
+        match child.try_wait()? {
+            Some(status) => break status,
+            None if start.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(5)),
+            None => {
+                child.kill().and_then(|()| child.wait())?;
+                return Err(io::Error::other(format!("no answer in {} s", PATIENCE.as_secs())));
+            }
+        }
+    };
+    let (mut file, mut bytes) = (if status.success() { stdout } else { stderr }, Vec::new());
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
+    Ok((status.success(), String::from_utf8_lossy(&bytes).into()))
+}
+
+/// The cluster that the commands reach from here.
+pub fn cluster() -> Result<String, String> {
+    let name = |line: &str| {
+        let (key, value) = line.split_once('=')?;
+        (key.trim() == "ClusterName").then(|| value.trim().to_owned())
+    };
+    ask("scontrol", &["show", "config"])?.lines().find_map(name).ok_or("it names no cluster".into())
 }
 
 /// True only if the job's own cluster says that its step is over. Ask only about one's own jobs,
 /// since those of others may be hidden.
 pub fn step_has_ended(job: &Job) -> bool {
     let Some(step) = &job.step else { return false };
-    let is_its_cluster =
-        |line: &str| line.split_whitespace().eq(["ClusterName", "=", job.cluster.as_str()]);
-    if !ask("scontrol", &["show", "config"]).is_ok_and(|it| it.lines().any(is_its_cluster)) {
+    if cluster().as_ref() != Ok(&job.cluster) {
         return false;
     }
     let id = job.id.to_string();

@@ -20,8 +20,9 @@ pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_dir
 pub use error::Error;
 pub use launch::end_as;
 pub use measure::{
-    Measured, Part, PlannedPass, Reproduce, Request, dry_run, first_answer, measure,
+    Measured, Part, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer, measure,
 };
 pub use plugins::{Installed, Plugins};
 pub use store::{Peer, check_output, open, overview};
+pub use subject::Subject;
 pub use warnings::Warnings;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use perfrig_settings::{Document, parse_interval, read_text};
 
-use super::{Assignment, prefix, user_directory};
+use super::{Assignment, JobDefaults, prefix, user_directory};
 use crate::Error;
 
-const KEYS: [&str; 4] = ["interval", "launcher", "without", "plugins"];
+const KEYS: [&str; 5] = ["interval", "launcher", "without", "plugins", "jobs"];
 
 /// What settings files say. Flags and the environment come before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Defaults {
     /// Sources and backends to leave out.
     pub without: Vec<String>,
     pub assignments: Vec<Assignment>,
+    pub jobs: JobDefaults,
 }
 
 impl Defaults {
@@ -66,6 +67,7 @@ impl Defaults {
                         }
                     }
                 }
+                "jobs" => self.jobs.apply(&entry, path)?,
                 _ => return Err(entry.unknown(&KEYS)),
             }
         }
@@ -127,6 +129,8 @@ mod tests {
             ("\ninterval\u{a0}= 1".as_bytes(), "replace U+00A0 by a plain space"),
             (b"interval = \"1ms\"", "line 1: the interval must be between"),
             (b"[plugins]\nsensor = 1", "line 2: write [plugins.NAME]"),
+            (b"[jobs]\ntime = \"soon\"", "line 2: write a time limit"),
+            (b"[jobs]\nmodule = 1", "did you mean 'modules'?"),
             (b"\xff\xfei\0", "save it as UTF-8"),
             (deep.as_bytes(), "line 1: "),
             (&[b'#'; 2 << 20], "larger than 1 MiB"),

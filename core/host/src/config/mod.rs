@@ -1,11 +1,13 @@
 //! What the user and the site have set.
 
 mod file;
+mod jobs;
 mod options;
 
 use std::path::PathBuf;
 
 pub use file::Defaults;
+pub use jobs::JobDefaults;
 pub use options::{Assignment, resolve_options};
 pub use perfrig_settings::{INTERVALS, parse_interval};
 

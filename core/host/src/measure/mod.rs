@@ -108,6 +108,13 @@ fn runner<'a>(
     Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new() }
 }
 
+/// The name that an experiment gets without `-o`, before a number is added.
+pub fn default_output(command: &[OsText], strategy: &str, size: (u32, Option<u32>)) -> String {
+    let mut settings = Settings::default();
+    (settings.base.processes, settings.base.threads) = size;
+    default_name(&Setup { subject: Subject::of(command), settings }, strategy)
+}
+
 fn default_name(Setup { subject, settings }: &Setup, strategy: &str) -> String {
     let plain = |text: &str| -> String {
         let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);

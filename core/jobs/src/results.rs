@@ -1,0 +1,92 @@
+//! Where a job's measurements go. A job may measure many times: in a loop, in each task of an
+//! array, or after a requeue.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use perfrig_experiment::EXPERIMENT_FILE;
+
+use crate::Error;
+
+/// Holds the job's id. Whoever creates it has the directory.
+const CLAIM_FILE: &str = "job.id";
+
+fn with_suffix(path: &Path, separator: char, number: u32) -> PathBuf {
+    let mut name = path.components().as_path().as_os_str().to_owned();
+    if number > 1 {
+        name.push(format!("{separator}{number}"));
+    }
+    name.into()
+}
+
+/// `name`, `name_2`, `name_3` and so on.
+fn numbered(name: &Path) -> impl Iterator<Item = PathBuf> {
+    (1..).map(move |number| with_suffix(name, '_', number))
+}
+
+/// The first of the numbered names that nothing has yet.
+pub fn unused(name: &Path) -> PathBuf {
+    numbered(name).find(|it| it.symlink_metadata().is_err()).unwrap_or_default()
+}
+
+/// Makes a new directory with the first of the numbered names that is free.
+pub fn reserve(name: &Path) -> Result<PathBuf, Error> {
+    loop {
+        let path = unused(name);
+        match fs::create_dir(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            made => return made.map_err(Error::write(&path)).map(|()| path),
+        }
+    }
+}
+
+pub fn make(directory: &Path) -> Result<(), Error> {
+    fs::create_dir_all(directory).map_err(Error::write(directory))
+}
+
+/// Whether a job has begun to measure in this directory.
+pub fn is_claimed(directory: &Path) -> bool {
+    directory.join(CLAIM_FILE).exists()
+}
+
+fn of_task(directory: &Path, task: Option<u32>) -> PathBuf {
+    task.map_or(directory.into(), |task| directory.join(format!("task-{task}")))
+}
+
+pub(crate) fn own_task() -> Option<u32> {
+    std::env::var("SLURM_ARRAY_TASK_ID").ok()?.parse().ok()
+}
+
+/// Takes `directory`, or in an array its `task-N`. If that is taken, `.2`, `.3` and so on is added.
+pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
+    let first = of_task(directory, own_task());
+    let id = std::env::var("SLURM_JOB_ID").unwrap_or_default();
+    let take = |path: &Path| -> io::Result<()> {
+        if path.join(EXPERIMENT_FILE).exists() {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        fs::create_dir_all(path)?;
+        writeln!(File::create_new(path.join(CLAIM_FILE))?, "{id}")
+    };
+    let mut number = 1;
+    loop {
+        let path = with_suffix(&first, '.', number);
+        match take(&path) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            taken => return taken.map_err(Error::write(&path)).map(|()| path),
+        }
+    }
+}
+
+/// The directories that [`claim`] has given out for one task, and that hold an experiment.
+pub(crate) fn experiments(directory: &Path, task: Option<u32>) -> Vec<PathBuf> {
+    let first = of_task(directory, task);
+    let claimed = (1..).map(|it| with_suffix(&first, '.', it)).take_while(|it| is_claimed(it));
+    claimed.filter(|path| path.join(EXPERIMENT_FILE).exists()).collect()
+}
+
+/// Whether perfrig is still measuring there, or was killed.
+pub(crate) fn is_unfinished(experiment: &Path) -> bool {
+    experiment.join("journal").exists()
+}

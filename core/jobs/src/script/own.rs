@@ -1,0 +1,257 @@
+//! The user's own job script: which of its commands to measure, and the copy that does so.
+
+use std::ffi::OsStr;
+use std::ops::{Range, RangeInclusive};
+use std::path::{Path, PathBuf};
+
+use perfrig_batch::is_launcher;
+
+use super::shell::{self, Outline, Simple, Unclosed};
+use super::tracking::FUNCTION;
+use super::{Resources, Tracking, check_interpreter, directives_end};
+use crate::Error;
+
+/// They run the command among their arguments.
+const CARRIERS: &str = "env nohup timeout time nice ionice stdbuf numactl taskset";
+/// What the shell does itself, which perfrig could not start.
+const BUILT_IN: &str = ". : [ } alias break cd continue declare done echo eval exit export fi for \
+    let local ml module popd printf pushd read readonly return select set shift shopt source \
+    test trap typeset ulimit umask unset wait";
+/// What job scripts do around their work.
+const CHORES: &str = "awk cat chmod conda cp cut date env find grep gzip head hostname ln ls mkdir \
+    mv pwd rm rmdir rsync sacct sbatch scontrol sed sleep sort spack squeue tail tar tee touch tr wc";
+
+fn is_among(list: &str, name: &str) -> bool {
+    list.split_whitespace().any(|it| it == name)
+}
+
+fn file_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or_default()
+}
+
+/// A command that perfrig can be put before.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub lines: RangeInclusive<usize>,
+    /// Without their quotes, and with nothing expanded.
+    pub words: Vec<String>,
+    is_launch: bool,
+    span: Range<usize>,
+    /// Where `exec` stands before it.
+    exec: Option<Range<usize>>,
+}
+
+pub enum Choice {
+    Clear(Candidate),
+    Among(Vec<Candidate>),
+}
+
+pub struct OwnScript {
+    path: PathBuf,
+    text: String,
+    outline: Outline,
+    candidates: Vec<Candidate>,
+}
+
+impl OwnScript {
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        Self::parse(super::read(path)?, path)
+    }
+
+    fn parse(text: String, path: &Path) -> Result<Self, Error> {
+        check_interpreter(&text, path)?;
+        let name = path.display();
+        if Tracking::find(&text).is_some() {
+            return Err(Error::Invalid(format!(
+                "perfrig has prepared {name} already; 'perfrig jobs submit {name}' submits it"
+            )));
+        }
+        let breaks: Vec<usize> = text.match_indices('\n').map(|it| it.0).collect();
+        let line_of = |offset: usize| 1 + breaks.partition_point(|it| *it < offset);
+        let outline = shell::outline(&text).map_err(|Unclosed(offset)| {
+            Error::Invalid(format!(
+                "{name}, line {}: a quote or bracket is never closed, or they nest over 100 deep; \
+                 check the script with 'bash -n'",
+                line_of(offset)
+            ))
+        })?;
+        let functions: std::collections::BTreeSet<&str> =
+            outline.functions.iter().map(|it| &text[it.clone()]).collect();
+        let candidates = outline.commands.iter().filter_map(|it| candidate(&text, it, line_of));
+        let candidates: Vec<_> =
+            candidates.filter(|it| !functions.contains(&*it.words[0])).collect();
+        let measures = |it: &&Candidate| {
+            it.words.windows(2).any(|pair| file_name(&pair[0]) == "perfrig" && pair[1] == "run")
+        };
+        if let Some(found) = candidates.iter().find(measures) {
+            return Err(Error::Invalid(format!(
+                "{name}, line {}: it runs perfrig already; take that out, or use sbatch",
+                found.lines.start()
+            )));
+        }
+        Ok(Self { path: path.into(), text, outline, candidates })
+    }
+
+    /// The commands that name `program`; or else the launchers' lines; or else whatever is no chore.
+    pub fn choose(&self, program: Option<&str>) -> Result<Choice, Error> {
+        let is_work = |it: &Candidate| {
+            it.words.len() > 1 && is_among(CARRIERS, &it.words[0])
+                || !is_among(CHORES, file_name(&it.words[0]))
+        };
+        let names_program = |it: &Candidate| {
+            is_work(it) && it.words.iter().any(|it| Some(file_name(it)) == program.map(file_name))
+        };
+        let tests: [&dyn Fn(&Candidate) -> bool; 4] =
+            [&|it| it.is_launch && names_program(it), &names_program, &|it| it.is_launch, &is_work];
+        let passing = |test: &dyn Fn(&Candidate) -> bool| {
+            self.candidates.iter().filter(|it| test(it)).cloned().collect::<Vec<_>>()
+        };
+        match tests.into_iter().map(passing).find(|found| !found.is_empty()) {
+            Some(mut found) if found.len() == 1 => Ok(Choice::Clear(found.remove(0))),
+            Some(found) => Ok(Choice::Among(found)),
+            None => Err(Error::Invalid(format!(
+                "{}: no line seems to start a program; name one with --launch-line NUMBER",
+                self.path.display()
+            ))),
+        }
+    }
+
+    /// The launchers on a line, or else its first command that is no chore, or else its first.
+    pub fn on_line(&self, line: usize) -> Result<Vec<Candidate>, Error> {
+        let here = || self.candidates.iter().filter(|it| it.lines.contains(&line)).cloned();
+        let launches: Vec<_> = here().filter(|it| it.is_launch).collect();
+        let first = here().find(|it| !is_among(CHORES, file_name(&it.words[0]))).or(here().next());
+        match first {
+            Some(_) if !launches.is_empty() => Ok(launches),
+            Some(first) => Ok(vec![first]),
+            None => Err(Error::Invalid(format!(
+                "{}, line {line}: no program starts there, outside of $(...) and here-documents; \
+                 give --launch-line another number",
+                self.path.display()
+            ))),
+        }
+    }
+
+    /// The copy, in which `run` stands before each of the `chosen` commands.
+    pub fn adjust(
+        &self,
+        resources: &Resources,
+        (perfrig, tracking): (&Path, &Tracking),
+        (chosen, run): (&[Candidate], &str),
+    ) -> Result<String, Error> {
+        let header = directives_end(&self.text);
+        let added = resources.directives() + &tracking.lines(perfrig)?;
+        let mut edits = vec![(header..header, added)];
+        for Candidate { span, exec, .. } in chosen {
+            edits.push((span.start..span.start, format!("{run} ")));
+            // It would skip the trap that notes the end.
+            if let Some(exec) = exec {
+                edits
+                    .extend([(exec.clone(), "{".into()), (span.end..span.end, "; exit; }".into())]);
+            }
+        }
+        // A trap of the script's own takes the place of perfrig's.
+        for command in self.outline.commands.iter().filter(|it| !it.is_in_subshell) {
+            let words: Vec<_> = command.words.iter().map(|it| &self.text[it.clone()]).collect();
+            if let ["trap", action, signals @ ..] = &words[..]
+                && signals.iter().any(|it| *it == "0" || it.eq_ignore_ascii_case("exit"))
+                && (*action == "-" || !action.starts_with('-'))
+            {
+                let start = command.words[1].start;
+                let end = start + usize::from(*action == "-");
+                edits.push((start..end, format!("'{FUNCTION} $? && :; '")));
+            }
+        }
+        edits.sort_by_key(|(span, _)| (span.start, span.end));
+        edits.dedup();
+        let (mut copy, mut done) = (String::new(), 0);
+        for (span, new) in edits {
+            copy.extend([&self.text[done..span.start], &new]);
+            done = span.end;
+        }
+        Ok(copy + &self.text[done..])
+    }
+
+    pub fn diff(&self, copy: &str, name: &Path) -> String {
+        let (old, new) = (self.path.to_string_lossy(), name.to_string_lossy());
+        let diff = similar::TextDiff::from_lines(&*self.text, copy);
+        diff.unified_diff().context_radius(2).header(&old, &new).to_string()
+    }
+}
+
+fn candidate(text: &str, command: &Simple, line_of: impl Fn(usize) -> usize) -> Option<Candidate> {
+    let plain = |span: &Range<usize>| {
+        let word = &text[span.clone()];
+        shlex::split(word).filter(|it| it.len() == 1).map_or(word.into(), |mut it| it.remove(0))
+    };
+    let words: Vec<String> = command.words.iter().map(plain).collect();
+    let is_prefix = |word: &&String| is_among("time -p exec command", word);
+    let first = words.iter().take_while(is_prefix).count();
+    let name = words.get(first).filter(|it| !is_among(BUILT_IN, it) && !it.starts_with('-'))?;
+    let launches = |word: &String| {
+        let variable = word.strip_prefix('$').unwrap_or_default().to_ascii_lowercase();
+        let signs = ["srun", "mpirun", "mpiexec", "launch"];
+        is_launcher(OsStr::new(word)) || signs.iter().any(|it| variable.contains(it))
+    };
+    let reach = if is_among(CARRIERS, file_name(name)) { words.len() } else { first + 1 };
+    let launcher = (first..reach).find(|at| launches(&words[*at]));
+    // `time` is the shell's, and assignments may follow it.
+    let assignments = words[first..].iter().take_while(|it| it.contains('=')).count();
+    let start = match words.get(first + assignments) {
+        Some(word) if assignments > 0 && launches(word) => first + assignments,
+        _ => launcher.unwrap_or(first + assignments),
+    };
+    let span = command.words.get(start)?.start..command.end;
+    // A block cannot follow assignments.
+    let exec = command.words[0].clone();
+    let before = text[..exec.start].trim_end_matches([' ', '\t']);
+    let starts_line = before.ends_with('\n') && !before.ends_with("\\\n");
+    Some(Candidate {
+        lines: line_of(command.words[0].start)..=line_of(command.end),
+        is_launch: launches(&words[start]),
+        exec: Some(exec).filter(|_| words[0] == "exec" && starts_line),
+        words: words[start..].into(),
+        span,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn script(body: &str) -> OwnScript {
+        OwnScript::parse(format!("#!/bin/bash\n{body}"), "job".as_ref()).unwrap()
+    }
+
+    #[test]
+    fn perfrig_goes_before_the_launcher() {
+        let tracking = Tracking::new("/l".into(), "s".into(), "/d".into());
+        for (body, expected) in [
+            ("cp a b; A=1 srun \\\n ./a >log", "cp a b; A=1 RUN srun \\\n ./a >log"),
+            ("time A=1 srun a", "time A=1 RUN srun a"),
+            ("/usr/bin/time -v mpirun a", "/usr/bin/time -v RUN mpirun a"),
+            ("./prepare\n\"${MPIEXEC}\" a", "./prepare\nRUN \"${MPIEXEC}\" a"),
+            ("module load x\nf() { ./a; }\nf", "module load x\nf() { RUN ./a; }\nf"),
+            ("exec >log\nexec srun a <in # c", "exec >log\n{ RUN srun a <in; exit; } # c"),
+            ("trap f 0; srun a", "trap 'perfrig_note $? && :; 'f 0; RUN srun a"),
+            ("echo srun; n=$(srun b)\ncat in | a", "echo srun; n=$(srun b)\ncat in | RUN a"),
+        ] {
+            let script = script(body);
+            let Ok(Choice::Clear(line)) = script.choose(None) else { panic!("{body}") };
+            let copy =
+                script.adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[line], "RUN"));
+            assert_eq!(copy.unwrap().split_once(" TERM\n").unwrap().1, expected);
+        }
+    }
+
+    #[test]
+    fn a_program_or_a_line_settles_doubt() {
+        let script = script("srun ./prepare\ncp solver /tmp\nsrun -n 2 \\\n  /tmp/solver\necho");
+        assert!(matches!(script.choose(None), Ok(Choice::Among(found)) if found.len() == 2));
+        assert!(
+            matches!(script.choose(Some("./solver")), Ok(Choice::Clear(it)) if it.lines == (4..=5))
+        );
+        assert_eq!(script.on_line(5).unwrap()[0].words, ["srun", "-n", "2", "/tmp/solver"]);
+        assert!(script.on_line(6).is_err());
+    }
+}
