@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::EXPERIMENT_FILE;
+use perfrig_machine::read_line;
 
 use crate::Error;
 
@@ -61,7 +62,8 @@ pub(crate) fn own_task() -> Option<u32> {
 /// Takes `directory`, or in an array its `task-N`. If that is taken, `.2`, `.3` and so on is added.
 pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
     let first = of_task(directory, own_task());
-    let id = std::env::var("SLURM_JOB_ID").unwrap_or_default();
+    let id = std::env::var("SLURM_ARRAY_JOB_ID").or_else(|_| std::env::var("SLURM_JOB_ID"));
+    let id = id.unwrap_or_default();
     let take = |path: &Path| -> io::Result<()> {
         if path.join(EXPERIMENT_FILE).exists() {
             return Err(ErrorKind::AlreadyExists.into());
@@ -79,11 +81,12 @@ pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-/// The directories that [`claim`] has given out for one task, and that hold an experiment.
-pub(crate) fn experiments(directory: &Path, task: Option<u32>) -> Vec<PathBuf> {
+/// The directories that [`claim`] has given to one task of a job, and that hold an experiment.
+pub(crate) fn experiments(directory: &Path, id: u64, task: Option<u32>) -> Vec<PathBuf> {
     let first = of_task(directory, task);
     let claimed = (1..).map(|it| with_suffix(&first, '.', it)).take_while(|it| is_claimed(it));
-    claimed.filter(|path| path.join(EXPERIMENT_FILE).exists()).collect()
+    let is_its = |path: &PathBuf| read_line(path.join(CLAIM_FILE)) == Some(id.to_string());
+    claimed.filter(is_its).filter(|path| path.join(EXPERIMENT_FILE).exists()).collect()
 }
 
 /// Whether perfrig is still measuring there, or was killed.

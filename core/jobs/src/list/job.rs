@@ -123,7 +123,7 @@ pub fn assess(folder: &Folder, entry: &Entry, answer: &Answer) -> Job {
     let state = worst.unwrap_or(State::Completed);
 
     let numbers: BTreeSet<_> = tasks.keys().copied().collect();
-    let of_task = |task| results::experiments(entry.directory.as_path(), task);
+    let of_task = |task| results::experiments(entry.directory.as_path(), entry.id, task);
     let experiments: Vec<_> = numbers.into_iter().flat_map(of_task).collect();
     let exit_status = tasks.get(&None).and_then(|it| it.exit_status);
     let course = match state {

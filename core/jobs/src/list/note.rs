@@ -104,7 +104,7 @@ pub fn write(tracking: &Tracking, status: Option<u8>) -> Result<(), Error> {
 
     let Some(mut note) = folder.get::<Note>(NOTE, task) else { return Ok(()) };
     // A shell that dies of a signal may give its trap the status of an earlier command.
-    let latest = results::experiments(&tracking.directory, task).pop();
+    let latest = results::experiments(&tracking.directory, id, task).pop();
     let by_status = match status {
         0 if latest.is_some_and(|it| results::is_unfinished(&it)) => State::Ended,
         0 => State::Completed,
