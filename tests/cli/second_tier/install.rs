@@ -15,23 +15,23 @@ fn the_readmes_first_command_measures_an_example() {
 }
 
 #[test]
-#[ignore = "second tier: it builds a release"]
+#[ignore = "second tier: it builds perfrig again"]
 fn cargo_install_gives_a_binary_that_works_alone() {
     if !checkout().join(".git").exists() {
         return skip("this is not a git checkout");
     }
     let sandbox = Sandbox::new();
-    // Only the dependencies' builds may be reused: cargo takes an earlier commit's for current.
-    let lock = std::fs::read_to_string(checkout().join("Cargo.lock")).unwrap();
-    let names = lock.lines().filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
-    let own = names.filter(|name| name.starts_with("perfrig"));
-    cargo("clean --release").args(own.flat_map(|name| ["-p", name])).expect(0);
-    let mut install = cargo("install --locked perfrig --git");
+    // Each commit gets an address of its own, or cargo would take an earlier one's build for it.
+    let commit = std::process::Command::new("git").args(["rev-parse", "HEAD"]).expect(0).stdout;
+    let repository = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(commit.trim());
+    let _ = std::os::unix::fs::symlink(checkout(), &repository);
+    // A debug build has its dependencies ready, and the other tests cover the release.
+    let mut install = cargo("install --debug --locked perfrig --git");
     install
-        .arg(format!("file://{}", checkout().display()))
+        .arg(format!("file://{}", repository.display()))
         .arg("--root")
         .arg(sandbox.path("prefix"));
-    // Apart from the checkout's own release, whose binary it would replace.
+    // Apart from the checkout's own build, whose binary it would replace.
     install.env("CARGO_BUILD_BUILD_DIR", target_directory());
     install.env("CARGO_TARGET_DIR", sandbox.path("target")).expect(0);
 

@@ -1,25 +1,39 @@
-//! Today's plugins in hosts that are built from a changed copy of the source.
+//! A host that is built from a changed copy of the source: its messages have grown, and its
+//! built-in plugins are libraries.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use super::{cargo, target_directory};
 use crate::support::*;
 
-/// A copy of the workspace, at the same place each time so that its build can be reused.
+static HOST: LazyLock<PathBuf> = LazyLock::new(|| {
+    let copy = Copy::new();
+    grow_messages(&copy);
+    make_libraries_of_built_ins(&copy);
+    copy.build()
+});
+
+/// A copy of the workspace.
 struct Copy(PathBuf);
 
 impl Copy {
-    /// `minor` must be its own: crates of one name and version would overwrite each other's builds.
-    fn new(name: &str, minor: u32) -> Self {
-        let copy = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+    fn new() -> Self {
+        let copy = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("later-host");
         let _ = std::fs::remove_dir_all(&copy);
         std::fs::create_dir_all(&copy).unwrap();
-        let mut cp = std::process::Command::new("cp");
-        cp.args(["-r", "Cargo.toml", "Cargo.lock", "sdk", "core", "plugins", "cli", "tests"]);
-        cp.arg(&copy).current_dir(checkout()).expect(0);
+        let files = perfrig_machine::entries(checkout()).into_iter();
+        let sources =
+            files.filter(|it| !it.0.starts_with('.') && !target_directory().starts_with(&it.1));
+        std::process::Command::new("cp")
+            .arg("-r")
+            .args(sources.map(|it| it.1))
+            .arg(&copy)
+            .expect(0);
         let copy = Self(copy);
-        copy.edit("Cargo.toml", "\nversion = \"", &format!("\nversion = \"{minor}"));
-        copy.edit("sdk/Cargo.toml", "\nversion = \"1.", &format!("\nversion = \"1.{minor}"));
+        // Crates of one name and version would overwrite each other's builds.
+        copy.edit("Cargo.toml", "\nversion = \"", "\nversion = \"7");
+        copy.edit("sdk/Cargo.toml", "\nversion = \"1.", "\nversion = \"1.7");
         copy
     }
 
@@ -29,37 +43,33 @@ impl Copy {
         std::fs::write(self.0.join(file), text.replace(old, new)).unwrap();
     }
 
-    /// Gives the directory of what was built.
-    fn build(&self, words: &str) -> PathBuf {
-        let mut build = cargo(words);
+    /// All in one go, or each plugin's choice of features would have the SDK built again.
+    fn build(&self) -> PathBuf {
+        let mut build = cargo(
+            "build -p perfrig -p perfrig-source-* -p perfrig-backend-* -p perfrig-strategy-*",
+        );
+        build.args((!cfg!(feature = "static-hdf5")).then_some("--no-default-features"));
         build.current_dir(&self.0).env("CARGO_TARGET_DIR", self.0.join("target"));
         build.env("CARGO_BUILD_BUILD_DIR", target_directory()).expect(0);
-        self.0.join("target/debug")
+        self.0.join("target/debug/perfrig")
     }
 }
 
-#[test]
-#[ignore = "second tier: it builds another host"]
-fn todays_plugins_load_after_the_messages_have_grown() {
-    let later = Copy::new("later-host", 7);
+fn grow_messages(copy: &Copy) {
     // A field in a request, a field in a reply, and a kind of request.
-    later.edit("sdk/src/wire/mod.rs", "pub struct Tick {", "pub struct Tick { pub later: u64,");
-    later.edit(
+    copy.edit("sdk/src/wire/mod.rs", "pub struct Tick {", "pub struct Tick { pub later: u64,");
+    copy.edit(
         "core/host/src/pass/sampling.rs",
         "Tick { first: false,",
         "Tick { later: 7, first: false,",
     );
-    later.edit(
+    copy.edit(
         "sdk/src/plugin.rs",
         "pub struct Description {",
         "pub struct Description { pub licence: String,",
     );
-    later.edit(
-        "sdk/src/wire/mod.rs",
-        "enum Request {",
-        "enum Request { Calibrate { rounds: u32 },",
-    );
-    later.edit(
+    copy.edit("sdk/src/wire/mod.rs", "enum Request {", "enum Request { Calibrate { rounds: u32 },");
+    copy.edit(
         "sdk/src/wire/client.rs",
         "let opened: Opened = self.ask(&Request::OpenSource { setup })?;",
         r#"let opened: Opened = self.ask(&Request::OpenSource { setup })?;
@@ -68,17 +78,35 @@ fn todays_plugins_load_after_the_messages_have_grown() {
         }"#,
     );
     // A setting in the pass, which must survive a strategy that knows nothing of it.
-    later.edit("sdk/src/strategy.rs", "pub struct Pass {", "pub struct Pass { pub trace: bool,");
-    later.edit("sdk/src/strategy.rs", "processes: 1,", "processes: 1, trace: false,");
+    copy.edit("sdk/src/strategy.rs", "pub struct Pass {", "pub struct Pass { pub trace: bool,");
+    copy.edit("sdk/src/strategy.rs", "processes: 1,", "processes: 1, trace: false,");
     let default_pass = "let mut pass = Pass::default();";
-    later.edit(
+    copy.edit(
         "core/host/src/plugins/mod.rs",
         default_pass,
         &format!("{default_pass} pass.trace = true;"),
     );
-    let host = later.build("build -p perfrig").join("perfrig");
+}
 
-    let sandbox = Sandbox::new();
+fn make_libraries_of_built_ins(copy: &Copy) {
+    copy.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
+    for (kind, directory) in perfrig_machine::entries(checkout().join("plugins")) {
+        for (name, _) in perfrig_machine::entries(directory) {
+            let library = "[lib]\ncrate-type = [\"cdylib\", \"rlib\"]\n[dependencies]";
+            copy.edit(&format!("plugins/{kind}/{name}/Cargo.toml"), "[dependencies]", library);
+        }
+    }
+}
+
+fn install_built_ins(sandbox: &Sandbox) {
+    sandbox.shell(r#"mkdir -p plugins; cp "${0%/*}"/*.so plugins"#).arg(&*HOST).expect(0);
+}
+
+#[test]
+#[ignore = "second tier: it builds another host"]
+fn todays_plugins_load_after_the_messages_have_grown() {
+    let (host, sandbox) = (HOST.clone(), Sandbox::new());
+    install_built_ins(&sandbox);
     sandbox.install("load");
     sandbox.install("trial");
     let info = sandbox.command(&host).args(["plugins", "info", "load", "--format=json"]).expect(0);
@@ -96,9 +124,7 @@ fn todays_plugins_load_after_the_messages_have_grown() {
 #[test]
 #[ignore = "second tier: it builds another host"]
 fn built_in_plugins_work_as_libraries() {
-    let bare = Copy::new("bare", 8);
-    bare.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
-    let host = bare.build("build -p perfrig").join("perfrig");
+    let host = HOST.clone();
     let sandbox = Sandbox::with_probe();
     let list = |perfrig: &PathBuf| {
         let mut listed =
@@ -111,14 +137,7 @@ fn built_in_plugins_work_as_libraries() {
     assert!(list(&host).is_empty());
     let built_in = list(&PERFRIG.into());
 
-    for (kinds, kind) in
-        [("sources", "source"), ("backends", "backend"), ("strategies", "strategy")]
-    {
-        for (name, _) in perfrig_machine::entries(checkout().join("plugins").join(kinds)) {
-            bare.build(&format!("rustc -p perfrig-{kind}-{name} --crate-type cdylib"));
-        }
-    }
-    sandbox.shell(r#"mkdir plugins; cp "${0%/*}"/*.so plugins"#).arg(&host).expect(0);
+    install_built_ins(&sandbox);
     assert_eq!(list(&host), built_in);
     let ran = sandbox.command(&host).args("run -o out -- ./probe burn 0.2".split(' ')).expect(0);
     assert_eq!(ran.warnings(), [""; 0]);
