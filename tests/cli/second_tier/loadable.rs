@@ -23,8 +23,8 @@ impl Copy {
         let _ = std::fs::remove_dir_all(&copy);
         std::fs::create_dir_all(&copy).unwrap();
         let files = perfrig_machine::entries(checkout()).into_iter();
-        let sources =
-            files.filter(|it| !it.0.starts_with('.') && !target_directory().starts_with(&it.1));
+        let sources = files
+            .filter(|it| !it.0.starts_with('.') && it.0 != "target" && it.1 != target_directory());
         std::process::Command::new("cp")
             .arg("-r")
             .args(sources.map(|it| it.1))
