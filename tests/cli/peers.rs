@@ -79,7 +79,7 @@ fn a_node_figure_says_when_its_rank_ended_before_the_others() {
         run(0, &format!("echo 1; until [ -e second ]; do sleep 0.01; done; {spend}")).start();
     run(1, "touch second; sleep 1.5").expect(0);
     first.wait().unwrap();
-    let energy = &sandbox.report("out")["node"]["energy"];
+    let energy = &sandbox.report("out")["whole_node"]["energy"];
     assert_eq!(value(energy), 5.0);
     assert_has(&energy["caveats"].to_string(), "only the first");
 }

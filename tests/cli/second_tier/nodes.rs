@@ -11,7 +11,7 @@ const ALLOCATION: &str = "--nodes 2 --ntasks 4 --ntasks-per-node 2";
 fn submit(cluster: &Cluster, name: &str, options: &str, lines: &str) -> String {
     let allow_root = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
     cluster.0.put(name, format!("#!/bin/sh\nset -ex\n{allow_root}\n{lines}"));
-    let submit = format!("timeout 300 sbatch --parsable {options} -o {name}.log {name}");
+    let submit = format!("timeout 120 sbatch --parsable {options} -o {name}.log {name}");
     let ran = cluster.shell(&format!("{submit} || {{ cat {name}.log >&2; false; }}"), 0);
     ran.stdout.trim().into()
 }
@@ -54,9 +54,9 @@ fn every_way_of_launching(cluster: &Cluster) {
             ways.push(directory);
         }
     }
-    // Both nodes are this machine, where the MPIs' shared memory would collide.
+    // Both nodes are this machine, where Open MPI's shared memory would collide.
     let apart = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
-        OMPI_MCA_mpi_yield_when_idle=1 MPIR_CVAR_NOLOCAL=1 UCX_TLS=tcp,self UCX_NET_DEVICES=lo";
+        OMPI_MCA_mpi_yield_when_idle=1";
     submit(cluster, "ways", &format!("--wait {ALLOCATION}"), &format!("{apart}\n{lines}"));
     for directory in ["by-n", "perfrig_probe_initial_4x1", "perfrig_probe_initial_4x1_2"] {
         assert_whole(&cluster.0, directory);
@@ -90,48 +90,45 @@ fn report_from_afar(cluster: &Cluster, directory: &str) -> Ran {
     cluster.shell(&format!("unshare --pid --fork --mount-proc {report}"), 0)
 }
 
-fn jobs_that_end_badly(cluster: &Cluster) {
-    let program = |trap: &str| format!("sh -c '{trap}; echo $PPID > $0.$SLURM_PROCID; sleep 300'");
-    let (deaf, plain) = (program(r#"trap "" TERM"#), program(":"));
-    let run = r#""$PERFRIG" run -o"#;
-    let jobs = [
-        ("timed-out", format!("srun {run} timed-out -- {plain} timed-out")),
-        ("killed", format!("{run} killed -- srun {deaf} killed")),
-        ("lost-rank", format!("srun {run} lost-rank -- {plain} lost-rank")),
-        ("lost-node", format!("srun {run} lost-node -- {deaf} lost-node")),
-    ];
+/// Starts a job whose ranks sleep, each after it has left its wrapper's id in `NAME.RANK`.
+fn start_sleeping(cluster: &Cluster, name: &str, launch: &str, on_term: &str) -> String {
+    let launch = launch.replace("RUN", &format!(r#""$PERFRIG" run --interval 0.2 -o {name} --"#));
+    let program =
+        format!("sh -c 'trap {on_term} TERM; echo $PPID > {name}.$SLURM_PROCID; sleep 300'");
     let options = format!("{ALLOCATION} --no-requeue");
-    let ids =
-        jobs.each_ref().map(|(name, line)| submit(cluster, &format!("{name}.sh"), &options, line));
-    for (name, _) in &jobs {
-        wait_until("all ranks have written", || {
-            let ran = cluster.0.perfrig("report --format json").arg(name).output().unwrap();
-            ran.status.success()
-                && Ran::from(ran).json()["program"]["wall_time"]["value"].as_f64() > Some(1.5)
-        });
-    }
-    assert_eq!(report_from_afar(cluster, "killed").json()["status"], "running");
-    let [timed_out, killed, lost_rank, _] = &ids;
-    cluster.shell(&format!("scontrol update job={timed_out} EndTime=now+1; scancel {killed}"), 0);
-    cluster.shell(&format!("kill -9 $(cat lost-rank.1); scancel {lost_rank}"), 0);
-    let await_end = |ids: &[String]| {
-        let queue = format!("squeue -h -j {} 2>/dev/null || true", ids.join(","));
-        wait_until("the jobs have ended", || cluster.shell(&queue, 0).stdout.is_empty());
+    let id = submit(cluster, &format!("{name}.sh"), &options, &format!("{launch} {program}"));
+    let has_rows = |rank| {
+        let journal = std::fs::read(cluster.0.path(&format!("{name}/journal/1.{rank}")));
+        journal.is_ok_and(|it| it.windows(7).any(|word| word == b"started"))
     };
-    await_end(&ids[..3]);
-    cluster.shell(
-        "kill -9 $(cat lost-node.2 lost-node.3); scontrol update node=n2 state=down reason=test",
-        0,
-    );
-    await_end(&ids[3..]);
+    wait_until("all ranks have written", || (0..4).all(has_rows));
+    id
+}
 
+fn await_end(cluster: &Cluster, ids: &[&str]) {
+    let queue = format!("squeue -h -j {} 2>/dev/null || true", ids.join(","));
+    wait_until("the jobs have ended", || cluster.shell(&queue, 0).stdout.is_empty());
+}
+
+fn jobs_that_end_badly(cluster: &Cluster, timed_out: &str) {
+    let killed = start_sleeping(cluster, "killed", "RUN srun", r#""""#);
+    let lost_rank = start_sleeping(cluster, "lost-rank", "srun RUN", "-");
+    let lost_node = start_sleeping(cluster, "lost-node", "srun RUN", "-");
+    assert_eq!(report_from_afar(cluster, "killed").json()["status"], "running");
+    cluster.shell(&format!("kill -9 $(cat lost-rank.1); scancel {killed} {lost_rank}"), 0);
+    await_end(cluster, &[&killed, &lost_rank, timed_out]);
+    cluster.shell("kill -9 $(cat lost-node.2 lost-node.3)", 0);
+    cluster.shell("scontrol update node=n2 state=down reason=test", 0);
+    await_end(cluster, &[&lost_node]);
+
+    assert_has(&cluster.shell("cat timed-out.sh.log", 0).stdout, "DUE TO TIME LIMIT");
     let timed_out = cluster.0.read_json("timed-out/experiment.json");
     assert_eq!(timed_out["status"], "complete");
     assert!(ranks(&timed_out).iter().all(|rank| rank["exit"]["signal"] == 15));
     for (name, gap) in [
         ("killed", "the record of ranks 0-3 on nodes n1, n2 stops before the end"),
         ("lost-rank", "the record of rank 1 on node n1 stops before the end"),
-        ("lost-node", "n2 stops before the end"),
+        ("lost-node", "the record of ranks 2-3 on node n2 stops before the end"),
     ] {
         assert_has(&report_from_afar(cluster, name).stderr, gap);
         assert_ne!(cluster.0.read_json(&format!("{name}/experiment.json"))["status"], "running");
@@ -146,7 +143,10 @@ fn two_nodes_give_one_experiment_however_the_job_starts_and_ends() {
     let mut build =
         cluster.0.shell(r#"cc -O1 -pthread -o probe "$0"/probe.c; cp "$0"/calls/ring.c ."#);
     build.arg(checkout().join("tests/programs")).expect(0);
+    // First, since Slurm looks at time limits only twice a minute.
+    let timed_out = start_sleeping(&cluster, "timed-out", "srun RUN", "-");
+    cluster.shell(&format!("scontrol update job={timed_out} EndTime=now+2seconds"), 0);
     every_way_of_launching(&cluster);
     arrays_and_steps_side_by_side(&cluster);
-    jobs_that_end_badly(&cluster);
+    jobs_that_end_badly(&cluster, &timed_out);
 }
