@@ -1,0 +1,152 @@
+//! One client's use of one counter: taking it, adding up its steps, and giving it back.
+//!
+//! A count register is never zeroed. Each sample adds the difference from the last, modulo the
+//! register's width, which is exact as long as less than one wrap lies between two samples.
+
+use std::time::{Duration, Instant};
+
+use crate::Fault;
+use crate::gate::{Field, Gate, Registers, Saved};
+use crate::model::{Circuit, Unit};
+use crate::protocol::{Counter, Domain, Total, Wish};
+
+/// The quickest wraps take 65 s (2^32 units of 2^-16 J at 1 kW) and 512 s (2^48 at `FASTEST`).
+const LONGEST_GAP: Duration = Duration::from_secs(60);
+/// The finest unit of energy for which that holds.
+const FINEST_UNIT: u8 = 16;
+/// Events in a second: over 100 in each cycle at 5 GHz.
+const FASTEST: u64 = 1 << 39;
+/// A socket's clock and energy advance many times in this time.
+const STANDSTILL: Duration = Duration::from_millis(100);
+
+/// A register's value, and when it was read.
+pub(crate) type Sample = (u64, Instant);
+
+pub(crate) struct Meter {
+    pub wish: Wish,
+    /// The first of the CPUs that share the counter.
+    pub home: u32,
+    circuit: Circuit,
+    /// The field that makes it count, and the bits in it that show it to be in use.
+    switch: Option<(Field, u64)>,
+    /// What taking it has changed, in the order in which that is put back.
+    saved: Vec<Saved>,
+    /// Set while it counts.
+    last: Option<Sample>,
+    ticks: u128,
+    time: Duration,
+}
+
+impl Meter {
+    pub fn new(wish: Wish, home: u32, circuit: Circuit) -> Result<Self, Fault> {
+        let (switch, saved) = (circuit.switch(wish.select)?, Vec::new());
+        Ok(Self { wish, home, circuit, switch, saved, last: None, ticks: 0, time: Duration::ZERO })
+    }
+
+    /// The field that taking it sets. A counter without one needs no owner.
+    pub fn setting(&self) -> Option<Field> {
+        self.switch.map(|(field, _)| field)
+    }
+
+    pub fn is_taken(&self) -> bool {
+        !self.saved.is_empty()
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.last.is_some()
+    }
+
+    /// Makes it count, and says whether it was taken from another tool. Call `give_back` even if
+    /// this fails.
+    pub fn take(&mut self, gate: &mut Gate<impl Registers>, force: bool) -> Result<bool, Fault> {
+        let cpu = self.wish.cpu;
+        if let Unit::EnergyIn(address) = self.circuit.unit {
+            let exponent = (gate.read(cpu, address)? >> 8 & 0x1f) as u8;
+            if !(1..=FINEST_UNIT).contains(&exponent) {
+                return Err(Fault::Dead);
+            }
+            self.circuit.unit = Unit::Energy(exponent);
+        }
+        let mut was_busy = false;
+        if let Some((field, in_use)) = self.switch {
+            was_busy = gate.read(cpu, field.address)? & in_use != 0;
+            if was_busy && !force {
+                return Err(Fault::Busy);
+            }
+            // The watchdog's count is its time to the next interrupt.
+            let has_count = was_busy && self.wish.counter != Counter::UncoreClock;
+            let count = has_count.then(|| gate.save_count(cpu, self.circuit.count)).transpose()?;
+            let control = gate.set(cpu, field)?;
+            self.saved.extend(count.into_iter().chain([control]));
+            self.saved.extend(self.circuit.needs.map(|it| gate.set(cpu, it)).transpose()?);
+        }
+        // A hypervisor may swallow writes.
+        if self.is_enabled(gate)? { Ok(was_busy) } else { Err(Fault::Dead) }
+    }
+
+    fn is_enabled(&self, gate: &mut Gate<impl Registers>) -> Result<bool, Fault> {
+        for field in self.setting().into_iter().chain(self.circuit.needs) {
+            if !gate.holds(self.wish.cpu, field)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads the count first, so that a change of the controls before that cannot be missed.
+    pub fn read(&self, gate: &mut Gate<impl Registers>) -> Result<u64, Fault> {
+        let value = gate.read(self.wish.cpu, self.circuit.count)? & self.width_mask();
+        if self.is_enabled(gate)? { Ok(value) } else { Err(Fault::Disturbed) }
+    }
+
+    fn width_mask(&self) -> u64 {
+        u64::MAX >> (64 - self.circuit.width)
+    }
+
+    /// The first sample after `take` only marks the start.
+    pub fn add(&mut self, (value, moment): Sample) -> Result<(), Fault> {
+        let Some((earlier, since)) = self.last.replace((value, moment)) else {
+            // What has counted since the boot is not 0.
+            return if self.switch.is_none() && value == 0 { Err(Fault::Dead) } else { Ok(()) };
+        };
+        let gap = moment.saturating_duration_since(since);
+        if gap > LONGEST_GAP && self.circuit.width < 64 {
+            return Err(Fault::MayHaveWrapped);
+        }
+        let step = value.wrapping_sub(earlier) & self.width_mask();
+        // Another tool has zeroed it, which looks like most of a wrap.
+        if step / FASTEST > gap.as_secs() {
+            return Err(Fault::Disturbed);
+        }
+        (self.ticks, self.time) = (self.ticks + u128::from(step), self.time + gap);
+        Ok(())
+    }
+
+    /// Puts back what `take` has changed, unless the counter has been reprogrammed since: then
+    /// it is someone else's.
+    pub fn give_back(&mut self, gate: &mut Gate<impl Registers>) -> Result<(), Fault> {
+        let saved = std::mem::take(&mut self.saved);
+        self.last = None;
+        match self.setting() {
+            Some(field) if !saved.is_empty() && gate.holds(self.wish.cpu, field)? => {
+                // All are tried, whichever fails.
+                let results: Vec<_> = saved.into_iter().map(|it| gate.restore(it)).collect();
+                results.into_iter().collect()
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn total(&self) -> Result<Total, Fault> {
+        let never_rests =
+            matches!(self.wish.counter, Counter::UncoreClock | Counter::Energy(Domain::Package));
+        if never_rests && self.ticks == 0 && self.time > STANDSTILL {
+            return Err(Fault::Dead);
+        }
+        let count = match self.circuit.unit {
+            Unit::Energy(exponent) => (self.ticks * 1_000_000) >> exponent,
+            _ => self.ticks,
+        };
+        Ok(Total { count: count.try_into().map_err(|_| Fault::MayHaveWrapped)?, time: self.time })
+    }
+}

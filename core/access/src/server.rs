@@ -1,0 +1,278 @@
+//! Serves all clients from one thread, and never waits for any of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use perfrig_machine::cpus;
+use perfrig_machine::topology::{Topology, online};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+use rustix::net::{
+    self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+
+use crate::cpuset::cpuset;
+use crate::log::Log;
+use crate::peer::{Peer, Process};
+use crate::protocol::{Greeting, MOST_BYTES, Request, Totals};
+use crate::{Broker, Fault, Model, Policy, Refusal, Registers, obstacle};
+
+/// Who is served.
+#[derive(Clone, Debug)]
+pub struct Admission {
+    /// Root, and the members of this group.
+    pub group: u32,
+    pub group_name: String,
+    pub most_clients: usize,
+    pub most_for_one_user: usize,
+}
+
+struct Visitor {
+    socket: OwnedFd,
+    uid: u32,
+    /// How the log names it.
+    label: String,
+    /// `None` for this process itself, which no cpuset binds.
+    process: Option<Process>,
+    cpuset: BTreeSet<u32>,
+}
+
+pub struct Server<R: Registers> {
+    /// The time between two looks at each counter and each client's cpuset.
+    pub poll_every: Duration,
+    sysroot: PathBuf,
+    broker: Broker<R>,
+    log: Log,
+    visitors: BTreeMap<u64, Visitor>,
+    arrivals: u64,
+}
+
+/// Makes a socket for [`Server::serve`].
+pub fn listen(path: &Path) -> io::Result<OwnedFd> {
+    let socket =
+        net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+    net::bind(&socket, &SocketAddrUnix::new(path)?)?;
+    net::listen(&socket, 1024)?;
+    Ok(socket)
+}
+
+fn send(socket: &OwnedFd, message: &[u8]) -> bool {
+    net::send(socket, message, SendFlags::DONTWAIT | SendFlags::NOSIGNAL).is_ok()
+}
+
+fn cpus_of(process: Option<&Process>, sysroot: &Path) -> Option<BTreeSet<u32>> {
+    match process {
+        Some(process) => cpuset(sysroot, str::from_utf8(&process.read("cgroup").ok()?).ok()?),
+        None => online(sysroot).ok(),
+    }
+}
+
+impl<R: Registers> Server<R> {
+    /// sysfs and the cgroups are read under `sysroot`. `log` gets one line at a time.
+    pub fn new(
+        (model, registers): (Model, R),
+        sysroot: &Path,
+        policy: Policy,
+        log: impl FnMut(&str) + Send + 'static,
+    ) -> Self {
+        Self {
+            poll_every: Duration::from_secs(5),
+            sysroot: sysroot.into(),
+            broker: Broker::new(model, registers, Topology::default(), policy),
+            log: Log::new(log),
+            visitors: BTreeMap::new(),
+            arrivals: 0,
+        }
+    }
+
+    /// Serves until `stop` is readable or closed, and then restores all registers.
+    pub fn serve(
+        mut self,
+        listener: BorrowedFd,
+        admission: &Admission,
+        stop: BorrowedFd,
+    ) -> io::Result<()> {
+        rustix::io::ioctl_fionbio(listener, true)?;
+        let mut due = Instant::now();
+        let ended = loop {
+            match self.turn(&[stop, listener], &mut due).as_deref() {
+                Ok([false, true]) => self.accept(listener, admission),
+                Ok([false, false]) => {}
+                Ok(_) => break Ok(()),
+                Err(error) => break Err(io::Error::from(*error)),
+            }
+        };
+        while let Some(client) = self.visitors.keys().next().copied() {
+            self.dismiss(client, "the daemon stops");
+        }
+        ended
+    }
+
+    /// Serves one client of this very process, until it hangs up.
+    pub(crate) fn serve_one(mut self, socket: OwnedFd) {
+        let cpuset = cpus_of(None, &self.sysroot).unwrap_or_default();
+        self.welcome(Visitor { socket, uid: 0, label: String::new(), process: None, cpuset });
+        let mut due = Instant::now();
+        while !self.visitors.is_empty() && self.turn(&[], &mut due).is_ok() {}
+    }
+
+    /// Answers one request of each client that has one, and says which of `others` are readable.
+    fn turn(&mut self, others: &[BorrowedFd], due: &mut Instant) -> Result<Vec<bool>, Errno> {
+        let sockets = self.visitors.values().map(|visitor| visitor.socket.as_fd());
+        let all = others.iter().copied().chain(sockets);
+        let mut polled: Vec<_> =
+            all.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
+        let left = Timespec::try_from(due.saturating_duration_since(Instant::now())).ok();
+        rustix::io::retry_on_intr(|| poll(&mut polled, left.as_ref()))?;
+        let mut ready: Vec<bool> = polled.iter().map(|it| !it.revents().is_empty()).collect();
+        let clients = self.visitors.keys().copied().zip(ready.split_off(others.len()));
+        for client in clients.filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>() {
+            self.attend(client, Self::answer);
+        }
+        if Instant::now() >= *due {
+            *due = Instant::now() + self.poll_every;
+            self.log.catch_up();
+            for client in self.visitors.keys().copied().collect::<Vec<_>>() {
+                self.attend(client, |server, client, visitor| {
+                    server.refresh(visitor)?;
+                    server.broker.poll(client, &visitor.cpuset, Instant::now());
+                    Ok(())
+                });
+            }
+        }
+        Ok(ready)
+    }
+
+    /// A client for which `step` fails is dismissed.
+    fn attend(
+        &mut self,
+        client: u64,
+        step: impl FnOnce(&mut Self, u64, &mut Visitor) -> Result<(), &'static str>,
+    ) {
+        let Some(mut visitor) = self.visitors.remove(&client) else { return };
+        let outcome = step(self, client, &mut visitor);
+        self.visitors.insert(client, visitor);
+        self.report_incidents();
+        outcome.unwrap_or_else(|why| self.dismiss(client, why));
+    }
+
+    fn refresh(&mut self, visitor: &mut Visitor) -> Result<(), &'static str> {
+        // A CPU that has come online belongs to a socket, which is then no longer whole without it.
+        if online(&self.sysroot).is_ok_and(|cpus| !cpus.iter().eq(&self.broker.topology.cpus)) {
+            self.broker.topology = Topology::read(&self.sysroot).unwrap_or_default();
+        }
+        let cpuset = cpus_of(visitor.process.as_ref(), &self.sysroot);
+        visitor.cpuset = cpuset.ok_or("its process or cpuset is gone")?;
+        Ok(())
+    }
+
+    fn answer(&mut self, client: u64, visitor: &mut Visitor) -> Result<(), &'static str> {
+        let mut message = Vec::with_capacity(MOST_BYTES);
+        let buffer = rustix::buffer::spare_capacity(&mut message);
+        match net::recv(&visitor.socket, buffer, RecvFlags::DONTWAIT | RecvFlags::TRUNC) {
+            Err(Errno::AGAIN | Errno::INTR) => return Ok(()),
+            Err(_) | Ok((_, 0)) => return Err("it has ended"),
+            Ok((taken, length)) if length > taken => return Err("its request is too long"),
+            Ok(_) => {}
+        }
+        let request = Request::decode(&message).ok_or("its request is malformed")?;
+        if matches!(request, Request::Open { .. } | Request::Start) {
+            self.refresh(visitor)?;
+        }
+        let totals = self.broker.answer(client, &visitor.cpuset, &request, Instant::now());
+        let totals = totals.ok_or("its request is out of order")?;
+        self.report_grant(&visitor.label, &request, &totals);
+        send(&visitor.socket, &totals.encode()).then_some(()).ok_or("it does not read its answers")
+    }
+
+    fn report_grant(&mut self, label: &str, request: &Request, totals: &Totals) {
+        let Request::Open { wishes, .. } = request else { return };
+        let mut outcomes: BTreeMap<Option<Fault>, (usize, BTreeSet<u32>)> = BTreeMap::new();
+        for (wish, total) in wishes.iter().zip(&totals.each) {
+            let (number, cpus) = outcomes.entry(total.err()).or_default();
+            *number += 1;
+            cpus.insert(wish.cpu);
+        }
+        for (fault, (number, cpus)) in outcomes {
+            let what = format!("{number} counters on CPUs {:.200}", cpus::format(&cpus));
+            (self.log.write)(&match fault {
+                None => format!("{label}: granted {what}"),
+                Some(fault) => format!("{label}: refused {what}: {}", fault.refusal().reason),
+            });
+        }
+    }
+
+    fn report_incidents(&mut self) {
+        for (client, incident) in std::mem::take(&mut self.broker.incidents) {
+            let label = self.visitors.get(&client).map_or("", |visitor| &visitor.label);
+            (self.log.write)(&format!("{label}: {incident}"));
+        }
+    }
+
+    fn dismiss(&mut self, client: u64, why: &str) {
+        self.broker.leave(client);
+        self.report_incidents();
+        if let Some(Visitor { label, .. }) = self.visitors.remove(&client) {
+            (self.log.write)(&format!("{label}: released, since {why}"));
+        }
+    }
+
+    fn accept(&mut self, listener: BorrowedFd, admission: &Admission) {
+        let Ok(socket) = net::accept_with(listener, SocketFlags::CLOEXEC) else { return };
+        let Ok(peer) = Peer::of(socket.as_fd()) else { return };
+        let label = format!("uid {} pid {}", peer.uid, peer.pid);
+        match self.examine(&peer, socket.as_fd(), admission) {
+            Ok((process, cpuset)) => {
+                self.welcome(Visitor {
+                    socket,
+                    uid: peer.uid,
+                    label,
+                    process: Some(process),
+                    cpuset,
+                });
+            }
+            Err(refusal) => {
+                self.log.turned_away(&format!("{label}: refused: {}", refusal.reason));
+                send(&socket, &Greeting::Refused(refusal).encode());
+            }
+        }
+    }
+
+    fn examine(
+        &self,
+        peer: &Peer,
+        socket: BorrowedFd,
+        Admission { group, group_name, most_clients, most_for_one_user }: &Admission,
+    ) -> Result<(Process, BTreeSet<u32>), Refusal> {
+        if peer.uid != 0 && !peer.is_member(socket, *group) {
+            return Err(Refusal::new(
+                format!("perfrig-accessd serves only the members of group {group_name}"),
+                format!("ask an administrator to add you to {group_name}, then log in again"),
+            ));
+        }
+        let own = self.visitors.values().filter(|visitor| visitor.uid == peer.uid).count();
+        if own >= *most_for_one_user || self.visitors.len() >= *most_clients {
+            let remedy = "try again when a measurement has ended";
+            return Err(Refusal::new("perfrig-accessd has too many clients", remedy));
+        }
+        let process = peer.process().ok();
+        let found = process.and_then(|it| Some((cpus_of(Some(&it), &self.sysroot)?, it)));
+        found.map(|(cpuset, process)| (process, cpuset)).ok_or_else(|| {
+            let remedy = "it must see your process in /proc, and its cgroup in /sys/fs/cgroup";
+            Refusal::new("perfrig-accessd cannot find your cpuset", remedy)
+        })
+    }
+
+    fn welcome(&mut self, visitor: Visitor) {
+        let unknown = self.broker.model.known.is_none().then_some(Fault::UnknownModel);
+        let obstacle = obstacle(&self.sysroot).or(unknown);
+        let energy_interval = self.broker.policy.energy_interval;
+        if send(&visitor.socket, &Greeting::Welcome { energy_interval, obstacle }.encode()) {
+            self.arrivals += 1;
+            self.visitors.insert(self.arrivals, visitor);
+        }
+    }
+}
