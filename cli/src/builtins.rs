@@ -16,3 +16,5 @@ use perfrig_strategy_finetuned as _;
 use perfrig_strategy_initial as _;
 
 pub const DEFAULT_STRATEGY: &str = "initial";
+/// The one that LIKWID's `-M` and `-f` are for.
+pub const REGISTER_BACKEND: &str = "msr";

@@ -1,5 +1,6 @@
 //! The `perfrig` command: it parses, calls a library and prints.
 
+mod access_flags;
 mod builtins;
 mod commands;
 mod dry_run;

@@ -58,6 +58,7 @@ impl Script {
         let mut flags: Vec<(&str, OsString)> = vec![
             ("interval", settings.base.interval.to_string().into()),
             ("without", self.without.join(",").into()),
+            ("backend", settings.backend.clone().unwrap_or_default().into()),
             ("sysroot", settings.sysroot.as_os_str().into()),
         ];
         let launcher: Vec<_> = settings.launcher.iter().map(|word| word.as_os_str()).collect();

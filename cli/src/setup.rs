@@ -15,6 +15,10 @@ pub struct Setup {
     #[arg(long, value_name = "PLUGIN,...", value_delimiter = ',')]
     without: Option<Vec<String>>,
 
+    /// The backend that counts the -g groups; '' takes the usual one for this processor
+    #[arg(long, value_name = "NAME", env = "PERFRIG_BACKEND")]
+    pub backend: Option<String>,
+
     /// Read the node's /sys and /proc under this directory
     #[arg(long, value_name = "DIR", env = "PERFRIG_SYSROOT", default_value = "/")]
     sysroot: PathBuf,
@@ -63,6 +67,13 @@ impl Setup {
             ))
         })?;
 
+        let origin = if self.backend.is_some() { "--backend" } else { "'backend' in config.toml" };
+        let backend = self.backend.or(defaults.backend).map(|it| it.trim().to_ascii_lowercase());
+        let backend = backend.filter(|name| !name.is_empty());
+        if let Some(Err(unknown)) = backend.as_ref().map(|name| plugins.processor_backend(name)) {
+            return Err(Error::Usage(format!("{origin}: {unknown}")));
+        }
+
         let mut base = plugins.default_pass(&without);
         base.interval = defaults.interval.unwrap_or(base.interval);
         let assignments = [defaults.assignments, self.set, flags].concat();
@@ -70,7 +81,14 @@ impl Setup {
         let launcher =
             defaults.launcher.iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect();
         Ok((
-            Settings { base, sysroot: sysroot.into(), launcher, options, ..Settings::default() },
+            Settings {
+                base,
+                sysroot: sysroot.into(),
+                launcher,
+                backend,
+                options,
+                ..Settings::default()
+            },
             without,
         ))
     }

@@ -51,6 +51,12 @@ pub trait Backend: Send + 'static {
     fn set_counting(&mut self, _counting: bool) -> Result<()> {
         Err(Error::unsupported())
     }
+
+    /// After `watch`: one CPU's counts of the [`Event::indirect`] events, each with its `seconds`.
+    /// Those that it shares with other CPUs come only with `shared`. A marker waits for this.
+    fn read_cpu(&mut self, _cpu: u32, _shared: bool) -> Result<Vec<Count>> {
+        Err(Error::unsupported())
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -98,6 +104,9 @@ pub struct Event {
     /// It is absent because its unit, such as a memory channel, does not exist. Formulas see 0.
     #[serde(skip_serializing_if = "is_default")]
     pub unfitted: bool,
+    /// Only its backend can read it. perfrig takes no more from `perf` than whom it serves.
+    #[serde(skip_serializing_if = "is_default")]
+    pub indirect: bool,
 }
 
 impl Event {
@@ -156,6 +165,7 @@ impl Group {
     /// kind of core, and its counts add up.
     pub fn thread_events(&self) -> impl Iterator<Item = (&Event, &PerfEvent)> {
         let present = self.events.iter().filter(|it| it.absent.is_none() && !it.is_shared());
+        let present = present.filter(|it| !it.indirect);
         present.flat_map(|event| event.perf.iter().map(move |perf| (event, perf)))
     }
 }

@@ -23,6 +23,8 @@ pub struct Description {
     pub groups: Option<Vec<Group>>,
     /// Whether its backend counts on devices, such as GPUs, and not on the processor.
     pub counts_devices: bool,
+    /// Whether its backend answers for the processor only when the user or the site names it.
+    pub only_when_named: bool,
     /// Whether it is a strategy.
     pub strategy: bool,
     /// Whether its strategy is told which counter groups can be counted.
@@ -102,6 +104,12 @@ impl Plugin {
     /// the backend's counts and its first [`crate::Breakdown`].
     pub fn counts_devices(mut self) -> Self {
         self.description.counts_devices = true;
+        self
+    }
+
+    /// Has its backend answer for the processor only when `--backend` or a settings file names it.
+    pub fn only_when_named(mut self) -> Self {
+        self.description.only_when_named = true;
         self
     }
 

@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::counters::explain;
 use super::run::failure;
+use crate::access_flags::AccessFlags;
 use crate::output::{self, Failure, Format};
 use crate::placement::{self, parse_time, usage};
 use crate::setup::Setup;
@@ -32,13 +33,8 @@ pub struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Format,
 
-    /// Accepted for LIKWID's sake: access is through perf_event
-    #[arg(short = 'M', hide = true, value_parser = ["0", "1"])]
-    access: Option<String>,
-
-    /// Accepted for LIKWID's sake
-    #[arg(short = 'V', long, hide = true)]
-    verbose: Option<u8>,
+    #[command(flatten)]
+    access: AccessFlags,
 
     #[command(flatten)]
     setup: Setup,
@@ -57,8 +53,9 @@ struct Domain {
     watts: f64,
 }
 
-pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8, Failure> {
-    let (settings, without) = args.setup.resolve(Vec::new(), plugins, warnings)?;
+pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8, Failure> {
+    let flags = args.access.apply(&mut args.setup);
+    let (settings, without) = args.setup.resolve(flags, plugins, warnings)?;
     let sysroot = settings.sysroot.as_path();
     let (topology, usable) = (placement::topology(sysroot)?, placement::usable(sysroot)?);
     let first_cpu = |socket: u32| {
@@ -119,7 +116,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8, Fai
         text += RULE;
     }
     let mut notes = explain(&[section]);
-    notes.extend(tally.failure.clone());
+    notes.extend(tally.failure.iter().chain(&counted.remarks.notes).cloned());
     notes.extend(
         is_partial.then(|| {
             "each figure is that of one die; 'perfrig counters -g ENERGY' shows all".into()

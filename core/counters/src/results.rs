@@ -13,30 +13,42 @@ pub(crate) const TIME_SUFFIX: &str = "_TIME";
 const NEGLIGIBLE_NANOSECONDS: u64 = 100_000;
 
 /// The count for a reading, with its coverage if the counter was shared.
+///
+/// An indirect event's samples may lag, so that they cover more than the time or less.
 pub fn count_of(event: &Event, reading: Reading) -> Count {
     let Reading { count, enabled, running } = reading;
-    if running == 0 && enabled > 0 {
+    let coverage = running as f64 / enabled as f64;
+    if event.indirect && coverage < 1e-3 {
+        return Count::absent(event, NOT_SAMPLED);
+    } else if running == 0 && enabled > 0 {
         return Count::absent(event, "no counter was free for it; count fewer events at once");
     }
     let mut count = Count::new(event, count);
-    let is_shared = enabled.saturating_sub(running) > NEGLIGIBLE_NANOSECONDS;
-    count.coverage = Some(running as f64 / enabled as f64).filter(|it| is_shared && *it < 0.9995);
+    let differs = event.indirect || enabled.saturating_sub(running) > NEGLIGIBLE_NANOSECONDS;
+    count.coverage = Some(coverage).filter(|it| differs && (it - 1.0).abs() > 0.0005);
     count.seconds = Some(enabled as f64 * 1e-9);
     count.caveat.clone_from(&event.caveat);
     count
 }
 
+/// Why an indirect event that has covered none of the time is absent.
+pub const NOT_SAMPLED: &str = "the site does not let it be read twice in so short a time";
+
+/// The reading behind a running total. One that is absent for a coverage of 0 has one too.
+pub fn reading_of(count: &Count) -> Option<Reading> {
+    let (enabled, coverage) = (count.seconds? * 1e9, count.coverage.unwrap_or(1.0));
+    let count = count.raw.or((coverage == 0.0).then_some(0))?;
+    Some(Reading { count, enabled: enabled as u64, running: (enabled * coverage) as u64 })
+}
+
 /// What was counted between two readings.
 pub fn between(event: &Event, earlier: &Count, later: &Count) -> Count {
-    let reading = |count: &Count| {
-        let enabled = count.seconds? * 1e9;
-        Some((count.raw?, enabled as u64, (enabled * count.coverage.unwrap_or(1.0)) as u64))
-    };
-    let (Some(before), Some(after)) = (reading(earlier), reading(later)) else {
+    let (Some(before), Some(after)) = (reading_of(earlier), reading_of(later)) else {
         return later.clone();
     };
-    let (count, enabled) = (after.0.saturating_sub(before.0), after.1.saturating_sub(before.1));
-    let running = after.2.saturating_sub(before.2);
+    let count = after.count.saturating_sub(before.count);
+    let enabled = after.enabled.saturating_sub(before.enabled);
+    let running = after.running.saturating_sub(before.running);
     let mut count = count_of(event, Reading { count, enabled, running });
     (count.instance, count.scope) = (later.instance, later.scope);
     count

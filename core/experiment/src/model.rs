@@ -105,6 +105,9 @@ pub struct Settings {
     /// How many call paths a rank may have, counted over its threads. `None` for the default.
     #[serde(default)]
     pub path_limit: Option<u64>,
+    /// The backend that answers for the processor. `None` for the first that serves it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<String>,
     /// By plugin.
     pub options: BTreeMap<String, Options>,
 }

@@ -83,11 +83,15 @@ static int open_event(struct slot *slot, int leader)
     };
     if (follows && slot->type != PERF_TYPE_SOFTWARE)
         attributes.config1 |= direct_access_bit();
-    int low = syscall(SYS_perf_event_open, &attributes, follows ? 0 : -1, (int)slot->cpu, leader,
-                      PERF_FLAG_FD_CLOEXEC);
+    return out_of_the_way(syscall(SYS_perf_event_open, &attributes, follows ? 0 : -1,
+                                  (int)slot->cpu, leader, PERF_FLAG_FD_CLOEXEC));
+}
+
+/* A program may count on the low numbers, or close and reuse them. */
+int out_of_the_way(int low)
+{
     if (low < 0)
         return -1;
-    /* Out of the way of a program that counts on the low numbers, or closes and reuses them. */
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     int high = fcntl(low, F_DUPFD_CLOEXEC, limit.rlim_cur < 1024 ? (int)limit.rlim_cur / 4 : 256);
@@ -127,7 +131,7 @@ struct counters *counters_open(struct slot *slots, unsigned count)
     for (unsigned number = 0; counters && number < count; number++) {
         struct slot *slot = &slots[number];
         unsigned at = 0;
-        if (slot->cpu >= 0)
+        if (slot->cpu >= 0 || slot->type == RELAYED)
             continue;
         while (at < counters->length && !join(&counters->chains[at], slot, number))
             at++;

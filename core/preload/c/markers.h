@@ -6,6 +6,9 @@
 #define CLAIMS 65536
 #define CPU_WORDS 128
 #define MOST_SLOTS 8192
+#define MOST_ANSWERS 64
+/* As a slot's type, it says that perfrig reads the counter. */
+#define RELAYED UINT64_MAX
 
 enum problem { TOO_MANY = 1, BAD_NAME = 2, NOT_STARTED = 4 };
 
@@ -41,6 +44,7 @@ struct record {
 /* The groups, the slots and the records follow it. */
 struct header {
     uint64_t magic, groups, slots, record_size, capacity, used, problems;
+    char relay[8]; /* the abstract name of perfrig's socket */
     uint64_t claims[CLAIMS];
 };
 
@@ -59,6 +63,25 @@ void counters_close(struct counters *, int after_fork);
 /* A socket's counter, or -1. */
 int shared_open(struct slot *);
 int shared_read(int descriptor, struct reading *);
+
+/* Moves a descriptor to a high number, or gives -1. */
+int out_of_the_way(int descriptor);
+
+struct question {
+    uint32_t group, cpu, shared, is_start;
+};
+
+struct answer {
+    uint64_t slot; /* within the group */
+    struct reading reading;
+};
+
+/* A thread's connection to perfrig, or -1. */
+int relay_open(const struct header *);
+/* Gives the number of answers. A slot that could not be read has none. */
+unsigned relay_ask(int relay, const struct question *, struct answer answers[MOST_ANSWERS]);
+/* The only CPU on which this thread may run, or -1. */
+int pinned_cpu(void);
 
 /* Each gives 0 or a negative errno, and does nothing unless perfrig is measuring. */
 int region_register(const char *name);

@@ -21,11 +21,14 @@ struct region {
     uint64_t hash, group, depth, started, is_valid;
     unsigned shared;  /* how many sockets' counters it reads */
     int *descriptors; /* theirs, by slot; -1 elsewhere */
+    /* Whether perfrig reads any counters for it, and any of a socket; the CPU at its start. */
+    int is_relayed, relays_shared, pinned;
     struct reading start[];
 };
 
 struct thread {
     uint64_t cpu;
+    int relay; /* its descriptor, or 0 before the first use */
     struct region *buckets[BUCKETS];
     struct {
         struct counters *counters;
@@ -50,6 +53,8 @@ static int complain(enum problem problem, int error)
 static void forget(struct thread *thread, int after_fork)
 {
     self = 0;
+    if (thread->relay > 0)
+        close(thread->relay);
     for (unsigned group = 0; group < header->groups; group++)
         if (thread->groups[group].counters)
             counters_close(thread->groups[group].counters, after_fork);
@@ -170,8 +175,14 @@ static void choose_slots(struct region *region)
     for (unsigned at = 0; at < group->slots; at++) {
         struct slot *slot = &slots[group->first_slot + at];
         region->descriptors[at] = -1;
-        if (slot->cpu >= 0 && slot->serves[self->cpu / 64] >> self->cpu % 64 & 1 &&
-            claim((region->hash + (group->first_slot + at) * 0x9e3779b97f4a7c15u) | 1ull << 63))
+        int is_claimed = slot->cpu >= 0 && slot->serves[self->cpu / 64] >> self->cpu % 64 & 1 &&
+            claim((region->hash + (group->first_slot + at) * 0x9e3779b97f4a7c15u) | 1ull << 63);
+        if (slot->type == RELAYED) {
+            region->is_relayed |= region->record->slots[at].measured = is_claimed || slot->cpu < 0;
+            region->relays_shared |= is_claimed;
+            continue;
+        }
+        if (is_claimed)
             region->descriptors[at] = shared_descriptor(group->first_slot + at);
         region->shared += region->descriptors[at] >= 0;
         region->record->slots[at].measured =
@@ -207,6 +218,34 @@ static int read_shared(struct region *region, struct reading *by_slot)
     return good;
 }
 
+/* Such a counter counts for a CPU, so it is a thread's only while that cannot leave the CPU. */
+static void read_relayed(struct region *region, struct reading *by_slot, int is_start)
+{
+    int saved_errno = errno, cpu = pinned_cpu();
+    region->pinned = is_start || cpu == region->pinned ? cpu : -1;
+    if (!self->relay)
+        self->relay = relay_open(header);
+    struct question question = {region->group, cpu < 0 ? self->cpu : (unsigned)cpu,
+                                region->relays_shared, is_start};
+    struct answer answers[MOST_ANSWERS];
+    unsigned count = relay_ask(self->relay, &question, answers);
+    for (unsigned at = 0; at < groups[region->group].slots; at++) {
+        struct slot *slot = &slots[groups[region->group].first_slot + at];
+        if (slot->type != RELAYED || !region->record->slots[at].measured)
+            continue;
+        unsigned found = 0;
+        while (found < count && answers[found].slot != at)
+            found++;
+        if (found < count && slot->cpu < 0 && region->pinned < 0) {
+            slot->error = EXDEV;
+            found = count;
+        }
+        if ((region->record->slots[at].measured = found < count))
+            by_slot[at] = answers[found].reading;
+    }
+    errno = saved_errno;
+}
+
 /* Groups that no open region needs give up their counters. */
 static void take_turn(uint64_t wanted)
 {
@@ -233,6 +272,8 @@ int region_start(const char *name)
     self->groups[region->group].open_regions++;
     region->record->is_open = 1;
     region->is_valid = read_shared(region, region->start);
+    if (region->is_relayed)
+        read_relayed(region, region->start, 1);
     region->started = now();
     region->is_valid &= counters_read(self->groups[region->group].counters, region->start);
     return 0;
@@ -249,6 +290,8 @@ int region_stop(const char *name)
     struct reading end[count + 1];
     int is_valid = counters_read(self->groups[region->group].counters, end) & region->is_valid;
     uint64_t elapsed = now() - region->started;
+    if (region->is_relayed)
+        read_relayed(region, end, 0);
     is_valid &= read_shared(region, end);
     struct record *record = region->record;
     for (unsigned at = 0; at < count; at++) {
@@ -260,7 +303,10 @@ int region_stop(const char *name)
         uint64_t enabled = is_timed ? to->enabled - from->enabled : elapsed;
         sum->count += to->count - from->count;
         sum->enabled += enabled;
-        sum->running += lost < enabled ? enabled - lost : 0;
+        if (region->is_relayed && slots[groups[region->group].first_slot + at].type == RELAYED)
+            sum->running += to->running > from->running ? to->running - from->running : 0;
+        else
+            sum->running += lost < enabled ? enabled - lost : 0;
     }
     record->nanoseconds += elapsed;
     record->calls++;

@@ -54,16 +54,18 @@ static double value_of(const struct record *record, const struct slot *slots, un
                        uint64_t event)
 {
     double sum = 0, enabled = 0, running = 0, whole = 1;
+    int may_lag = 0;
     for (unsigned at = 0; at < count; at++)
         if (slots[at].event == event && record->slots[at].measured) {
             const struct reading *reading = &record->slots[at].sum;
             sum += reading->count * slots[at].scale;
+            may_lag = slots[at].type == RELAYED;
             running += reading->running;
             enabled = reading->enabled > enabled ? reading->enabled : enabled;
             if (slots[at].share_of >= 0)
                 whole = value_of(record, slots, count, slots[at].share_of);
         }
-    return running > 0 ? sum * (enabled > running ? enabled / running : 1) / whole : NAN;
+    return running > 0 ? sum * (enabled > running || may_lag ? enabled / running : 1) / whole : NAN;
 }
 
 void likwid_markerGetRegion(const char *name, int *length, double *events, double *time, int *calls)

@@ -1,6 +1,7 @@
 //! The libraries for markers and pinning that perfrig carries, and loads into a program.
 
 mod markers;
+mod relay;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -10,6 +11,7 @@ use std::os::fd::AsRawFd;
 
 pub use markers::{Marked, Markers, Region};
 use perfrig_sdk::OsText;
+pub use relay::Question;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 static MARKERS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/markers.so"));

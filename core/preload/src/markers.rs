@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileExt;
+use std::time::Duration;
 
-use perfrig_counters::results::{Column, count_of};
+use perfrig_counters::results::{Column, count_of, reading_of};
 use perfrig_counters::{Reading, explain_event};
 use perfrig_sdk::{Count, Event, Group, PerfEvent, Scope};
+
+use crate::relay::{Question, Relay};
 
 const MAGIC: u64 = 0x7065_7266_7269_6731;
 const MOST_GROUPS: usize = 64;
@@ -15,8 +19,9 @@ const MOST_SLOTS: usize = 8192;
 const MOST_RECORDS: usize = 32_768;
 
 // Sizes and places, in words.
-const HEADER: usize = 7 + 65_536;
+const HEADER: usize = 8 + 65_536;
 const USED: usize = 5;
+const RELAY: usize = 7;
 const GROUP: usize = 3;
 const SLOT_ERROR: usize = 11;
 const CPU_WORDS: usize = 128;
@@ -32,9 +37,17 @@ const PROBLEMS: [&str; 3] = [
     "a region was stopped that its thread had not started",
 ];
 
+const NOT_PINNED: &str = "its counter belongs to a CPU, and the thread was not kept on one; use -C";
+const NOT_WATCHED: &str =
+    "the thread's CPU is not among those measured, or it could not reach perfrig";
+
 pub struct Markers {
     pub(crate) memory: File,
     groups: Vec<Group>,
+    /// Set if there are indirect events, until they have been served.
+    relay: Option<Relay>,
+    /// Why an indirect event had no count, by group, event and CPU.
+    failures: BTreeMap<(usize, usize, u32), String>,
 }
 
 /// One region under one group, with a column for each thread that has passed through it.
@@ -64,7 +77,8 @@ fn slots(group: &Group) -> Vec<(usize, &Event, &PerfEvent)> {
 
 fn slot_words(group: &Group, (at, event, perf): (usize, &Event, &PerfEvent)) -> Vec<u64> {
     let leader = group.events.iter().position(|it| event.share_of.as_ref() == Some(&it.counter));
-    let mut words = vec![at as u64, perf.pmu_type.into(), perf.config, perf.config1, perf.config2];
+    let kind = if event.indirect { u64::MAX } else { perf.pmu_type.into() };
+    let mut words = vec![at as u64, kind, perf.config, perf.config1, perf.config2];
     words.extend([perf.exclude_kernel, perf.exclude_hv].map(u64::from));
     words.push(perf.cpu.map_or(u64::MAX, u64::from));
     words.push(leader.map_or(u64::MAX, |at| at as u64));
@@ -79,7 +93,8 @@ fn slot_words(group: &Group, (at, event, perf): (usize, &Event, &PerfEvent)) -> 
 
 impl Markers {
     pub fn new(groups: &[Group]) -> io::Result<Self> {
-        let markers = Self { memory: crate::anonymous_file()?, groups: groups.into() };
+        let (memory, failures) = (crate::anonymous_file()?, BTreeMap::new());
+        let mut markers = Self { memory, groups: groups.into(), relay: None, failures };
         let (mut table, mut all, mut count) = (Vec::new(), Vec::new(), 0);
         for group in groups {
             let slots = slots(group);
@@ -96,7 +111,41 @@ impl Markers {
         let sizes = [groups.len(), count, 8 * size, MOST_RECORDS].map(|it| it as u64);
         markers.write(0, &[&[MAGIC], &sizes[..]].concat())?;
         markers.write(HEADER, &[table, all].concat())?;
+        if groups.iter().flat_map(|group| &group.events).any(|event| event.indirect) {
+            let (relay, name) = Relay::open()?;
+            markers.write(RELAY, &[u64::from_ne_bytes(name)])?;
+            markers.relay = Some(relay);
+        }
         Ok(markers)
+    }
+
+    /// Gives the program its indirect events, until `end` is closed. `read` gives a CPU's counts,
+    /// and the time for which other groups have had the counters.
+    pub fn serve(
+        &mut self,
+        end: BorrowedFd,
+        mut read: impl FnMut(Question) -> Option<(Vec<Count>, Duration)>,
+    ) -> io::Result<()> {
+        let Some(relay) = self.relay.take() else { return Ok(()) };
+        let slots: Vec<_> = self.groups.iter().map(slots).collect();
+        relay.serve(end, |question @ Question { group, cpu, .. }| {
+            let (Some(slots), Some((counts, paused))) = (slots.get(group), read(question)) else {
+                return Vec::new();
+            };
+            let mut words = Vec::new();
+            for (slot, (at, event, _)) in (0..).zip(slots).filter(|it| it.1.2.serves(cpu)) {
+                let Some(count) = counts.iter().find(|it| it.counter == event.counter) else {
+                    continue;
+                };
+                if let Some(Reading { count, enabled, running }) = reading_of(count) {
+                    words.extend([slot, count, enabled + paused.as_nanos() as u64, running]);
+                } else {
+                    self.failures
+                        .insert((group, *at, cpu), count.caveat.clone().unwrap_or_default());
+                }
+            }
+            words
+        })
     }
 
     fn first_slot(&self, group: usize) -> usize {
@@ -149,8 +198,10 @@ impl Markers {
             if calls == 0 || group >= self.groups.len() {
                 continue;
             }
-            let counts =
-                counts(&self.groups[group], &record[RECORD_HEAD..], &errors[group], cpu as u32);
+            let failure =
+                |event| self.failures.get(&(group, event, cpu as u32)).map(String::as_str);
+            let (words, errors) = (&record[RECORD_HEAD..], &errors[group]);
+            let counts = counts(&self.groups[group], words, errors, failure, cpu as u32);
             let seconds = nanoseconds as f64 * 1e-9;
             let at = *places.entry((name.clone(), group)).or_insert_with(|| {
                 marked.regions.push(Region { name, group, columns: Vec::new() });
@@ -169,7 +220,13 @@ impl Markers {
 }
 
 /// A socket's counter that another thread has read gives no count.
-fn counts(group: &Group, words: &[u64], errors: &[i32], cpu: u32) -> Vec<Count> {
+fn counts<'a>(
+    group: &Group,
+    words: &[u64],
+    errors: &[i32],
+    failure: impl Fn(usize) -> Option<&'a str>,
+    cpu: u32,
+) -> Vec<Count> {
     let slots = slots(group);
     let count = |(at, event): (usize, &Event)| {
         if event.gauge {
@@ -184,6 +241,10 @@ fn counts(group: &Group, words: &[u64], errors: &[i32], cpu: u32) -> Vec<Count> 
                 sum.count = sum.count.wrapping_add(count);
                 sum.running = sum.running.saturating_add(running);
                 sum.enabled = sum.enabled.max(enabled);
+            } else if event.indirect && perf.serves(cpu) {
+                let own = if *error != 0 { NOT_PINNED } else { NOT_WATCHED };
+                let why = failure(at).or(perf.cpu.is_none().then_some(own));
+                return why.map(|why| Count::absent(event, why));
             } else if *error != 0 && (perf.cpu.is_none() || perf.serves(cpu)) {
                 let error = io::Error::from_raw_os_error(*error);
                 let why = explain_event(&error, perf, perf.cpu.is_some());

@@ -4,4 +4,4 @@ mod document;
 mod words;
 
 pub use document::{Document, Entry, read_text};
-pub use words::{INTERVALS, parse_interval, parse_size, suggest};
+pub use words::{INTERVALS, likely, parse_interval, parse_size, suggest};

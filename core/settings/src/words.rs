@@ -31,15 +31,21 @@ pub fn parse_size(text: &str) -> Option<u64> {
     (0.0..1e18).contains(&bytes).then_some(bytes as u64)
 }
 
+/// Ends a message about an unknown name with the likely one, if there is one.
+pub fn likely<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    let unknown: String = unknown.to_lowercase().chars().take(100).collect();
+    let rated = known.into_iter().map(|name| (strsim::jaro(&unknown, &name.to_lowercase()), name));
+    let (likeness, best) = rated.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.8).then(|| format!("did you mean '{best}'?"))
+}
+
 /// Ends a message about an unknown name: the likely one, or all of them.
 pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let likeness = |name: &&str| strsim::jaro(&unknown.to_lowercase(), &name.to_lowercase());
-    match known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(best) if likeness(&best) > 0.8 => format!("did you mean '{best}'?"),
-        Some(_) => format!("the choices are: {}", known.join(", ")),
-        None => "there are none".into(),
-    }
+    likely(unknown, known.iter().copied()).unwrap_or_else(|| match known[..] {
+        [] => "there are none".into(),
+        _ => format!("the choices are: {}", known.join(", ")),
+    })
 }
 
 #[cfg(test)]

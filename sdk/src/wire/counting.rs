@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
 use super::{Connection, Request};
-use crate::{Backend, Catalog, Error, Group, Hardware, Remarks, Result, Target};
+use crate::{Backend, Catalog, Count, Error, Group, Hardware, Remarks, Result, Target};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "about", rename_all = "snake_case")]
@@ -21,6 +21,10 @@ pub(super) enum Question {
     SetCounting {
         counting: bool,
     },
+    ReadCpu {
+        cpu: u32,
+        shared: bool,
+    },
     #[serde(other)]
     Unknown,
 }
@@ -33,6 +37,7 @@ impl Question {
             Self::Resolve { request } => to_value(backend.resolve(&request)?),
             Self::Watch { group, target } => to_value(backend.watch(&group, &target, remarks)?),
             Self::SetCounting { counting } => to_value(backend.set_counting(counting)?),
+            Self::ReadCpu { cpu, shared } => to_value(backend.read_cpu(cpu, shared)?),
             Self::Unknown => return Err(Error::unsupported()),
         }?)
     }
@@ -53,6 +58,10 @@ impl Connection {
 
     pub fn watch(&mut self, group: Group, target: Target) -> Result<()> {
         self.ask(&Request::Counting { question: Question::Watch { group, target } })
+    }
+
+    pub fn read_cpu(&mut self, cpu: u32, shared: bool) -> Result<Vec<Count>> {
+        self.ask(&Request::Counting { question: Question::ReadCpu { cpu, shared } })
     }
 
     pub fn set_counting(&mut self, counting: bool) -> Result<()> {

@@ -25,7 +25,7 @@ fn faults_on_all_cpus_agree_with_perf_and_with_run() {
     }
     assert_has(
         &sandbox.perfrig("run -g SOFTWAR -- true").expect(2).stderr,
-        "did you mean SOFTWARE?",
+        "did you mean 'SOFTWARE'?",
     );
 }
 

@@ -108,13 +108,17 @@ fn programming(number: usize, group: &Group, is_foreign: bool) -> String {
             if let Some(perf) = perf {
                 let extra = [("config1", perf.config1), ("config2", perf.config2)];
                 remarks.extend(
-                    extra.iter().filter(|it| it.1 != 0).map(|it| format!("{}={:#x}", it.0, it.1)),
+                    extra
+                        .iter()
+                        .filter(|it| it.1 != 0 && !event.indirect)
+                        .map(|it| format!("{}={:#x}", it.0, it.1)),
                 );
                 remarks.extend(perf.exclude_kernel.then(|| "user mode".into()));
                 let serves = cpus::format(&perf.serves.iter().copied().collect());
                 remarks.extend((!serves.is_empty()).then(|| format!("for CPUs {serves}")));
             }
-            let is_generic = event.help.starts_with("generic=");
+            remarks.extend(event.indirect.then(|| "read by the backend".into()));
+            let is_generic = event.help.starts_with("generic=") && !event.indirect;
             remarks.extend(is_generic.then(|| "generic event".into()));
             remarks.extend(
                 (perf.is_none() && event.help.contains("alias="))
@@ -123,8 +127,9 @@ fn programming(number: usize, group: &Group, is_foreign: bool) -> String {
             remarks.extend(event.caveat.clone());
             remarks
                 .extend(event.absent.as_ref().filter(|_| !is_foreign).map(|it| it.reason().into()));
-            let pmu_type =
-                perf.filter(|_| event.absent.is_none()).map(|it| it.pmu_type.to_string());
+            let pmu_type = perf
+                .filter(|_| event.absent.is_none() && !event.indirect)
+                .map(|it| it.pmu_type.to_string());
             let config = perf.map(|it| format!("{:#x}", it.config));
             let [pmu_type, config] = [pmu_type, config].map(|it| it.unwrap_or("-".into()));
             let counter = format!("{}{}", event.counter, event.options);

@@ -1,11 +1,12 @@
 //! Counts, and prints the results.
 
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use perfrig_counters::results::{Column, between};
 use perfrig_counters::tables::{self, RULE, Section};
-use perfrig_host::counting::{Plan, Processor, Tally, count};
-use perfrig_preload::{Markers, Preload};
+use perfrig_host::counting::{Counted, Plan, Processor, Tally, count, count_on_demand};
+use perfrig_preload::{Markers, Preload, Question};
 use perfrig_sdk::{Count, Group, Hardware};
 use serde_json::json;
 
@@ -86,6 +87,34 @@ fn tables(args: &Args, sink: &Sink, hardware: &Hardware, sections: &[Section]) -
     rule.to_owned() + &shown.map(show).collect::<String>()
 }
 
+/// A marked program opens its own counters, and asks for those that only the backend can read.
+fn count_marked(
+    processor: &Processor,
+    groups: &[Group],
+    plan: &Plan,
+    markers: &mut Markers,
+) -> Result<Counted, perfrig_host::Error> {
+    let mut indirect = groups.to_vec();
+    indirect.iter_mut().for_each(|group| group.events.retain(|event| event.indirect));
+    if indirect.iter().all(|group| group.events.is_empty()) {
+        return count(None, plan, &mut |_, _, _| {});
+    }
+    let mut served = Ok(());
+    let mut counted = count_on_demand((processor, &indirect), plan, &mut |turns, end| {
+        served = markers.serve(end.as_fd(), |Question { group, cpu, shared, is_start }| {
+            if is_start {
+                turns.switch_to(group);
+            }
+            turns.read_cpu(group, cpu, shared)
+        });
+    })?;
+    let failures = counted.tallies.drain(..).filter_map(|tally| tally.failure);
+    for why in failures.chain(served.err().map(|error| error.to_string())) {
+        counted.remarks.note(format!("markers could not be served: {why}"));
+    }
+    Ok(counted)
+}
+
 fn regions(markers: &Markers, groups: &[Group], notes: &mut Vec<String>) -> Vec<Section> {
     let marked = match markers.collect() {
         Ok(marked) => marked,
@@ -120,7 +149,8 @@ pub fn run(
     let (hardware, mut preload) = (&processor.hardware, Preload::default());
     let mut plan = plan(args, sysroot, &mut preload)?;
     let mark = || Markers::new(groups).and_then(|it| preload.mark(&it).map(|()| it));
-    let markers = args.marker.then(mark).transpose().map_err(|why| failed(format!("-m: {why}")))?;
+    let mut markers =
+        args.marker.then(mark).transpose().map_err(|why| failed(format!("-m: {why}")))?;
     plan.environment = preload.variables.clone();
     let mut sink = Sink::open(args)?;
     if sink.form == Form::Text || sink.form == Form::Csv && !sink.is_file() {
@@ -129,10 +159,12 @@ pub fn run(
 
     let (cpus, previous) = (&plan.cpus[..], vec![None; groups.len()]);
     let mut timeline = Timeline { groups, cpus, previous, intervals: Vec::new() };
-    // A marked program opens its own counters.
-    let watched = markers.is_none().then_some((processor, groups));
-    let counted =
-        count(watched, &plan, &mut |at, time, tally| timeline.add(at, time, tally, &mut sink));
+    let counted = match &mut markers {
+        Some(markers) => count_marked(processor, groups, &plan, markers),
+        None => count(Some((processor, groups)), &plan, &mut |at, time, tally| {
+            timeline.add(at, time, tally, &mut sink)
+        }),
+    };
     let counted = counted.map_err(failure)?;
 
     let mut notes = counted.remarks.notes;

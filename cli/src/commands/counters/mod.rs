@@ -14,6 +14,7 @@ use perfrig_host::counting::Processor;
 use perfrig_host::{Plugins, Warnings};
 
 pub use self::notes::explain;
+use crate::access_flags::AccessFlags;
 use crate::output::{self, Failure, Format};
 use crate::placement::{parse_mask, parse_time, usage};
 use crate::setup::Setup;
@@ -109,17 +110,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR", group = "listing")]
     write_headers: Option<PathBuf>,
 
-    /// Accepted for LIKWID's sake: the kernel shares the counters out
-    #[arg(short, long, hide = true)]
-    force: bool,
-
-    /// Accepted for LIKWID's sake: access is through perf_event
-    #[arg(short = 'M', hide = true, value_parser = ["0", "1"])]
-    access: Option<String>,
-
-    /// Accepted for LIKWID's sake
-    #[arg(short = 'V', long, hide = true)]
-    verbose: Option<u8>,
+    #[command(flatten)]
+    access: AccessFlags,
 
     #[command(flatten)]
     setup: Setup,
@@ -139,8 +131,8 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
         let mut again = std::process::Command::new("/proc/self/exe");
         let _ = again.arg0(words.next().unwrap_or_default()).args(words).env(ANY_CPU, "1").exec();
     }
-    let (settings, without) =
-        std::mem::take(&mut args.setup).resolve(Vec::new(), plugins, warnings)?;
+    let flags = args.access.apply(&mut args.setup);
+    let (settings, without) = std::mem::take(&mut args.setup).resolve(flags, plugins, warnings)?;
     let mut processor = Processor::open(plugins, &settings, &without, args.arch.as_deref())?;
     let groups = args.groups.iter().map(|request| processor.resolve(request));
     let groups = groups.collect::<Result<Vec<_>, _>>()?;

@@ -1,6 +1,7 @@
 //! Finds out what works by measuring a short sleep, so that it cannot disagree with `run`.
 
 mod machine;
+mod registers;
 
 use perfrig_experiment::{Experiment, Outcome};
 use perfrig_host::{Plugins, Request, Warnings, measure};
@@ -57,6 +58,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         ),
         status: 1,
     })?;
+    let registers = registers::checks(&settings);
     let request = Request {
         command: TRIAL.map(Into::into).into(),
         strategy: DEFAULT_STRATEGY.into(),
@@ -71,6 +73,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
     let outcomes = trial.passes.iter().flat_map(|pass| pass.outcomes());
     let mut checks: Vec<Check> = outcomes.flat_map(|it| check_plugin(it, &trial)).collect();
     checks.extend(machine::perf_rights(&sysroot));
+    checks.extend(registers);
     checks.push(machine::gpu(&sysroot));
     checks.extend(warnings.all().into_iter().map(|it| Check::new("warning", State::Broken, it)));
     output::result(args.format, &checks, &text(&checks))

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_machine::cpus;
 use perfrig_sdk::{Error, Event, PerfEvent};
+use perfrig_settings::likely;
 
 use super::Resolver;
 use super::lookup::GENERAL;
 use super::machine::CORE_PMU;
 use super::terms::Terms;
 use crate::definition::Wanted;
-use crate::error::{Invalid, invalid, suggest};
+use crate::error::{Invalid, invalid};
 use crate::model::number;
 use crate::{Pmu, coretemp, libpfm, refusal};
 
@@ -61,7 +62,7 @@ impl Resolver {
         invalid!(
             "CPU model {} has no event {name}; {}",
             self.model.name,
-            suggest(name, known, otherwise)
+            likely(name, known).unwrap_or(otherwise.into())
         )
     }
 

@@ -14,7 +14,7 @@ use perfrig_sdk::{Catalog, Derived, Event, Group};
 pub use self::machine::Machine;
 pub use self::terms::Terms;
 use crate::definition::{self, Definition, Wanted};
-use crate::error::{Invalid, invalid, read_text, suggest};
+use crate::error::{Invalid, invalid, read_text};
 use crate::formula::Formula;
 use crate::model::Model;
 use crate::results::TIME_SUFFIX;
@@ -144,8 +144,8 @@ impl Resolver {
         if !request.contains([':', ',', '/']) && !self.knows(request) {
             let events = self.model.file.events.values().flat_map(|it| it.keys());
             let known = named.keys().chain(events).map(String::as_str);
-            let advice =
-                suggest(request, known, "'perfrig counters -a' lists groups, and -e events");
+            let advice = perfrig_settings::likely(request, known)
+                .unwrap_or("'perfrig counters -a' lists groups, and -e events".into());
             return Err(invalid!(
                 "CPU model {} has no such group or event; {advice}",
                 self.model.name

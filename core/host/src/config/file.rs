@@ -7,11 +7,12 @@ use perfrig_settings::{Document, parse_interval, read_text};
 use super::{Assignment, JobDefaults, prefix, user_directory};
 use crate::Error;
 
-const KEYS: [&str; 5] = ["interval", "launcher", "without", "plugins", "jobs"];
+const KEYS: [&str; 6] = ["backend", "interval", "launcher", "without", "plugins", "jobs"];
 
 /// What settings files say. Flags and the environment come before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Defaults {
+    pub backend: Option<String>,
     pub interval: Option<f64>,
     pub launcher: Option<String>,
     /// Sources and backends to leave out.
@@ -40,6 +41,11 @@ impl Defaults {
     fn apply(&mut self, text: &str, path: &Path) -> Result<(), String> {
         for entry in Document::parse(text, path)?.entries() {
             match entry.key.to_ascii_lowercase().as_str() {
+                "backend" => {
+                    self.backend = Some(
+                        entry.scalar().ok_or_else(|| entry.wrong(r#"write backend = "NAME""#))?,
+                    )
+                }
                 "interval" => {
                     let seconds = parse_interval(&entry.scalar().unwrap_or_default());
                     self.interval = Some(seconds.map_err(|problem| entry.wrong(problem))?);

@@ -4,7 +4,7 @@ mod processor;
 mod turns;
 
 use std::collections::BTreeMap;
-use std::io;
+use std::io::{self, PipeReader};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use perfrig_sdk::{Count, Exit, Group, OsText, Remarks, Target};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub use self::processor::Processor;
-use self::turns::Turns;
+pub use self::turns::Turns;
 use crate::Error;
 use crate::process::{Held, Reaper, Signals};
 
@@ -64,6 +64,27 @@ pub fn count(
     plan: &Plan,
     report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
 ) -> Result<Counted, Error> {
+    conduct(processor, plan, report, None)
+}
+
+/// It gets the counters, and a pipe that is closed when the program has ended.
+type Serve<'a> = &'a mut (dyn FnMut(&mut Turns, PipeReader) + Send);
+
+/// Like [`count`], but `serve` runs beside the program, and says when groups change or are read.
+pub fn count_on_demand(
+    processor: (&Processor, &[Group]),
+    plan: &Plan,
+    serve: Serve,
+) -> Result<Counted, Error> {
+    conduct(Some(processor), plan, &mut |_, _, _| {}, Some(serve))
+}
+
+fn conduct(
+    processor: Option<(&Processor, &[Group])>,
+    plan: &Plan,
+    report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
+    serve: Option<Serve>,
+) -> Result<Counted, Error> {
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
     let mut reaper = Reaper::new();
     let fork = || Held::fork(&plan.command, &plan.environment, &signals);
@@ -92,7 +113,14 @@ pub fn count(
     }
     let exit = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel::<()>();
-        if plan.timeline || plan.duration.is_some() || turns.len() > 1 {
+        let mut serving = None;
+        if let Some(serve) = serve {
+            let (reader, writer) = io::pipe().map_err(Error::system("make a pipe"))?;
+            serving = Some(writer);
+            let thread = std::thread::Builder::new().name("markers".into());
+            (thread.spawn_scoped(scope, || serve(&mut turns, reader)))
+                .map_err(Error::system("start a thread"))?;
+        } else if plan.timeline || plan.duration.is_some() || turns.len() > 1 {
             let has_ended =
                 move |time| ended.recv_timeout(time) != Err(mpsc::RecvTimeoutError::Timeout);
             let follow = std::thread::Builder::new().name("turns".into());
@@ -101,7 +129,7 @@ pub fn count(
         }
         let released = held.release();
         let waited = reaper.wait(pid, &signals);
-        drop(running);
+        drop((running, serving));
         released.map_err(|source: io::Error| {
             let program = plan.command[0].as_os_str().to_string_lossy().into();
             Error::CannotStart { program, source }

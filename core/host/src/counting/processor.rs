@@ -4,6 +4,7 @@ use perfrig_experiment::Settings;
 use perfrig_sdk::wire::{Connection, Setup};
 use perfrig_sdk::{Catalog, Group, Hardware};
 
+use crate::error::suggest;
 use crate::{Error, Installed, Plugins};
 
 /// The backend that answers for the processor, with its settings.
@@ -15,7 +16,7 @@ pub struct Processor<'a> {
 }
 
 impl<'a> Processor<'a> {
-    /// Takes the first that serves this machine, or the named CPU `model`.
+    /// Takes the one that the settings name, or the first that serves this machine or CPU `model`.
     pub fn open(
         plugins: &'a Plugins,
         settings: &Settings,
@@ -23,10 +24,14 @@ impl<'a> Processor<'a> {
         model: Option<&str>,
     ) -> Result<Self, Error> {
         let mut failure = None;
-        let mut backends: Vec<_> =
-            plugins.iter().filter(|it| it.description.groups.is_some()).collect();
-        backends
-            .retain(|it| !it.description.counts_devices && !without.contains(&it.description.name));
+        let mut backends: Vec<_> = plugins.iter().filter(counts_on_processors).collect();
+        backends.retain(|it| !without.contains(&it.description.name));
+        // Another machine's model may be another backend's to describe.
+        let named = settings.backend.as_ref().filter(|_| model.is_none());
+        backends.retain(|it| match named {
+            Some(name) => it.description.name == *name,
+            None => !it.description.only_when_named,
+        });
         // A site that installs a backend for its processors wants it used.
         backends.sort_by_key(|it| it.file.is_none());
         for plugin in backends {
@@ -44,11 +49,15 @@ impl<'a> Processor<'a> {
             let mut connection = Connection::new((plugin.connect)());
             match connection.open_backend(setup.clone()).and_then(|_| connection.hardware()) {
                 Ok(hardware) => return Ok(Self { plugin, setup, connection, hardware }),
+                Err(why) if named.is_some() => {
+                    failure = Some(format!("backend {}: {why}", plugin.description.name));
+                }
                 Err(why) if why.is_unavailable() || why.is_unsupported() => {}
                 Err(why) => failure = Some(why.to_string()),
             }
         }
-        let none = "no backend serves this processor; see 'perfrig plugins' and --without";
+        let none =
+            "no backend serves this processor; see 'perfrig plugins', --backend and --without";
         Err(Error::Usage(failure.unwrap_or(none.into())))
     }
 
@@ -74,7 +83,21 @@ impl<'a> Processor<'a> {
     }
 }
 
+fn counts_on_processors(plugin: &&Installed) -> bool {
+    plugin.description.groups.is_some() && !plugin.description.counts_devices
+}
+
 impl Plugins {
+    pub fn processor_backend(&self, name: &str) -> Result<&Installed, Error> {
+        let backends = self.iter().filter(counts_on_processors);
+        let names = backends.clone().map(|plugin| plugin.description.name.as_str());
+        let unknown = || format!("there is no backend '{name}'; {}", suggest(name, names));
+        backends
+            .clone()
+            .find(|it| it.description.name == name)
+            .ok_or_else(|| Error::Usage(unknown()))
+    }
+
     /// The backends that count what `-g` was given, each with its group: all that declare a group
     /// of this name, or else the one that knows the processor.
     pub fn resolve_group(

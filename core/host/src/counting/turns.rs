@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use perfrig_sdk::wire::Connection;
-use perfrig_sdk::{Group, Remarks, Target};
+use perfrig_sdk::{Count, Group, Remarks, Target};
 
 use super::{Counted, Plan, Processor, Tally};
 
@@ -12,6 +12,9 @@ struct Watcher {
     backend: Option<Connection>,
     tally: Tally,
     since: Option<Instant>,
+    /// The time between its turns, and the end of the last one.
+    pauses: Duration,
+    stopped: Option<Instant>,
 }
 
 impl Watcher {
@@ -36,12 +39,14 @@ impl Watcher {
 
     fn start(&mut self) {
         self.since = Some(self.timed(|this| _ = this.call(|it| it.set_counting(true))));
+        self.pauses += self.stopped.take().map_or(Duration::ZERO, |it| it.elapsed());
     }
 
     fn stop(&mut self) {
         if let Some(since) = self.since.take() {
             let now = self.timed(|this| _ = this.call(|it| it.set_counting(false)));
             self.tally.seconds += (now - since).as_secs_f64();
+            self.stopped = Some(now);
             self.read();
         }
     }
@@ -64,14 +69,15 @@ pub struct Turns {
 
 impl Turns {
     /// The first group counts from now on.
-    pub fn start(processor: Option<(&Processor, &[Group])>, mut target: Target) -> Self {
+    pub(super) fn start(processor: Option<(&Processor, &[Group])>, mut target: Target) -> Self {
         let (mut watchers, mut remarks) = (Vec::new(), Remarks::default());
         for (processor, group) in
             processor.iter().flat_map(|it| it.1.iter().map(|group| (it.0, group)))
         {
             target.from_exec = watchers.is_empty();
             let (backend, tally) = (Some(processor.connect()), Tally::default());
-            let mut watcher = Watcher { backend, tally, since: None };
+            let mut watcher =
+                Watcher { backend, tally, since: None, pauses: Duration::ZERO, stopped: None };
             watcher.call(|backend| {
                 backend.open_backend(processor.setup())?;
                 backend.watch(group.clone(), target.clone())?;
@@ -83,12 +89,12 @@ impl Turns {
         Self { watchers, remarks, start: Instant::now() }
     }
 
-    pub fn len(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
         self.watchers.len()
     }
 
     /// `wait` sleeps for at most the given time, and says whether counting is to end.
-    pub fn follow(
+    pub(super) fn follow(
         &mut self,
         plan: &Plan,
         report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
@@ -123,7 +129,27 @@ impl Turns {
         }
     }
 
-    pub fn finish(mut self, status: u8) -> Counted {
+    /// Gives the group the counters, if another has them.
+    pub fn switch_to(&mut self, group: usize) {
+        if self.watchers.get(group).is_some_and(|it| it.since.is_none()) {
+            self.watchers.iter_mut().for_each(Watcher::stop);
+            self.watchers[group].start();
+        }
+    }
+
+    /// One CPU's counts of a group, and the time for which other groups have interrupted it.
+    pub fn read_cpu(
+        &mut self,
+        group: usize,
+        cpu: u32,
+        shared: bool,
+    ) -> Option<(Vec<Count>, Duration)> {
+        let watcher = self.watchers.get_mut(group)?;
+        let paused = watcher.pauses + watcher.stopped.map_or(Duration::ZERO, |it| it.elapsed());
+        Some((watcher.call(|backend| backend.read_cpu(cpu, shared))?, paused))
+    }
+
+    pub(super) fn finish(mut self, status: u8) -> Counted {
         self.watchers.iter_mut().for_each(Watcher::stop);
         let tallies = self.watchers.into_iter().map(|watcher| watcher.tally).collect();
         Counted { tallies, remarks: self.remarks, status }
