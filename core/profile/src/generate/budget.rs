@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Exclusion, Generated, THROTTLED_REASON, filter_text, is_function, names, overhead_left,
-};
+use super::{Exclusion, Generated, THROTTLED_REASON, is_function, overhead_left};
 use crate::by_region;
 use crate::overhead::Costs;
 use crate::text::{counted, duration, percent};
@@ -66,13 +64,9 @@ pub fn filter_for_budget(
             "The budget cannot be met: what no filter removes, such as MPI, costs {unavoidable}."
         ));
     }
-    let text = filter_text(&heading, profile.definitions(), base, &exclusions);
     Ok(Generated {
-        text,
-        excluded: names(&exclusions),
-        shared_names: super::shared_names(profile.definitions(), &exclusions),
-        overhead,
         meets_budget,
+        ..Generated::new(&heading, profile.definitions(), base, &exclusions, overhead)
     })
 }
 

@@ -33,6 +33,24 @@ pub struct Generated {
     pub meets_budget: bool,
 }
 
+impl Generated {
+    fn new(
+        heading: &[String],
+        definitions: &Definitions,
+        base: Option<&Filter>,
+        exclusions: &[Exclusion],
+        overhead: Overhead,
+    ) -> Self {
+        Self {
+            text: filter_text(heading, definitions, base, exclusions),
+            excluded: exclusions.iter().map(|it| it.region.name.clone()).collect(),
+            shared_names: shared_names(definitions, exclusions),
+            overhead,
+            meets_budget: true,
+        }
+    }
+}
+
 /// A function to exclude, and why.
 struct Exclusion<'a> {
     region: &'a Region,
@@ -86,10 +104,6 @@ fn overhead_left(costs: &Costs, base: Option<&Filter>, exclusions: &[Exclusion])
         (names.contains(region.mangled_name.as_str()) && RegionType::can_filter(region))
             || base.is_some_and(|base| base.excludes_region(region))
     })
-}
-
-fn names(exclusions: &[Exclusion]) -> Vec<String> {
-    exclusions.iter().map(|it| it.region.name.clone()).collect()
 }
 
 fn namesakes<'a>(definitions: &'a Definitions, of: &'a Region) -> impl Iterator<Item = &'a Region> {

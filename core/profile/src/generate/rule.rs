@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
-use super::{
-    Exclusion, Generated, THROTTLED_REASON, filter_text, is_function, names, overhead_left,
-};
+use super::{Exclusion, Generated, THROTTLED_REASON, filter_text, is_function, overhead_left};
 use crate::overhead::Costs;
 use crate::score::{RegionScore, RegionType};
 use crate::text::{at_least, counted, grouped};
@@ -182,12 +180,5 @@ pub fn filter_by_rule(
     let overhead = overhead_left(&Costs::new(profile)?, base, &exclusions);
     let mut heading = rule.heading();
     heading.push(format!("Predicted overhead with it: {overhead}; {}.", overhead.basis()));
-    let text = filter_text(&heading, profile.definitions(), base, &exclusions);
-    Ok(Generated {
-        text,
-        excluded: names(&exclusions),
-        shared_names: super::shared_names(profile.definitions(), &exclusions),
-        overhead,
-        meets_budget: true,
-    })
+    Ok(Generated::new(&heading, profile.definitions(), base, &exclusions, overhead))
 }
