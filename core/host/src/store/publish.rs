@@ -63,10 +63,11 @@ fn show_at_top(
     passes: &[PassRecord],
 ) -> Result<(), Error> {
     let place = directory.pass(main.number);
-    let there = [SERIES_FILE, PROFILE_FILE, FILTER_FILE, TRACE_FILE]
-        .into_iter()
-        .filter(|it| place.join(it).exists());
-    there.into_iter().try_for_each(|name| copy(name, &place, &directory.path))?;
+    let show = |name: &str| match place.join(name).exists() {
+        true => copy(name, &place, &directory.path),
+        false => Ok(()),
+    };
+    [SERIES_FILE, FILTER_FILE, TRACE_FILE].into_iter().try_for_each(show)?;
     let likeness = |PassRecord { plan, .. }: &PassRecord| {
         (plan.processes, plan.threads, plan.environment.clone(), plan.filter.clone(), plan.throttle)
     };
@@ -75,9 +76,11 @@ fn show_at_top(
             && pass.number != main.number
             && likeness(pass) == likeness(main)
     };
-    match &passes.iter().filter(adds_counters).collect::<Vec<_>>()[..] {
-        [] => Ok(()),
-        counted => merge_with(directory, main, counted, &directory.path.join(PROFILE_FILE)),
+    let counted: Vec<_> = passes.iter().filter(adds_counters).collect();
+    // Score-P's profile has no ranks' files to merge anew.
+    match !counted.is_empty() && main.ranks.iter().any(|rank| rank.instrumented) {
+        true => merge_with(directory, main, &counted, &directory.path.join(PROFILE_FILE)),
+        false => show(PROFILE_FILE),
     }
 }
 
