@@ -24,6 +24,10 @@ pub fn print(passes: &[PlannedPass], format: Format) -> Result<(), Failure> {
             ("sources", pass.sources.join(", ")),
             ("interval", format!("{} s", pass.interval)),
             ("groups", pass.groups.join(", ")),
+            (
+                "stack samples",
+                pass.stack_rate.map(|it| format!("{it} a second")).unwrap_or_default(),
+            ),
             ("throttling", if pass.throttle { "on" } else { "off" }.into()),
             ("excluded", pass.exclude.join(", ")),
             (

@@ -14,16 +14,16 @@ const LEAST_SECONDS: f64 = 2.0;
 /// In one round of `calls`.
 const VISITS: f64 = 208_464.0;
 
-struct Workload {
-    name: &'static str,
-    build: &'static str,
+pub struct Workload {
+    pub name: &'static str,
+    pub build: &'static str,
     /// What comes before the number that sets its length.
-    arguments: &'static str,
+    pub arguments: &'static str,
     /// Each heavy function, and the functions whose time perf shows apart and perfrig throttles.
     heavy: &'static [(&'static str, &'static [&'static str])],
 }
 
-const WORKLOADS: [Workload; 3] = [
+pub const WORKLOADS: [Workload; 3] = [
     Workload {
         name: "calls",
         build: "gcc -O2 calls.c",
@@ -53,7 +53,7 @@ const WORKLOADS: [Workload; 3] = [
     },
 ];
 
-fn is_installed(program: &str) -> bool {
+pub fn is_installed(program: &str) -> bool {
     let found = perfrig_machine::find_program(program.as_ref()).is_some();
     if !found {
         println!("SKIPPED what needs {program}, which is not installed");
@@ -61,7 +61,7 @@ fn is_installed(program: &str) -> bool {
     found
 }
 
-fn with_sources() -> tempfile::TempDir {
+pub fn with_sources() -> tempfile::TempDir {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     for (name, path) in perfrig_machine::entries(SOURCES) {
         std::fs::copy(path, directory.path().join(name)).unwrap();
@@ -70,7 +70,7 @@ fn with_sources() -> tempfile::TempDir {
 }
 
 /// Each command's wall times, taken in turns.
-fn in_turns<const N: usize>(commands: [String; N], directory: &Path) -> [Vec<f64>; N] {
+pub fn in_turns<const N: usize>(commands: [String; N], directory: &Path) -> [Vec<f64>; N] {
     let rounds: Vec<_> = (0..ROUNDS)
         .map(|_| commands.each_ref().map(|it| run(it, directory).wall_seconds))
         .collect();
@@ -148,23 +148,29 @@ pub fn whole_runs() {
 }
 
 /// Without a C++ function's return type, template arguments and parameters.
-fn short(name: &str) -> &str {
+pub fn short(name: &str) -> &str {
     let head = name.split(['(', '<']).next().unwrap_or_default();
     head.rsplit(' ').next().unwrap_or_default()
 }
 
-/// Both as shares of the time in the program's own functions.
-fn compare_shares(workload: &Workload, directory: &Path) {
+/// Those of each function in `plain`, from `perf.data`.
+pub fn perf_samples(directory: &Path) -> BTreeMap<String, f64> {
     let report = "report -i perf.data --stdio --no-children -n --dsos plain -F sample,sym";
     let report =
         Command::new("perf").args(report.split(' ')).current_dir(directory).output().unwrap();
-    let (mut theirs, mut ours) = (BTreeMap::<String, f64>::new(), BTreeMap::<String, f64>::new());
+    let mut theirs = BTreeMap::<String, f64>::new();
     for (samples, name) in
         String::from_utf8_lossy(&report.stdout).lines().filter_map(|it| it.split_once("[.] "))
     {
         *theirs.entry(short(name.trim()).into()).or_default() +=
             samples.trim().parse::<f64>().unwrap();
     }
+    theirs
+}
+
+/// Both as shares of the time in the program's own functions.
+fn compare_shares(workload: &Workload, directory: &Path) {
+    let (theirs, mut ours) = (perf_samples(directory), BTreeMap::<String, f64>::new());
     let regions = region_summary(&Profile::open(directory.join("first")).unwrap()).unwrap();
     for region in regions.iter().filter(|it| it.paradigm != "mpi" && it.paradigm != "measurement") {
         *ours.entry(short(&region.name).into()).or_default() += region.exclusive_seconds;

@@ -8,6 +8,7 @@ mod ranks_cost;
 mod run_cost;
 mod score_cost;
 mod series_cost;
+mod stacks;
 mod timing;
 
 const PARTS: &[(&str, fn())] = &[
@@ -15,6 +16,7 @@ const PARTS: &[(&str, fn())] = &[
     ("run-sampling", run_cost::sampling),
     ("calls-visit", call_paths::cost_of_a_visit),
     ("calls-runs", call_paths::whole_runs),
+    ("stacks", stacks::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("ranks", ranks_cost::ten_thousand),
     ("score", score_cost::large_profile),

@@ -2,7 +2,7 @@
 //!
 //! - [`instrument`] changes a compiler's command so that the program calls hooks.
 //! - A [`Session`] lends such programs the runtime, and the memory for their call trees.
-//! - [`RankProfile`] is what one session gives, and [`merge`] makes a `.cubex` of many.
+//! - [`RankProfile`] is what one session or one sampler gives, and [`merge`] makes a `.cubex` of many.
 
 #[path = "../injected/src/clock.rs"]
 mod clock;
@@ -22,8 +22,8 @@ pub use collect::{Ending, rescue};
 pub use instrument::{InstrumentError, Instrumented, instrument};
 pub use layout::MAX_COUNTERS;
 pub use memory::ThreadEvent;
-pub use merge::{RankFile, merge};
-pub use modules::Selection;
-pub use rank::{Cell, RankProfile, RankRegion, RankThread};
+pub use merge::{RankFile, has_samples, merge};
+pub use modules::{Selection, Stamp};
+pub use rank::{CallPath, Cell, Numbered, RankProfile, RankRegion, RankSamples, RankThread};
 pub use session::{Guard, Options, Session};
-pub use symbols::{Function, instrumentation};
+pub use symbols::{Binary, Function, Outlined, instrumentation};

@@ -28,7 +28,7 @@ pub trait Selection: Send {
 pub struct Stamp(u64, u64, u64, i64, i64);
 
 impl Stamp {
-    fn of(file: &File) -> Option<Self> {
+    pub fn of(file: &File) -> Option<Self> {
         let it = file.metadata().ok()?;
         Some(Self(it.dev(), it.ino(), it.size(), it.mtime(), it.mtime_nsec()))
     }
@@ -59,7 +59,9 @@ impl Files {
 
     pub fn binary(&self, note: &Note) -> Option<Binary> {
         let stamp = note.stamp?;
-        let read = |file: &File| Binary::read(file).filter(|_| Stamp::of(file) == Some(stamp));
+        let read = |file: &File| {
+            Binary::with_names(file, note.path.as_path()).filter(|_| Stamp::of(file) == Some(stamp))
+        };
         self.0.get(&stamp).map_or_else(|| read(&File::open(note.path.as_path()).ok()?), read)
     }
 }
@@ -106,8 +108,9 @@ impl Answers {
         if let Some(selection) =
             self.selection.as_ref().filter(|_| !self.filtered.contains_key(&stamp))
         {
-            let ranges =
-                Binary::read(&file).map(|it| it.excluded(selection.as_ref())).unwrap_or_default();
+            let ranges = Binary::with_names(&file, note.path.as_path())
+                .map(|it| it.excluded(selection.as_ref()))
+                .unwrap_or_default();
             let bytes: Vec<u8> =
                 ranges.as_flattened().iter().flat_map(|it| it.to_ne_bytes()).collect();
             let offset = self.append(&bytes, memory)?;

@@ -124,10 +124,28 @@ pub struct Visit {
     pub end: u64,
 }
 
+/// For a profile that is made of stack samples. Its cells have only `seconds`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RankSamples {
+    pub count: u64,
+    /// The CPU time that they stand for, and the rest of it.
+    pub seconds: f64,
+    pub missed_seconds: f64,
+}
+
+impl RankSamples {
+    /// The share that is missing, unless `exec`, `exit` and the last period explain it.
+    pub fn notable_gap(&self) -> Option<f64> {
+        let share = self.missed_seconds / (self.seconds + self.missed_seconds);
+        (share > 0.05 && self.missed_seconds > 0.03).then_some(share)
+    }
+}
+
 /// All but the tree. Sentences are without their subject's rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Details {
     pub threads: Vec<RankThread>,
+    pub sampled: Option<RankSamples>,
     pub throttled: BTreeSet<u32>,
     pub seconds_per_visit: f64,
     pub arguments: usize,

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -40,7 +40,8 @@ pub type Guard<T> = Box<dyn FnOnce(File) -> T + Send>;
 pub struct Session<T> {
     memory: Arc<Memory>,
     /// The programs load the runtime from this.
-    runtime: File,
+    runtime: Arc<File>,
+    written: mpsc::Receiver<io::Result<()>>,
     token: u64,
     requests: PipeWriter,
     attendant: Option<JoinHandle<(Files, Option<T>)>>,
@@ -57,14 +58,24 @@ impl<T: Send + 'static> Session<T> {
             .trace_chunk_limit
             .set(options.traced_visits.div_ceil(EVENTS_IN_CHUNK as u64));
         memory.set_counters(&options.counters)?;
-        let mut runtime = anonymous_file(&format!("perfrig-{token:x}"))?;
-        runtime.write_all(RUNTIME)?;
+        let runtime = Arc::new(anonymous_file(&format!("perfrig-{token:x}"))?);
+        let ((outcome, written), file) = (mpsc::channel(), runtime.clone());
         let (arrivals, requests) = io::pipe()?;
         let answers = Answers::new(&memory, options.selection);
         let attendant = Attendant { memory: memory.clone(), answers, watched: Vec::new() };
         let thread = std::thread::Builder::new().name("call paths".into());
-        let attendant = Some(thread.spawn(move || attendant.serve(arrivals, guard))?);
-        Ok(Self { memory, runtime, token, requests, attendant })
+        let attendant = Some(thread.spawn(move || {
+            // Loading a part of it would end a program with SIGBUS.
+            let _ = outcome.send((&*file).write_all(RUNTIME).inspect_err(|_| _ = file.set_len(0)));
+            attendant.serve(arrivals, guard)
+        })?);
+        Ok(Self { memory, runtime, written, token, requests, attendant })
+    }
+
+    /// Call it once, before the program starts. The runtime is written meanwhile, since most
+    /// programs never load it and should not wait for that.
+    pub fn await_runtime(&self) -> io::Result<()> {
+        self.written.recv().map_err(io::Error::other)?
     }
 
     /// The variable by which a program finds the session.

@@ -25,6 +25,9 @@ impl Earlier {
         progress: &Progress,
     ) -> std::result::Result<Self, perfrig_profile::Error> {
         let profile = Profile::open(path)?;
+        if profile.definitions().samples().is_some() {
+            return Err(perfrig_profile::Error::Sampled { path: profile.path().into() });
+        }
         let beside = profile.path().with_file_name(FILTER_FILE);
         let has_filter = profile.path().ends_with(PROFILE_FILE) && beside.exists();
         let filter = has_filter.then(|| Filter::read(beside)).transpose()?;
@@ -38,23 +41,28 @@ impl Earlier {
         Ok(Self { name, profile, filter, doubt })
     }
 
-    /// Of the program's experiments in the current directory, the newest that has a profile.
+    /// Of the program's experiments in the current directory, the newest whose profile has visits.
     pub fn newest(progress: &Progress) -> Result<Option<Self>> {
         let written =
             |path: PathBuf| Some((path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?, path));
         let mut found: Vec<_> =
             entries(".").into_iter().filter_map(|(name, _)| written(name.into())).collect();
         found.sort_by_key(|(time, _)| Reverse(*time));
-        let newest =
-            found.into_iter().map(|(_, path)| path).find(|path| is_of_program(path, progress));
+        let newest = found
+            .into_iter()
+            .map(|(_, path)| path)
+            .find(|path| is_sampled(path, progress) == Some(false));
         let damaged =
             |why| Error::invalid(format!("{why}; or name another experiment with --from"));
         newest.map(|path| Self::open(&path, progress).map_err(damaged)).transpose()
     }
 }
 
-fn is_of_program(directory: &Path, progress: &Progress) -> bool {
-    Experiment::read(directory).is_ok_and(|it| it.program == progress.program)
+/// `None` unless it is an experiment with this program.
+fn is_sampled(directory: &Path, progress: &Progress) -> Option<bool> {
+    let experiment =
+        Experiment::read(directory).ok().filter(|it| it.program == progress.program)?;
+    Some(experiment.main().and_then(|it| it.call_paths.as_ref()?.samples).is_some())
 }
 
 /// Why there is no filter, and how to get one.
@@ -64,10 +72,14 @@ pub fn missing(progress: &Progress) -> Error {
         Instrumentation::None => "build it with 'perfrig instrument' if you have not, and ",
         _ => "",
     };
+    let sampled =
+        entries(".").into_iter().find(|(_, path)| is_sampled(path, progress) == Some(true));
+    let lack = match sampled {
+        Some((name, _)) => format!("the profile in {name} is sampled, so it has no visit counts"),
+        None => format!("no experiment here has a profile of {program}"),
+    };
     Error::unavailable(
-        format!(
-            "it needs a filter, and no experiment here has a profile of {program} to generate one from"
-        ),
+        format!("it needs a filter, and {lack} to generate one from"),
         format!(
             "{build}do an initial run first ('perfrig run -- ...'), or give --from DIR or --filter FILE"
         ),

@@ -8,8 +8,9 @@ fn ranks_share_an_experiment_in_which_the_node_counts_once() {
     for mpi in installed() {
         let sandbox = Sandbox::with_probe();
         let launcher = format!("mpirun.{mpi}");
-        let mut run =
-            sandbox.perfrig(&format!("run --interval 0.1 -- {launcher} -np 3 probe burn 0.3"));
+        let mut run = sandbox.perfrig(&format!(
+            "run --interval 0.1 --stack-rate 0 -- {launcher} -np 3 probe burn 0.3"
+        ));
         let ran = run.with_mpi().expect(0);
         assert_has(&ran.stderr, "All 3 ranks");
         let directory = "perfrig_probe_initial_3x1";

@@ -6,6 +6,7 @@ mod erasing;
 mod flow;
 mod launching;
 mod mpi;
+mod sampled;
 mod threads;
 mod workloads;
 
@@ -81,7 +82,9 @@ impl Tree {
                 let row: Vec<f64> = (0..definitions.locations.len()).map(number).collect();
                 assert!(row.iter().all(|value| *value > -1e-9), "{shown} of {name} is {row:?}");
                 let of_path = values.entry(name.trim_start_matches('/').into()).or_default();
-                of_path.insert(shown.into(), row);
+                // Functions in several files may share a name.
+                let sums = of_path.entry(shown.into()).or_insert(vec![0.0; row.len()]);
+                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
             }
         }
         Self { definitions, values }
@@ -105,10 +108,17 @@ impl Tree {
         paths.flat_map(|(_, values)| &values["visits"]).sum::<f64>() as u64
     }
 
-    /// Each as `path=visits`.
+    /// The own time of all paths that begin and end so.
+    pub fn time_between(&self, start: &str, end: &str) -> f64 {
+        let paths = self.values.iter().filter(|it| it.0.starts_with(start) && it.0.ends_with(end));
+        paths.flat_map(|(_, values)| &values["time"]).sum()
+    }
+
+    /// Each as `path=visits`, or with its time if there are no visits.
     pub fn paths(&self) -> Vec<String> {
         let paths = self.values.iter().filter(|(path, _)| !path.is_empty());
-        paths.map(|(path, it)| format!("{path}={}", it["visits"].iter().sum::<f64>())).collect()
+        let shown = if self.definitions.samples().is_some() { "time" } else { "visits" };
+        paths.map(|(path, it)| format!("{path}={}", it[shown].iter().sum::<f64>())).collect()
     }
 
     #[track_caller]

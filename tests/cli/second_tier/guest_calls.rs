@@ -28,7 +28,8 @@ measure throttled -- /mnt/calls 20
 measure longjmp -- /mnt/flow longjmp
 measure fork -- /mnt/flow fork 2
 measure segv -- /mnt/flow end segv
-measure openmp -- /mnt/openmp others"#;
+measure openmp -- /mnt/openmp others
+measure sampled --stack-rate 199 -- /mnt/hot"#;
 
 fn measure_in_guest(target: &str, guest: &str) {
     let mut build = without_test_variables(Command::new(checkout().join("tests/rigs/cross-build")));
@@ -57,6 +58,10 @@ fn measure_in_guest(target: &str, guest: &str) {
         );
         sandbox.command(&compiler).args(words.split(' ')).arg(&hooks).expect(0);
     }
+    sandbox
+        .command(&compiler)
+        .args("-O2 -fomit-frame-pointer src/hot.c -o guest/hot".split(' '))
+        .expect(0);
     sandbox.shell(&format!("cp -L $({compiler} -print-file-name=libgomp.so.1) guest")).expect(0);
     let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
     boot.args([guest, "--timeout", "600"]).arg(sandbox.path("guest")).args(["--", "sh", "script"]);
@@ -68,8 +73,8 @@ fn measure_in_guest(target: &str, guest: &str) {
         sandbox.put(&format!("{name}/text"), profile);
         sandbox.shell(&format!("base64 -d {name}/text > {name}/profile.cubex")).expect(0);
     }
-    let [exact, throttled, longjmp, fork, segv, openmp] =
-        ["exact", "throttled", "longjmp", "fork", "segv", "openmp"]
+    let [exact, throttled, longjmp, fork, segv, openmp, sampled] =
+        ["exact", "throttled", "longjmp", "fork", "segv", "openmp", "sampled"]
             .map(|name| Tree::read(&sandbox, name));
     assert_eq!(
         ["mix_leaf", "fib", "rotl", "fold"].map(|it| exact.visits_of(it)),
@@ -87,6 +92,8 @@ fn measure_in_guest(target: &str, guest: &str) {
         openmp.visits_of("!$omp parallel @openmp.c:34/!$omp parallel @openmp.c:35/in_inner"),
         4
     );
+    assert!(sampled.sum("total", "main/heavy/leaf") > sampled.sum("total", "main/light/leaf"));
+    assert!(sampled.sum("total", "main") > 0.5 * sampled.sum("total", ""));
     [exact, throttled, longjmp, fork, openmp].iter().for_each(Tree::assert_unqualified);
 }
 

@@ -59,7 +59,7 @@ impl Measurement<'_> {
         }
         if let Some(call_paths) = &mut pass.call_paths {
             summary.regions = Some(call_paths.shorten())
-                .filter(|_| call_paths.incomplete.is_none())
+                .filter(|_| call_paths.incomplete.is_none() && call_paths.samples.is_none())
                 .unwrap_or_default();
         }
         self.experiment.passes.push(pass);
@@ -122,6 +122,15 @@ impl Measurement<'_> {
                 "the program is instrumented, but could not load perfrig's runtime",
                 "link it without -static, run it without setuid, and mount /proc",
             ),
+            _ if pass.plan.stack_rate.is_some() => {
+                match store::merge_calls(&self.directory, pass) {
+                    Ok(()) if !merged.exists() => unavailable(
+                        "no program built with 'perfrig instrument' ran, and there are too few stack samples",
+                        "put 'perfrig instrument' before the compile and link commands",
+                    ),
+                    _ => Ok(store::overview(&merged).ok()),
+                }
+            }
             _ => unavailable(
                 "no program built with 'perfrig instrument' ran",
                 "put 'perfrig instrument' before the compile and link commands",

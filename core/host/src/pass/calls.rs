@@ -5,12 +5,13 @@ use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use perfrig_experiment::{Durability, replace_file};
 use perfrig_profile::Filter;
 use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session, ThreadEvent};
+use perfrig_sampler::Stopper;
 use perfrig_sdk::{Exit, OsText, Pass};
 use perfrig_trace::BYTES_PER_VISIT;
 
@@ -83,14 +84,19 @@ pub fn guard(journal: &Path) -> io::Result<()> {
         return Ok(());
     }
     let memory = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
-    save(perfrig_runtime::rescue(memory.into())?.as_ref(), journal).map_err(io::Error::other)
+    save(perfrig_runtime::rescue(memory.into())?.as_ref(), journal, calls_file)
+        .map_err(io::Error::other)
 }
 
 /// An empty file says that there is nothing to wait for.
-fn save(profile: Option<&RankProfile>, journal: &Path) -> Result<(), perfrig_experiment::Error> {
+pub fn save(
+    profile: Option<&RankProfile>,
+    journal: &Path,
+    name: fn(&Path) -> PathBuf,
+) -> Result<(), perfrig_experiment::Error> {
     let write = || {
         journal.parent().map(std::fs::create_dir_all);
-        replace_file(&calls_file(journal), Durability::Cached, |draft| {
+        replace_file(&name(journal), Durability::Cached, |draft| {
             let file = File::create(draft)?;
             profile.map_or(Ok(()), |profile| profile.write(file))
         })
@@ -103,6 +109,8 @@ fn save(profile: Option<&RankProfile>, journal: &Path) -> Result<(), perfrig_exp
 
 pub struct Calls {
     pub session: Session<Option<Guard>>,
+    /// Is stopped by the first instrumented process, whose profile is the better one.
+    pub sampler: Arc<OnceLock<Stopper>>,
     recorder: Arc<Recorder>,
     journal: PathBuf,
     unmatched: Arc<Mutex<Vec<(String, Filter)>>>,
@@ -122,7 +130,10 @@ impl Calls {
             plan.trace_bytes.unwrap_or(0).div_ceil(BYTES_PER_VISIT * u64::from(plan.processes));
         let (helper, journal) = (helper.to_vec(), recorder.path().to_owned());
         let (its_recorder, its_journal) = (recorder.clone(), journal.clone());
+        let sampler = Arc::new(OnceLock::<Stopper>::new());
+        let its_sampler = sampler.clone();
         let guard = Box::new(move |memory| {
+            its_sampler.get().inspect(|it| it.stop());
             its_recorder.event(Event::Instrumented);
             let _ = its_recorder.flush();
             Guard::spawn(&helper, &its_journal, memory)
@@ -132,7 +143,7 @@ impl Calls {
             Options { throttle: plan.throttle, path_limit, traced_visits, counters, selection },
             guard,
         )?;
-        Ok(Self { session, recorder: recorder.clone(), journal, unmatched })
+        Ok(Self { session, sampler, recorder: recorder.clone(), journal, unmatched })
     }
 
     /// `time` is the session's.
@@ -143,7 +154,7 @@ impl Calls {
             self.recorder.warn(&format!("the call paths are lost: {why}"))
         };
         let profile = profile.inspect_err(|why| lose(why)).ok().flatten();
-        let _ = save(profile.as_ref(), &self.journal).inspect_err(|why| lose(why));
+        let _ = save(profile.as_ref(), &self.journal, calls_file).inspect_err(|why| lose(why));
         for (name, _) in self.unmatched.lock().iter() {
             self.recorder.warn(&format!("--exclude: the program has no function '{name}'"));
         }

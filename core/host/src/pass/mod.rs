@@ -8,6 +8,7 @@ mod node;
 mod path_counters;
 mod pool;
 mod sampling;
+mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
@@ -28,6 +29,7 @@ pub use self::node::this_node;
 use self::path_counters::PathCounters;
 use self::pool::Pool;
 use self::sampling::Shared;
+use self::stacks::Stacks;
 use crate::config::INTERVALS;
 use crate::error::suggest;
 use crate::process::{Held, Reaper, Signals};
@@ -61,6 +63,9 @@ impl<'a> Runner<'a> {
         }
         if plan.trace_bytes.is_some_and(|it| it < perfrig_trace::SMALLEST_LIMIT) {
             return Err("a timeline needs at least 256 kB".into());
+        }
+        if plan.stack_rate.is_some_and(|it| !perfrig_sampler::RATES.contains(&it)) {
+            return Err("stacks can be sampled 1 to 10,000 times a second".into());
         }
         let filter = plan.filter.as_deref().map(Filter::parse).transpose();
         filter.map_err(|error| format!("its filter is not valid: {error}"))?;
@@ -127,8 +132,10 @@ impl<'a> Runner<'a> {
         let mut environment = crew.open(self.settings, files);
         environment.extend(crate::launch::environment_of(plan));
         let events = counters.as_ref().map(PathCounters::events).unwrap_or_default();
+        let without_calls =
+            |why: &std::io::Error| recorder.warn(&format!("going on without call paths: {why}"));
         let calls = Calls::start(plan, (self.settings.path_limit, events), self.helper, recorder)
-            .inspect_err(|why| recorder.warn(&format!("going on without call paths: {why}")))
+            .inspect_err(without_calls)
             .ok();
         let variable = calls.as_ref().map(|calls| calls.session.variable());
         environment.extend(variable.map(|(name, value)| (name.into(), value.into())));
@@ -136,7 +143,13 @@ impl<'a> Runner<'a> {
         let held = Held::fork(self.command, &environment, self.signals)
             .map_err(Error::system("start a process"))?;
         let pid = held.pid;
+        let stacks = Stacks::start(plan, pid, self.settings.path_limit, recorder);
         crew.attach(&reaper.program(pid));
+        if let Some(calls) = &calls {
+            let _ = calls.session.await_runtime().inspect_err(without_calls);
+            let _ = stacks.as_ref().map(|it| calls.sampler.set(it.sampler.stopper()));
+        }
+        stacks.iter().for_each(|it| it.sampler.await_attachment());
         crew.take_first_samples();
         let mut node_clock = NodeClock::new(self.settings.sysroot.as_path());
         let node_before = node_clock.seconds();
@@ -157,6 +170,7 @@ impl<'a> Runner<'a> {
 
         let ended = reaper.wait(pid, self.signals);
         let calls = calls.map(|calls| (calls.session.now(), calls));
+        stacks.iter().for_each(|it| it.sampler.stopper().stop());
         let suspended = shared.end().as_secs_f64();
         let (exit, end) = ended.map_err(Error::system("wait for the program"))?;
         let node_cpu_seconds =
@@ -172,6 +186,9 @@ impl<'a> Runner<'a> {
         // Another rank's end may get this one killed while it looks up names.
         let _ = recorder.flush();
         let profile = calls.and_then(|(time, calls)| calls.finish(time, (pid, exit)));
+        if let Some(stacks) = stacks.filter(|_| profile.is_none()) {
+            stacks.finish(reaper.accounts.reaped());
+        }
         if let Some(counters) = counters {
             counters.record(profile.as_ref(), (end - start).as_secs_f64(), recorder);
         }

@@ -70,6 +70,8 @@ pub enum Event {
         why: String,
     },
     Warning(String),
+    /// What the rank lacks, apart from its plugins.
+    Unavailable(perfrig_sdk::Unavailable),
     /// A file of call paths is going to follow, even if the rank is killed.
     Instrumented,
     /// That file has been written, or given up.

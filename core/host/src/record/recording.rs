@@ -75,6 +75,7 @@ pub struct Recording {
     pub incomplete: bool,
     slots: Vec<Slot>,
     warnings: Vec<String>,
+    unavailable: Vec<perfrig_sdk::Unavailable>,
 }
 
 impl Recording {
@@ -157,6 +158,7 @@ impl Recording {
                 slot.failure.get_or_insert(why);
             }
             Event::Warning(text) => self.warnings.push(text),
+            Event::Unavailable(it) => self.unavailable.push(it),
             Event::Instrumented => (self.rank.instrumented, self.awaits_calls) = (true, true),
             Event::CallsSettled => self.awaits_calls = false,
             Event::Alive { time } => self.alive_at(time),
@@ -214,7 +216,9 @@ impl Recording {
         let outcomes = self.slots.iter().map(|slot| slot.outcome(self.rank.exit.is_some()));
         let rank = Rank { outcomes: outcomes.collect(), ..self.rank.clone() };
         let unavailable = rank.outcomes.iter().flat_map(Outcome::missed);
-        unavailable.for_each(|it| add_new(&mut experiment.unavailable, it));
+        unavailable
+            .chain(&self.unavailable)
+            .for_each(|it| add_new(&mut experiment.unavailable, it));
         self.warnings.iter().for_each(|it| add_new(&mut experiment.warnings, it));
         if experiment.warnings.len() == MOST_REMARKS {
             experiment.warnings.push("further warnings are left out".into());

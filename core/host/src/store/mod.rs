@@ -12,7 +12,10 @@ mod writers;
 pub use directory::{Directory, check_output, release_reserve};
 pub use gather::{Gathered, gather, name_gaps};
 pub use meeting::{Joined, Peer};
-pub use profile::{await_calls, calls_file, merge_calls, merge_with, name_ranks, overview};
+pub use profile::{
+    FEWEST_SAMPLES, await_calls, calls_file, merge_calls, merge_with, name_ranks, overview,
+    samples_file,
+};
 pub use publish::publish;
 pub use recover::open;
 pub use writers::this_process;

@@ -8,15 +8,27 @@ use std::time::{Duration, Instant};
 use perfrig_experiment::{CallPaths, Durability, Error, PassRecord, replace_file};
 use perfrig_machine::cpus;
 use perfrig_profile::{Overhead, Profile, marks, region_summary};
-use perfrig_runtime::{RankFile, merge};
+use perfrig_runtime::{RankFile, has_samples, merge};
 use perfrig_sdk::RegionSummary;
 
 use super::Directory;
 
+/// Fewer say nothing about where the time went.
+pub const FEWEST_SAMPLES: u64 = 20;
+
 /// Where a rank leaves its call paths.
 pub fn calls_file(journal: &Path) -> PathBuf {
+    beside(journal, ".calls")
+}
+
+/// The same, for those that it has sampled.
+pub fn samples_file(journal: &Path) -> PathBuf {
+    beside(journal, ".samples")
+}
+
+fn beside(journal: &Path, ending: &str) -> PathBuf {
     let mut name = journal.as_os_str().to_owned();
-    name.push(".calls");
+    name.push(ending);
     name.into()
 }
 
@@ -35,16 +47,22 @@ pub fn await_calls(mut journals: Vec<PathBuf>, patience: Duration) {
     }
 }
 
-/// Also gives the ranks that should have one, and have none.
+/// Also gives the ranks that should have one, and have none. Samples are never mixed with visits.
 fn rank_files(directory: &Directory, pass: &PassRecord) -> (Vec<RankFile>, BTreeSet<u32>) {
     let (mut files, mut missing) = (Vec::new(), pass.missing_ranks());
-    for rank in pass.ranks.iter().filter(|rank| rank.instrumented) {
-        let path = calls_file(&directory.journal(pass.number, rank.rank));
+    let is_sampled =
+        pass.plan.stack_rate.is_some() && !pass.ranks.iter().any(|rank| rank.instrumented);
+    let file = if is_sampled { samples_file } else { calls_file };
+    for rank in pass.ranks.iter().filter(|rank| rank.instrumented || is_sampled) {
+        let path = file(&directory.journal(pass.number, rank.rank));
         match path.metadata().map(|it| it.len()) {
             Ok(0) => {}
             Ok(_) => files.push(RankFile { rank: rank.rank, node: rank.node.clone(), path }),
             Err(_) => missing.extend([rank.rank]),
         }
+    }
+    if is_sampled && !has_samples(&files, FEWEST_SAMPLES) {
+        files.clear();
     }
     (files, missing)
 }

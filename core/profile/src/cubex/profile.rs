@@ -104,6 +104,16 @@ impl Profile {
         self.anchor.is_rank[process]
     }
 
+    /// Samples also cover the shells and helpers around the ranks, which have no share of the work.
+    pub(crate) fn shares_work(&self, process: usize) -> bool {
+        let (definitions, is_rank) = (self.definitions(), self.is_rank(process));
+        let name = &definitions.processes[process].name;
+        is_rank
+            && (name == "Process"
+                || name.starts_with("MPI Rank")
+                || definitions.samples().is_none())
+    }
+
     pub(crate) fn tree(&self) -> &Tree {
         &self.tree
     }

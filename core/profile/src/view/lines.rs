@@ -144,7 +144,7 @@ fn line<'a>(
     has_visits: bool,
 ) -> Line<'a> {
     let sum = |part: fn(&Share) -> f64| shares.iter().map(part).sum::<f64>();
-    let ranks = shares.iter().enumerate().filter(|(process, _)| profile.is_rank(*process));
+    let ranks = shares.iter().enumerate().filter(|(process, _)| profile.shares_work(*process));
     let ranks = ranks.map(|(process, share)| {
         let value = if place.is_some() { share.inclusive } else { share.exclusive };
         (value, profile.definitions().processes[process].rank)

@@ -32,6 +32,8 @@ pub struct View<'a> {
     pub(super) unit: &'a str,
     pub(super) total: f64,
     pub(super) processes: usize,
+    #[serde(skip)]
+    pub(super) has_imbalance: bool,
     pub(super) threads: usize,
     pub(super) seconds_per_visit: Option<f64>,
     pub(super) samples: Option<u64>,
@@ -105,6 +107,10 @@ impl<'a> View<'a> {
             unit,
             total,
             processes: (0..definitions.processes.len()).filter(|it| profile.is_rank(*it)).count(),
+            has_imbalance: (0..definitions.processes.len())
+                .filter(|it| profile.shares_work(*it))
+                .count()
+                > 1,
             threads: definitions.locations.len(),
             seconds_per_visit: calibrated_cost(profile)?,
             samples: definitions.samples(),

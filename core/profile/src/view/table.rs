@@ -57,7 +57,7 @@ impl View<'_> {
                 duration(seconds)
             )?;
         }
-        if self.processes > 1 {
+        if self.has_imbalance {
             let scope = if self.layout == Layout::Tree { "inclusive" } else { "exclusive" };
             writeln!(
                 out,
@@ -90,7 +90,7 @@ impl Display for View<'_> {
         for cells in self.lines.iter().map(|line| self.cells(line)) {
             widths.iter_mut().zip(cells).for_each(|(width, cell)| *width = cell.len().max(*width));
         }
-        let columns = if self.processes > 1 { 7 } else { 5 };
+        let columns = if self.has_imbalance { 7 } else { 5 };
         let row = |out: &mut Formatter, cells: [String; 7]| {
             cells
                 .iter()

@@ -1,7 +1,6 @@
 //! Gives the nodes' addresses their names.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::Path;
 
 use crate::layout::{Byte, Node, dropped, kind};
 use crate::memory::{Memory, Records};
@@ -72,8 +71,9 @@ impl Regions {
                     .map(|(code, offset)| find(*offset, code.0 == kind::PARALLEL))
                     .collect()
             };
-            let found: Vec<_> =
-                files.binary(&note).map_or_else(|| look_up(&|_, _| None), |it| it.look_up(look_up));
+            let found: Vec<_> = files
+                .binary(&note)
+                .map_or_else(|| look_up(&|_, _| None), |it| it.look_up(true, look_up));
             let file = note.path.as_path().file_name().unwrap_or_default().to_string_lossy();
             if found.contains(&None) {
                 details.caveats.insert(format!(
@@ -87,7 +87,7 @@ impl Regions {
                     name,
                     ..Function::default()
                 });
-                regions.add(code, region_of(code.0, &function), Some(&function));
+                regions.add(code, function.region(code.0 == kind::PARALLEL), Some(&function));
             }
         }
         let throttled = nodes().filter(|node| node.dropped.get() == dropped::THROTTLED);
@@ -126,25 +126,4 @@ impl Regions {
         let file = if paradigm == "openmp" { "OMP".into() } else { paradigm.to_uppercase() };
         self.add(code, RankRegion { file, ..RankRegion::named(name, paradigm, role) }, None);
     }
-}
-
-fn region_of(kind: u8, function: &Function) -> RankRegion {
-    let Function { name, mangled_name, file, line, .. } = function.clone();
-    let place = match (Path::new(&file).file_name(), line) {
-        (Some(file), Some(line)) => format!("{}:{line}", file.display()),
-        _ => name.clone(),
-    };
-    let region = match (kind, function.outlined) {
-        (kind::PARALLEL, _) => {
-            RankRegion::named(&format!("!$omp parallel @{place}"), "openmp", "parallel")
-        }
-        (_, Some(_)) => RankRegion {
-            mangled_name,
-            ..RankRegion::named(&format!("omp construct @{place}"), "compiler", "function")
-        },
-        (_, None) => {
-            RankRegion { mangled_name, ..RankRegion::named(&name, "compiler", "function") }
-        }
-    };
-    RankRegion { file, line, ..region }
 }

@@ -20,7 +20,13 @@ pub fn build(
     counters: &[String],
     remarks: &Remarks,
 ) -> (Definitions, Vec<u32>) {
-    let mut definitions = Definitions { metrics: metrics(counters), ..Definitions::default() };
+    let sampled_time = || Metric {
+        description: "CPU time, estimated from stack samples".into(),
+        display_name: "Time (sampled)".into(),
+        ..Metric::time()
+    };
+    let metrics = if remarks.sampled.is_some() { vec![sampled_time()] } else { metrics(counters) };
+    let mut definitions = Definitions { metrics, ..Definitions::default() };
     let rows = add_call_tree(&mut definitions, tree, details);
     add_system(&mut definitions, ranks, details);
     let mut set = |key: &str, value: String| {
@@ -28,7 +34,12 @@ pub fn build(
     };
     set("Creator", concat!("perfrig ", env!("CARGO_PKG_VERSION")).into());
     set("CUBE_CT_AGGR", "SUM".into());
-    set(marks::SECONDS_PER_VISIT, format!("{:.12}", remarks.seconds_per_visit));
+    if let Some(sampled) = remarks.sampled {
+        set(marks::SAMPLED, sampled.count.to_string());
+        set(marks::MISSED_SECONDS, format!("{:.6}", sampled.missed_seconds));
+    } else {
+        set(marks::SECONDS_PER_VISIT, format!("{:.12}", remarks.seconds_per_visit));
+    }
     set(marks::INCOMPLETE, remarks.incomplete.join("; "));
     set(marks::COLLAPSED, remarks.collapsed.join("; "));
     set(marks::CAVEATS, remarks.caveats.join("; "));

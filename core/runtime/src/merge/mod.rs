@@ -91,6 +91,20 @@ impl Tree {
     }
 }
 
+/// Whether the ranks have that many stack samples together.
+pub fn has_samples(ranks: &[RankFile], at_least: u64) -> bool {
+    let count = |rank: &RankFile| {
+        let (_, details) =
+            rank::read_head(&mut BufReader::new(File::open(&rank.path).ok()?)).ok()?;
+        Some(details.sampled?.count)
+    };
+    let mut sum = 0u64;
+    ranks.iter().filter_map(count).any(|count| {
+        sum = sum.saturating_add(count);
+        sum >= at_least
+    })
+}
+
 /// Writes the profile of `ranks`. `missing` says what else is not in it. `counted` are other runs of
 /// the same program, of which only the counters are taken.
 ///

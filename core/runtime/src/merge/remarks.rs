@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfrig_machine::cpus;
 
 use super::RankFile;
-use crate::rank::Details;
+use crate::rank::{Details, RankSamples};
 
 /// The ranks' sentences, each once.
 pub struct Remarks {
@@ -13,6 +13,8 @@ pub struct Remarks {
     pub collapsed: Vec<String>,
     pub caveats: Vec<String>,
     pub seconds_per_visit: f64,
+    /// Of all ranks together.
+    pub sampled: Option<RankSamples>,
 }
 
 impl Remarks {
@@ -38,7 +40,15 @@ impl Remarks {
             collapsed: gather(|it| &it.collapsed),
             caveats: gather(|it| &it.caveats),
             seconds_per_visit: costs.get(costs.len() / 2).copied().unwrap_or(0.0),
+            sampled: details.iter().filter_map(|it| it.sampled).reduce(|a, b| RankSamples {
+                count: a.count.saturating_add(b.count),
+                seconds: a.seconds + b.seconds,
+                missed_seconds: a.missed_seconds + b.missed_seconds,
+            }),
         };
+        if let Some(share) = remarks.sampled.and_then(|it| it.notable_gap()) {
+            remarks.caveats.insert(0, format!("{:.0}% of the CPU time is missing", 100.0 * share));
+        }
         remarks.check_mpi(ranks, details);
         remarks
     }

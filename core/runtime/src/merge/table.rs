@@ -36,6 +36,8 @@ const BAND_BYTES: usize = 256 << 20;
 /// A band of columns is filled in memory. If there are several, each then goes to its place in a file.
 pub struct Table<'a> {
     is_io: Vec<bool>,
+    /// Then time is the only metric.
+    is_sampled: bool,
     columns: usize,
     width: usize,
     /// A row for each metric and path.
@@ -63,6 +65,7 @@ impl<'a> Table<'a> {
         let (in_band, in_any) = (vec![false; rows], vec![false; rows]);
         Self {
             is_io,
+            is_sampled: definitions.samples().is_some(),
             columns,
             width,
             band: vec![0; rows * width],
@@ -82,6 +85,10 @@ impl<'a> Table<'a> {
             let path = cell.path as usize;
             let [time, min, max] =
                 [cell.seconds, cell.min_seconds, cell.max_seconds].map(f64::to_bits);
+            if self.is_sampled {
+                self.add(0, path, time);
+                continue;
+            }
             let bytes = if self.is_io[path] {
                 [0, 0, cell.bytes_out, cell.bytes_in]
             } else {

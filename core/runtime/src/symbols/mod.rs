@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod names;
+mod separate;
 mod sources;
 
 use std::fs::File;
@@ -14,6 +15,7 @@ use perfrig_sdk::Instrumentation;
 pub use self::names::Outlined;
 use self::sources::Sources;
 use crate::modules::Selection;
+use crate::rank::RankRegion;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Function {
@@ -23,9 +25,32 @@ pub struct Function {
     /// Empty if it is not known.
     pub file: String,
     pub line: Option<u32>,
-    pub(crate) outlined: Option<Outlined>,
+    pub outlined: Option<Outlined>,
     /// Whether this is what GCC has split off from the function of that name.
-    pub(crate) is_part: bool,
+    pub is_part: bool,
+}
+
+impl Function {
+    /// With `is_parallel`, that of the OpenMP parallel region whose body it is.
+    pub fn region(&self, is_parallel: bool) -> RankRegion {
+        let Self { name, mangled_name, file, line, .. } = self.clone();
+        let place = match (Path::new(&file).file_name(), line) {
+            (Some(file), Some(line)) => format!("{}:{line}", file.display()),
+            _ => name.clone(),
+        };
+        let function = |name: &str| RankRegion {
+            mangled_name,
+            ..RankRegion::named(name, "compiler", "function")
+        };
+        let region = match self.outlined {
+            _ if is_parallel => {
+                RankRegion::named(&format!("!$omp parallel @{place}"), "openmp", "parallel")
+            }
+            Some(_) => function(&format!("omp construct @{place}")),
+            None => function(&name),
+        };
+        RankRegion { file, line, ..region }
+    }
 }
 
 /// What a program's file was built with.
@@ -57,10 +82,17 @@ struct Symbol<'a> {
 pub struct Binary(Mmap);
 
 impl Binary {
-    pub fn read(file: &File) -> Option<Self> {
+    fn read(file: &File) -> Option<Self> {
         // SAFETY: the bytes are only parsed. Linkers replace a file instead of changing it, and
         // the caller checks that this one has not changed so far.
         unsafe { Mmap::map(file) }.ok().map(Self)
+    }
+
+    /// The file at `path`, or else the one that its debug information was moved to.
+    pub fn with_names(file: &File, path: &Path) -> Option<Self> {
+        let own = Self::read(file)?;
+        let object = object::File::parse(&*own.0).ok().filter(|it| !it.has_debug_symbols());
+        object.and_then(|it| separate::find(&it, path)).or(Some(own))
     }
 
     /// Ordered by address, and one for each.
@@ -72,24 +104,30 @@ impl Binary {
             let symbol = Symbol {
                 start: it.address(),
                 end: it.address().saturating_add(it.size()),
-                name: it.name().ok()?,
+                // What follows is a version.
+                name: it.name().ok()?.split('@').next()?,
             };
             Some((it.is_local(), it.is_weak(), symbol))
         };
         let mut symbols: Vec<_> = functions.filter_map(symbol).collect();
         symbols.sort_unstable_by_key(|(is_local, is_weak, it)| {
-            (it.start, *is_local, *is_weak, it.name)
+            // People call `malloc`, not `__libc_malloc`.
+            (it.start, *is_local, it.name.starts_with("__"), *is_weak, it.name)
         });
         symbols.dedup_by_key(|(_, _, it)| it.start);
         symbols.into_iter().map(|(_, _, symbol)| symbol).collect()
     }
 
     /// Gives `work` a way to look up addresses. With `true`, it wants the address's own line
-    /// instead of its function's.
-    pub fn look_up<T>(&self, work: impl FnOnce(&dyn Fn(u64, bool) -> Option<Function>) -> T) -> T {
+    /// instead of its function's. Source files are slow to find.
+    pub fn look_up<T>(
+        &self,
+        with_sources: bool,
+        work: impl FnOnce(&dyn Fn(u64, bool) -> Option<Function>) -> T,
+    ) -> T {
         let Ok(object) = object::File::parse(&*self.0) else { return work(&|_, _| None) };
         let symbols = Self::symbols(&object);
-        Sources::with(&object, |sources| {
+        let serve = |sources: &Sources| {
             work(&|address, own_line| {
                 let after = symbols.partition_point(|symbol| symbol.start <= address);
                 let symbol = symbols[..after].last().filter(|symbol| address < symbol.end)?;
@@ -101,11 +139,12 @@ impl Binary {
                 };
                 Some(names::describe(symbol.name, place.unwrap_or_default()))
             })
-        })
+        };
+        if with_sources { Sources::with(&object, serve) } else { serve(&Sources::NONE) }
     }
 
     /// The address ranges of the functions that are filtered, in order.
-    pub fn excluded(&self, selection: &dyn Selection) -> Vec<[u64; 2]> {
+    pub(crate) fn excluded(&self, selection: &dyn Selection) -> Vec<[u64; 2]> {
         let Ok(object) = object::File::parse(&*self.0) else { return Vec::new() };
         let list = |sources: Option<&Sources>| {
             let is_excluded = |symbol: &Symbol| {

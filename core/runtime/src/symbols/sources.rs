@@ -18,6 +18,8 @@ pub struct Place {
 pub struct Sources<'a>(Option<Context<Slice<'a>>>);
 
 impl Sources<'_> {
+    pub const NONE: Self = Self(None);
+
     pub fn with<T>(object: &object::File, work: impl FnOnce(&Sources) -> T) -> T {
         let endian =
             if object.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };

@@ -1,18 +1,40 @@
 //! The strategy for a first look: one pass, as the user's settings ask.
 
-use perfrig_sdk::{Next, Plugin, Progress, Result, Strategy};
+use perfrig_sdk::{
+    Error, Instrumentation, Next, OptionKind, OptionSpec, Plugin, Progress, Result, Strategy,
+};
+
+/// A prime, so that samples do not keep step with a program's timers.
+const DEFAULT_RATE: u32 = 499;
+const HIGHEST_RATE: u32 = 10_000;
 
 #[derive(Default)]
 struct Initial;
 
 impl Strategy for Initial {
     fn next(&mut self, progress: &Progress) -> Result<Next> {
-        Ok(if progress.passes.is_empty() { Next::run(progress.base.clone()) } else { Next::stop() })
+        if !progress.passes.is_empty() {
+            return Ok(Next::stop());
+        }
+        let rate: i64 = progress.options.get("stack-rate")?;
+        let rate = u32::try_from(rate).ok().filter(|it| *it <= HIGHEST_RATE).ok_or_else(|| {
+            Error::invalid(format!(
+                "--stack-rate cannot be {rate}; give 1 to {HIGHEST_RATE}, or 0 for no samples"
+            ))
+        })?;
+        let mut pass = progress.base.clone();
+        pass.stack_rate =
+            (rate > 0 && progress.instrumentation == Instrumentation::None).then_some(rate);
+        Ok(Next::run(pass))
     }
 }
 
 fn plugin() -> Plugin {
+    let help = "Stack samples a second, for a program that is not instrumented; 0 for none";
     Plugin::new("initial", env!("CARGO_PKG_VERSION"), "A first look: one run with every source")
+        .option(
+            OptionSpec::new("stack-rate", OptionKind::Integer, help).default_value(DEFAULT_RATE),
+        )
         .strategy::<Initial>()
 }
 
@@ -28,6 +50,7 @@ mod tests {
         let mut base = Pass::default();
         base.interval = 0.25;
         let mut rig = StrategyRig::open(super::plugin, base.clone(), &[]).unwrap();
+        base.stack_rate = Some(499);
         assert_eq!(rig.ask().unwrap().pass, Some(base));
         rig.record(PassSummary::default());
         assert_eq!(rig.ask().unwrap().pass, None);

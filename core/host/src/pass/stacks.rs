@@ -1,0 +1,66 @@
+//! The stack samples of one rank.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use perfrig_runtime::RankProfile;
+use perfrig_sampler::{Options, Sampler};
+use perfrig_sdk::{Error, Pass, Remarks, Usage};
+
+use super::calls::save;
+use crate::record::{Event, Recorder};
+use crate::store::{FEWEST_SAMPLES, samples_file};
+
+/// Samples come by the hundred, so a tree this large holds hours of them.
+const DEFAULT_PATH_LIMIT: u64 = 500_000;
+
+pub struct Stacks {
+    pub sampler: Sampler,
+    recorder: Arc<Recorder>,
+    is_alone: bool,
+}
+
+fn explain(why: &Error, recorder: &Recorder) {
+    let mut remarks = Remarks::default();
+    remarks.unavailable("stack samples", why);
+    remarks.unavailable.into_iter().for_each(|it| recorder.event(Event::Unavailable(it)));
+}
+
+impl Stacks {
+    /// For the process `pid`, which is being held. `None` if the pass has none.
+    pub fn start(
+        plan: &Pass,
+        pid: u32,
+        path_limit: Option<u64>,
+        recorder: &Arc<Recorder>,
+    ) -> Option<Self> {
+        let (rate, journal) = (plan.stack_rate?, PathBuf::from(recorder.path()));
+        let checkpoint =
+            Box::new(move |it: &RankProfile| drop(save(Some(it), &journal, samples_file)));
+        let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
+        let sampler =
+            Sampler::start(pid, Options { rate, ranks: plan.processes, path_limit, checkpoint });
+        let sampler =
+            sampler.inspect_err(|why| explain(&Error::unavailable(why.to_string(), ""), recorder));
+        Some(Self {
+            sampler: sampler.ok()?,
+            recorder: recorder.clone(),
+            is_alone: plan.processes == 1,
+        })
+    }
+
+    pub fn finish(self, used: Usage) {
+        let Self { sampler, recorder, is_alone } = self;
+        match sampler.finish() {
+            Err(why) => explain(&why, &recorder),
+            // Among several, a rank with nothing to do is a finding.
+            Ok(samples) if is_alone && samples.count() < FEWEST_SAMPLES => {}
+            Ok(samples) => {
+                let profile = samples.profile(used.user_seconds + used.system_seconds);
+                if let Err(why) = save(Some(&profile), recorder.path(), samples_file) {
+                    recorder.warn(&format!("the stack samples are lost: {why}"));
+                }
+            }
+        }
+    }
+}

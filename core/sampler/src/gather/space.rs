@@ -1,0 +1,116 @@
+//! What a process has mapped as code.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+/// A file as the kernel named it. Most are never sampled, and so never opened.
+pub struct Origin {
+    pub path: PathBuf,
+    pub inode: u64,
+    /// When it was mapped, by the monotonic clock.
+    pub time: u64,
+    pub module: OnceLock<u32>,
+}
+
+#[derive(Clone)]
+struct Mapping {
+    end: u64,
+    /// From an address to its offset in the file.
+    shift: u64,
+    origin: Arc<Origin>,
+}
+
+/// The kernel reports no unmapping, so a mapping stays until another takes its place.
+#[derive(Clone, Default)]
+pub struct Space(BTreeMap<u64, Mapping>);
+
+impl Origin {
+    pub fn new(path: &[u8], inode: u64, time: u64) -> Self {
+        let path = OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into();
+        Self { path, inode, time, module: OnceLock::new() }
+    }
+}
+
+/// A line of `/proc/PID/maps`, if it is for code.
+fn parse_line(line: &[u8], time: u64) -> Option<(Range<u64>, u64, Origin)> {
+    let mut fields = line.splitn(6, |byte| *byte == b' ');
+    let mut text = || str::from_utf8(fields.next()?).ok();
+    let (range, rights, offset, _device, inode) = (text()?, text()?, text()?, text()?, text()?);
+    let (start, end) = range.split_once('-').filter(|_| rights.contains('x'))?;
+    let [start, end, offset] = [start, end, offset].map(|it| u64::from_str_radix(it, 16).ok());
+    let path = fields.next().unwrap_or_default().trim_ascii_start();
+    Some((start?..end?, offset?, Origin::new(path, inode.parse().ok()?, time)))
+}
+
+impl Space {
+    /// As it is now, for when records were lost. `None` if the process has ended.
+    pub fn of(pid: u32, time: u64) -> Option<Self> {
+        let (text, mut space) = (std::fs::read(format!("/proc/{pid}/maps")).ok()?, Self::default());
+        let lines = text.split(|byte| *byte == b'\n').filter_map(|line| parse_line(line, time));
+        lines.for_each(|(range, offset, origin)| space.map(range, offset, origin));
+        (!space.0.is_empty()).then_some(space)
+    }
+
+    pub fn map(&mut self, Range { start, end }: Range<u64>, offset: u64, origin: Origin) {
+        let overlapped = self.0.range(..end).rev().take_while(|(_, old)| old.end > start);
+        let overlapped: Vec<_> = overlapped.map(|(at, old)| (*at, old.clone())).collect();
+        for (old_start, old) in overlapped {
+            self.0.remove(&old_start);
+            if old_start < start {
+                self.0.insert(old_start, Mapping { end: start, ..old.clone() });
+            }
+            if old.end > end {
+                self.0.insert(end, old);
+            }
+        }
+        self.0.insert(
+            start,
+            Mapping { end, shift: offset.wrapping_sub(start), origin: Arc::new(origin) },
+        );
+    }
+
+    /// The file that an address is in, and its offset there.
+    pub fn find(&self, address: u64) -> Option<(&Origin, u64)> {
+        let (_, it) = self.0.range(..=address).next_back().filter(|(_, it)| address < it.end)?;
+        Some((&it.origin, address.wrapping_add(it.shift)))
+    }
+
+    /// The addresses of the first mapping with that name.
+    pub fn range_of(&self, name: &str) -> Option<Range<u64>> {
+        self.0
+            .iter()
+            .find(|(_, it)| it.origin.path.as_os_str() == name)
+            .map(|(start, it)| *start..it.end)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_latest_mapping_of_an_address_holds(mappings in prop::collection::vec((0..30u64, 1..12u64, 0..99u64), 0..8)) {
+            let (mut space, mut expected) = (Space::default(), [None; 48]);
+            for (inode, (start, length, offset)) in (0..).zip(mappings) {
+                let line = format!("{start:x}-{:x} r-xp {offset:08x} fe:00 {inode}    /a b (deleted)", start + length);
+                let (range, offset, origin) = parse_line(line.as_bytes(), 0).unwrap();
+                prop_assert_eq!(origin.path.to_str(), Some("/a b"));
+                space.map(range, offset, origin);
+                (0..length).for_each(|it| expected[(start + it) as usize] = Some((inode, offset + it)));
+            }
+            for (address, expected) in (0..).zip(expected) {
+                prop_assert_eq!(space.find(address).map(|(it, offset)| (it.inode, offset)), expected);
+            }
+        }
+    }
+}
