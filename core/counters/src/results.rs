@@ -41,6 +41,15 @@ pub fn reading_of(count: &Count) -> Option<Reading> {
     Some(Reading { count, enabled: enabled as u64, running: (enabled * coverage) as u64 })
 }
 
+/// The count for a number that need not be whole.
+pub fn count_of_value(event: &Event, value: f64) -> Count {
+    let is_whole = value.fract() == 0.0 || value.abs() > 1e12;
+    let scale = (!is_whole).then_some(1e-6_f64.copysign(value)).or((value < 0.0).then_some(-1.0));
+    let mut count = Count::new(event, (value / scale.unwrap_or(1.0)).round() as u64);
+    (count.scale, count.caveat) = (scale, event.caveat.clone());
+    count
+}
+
 /// What was counted between two readings.
 pub fn between(event: &Event, earlier: &Count, later: &Count) -> Count {
     let (Some(before), Some(after)) = (reading_of(earlier), reading_of(later)) else {

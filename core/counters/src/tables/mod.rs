@@ -69,8 +69,13 @@ impl Section {
         labels.iter().map(|it| it.to_string()).chain(self.columns.iter().map(cell)).collect()
     }
 
+    /// A GPU's kernel is not.
+    fn is_timed(&self) -> bool {
+        !self.columns.iter().any(|it| it.seconds.is_nan())
+    }
+
     fn region_info(&self) -> Option<Table> {
-        self.region.as_ref()?;
+        self.region.as_ref().filter(|_| self.is_timed())?;
         let rows = vec![
             self.headed(&["Region Info"], |it| it.name.clone()),
             self.headed(&["RDTSC Runtime [s]"], |it| format!("{:.6}", it.seconds)),
@@ -101,7 +106,7 @@ impl Section {
             }
         };
         let mut raw = table("Raw", &self.events, &cells(shown));
-        if self.metrics.is_empty() {
+        if self.metrics.is_empty() && self.is_timed() {
             raw.rows
                 .insert(1, self.headed(&["Runtime (RDTSC) [s]", "TSC"], |it| number(it.seconds)));
         }

@@ -1,0 +1,137 @@
+//! One GPU's table.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nvml_wrapper::bitmasks::device::ThrottleReasons as Reasons;
+use nvml_wrapper::enum_wrappers::device::{Clock, TemperatureSensor};
+use nvml_wrapper::error::NvmlError;
+use perfrig_machine::MIB;
+use perfrig_sdk::{Column, Error, Remarks, Sample, Scope, Table};
+
+use super::Gpu;
+use super::gpm::{ACTIVITIES, Gpm};
+use super::pcie::Pcie;
+
+/// The energy counter advances in steps of up to 0.1 s, so it gives no power for a shorter row.
+const SHORTEST_FOR_ENERGY: f64 = 0.5;
+
+pub fn table(name: &str, has_gpm: bool) -> Table {
+    let mut columns = vec![
+        Column::total("Joules", "J", "Energy"),
+        Column::gauge("Power", "W", "Power"),
+        Column::gauge("Utilization", "%", "Time in which a kernel ran"),
+        Column::gauge("MemoryUtilization", "%", "Time in which memory was accessed"),
+        Column::gauge("MemoryMB", "MiB", "Allocated memory"),
+        Column::gauge("SMClock", "MHz", "The multiprocessors' clock"),
+        Column::gauge("MemoryClock", "MHz", "The memory's clock"),
+        Column::gauge("Temperature", "°C", "Of the chip"),
+        Column::gauge("ThrottledByPower", "%", "100 while the power limit lowers the clock"),
+        Column::gauge("ThrottledByHeat", "%", "100 while heat does"),
+        Column::gauge("ThrottledByOther", "%", "100 while a fault or sync boost does"),
+        Column::gauge("PCIeIn", "B/s", "To the GPU"),
+        Column::gauge("PCIeOut", "B/s", "From the GPU"),
+        Column::gauge("OtherProcesses", "", "Not the job's"),
+    ];
+    columns.extend(ACTIVITIES.iter().filter(|_| has_gpm).map(|it| Column::gauge(it.1, "%", it.2)));
+    columns.into_iter().fold(Table::new(name, Scope::Device), Table::column)
+}
+
+fn throttling(reasons: Reasons) -> Vec<(&'static str, f64)> {
+    let power = reasons.intersects(Reasons::SW_POWER_CAP | Reasons::HW_POWER_BRAKE_SLOWDOWN);
+    let heat = reasons.intersects(Reasons::SW_THERMAL_SLOWDOWN | Reasons::HW_THERMAL_SLOWDOWN);
+    // The hardware's two named reasons also set its general one.
+    let is_named =
+        reasons.intersects(Reasons::HW_POWER_BRAKE_SLOWDOWN | Reasons::HW_THERMAL_SLOWDOWN);
+    let other = reasons.contains(Reasons::SYNC_BOOST)
+        || reasons.contains(Reasons::HW_SLOWDOWN) && !is_named;
+    let all = [("ThrottledByPower", power), ("ThrottledByHeat", heat), ("ThrottledByOther", other)];
+    all.map(|(column, holds)| (column, if holds { 100.0 } else { 0.0 })).into()
+}
+
+pub struct Meter {
+    pub table: Table,
+    gpm: Option<Gpm>,
+    pcie: Option<Pcie>,
+    previous_joules: Option<f64>,
+    /// The quantities that have been read, and the latest refusal of each.
+    read: BTreeSet<&'static str>,
+    refused: BTreeMap<&'static str, String>,
+}
+
+impl Meter {
+    pub fn new(gpu: &Gpu) -> Self {
+        let has_gpm = gpu.card.gpm_support().unwrap_or(false);
+        let table = table(&gpu.table_name(), has_gpm).covers(&gpu.identity.model);
+        let (pcie, previous_joules, read, refused) = Default::default();
+        Self { table, gpm: has_gpm.then(Gpm::default), pcie, previous_joules, read, refused }
+    }
+
+    /// An error means that the GPU is lost.
+    pub fn sample(&mut self, gpu: &Gpu, sample: &mut Sample) -> Result<(), NvmlError> {
+        let (Gpu { device, card, .. }, is_whole) = (gpu, gpu.identity.instance.is_none());
+        let one = |column, value: f64| vec![(column, value)];
+        let mut readings = Vec::new();
+        if is_whole {
+            let joules = card.total_energy_consumption().map(|it| it as f64 / 1e3);
+            let before =
+                std::mem::replace(&mut self.previous_joules, joules.as_ref().ok().copied());
+            // Some GPUs' power readings cover only a quarter of the time.
+            let watts = match before.zip(self.previous_joules) {
+                Some((before, now)) if sample.seconds() >= SHORTEST_FOR_ENERGY && now >= before => {
+                    Ok((now - before) / sample.seconds())
+                }
+                _ => card.power_usage().map(|it| f64::from(it) / 1e3),
+            };
+            let busy = card.utilization_rates().map(|it| {
+                vec![("Utilization", it.gpu.into()), ("MemoryUtilization", it.memory.into())]
+            });
+            readings.push(("energy", joules.map(|it| one("Joules", it))));
+            readings.extend([("power", watts.map(|it| one("Power", it))), ("utilisation", busy)]);
+        }
+        // After its end, the program's memory is free again.
+        if !sample.is_last() {
+            let used = device.memory_info().map(|it| one("MemoryMB", it.used as f64 / MIB));
+            readings.push(("memory", used));
+        }
+        for (column, clock) in [("SMClock", Clock::SM), ("MemoryClock", Clock::Memory)] {
+            readings.push(("clocks", card.clock_info(clock).map(|it| one(column, it.into()))));
+        }
+        let degrees = card.temperature(TemperatureSensor::Gpu);
+        readings.push(("temperature", degrees.map(|it| one("Temperature", it.into()))));
+        readings.push(("throttling", card.current_throttle_reasons().map(throttling)));
+        if let Some(gpm) = &mut self.gpm {
+            readings.push(("GPM metrics", gpm.read(gpu, sample.is_first())));
+        }
+        let has_gpm = self.gpm.is_some() && !self.refused.contains_key("GPM metrics");
+        if is_whole && !has_gpm && !sample.is_first() {
+            self.pcie = self.pcie.take().or_else(|| Pcie::start(gpu.identity.uuid.clone()));
+            readings
+                .extend(self.pcie.as_mut().map(|it| ("PCIe traffic", it.read(sample.is_last()))));
+        }
+
+        for (what, reading) in readings {
+            match reading {
+                Ok(cells) => {
+                    self.read.extend((!cells.is_empty()).then_some(what));
+                    cells.into_iter().for_each(|it| sample.set_in(&self.table.name, it.0, it.1));
+                }
+                Err(lost @ (NvmlError::GpuLost | NvmlError::ResetRequired)) => return Err(lost),
+                Err(error) => drop(self.refused.insert(what, error.to_string())),
+            }
+        }
+        Ok(())
+    }
+
+    /// Says why columns are empty.
+    pub fn explain(&self, gpu: &Gpu, remarks: &mut Remarks) {
+        if gpu.identity.instance.is_some() {
+            let reason = "NVML has them for the whole card only, which MIG shares out";
+            let why = Error::unavailable(reason, "measure on a whole GPU");
+            remarks.unavailable("a MIG instance's energy, utilisation and PCIe traffic", &why);
+        }
+        for (what, error) in self.refused.iter().filter(|it| !self.read.contains(it.0)) {
+            let why = Error::unavailable(format!("NVML says: {error}"), "");
+            remarks.unavailable(&format!("the GPU's {what}"), &why);
+        }
+    }
+}
