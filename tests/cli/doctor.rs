@@ -31,7 +31,10 @@ fn a_locked_down_node() {
     assert_has(&check(&checks, "energy"), "unavailable: only root may read RAPL's");
     assert_has(&check(&checks, "energy"), "an administrator can");
     assert_has(&check(&checks, "perf_event rights"), "sysctl kernel.perf_event_paranoid=2");
-    assert_has(&check(&checks, "GPU"), "no GPU driver is loaded; install NVIDIA's driver");
+    assert_has(
+        &check(&checks, "nvidia: kernels and counters"),
+        "no GPU driver is loaded; install NVIDIA's driver",
+    );
     assert_has(&check(&checks, "warning"), "broken: ignoring plugin file");
     assert_eq!(ran.stderr, "");
 }

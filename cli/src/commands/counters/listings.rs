@@ -82,7 +82,7 @@ fn info(hardware: &Hardware) -> String {
     format!("{}{details}{RULE}", header.strip_suffix(RULE).unwrap_or(&header))
 }
 
-fn explanation(group: &Group) -> String {
+pub fn explanation(group: &Group) -> String {
     let event = |it: &Event| {
         vec![
             format!("{}{}", it.counter, it.options),

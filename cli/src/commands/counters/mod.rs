@@ -1,5 +1,6 @@
 //! `perfrig counters`, with likwid-perfctr's flags.
 
+mod gpus;
 mod listings;
 mod measure;
 mod notes;
@@ -25,6 +26,7 @@ const ANY_CPU: &str = "LIBPFM_ENCODE_INACTIVE";
 /// Count hardware events on each CPU, as likwid-perfctr does
 #[derive(clap::Parser)]
 #[command(args_override_self = true)]
+#[command(group = clap::ArgGroup::new("counted").args(["groups", "gpu_groups"]).multiple(true))]
 pub struct Args {
     /// What to count: a group, a group file or EVENT:COUNTER[:OPTION],...; several take turns
     #[arg(short, long = "group", value_name = "GROUP")]
@@ -90,25 +92,28 @@ pub struct Args {
     #[arg(short = 'E', value_name = "TEXT", group = "listing")]
     search: Option<String>,
 
-    /// Explain the -g group
-    #[arg(short = 'H', group = "listing", requires = "groups")]
+    /// Explain the -g or -W group
+    #[arg(short = 'H', group = "listing", requires = "counted")]
     explain: bool,
 
     /// Describe the CPU
     #[arg(short, long, group = "listing")]
     info: bool,
 
-    /// Show how the -g group would be programmed, and count nothing
-    #[arg(long, group = "listing", requires = "groups")]
+    /// Show how the -g or -W group would be programmed, and count nothing
+    #[arg(long, group = "listing", requires = "counted")]
     dry_run: bool,
 
-    /// For a listing or --dry-run, take this CPU model in place of this machine's
+    /// For a listing or --dry-run, take this CPU model or GPU chip in place of this machine's
     #[arg(long, value_name = "MODEL", requires = "listing")]
     arch: Option<String>,
 
     /// Write the marker headers for C, C++ and Fortran into this directory
     #[arg(long, value_name = "DIR", group = "listing")]
     write_headers: Option<PathBuf>,
+
+    #[command(flatten)]
+    gpus: gpus::GpuArgs,
 
     #[command(flatten)]
     access: AccessFlags,
@@ -133,7 +138,15 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
     }
     let flags = args.access.apply(&mut args.setup);
     let (settings, without) = std::mem::take(&mut args.setup).resolve(flags, plugins, warnings)?;
-    let mut processor = Processor::open(plugins, &settings, &without, args.arch.as_deref())?;
+    if args.gpus.are_given() {
+        return gpus::run(&args, plugins, (&settings, &without));
+    }
+    let mut processor = match Processor::open(plugins, &settings, &without, args.arch.as_deref()) {
+        Err(_) if gpus::know_arch(&args, plugins, (&settings, &without)) => {
+            return gpus::run(&args, plugins, (&settings, &without));
+        }
+        opened => opened?,
+    };
     let groups = args.groups.iter().map(|request| processor.resolve(request));
     let groups = groups.collect::<Result<Vec<_>, _>>()?;
     if let Some((json, text)) = listings::chosen(&args, &mut processor, &groups)? {

@@ -2,12 +2,9 @@
 
 use std::path::Path;
 
-use perfrig_machine::{entries, read_line};
+use perfrig_machine::read_line;
 
 use super::{Check, State};
-
-const NVIDIA_VENDOR: &str = "0x10de";
-const DISPLAY_CLASS: &str = "0x03";
 
 /// Root passes the trial at any level, so this says what the site's users get.
 pub fn perf_rights(sysroot: &Path) -> Option<Check> {
@@ -23,19 +20,4 @@ pub fn perf_rights(sysroot: &Path) -> Option<Check> {
     let remedy =
         next.map(|it| format!("an administrator can run: sysctl kernel.perf_event_paranoid={it}"));
     Some(Check { remedy, ..Check::new("perf_event rights", state, detail) })
-}
-
-pub fn gpu(sysroot: &Path) -> Check {
-    let is_gpu = |(_, device): &(String, std::path::PathBuf)| {
-        read_line(device.join("vendor")).as_deref() == Some(NVIDIA_VENDOR)
-            && read_line(device.join("class")).is_some_and(|it| it.starts_with(DISPLAY_CLASS))
-    };
-    let (cause, remedy) = if sysroot.join("proc/driver/nvidia/version").exists() {
-        ("NVIDIA's driver is loaded, but no built-in plugin measures GPUs", "use nvidia-smi dmon")
-    } else if entries(sysroot.join("sys/bus/pci/devices")).iter().any(is_gpu) {
-        ("there is an NVIDIA GPU, but no GPU driver is loaded", "install NVIDIA's driver")
-    } else {
-        ("there is no NVIDIA GPU and no GPU driver", "use a node that has one")
-    };
-    Check { remedy: Some(remedy.into()), ..Check::new("GPU", State::Unavailable, cause.into()) }
 }

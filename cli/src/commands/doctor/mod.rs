@@ -1,5 +1,6 @@
 //! Finds out what works by measuring a short sleep, so that it cannot disagree with `run`.
 
+mod devices;
 mod machine;
 mod registers;
 
@@ -49,7 +50,7 @@ impl Check {
 }
 
 pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Failure> {
-    let (mut settings, _) = args.setup.resolve(Vec::new(), plugins, warnings)?;
+    let (mut settings, without) = args.setup.resolve(Vec::new(), plugins, warnings)?;
     settings.base.interval = 0.1;
     let sysroot = settings.sysroot.as_path().to_owned();
     let scratch = tempfile::tempdir().map_err(|error| Failure {
@@ -59,6 +60,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         status: 1,
     })?;
     let registers = registers::checks(&settings);
+    let devices = devices::checks(plugins, (&settings, &without));
     let request = Request {
         command: TRIAL.map(Into::into).into(),
         strategy: DEFAULT_STRATEGY.into(),
@@ -71,15 +73,16 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
     let trial = measure(plugins, &request, warnings)?.experiment;
 
     let outcomes = trial.passes.iter().flat_map(|pass| pass.outcomes());
-    let mut checks: Vec<Check> = outcomes.flat_map(|it| check_plugin(it, &trial)).collect();
+    let mut checks: Vec<Check> =
+        outcomes.flat_map(|it| check_plugin(it, &trial, plugins)).collect();
     checks.extend(machine::perf_rights(&sysroot));
     checks.extend(registers);
-    checks.push(machine::gpu(&sysroot));
+    checks.extend(devices);
     checks.extend(warnings.all().into_iter().map(|it| Check::new("warning", State::Broken, it)));
     output::result(args.format, &checks, &text(&checks))
 }
 
-fn check_plugin(outcome: &Outcome, trial: &Experiment) -> Vec<Check> {
+fn check_plugin(outcome: &Outcome, trial: &Experiment, plugins: &Plugins) -> Vec<Check> {
     let name = &outcome.plugin;
     let series = outcome.series.iter().map(|series| match series.covers.as_str() {
         "" => format!("table {}", series.name),
@@ -93,7 +96,9 @@ fn check_plugin(outcome: &Outcome, trial: &Experiment) -> Vec<Check> {
     if !working.is_empty() {
         checks.push(Check::new(name, State::Works, working.join(", ")));
     }
-    for missing in &outcome.remarks.unavailable {
+    // A backend for devices tells more exactly what is missing.
+    let is_told = plugins.get(name).is_ok_and(|it| it.description.counts_devices);
+    for missing in outcome.remarks.unavailable.iter().filter(|it| !(it.no_hardware && is_told)) {
         let what =
             if missing.what == *name { name.clone() } else { format!("{name}: {}", missing.what) };
         let remedy = Some(missing.remedy.clone()).filter(|remedy| !remedy.is_empty());

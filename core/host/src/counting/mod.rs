@@ -1,5 +1,6 @@
 //! Counting without an experiment, for `perfrig counters`, and the groups that depend on the CPU.
 
+mod devices;
 mod processor;
 mod turns;
 
@@ -12,6 +13,7 @@ use perfrig_machine::cpus;
 use perfrig_sdk::{Count, Exit, Group, OsText, Remarks, Target};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+pub use self::devices::{CountedOnDevices, Devices};
 pub use self::processor::Processor;
 pub use self::turns::Turns;
 use crate::Error;

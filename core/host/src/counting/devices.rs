@@ -1,0 +1,118 @@
+//! Counting on devices such as GPUs, for `perfrig counters -G`.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use perfrig_experiment::Settings;
+use perfrig_sdk::wire::{Connection, Setup};
+use perfrig_sdk::{Breakdown, Catalog, Count, Group, Hardware, OsText, Remarks};
+
+use crate::process::{Held, Reaper, Signals};
+use crate::{Error, Installed, Plugins};
+
+const READ_EVERY: Duration = Duration::from_secs(4);
+
+/// A backend that counts on devices.
+pub struct Devices {
+    pub plugin: String,
+    /// Or why there is none to count on.
+    pub hardware: perfrig_sdk::Result<Hardware>,
+    connection: Connection,
+    environment: BTreeMap<String, OsText>,
+}
+
+pub struct CountedOnDevices {
+    /// Or why nothing was counted.
+    pub counts: perfrig_sdk::Result<Vec<Count>>,
+    pub breakdown: Option<Breakdown>,
+    pub remarks: Remarks,
+    pub seconds: f64,
+    pub status: u8,
+}
+
+impl Devices {
+    /// Each such backend, for the numbered `devices` of this machine or for a `model`.
+    pub fn all(
+        plugins: &Plugins,
+        (settings, without): (&Settings, &[String]),
+        model: Option<&str>,
+        devices: &[u32],
+    ) -> Vec<Self> {
+        let open = |plugin: &Installed| {
+            let name = plugin.description.name.clone();
+            let setup = Setup {
+                options: settings.options.get(&name).cloned().unwrap_or_default(),
+                sysroot: settings.sysroot.clone(),
+                files: std::env::temp_dir().into(),
+                model: model.map(Into::into),
+                devices: devices.into(),
+                ..Setup::default()
+            };
+            let mut connection = Connection::new((plugin.connect)());
+            let opened = connection.open_backend(setup);
+            let environment = opened.as_ref().map(|it| it.environment.clone()).unwrap_or_default();
+            let hardware = opened.and_then(|_| connection.hardware());
+            Self { plugin: name, hardware, connection, environment }
+        };
+        let is_wanted = |it: &&Installed| {
+            it.description.counts_devices && !without.contains(&it.description.name)
+        };
+        plugins.iter().filter(is_wanted).map(open).collect()
+    }
+
+    pub fn catalog(&mut self) -> perfrig_sdk::Result<Catalog> {
+        self.connection.catalog()
+    }
+
+    /// `request` is what `-W` takes.
+    pub fn resolve(&mut self, request: &str) -> perfrig_sdk::Result<Group> {
+        self.connection.resolve(request)
+    }
+
+    /// An error means that the program has not run. Call it from the main thread.
+    pub fn count(mut self, group: &Group, command: &[OsText]) -> Result<CountedOnDevices, Error> {
+        let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+        let mut reaper = Reaper::new();
+        let held = Held::fork(command, &self.environment, &signals);
+        let held = held.map_err(Error::system("start a process"))?;
+        let (pid, connection) = (held.pid, &mut self.connection);
+        let started = connection.start(group.clone(), reaper.program(pid));
+        let started = started.and_then(|()| match connection.set_counting(true) {
+            Err(why) if why.is_unsupported() => Ok(()),
+            other => other,
+        });
+        if let Some(signal) = signals.interrupted() {
+            return Err(Error::Interrupted(signal));
+        }
+        let start = Instant::now();
+        let (counts, (exit, end)) = std::thread::scope(|scope| {
+            let (running, ended) = channel::<()>();
+            let follow = move || {
+                started?;
+                while ended.recv_timeout(READ_EVERY) == Err(RecvTimeoutError::Timeout) {
+                    connection.read()?;
+                }
+                connection.read()
+            };
+            let follow =
+                std::thread::Builder::new().name("devices".into()).spawn_scoped(scope, follow);
+            let follow = follow.map_err(Error::system("start a thread"))?;
+            let (released, waited) = (held.release(), reaper.wait(pid, &signals));
+            drop(running);
+            let program = command[0].as_os_str().to_string_lossy().into();
+            released.map_err(|source| Error::CannotStart { program, source })?;
+            let counts = follow.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            Ok::<_, Error>((counts, waited.map_err(Error::system("wait for the program"))?))
+        })?;
+        let usage = reaper.accounts.reaped();
+        let counts = counts.and_then(|counts| self.connection.finish(exit, usage).map(|_| counts));
+        Ok(CountedOnDevices {
+            counts,
+            breakdown: self.connection.breakdowns.drain(..).next(),
+            remarks: std::mem::take(&mut self.connection.remarks),
+            seconds: (end - start).as_secs_f64(),
+            status: exit.status(),
+        })
+    }
+}
