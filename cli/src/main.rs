@@ -4,6 +4,7 @@ mod access_flags;
 mod builtins;
 mod commands;
 mod dry_run;
+mod manuals;
 mod output;
 mod placement;
 mod plugin_flags;
@@ -15,7 +16,7 @@ mod setup;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{FromArgMatches, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
 use crate::commands::{counters, pin, power, topology};
@@ -99,6 +100,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
     if words.first() == Some(&Some(run::HELPER_COMMAND)) {
         return perfrig_host::assist(&arguments[2..], &warnings).map_err(run::failure);
+    }
+    if let [Some(manuals::COMMAND), _] = words[..] {
+        let built_in = Plugins::discover(&[], &warnings);
+        return manuals::write(Cli::command(), &built_in, arguments[2].as_ref()).map(|()| 0);
     }
     if let [Some("run"), ..] | [Some("help"), Some("run")] = words[..] {
         let plugins = discover();

@@ -58,7 +58,7 @@ fn id(option: &OptionSpec) -> String {
     format!("strategy.{}", option.name)
 }
 
-fn extend(mut run: Command, plugins: &Plugins, strategy: Option<&Description>) -> Command {
+pub fn extend(mut run: Command, plugins: &Plugins, strategy: Option<&Description>) -> Command {
     for (name, option) in strategy.iter().flat_map(|it| it.options.iter().map(|o| (&it.name, o))) {
         // An option that has the name of one of run's own flags is left to --set.
         let taken = run.get_arguments().any(|flag| flag.get_long() == Some(&option.name));

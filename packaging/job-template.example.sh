@@ -1,0 +1,7 @@
+#!/bin/bash -l
+{{directives}}
+#SBATCH --hint=nomultithread
+
+module purge
+{{modules}}
+{{run}}
