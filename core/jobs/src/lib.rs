@@ -26,8 +26,8 @@ pub enum Error {
     #[error("{program} failed: {why}")]
     Slurm { program: &'static str, why: String },
     /// It has said why on stderr.
-    #[error("sbatch did not accept {}", .0.display())]
-    Refused(PathBuf),
+    #[error("sbatch did not accept the job")]
+    Refused,
 }
 
 impl Error {

@@ -84,7 +84,8 @@ pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
 /// The directories that [`claim`] has given to one task of a job, and that hold an experiment.
 pub(crate) fn experiments(directory: &Path, id: u64, task: Option<u32>) -> Vec<PathBuf> {
     let first = of_task(directory, task);
-    let claimed = (1..).map(|it| with_suffix(&first, '.', it)).take_while(|it| is_claimed(it));
+    let names = (1..).map(|it| with_suffix(&first, '.', it));
+    let claimed = names.take_while(|it| it.exists() || *it == first);
     let is_its = |path: &PathBuf| read_line(path.join(CLAIM_FILE)) == Some(id.to_string());
     claimed.filter(is_its).filter(|path| path.join(EXPERIMENT_FILE).exists()).collect()
 }

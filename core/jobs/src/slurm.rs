@@ -127,7 +127,7 @@ pub fn submit(script: &Path, unset: &[&str]) -> Result<(u64, Option<String>), Er
     };
     // With `#SBATCH --wait` the status is the job's.
     text.lines().rev().find_map(id).ok_or_else(|| match text.trim() {
-        "" if !output.status.success() => Error::Refused(script.into()),
+        "" if !output.status.success() => Error::Refused,
         text => Error::Slurm { program: "sbatch", why: format!("it gave no job id: {text}") },
     })
 }

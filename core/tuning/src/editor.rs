@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use perfrig_sdk::{Error, Result};
 
@@ -28,22 +27,6 @@ pub fn create(name: Option<PathBuf>, program: &Path, text: &str) -> Result<PathB
 }
 
 pub fn open(file: &Path) -> Result<()> {
-    let set = |name| std::env::var(name).ok().filter(|it| !it.trim().is_empty());
-    let editor = set("EDITOR").or_else(|| set("VISUAL")).unwrap_or("vi".into());
-    // The variable may hold options, and the file's name must not pass for one.
-    let status = Command::new("sh")
-        .arg("-c")
-        .arg(format!("{editor} \"$1\""))
-        .arg("sh")
-        .arg(Path::new(".").join(file))
-        .status();
-    match status {
-        Ok(status) if status.success() => Ok(()),
-        failed => {
-            let why = failed.map_or_else(|error| error.to_string(), |status| status.to_string());
-            let remedy =
-                format!("set EDITOR, or edit {} yourself and give it to --filter", file.display());
-            Err(Error::unavailable(format!("the editor '{editor}' failed ({why})"), remedy))
-        }
-    }
+    let remedy = format!("set EDITOR, or edit {} yourself and give it to --filter", file.display());
+    perfrig_settings::edit(file).map_err(|why| Error::unavailable(why, remedy))
 }

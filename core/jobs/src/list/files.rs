@@ -22,7 +22,7 @@ pub const CLOCK_SKEW: u64 = 600;
 
 /// What the job itself has noted.
 pub const NOTE: &str = "note";
-/// The last word of Slurm's that anyone has seen.
+/// How it stood when someone last looked.
 pub const SEEN: &str = "seen";
 /// Empty files.
 pub const CANCELLED: &str = "cancelled";

@@ -1,7 +1,8 @@
 //! A job's state, from the best witness there is: the controller, what it said earlier, the job's
 //! own notes and log, or Slurm's accounting.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use perfrig_sdk::OsText;
@@ -51,22 +52,23 @@ pub enum Answer<'a> {
 }
 
 /// What is on disk, given that the controller has forgotten the job, or else that it may not have.
-fn recorded(folder: &Folder, is_forgotten: bool) -> Tasks {
-    let mut tasks: Tasks = folder.get_all(SEEN);
+fn recorded(folder: &Folder, mut tasks: Tasks, is_forgotten: bool) -> Tasks {
     for (task, note) in folder.get_all::<Note>(NOTE) {
+        let is_settled = |seen: &Standing| match seen.restarts.cmp(&note.standing.restarts) {
+            Ordering::Equal if seen.state == State::Ended => !is_forgotten,
+            Ordering::Equal => seen.state.is_over(),
+            order => order.is_gt(),
+        };
+        if tasks.get(&task).is_some_and(is_settled) {
+            continue;
+        }
         let noted = match note.standing.state {
             State::Completed | State::Failed => note.standing,
             _ if is_forgotten => note.ending(),
             // A job that Slurm has stopped may be back in the queue.
             _ => Standing { state: State::Unknown, ..note.standing },
         };
-        let is_better = |seen: &Standing| {
-            noted.restarts > seen.restarts
-                || noted.restarts == seen.restarts && !seen.state.is_over()
-        };
-        if tasks.get(&task).is_none_or(is_better) {
-            tasks.insert(task, noted);
-        }
+        tasks.insert(task, noted);
     }
     for standing in tasks.values_mut().filter(|it| !it.state.is_over()) {
         standing.state = if is_forgotten { State::Ended } else { State::Unknown };
@@ -74,19 +76,37 @@ fn recorded(folder: &Folder, is_forgotten: bool) -> Tasks {
     tasks
 }
 
-/// Keeps the endings, and that a job which had ended was requeued. A list that cannot be written
-/// still shows what the controller says.
-fn keep(folder: &Folder, entry: &Entry, rows: &[&Row]) {
+/// The standing of each task, as far as anything knows of it.
+fn tasks(folder: &Folder, entry: &Entry, answer: &Answer) -> Tasks {
+    let seen: Tasks = folder.get_all(SEEN);
+    let Answer::Rows { rows, other_cluster } = answer else { return recorded(folder, seen, false) };
+    let mut tasks = recorded(folder, seen.clone(), true);
+    tasks.extend(rows.iter().map(|row| (row.task, row.standing.clone())));
+    if !is_array(entry, &tasks) {
+        let only = tasks.entry(None).or_insert(Standing::bare(State::Ended));
+        if let (State::Ended, Some(it)) = (only.state, &entry.identity)
+            && let Some(found) =
+                slurm::accounted(*other_cluster, entry.id, &it.name, it.submit_time)
+        {
+            *only = Standing { restarts: only.restarts, ..found };
+        }
+    }
+    // A list that cannot be written still shows what the controller says.
     if let (None, Some(identity)) = (&entry.identity, Identity::of(rows)) {
         let _ = folder.put_entry(&Entry { identity: Some(identity), ..entry.clone() });
     }
-    let seen: Tasks = folder.get_all(SEEN);
-    for Row { task, standing, .. } in rows {
-        let is_news = standing.state.is_over() || standing.restarts > 0;
-        if is_news && seen.get(task) != Some(standing) {
+    for (task, standing) in &tasks {
+        // After a requeue, an earlier ending no longer holds.
+        if (standing.state.is_over() || standing.restarts > 0) && seen.get(task) != Some(standing) {
             let _ = folder.put(SEEN, *task, standing);
         }
     }
+    tasks
+}
+
+fn is_array(entry: &Entry, tasks: &Tasks) -> bool {
+    entry.identity.as_ref().is_some_and(|it| it.tasks.is_some())
+        || tasks.keys().any(Option::is_some)
 }
 
 pub fn assess(folder: &Folder, entry: &Entry, answer: &Answer) -> Job {
@@ -94,37 +114,22 @@ pub fn assess(folder: &Folder, entry: &Entry, answer: &Answer) -> Job {
         Answer::Rows { rows, .. } => (&rows[..], State::Ended),
         Answer::None => (&[][..], State::Unknown),
     };
-    keep(folder, entry, rows);
-    let mut tasks = recorded(folder, missing == State::Ended);
-    tasks.extend(rows.iter().map(|row| (row.task, row.standing.clone())));
-    let array_size = entry.identity.as_ref().and_then(|it| it.tasks);
-    let is_array = array_size.is_some() || tasks.keys().any(Option::is_some);
-    if !is_array {
-        let only = tasks.entry(None).or_insert(Standing::bare(missing));
-        if let (State::Ended, Answer::Rows { other_cluster, .. }, Some(it)) =
-            (only.state, answer, &entry.identity)
-            && let Some(found) =
-                slurm::accounted(*other_cluster, entry.id, &it.name, it.submit_time)
-        {
-            *only = Standing { restarts: only.restarts, ..found };
-            let _ = folder.put(SEEN, None, only);
-        }
-    }
-
+    let tasks = tasks(folder, entry, answer);
+    let is_array = is_array(entry, &tasks);
     // Without its size, an array may have further tasks in the queue.
-    let size = array_size.unwrap_or(tasks.len() + usize::from(is_array && !missing.is_over()));
+    let least = if is_array { tasks.len() + usize::from(!missing.is_over()) } else { 1 };
+    let size = entry.identity.as_ref().and_then(|it| it.tasks).unwrap_or(least);
     let unseen = std::iter::repeat_n(missing, size.saturating_sub(tasks.len()));
-    let mut counts: BTreeMap<State, usize> = BTreeMap::new();
+    let (mut counts, is_cancelled) = (BTreeMap::<State, usize>::new(), folder.has(CANCELLED));
     for state in tasks.values().map(|it| it.state).chain(unseen) {
-        let was_cancelled = state == State::Ended && folder.has(CANCELLED);
+        let was_cancelled = state == State::Ended && is_cancelled;
         *counts.entry(if was_cancelled { State::Cancelled } else { state }).or_default() += 1;
     }
     let worst = counts.keys().copied().find(|it| *it != State::Completed);
     let state = worst.unwrap_or(State::Completed);
 
-    let numbers: BTreeSet<_> = tasks.keys().copied().collect();
     let of_task = |task| results::experiments(entry.directory.as_path(), entry.id, task);
-    let experiments: Vec<_> = numbers.into_iter().flat_map(of_task).collect();
+    let experiments: Vec<_> = tasks.keys().copied().flat_map(of_task).collect();
     let exit_status = tasks.get(&None).and_then(|it| it.exit_status);
     let course = match state {
         _ if is_array => {

@@ -18,8 +18,8 @@ const BUILT_IN: &str = ". : [ } alias break cd continue declare done echo eval e
     let local ml module popd printf pushd read readonly return select set shift shopt source \
     test trap typeset ulimit umask unset wait";
 /// What job scripts do around their work.
-const CHORES: &str = "awk cat chmod conda cp cut date env find grep gzip head hostname ln ls mkdir \
-    mv pwd rm rmdir rsync sacct sbatch scontrol sed sleep sort spack squeue tail tar tee touch tr wc";
+const CHORES: &str = "awk cat chmod conda cp cut date echo find grep gzip head hostname ln ls mkdir \
+    mv pwd rm rmdir rsync sacct sbatch sbcast scontrol sed sleep sort spack squeue tail tar tee touch tr wc";
 
 fn is_among(list: &str, name: &str) -> bool {
     list.split_whitespace().any(|it| it == name)
@@ -39,6 +39,15 @@ pub struct Candidate {
     span: Range<usize>,
     /// Where `exec` stands before it.
     exec: Option<Range<usize>>,
+}
+
+impl Candidate {
+    /// Such as `cp a b`, or `srun -N 2 mkdir c`.
+    fn is_chore(&self) -> bool {
+        let is_option = |word: &&String| word.starts_with('-') || word.parse::<u32>().is_ok();
+        let mut words = self.words.iter().skip(self.is_launch.into()).skip_while(is_option);
+        words.next().is_some_and(|it| is_among(CHORES, file_name(it)))
+    }
 }
 
 pub enum Choice {
@@ -94,15 +103,16 @@ impl OwnScript {
 
     /// The commands that name `program`; or else the launchers' lines; or else whatever is no chore.
     pub fn choose(&self, program: Option<&str>) -> Result<Choice, Error> {
-        let is_work = |it: &Candidate| {
-            it.words.len() > 1 && is_among(CARRIERS, &it.words[0])
-                || !is_among(CHORES, file_name(&it.words[0]))
-        };
         let names_program = |it: &Candidate| {
-            is_work(it) && it.words.iter().any(|it| Some(file_name(it)) == program.map(file_name))
+            it.words.iter().any(|word| Some(file_name(word)) == program.map(file_name))
         };
-        let tests: [&dyn Fn(&Candidate) -> bool; 4] =
-            [&|it| it.is_launch && names_program(it), &names_program, &|it| it.is_launch, &is_work];
+        let tests: [&dyn Fn(&Candidate) -> bool; 5] = [
+            &|it| !it.is_chore() && it.is_launch && names_program(it),
+            &|it| !it.is_chore() && names_program(it),
+            &|it| !it.is_chore() && it.is_launch,
+            &|it| !it.is_chore() && it.words != ["env"],
+            &|it| it.is_launch,
+        ];
         let passing = |test: &dyn Fn(&Candidate) -> bool| {
             self.candidates.iter().filter(|it| test(it)).cloned().collect::<Vec<_>>()
         };
@@ -120,7 +130,7 @@ impl OwnScript {
     pub fn on_line(&self, line: usize) -> Result<Vec<Candidate>, Error> {
         let here = || self.candidates.iter().filter(|it| it.lines.contains(&line)).cloned();
         let launches: Vec<_> = here().filter(|it| it.is_launch).collect();
-        let first = here().find(|it| !is_among(CHORES, file_name(&it.words[0]))).or(here().next());
+        let first = here().find(|it| !it.is_chore()).or(here().next());
         match first {
             Some(_) if !launches.is_empty() => Ok(launches),
             Some(first) => Ok(vec![first]),
@@ -233,6 +243,7 @@ mod tests {
             ("./prepare\n\"${MPIEXEC}\" a", "./prepare\nRUN \"${MPIEXEC}\" a"),
             ("module load x\nf() { ./a; }\nf", "module load x\nf() { RUN ./a; }\nf"),
             ("exec >log\nexec srun a <in # c", "exec >log\n{ RUN srun a <in; exit; } # c"),
+            ("env; srun -N 2 hostname; ./a", "env; srun -N 2 hostname; RUN ./a"),
             ("trap f 0; srun a", "trap 'perfrig_note $? && :; 'f 0; RUN srun a"),
             ("echo srun; n=$(srun b)\ncat in | a", "echo srun; n=$(srun b)\ncat in | RUN a"),
         ] {
