@@ -7,6 +7,7 @@ use crate::{Error, Warnings};
 
 pub(crate) const RANK: &str = "rank";
 pub(crate) const GUARD: &str = "guard";
+pub(crate) const CHECK: &str = "check";
 
 /// What [`crate::Request::helper`] must call, with the arguments that follow it. Gives the status
 /// to exit with.
@@ -18,6 +19,10 @@ pub fn assist(arguments: &[OsString], warnings: &Warnings) -> Result<u8, Error> 
         [role, journal] if role == GUARD => crate::pass::guard(Path::new(journal))
             .map(|()| 0)
             .map_err(Error::system("save call paths")),
+        [role, file, options @ ..] if role == CHECK => {
+            let checked = crate::plugins::check_here(Path::new(file), options);
+            checked.map(|()| 0).map_err(Error::system("check the plugin"))
+        }
         _ => Err(Error::Usage("this command is only for perfrig's own use".into())),
     }
 }

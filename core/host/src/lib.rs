@@ -22,7 +22,7 @@ pub use launch::end_as;
 pub use measure::{
     Measured, Part, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer, measure,
 };
-pub use plugins::{Installed, Plugins};
+pub use plugins::{Installed, Plugins, check_library};
 pub use store::{Peer, check_output, open, overview};
 pub use subject::Subject;
 pub use warnings::Warnings;

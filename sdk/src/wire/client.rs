@@ -28,6 +28,8 @@ pub struct Connection {
     /// For each column of each table, the first value of a running total.
     baselines: Vec<Vec<Option<u64>>>,
     previous_tick: Option<Tick>,
+    /// A running total that has fallen below its first value.
+    pub(crate) refused: Option<String>,
     /// What the plugin has remarked since this was last emptied.
     pub remarks: Remarks,
     /// What it has itemised when it finished.
@@ -37,7 +39,7 @@ pub struct Connection {
 impl Connection {
     pub fn new(endpoint: EndpointBox) -> Self {
         let (tables, baselines, previous_tick, remarks, breakdowns) = Default::default();
-        Self { endpoint, tables, baselines, previous_tick, remarks, breakdowns }
+        Self { endpoint, tables, baselines, previous_tick, refused: None, remarks, breakdowns }
     }
 
     pub fn describe(&mut self) -> Result<Description> {
@@ -86,12 +88,15 @@ impl Connection {
             }
             let mut row = Row { measured: 0, cells: vec![0; cells.len()] };
             for (position, column) in table.columns.iter().enumerate() {
-                if measured >> position & 1 == 1
-                    && let Some(cell) =
-                        from_start(column, cells[position], tick.first, &mut baselines[position])
-                {
-                    row.measured |= 1 << position;
-                    row.cells[position] = cell;
+                if measured >> position & 1 == 0 {
+                    continue;
+                }
+                match from_start(column, cells[position], tick.first, &mut baselines[position]) {
+                    Some(cell) => {
+                        row.measured |= 1 << position;
+                        row.cells[position] = cell;
+                    }
+                    None => self.refused = Some(column.name.clone()),
                 }
             }
             rows.push(row);

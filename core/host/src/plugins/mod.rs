@@ -1,8 +1,10 @@
 //! The plugins that are built in, and those found in libraries.
 
+mod check;
 mod library;
 mod pending;
 mod readers;
+mod trust;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -15,6 +17,8 @@ use perfrig_sdk::{Description, Pass};
 
 use crate::error::suggest;
 use crate::{Error, Warnings};
+pub(crate) use check::check_here;
+pub use check::check_library;
 pub(crate) use pending::{Patience, Pending};
 
 /// A library may have to come over a busy network file system.
@@ -133,6 +137,7 @@ fn describe(connect: Connect, file: Option<&Path>) -> Result<Installed, String> 
 fn load(file: &Path) -> Result<Vec<Installed>, String> {
     let file = std::path::absolute(file).map_err(|error| error.to_string())?;
     let loading = Pending::spawn(move || {
+        trust::check(&file)?;
         library::open(&file)?.into_iter().map(|it| describe(it, Some(&file))).collect()
     });
     let mut patience = Patience::new(LOADING_PATIENCE);

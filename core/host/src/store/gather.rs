@@ -129,7 +129,7 @@ fn name_nodes(nodes: &BTreeSet<String>) -> Option<String> {
     match nodes.len() {
         0 => None,
         1 => Some(format!("node {named}")),
-        ..=MOST_NODES_NAMED => Some(format!("nodes {named}")),
+        2..=MOST_NODES_NAMED => Some(format!("nodes {named}")),
         count => Some(format!("nodes {named} and {} more", count - MOST_NODES_NAMED)),
     }
 }

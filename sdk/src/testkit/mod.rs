@@ -1,25 +1,36 @@
 //! Drives a plugin in a test, through the same messages as perfrig does.
 
+mod backend_checks;
+mod conformance;
+mod source_checks;
+mod strategy_checks;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use self::conformance::{Finding, Step, Verdict, check, check_endpoint};
 use crate::wire::{Connection, Setup, Tick, abi};
-use crate::{Exit, Metric, Usage};
+use crate::{Count, Description, Error, Exit, Group, Metric, Program, Usage};
 use crate::{Next, Options, Pass, PassSummary, Plugin, Progress, Remarks, Result, Table};
 
-/// Connects to a plugin and lays `given` options over its defaults.
+/// Lays the `given` options over the plugin's defaults.
+fn options_of(description: &Description, given: &[(&str, &str)]) -> Options {
+    let defaults = description.options.iter();
+    let defaults = defaults.filter_map(|it| Some((it.name.as_str(), it.default.as_deref()?)));
+    let mut options = Options::default();
+    defaults.chain(given.iter().copied()).for_each(|(name, value)| options.set(name, value));
+    options
+}
+
 fn connect(plugin: fn() -> Plugin, given: &[(&str, &str)]) -> Result<(Connection, Options)> {
     let mut connection = Connection::new(abi::serve(plugin));
-    let mut options = Options::default();
-    for option in connection.describe()?.options {
-        if let Some(default) = option.default {
-            options.set(&option.name, &default);
-        }
-    }
-    for (name, value) in given {
-        options.set(name, value);
-    }
+    let options = options_of(&connection.describe()?, given);
     Ok((connection, options))
+}
+
+fn setup(options: Options, sysroot: &Path) -> Setup {
+    let files = sysroot.join("files").into();
+    Setup { options, sysroot: sysroot.into(), files, ..Setup::default() }
 }
 
 /// Writes a file under `sysroot`, with its directories, as a machine's `absolute` path.
@@ -43,9 +54,7 @@ impl SourceRig {
     /// Opens the source with `sysroot` in place of `/`.
     pub fn open(plugin: fn() -> Plugin, sysroot: &Path, options: &[(&str, &str)]) -> Result<Self> {
         let (mut connection, options) = connect(plugin, options)?;
-        let files = sysroot.join("files").into();
-        let setup = Setup { options, sysroot: sysroot.into(), files, ..Setup::default() };
-        let tables = connection.open_source(setup)?.tables;
+        let tables = connection.open_source(setup(options, sysroot))?.tables;
         Ok(Self { connection, tables, started: false })
     }
 
@@ -82,6 +91,39 @@ impl SourceRig {
     /// All that the source has remarked.
     pub fn remarks(&self) -> &Remarks {
         &self.connection.remarks
+    }
+}
+
+/// A backend that reads the files under a directory. The test's own process is its program.
+pub struct BackendRig {
+    connection: Connection,
+    groups: Vec<Group>,
+}
+
+impl BackendRig {
+    /// Opens the backend with `sysroot` in place of `/`.
+    pub fn open(plugin: fn() -> Plugin, sysroot: &Path, options: &[(&str, &str)]) -> Result<Self> {
+        let (mut connection, options) = connect(plugin, options)?;
+        let groups = connection.describe()?.groups.unwrap_or_default();
+        connection.open_backend(setup(options, sysroot))?;
+        Ok(Self { connection, groups })
+    }
+
+    /// Starts one of the groups that the plugin declares.
+    pub fn start(&mut self, group: &str) -> Result<()> {
+        let declared = self.groups.iter().find(|it| it.name == group).cloned();
+        let group = declared.ok_or_else(|| Error::failed(format!("it has no group {group}")))?;
+        self.connection.start(group, Program { pid: std::process::id(), ..Program::default() })
+    }
+
+    /// The counts since the start.
+    pub fn read(&mut self) -> Result<Vec<Count>> {
+        self.connection.read()
+    }
+
+    /// Ends the pass, as if the program had succeeded.
+    pub fn finish(&mut self) -> Result<Vec<Metric>> {
+        self.connection.finish(Exit::Code(0), Usage::default())
     }
 }
 
