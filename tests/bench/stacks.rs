@@ -8,7 +8,7 @@ use perfrig_profile::{Layout, Profile, View, ViewOptions};
 use crate::call_paths::{WORKLOADS, in_turns, is_installed, perf_samples, short, with_sources};
 use crate::timing::{Target, median, print, run};
 
-/// All of it at the full rate, which falls after 10 s.
+/// Twice this is still about within the 10 s that have the full rate.
 const LEAST_SECONDS: f64 = 4.0;
 const LEAST_PERCENT_SHOWN: f64 = 5.0;
 
@@ -40,7 +40,7 @@ pub fn whole_runs() {
         if is_installed("perf") {
             // Both watch one run, since shares differ from run to run.
             let both = format!("{perfrig} run -o both -- perf record -e cpu-clock -o perf.data ");
-            run(&command(&both, length), directory);
+            run(&command(&both, 2 * length), directory);
             compare_shares(name, directory);
         }
     }

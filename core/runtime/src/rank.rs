@@ -134,10 +134,8 @@ pub struct RankSamples {
 }
 
 impl RankSamples {
-    /// The share that is missing, unless `exec`, `exit` and the last period explain it.
-    pub fn notable_gap(&self) -> Option<f64> {
-        let share = self.missed_seconds / (self.seconds + self.missed_seconds);
-        (share > 0.05 && self.missed_seconds > 0.03).then_some(share)
+    pub fn missed_share(&self) -> f64 {
+        self.missed_seconds / (self.seconds + self.missed_seconds)
     }
 }
 
@@ -146,6 +144,9 @@ impl RankSamples {
 pub struct Details {
     pub threads: Vec<RankThread>,
     pub sampled: Option<RankSamples>,
+    /// What has no samples, if the gap is notable.
+    #[serde(default)]
+    pub unsampled: BTreeSet<String>,
     pub throttled: BTreeSet<u32>,
     pub seconds_per_visit: f64,
     pub arguments: usize,

@@ -12,4 +12,4 @@ mod sampler;
 mod unwind;
 
 pub use gather::Samples;
-pub use sampler::{Checkpoint, Options, RATES, Sampler, Stopper};
+pub use sampler::{Apart, Checkpoint, Options, RATES, Sampler, Stopper};

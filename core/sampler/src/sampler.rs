@@ -25,6 +25,9 @@ const FIRST_CHECKPOINT: Duration = Duration::from_secs(10);
 /// Is given the profile so far, to keep in case this process is killed.
 pub type Checkpoint = Box<dyn FnMut(&RankProfile) + Send>;
 
+/// Runs work that reads or writes files, so that the I/O is not taken for the program's.
+pub type Apart = Box<dyn Fn(&mut dyn FnMut()) + Send>;
+
 pub struct Options {
     /// One of [`RATES`].
     pub rate: u32,
@@ -33,6 +36,7 @@ pub struct Options {
     /// How many call paths there may be, counted over all threads.
     pub path_limit: u64,
     pub checkpoint: Checkpoint,
+    pub apart: Apart,
 }
 
 /// Ends the sampling, from any thread.
@@ -93,7 +97,7 @@ fn follow(mut events: Events, stop: &OwnedFd, mut options: Options) -> Samples {
     let (start, mut next_checkpoint) = (Instant::now(), FIRST_CHECKPOINT);
     loop {
         let goes_on = events.wait(stop);
-        events.drain(|record| samples.add(record));
+        (options.apart)(&mut || events.drain(|record| samples.add(record)));
         if !goes_on {
             return samples;
         }
@@ -102,8 +106,9 @@ fn follow(mut events: Events, stop: &OwnedFd, mut options: Options) -> Samples {
         }
         let elapsed = start.elapsed();
         if elapsed >= next_checkpoint {
-            (options.checkpoint)(&samples.profile_so_far(next_checkpoint));
-            next_checkpoint = 2 * next_checkpoint.max(elapsed / 2);
+            let profile = samples.profile_so_far(elapsed);
+            (options.apart)(&mut || (options.checkpoint)(&profile));
+            next_checkpoint = 2 * elapsed;
         }
     }
 }

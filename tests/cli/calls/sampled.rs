@@ -189,6 +189,22 @@ fn the_kernels_time_is_shown_or_said_to_be_missing() {
 }
 
 #[test]
+fn lost_records_are_owned_up_to_and_later_samples_still_get_their_names() {
+    let Some(sandbox) = plain(HOT) else { return };
+    // The first program fills the buffers, so that nothing tells of the second one's start.
+    let script = "kill -STOP $PPID; ./hot; ./hot long 300 & sleep 0.1; kill -CONT $PPID; wait";
+    sandbox.put("script", script);
+    let (_, tree) = measure(&sandbox, "-- sh script", 0);
+    assert_has(tree.says("caveats"), "times when perfrig fell behind");
+    assert_seconds(tree.sum("time", "main/heavy/leaf"), 0.3);
+    assert_near(
+        tree.sum("total", "main") + tree.says("missed_seconds").parse::<f64>().unwrap(),
+        1.0,
+        0.15,
+    );
+}
+
+#[test]
 fn without_the_right_it_says_so_and_the_rest_goes_on() {
     let sandbox = with_sources();
     sandbox.shell(&format!("{HOT} && gcc src/forbid.c -o forbid")).expect(0);

@@ -143,7 +143,8 @@ impl<'a> Runner<'a> {
         let held = Held::fork(self.command, &environment, self.signals)
             .map_err(Error::system("start a process"))?;
         let pid = held.pid;
-        let stacks = Stacks::start(plan, pid, self.settings.path_limit, recorder);
+        let stacks =
+            Stacks::start(plan, (pid, reaper.accounts.clone()), self.settings.path_limit, recorder);
         crew.attach(&reaper.program(pid));
         if let Some(calls) = &calls {
             let _ = calls.session.await_runtime().inspect_err(without_calls);

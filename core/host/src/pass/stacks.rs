@@ -8,10 +8,11 @@ use perfrig_sampler::{Options, Sampler};
 use perfrig_sdk::{Error, Pass, Remarks, Usage};
 
 use super::calls::save;
+use crate::process::Accounts;
 use crate::record::{Event, Recorder};
 use crate::store::{FEWEST_SAMPLES, samples_file};
 
-/// Samples come by the hundred, so a tree this large holds hours of them.
+/// Such a tree takes some 100 MB.
 const DEFAULT_PATH_LIMIT: u64 = 500_000;
 
 pub struct Stacks {
@@ -30,16 +31,19 @@ impl Stacks {
     /// For the process `pid`, which is being held. `None` if the pass has none.
     pub fn start(
         plan: &Pass,
-        pid: u32,
+        (pid, accounts): (u32, Arc<Accounts>),
         path_limit: Option<u64>,
         recorder: &Arc<Recorder>,
     ) -> Option<Self> {
         let (rate, journal) = (plan.stack_rate?, PathBuf::from(recorder.path()));
         let checkpoint =
             Box::new(move |it: &RankProfile| drop(save(Some(it), &journal, samples_file)));
+        let apart = Box::new(move |work: &mut dyn FnMut()| accounts.apart(work));
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
-        let sampler =
-            Sampler::start(pid, Options { rate, ranks: plan.processes, path_limit, checkpoint });
+        let sampler = Sampler::start(
+            pid,
+            Options { rate, ranks: plan.processes, path_limit, checkpoint, apart },
+        );
         let sampler =
             sampler.inspect_err(|why| explain(&Error::unavailable(why.to_string(), ""), recorder));
         Some(Self {

@@ -46,8 +46,12 @@ impl Remarks {
                 missed_seconds: a.missed_seconds + b.missed_seconds,
             }),
         };
-        if let Some(share) = remarks.sampled.and_then(|it| it.notable_gap()) {
-            remarks.caveats.insert(0, format!("{:.0}% of the CPU time is missing", 100.0 * share));
+        let unsampled = gather(|it| &it.unsampled).join(", nor of ");
+        if let Some(all) = remarks.sampled.filter(|_| !unsampled.is_empty()) {
+            let percent = 100.0 * all.missed_share();
+            remarks.caveats.push(format!(
+                "{percent:.0}% of the CPU time is missing, as there are no samples of {unsampled}"
+            ));
         }
         remarks.check_mpi(ranks, details);
         remarks

@@ -5,7 +5,7 @@ mod locations;
 mod names;
 mod paths;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use perfrig_runtime::{RankProfile, RankSamples};
@@ -17,22 +17,28 @@ use crate::gather::{Frame, Samples};
 
 /// A smaller share of the time is not worth a sentence.
 const NOTABLE: f64 = 0.05;
+/// Each thread ends some way into a period, and parts of `exec` and `exit` are not sampled.
+const UNAVOIDABLE_SECONDS: f64 = 0.03;
 
 impl Samples {
     /// `cpu_seconds` is what the program has used, by the kernel's account.
     pub fn profile(&self, cpu_seconds: f64) -> RankProfile {
         let missed_seconds = (cpu_seconds - self.seconds).max(0.0);
         let mut profile = self.build(missed_seconds, true);
-        if profile.details.sampled.is_some_and(|it| it.notable_gap().is_some()) {
-            profile.details.caveats.insert(self.explain_missed());
+        if profile
+            .details
+            .sampled
+            .is_some_and(|it| it.missed_share() > NOTABLE && missed_seconds > UNAVOIDABLE_SECONDS)
+        {
+            profile.details.unsampled = self.what_is_missed();
         }
         profile
     }
 
     /// Without source files, since finding those would take time from the program.
-    pub(crate) fn profile_so_far(&self, at_least: Duration) -> RankProfile {
+    pub(crate) fn profile_so_far(&self, elapsed: Duration) -> RankProfile {
         let mut profile = self.build(0.0, false);
-        let seconds = at_least.as_secs();
+        let seconds = elapsed.as_secs();
         let text =
             format!("perfrig was killed, and had saved the samples of about the first {seconds} s");
         profile.details.incomplete.insert(text);
@@ -86,16 +92,14 @@ impl Samples {
         unnamed.into_iter().filter(|it| is_notable(it.1)).filter_map(explain).chain(cut).collect()
     }
 
-    fn explain_missed(&self) -> String {
+    fn what_is_missed(&self) -> BTreeSet<String> {
         let causes = [
             self.reach.no_kernel.as_ref().map(|why| format!("time in the kernel, since {why}")),
-            self.has_lost_records
-                .then(|| "times when perfrig could not read them fast enough".into()),
+            self.has_lost_records.then(|| "times when perfrig fell behind".into()),
             self.was_throttled.then(|| "times over kernel.perf_event_max_sample_rate".into()),
             (!self.reach.has_all_cpus).then(|| "CPUs outside the affinity at the start".into()),
-            Some("threads that live for less than one period".into()),
+            Some("very short threads and processes".into()),
         ];
-        let causes = Vec::from_iter(causes.into_iter().flatten());
-        format!("there are no samples of {}", causes.join(", nor of "))
+        causes.into_iter().flatten().collect()
     }
 }
