@@ -1,10 +1,13 @@
 //! CPU time, memory and I/O of the program's whole process tree: Slurm's `Tasks` table.
 
+mod demand;
 mod frequency;
+mod grant;
 mod process;
 mod totals;
 mod tree;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use perfrig_batch::is_launcher;
@@ -27,6 +30,8 @@ const STRANGERS: &str =
     "may be high: orphans may stem from processes that the shell or an earlier pass left";
 
 struct Task {
+    /// Where the node's `/sys` and `/proc` are.
+    root: PathBuf,
     tree: Option<Tree>,
     frequency: Option<Frequency>,
     /// The sum of the rows so far.
@@ -34,6 +39,8 @@ struct Task {
     /// CPU seconds and seconds of the previous row.
     previous_row: (f64, f64),
     seconds_since_thorough: f64,
+    /// The time of the rows so far.
+    age: f64,
     peaks: Option<Levels>,
     peak_before_exec: u64,
     /// The first launcher that was seen among the processes.
@@ -112,11 +119,13 @@ impl Source for Task {
             );
         }
         Ok(Self {
+            root: context.path("/"),
             tree: None,
             frequency: frequency.ok(),
             recorded: Amounts::default(),
             previous_row: (0.0, 0.0),
             seconds_since_thorough: 0.0,
+            age: 0.0,
             peaks: None,
             peak_before_exec: 0,
             launcher: None,
@@ -136,7 +145,8 @@ impl Source for Task {
             return Ok(());
         }
         self.seconds_since_thorough += sample.seconds();
-        let thorough = sample.is_last() || self.seconds_since_thorough > 0.9;
+        self.age += sample.seconds();
+        let thorough = sample.is_last() || self.seconds_since_thorough > (self.age / 3.0).min(0.9);
         if thorough {
             self.seconds_since_thorough = 0.0;
         }
@@ -179,6 +189,10 @@ impl Source for Task {
     fn finish(&mut self, results: &mut Results) -> Result<()> {
         let (peaks, peak_before_exec) = (self.peaks, self.peak_before_exec);
         totals::report(self.tree()?, peaks, peak_before_exec, results);
+        // A program that was over before the first look has no use for them.
+        if peaks.is_some() {
+            results.metrics.extend(grant::metrics(&self.root, |name| std::env::var(name).ok()));
+        }
         Ok(())
     }
 }

@@ -51,6 +51,9 @@ pub fn report(tree: &Tree, peaks: Option<Levels>, peak_before_exec: u64, results
     add("SystemTime", usage.system_seconds, "s");
     add("VoluntarySwitches", usage.voluntary_switches as f64, "");
     add("InvoluntarySwitches", usage.involuntary_switches as f64, "");
+    if let Some(mean) = tree.demand.mean() {
+        add("RunnableThreads", mean, "");
+    }
     if let Some(peaks) = peaks {
         add("PeakThreads", peaks.threads as f64, "");
         add("PeakProcesses", peaks.processes as f64, "");

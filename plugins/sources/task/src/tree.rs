@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use perfrig_machine::{KernelFile, cpus, process};
 use perfrig_sdk::{Program, Usage};
 
+use crate::demand::Demand;
 use crate::process::{Amounts, Process};
 
 /// How many processes keep their two files open, within the usual limit of 1024 descriptors.
@@ -32,6 +33,7 @@ pub struct Tree {
     /// What was last seen of processes whose parent discards their account.
     /// `None` until there is such a parent.
     pub discarded: Option<Amounts>,
+    pub demand: Demand,
     cpus_allowed: u64,
     loadavg: KernelFile,
     /// The newest process id on the node at the last two readings.
@@ -44,6 +46,7 @@ impl Tree {
             processes: Process::find(program.pid, true).into_iter().collect(),
             program,
             discarded: None,
+            demand: Demand::new(),
             cpus_allowed: 0,
             loadavg: KernelFile::new("/proc/loadavg"),
             newest_pids: [None; 2],
@@ -99,17 +102,21 @@ impl Tree {
         };
         adopt_children_of(self.program.parent_thread, &mut self.processes);
 
-        let mut next = 0;
+        let (mut next, mut all_threads) = (0, Vec::new());
         while let Some(process) = self.processes.get_mut(next) {
             if thorough || !process.has_slept() {
                 let threads = process::threads(process.pid);
                 process.cpus_allowed =
                     threads.iter().filter_map(|it| cpus::allowed(*it)).flatten().collect();
+                all_threads.extend(&threads);
                 threads
                     .into_iter()
                     .for_each(|thread| adopt_children_of(thread, &mut self.processes));
             }
             next += 1;
+        }
+        if thorough {
+            self.demand.look(&all_threads);
         }
         let allowed: BTreeSet<_> = self.processes.iter().flat_map(|it| &it.cpus_allowed).collect();
         self.cpus_allowed = allowed.len() as u64;
