@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use perfrig_report::format::printable;
+pub use perfrig_report::format::table;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -52,19 +53,4 @@ pub fn warning(text: &str) {
 
 pub fn error(text: &str) {
     to_stderr(&format!("perfrig: {}\n", printable(text)));
-}
-
-/// Lines of cells, with each column but the last padded to its widest cell.
-pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
-    let rows: Vec<Vec<String>> =
-        rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
-    let width = |column: usize| {
-        let padded = rows.iter().filter(|row| row.len() > column + 1);
-        padded.map(|row| row[column].chars().count()).max().unwrap_or(0)
-    };
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at)));
-        format!("{indent}{}\n", cells.collect::<String>().trim_end())
-    };
-    rows.iter().map(line).collect()
 }

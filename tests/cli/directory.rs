@@ -2,7 +2,8 @@
 
 use crate::support::*;
 
-const FILES: [&str; 4] = ["counters.json", "experiment.json", "reproduce.sh", "series.h5"];
+const FILES: [&str; 5] =
+    ["counters.json", "experiment.json", "report.html", "reproduce.sh", "series.h5"];
 
 #[test]
 fn simultaneous_runs_each_get_a_new_directory() {

@@ -17,6 +17,7 @@ mod profile_writer;
 mod program;
 mod pycubexr;
 mod recovery;
+mod report;
 mod samples;
 mod score;
 mod second_tier;

@@ -40,7 +40,7 @@ fn the_program_runs_on_and_report_recovers() {
     assert_eq!(sandbox.perfrig("report out").expect(0).stdout, text);
     assert_eq!(
         sandbox.list("out"),
-        ["counters.json", "experiment.json", "reproduce.sh", "series.h5"]
+        ["counters.json", "experiment.json", "report.html", "reproduce.sh", "series.h5"]
     );
 
     let report = sandbox.report("out");

@@ -1,3 +1,4 @@
+pub mod compare;
 pub mod counters;
 pub mod doctor;
 pub mod filter;

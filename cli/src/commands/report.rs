@@ -1,31 +1,120 @@
-use std::path::PathBuf;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
-use perfrig_experiment::EXPERIMENT_FILE;
-use perfrig_report::Summary;
+use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Status};
+use perfrig_host::{Measured, Plugins, Warnings};
+use perfrig_profile::PROFILE_FILE;
+use perfrig_report::Report;
+use perfrig_series::{Error, Inputs, Reader};
 
 use crate::output::{self, Failure, Format};
+use crate::series_output::Console;
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Form {
+    #[default]
+    Text,
+    Json,
+    Html,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A directory that 'perfrig run' made
-    #[arg(value_name = "DIR")]
-    directory: PathBuf,
+    /// A directory that 'perfrig run' made, a Score-P profile, or the HDF5 files of a Slurm job
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
 
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    format: Form,
+}
+
+/// What `run` does once an experiment is finished.
+pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, quiet: bool) {
+    let Measured { experiment, directory, .. } = measured;
+    let report = Report::of_experiment(experiment, directory, || readers(plugins, warnings));
+    report.warnings.iter().for_each(|warning| drop(warnings.warn(warning)));
+    write_page(&report, experiment, directory);
+    if !quiet {
+        output::to_stderr(&format!("\n{report}"));
+    }
+}
+
+fn readers(plugins: &Plugins, warnings: &Warnings) -> Vec<Reader> {
+    plugins
+        .readers(warnings)
+        .inspect_err(|why| drop(warnings.warn(&why.to_string())))
+        .unwrap_or_default()
+}
+
+/// While other files are missing, it is left to the `report` that completes them.
+fn write_page(report: &Report, experiment: &Experiment, directory: &Path) {
+    if experiment.unwritten.is_empty()
+        && let Err(why) = report.write_page(directory)
+    {
+        output::warning(&format!("{why}; 'perfrig report --format html' prints it"));
+    }
+}
+
+/// An experiment may be named by its `experiment.json`.
+pub fn directory_of(path: &Path) -> PathBuf {
+    match path.parent().filter(|_| path.ends_with(EXPERIMENT_FILE) && path.is_file()) {
+        Some(parent) if parent.as_os_str().is_empty() => ".".into(),
+        parent => parent.unwrap_or(path).into(),
+    }
+}
+
+fn is_profile(path: &Path) -> bool {
+    if path.is_dir() {
+        return path.join(PROFILE_FILE).exists() && !path.join(EXPERIMENT_FILE).exists();
+    }
+    let mut magic = [0; 5];
+    let is_tar = path.is_file()
+        && File::open(path).and_then(|file| file.read_exact_at(&mut magic, 257)).is_ok()
+        && magic == *b"ustar";
+    is_tar || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cubex"))
+}
+
+fn of_experiment(
+    directory: &Path,
+    readers: impl FnOnce() -> Vec<Reader>,
+) -> Result<Report, Failure> {
+    let was_unfinished = directory.join("journal").exists();
+    let experiment = perfrig_host::open(directory)?;
+    let report = Report::of_experiment(&experiment, directory, readers);
+    if was_unfinished && experiment.status != Status::Running {
+        write_page(&report, &experiment, directory);
+    }
+    Ok(report)
+}
+
+fn of_job(files: &[PathBuf], readers: &[Reader]) -> Result<Report, Failure> {
+    let usage = |message: &str| Failure { message: message.into(), status: 2 };
+    if files.iter().any(|path| path.is_dir() || is_profile(path)) {
+        return Err(usage(
+            "name one experiment or profile; 'perfrig compare' takes several experiments",
+        ));
+    }
+    let inputs = Inputs::find(files, None, "", &Console::new("perfrig"));
+    inputs.and_then(|inputs| Report::of_job(&inputs, readers)).map_err(|error| match error {
+        Error::Usage(_) => usage("these are the files of several jobs; name those of one"),
+        error => Failure { message: error.to_string(), status: 1 },
+    })
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
-    let mut directory = args.directory.clone();
-    if directory.ends_with(EXPERIMENT_FILE) && directory.is_file() {
-        directory.pop();
+    let warnings = &Warnings::new(output::warning);
+    let readers = || readers(&Plugins::discover(&Plugins::search_path(), warnings), warnings);
+    let report = match &args.paths[..] {
+        [path] if is_profile(path) => Report::of_profile(path, perfrig_host::overview(path)?)?,
+        [path] if !directory_of(path).is_file() => of_experiment(&directory_of(path), readers)?,
+        files => of_job(files, &readers())?,
+    };
+    report.warnings.iter().for_each(|warning| output::warning(warning));
+    match args.format {
+        Form::Text => output::result(Format::Text, &report, &report),
+        Form::Json => output::result(Format::Json, &report, &report),
+        Form::Html => output::result(Format::Text, &report, &report.page()),
     }
-    if directory.as_os_str().is_empty() {
-        directory.push(".");
-    }
-    let experiment = perfrig_host::open(&directory)?;
-    experiment.all_warnings().iter().for_each(|warning| output::warning(warning));
-    let summary = Summary::new(&experiment, &directory);
-    output::result(args.format, &summary, &summary)
 }

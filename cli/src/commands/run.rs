@@ -1,11 +1,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use perfrig_host::{Assignment, Error, Measured, Peer, Plugins, Request, Warnings};
+use perfrig_host::{Assignment, Error, Peer, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
-use perfrig_report::Summary;
 use perfrig_sdk::OsText;
 
+use super::report::conclude;
 use crate::builtins::DEFAULT_STRATEGY;
 use crate::dry_run;
 use crate::output::{self, Failure, Format};
@@ -127,19 +127,12 @@ pub fn run(
 
     let Some(peer) = (!args.alone).then(|| Peer::of_this_process(warnings)).flatten() else {
         let measured = measure(plugins, &request, warnings).map_err(failure)?;
-        present(&measured, args.quiet);
+        conclude(&measured, plugins, warnings, args.quiet);
         return Ok(measured.status);
     };
     let part = peer.measure(plugins, &request, warnings).map_err(failure)?;
-    part.measured.inspect(|measured| present(measured, args.quiet));
+    part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
     Ok(perfrig_host::end_as(part.exit))
-}
-
-fn present(measured: &Measured, quiet: bool) {
-    if !quiet {
-        let summary = Summary::new(&measured.experiment, &measured.directory);
-        output::to_stderr(&format!("\n{summary}"));
-    }
 }
 
 pub fn failure(error: Error) -> Failure {

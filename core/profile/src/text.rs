@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// `1,234,567`.
-pub(crate) fn grouped(number: impl Into<i128>) -> String {
+pub fn grouped(number: impl Into<i128>) -> String {
     let number = number.into();
     let mut text = number.to_string();
     let first_digit = usize::from(number < 0);

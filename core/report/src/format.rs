@@ -5,9 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 /// `1,234,567`.
 pub(crate) fn count(value: f64) -> String {
-    let digits = format!("{:.0}", value.abs());
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{}{}", if value <= -0.5 { "-" } else { "" }, groups.join(","))
+    perfrig_profile::grouped(value.round() as i128)
 }
 
 /// At least three significant digits, and none that say nothing.
@@ -16,6 +14,25 @@ pub(crate) fn number(value: f64) -> String {
         size if size >= 1e18 || (size > 0.0 && size < 1e-4) => format!("{value:.2e}"),
         size if size >= 100.0 || value.fract() == 0.0 => count(value),
         size => format!("{value:.*}", (2.0 - size.log10().floor()) as usize),
+    }
+}
+
+/// `12%`, or `0.4%`.
+pub(crate) fn percent(fraction: f64) -> String {
+    let value = 100.0 * fraction;
+    format!("{value:.*}%", usize::from((0.05..9.95).contains(&value.abs())))
+}
+
+/// `1 CPU`, `2 CPUs`.
+pub(crate) fn counted(amount: f64, noun: &str) -> String {
+    format!("{} {noun}{}", count(amount), if amount == 1.0 { "" } else { "s" })
+}
+
+/// The first `most` characters.
+pub(crate) fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((cut, _)) => format!("{}...", &text[..cut]),
+        None => text.into(),
     }
 }
 
@@ -46,6 +63,21 @@ pub fn printable(text: &str) -> String {
     let shown =
         |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
     text.chars().map(shown).collect()
+}
+
+/// Lines of cells, with each column but the last padded to its widest cell.
+pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
+    let rows: Vec<Vec<String>> =
+        rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
+    let width = |column: usize| {
+        let padded = rows.iter().filter(|row| row.len() > column + 1);
+        padded.map(|row| row[column].chars().count()).max().unwrap_or(0)
+    };
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().enumerate().map(|(at, cell)| format!("{cell:0$}  ", width(at)));
+        format!("{indent}{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 /// One word for a POSIX shell, whatever bytes it holds.

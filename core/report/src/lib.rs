@@ -1,11 +1,19 @@
-//! The summary of an experiment. [`Summary`] serialises to the JSON form and displays as the text.
+//! Reports of experiments, Slurm jobs and call-path profiles, and comparisons of experiments.
+//! `docs/report.md` describes them.
+//!
+//! [`Report`] and [`Comparison`] serialise to the JSON form and display as the text.
 
-mod call_paths;
-mod counters;
-mod figures;
+mod calls;
+mod commands;
+mod compare;
+mod findings;
 pub mod format;
+mod page;
+mod report;
+mod section;
+mod series;
 mod summary;
-mod text;
+mod usage;
 
-pub use figures::Figure;
-pub use summary::Summary;
+pub use compare::{CompareError, Comparison, Input};
+pub use report::Report;

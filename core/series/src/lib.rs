@@ -27,7 +27,7 @@ pub use merge::{Merge, Merged, merge};
 pub use output::Output;
 pub use plot::Plot;
 pub use slurm_conf::profile_directory;
-pub use summary::{Figure, Outlier, StepSummary, Summary};
+pub use summary::{Figure, Outlier, StepSummary, Summary, find_outliers};
 pub use text::{Cell, Lines, Syntax};
 pub use writer::{NodeInfo, SeriesWriter, TableWriter};
 

@@ -16,7 +16,7 @@ fn ranks_share_an_experiment_in_which_the_node_counts_once() {
         let directory = "perfrig_probe_initial_3x1";
         assert_eq!(
             sandbox.list(directory),
-            ["counters.json", "experiment.json", "reproduce.sh", "series.h5"]
+            ["counters.json", "experiment.json", "report.html", "reproduce.sh", "series.h5"]
         );
         let report = sandbox.report(directory);
         let ranks =

@@ -5,6 +5,7 @@ mod lists;
 mod rows;
 mod step;
 mod time;
+mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -14,7 +14,11 @@ const MOST_LOST: u64 = 4096;
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a>(&'a [u64]);
 
-impl Row<'_> {
+impl<'a> Row<'a> {
+    pub(super) fn of(words: &'a [u64]) -> Self {
+        Self(words)
+    }
+
     /// Since the start of the step on this node.
     pub fn seconds(self) -> f64 {
         f64::from_bits(self.0[0])

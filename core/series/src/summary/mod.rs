@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 
 use crate::{Choice, Job, TimeRange};
 use energy::JobEnergy;
-pub use outliers::Outlier;
+pub use outliers::{Outlier, find as find_outliers};
 use reduce::Reduced;
 
 #[derive(Debug, Serialize)]

@@ -18,7 +18,7 @@ pub struct Outlier {
 }
 
 /// The farthest come first. A distance below `least` does not matter, whatever its share.
-pub(super) fn find(
+pub fn find(
     label: &'static str,
     unit: &'static str,
     least: f64,

@@ -63,9 +63,7 @@ impl Reduced {
     pub fn new(job: &mut Job, table: usize, time: TimeRange) -> Self {
         let columns: Vec<Column> = job.layout(table).columns.clone();
         let mut reductions = vec![Reduction::default(); columns.len()];
-        // Before Slurm 25.11 this table starts with zeros, and then jumps to the counts since the
-        // file system was mounted. Nothing tells the versions apart, so the jump is never counted.
-        let mut may_jump = job.layout(table).name == "Filesystem" && !job.node(table).exact_times;
+        let mut may_jump = job.may_start_falsely(table);
         let mut span: Option<(f64, f64)> = None;
         let whole = job.scan(table, TimeRange::default(), |row| {
             let is_false_start = std::mem::take(&mut may_jump)

@@ -1,74 +1,18 @@
-//! The summary as a person reads it.
+//! The summary's sections.
 
-use std::fmt::{self, Display, Formatter};
-
-use perfrig_experiment::Status;
 use perfrig_sdk::{Exit, Scope};
 
-use crate::call_paths;
-use crate::counters::Counters;
-use crate::figures::Figure;
-use crate::format::{number, printable, quantity, shell_word};
-use crate::summary::Summary;
+use super::counters::Counters;
+use super::figures::Figure;
+use super::{Summary, call_paths, devices};
+use crate::format::{number, quantity};
+use crate::section::Section;
 
-const LONGEST_COMMAND: usize = 200;
-
-/// A heading, and under it lines of a label and a text.
-pub(crate) struct Section {
-    heading: String,
-    lines: Vec<(String, String)>,
-}
-
-impl Section {
-    pub fn line(&mut self, label: &str, text: String) {
-        self.lines.push((label.into(), text));
-    }
-
-    pub fn new(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), lines: Vec::new() }
-    }
-
-    /// Adds a line of the parts that were measured, with `{}` in each standing for its figure.
-    fn add(&mut self, label: &str, parts: &[(&str, Option<&Figure>)]) -> Option<&mut String> {
-        let mut caveats: Vec<&str> = Vec::new();
-        let mut text = String::new();
-        for (pattern, figure) in parts.iter().filter_map(|(it, figure)| Some((it, (*figure)?))) {
-            text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
-            for caveat in &figure.caveats {
-                if !caveats.contains(&caveat.as_str()) {
-                    caveats.push(caveat);
-                }
-            }
-        }
-        parts.first()?.1?;
-        if !caveats.is_empty() {
-            text += &format!("  [{}]", caveats.join("; "));
-        }
-        self.lines.push((label.into(), text));
-        self.lines.last_mut().map(|line| &mut line.1)
-    }
-}
-
-impl Display for Section {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        if self.lines.is_empty() {
-            return Ok(());
-        }
-        let width =
-            self.lines.iter().map(|line| line.0.chars().count()).fold(17, usize::max).min(40);
-        writeln!(f, "\n{}", printable(&self.heading))?;
-        for (label, text) in &self.lines {
-            writeln!(f, "  {:width$}  {}", printable(label), printable(text))?;
-        }
-        Ok(())
-    }
-}
-
-fn ending(exit: Option<Exit>) -> String {
+pub fn ending(exit: Option<Exit>) -> String {
     exit.map_or("end not recorded".into(), |exit| exit.to_string())
 }
 
-fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
+pub fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
     let instance = instance.map(|number| format!(" {number}")).unwrap_or_default();
     match scope {
         Scope::Task => format!("{name}{instance}"),
@@ -80,6 +24,17 @@ fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
 }
 
 impl Summary {
+    pub fn sections(&self) -> Vec<Section> {
+        let profile = self.call_paths.as_ref().zip(self.program.wall_time.as_ref());
+        let mut sections = vec![self.program_section()];
+        sections.extend(profile.map(|(it, wall_time)| call_paths::section(it, wall_time.value)));
+        sections.extend([self.node_section(), devices::section(&self.other), self.other_section()]);
+        sections.extend(self.breakdowns.iter().map(|it| it.section(self.passes.len() > 1)));
+        sections.extend(self.counters.iter().map(|it| self.counters_section(it)));
+        sections.push(self.passes_section());
+        sections
+    }
+
     fn program_section(&self) -> Section {
         let it = &self.program;
         let mut section = Section::new(match self.processes {
@@ -98,6 +53,10 @@ impl Summary {
             it.cpus_bound.as_ref().filter(|it| allowed.is_some_and(|all| all.value != it.value));
         let cores = [("{}", it.cores_used.as_ref()), (" of {} allowed", allowed)];
         section.add("Cores used", &[cores[0], cores[1], ("; its threads were bound to {}", bound)]);
+        let given =
+            [("{} CPUs", it.cpus_allocated.as_ref()), (", {} GPUs", it.gpus_allocated.as_ref())];
+        let request = (", {} of memory on a node", it.memory_request.as_ref());
+        section.add("Allocated", &[given[0], given[1], request]);
         let gigahertz = |it: &Figure| Figure::new(it.value * 1e-6, "GHz").with(&it.caveats);
         section.add("CPU frequency", &[("{}", it.cpu_frequency.as_ref().map(gigahertz).as_ref())]);
 
@@ -118,6 +77,8 @@ impl Summary {
         section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
         section.add("Major page faults", &[("{}", it.major_faults.as_ref())]);
         section.add("I/O", &[("{} read", it.read.as_ref()), (", {} written", it.written.as_ref())]);
+        section.add("GPU memory", &[(&each("up to {}"), it.peak_gpu_memory.as_ref())]);
+        section.add("GPU use", &[("{}", it.gpu_utilization.as_ref())]);
         section
     }
 
@@ -159,7 +120,8 @@ impl Summary {
     fn other_section(&self) -> Section {
         let mut section = Section::new("From other plugins");
         let mut shown = std::collections::BTreeSet::new();
-        for extra in self.other.iter().filter(|it| shown.insert((&it.plugin, &it.name))) {
+        let rest = self.other.iter().filter(|it| !devices::shows(it));
+        for extra in rest.filter(|it| shown.insert((&it.plugin, &it.name))) {
             let ranks = self
                 .other
                 .iter()
@@ -194,8 +156,13 @@ impl Summary {
             heading += &format!(", pass {}", counters.pass);
         }
         let mut section = Section::new(heading);
+        section.table.push(vec!["Event or metric".into(), "Value".into()]);
         for it in counters.events.iter().chain(&counters.metrics) {
-            section.add(&scoped(&it.name, it.scope, it.instance), &[("{}", Some(&it.figure))]);
+            let (name, figure) = (scoped(&it.name, it.scope, it.instance), &it.figure);
+            section.add(&name, &[("{}", Some(figure))]);
+            let caveats = Some(figure.caveats.join("; ")).filter(|it| !it.is_empty());
+            let name = caveats.map_or(name.clone(), |caveats| format!("{name}  [{caveats}]"));
+            section.table.push(vec![name, quantity(figure.value, &figure.unit)]);
         }
         section
     }
@@ -212,44 +179,5 @@ impl Summary {
             );
         }
         section
-    }
-
-    fn unavailable_section(&self) -> Section {
-        let mut section = Section::new("Not measured ('perfrig doctor' gives remedies)");
-        section
-            .lines
-            .extend(self.unavailable.iter().map(|it| (it.what.clone(), it.reason.clone())));
-        section
-    }
-}
-
-impl Display for Summary {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self.command.iter().map(|word| shell_word(word.as_os_str())).collect();
-        let mut command = printable(&String::from_utf8_lossy(&words.join(&b' ')));
-        if let Some((cut, _)) = command.char_indices().nth(LONGEST_COMMAND) {
-            command.replace_range(cut.., " ...");
-        }
-        writeln!(f, "Measured {command}")?;
-        writeln!(f, "Strategy {}, {}", printable(&self.strategy), ending(self.exit))?;
-        match self.status {
-            Status::Complete => {}
-            Status::Running => writeln!(f, "Still running: these are the figures so far")?,
-            Status::Recovered => writeln!(f, "Incomplete: recovered after perfrig was killed")?,
-        }
-        self.program_section().fmt(f)?;
-        if let Some((it, wall_time)) = self.call_paths.as_ref().zip(self.program.wall_time.as_ref())
-        {
-            call_paths::section(it, wall_time.value).fmt(f)?;
-        }
-        write!(f, "{}{}", self.node_section(), self.other_section())?;
-        for counters in &self.counters {
-            self.counters_section(counters).fmt(f)?;
-        }
-        writeln!(f, "{}{}", self.passes_section(), self.unavailable_section())?;
-        for note in &self.notes {
-            writeln!(f, "{}", printable(note))?;
-        }
-        writeln!(f, "Results are in {}", printable(&self.directory.as_path().to_string_lossy()))
     }
 }

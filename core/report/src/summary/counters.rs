@@ -4,10 +4,10 @@ use perfrig_experiment::{CounterGroup, Experiment};
 use perfrig_sdk::Scope;
 use serde::Serialize;
 
-use crate::figures::Figure;
+use super::figures::Figure;
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Counters {
+pub struct Counters {
     pub group: String,
     pub backend: String,
     pub pass: usize,
@@ -15,10 +15,13 @@ pub(crate) struct Counters {
     pub ranks: usize,
     pub events: Vec<Named>,
     pub metrics: Vec<Named>,
+    /// Whether every event was counted.
+    #[serde(skip)]
+    pub is_whole: bool,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Named {
+pub struct Named {
     pub name: String,
     pub scope: Scope,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -101,6 +104,7 @@ impl Counters {
             backend: backend.clone(),
             pass: *pass,
             ranks: ranks.len(),
+            is_whole: ranks.iter().flat_map(|it| &it.counts).all(|it| it.raw.is_some()),
             events,
             metrics,
         }

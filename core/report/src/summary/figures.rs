@@ -18,15 +18,15 @@ pub struct Figure {
     pub caveats: Vec<String>,
     /// The seconds that it covers, if it stops before the end.
     #[serde(skip)]
-    pub(crate) until: Option<f64>,
+    pub until: Option<f64>,
 }
 
 impl Figure {
-    pub(crate) fn new(value: f64, unit: &str) -> Self {
+    pub fn new(value: f64, unit: &str) -> Self {
         Self { value, unit: unit.into(), caveats: Vec::new(), until: None }
     }
 
-    pub(crate) fn with<'a>(mut self, caveats: impl IntoIterator<Item = &'a String>) -> Self {
+    pub fn with<'a>(mut self, caveats: impl IntoIterator<Item = &'a String>) -> Self {
         for caveat in caveats {
             if !self.caveats.contains(caveat) {
                 self.caveats.push(caveat.clone());
@@ -35,7 +35,12 @@ impl Figure {
         self
     }
 
-    pub(crate) fn of_metric(metric: &Metric) -> Self {
+    /// Whether it leaves out some of the time, or some ranks or nodes.
+    pub fn is_partial(&self) -> bool {
+        self.caveats.iter().any(|it| it.starts_with("only ") || it.starts_with("partial"))
+    }
+
+    pub fn of_metric(metric: &Metric) -> Self {
         Self::new(metric.value, &metric.unit).with(&metric.caveat)
     }
 
@@ -49,7 +54,7 @@ impl Figure {
     }
 
     /// The mean rate, over the time that the figure covers.
-    pub(crate) fn per_second(&self, wall_seconds: f64, unit: &str) -> Option<Self> {
+    pub fn per_second(&self, wall_seconds: f64, unit: &str) -> Option<Self> {
         let seconds = Some(self.until.unwrap_or(wall_seconds)).filter(|it| *it > 0.0)?;
         Some(Self::new(self.value / seconds, unit).with(&self.caveats))
     }
@@ -61,6 +66,8 @@ pub struct Extra {
     pub plugin: String,
     pub name: String,
     pub scope: Scope,
+    #[serde(skip)]
+    pub kind: Kind,
     /// The rank that recorded it.
     pub rank: u32,
     #[serde(flatten)]
@@ -70,17 +77,34 @@ pub struct Extra {
     pub peak: Option<Figure>,
 }
 
-pub(crate) type Join = fn(f64, f64) -> f64;
-pub(crate) const SUM: Join = |a, b| a + b;
+/// Another source may add columns to the table `Tasks`, beside these.
+const TASK_COLUMNS: [&str; 13] = [
+    "CPUFrequency",
+    "CPUTime",
+    "CPUUtilization",
+    "RSS",
+    "VMSize",
+    "Pages",
+    "ReadMB",
+    "WriteMB",
+    "Threads",
+    "Processes",
+    "CPUsAllowed",
+    "GPUMemMB",
+    "GPUUtilization",
+];
+
+pub type Join = fn(f64, f64) -> f64;
+pub const SUM: Join = |a, b| a + b;
 
 /// By node.
-pub(crate) fn longest_ranks(pass: &PassRecord) -> BTreeMap<&str, &Rank> {
+pub fn longest_ranks(pass: &PassRecord) -> BTreeMap<&str, &Rank> {
     let mut ranks: Vec<_> = pass.ranks.iter().collect();
     ranks.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
     ranks.into_iter().map(|rank| (rank.node.as_str(), rank)).collect()
 }
 
-pub(crate) struct Picker<'a> {
+pub struct Picker<'a> {
     longest: BTreeMap<&'a str, &'a Rank>,
     pass: &'a PassRecord,
     /// The tables and the metrics that have been asked for.
@@ -170,25 +194,39 @@ impl<'a> Picker<'a> {
         let mut extras = Vec::new();
         for rank in &self.pass.ranks {
             for outcome in &rank.outcomes {
-                let mut add = |name, scope, figure: Figure, peak: Option<Figure>| {
+                let mut add = |name, (scope, kind), figure: Figure, peak: Option<Figure>| {
                     let figure = figure.with(&outcome.remarks.caveats).in_base_unit();
                     let (plugin, peak) = (outcome.plugin.clone(), peak.map(Figure::in_base_unit));
-                    extras.push(Extra { plugin, name, scope, rank: rank.rank, figure, peak });
+                    extras.push(Extra { plugin, name, scope, kind, rank: rank.rank, figure, peak });
                 };
                 let is_known = |series: &SeriesTotals| taken.contains(series.name.as_str());
-                for series in outcome.series.iter().filter(|series| !is_known(series)) {
-                    for column in &series.columns {
+                for series in &outcome.series {
+                    let is_foreign = |column: &&ColumnTotals| match series.name.as_str() {
+                        "Tasks" => !TASK_COLUMNS.contains(&column.name.as_str()),
+                        _ => !is_known(series),
+                    };
+                    for column in series.columns.iter().filter(is_foreign) {
                         let Some(value) = column.value else { continue };
                         let peak = column.peak.filter(|_| column.kind == Kind::Gauge);
                         let peak = peak.map(|peak| Figure::new(peak, &column.unit));
                         let name = format!("{}.{}", series.name, column.name);
-                        add(name, column.scope, self.figure(rank, value, column), peak);
+                        add(
+                            name,
+                            (column.scope, column.kind),
+                            self.figure(rank, value, column),
+                            peak,
+                        );
                     }
                 }
                 let has_known = outcome.series.iter().any(is_known);
                 for metric in &outcome.metrics {
                     if !(has_known && taken.contains(metric.name.as_str())) {
-                        add(metric.name.clone(), metric.scope, Figure::of_metric(metric), None);
+                        add(
+                            metric.name.clone(),
+                            (metric.scope, Kind::Gauge),
+                            Figure::of_metric(metric),
+                            None,
+                        );
                     }
                 }
             }

@@ -1,41 +1,48 @@
 //! What the summary says. It knows Slurm's tables by name, whichever plugin gave them.
 
+mod breakdowns;
+pub mod call_paths;
+mod counters;
+mod devices;
+mod figures;
+mod text;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use perfrig_experiment::{CallPaths, Experiment, PassRecord, Status};
 use perfrig_machine::cpus;
-use perfrig_sdk::{Exit, OsText, Unavailable};
+use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
 
-use crate::counters::Counters;
-use crate::figures::{Extra, Figure, Picker, SUM, longest_ranks};
+use self::breakdowns::Itemised;
+pub use self::counters::Counters;
+use self::figures::{Extra, Picker, SUM};
+pub use self::figures::{Figure, longest_ranks};
+pub use self::text::{ending, scoped};
 
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
 #[derive(Debug, Serialize)]
 pub struct Summary {
-    format: u32,
-    pub(crate) directory: OsText,
-    pub(crate) status: Status,
-    pub(crate) command: Vec<OsText>,
-    pub(crate) strategy: String,
-    pub(crate) nodes: Vec<String>,
-    pub(crate) processes: u32,
-    pub(crate) exit: Option<Exit>,
-    pub(crate) program: Program,
-    pub(crate) call_paths: Option<CallPaths>,
-    pub(crate) whole_node: WholeNode,
-    pub(crate) other: Vec<Extra>,
-    pub(crate) counters: Vec<Counters>,
-    pub(crate) main_pass: usize,
-    pub(crate) passes: Vec<PassLine>,
-    pub(crate) unavailable: Vec<Unavailable>,
-    pub(crate) notes: Vec<String>,
-    warnings: Vec<String>,
+    pub directory: OsText,
+    pub status: Status,
+    pub command: Vec<OsText>,
+    pub strategy: String,
+    pub nodes: Vec<String>,
+    pub processes: u32,
+    pub exit: Option<Exit>,
+    pub program: Program,
+    pub call_paths: Option<CallPaths>,
+    pub whole_node: WholeNode,
+    pub other: Vec<Extra>,
+    pub breakdowns: Vec<Itemised>,
+    pub counters: Vec<Counters>,
+    pub main_pass: usize,
+    pub passes: Vec<PassLine>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Program {
+pub struct Program {
     pub wall_time: Option<Figure>,
     pub cpu_time: Option<Figure>,
     pub user_time: Option<Figure>,
@@ -44,6 +51,14 @@ pub(crate) struct Program {
     pub cpus_allowed: Option<Figure>,
     /// Those of `cpus_allowed` that the threads' own affinity left them.
     pub cpus_bound: Option<Figure>,
+    /// The threads that ran or were ready to, on average.
+    pub runnable_threads: Option<Figure>,
+    pub cpus_allocated: Option<Figure>,
+    pub gpus_allocated: Option<Figure>,
+    pub threads_per_core: Option<Figure>,
+    /// These two are for one node.
+    pub memory_request: Option<Figure>,
+    pub memory_limit: Option<Figure>,
     pub cpu_frequency: Option<Figure>,
     pub peak_memory: Option<Figure>,
     pub peak_process_memory: Option<Figure>,
@@ -54,10 +69,13 @@ pub(crate) struct Program {
     pub major_faults: Option<Figure>,
     pub read: Option<Figure>,
     pub written: Option<Figure>,
+    pub peak_gpu_memory: Option<Figure>,
+    /// Added up over the ranks.
+    pub gpu_utilization: Option<Figure>,
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct WholeNode {
+pub struct WholeNode {
     pub energy: Option<Figure>,
     pub mean_power: Option<Figure>,
     pub energy_covers: Option<String>,
@@ -74,7 +92,7 @@ pub(crate) struct WholeNode {
 }
 
 #[derive(Debug, Serialize)]
-pub(crate) struct PassLine {
+pub struct PassLine {
     pub number: usize,
     pub label: String,
     pub processes: u32,
@@ -102,7 +120,6 @@ impl Summary {
             exit: pass.exit(),
         };
         Self {
-            format: perfrig_experiment::FORMAT,
             directory: directory.into(),
             status: experiment.status,
             command: experiment.command.clone(),
@@ -114,17 +131,15 @@ impl Summary {
             whole_node: WholeNode::new(pass, &picker, program.cpu_time.as_ref()),
             program,
             other: picker.rest(),
+            breakdowns: Itemised::all(experiment),
             counters: Counters::all(experiment),
             main_pass: experiment.main_pass,
             passes: experiment.passes.iter().map(line).collect(),
-            unavailable: experiment.unavailable.clone(),
-            notes: notes(experiment, pass),
-            warnings: experiment.all_warnings(),
         }
     }
 }
 
-fn notes(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
+pub fn notes(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
     let notes: BTreeSet<_> = pass.outcomes().flat_map(|it| it.remarks.notes.clone()).collect();
     let sysroot = experiment.settings.sysroot.as_path();
     let elsewhere = (sysroot != Path::new("/"))
@@ -162,6 +177,12 @@ impl Program {
             cpu_time,
             cpus_allowed: (allowed > 0).then(|| Figure::new(allowed as f64, "")),
             cpus_bound: peak("PeakCPUsAllowed", "CPUsAllowed").filter(|_| one_rank).map(sampled),
+            runnable_threads: picker.metric("Tasks", "RunnableThreads", SUM).map(sampled),
+            cpus_allocated: picker.metric("Tasks", "AllocatedCPUs", SUM),
+            gpus_allocated: picker.metric("Tasks", "AllocatedGPUs", SUM),
+            threads_per_core: picker.metric("Tasks", "ThreadsPerCore", f64::max),
+            memory_request: picker.metric("Tasks", "MemoryRequest", f64::min),
+            memory_limit: picker.metric("Tasks", "MemoryLimit", f64::min),
             cpu_frequency: picker.amount("Tasks", "CPUFrequency").filter(|_| one_rank).map(sampled),
             peak_memory: picker
                 .metric("Tasks", "PeakRSS", f64::max)
@@ -174,6 +195,9 @@ impl Program {
             major_faults: picker.amount("Tasks", "Pages"),
             read: picker.amount("Tasks", "ReadMB"),
             written: picker.amount("Tasks", "WriteMB"),
+            peak_gpu_memory: picker.peak("Tasks", "GPUMemMB").map(sampled),
+            gpu_utilization: (picker.amount("Tasks", "GPUUtilization").map(sampled))
+                .map(|it| it.with(&(!one_rank).then(|| "sum of the ranks".to_owned()))),
         }
     }
 }
@@ -182,11 +206,8 @@ impl WholeNode {
     fn new(pass: &PassRecord, picker: &Picker, cpu_time: Option<&Figure>) -> Self {
         let wall = pass.wall_seconds();
         let energy = picker.amount("Energy", "Joules");
-        let other_work = cpu_time.filter(|it| it.caveats.is_empty()).and_then(|own| {
-            let others = node_cpu_seconds(pass)? - own.value;
-            // The kernel samples the node's CPU time, and its own threads work for the program.
-            Some((others > 0.05 + 0.1 * wall + 0.02 * own.value).then_some(others))
-        });
+        let other_work = (cpu_time.filter(|it| it.caveats.is_empty()))
+            .and_then(|own| Some(other_work(node_cpu_seconds(pass)?, own.value, wall)));
         Self {
             mean_power: energy.as_ref().and_then(|energy| energy.per_second(wall, "W")),
             energy,
@@ -208,4 +229,11 @@ impl WholeNode {
 /// Added up over the nodes, from the rank on each that ran longest.
 fn node_cpu_seconds(pass: &PassRecord) -> Option<f64> {
     longest_ranks(pass).values().map(|rank| rank.node_cpu_seconds).sum()
+}
+
+/// The CPU time that others used, if it is enough to tell.
+pub fn other_work(all_seconds: f64, own_seconds: f64, wall_seconds: f64) -> Option<f64> {
+    // The kernel samples the node's CPU time, and its own threads work for the program.
+    Some(all_seconds - own_seconds)
+        .filter(|it| *it > 0.05 + 0.1 * wall_seconds + 0.02 * own_seconds)
 }

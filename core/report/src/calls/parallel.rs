@@ -1,0 +1,143 @@
+//! The efficiencies of the POP centre of excellence, over all MPI ranks and OpenMP threads.
+
+use std::collections::BTreeSet;
+
+use perfrig_profile::{Definitions, marks};
+use serde::Serialize;
+
+use super::{Activity, Sums, location_name};
+
+/// With fewer, chance alone would look like an imbalance.
+const LEAST_SAMPLES_IN_THREAD: u64 = 100;
+/// Samples stand for the time that passed only if some thread was on a CPU for this share of it.
+const LEAST_SAMPLED_SHARE: f64 = 0.8;
+
+/// Each is a fraction.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Efficiency {
+    /// The threads' mean useful time, over the run time. It is the product of the other two.
+    pub parallel: Option<f64>,
+    /// Their mean useful time, over the longest.
+    pub load_balance: f64,
+    /// The longest useful time, over the run time.
+    pub communication: Option<f64>,
+    pub threads: usize,
+}
+
+/// A rank's first thread, or one of its OpenMP threads.
+pub struct Worker {
+    pub name: String,
+    pub node: String,
+    pub is_master: bool,
+    pub useful: f64,
+    pub mpi: f64,
+    /// With its waiting, and without the start and end of MPI.
+    pub total: f64,
+}
+
+pub struct Parallel {
+    pub efficiency: Efficiency,
+    pub workers: Vec<Worker>,
+    pub has_mpi: bool,
+    pub is_sampled: bool,
+    /// The function whose time differs most, with its mean and its longest.
+    pub uneven: Option<(String, f64, f64)>,
+    /// Heaviest first, each with its time in all ranks.
+    pub mpi_calls: Vec<(String, f64)>,
+}
+
+/// The positions of the workers among the locations, and whether they use MPI.
+fn find_workers(
+    Definitions { locations, .. }: &Definitions,
+    sums: &Sums,
+    ranks: Option<u32>,
+) -> Result<(Vec<usize>, bool), &'static str> {
+    let processes = |is_in: &dyn Fn(usize) -> bool| -> BTreeSet<usize> {
+        (0..locations.len()).filter(|at| is_in(*at)).map(|at| locations[at].process).collect()
+    };
+    let time = |at: usize, activity: Activity| sums.by_location[at][activity as usize];
+    let is_omp = |at: usize| locations[at].name.starts_with("OMP thread");
+    let with_mpi = processes(&|at| time(at, Activity::Mpi) + time(at, Activity::Setup) > 0.0);
+    let has_mpi = !with_mpi.is_empty();
+    let team = if has_mpi { with_mpi } else { processes(&is_omp) };
+    let is_worker = |at: &usize| {
+        team.contains(&locations[*at].process) && (locations[*at].rank == 0 || is_omp(*at))
+    };
+    let (workers, others): (Vec<usize>, Vec<usize>) = (0..locations.len()).partition(is_worker);
+    let work = |some: &[usize]| some.iter().map(|at| time(*at, Activity::Work)).sum::<f64>();
+    if workers.len() < 2 || work(&workers) <= 0.0 {
+        Err("the profile has no team of MPI ranks or OpenMP threads")
+    } else if ranks.map_or(!has_mpi && team.len() > 1, |ranks| team.len() != ranks as usize) {
+        Err("the profile's processes are not one for each rank")
+    } else if work(&others) > 0.1 * work(&workers) {
+        Err("much of the time is that of other threads or processes than MPI's and OpenMP's")
+    } else {
+        Ok((workers, has_mpi))
+    }
+}
+
+impl Parallel {
+    pub(super) fn new(
+        definitions: &Definitions,
+        sums: &Sums,
+        run: Option<(f64, u32)>,
+    ) -> Result<Self, String> {
+        let Definitions { attributes, locations, processes, nodes, regions, .. } = definitions;
+        if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|it| attributes.contains_key(*it)) {
+            return Err("the profile lacks some call paths".into());
+        }
+        let (places, has_mpi) = find_workers(definitions, sums, run.map(|it| it.1))?;
+        let (count, samples) = (places.len() as f64, definitions.samples());
+        if samples.is_some_and(|it| it < LEAST_SAMPLES_IN_THREAD * places.len() as u64) {
+            return Err("there are too few stack samples for each thread".into());
+        }
+        let missed = attributes.get(marks::MISSED_SECONDS).and_then(|it| it.parse::<f64>().ok());
+        if missed.is_some_and(|it| it > 0.1 * (it + sums.by_path.iter().sum::<f64>())) {
+            return Err("over a tenth of the CPU time has no stack samples".into());
+        }
+
+        let worker = |at: &usize| {
+            let [useful, mpi, _, waiting] = sums.by_location[*at];
+            let node = nodes.get(processes[locations[*at].process].node).map_or("", |it| &it.name);
+            Worker {
+                name: location_name(definitions, *at),
+                node: node.strip_prefix("node ").unwrap_or(node).into(),
+                is_master: locations[*at].rank == 0,
+                useful,
+                mpi,
+                total: useful + mpi + waiting,
+            }
+        };
+        let workers: Vec<Worker> = places.iter().map(worker).collect();
+        let spread = |values: &mut dyn Iterator<Item = f64>| {
+            values.fold((0.0, 0.0_f64), |(mean, most), it| (mean + it / count, most.max(it)))
+        };
+        let (mean, most) = spread(&mut workers.iter().map(|it| it.useful));
+        let (_, busiest) = spread(&mut places.iter().map(|at| sums.by_location[*at].iter().sum()));
+        let covers_run =
+            samples.is_none() || run.is_some_and(|it| busiest >= LEAST_SAMPLED_SHARE * it.0);
+        let runtime = covers_run.then(|| spread(&mut workers.iter().map(|it| it.total)).1);
+
+        let functions = |activity: Activity| {
+            let followed = sums.followed.iter().filter(move |it| it.activity == activity);
+            followed.map(|it| (regions[it.region].name.clone(), &it.seconds))
+        };
+        let spreads = functions(Activity::Work).map(|(name, seconds)| {
+            let (mean, most) = spread(&mut places.iter().map(|at| seconds[*at]));
+            (name, mean, most)
+        });
+        Ok(Self {
+            efficiency: Efficiency {
+                parallel: runtime.map(|runtime| mean / runtime),
+                load_balance: mean / most,
+                communication: runtime.map(|runtime| most / runtime),
+                threads: workers.len(),
+            },
+            uneven: spreads.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))),
+            mpi_calls: functions(Activity::Mpi).map(|it| (it.0, it.1.iter().sum())).collect(),
+            is_sampled: samples.is_some(),
+            workers,
+            has_mpi,
+        })
+    }
+}

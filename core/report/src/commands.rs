@@ -1,0 +1,78 @@
+//! The perfrig commands that a report suggests.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use perfrig_experiment::Experiment;
+
+use crate::format::{printable, shell_word};
+
+const LONGEST_COMMAND: usize = 200;
+
+#[derive(Default)]
+pub struct Commands {
+    /// What the report is of, as words for a shell.
+    input: String,
+    /// The flags and the program of a run like this one.
+    repeat: Option<String>,
+    pub has_profile: bool,
+}
+
+/// For people: control characters are shown, not kept.
+pub fn words<'a>(words: impl IntoIterator<Item = &'a OsStr>) -> String {
+    let words: Vec<_> = words.into_iter().map(shell_word).collect();
+    printable(&String::from_utf8_lossy(&words.join(&b' ')))
+}
+
+impl Commands {
+    pub fn of_files<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Self {
+        let no_flag = |path: &Path| match path.as_os_str().as_encoded_bytes().first() {
+            Some(b'-') => Path::new(".").join(path),
+            _ => path.into(),
+        };
+        let paths: Vec<_> = paths.into_iter().map(no_flag).collect();
+        let input = words(paths.iter().map(|it| it.as_os_str()));
+        let is_long = paths.len() > 1 && input.len() > LONGEST_COMMAND;
+        Self { input: if is_long { "FILES...".into() } else { input }, ..Self::default() }
+    }
+
+    pub fn of_experiment(experiment: &Experiment, directory: &Path) -> Self {
+        let plan = experiment.main().map_or(&experiment.settings.base, |pass| &pass.plan);
+        let processes = (plan.processes > 1).then(|| format!("-n {} ", plan.processes));
+        let threads = plan.threads.map(|count| format!("-t {count} "));
+        let command = words(experiment.command.iter().map(|word| word.as_os_str()));
+        let command = if command.len() > LONGEST_COMMAND { "PROGRAM ARGS..." } else { &command };
+        let flags: String = processes.into_iter().chain(threads).collect();
+        Self { repeat: Some(format!("{flags}-- {command}")), ..Self::of_files([directory]) }
+    }
+
+    pub fn on_input(&self, command: &str) -> String {
+        format!("perfrig {command} {}", self.input)
+    }
+
+    pub fn on_series(&self, command: &str) -> String {
+        self.on_input(&format!("series {command}"))
+    }
+
+    pub fn plot(&self, column: &str) -> String {
+        self.on_series(&format!("plot -s Tasks -d {column}"))
+    }
+
+    pub fn run(&self, flags: &str) -> String {
+        let rest = self.repeat.as_deref().unwrap_or("-- PROGRAM ARGS...");
+        format!("perfrig run {}", format!("{flags} {rest}").trim_start())
+    }
+
+    /// Shows the profile, or what it takes to get one.
+    pub fn profile(&self) -> String {
+        if self.has_profile { self.on_input("profile show") } else { "perfrig doctor".into() }
+    }
+
+    /// Leads to a measurement with less overhead.
+    pub fn filter(&self) -> String {
+        match self.repeat {
+            Some(_) => self.run(&format!("--strategy finetuned --from {}", self.input)),
+            None => self.on_input("score -g"),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What changed between experiments, and how a sweep scales.
+
+mod changes;
+mod runs;
+mod spread;
+mod text;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use self::changes::{Changes, Scaling, label};
+pub use self::runs::Input;
+use self::runs::Variant;
+use crate::format::{percent, quantity};
+
+const RESOURCES: [&str; 6] = ["Wall time", "CPU time", "Energy", "Peak memory", "Read", "Written"];
+const SHARED: &str = "other work ran there too";
+
+#[derive(Debug, thiserror::Error)]
+pub enum CompareError {
+    #[error("{0} has no run that can be compared. {1}")]
+    NoRun(String, String),
+    #[error(
+        "the experiments in {} are taken as repetitions, but {} has another command or other \
+         settings than the rest; name the experiments one by one", .0, .1.display()
+    )]
+    Unlike(String, PathBuf),
+    #[error(
+        "{0} and {1} have no run with the same processes, threads and variables; compare each alone"
+    )]
+    NothingInCommon(String, String),
+    #[error("cannot judge '{0}': {1}")]
+    CannotJudge(String, String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Group {
+    Resources,
+    Counters,
+    Other,
+    Functions,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    format: u32,
+    comparisons: Vec<Changes>,
+    scaling: Vec<Scaling>,
+    notes: Vec<String>,
+    /// What [`Self::judge`] has found.
+    pub regressions: Vec<String>,
+    /// Whether the baseline has a run that another input lacks, or one of them has failed.
+    #[serde(skip)]
+    has_gaps: bool,
+}
+
+fn labelled<'a>(variants: impl Iterator<Item = &'a Variant> + Clone) -> Vec<(String, &'a Variant)> {
+    variants
+        .clone()
+        .map(|it| (label(&it.shape, variants.clone().map(|it| &it.shape)), it))
+        .collect()
+}
+
+impl Comparison {
+    /// The first input is the baseline. There must be one.
+    pub fn new(inputs: &[Input]) -> Result<Self, CompareError> {
+        let (mut notes, mut all) = (Vec::new(), Vec::new());
+        for input in inputs {
+            all.push((input.name.as_str(), runs::variants(input, &mut notes)?));
+        }
+        let mut has_gaps = !notes.is_empty();
+        let (mut comparisons, mut scaling) = (Vec::new(), Vec::new());
+        if all.iter().all(|it| it.1.len() == 1) {
+            let columns: Vec<_> =
+                all.iter().map(|(name, variants)| (*name, &variants[0])).collect();
+            comparisons.push(Changes::new(String::new(), &columns));
+            let points = labelled(columns.iter().map(|it| it.1));
+            let is_sweep =
+                points.iter().all(|it| !it.0.is_empty() && it.1.command == points[0].1.command);
+            scaling.extend(is_sweep.then(|| Scaling::new("the experiments", &points)));
+        } else {
+            for (name, variants) in all.iter().filter(|it| it.1.len() > 1) {
+                scaling.push(Scaling::new(name, &labelled(variants.iter())));
+            }
+            let (first, others) = (&all[0], &all[1..]);
+            let shared = |base: &Variant, others: &'_ [Variant]| {
+                others.iter().position(|it| it.shape == base.shape)
+            };
+            if let Some(alien) =
+                others.iter().find(|it| first.1.iter().all(|base| shared(base, &it.1).is_none()))
+            {
+                return Err(CompareError::NothingInCommon(first.0.into(), alien.0.into()));
+            }
+            for (label, base) in labelled(first.1.iter()) {
+                let mut columns = vec![(first.0, base)];
+                for (name, variants) in others {
+                    match shared(base, variants) {
+                        Some(at) => columns.push((name, &variants[at])),
+                        None => {
+                            notes.push(format!("{name} has no run with {label}."));
+                            has_gaps = true;
+                        }
+                    }
+                }
+                comparisons.extend((columns.len() > 1).then(|| Changes::new(label, &columns)));
+            }
+        }
+        if comparisons.iter().any(|it| it.function_time.is_none())
+            && all.iter().flat_map(|it| &it.1).any(|it| it.clock.is_some())
+        {
+            notes.push("Functions are compared only where all runs have whole profiles, all sampled or all instrumented.".into());
+        }
+        let (format, regressions) = (perfrig_experiment::FORMAT, Vec::new());
+        Ok(Self { format, comparisons, scaling, notes, regressions, has_gaps })
+    }
+
+    /// Lists where the row of this name grew by more than the fraction `limit`. Whatever keeps it
+    /// from telling is an error, so that a gate never passes for want of data.
+    pub fn judge(&mut self, name: &str, limit: f64) -> Result<(), CompareError> {
+        let refuse = |why: &str| CompareError::CannotJudge(name.into(), why.into());
+        if self.has_gaps {
+            return Err(refuse("some runs failed, are partial or have no counterpart"));
+        }
+        let plain = |text: &str| text.replace(['-', '_'], " ").to_lowercase();
+        for changes in &self.comparisons {
+            // A counter's row also answers to its name without the group's.
+            let is_meant = |row: &&changes::Row| {
+                let short = row.name.split_once(": ").filter(|_| row.group == Group::Counters);
+                [row.name.as_str()]
+                    .into_iter()
+                    .chain(short.map(|it| it.1))
+                    .any(|it| plain(it) == plain(name))
+            };
+            let row = changes.rows.iter().find(is_meant);
+            let row =
+                row.ok_or_else(|| refuse("no such row was measured; name one that the table has"))?;
+            if row.caveats.iter().any(|it| it == SHARED || it.starts_with("throttled")) {
+                return Err(refuse(&row.caveats.join("; ")));
+            }
+            let cells = row.cells.iter().map(Option::as_ref).collect::<Option<Vec<_>>>();
+            let cells = cells.ok_or_else(|| refuse("not every experiment has measured it"))?;
+            for (cell, column) in cells.iter().zip(&changes.columns).skip(1) {
+                let (before, after) = (cells[0].spread.mean, cell.spread.mean);
+                if after - before > limit * before.abs() {
+                    let [before, after] = [before, after].map(|it| quantity(it, &row.unit));
+                    let by =
+                        cell.change.map(|it| format!(" by {}", percent(it))).unwrap_or_default();
+                    let noise = if cell.within_spread == Some(true) {
+                        ", though within the spread"
+                    } else {
+                        ""
+                    };
+                    let place = format!("{} {}", column.name, changes.label);
+                    self.regressions.push(format!(
+                        "{} grew{by} in {}, from {before} to {after}{noise}",
+                        row.name,
+                        place.trim_end()
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

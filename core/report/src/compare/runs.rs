@@ -1,0 +1,201 @@
+//! Finds the runs of each input, and what each of them measured.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use perfrig_experiment::{EXPERIMENT_FILE, Experiment, PASSES_DIRECTORY, PassRecord, Status};
+use perfrig_profile::{PROFILE_FILE, Profile, region_summary};
+use perfrig_sdk::{Kind, OsText, Pass, Scope};
+
+use super::{CompareError, Group};
+use crate::commands::words;
+use crate::report::gaps;
+use crate::summary::{Figure, Summary, scoped};
+
+/// One side of a comparison: an experiment, or several that repeat one measurement.
+pub struct Input {
+    pub name: String,
+    pub experiments: Vec<(PathBuf, Experiment)>,
+}
+
+impl Input {
+    /// The experiment directories that `path` stands for: itself, or those in it.
+    pub fn directories(path: &Path) -> Vec<PathBuf> {
+        let is_experiment = |it: &Path| it.join(EXPERIMENT_FILE).exists();
+        let inner = perfrig_machine::entries(path).into_iter().map(|entry| entry.1);
+        let inner: Vec<_> = inner.filter(|it| !is_experiment(path) && is_experiment(it)).collect();
+        if inner.is_empty() { vec![path.into()] } else { inner }
+    }
+}
+
+/// What a sweep varies.
+#[derive(Clone, PartialEq)]
+pub struct Shape {
+    pub processes: u32,
+    pub threads: Option<u32>,
+    pub environment: BTreeMap<String, OsText>,
+}
+
+impl Shape {
+    fn of(plan: &Pass) -> Self {
+        let mut environment = plan.environment.clone();
+        // perfrig sets these anew for each pass of a program built with Score-P.
+        environment.retain(|name, _| !name.starts_with("SCOREP_"));
+        Self { processes: plan.processes, threads: plan.threads, environment }
+    }
+}
+
+/// The runs of one shape.
+pub struct Variant {
+    pub shape: Shape,
+    pub command: String,
+    pub runs: usize,
+    /// Each quantity's figure in every run that measured it.
+    pub values: BTreeMap<(Group, String), Vec<Figure>>,
+    /// What the functions' times are, if every run has a whole profile.
+    pub clock: Option<&'static str>,
+    /// That of its first run. One that is measured in another way has other times.
+    plan: Pass,
+}
+
+fn is_measured_alike(a: &Pass, b: &Pass) -> bool {
+    (&a.groups, &a.filter, a.throttle, a.trace_bytes, a.counts_call_paths)
+        == (&b.groups, &b.filter, b.throttle, b.trace_bytes, b.counts_call_paths)
+}
+
+impl Variant {
+    fn add(&mut self, group: Group, name: &str, figure: Option<Figure>) {
+        if let Some(figure) = figure.filter(|it| !it.is_partial()) {
+            self.values.entry((group, name.into())).or_default().push(figure);
+        }
+    }
+
+    fn add_counters(&mut self, summary: &Summary) {
+        for counters in &summary.counters {
+            for it in counters.events.iter().chain(&counters.metrics) {
+                let name =
+                    format!("{}: {}", counters.group, scoped(&it.name, it.scope, it.instance));
+                self.add(Group::Counters, &name, Some(it.figure.clone()));
+            }
+        }
+    }
+
+    fn add_resources(&mut self, summary: &Summary) {
+        let (program, node) = (&summary.program, &summary.whole_node);
+        let shared = (node.shared == Some(true)).then(|| super::SHARED.to_owned());
+        let energy = node.energy.clone().map(|it| it.with(&["whole nodes".into()]).with(&shared));
+        let figures = [
+            &program.wall_time,
+            &program.cpu_time,
+            &energy,
+            &program.peak_memory,
+            &program.read,
+            &program.written,
+        ];
+        for (name, figure) in super::RESOURCES.into_iter().zip(figures) {
+            self.add(Group::Resources, name, figure.clone());
+        }
+        let mut others: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for extra in &summary.other {
+            others.entry(scoped(&extra.name, extra.scope, None)).or_default().push(extra);
+        }
+        for (name, parts) in others {
+            let figures = parts.iter().map(|it| &it.figure);
+            let sum: f64 = figures.clone().map(|it| it.value).sum();
+            let adds_up = parts[0].kind != Kind::Gauge;
+            let whose = if parts[0].scope == Scope::Task { "ranks" } else { "nodes or devices" };
+            let mean = (!adds_up && parts.len() > 1).then(|| format!("mean of the {whose}"));
+            let value = if adds_up { sum } else { sum / parts.len() as f64 };
+            let figure = Figure::new(value, &parts[0].figure.unit).with(&mean);
+            self.add(Group::Other, &name, Some(figure.with(figures.flat_map(|it| &it.caveats))));
+        }
+    }
+
+    /// Gives what its times are.
+    fn add_functions(&mut self, pass: &PassRecord, place: &Path) -> Option<&'static str> {
+        let overview = pass.call_paths.as_ref().filter(|it| it.incomplete.is_none())?;
+        let regions = region_summary(&Profile::open(place.join(PROFILE_FILE)).ok()?).ok()?;
+        let mut functions: BTreeMap<String, Figure> = BTreeMap::new();
+        for region in regions {
+            let throttled =
+                region.throttled.then(|| "throttled: its time is its callers'".to_owned());
+            let sum = functions.entry(region.name).or_insert(Figure::new(0.0, "s"));
+            *sum = Figure { value: sum.value + region.exclusive_seconds.max(0.0), ..sum.clone() }
+                .with(&throttled);
+        }
+        for (name, figure) in functions {
+            self.add(Group::Functions, &name, Some(figure));
+        }
+        Some(if overview.samples.is_some() { "sampled CPU time" } else { "time" })
+    }
+}
+
+/// A run that failed or is partial is left out, with a note.
+pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, CompareError> {
+    let (mut variants, mut last_fault) = (Vec::<Variant>::new(), String::new());
+    for (directory, experiment) in &input.experiments {
+        let command = words(experiment.command.iter().map(|word| word.as_os_str()));
+        let others = experiment.passes.iter().filter(|it| it.number != experiment.main_pass);
+        let mut first_plans: Vec<&Pass> = Vec::new();
+        for pass in experiment.main().into_iter().chain(others) {
+            let shape = Shape::of(&pass.plan);
+            // Further passes of this shape may count other groups, at another cost.
+            let first = first_plans.iter().find(|it| Shape::of(it) == shape).copied();
+            let is_repeat = first.is_none_or(|first| is_measured_alike(first, &pass.plan));
+            first_plans.extend(first.is_none().then_some(&pass.plan));
+
+            let failed = pass
+                .exit()
+                .filter(|it| it.status() != 0)
+                .map(|it| format!("The program failed: {it}."));
+            let running =
+                (experiment.status == Status::Running).then(|| "It is still running.".into());
+            if let Some(fault) = running.or(failed).or(gaps(pass, &experiment.warnings).pop()) {
+                last_fault =
+                    format!("Pass {} of {} is left out. {fault}", pass.number, directory.display());
+                notes.push(last_fault.clone());
+                continue;
+            }
+            let at = variants.iter().position(|it| it.shape == shape).unwrap_or_else(|| {
+                let (command, plan) = (command.clone(), pass.plan.clone());
+                variants.push(Variant {
+                    shape,
+                    command,
+                    runs: 0,
+                    values: BTreeMap::new(),
+                    clock: None,
+                    plan,
+                });
+                variants.len() - 1
+            });
+            let variant = &mut variants[at];
+            if variant.command != command
+                || (is_repeat && variant.runs > 0 && !is_measured_alike(&variant.plan, &pass.plan))
+            {
+                return Err(CompareError::Unlike(input.name.clone(), directory.clone()));
+            }
+            let own;
+            let (place, alone) = match experiment.passes.len() {
+                1 => (directory.clone(), experiment),
+                _ => {
+                    let place = directory.join(PASSES_DIRECTORY).join(pass.number.to_string());
+                    own = Experiment::read(&place).unwrap_or_else(|_| experiment.only_pass(pass));
+                    (place, &own)
+                }
+            };
+            let summary = Summary::new(alone, &place);
+            variant.add_counters(&summary);
+            if is_repeat {
+                variant.add_resources(&summary);
+                let clock = variant.add_functions(pass, &place);
+                variant.clock = clock.filter(|_| variant.runs == 0 || variant.clock == clock);
+                (variant.runs, variant.plan) = (variant.runs + 1, pass.plan.clone());
+            }
+        }
+    }
+    variants.retain(|it| it.runs > 0);
+    match variants.is_empty() {
+        true => Err(CompareError::NoRun(input.name.clone(), last_fault)),
+        false => Ok(variants),
+    }
+}

@@ -1,0 +1,195 @@
+//! The report of an experiment directory.
+
+use std::path::Path;
+
+use perfrig_experiment::{Experiment, PassRecord, SERIES_FILE, Status};
+use perfrig_machine::cpus;
+use perfrig_profile::{PROFILE_FILE, Profile};
+use perfrig_series::{Job, Reader, Selection};
+
+use super::{Assessment, Report, Shown, Subject};
+use crate::calls::Calls;
+use crate::commands::{self, Commands};
+use crate::findings::{Evidence, SHORTEST_SECONDS};
+use crate::format::{counted, shortened};
+use crate::series::{Losses, Scopes, Timeline};
+use crate::summary::{self, Figure, Summary, ending};
+use crate::usage::Usage;
+
+const LONGEST_COMMAND: usize = 200;
+
+/// How a pass's record falls short of the whole run.
+pub fn gaps(pass: &PassRecord, warnings: &[String]) -> Vec<String> {
+    let (missing, planned) = (pass.missing_ranks(), pass.plan.processes);
+    let unended = pass.ranks.iter().filter(|it| it.exit.is_none()).count();
+    let gaps = [
+        (!missing.is_empty()).then(|| {
+            let (count, list) = (missing.len(), shortened(&cpus::format(&missing), 200));
+            format!("There is no record of {count} of the {planned} ranks: {list}.")
+        }),
+        (unended > 0).then(|| match planned {
+            1 => "The program's end was not recorded.".into(),
+            _ => format!("The end of {} was not recorded.", counted(unended as f64, "rank")),
+        }),
+        (pass.ranks.iter().any(|it| it.suspended_seconds > 0.0))
+            .then(|| "The run was suspended for some of its wall time.".into()),
+        (warnings.iter().any(|it| it.contains("srun ran inside the measured command")))
+            .then(|| "The ranks that srun started inside the command were missed.".into()),
+    ];
+    gaps.into_iter().flatten().collect()
+}
+
+fn timeline(
+    pass: &PassRecord,
+    directory: &Path,
+    readers: impl FnOnce() -> Vec<Reader>,
+    warnings: &mut Vec<String>,
+) -> Timeline {
+    let (tables, file) =
+        (|| pass.outcomes().flat_map(|it| &it.series), directory.join(SERIES_FILE));
+    // A row from before the start and one from after the end make no chart.
+    if tables().all(|table| table.rows <= 2) || !file.exists() {
+        return Timeline::default();
+    }
+    let columns = tables().flat_map(|table| table.columns.iter().map(move |it| (table, it)));
+    let mut scopes = Scopes::new();
+    // Collecting would first hold those of every rank.
+    scopes.extend(columns.map(|(table, it)| ((table.name.as_str(), it.name.as_str()), it.scope)));
+    let (readers, losses, all) = (readers(), Losses::default(), Selection::default());
+    let read = Job::open(&readers, &[file], &all, &losses).and_then(|mut job| {
+        let choice = job.choose(&all)?;
+        Ok(Timeline::read(&mut job, &choice, &scopes, "rank"))
+    });
+    warnings.extend(losses.0.take());
+    read.inspect_err(|why| warnings.push(format!("the report lacks the time series: {why}")))
+        .unwrap_or_default()
+}
+
+fn calls(pass: &PassRecord, directory: &Path, warnings: &mut Vec<String>) -> Option<Calls> {
+    let file = pass.call_paths.as_ref().map(|_| directory.join(PROFILE_FILE));
+    let run = (pass.wall_seconds(), pass.plan.processes);
+    let read =
+        Profile::open(file.filter(|it| it.exists())?).and_then(|it| Calls::read(&it, Some(run)));
+    read.inspect_err(|why| warnings.push(format!("the report lacks the call tree: {why}"))).ok()
+}
+
+/// What to do after a run without findings.
+fn next_step(experiment: &Experiment, pass: &PassRecord, commands: &Commands) -> String {
+    let is_like = |it: &PassRecord| it.number != pass.number && it.plan.groups == pass.plan.groups;
+    match &pass.call_paths {
+        _ if experiment.status == Status::Running => commands.on_input("report"),
+        _ if experiment.passes.iter().any(is_like) => commands.on_input("compare"),
+        Some(paths) if paths.throttled > 0 && pass.wall_seconds() >= SHORTEST_SECONDS => {
+            commands.filter()
+        }
+        _ => commands.profile(),
+    }
+}
+
+fn about(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
+    let state = match experiment.status {
+        Status::Complete => None,
+        Status::Running => Some("Still running: these are the figures so far"),
+        Status::Recovered => Some("Incomplete: recovered after perfrig was killed"),
+    };
+    let first = format!("Strategy {}, {}", experiment.strategy, ending(pass.exit()));
+    let lines = [Some(first), Some(circumstances(experiment, pass)), options(experiment)];
+    lines.into_iter().flatten().chain(state.map(Into::into)).collect()
+}
+
+/// Those of the strategy, and of the plugins that are not built in.
+fn options(experiment: &Experiment) -> Option<String> {
+    let plugins = experiment.plugins.iter();
+    let plugins = plugins.filter(|it| it.file.is_some() || it.name == experiment.strategy);
+    let options = plugins.filter_map(|it| experiment.settings.options.get_key_value(&it.name));
+    let options = options.flat_map(|(plugin, options)| {
+        options.iter().map(move |(name, value)| format!("{plugin}.{name}={value}"))
+    });
+    let list = options.collect::<Vec<_>>().join(", ");
+    (!list.is_empty()).then(|| format!("Options {}", shortened(&list, 2 * LONGEST_COMMAND)))
+}
+
+fn circumstances(experiment: &Experiment, pass: &PassRecord) -> String {
+    let (ranks, threads) = (pass.plan.processes, pass.plan.threads);
+    let parts = [
+        (ranks > 1).then(|| counted(ranks.into(), "rank")),
+        threads.map(|count| counted(count.into(), "thread") + if ranks > 1 { " each" } else { "" }),
+        Some(match &experiment.nodes[..] {
+            [node] => format!("on {}", node.name),
+            nodes => format!("on {} nodes", nodes.len()),
+        }),
+    ];
+    let parts: Vec<String> = parts.into_iter().flatten().collect();
+    format!("Started {}, {}", experiment.started.replacen('T', " ", 1), parts.join(", "))
+}
+
+fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
+    let (program, node) = (&summary.program, &summary.whole_node);
+    let allowed = program.cpus_allocated.as_ref().or(program.cpus_allowed.as_ref());
+    let figures = [
+        ("Wall time", &program.wall_time, None),
+        ("Cores used", &program.cores_used, allowed.map(|it| format!("of {}", it.value))),
+        (
+            "Peak memory",
+            &program.peak_memory,
+            (summary.processes > 1).then(|| "in one rank".into()),
+        ),
+        ("Energy", &node.energy, Some("of the whole nodes".into())),
+    ];
+    figures.into_iter().filter_map(|it| Some((it.0, it.1.clone()?.with(&it.2)))).collect()
+}
+
+impl Report {
+    /// `readers` is called only if there are time series to read.
+    pub fn of_experiment(
+        experiment: &Experiment,
+        directory: &Path,
+        readers: impl FnOnce() -> Vec<Reader>,
+    ) -> Self {
+        let no_pass = PassRecord::default();
+        let pass = experiment.main().unwrap_or(&no_pass);
+        let (summary, mut warnings) =
+            (Summary::new(experiment, directory), experiment.all_warnings());
+        let timeline = timeline(pass, directory, readers, &mut warnings);
+        let calls = calls(pass, directory, &mut warnings);
+        let mut commands = Commands::of_experiment(experiment, directory);
+        commands.has_profile = calls.is_some();
+
+        let gaps = gaps(pass, &experiment.warnings);
+        let failure = pass.exit().filter(|exit| exit.status() != 0);
+        let cpu_seconds = |number| {
+            let pass = experiment.passes.iter().find(|it| it.number == number)?;
+            Usage::of_pass(pass, &[]).tasks().map(|task| task.cpu_seconds).sum()
+        };
+        let evidence = Evidence {
+            seconds: pass.wall_seconds(),
+            usage: Some(&Usage::of_pass(pass, &timeline.traces)),
+            call_paths: pass.call_paths.as_ref(),
+            parallel: calls.as_ref().map(|it| &it.parallel),
+            counters: summary.counters.iter().map(|it| (it, cpu_seconds(it.pass))).collect(),
+            is_partial: experiment.status != Status::Complete || !gaps.is_empty(),
+            has_failed: failure.is_some(),
+            commands: &commands,
+        };
+        let failure = failure.map(|exit| format!("The program failed: {exit}"));
+        let assessment =
+            Assessment::new(&evidence, gaps, failure, next_step(experiment, pass, &commands));
+
+        let command = commands::words(experiment.command.iter().map(|word| word.as_os_str()));
+        let shown = Shown {
+            title: shortened(&command, LONGEST_COMMAND),
+            about: about(experiment, pass),
+            key_figures: key_figures(&summary),
+            sections: summary.sections(),
+            timeline,
+            calls,
+            directory: Some(directory.into()),
+        };
+        Self {
+            unavailable: experiment.unavailable.clone(),
+            notes: summary::notes(experiment, pass),
+            warnings,
+            ..Self::new(Subject::Experiment(summary.into()), assessment, shown)
+        }
+    }
+}

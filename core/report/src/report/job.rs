@@ -1,0 +1,137 @@
+//! The report of a job that Slurm has profiled.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use perfrig_sdk::{Scope, Unavailable};
+use perfrig_series::{Error, Inputs, Job, Reader, Selection, StepSummary, Summary};
+
+use super::{Assessment, Report, Shown, Subject};
+use crate::commands::Commands;
+use crate::findings::Evidence;
+use crate::format::{counted, quantity};
+use crate::section::Section;
+use crate::series::{Losses, Scopes, Timeline};
+use crate::summary::Figure;
+use crate::usage::Usage;
+
+const MOST_STEPS: usize = 50;
+
+fn section(heading: String, figures: &[perfrig_series::Figure], notes: &[String]) -> Section {
+    let mut section = Section::new(heading);
+    for it in figures {
+        let whose = (it.scope != Scope::Task).then(|| "whole nodes".to_owned());
+        let detail = Some(&it.detail).filter(|it| !it.is_empty());
+        let figure = Figure::new(it.value, &it.unit).with(&whose).with(detail);
+        section.add(&it.label, &[("{}", Some(&figure))]);
+    }
+    notes.iter().for_each(|note| section.line("Note", note.clone()));
+    section
+}
+
+fn step_section(step: &StepSummary) -> Section {
+    let (nodes, tasks) = (counted(step.nodes as f64, "node"), counted(step.tasks as f64, "task"));
+    let seconds = step.seconds.map(|it| format!(", {} of samples", quantity(it, "s")));
+    let heading = format!("Step {}: {nodes}, {tasks}{}", step.step, seconds.unwrap_or_default());
+    section(heading, &step.figures, &step.notes)
+}
+
+/// The one with the most task-seconds. The script only waits for the others, if there are any.
+fn main_step(summary: &Summary) -> Option<&StepSummary> {
+    let size = |it: &StepSummary| {
+        (
+            it.tasks > 0 && it.step.parse::<u32>().is_ok(),
+            it.tasks as f64 * it.seconds.unwrap_or(0.0),
+        )
+    };
+    summary
+        .steps
+        .iter()
+        .max_by(|a, b| size(a).partial_cmp(&size(b)).unwrap_or(std::cmp::Ordering::Equal))
+}
+
+fn key_figures(step: &StepSummary) -> Vec<(&'static str, Figure)> {
+    let wanted = [
+        ("cpu_efficiency", "CPU efficiency"),
+        ("peak_task_memory", "Peak memory of a task"),
+        ("energy", "Energy of the whole nodes"),
+    ];
+    let figures = wanted.into_iter().filter_map(|(name, label)| {
+        let it = step.figures.iter().find(|it| it.name == name)?;
+        let detail = Some(&it.detail).filter(|it| !it.is_empty());
+        Some((label, Figure::new(it.value, &it.unit).with(detail)))
+    });
+    step.seconds
+        .map(|it| ("Sampled time", Figure::new(it, "s")))
+        .into_iter()
+        .chain(figures)
+        .collect()
+}
+
+impl Report {
+    pub fn of_job(inputs: &Inputs, readers: &[Reader]) -> Result<Self, Error> {
+        let (losses, all) = (Losses::default(), Selection::default());
+        let mut job = Job::open(readers, &inputs.files, &all, &losses)?;
+        let choice = job.choose(&all)?;
+        let summary = Summary::new(&mut job, &choice);
+        let timeline = Timeline::read(&mut job, &choice, &Scopes::new(), "task");
+        let warnings = Vec::from_iter(losses.0.take().into_iter().collect::<BTreeSet<_>>());
+
+        let main = main_step(&summary);
+        let name = main.map(|it| it.step.clone());
+        let traces = timeline.traces.iter().filter(|it| Some(&it.step) == name.as_ref());
+        let usage = Usage::of_step(traces);
+        let is_mixed = main.is_some_and(|it| it.notes.iter().any(|note| note.contains("requeue")));
+        let gaps = [
+            (!warnings.is_empty()).then_some("Some files or rows could not be read."),
+            is_mixed.then_some("The files mix several runs of the job."),
+        ];
+        let gaps: Vec<String> = gaps.into_iter().flatten().map(Into::into).collect();
+        let commands = Commands::of_files(inputs.files.iter().map(PathBuf::as_path));
+        let evidence = Evidence {
+            seconds: main.and_then(|it| it.seconds).unwrap_or(0.0),
+            usage: Some(&usage).filter(|it| !it.nodes.is_empty()),
+            call_paths: None,
+            parallel: None,
+            counters: Vec::new(),
+            is_partial: !gaps.is_empty(),
+            has_failed: false,
+            commands: &commands,
+        };
+        let assessment = Assessment::new(&evidence, gaps, None, commands.run(""));
+
+        let several = summary.steps.len() > 1;
+        let mut sections =
+            Vec::from_iter(several.then(|| section("All steps".into(), &summary.job, &[])));
+        let is_shown =
+            |(at, it): &(usize, &StepSummary)| *at < MOST_STEPS || Some(&it.step) == name.as_ref();
+        sections
+            .extend(summary.steps.iter().enumerate().filter(is_shown).map(|it| step_section(it.1)));
+        let focus = name
+            .as_ref()
+            .filter(|_| several)
+            .map(|it| format!("; the findings are about step {it}"));
+        let shown = Shown {
+            title: inputs.job.map_or("a Slurm job".into(), |id| format!("Slurm job {id}")),
+            about: vec![counted(summary.steps.len() as f64, "step") + &focus.unwrap_or_default()],
+            key_figures: main.map(key_figures).unwrap_or_default(),
+            sections,
+            timeline,
+            ..Shown::default()
+        };
+        let notes = Vec::from_iter((summary.steps.len() > MOST_STEPS).then(|| {
+            format!("Only {MOST_STEPS} steps are listed; 'perfrig series summary' has all.")
+        }));
+        let mut missing = Unavailable::default();
+        missing.what = "call paths and counters".into();
+        missing.reason = "Slurm's profiles have only time series".into();
+        missing.remedy = "measure with 'perfrig run'".into();
+        let subject = Subject::SlurmJob { job_id: inputs.job, main_step: name, summary };
+        Ok(Self {
+            unavailable: vec![missing],
+            notes,
+            warnings,
+            ..Self::new(subject, assessment, shown)
+        })
+    }
+}

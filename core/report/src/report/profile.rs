@@ -1,0 +1,67 @@
+//! The report of a call-path profile alone, such as Score-P's.
+
+use std::path::Path;
+
+use perfrig_experiment::CallPaths;
+use perfrig_profile::{Error, Profile};
+use perfrig_sdk::Unavailable;
+
+use super::{Assessment, Report, Shown, Subject};
+use crate::calls::Calls;
+use crate::commands::Commands;
+use crate::findings::Evidence;
+use crate::format::counted;
+use crate::summary::{Figure, call_paths};
+
+impl Report {
+    /// `overview` is of the same file.
+    pub fn of_profile(path: &Path, mut overview: CallPaths) -> Result<Self, Error> {
+        let profile = Profile::open(path)?;
+        let (definitions, calls) = (profile.definitions(), Calls::read(&profile, None)?);
+        overview.shorten();
+        let mut commands = Commands::of_files([path]);
+        commands.has_profile = true;
+        let gaps = Vec::from_iter(
+            overview.incomplete.as_ref().map(|it| format!("The profile is incomplete: {it}.")),
+        );
+        let evidence = Evidence {
+            seconds: calls.longest_seconds,
+            usage: None,
+            call_paths: Some(&overview),
+            parallel: Some(&calls.parallel),
+            counters: Vec::new(),
+            is_partial: !gaps.is_empty(),
+            has_failed: false,
+            commands: &commands,
+        };
+        let assessment = Assessment::new(&evidence, gaps, None, commands.profile());
+
+        let longest = if overview.samples.is_some() {
+            "CPU time of the busiest thread"
+        } else {
+            "Longest thread"
+        };
+        let (threads, paths) = (definitions.locations.len(), definitions.call_paths.len());
+        let shown = Shown {
+            title: path.to_string_lossy().into(),
+            about: vec![format!(
+                "{} in {}",
+                counted(paths as f64, "call path"),
+                counted(threads as f64, "thread")
+            )],
+            key_figures: vec![
+                (longest, Figure::new(calls.longest_seconds, "s")),
+                ("All threads together", Figure::new(overview.seconds, "s")),
+            ],
+            sections: vec![call_paths::section(&overview, calls.longest_seconds)],
+            calls: Some(calls),
+            ..Shown::default()
+        };
+        let mut missing = Unavailable::default();
+        missing.what = "time series".into();
+        missing.reason = "a profile has only call paths".into();
+        missing.remedy = "measure with 'perfrig run'".into();
+        let subject = Subject::Profile { file: path.into(), call_paths: overview };
+        Ok(Self { unavailable: vec![missing], ..Self::new(subject, assessment, shown) })
+    }
+}

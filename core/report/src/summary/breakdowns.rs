@@ -1,0 +1,117 @@
+//! What plugins have itemised, such as a GPU's kernels, over all ranks of a pass.
+
+use std::collections::HashMap;
+
+use perfrig_experiment::{Experiment, PassRecord};
+use perfrig_sdk::{Breakdown, Column, Item, Kind};
+use serde::Serialize;
+
+use crate::format::{quantity, shortened};
+use crate::section::Section;
+
+const LINES: usize = 5;
+const ROWS: usize = 100;
+
+#[derive(Debug, Serialize)]
+pub struct Itemised {
+    name: String,
+    plugin: String,
+    pass: usize,
+    /// Totals are their sum, and gauges their mean.
+    ranks: usize,
+    columns: Vec<Column>,
+    items: Vec<Item>,
+    caveats: Vec<String>,
+}
+
+impl Itemised {
+    /// The main pass's, then each other from the first pass that has it.
+    pub fn all(experiment: &Experiment) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for pass in experiment.main().into_iter().chain(&experiment.passes) {
+            for outcome in pass.outcomes() {
+                for breakdown in &outcome.breakdowns {
+                    if !all
+                        .iter()
+                        .any(|it| it.name == breakdown.name && it.plugin == outcome.plugin)
+                    {
+                        all.push(Self::join(pass, &outcome.plugin, breakdown));
+                    }
+                }
+            }
+        }
+        all
+    }
+
+    fn join(pass: &PassRecord, plugin: &str, first: &Breakdown) -> Self {
+        let outcomes = pass.outcomes().filter(|it| it.plugin == plugin);
+        let is_alike = |it: &&Breakdown| it.name == first.name && it.columns == first.columns;
+        let parts: Vec<_> = outcomes.flat_map(|it| &it.breakdowns).filter(is_alike).collect();
+        let (mut items, mut places) = (Vec::<(Item, f64)>::new(), HashMap::new());
+        for item in parts.iter().flat_map(|part| &part.items) {
+            let at = *places.entry(&item.name).or_insert(items.len());
+            let Some((sum, count)) = items.get_mut(at) else {
+                items.push((item.clone(), 1.0));
+                continue;
+            };
+            *count += 1.0;
+            sum.instance.take_if(|it| Some(*it) != item.instance);
+            for ((sum, value), column) in
+                sum.values.iter_mut().zip(&item.values).zip(&first.columns)
+            {
+                *sum = sum.zip(*value).map(|(sum, value)| match column.kind {
+                    Kind::Gauge => sum + (value - sum) / *count,
+                    _ => sum + value,
+                });
+            }
+        }
+        let mut items: Vec<Item> = items.into_iter().map(|it| it.0).collect();
+        // The plugin's order holds for one rank. For several, their times say what it would be.
+        if let Some(at) =
+            first.columns.iter().position(|it| it.unit == "s").filter(|_| parts.len() > 1)
+        {
+            let time = |item: &Item| item.values.get(at).copied().flatten().unwrap_or(0.0);
+            items.sort_by(|a, b| time(b).total_cmp(&time(a)));
+        }
+        let mut caveats: Vec<String> = parts.iter().flat_map(|it| it.caveats.clone()).collect();
+        caveats.sort();
+        caveats.dedup();
+        let (name, columns) = (first.name.clone(), first.columns.clone());
+        let (plugin, pass, ranks) = (plugin.into(), pass.number, parts.len());
+        Self { name, plugin, pass, ranks, columns, items, caveats }
+    }
+
+    pub fn section(&self, names_pass: bool) -> Section {
+        let mut heading = self.name.clone();
+        if self.ranks > 1 {
+            heading += &format!(", {} ranks together", self.ranks);
+        }
+        if names_pass {
+            heading += &format!(", pass {}", self.pass);
+        }
+        if !self.caveats.is_empty() {
+            heading += &format!("  [{}]", self.caveats.join("; "));
+        }
+        let mut section = Section::new(heading);
+        let names = self.columns.iter().map(|column| column.name.clone());
+        section.table.push(["Name".into()].into_iter().chain(names).collect());
+        for (at, item) in self.items.iter().take(ROWS).enumerate() {
+            let values = item.values.iter().zip(&self.columns);
+            let cells =
+                values.map(|(value, column)| (column, value.map(|it| quantity(it, &column.unit))));
+            let shown = cells.clone().map(|it| it.1.unwrap_or("not measured".into()));
+            section.table.push([shortened(&item.name, 200)].into_iter().chain(shown).collect());
+            if at < LINES {
+                let named =
+                    cells.filter_map(|(column, text)| Some(format!("{} {}", column.name, text?)));
+                section.line(&shortened(&item.name, 37), named.collect::<Vec<_>>().join(", "));
+            }
+        }
+        let more = |shown: usize| self.items.len().checked_sub(shown).filter(|it| *it > 0);
+        let more =
+            |shown| more(shown).map(|it| format!("and {it} more, which --format json lists"));
+        section.lines.extend(more(LINES).map(|text| (String::new(), text)));
+        section.table.extend(more(ROWS).map(|text| vec![text]));
+        section
+    }
+}

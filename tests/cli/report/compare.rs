@@ -1,0 +1,87 @@
+//! `compare`, on real experiments whose times are then set, so that its arithmetic is known.
+
+use serde_json::json;
+
+use super::*;
+
+fn timed(sandbox: &Sandbox, name: &str, seconds: f64) {
+    altered(sandbox, ("base", name), |it| {
+        it["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds)
+    });
+}
+
+#[track_caller]
+fn cells<'a>(comparison: &'a Value, name: &str) -> &'a Value {
+    let mut rows = comparison["comparisons"][0]["rows"].as_array().unwrap().iter();
+    &rows.find(|it| it["name"] == name).unwrap_or_else(|| panic!("{comparison:#}"))["cells"]
+}
+
+#[test]
+fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
+    let sandbox = Sandbox::new();
+    sandbox.perfrig("run -o base -- true").expect(0);
+    for (name, seconds) in [("old/1", 9.0), ("old/2", 10.0), ("old/3", 11.0), ("new", 10.6)] {
+        timed(&sandbox, name, seconds);
+    }
+    let comparison = sandbox.perfrig("compare old new --format json").expect(0).json();
+    let wall_time = cells(&comparison, "Wall time");
+    assert_eq!((&wall_time[0]["mean"], &wall_time[0]["deviation"]), (&json!(10.0), &json!(1.0)));
+    assert_near(wall_time[1]["change"].as_f64().unwrap(), 0.06, 1e-9);
+
+    let ran = sandbox.perfrig("compare old new --fail-above 5%").expect(3);
+    assert_has(&ran.stdout, "10.000 s ±10%");
+    assert_has(&ran.stderr, "Wall time grew by 6.0% in new");
+    sandbox.perfrig("compare old new --fail-above 6.5%").expect(0);
+    sandbox.perfrig("compare new old --fail-above 0%").expect(0);
+    sandbox.perfrig("compare old new --fail-above 5% --fail-on peak-memory").expect(0);
+
+    altered(&sandbox, ("new", "failed"), |it| {
+        it["passes"][0]["ranks"][0]["exit"] = json!({"code": 1})
+    });
+    for (words, status, message) in [
+        ("old new --fail-above 0.05", 2, "such as 5%"),
+        ("old --fail-above 5%", 2, "two experiments"),
+        ("old new --fail-above 5% --fail-on enrgy", 1, "no such row"),
+        ("old failed --fail-above 5%", 1, "The program failed"),
+        ("old absent", 1, "absent"),
+    ] {
+        assert_has(&sandbox.perfrig(&format!("compare {words}")).expect(status).stderr, message);
+    }
+    altered(&sandbox, ("new", "old/4"), |it| it["command"] = json!(["other"]));
+    assert_has(&sandbox.perfrig("compare old new").expect(1).stderr, "another command");
+}
+
+#[test]
+fn a_sweep_gives_speed_up_and_efficiency() {
+    let sandbox = Sandbox::new();
+    sandbox.put("sweep.toml", "repetitions = 2\nsources = ['task']\n[sweep]\nthreads = [2, 8]");
+    let ran = sandbox.perfrig("run -o out --strategy custom --recipe sweep.toml -- true").expect(0);
+    assert_has(&ran.stderr, "Next: perfrig compare out\n");
+    for (pass, seconds) in [(1, 11.0), (2, 4.0), (3, 13.0), (4, 4.0)] {
+        let name = format!("out/passes/{pass}/experiment.json");
+        let mut experiment = sandbox.read_json(&name);
+        experiment["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds);
+        sandbox.put(&name, experiment);
+    }
+    let comparison = sandbox.perfrig("compare out --format json").expect(0).json();
+    let point = &comparison["scaling"][0]["points"][1];
+    assert_eq!(
+        [&point["label"], &point["speedup"], &point["efficiency"]],
+        [&json!("threads=8"), &json!(3.0), &json!(0.75)]
+    );
+
+    let both = sandbox.perfrig("compare out out --fail-above 0% --format json").expect(0).json();
+    assert_eq!(both["comparisons"][1]["label"], "threads=8");
+    let apart = sandbox.perfrig("compare out/passes/1 out/passes/2").expect(0).stdout;
+    assert_has(&apart, "2.75");
+}
+
+#[test]
+fn the_function_that_changed_comes_first() {
+    let sandbox = with_faults(r#""$PERFRIG" instrument cc"#);
+    sandbox.perfrig("run -o short -- ./faults team 0.01").expect(0);
+    sandbox.perfrig("run -o long -- ./faults team 0.5").expect(0);
+    let ran = sandbox.perfrig("compare short long --fail-above 50% --fail-on work").expect(3);
+    assert_has(&ran.stdout, "Functions: own time\n  work ");
+    assert_has(&ran.stdout, "long ran ./faults team 0.5");
+}

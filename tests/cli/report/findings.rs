@@ -1,0 +1,142 @@
+//! For each finding, a program that has the fault and one that does not.
+
+use super::*;
+use crate::calls::{WithMpi, installed_mpis};
+
+const INSTRUMENT: &str = r#""$PERFRIG" instrument"#;
+
+/// `script` measures into `out`, with `$RUN` before the program. `$ONE_CPU` confines a command.
+fn measured(sandbox: &Sandbox, script: &str) -> Value {
+    let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_last().unwrap();
+    let script = format!(
+        r#"rm -rf out; ln -sf "$PERFRIG" perfrig; ONE_CPU='taskset -c {cpu}'
+           RUN='./perfrig run -o out --interval 100ms'; {script}"#
+    );
+    sandbox.shell(&script).with_mpi().expect(0);
+    sandbox.report("out")
+}
+
+/// The command that a finding suggests must work as it stands.
+fn follow(sandbox: &Sandbox, report: &Value, check: &str, start: &str) {
+    let findings = report["findings"].as_array().unwrap();
+    assert_eq!(report["next_command"], findings[0]["command"]);
+    let command =
+        findings.iter().find(|it| it["check"] == check).unwrap()["command"].as_str().unwrap();
+    assert!(command.starts_with(start), "{command}");
+    sandbox.shell(&format!("./{command}")).expect(0);
+}
+
+#[test]
+fn a_sound_program_gets_no_finding() {
+    let sandbox = with_faults("cc");
+    let script =
+        "SLURM_CPUS_ON_NODE=1 SLURM_MEM_PER_NODE=100 $ONE_CPU $RUN ./faults memory 40 2>text";
+    let report = measured(&sandbox, script);
+    assert_fine(&report, &["idle_cores", "crowded", "io", "memory_limit", "memory_request"]);
+    let is_disturbed = check(&report, "contention")["result"] == "found";
+    assert_eq!(report["verdict"]["state"], if is_disturbed { "findings" } else { "fine" });
+    assert!(!is_disturbed || value(&report["program"]["cores_used"]) < 0.85, "{report:#}");
+    assert_unknown(&report, "idle_gpu", "no GPU");
+    let text = std::fs::read_to_string(sandbox.path("text")).unwrap();
+    assert!(text.lines().last().unwrap().starts_with("Next: perfrig "), "{text}");
+}
+
+#[test]
+fn idle_cores_and_memory_are_set_against_the_allocation() {
+    let sandbox = with_faults("cc");
+    let report =
+        measured(&sandbox, "SLURM_CPUS_ON_NODE=16 SLURM_MEM_PER_CPU=512 $RUN ./faults threads 1");
+    assert_has(&finding(&report, "idle_cores"), "of its 16 CPUs in the allocation");
+    assert_has(&finding(&report, "memory_request"), "of the 8 GiB requested");
+    assert_eq!(report["findings"].as_array().unwrap().last().unwrap()["check"], "memory_request");
+    follow(&sandbox, &report, "idle_cores", "perfrig series plot");
+
+    let report = measured(&sandbox, "SLURM_MEM_PER_NODE=100 $RUN ./faults memory 92");
+    assert_has(&finding(&report, "memory_limit"), "of the 100 MiB requested");
+    assert_fine(&report, &["idle_cores"]);
+}
+
+#[test]
+fn crowding_is_told_from_other_work_on_the_same_cpu() {
+    let sandbox = with_faults("cc");
+    let report = measured(&sandbox, "$ONE_CPU $RUN ./faults threads 4");
+    assert_has(&finding(&report, "crowded"), "were ready to run, on 1 CPU.");
+    assert_near(value(&report["program"]["runnable_threads"]), 3.2, 1.0);
+    follow(&sandbox, &report, "crowded", "perfrig topology");
+
+    let report =
+        measured(&sandbox, "$ONE_CPU ./faults threads 2 & $ONE_CPU $RUN ./faults threads 1; wait");
+    assert_has(&finding(&report, "contention"), "got no CPU");
+    assert_fine(&report, &["crowded", "idle_cores"]);
+}
+
+#[test]
+fn a_slow_reader_makes_an_io_phase_and_sleep_does_not() {
+    let sandbox = with_faults("cc");
+    let report = measured(&sandbox, "$RUN ./faults write | ./faults drain");
+    assert_has(&finding(&report, "io"), "with its CPU mostly idle");
+
+    let report = measured(&sandbox, "$RUN sleep 0.6");
+    assert_has(&finding(&report, "idle_cores"), "mostly waits");
+    assert_fine(&report, &["io"]);
+}
+
+#[test]
+fn counting_tiny_calls_is_too_costly_to_trust() {
+    let sandbox = with_faults(&format!("{INSTRUMENT} cc"));
+    let report = measured(&sandbox, "$RUN --no-throttle ./faults tiny");
+    assert_has(&finding(&report, "overhead"), "distorts the times");
+    follow(
+        &sandbox,
+        &report,
+        "overhead",
+        "perfrig run --strategy finetuned --from out -- ./faults tiny",
+    );
+    assert_fine(&sandbox.report("perfrig_faults_finetuned_1x1"), &["overhead"]);
+}
+
+/// With one of two working a quarter of the time, the balance is (1 + 1/4) / 2.
+#[track_caller]
+fn assert_uneven(report: &Value, busiest: &str) {
+    let efficiency = |name: &str| report["efficiency"][name].as_f64().unwrap();
+    assert_near(efficiency("load_balance"), 0.625, 0.1);
+    assert_near(efficiency("communication"), 1.0, 0.2);
+    assert_near(
+        efficiency("parallel"),
+        efficiency("load_balance") * efficiency("communication"),
+        1e-9,
+    );
+    assert_has(&finding(report, "imbalance"), &format!("{busiest} worked for"));
+    assert_has(&finding(report, "imbalance"), "The widest gap is in work");
+}
+
+#[test]
+fn threads_with_unequal_work_are_an_imbalance() {
+    let sandbox = with_faults(&format!("{INSTRUMENT} cc -fopenmp"));
+    assert_uneven(&measured(&sandbox, "$RUN -t 2 ./faults team 0.25"), "thread 0");
+    assert_fine(&measured(&sandbox, "$RUN -t 2 ./faults team 1"), &["imbalance"]);
+}
+
+#[test]
+fn waiting_for_a_rank_is_told_from_talking() {
+    let Some(mpi) = installed_mpis().last() else { return };
+    let sandbox = with_faults(&format!("{INSTRUMENT} mpicc.{mpi} -DWITH_MPI"));
+    let report = measured(&sandbox, "$RUN -n 2 ./faults team 0.25");
+    assert_uneven(&report, "rank 0");
+    assert_fine(&report, &["mpi"]);
+
+    let report = measured(&sandbox, "$RUN -n 2 ./faults talk");
+    assert_has(&finding(&report, "mpi"), "Most of it is in MPI_Allreduce");
+    assert_fine(&report, &["imbalance"]);
+    assert!(report["efficiency"]["communication"].as_f64().unwrap() < 0.5);
+}
+
+#[test]
+fn ranks_that_were_missed_do_not_look_like_idle_cores() {
+    let sandbox = Sandbox::new();
+    let script =
+        r#"cp "$(command -v sleep)" srun; SLURM_CPUS_ON_NODE=8 $RUN sh -c './srun 0.6; :'"#;
+    let report = measured(&sandbox, script);
+    assert_eq!(report["verdict"]["state"], "partial");
+    assert_unknown(&report, "idle_cores", "partial");
+}

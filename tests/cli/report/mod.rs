@@ -1,0 +1,71 @@
+//! Findings, the page and comparisons.
+
+mod compare;
+mod findings;
+mod inputs;
+mod recorded;
+
+use serde_json::Value;
+
+pub use self::inputs::write_job;
+use crate::support::*;
+
+/// A sandbox that holds `./faults`, built by these words.
+pub fn with_faults(compiler: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    let script = format!(r#"{compiler} -O1 -w -pthread -o faults "$0"/tests/programs/faults.c"#);
+    sandbox.shell(&script).arg(checkout()).expect(0);
+    sandbox
+}
+
+#[track_caller]
+fn check<'a>(report: &'a Value, name: &str) -> &'a Value {
+    report["checks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()
+}
+
+#[track_caller]
+fn assert_fine(report: &Value, names: &[&str]) {
+    for name in names {
+        assert_eq!(check(report, name)["result"], "fine", "{name}: {report:#}");
+    }
+}
+
+#[track_caller]
+fn assert_unknown(report: &Value, name: &str, reason: &str) {
+    assert_has(check(report, name)["reason"].as_str().unwrap_or("it has a result"), reason);
+}
+
+/// The finding's evidence and advice.
+#[track_caller]
+fn finding(report: &Value, name: &str) -> String {
+    let found = report["findings"].as_array().unwrap().iter().find(|it| it["check"] == name);
+    let found = found.unwrap_or_else(|| panic!("no {name} in {report:#}"));
+    ["title", "evidence", "advice"].map(|key| found[key].as_str().unwrap()).join(" ")
+}
+
+/// Copies an experiment, and has `change` put other values into its `experiment.json`.
+pub fn altered(sandbox: &Sandbox, (from, to): (&str, &str), change: impl FnOnce(&mut Value)) {
+    let script = format!("mkdir -p {to} && cp -R {from}/. {to}");
+    sandbox.shell(&script).expect(0);
+    let mut experiment = sandbox.read_json(&format!("{from}/experiment.json"));
+    change(&mut experiment);
+    sandbox.put(&format!("{to}/experiment.json"), experiment);
+}
+
+/// What the page's scripts draw from.
+#[track_caller]
+pub fn page_data(page: &str) -> Value {
+    let json = page.split_once(r#"type="application/json">"#).unwrap().1;
+    serde_json::from_str(json.split_once("</script>").unwrap().0).unwrap()
+}
+
+#[track_caller]
+fn chart<'a>(data: &'a Value, title: &str) -> &'a Value {
+    let mut charts = data["timeline"]["charts"].as_array().unwrap().iter();
+    charts.find(|it| it["title"] == title).unwrap_or_else(|| panic!("no chart {title}"))
+}
+
+fn peak(chart: &Value) -> f64 {
+    let highs = chart["high"].as_array().unwrap().iter().filter_map(Value::as_f64);
+    highs.fold(0.0, f64::max) * chart["factor"].as_f64().unwrap()
+}

@@ -1,0 +1,140 @@
+//! Findings that need several nodes, a GPU or a PMU, from values put into a real experiment.
+
+use serde_json::json;
+
+use super::*;
+
+fn with_experiment() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.perfrig("run -o base -- sleep 0.05").expect(0);
+    sandbox
+}
+
+fn column(name: &str, unit: &str, scope: &str, value: f64) -> Value {
+    let kind = if ["s", "J"].contains(&unit) { "total" } else { "gauge" };
+    json!({"name": name, "kind": kind, "scope": scope, "unit": unit, "value": value, "peak": value})
+}
+
+fn outcome(table: &str, scope: &str, columns: &[Value]) -> Value {
+    let series =
+        json!({"name": table, "scope": scope, "covers": "", "rows": 2, "columns": columns});
+    json!({"plugin": table.to_lowercase(), "series": [series], "metrics": []})
+}
+
+/// One rank on each node, busy for 100 s. `change` gets each with its number.
+fn report_of(sandbox: &Sandbox, nodes: u32, change: impl Fn(u32, &mut Value)) -> Value {
+    altered(sandbox, ("base", "out"), |experiment| {
+        let pass = &mut experiment["passes"][0];
+        let rank = |number| {
+            let mut rank = pass["ranks"][0].clone();
+            (rank["rank"], rank["node"]) = (json!(number), json!(format!("n{number}")));
+            (rank["wall_seconds"], rank["node_cpu_seconds"]) = (json!(100), json!(100));
+            rank["outcomes"] =
+                json!([outcome("Tasks", "task", &[column("CPUTime", "s", "task", 100.0)])]);
+            change(number, &mut rank);
+            Some(rank).filter(|it| !it.is_null())
+        };
+        pass["ranks"] = (0..nodes).filter_map(rank).collect();
+        pass["plan"]["processes"] = json!(nodes);
+    });
+    sandbox.report("out")
+}
+
+fn push(list: &mut Value, item: Value) {
+    list.as_array_mut().unwrap().push(item);
+}
+
+#[test]
+fn an_outlying_power_counts_only_on_a_node_of_ones_own() {
+    let sandbox = with_experiment();
+    let drawing = |joules: f64, busy: u32| {
+        report_of(&sandbox, 4, |number, rank| {
+            let joules = column("Joules", "J", "node", if number == 2 { joules } else { 3e4 });
+            push(&mut rank["outcomes"], outcome("Energy", "node", &[joules]));
+            rank["node_cpu_seconds"] = json!(if number == 2 { busy } else { 100 });
+        })
+    };
+    assert_has(&finding(&drawing(5e4, 100), "outlier"), "On n2 the mean power is 500 W");
+    assert_fine(&drawing(3.1e4, 100), &["outlier"]);
+    assert_fine(&drawing(5e4, 900), &["outlier"]);
+}
+
+#[test]
+fn a_missing_rank_leaves_no_findings() {
+    let sandbox = with_experiment();
+    let slow = |number, rank: &mut Value| {
+        if number == 1 {
+            rank["outcomes"][0]["series"][0]["columns"][0]["value"] = json!(5);
+        }
+    };
+    let whole = report_of(&sandbox, 4, slow);
+    assert_has(&finding(&whole, "outlier"), "On n1 the mean CPU time of a task is 5.000 s");
+    assert_has(&finding(&whole, "imbalance"), "the mean of all 4 is 76.250 s");
+
+    let partial = report_of(&sandbox, 5, |number, rank| match number {
+        3 => *rank = Value::Null,
+        _ => slow(number, rank),
+    });
+    assert_eq!(
+        (&partial["verdict"]["state"], &partial["findings"]),
+        (&json!("partial"), &json!([]))
+    );
+    for form in ["text", "html"] {
+        let shown = sandbox.perfrig(&format!("report out --format {form}")).expect(0).stdout;
+        assert_has(&shown, "There is no record of 1 of the 5 ranks: 3.");
+    }
+}
+
+#[test]
+fn a_gpu_is_idle_only_if_it_was_asked_for() {
+    let sandbox = with_experiment();
+    let with_gpu = |percent: f64, is_allocated: bool| {
+        report_of(&sandbox, 1, |_, rank| {
+            let mut gpu =
+                outcome("GPU0", "device", &[column("Utilization", "%", "device", percent)]);
+            let item = json!({"name": "axpy<float>", "values": [0.25]});
+            let time = json!({"name": "Time", "kind": "total", "unit": "s"});
+            gpu["breakdowns"] =
+                json!([{"name": "GPU kernels", "columns": [time], "items": [item, item]}]);
+            push(&mut rank["outcomes"], gpu);
+            if is_allocated {
+                push(
+                    &mut rank["outcomes"][0]["metrics"],
+                    json!({"name": "AllocatedGPUs", "value": 1}),
+                );
+            }
+        })
+    };
+    assert_unknown(&with_gpu(0.0, false), "idle_gpu", "no GPU");
+    assert_fine(&with_gpu(85.0, true), &["idle_gpu"]);
+    assert_has(&finding(&with_gpu(3.0, true), "idle_gpu"), "GPU0 of n0 for 3.0% of the time");
+    let text = sandbox.perfrig("report out").expect(0).stdout;
+    assert_has(&text, "GPU0               busy 3 %");
+    assert_has(&text, "GPU kernels\n  axpy<float>        Time 500 ms");
+    assert_has(
+        &sandbox.perfrig("report out --format html").expect(0).stdout,
+        "axpy&lt;float&gt;<td>500 ms",
+    );
+}
+
+#[test]
+fn scalar_arithmetic_counts_where_there_is_much_of_it() {
+    let sandbox = with_experiment();
+    let counting = |scalar: u64, packed: Option<u64>| {
+        let count = |kind: &str, raw| json!({"event": format!("FP_ARITH_INST_RETIRED_{kind}_DOUBLE"), "raw": raw, "scope": "task"});
+        let counts = [
+            count("SCALAR", Some(scalar)),
+            count("128B_PACKED", Some(0)),
+            count("256B_PACKED", packed),
+        ];
+        let group = json!({"group": "FLOPS_DP", "backend": "x86-perf", "pass": 1, "rank": 0, "node": "n0",
+            "caveats": [], "counts": counts, "metrics": []});
+        sandbox.put("base/counters.json", json!({"format": 1, "groups": [group]}));
+        report_of(&sandbox, 1, |_, _| {})
+    };
+    let giga = 1_000_000_000;
+    assert_has(&finding(&counting(95 * giga, Some(5 * giga)), "scalar"), "5.0% is on vectors");
+    assert_fine(&counting(30 * giga, Some(70 * giga)), &["scalar"]);
+    assert_fine(&counting(1000, Some(0)), &["scalar"]);
+    assert_unknown(&counting(95 * giga, None), "scalar", "FLOPS_DP");
+}
