@@ -1,6 +1,6 @@
 //! The fuzz target's checks, on a fixed sample of damaged files.
 
-#[path = "../../../tests/fuzz/src/exercise.rs"]
+#[path = "../../../tests/fuzz/src/direct_reader.rs"]
 mod exercise;
 
 use perfrig_h5::{Error, Reader};

@@ -5,14 +5,14 @@ pub mod encodings;
 mod groups;
 mod machines;
 pub mod markers;
-mod simulated;
+pub mod simulated;
 
 use serde_json::Value;
 
 use crate::support::*;
 
 /// Whether this user may count its own programs. If not, the test says that it is skipped.
-fn may_count() -> bool {
+pub fn may_count() -> bool {
     let level = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid");
     let may = level.is_some_and(|level| is_root() || level.parse::<i32>().unwrap() <= 2);
     if !may {

@@ -3,6 +3,7 @@
 mod cluster;
 mod guest_calls;
 mod guest_counters;
+mod guest_registers;
 mod guests;
 mod install;
 mod loadable;

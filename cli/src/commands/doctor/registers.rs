@@ -2,6 +2,7 @@
 
 use perfrig_access::{Client, Fault, Refusal, SOCKET, obstacle};
 use perfrig_experiment::Settings;
+use perfrig_machine::read_line;
 
 use super::{Check, State};
 use crate::builtins::REGISTER_BACKEND;
@@ -22,9 +23,19 @@ pub fn checks(settings: &Settings) -> Vec<Check> {
         Fault::Lockdown | Fault::WritesOff => failed(State::Partly, fault.refusal()),
         _ => failed(State::Unavailable, fault.refusal()),
     });
+    let has_watchdog =
+        read_line(sysroot.join("proc/sys/kernel/nmi_watchdog")).is_some_and(|it| it == "1");
+    let watchdog = (has_watchdog && daemon.is_ok()).then(|| {
+        let remedy = "an administrator can run: sysctl kernel.nmi_watchdog=0";
+        failed(State::Partly, Refusal::new("the NMI watchdog takes a counter of each CPU", remedy))
+    });
     let daemon = match daemon {
         Ok(_) => Check::new(REGISTER_BACKEND, State::Works, "perfrig-accessd serves you".into()),
         Err(refusal) => failed(State::Unavailable, refusal),
     };
-    kernel.into_iter().chain([daemon]).filter(|_| cfg!(target_arch = "x86_64")).collect()
+    [kernel, Some(daemon), watchdog]
+        .into_iter()
+        .flatten()
+        .filter(|_| cfg!(target_arch = "x86_64"))
+        .collect()
 }

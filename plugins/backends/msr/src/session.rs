@@ -1,7 +1,7 @@
 //! A group's indirect events on some CPUs, and the connection through which they are read.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use perfrig_access::protocol::{Counter, MOST_COUNTERS, Request, Total, Wish};
 use perfrig_access::{Client, Fault};
@@ -32,7 +32,8 @@ pub struct Session {
     /// By wish.
     latest: Vec<std::result::Result<Total, Fault>>,
     time: Duration,
-    is_counting: bool,
+    /// Set while it counts.
+    since: Option<Instant>,
 }
 
 impl Session {
@@ -98,8 +99,8 @@ impl Session {
     }
 
     pub fn set_counting(&mut self, counting: bool) {
-        self.is_counting = counting;
         self.ask(if counting { Request::Start } else { Request::Stop });
+        self.since = counting.then(Instant::now);
     }
 
     pub fn read(&mut self) -> Vec<Count> {
@@ -115,7 +116,7 @@ impl Session {
 
     /// One round trip, and none if `Stop` has told the totals.
     fn read_where(&mut self, is_wanted: impl Fn(&Tap) -> bool) -> Vec<Count> {
-        if self.is_counting {
+        if self.since.is_some() {
             let taps = self.taps.iter().filter(|tap| is_wanted(tap));
             let mut positions: Vec<u16> = taps.flat_map(|tap| &tap.wishes).copied().collect();
             positions.sort_unstable();
@@ -146,7 +147,7 @@ impl Session {
                 };
                 // Exact however near 1, since differences are taken from it.
                 count.coverage = (time != self.time).then(|| time.div_duration_f64(self.time));
-                count.seconds = Some(self.seconds());
+                count.seconds = Some(self.time.as_secs_f64());
                 count.caveat = count.caveat.or(event.caveat.clone());
                 count
             }
@@ -156,9 +157,12 @@ impl Session {
         count
     }
 
-    /// For how long it had counted at the latest reading.
+    /// The time from its one start to the latest reading: by the server's clock, if there is one.
     pub fn seconds(&self) -> f64 {
-        self.time.as_secs_f64()
+        match (&self.client, self.since) {
+            (None | Some(Err(_)), Some(since)) => since.elapsed().as_secs_f64(),
+            _ => self.time.as_secs_f64(),
+        }
     }
 
     pub fn energy_note(&self) -> Option<String> {

@@ -1,5 +1,0 @@
-#![no_main]
-
-mod exercise;
-
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(exercise::read_all(bytes)));
