@@ -6,8 +6,14 @@ use std::path::{Component, Path};
 
 use perfrig_machine::{cpus, topology};
 
-/// `cgroups` is the text of `/proc/PID/cgroup`. Whatever is in doubt gives `None`, not all CPUs.
-pub(crate) fn cpuset(sysroot: &Path, cgroups: &str) -> Option<BTreeSet<u32>> {
+use crate::peer::Process;
+
+/// Whatever is in doubt gives `None`, not all CPUs.
+pub(crate) fn cpuset_of(process: &Process, sysroot: &Path) -> Option<BTreeSet<u32>> {
+    cpuset(sysroot, str::from_utf8(&process.read("cgroup").ok()?).ok()?)
+}
+
+fn cpuset(sysroot: &Path, cgroups: &str) -> Option<BTreeSet<u32>> {
     let path_for = |controller: &str| {
         cgroups.split('\n').find_map(|line| {
             let (controllers, path) = line.split_once(':')?.1.split_once(':')?;

@@ -4,13 +4,14 @@
 //!
 //! | Module | Decides |
 //! |---|---|
-//! | `server`, `peer`, `cpuset` | Who the client is, whether it is served, and which CPUs are its own |
+//! | `server`, `admission`, `peer`, `cpuset` | Who the client is, whether it is served, and which CPUs are its own |
 //! | `protocol` | Whether the request is well formed. It names counters, never registers |
 //! | `broker` | Whether the client may have each counter |
 //! | `meter` | What is written to take a counter and to give it back, and what it has counted |
 //! | `gate` | Whether each access is on the allow-list that `models` has for this processor |
 //! | `devices` | Nothing: it reads and writes `/dev/cpu/N/msr` |
 
+mod admission;
 mod broker;
 mod client;
 mod cpuset;
@@ -19,6 +20,7 @@ mod fault;
 mod gate;
 mod log;
 mod meter;
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 mod model;
 #[cfg(target_arch = "x86_64")]
 mod models;
@@ -26,10 +28,11 @@ mod peer;
 pub mod protocol;
 mod server;
 
+pub use admission::Admission;
 pub use broker::{Broker, Policy, SharedAccess};
 pub use client::{Client, SOCKET};
 pub use devices::{Devices, obstacle};
 pub use fault::{Fault, Refusal};
 pub use gate::Registers;
 pub use model::{Chip, Model, Vendor};
-pub use server::{Admission, Server, listen};
+pub use server::{Server, listen};

@@ -1,6 +1,12 @@
 //! The record of grants and refusals.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
+
+use perfrig_machine::cpus;
+
+use crate::Fault;
+use crate::protocol::{Totals, Wish};
 
 /// Anyone can connect, so those who are turned away must not fill the disk or drown the rest.
 const MOST_TURNED_AWAY: u32 = 20;
@@ -15,6 +21,23 @@ pub(crate) struct Log {
 impl Log {
     pub fn new(write: impl FnMut(&str) + Send + 'static) -> Self {
         Self { write: Box::new(write), since: Instant::now(), turned_away: 0 }
+    }
+
+    /// One line for what is granted, and one for each cause of a refusal.
+    pub fn grant(&mut self, label: &str, wishes: &[Wish], totals: &Totals) {
+        let mut outcomes: BTreeMap<Option<Fault>, (usize, BTreeSet<u32>)> = BTreeMap::new();
+        for (wish, total) in wishes.iter().zip(&totals.each) {
+            let (number, cpus) = outcomes.entry(total.err()).or_default();
+            *number += 1;
+            cpus.insert(wish.cpu);
+        }
+        for (fault, (number, cpus)) in outcomes {
+            let what = format!("{number} counters on CPUs {:.200}", cpus::format(&cpus));
+            (self.write)(&match fault {
+                None => format!("{label}: granted {what}"),
+                Some(fault) => format!("{label}: refused {what}: {}", fault.refusal().reason),
+            });
+        }
     }
 
     pub fn turned_away(&mut self, line: &str) {

@@ -6,7 +6,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use perfrig_machine::cpus;
 use perfrig_machine::topology::{Topology, online};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -14,21 +13,11 @@ use rustix::net::{
     self, AddressFamily, RecvFlags, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
 
-use crate::cpuset::cpuset;
+use crate::cpuset::cpuset_of;
 use crate::log::Log;
 use crate::peer::{Peer, Process};
-use crate::protocol::{Greeting, MOST_BYTES, Request, Totals};
-use crate::{Broker, Fault, Model, Policy, Refusal, Registers, obstacle};
-
-/// Who is served.
-#[derive(Clone, Debug)]
-pub struct Admission {
-    /// Root, and the members of this group.
-    pub group: u32,
-    pub group_name: String,
-    pub most_clients: usize,
-    pub most_for_one_user: usize,
-}
+use crate::protocol::{Greeting, MOST_BYTES, Request};
+use crate::{Admission, Broker, Fault, Model, Policy, Registers, obstacle};
 
 struct Visitor {
     socket: OwnedFd,
@@ -61,13 +50,6 @@ pub fn listen(path: &Path) -> io::Result<OwnedFd> {
 
 fn send(socket: &OwnedFd, message: &[u8]) -> bool {
     net::send(socket, message, SendFlags::DONTWAIT | SendFlags::NOSIGNAL).is_ok()
-}
-
-fn cpus_of(process: Option<&Process>, sysroot: &Path) -> Option<BTreeSet<u32>> {
-    match process {
-        Some(process) => cpuset(sysroot, str::from_utf8(&process.read("cgroup").ok()?).ok()?),
-        None => online(sysroot).ok(),
-    }
 }
 
 impl<R: Registers> Server<R> {
@@ -113,7 +95,7 @@ impl<R: Registers> Server<R> {
 
     /// Serves one client of this very process, until it hangs up.
     pub(crate) fn serve_one(mut self, socket: OwnedFd) {
-        let cpuset = cpus_of(None, &self.sysroot).unwrap_or_default();
+        let cpuset = online(&self.sysroot).unwrap_or_default();
         self.welcome(Visitor { socket, uid: 0, label: String::new(), process: None, cpuset });
         let mut due = Instant::now();
         while !self.visitors.is_empty() && self.turn(&[], &mut due).is_ok() {}
@@ -164,7 +146,10 @@ impl<R: Registers> Server<R> {
         if online(&self.sysroot).is_ok_and(|cpus| !cpus.iter().eq(&self.broker.topology.cpus)) {
             self.broker.topology = Topology::read(&self.sysroot).unwrap_or_default();
         }
-        let cpuset = cpus_of(visitor.process.as_ref(), &self.sysroot);
+        let cpuset = match &visitor.process {
+            Some(process) => cpuset_of(process, &self.sysroot),
+            None => online(&self.sysroot).ok(),
+        };
         visitor.cpuset = cpuset.ok_or("its process or cpuset is gone")?;
         Ok(())
     }
@@ -184,25 +169,10 @@ impl<R: Registers> Server<R> {
         }
         let totals = self.broker.answer(client, &visitor.cpuset, &request, Instant::now());
         let totals = totals.ok_or("its request is out of order")?;
-        self.report_grant(&visitor.label, &request, &totals);
+        if let Request::Open { wishes, .. } = &request {
+            self.log.grant(&visitor.label, wishes, &totals);
+        }
         send(&visitor.socket, &totals.encode()).then_some(()).ok_or("it does not read its answers")
-    }
-
-    fn report_grant(&mut self, label: &str, request: &Request, totals: &Totals) {
-        let Request::Open { wishes, .. } = request else { return };
-        let mut outcomes: BTreeMap<Option<Fault>, (usize, BTreeSet<u32>)> = BTreeMap::new();
-        for (wish, total) in wishes.iter().zip(&totals.each) {
-            let (number, cpus) = outcomes.entry(total.err()).or_default();
-            *number += 1;
-            cpus.insert(wish.cpu);
-        }
-        for (fault, (number, cpus)) in outcomes {
-            let what = format!("{number} counters on CPUs {:.200}", cpus::format(&cpus));
-            (self.log.write)(&match fault {
-                None => format!("{label}: granted {what}"),
-                Some(fault) => format!("{label}: refused {what}: {}", fault.refusal().reason),
-            });
-        }
     }
 
     fn report_incidents(&mut self) {
@@ -224,7 +194,8 @@ impl<R: Registers> Server<R> {
         let Ok(socket) = net::accept_with(listener, SocketFlags::CLOEXEC) else { return };
         let Ok(peer) = Peer::of(socket.as_fd()) else { return };
         let label = format!("uid {} pid {}", peer.uid, peer.pid);
-        match self.examine(&peer, socket.as_fd(), admission) {
+        let users: Vec<u32> = self.visitors.values().map(|visitor| visitor.uid).collect();
+        match admission.examine((&peer, socket.as_fd()), &users, &self.sysroot) {
             Ok((process, cpuset)) => {
                 self.welcome(Visitor {
                     socket,
@@ -239,31 +210,6 @@ impl<R: Registers> Server<R> {
                 send(&socket, &Greeting::Refused(refusal).encode());
             }
         }
-    }
-
-    fn examine(
-        &self,
-        peer: &Peer,
-        socket: BorrowedFd,
-        Admission { group, group_name, most_clients, most_for_one_user }: &Admission,
-    ) -> Result<(Process, BTreeSet<u32>), Refusal> {
-        if peer.uid != 0 && !peer.is_member(socket, *group) {
-            return Err(Refusal::new(
-                format!("perfrig-accessd serves only the members of group {group_name}"),
-                format!("ask an administrator to add you to {group_name}, then log in again"),
-            ));
-        }
-        let own = self.visitors.values().filter(|visitor| visitor.uid == peer.uid).count();
-        if own >= *most_for_one_user || self.visitors.len() >= *most_clients {
-            let remedy = "try again when a measurement has ended";
-            return Err(Refusal::new("perfrig-accessd has too many clients", remedy));
-        }
-        let process = peer.process().ok();
-        let found = process.and_then(|it| Some((cpus_of(Some(&it), &self.sysroot)?, it)));
-        found.map(|(cpuset, process)| (process, cpuset)).ok_or_else(|| {
-            let remedy = "it must see your process in /proc, and its cgroup in /sys/fs/cgroup";
-            Refusal::new("perfrig-accessd cannot find your cpuset", remedy)
-        })
     }
 
     fn welcome(&mut self, visitor: Visitor) {

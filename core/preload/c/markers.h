@@ -78,6 +78,8 @@ struct answer {
 
 /* A thread's connection to perfrig, or -1. */
 int relay_open(const struct header *);
+/* A program may have closed it, and have a socket of its own under that number. */
+int relay_is_open(const struct header *, int relay);
 /* Gives the number of answers. A slot that could not be read has none. */
 unsigned relay_ask(int relay, const struct question *, struct answer answers[MOST_ANSWERS]);
 /* The only CPU on which this thread may run, or -1. */

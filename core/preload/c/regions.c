@@ -53,7 +53,7 @@ static int complain(enum problem problem, int error)
 static void forget(struct thread *thread, int after_fork)
 {
     self = 0;
-    if (thread->relay > 0)
+    if (thread->relay > 0 && relay_is_open(header, thread->relay))
         close(thread->relay);
     for (unsigned group = 0; group < header->groups; group++)
         if (thread->groups[group].counters)
@@ -223,7 +223,7 @@ static void read_relayed(struct region *region, struct reading *by_slot, int is_
 {
     int saved_errno = errno, cpu = pinned_cpu();
     region->pinned = is_start || cpu == region->pinned ? cpu : -1;
-    if (!self->relay)
+    if (!self->relay || !relay_is_open(header, self->relay))
         self->relay = relay_open(header);
     struct question question = {region->group, cpu < 0 ? self->cpu : (unsigned)cpu,
                                 region->relays_shared, is_start};

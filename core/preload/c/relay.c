@@ -23,6 +23,14 @@ int relay_open(const struct header *header)
     return -1;
 }
 
+int relay_is_open(const struct header *header, int relay)
+{
+    struct sockaddr_un peer = {0};
+    socklen_t length = sizeof peer;
+    return !getpeername(relay, (struct sockaddr *)&peer, &length) && peer.sun_family == AF_UNIX &&
+           !peer.sun_path[0] && !memcmp(peer.sun_path + 1, header->relay, sizeof header->relay);
+}
+
 /* Unlike send() and recv(), these are no points at which the thread can be cancelled. */
 unsigned relay_ask(int relay, const struct question *question, struct answer answers[MOST_ANSWERS])
 {

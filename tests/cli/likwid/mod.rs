@@ -5,14 +5,15 @@ pub mod encodings;
 mod groups;
 mod machines;
 pub mod markers;
-pub mod simulated;
+mod registers;
+mod simulated;
 
 use serde_json::Value;
 
 use crate::support::*;
 
 /// Whether this user may count its own programs. If not, the test says that it is skipped.
-pub fn may_count() -> bool {
+fn may_count() -> bool {
     let level = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid");
     let may = level.is_some_and(|level| is_root() || level.parse::<i32>().unwrap() <= 2);
     if !may {

@@ -5,7 +5,7 @@ mod counting;
 mod markers;
 mod refusals;
 mod serving;
-#[path = "../../rigs/simulated_registers.rs"]
+#[path = "../../../rigs/simulated_registers.rs"]
 mod simulated_registers;
 
 use std::io::{BufRead, BufReader, PipeWriter, Write};

@@ -5,6 +5,7 @@ use super::*;
 
 const PROGRAM: &str = r#"#include <likwid-marker.h>
 #include <stdio.h>
+#include <unistd.h>
 static void hold(void) { puts("held"); fflush(stdout); getchar(); }
 int main(void)
 {
@@ -13,6 +14,8 @@ int main(void)
         LIKWID_MARKER_START("first"); hold(); LIKWID_MARKER_STOP("first");
         hold();
     }
+    for (int descriptor = 3; descriptor < 300; descriptor++)
+        dup2(1, descriptor);
     LIKWID_MARKER_SWITCH;
     LIKWID_MARKER_START("second"); hold(); LIKWID_MARKER_STOP("second");
     double events[1], time;
