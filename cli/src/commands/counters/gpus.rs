@@ -171,6 +171,9 @@ fn measure(args: &Args, devices: Devices, group: &Group) -> Result<u8, Failure> 
     let mut sections = breakdown.iter().flat_map(|it| kernels(group, it)).collect::<Vec<_>>();
     let total = section(group, None, seconds, &counts);
     let mut notes = explain(std::slice::from_ref(&total));
+    if counts.iter().all(|it| it.raw.is_none()) {
+        notes.retain(|note| note.starts_with("not counted"));
+    }
     sections.push(total);
 
     let limits =

@@ -44,7 +44,7 @@ pub fn why_no_driver(sysroot: &Path) -> Error {
         let reason = "there is an NVIDIA GPU, but no GPU driver is loaded";
         return Error::unavailable(reason, "install NVIDIA's driver");
     }
-    Error::no_hardware("there is no NVIDIA GPU and no GPU driver", "use a node that has one")
+    Error::unavailable("there is no NVIDIA GPU and no GPU driver", "use a node that has one")
 }
 
 /// It stays open, because opening it can take seconds.
