@@ -42,13 +42,22 @@ fn assertions(declared: &str, records: &str) -> Vec<String> {
 fn sizes_offsets_and_constants_are_nvidias() {
     let Some(cuda) = wheel("13.0") else { return };
     let sandbox = Sandbox::new();
-    let declared = std::fs::read_to_string(checkout().join("plugins/backends/nvidia/c/abi.h")).unwrap();
+    let declared =
+        std::fs::read_to_string(checkout().join("plugins/backends/nvidia/c/abi.h")).unwrap();
     let compile = |cupti: &Path, declared: &str| {
         let records = std::fs::read_to_string(cupti.join("include/cupti_activity.h")).unwrap();
         let checks = assertions(declared, &records);
         assert!(checks.len() > 170, "{checks:#?}");
-        let headers = ["", "_profiler_host", "_range_profiler", "_target"];
-        let mut source: String = headers.iter().map(|it| format!("#include <cupti{it}.h>\n")).collect();
+        let headers = [
+            "_activity",
+            "_driver_cbid",
+            "_version",
+            "_profiler_host",
+            "_range_profiler",
+            "_target",
+        ];
+        let mut source: String =
+            headers.iter().map(|it| format!("#include <cupti{it}.h>\n")).collect();
         source += &format!("namespace ours {{\n{declared}}}\n");
         source.extend(checks.iter().map(|check| format!("static_assert({check}, \"\");\n")));
         sandbox.put("abi.cpp", source);

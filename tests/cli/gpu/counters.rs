@@ -10,9 +10,11 @@ fn count(node: &Node, words: &str) -> Command {
 /// A row's values for each GPU, of one kernel or in total.
 fn row(node: &Node, kernel: Option<&str>, name: &str) -> Vec<Option<f64>> {
     let json = node.sandbox.read_json("out.json");
-    let section = json["results"].as_array().unwrap().iter().find(|it| it["region"].as_str() == kernel);
+    let section =
+        json["results"].as_array().unwrap().iter().find(|it| it["region"].as_str() == kernel);
     let section = section.unwrap_or_else(|| panic!("no {kernel:?} in {json:#}"));
-    let row = [&section["events"], &section["metrics"]].map(|it| named(it, name)["cells"].as_array());
+    let row =
+        [&section["events"], &section["metrics"]].map(|it| named(it, name)["cells"].as_array());
     let value = |cell: &Value| cell["value"].as_f64().map(|it| (it * 1e6).round() / 1e6);
     row.into_iter().flatten().flatten().map(value).collect()
 }
@@ -24,7 +26,11 @@ fn operations_are_counted_for_each_kernel_and_in_total() {
                 launch b 1 1000 device 1 launch b 1 7 device 2 launch b 2 1000000";
     let ran = count(&node, &format!("-G 0,2 -W flops_dp {work}")).expect(0);
     assert_eq!(ran.stdout, "done\n");
-    assert!(!ran.stderr.contains("replay") && !ran.stderr.contains("lower bound"), "{}", ran.stderr);
+    assert!(
+        !ran.stderr.contains("replay") && !ran.stderr.contains("lower bound"),
+        "{}",
+        ran.stderr
+    );
     // add + mul + 2 fma is 9 times the size.
     assert_eq!(row(&node, Some("add(double*)"), "DP [MFLOP]"), [Some(27.0)]);
     assert_eq!(row(&node, Some("b"), "launches"), [Some(101.0), Some(2.0)]);
@@ -32,7 +38,9 @@ fn operations_are_counted_for_each_kernel_and_in_total() {
     assert_eq!(node.sandbox.read_json("out.json")["results"][2]["columns"][1]["gpu"], 2);
 
     let text = node.perfrig(&format!("counters -G 0 -W FLOPS_DP {work}")).expect(0).stdout;
-    for part in ["GPU name:\tNVIDIA H100", "Region add(double*), Group 1: FLOPS_DP", "GPU 0", " 9000000 |"] {
+    for part in
+        ["GPU name:\tNVIDIA H100", "Region add(double*), Group 1: FLOPS_DP", "GPU 0", " 9000000 |"]
+    {
         assert_has(&text, part);
     }
     let csv = node.perfrig("counters -O -G 0 -W MEM ./app launch a,b 1 5").expect(0).stdout;
@@ -71,7 +79,8 @@ fn a_ratio_is_a_mean_and_not_a_sum() {
 #[test]
 fn graphs_stay_intact_and_a_crash_loses_nothing() {
     let Some(node) = Node::new("H") else { return };
-    let ran = count(&node, "-G 0 -W DATA ./app launch k 1 5 graph g 5 launch k 1 5 vanish").expect(7);
+    let ran =
+        count(&node, "-G 0 -W DATA ./app launch k 1 5 graph g 5 launch k 1 5 vanish").expect(7);
     assert_has(&ran.stderr, "a lower bound: kernels in CUDA graphs");
     assert_eq!(row(&node, None, "launches"), [Some(2.0)]);
     count(&node, "-G 0 -W DATA ./app graph g 5").expect(0);
@@ -92,14 +101,23 @@ fn each_obstacle_has_a_remedy_and_the_program_runs_on() {
         ("CUDA_INJECTION64_PATH", "nsys.so", None, "CUDA_INJECTION64_PATH is set"),
         ("VERSION", "17", None, "version 17 is not supported"),
         ("PERFRIG_SYSROOT", ".", None, "there is no NVIDIA GPU"),
-        ("FAIL", "cuptiRangeProfilerDecodeData 999 3", Some(3.0), "a lower bound: counting has stopped"),
+        (
+            "FAIL",
+            "cuptiRangeProfilerDecodeData 999 3",
+            Some(3.0),
+            "a lower bound: counting has stopped",
+        ),
     ] {
-        let ran = count(&node, "-G 0 -W MEM ./app launch k 5 1 reset").env(variable, setting).expect(0);
+        let ran =
+            count(&node, "-G 0 -W MEM ./app launch k 5 1 reset").env(variable, setting).expect(0);
         assert_has(&ran.stderr, message);
         assert_eq!((ran.stdout.as_str(), row(&node, None, "launches")), ("done\n", vec![launches]));
     }
     assert_has(&count(&node, "-G 0 -W MEM true").expect(0).stderr, "has not started CUDA");
-    assert_has(&count(&node, "-G 1 -W MEM ./app").expect(2).stderr, "there is no GPU 1; the job has 1");
+    assert_has(
+        &count(&node, "-G 1 -W MEM ./app").expect(2).stderr,
+        "there is no GPU 1; the job has 1",
+    );
     count(&node, "-G 0 -W MEM ./missing").expect(127);
 }
 
@@ -110,7 +128,10 @@ fn run_counts_a_gpu_group_into_the_experiment() {
     let ran = run.env("CUDA_VISIBLE_DEVICES", "1").expect(0);
     let group = &node.sandbox.read_json("out/counters.json")["groups"][0];
     assert_near(value(named(&group["metrics"], "SP")), 18.0, 1e-9);
-    assert_eq!((&group["counts"][0]["raw"], &group["counts"][0]["instance"]), (&2.into(), &1.into()));
+    assert_eq!(
+        (&group["counts"][0]["raw"], &group["counts"][0]["instance"]),
+        (&2.into(), &1.into())
+    );
     assert_has(&ran.stderr, "tensor");
 
     let both = node.perfrig("run -g GPU_MEM --set nvidia.kernels=on -- ./app").expect(0);

@@ -37,7 +37,8 @@ fn a_detailed_run_has_each_kernel_and_copy_in_the_report_and_the_trace() {
 
     let text = node.sandbox.shell("gzip -dc out/trace.json.gz").expect(0).stdout;
     let trace: Value = serde_json::from_str(&text).unwrap();
-    let spans: Vec<_> = trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "X").collect();
+    let spans: Vec<_> =
+        trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "X").collect();
     assert_eq!(spans.len(), 14005);
     assert_eq!(spans[0]["dur"], 10.0);
     assert!((1.0..60e6).contains(&spans[0]["ts"].as_f64().unwrap()), "{}", spans[0]);
@@ -56,20 +57,27 @@ fn a_full_timeline_leaves_the_sums_whole() {
 fn nothing_is_injected_unasked() {
     let Some(node) = Node::new("H") else { return };
     for words in ["", "--strategy detailed --set nvidia.kernels=off"] {
-        assert!(!node.perfrig(&format!("run {words} -- env")).expect(0).stdout.contains("INJECTION"));
+        assert!(
+            !node.perfrig(&format!("run {words} -- env")).expect(0).stdout.contains("INJECTION")
+        );
     }
 }
 
 #[test]
 fn what_is_missing_makes_a_lower_bound() {
     let Some(node) = Node::new("H") else { return };
-    let script = "./app launch k 5 10; ./app launch k 2 10 launch k 1 0 drop 4 sleep 3 launch k 1 10 vanish";
+    let script =
+        "./app launch k 5 10; ./app launch k 2 10 launch k 1 0 drop 4 sleep 3 launch k 1 10 vanish";
     timed(&node, "sh -c").arg(script).expect(7);
     let kernels = kernels(&node);
     let values = &kernels["items"][0]["values"];
     // The flush of the third second may just have caught the last.
     assert!([json!([8.0, 70e-6]), json!([9.0, 80e-6])].contains(values), "{values}");
-    for caveat in ["did not exit in order", "4 launches or copies were missed", "1 kernels or copies have none"] {
+    for caveat in [
+        "did not exit in order",
+        "4 launches or copies were missed",
+        "1 kernels or copies have none",
+    ] {
         assert_has(&kernels["caveats"].to_string(), caveat);
     }
 }

@@ -19,7 +19,8 @@ use crate::support::*;
 /// The directory with `include` and `lib` that `tests/rigs/nvidia-wheels` has made for a version.
 fn wheel(version: &str) -> Option<PathBuf> {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("nvidia").join(version);
-    let found = ["cu13", "cuda_cupti"].iter().map(|it| root.join("nvidia").join(it)).find(|it| it.exists());
+    let found =
+        ["cu13", "cuda_cupti"].iter().map(|it| root.join("nvidia").join(it)).find(|it| it.exists());
     if found.is_none() {
         skip(&format!("what needs CUPTI {version}, which tests/rigs/nvidia-wheels installs"));
     }

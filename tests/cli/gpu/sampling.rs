@@ -43,10 +43,13 @@ fn the_jobs_gpus_are_recorded_with_slurms_columns() {
     assert!(outcome["notes"].is_null() && ran.warnings().is_empty(), "{}", ran.stderr);
 
     if have("sh5util") {
-        let (tasks, gpu) = (node.sandbox.extract("out", "Tasks"), node.sandbox.extract("out", "GPU2"));
-        assert!(tasks["GPUMemMB"].contains(&500.0) && tasks["GPUUtilization"].contains(&65.0), "{tasks:?}");
-        assert_eq!((gpu["Power"][0], gpu["Joules"].last()), (250.5, Some(&1500.0)));
+        let tasks = node.sandbox.extract("out", "Tasks");
+        assert!(tasks["GPUMemMB"].contains(&500.0), "{tasks:?}");
+        assert!(tasks["GPUUtilization"].contains(&65.0), "{tasks:?}");
     }
+    let rows = node.sandbox.perfrig("series extract -s GPU2 out").expect(0).stdout;
+    assert_has(rows.lines().nth(1).unwrap(), ",250.5");
+    assert_has(rows.lines().last().unwrap(), ",1500");
     let summary = node.sandbox.perfrig("series summary out").expect(0).stdout;
     assert_has(&summary, "Peak GPU memory");
 }
@@ -91,7 +94,9 @@ fn a_stranger_on_the_device_is_named_unless_a_container_hides_it() {
     assert_has(&ran.stderr, "Another process shared GPU0");
     assert_eq!(column(&outcome, "GPU0", "OtherProcesses")["peak"], 1.0);
 
-    node.sandbox.shell("mkdir -p root/proc/self/ns; ln -s 'pid:[7]' root/proc/self/ns/pid").expect(0);
+    node.sandbox
+        .shell("mkdir -p root/proc/self/ns; ln -s 'pid:[7]' root/proc/self/ns/pid")
+        .expect(0);
     let (ran, outcome) = run(&node, "inside", &[(VISIBLE, "0")], "sleep 0.3");
     assert_has(&outcome["unavailable"].to_string(), "from outside this container");
     assert!(column(&outcome, "GPU0", "OtherProcesses")["value"].is_null(), "{}", ran.stderr);
@@ -125,8 +130,10 @@ fn refused_metrics_and_a_lost_gpu_leave_the_rest() {
 fn each_gpu_is_recorded_once_and_ranks_are_no_strangers() {
     let Some(node) = Node::new("HH").filter(|_| have("mpirun.openmpi")) else { return };
     // Two ranks share each GPU, and see only that one.
-    node.sandbox.put("rank", "export CUDA_VISIBLE_DEVICES=$((OMPI_COMM_WORLD_RANK % 2)); exec \"$@\"");
-    let mut launch = node.command("mpirun.openmpi", "--allow-run-as-root --oversubscribe -n 4 sh rank");
+    node.sandbox
+        .put("rank", "export CUDA_VISIBLE_DEVICES=$((OMPI_COMM_WORLD_RANK % 2)); exec \"$@\"");
+    let mut launch =
+        node.command("mpirun.openmpi", "--allow-run-as-root --oversubscribe -n 4 sh rank");
     launch.arg(PERFRIG).args("run -o out --interval 0.1 -- sh -c".split(' '));
     launch.arg("echo $CUDA_VISIBLE_DEVICES 0 $$ 10 5 >> processes; sleep 1").expect(0);
     let outcomes = node.outcomes("out");

@@ -27,7 +27,11 @@ fn the_script_for_a_real_gpu_passes_right_figures_and_fails_wrong_ones() {
     let mut shell = node.command("sh", "-c");
     let ran = shell.arg(script).arg(checkout().join("tests/rigs/gpu-check")).expect(1);
     let failed: Vec<_> = ran.stdout.lines().filter_map(|it| it.strip_prefix("FAIL  ")).collect();
-    let expected = ["FLOPS_SP, launches: 10 against 11", "FLOPS_SP, MFLOP: 90 against 92", "joules, against nvidia-smi: 900.0"];
+    let expected = [
+        "FLOPS_SP, launches: 10 against 11",
+        "FLOPS_SP, MFLOP: 90 against 92",
+        "joules, against nvidia-smi: 900.0",
+    ];
     assert_eq!(failed.len(), 3, "{}", ran.stdout);
     failed.iter().zip(expected).for_each(|(line, start)| assert_has(line, start));
     assert_eq!(ran.stdout.matches("\nok ").count(), 14, "{}", ran.stdout);

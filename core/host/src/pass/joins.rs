@@ -12,7 +12,7 @@ struct Join {
     guest: Place,
     owner: Place,
     width: usize,
-    /// The guest's latest row, until the owner's next takes it along.
+    /// The guest's latest row with a value, until the owner's next takes it along.
     waiting: Option<Row>,
 }
 
@@ -73,7 +73,8 @@ impl Joins {
             row.cells.extend(added.cells);
         }
         for join in self.0.iter_mut().rev().filter(|it| it.guest.0 == slot) {
-            join.waiting = Some(rows.remove(join.guest.1));
+            let row = rows.remove(join.guest.1);
+            join.waiting = if row.measured == 0 { join.waiting.take() } else { Some(row) };
         }
         rows
     }

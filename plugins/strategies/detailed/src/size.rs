@@ -29,7 +29,7 @@ pub fn prepare(
                 megabytes(limit)
             ),
             None => {
-                "the program is not instrumented, so the timeline shows only time series".into()
+                "the program is not instrumented, so the timeline shows only time series and GPU work".into()
             }
         });
     };

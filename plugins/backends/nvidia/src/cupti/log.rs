@@ -20,7 +20,7 @@ use perfrig_sdk::Error;
 
 use super::trouble;
 
-/// A line that is not about the measurement itself.
+/// A kernel, a copy or a launch.
 pub struct Record {
     pub letter: char,
     pub process: u32,
@@ -32,6 +32,8 @@ pub struct Log {
     sysroot: PathBuf,
     has_begun: bool,
     unended: BTreeSet<u32>,
+    /// Whether an exec has ended a process that had started CUDA.
+    was_replaced: bool,
     names: HashMap<u64, String>,
     /// The node's number of a GPU, by process and its number there.
     numbers: BTreeMap<(u32, u32), u32>,
@@ -53,7 +55,7 @@ impl Log {
         Self { sysroot, ..Self::default() }
     }
 
-    /// Keeps what the line says about the measurement, or else gives its numbers.
+    /// Keeps what the line says about how measuring goes, or else gives its numbers.
     pub fn take(&mut self, line: &str) -> Option<Record> {
         let mut fields = line.splitn(3, ' ');
         let (letter, process) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
@@ -62,8 +64,7 @@ impl Log {
         match letter {
             'b' => {
                 self.has_begun = true;
-                // After an exec, the process has lost what it had not reported.
-                self.missed += u64::from(!self.unended.insert(process));
+                self.was_replaced |= !self.unended.insert(process);
             }
             'e' => drop(self.unended.remove(&process)),
             'n' => drop(self.names.entry(first.parse().ok()?).or_insert_with(|| demangle(others))),
@@ -113,7 +114,7 @@ impl Log {
         let graphs = "kernels in CUDA graphs, or launched while one is captured, are not counted";
         let missed = format!("{} launches or copies were missed", self.missed);
         let gaps = [
-            (buffers_records && !self.unended.is_empty(), unended),
+            (buffers_records && (self.was_replaced || !self.unended.is_empty()), unended),
             (self.has_graphs, graphs),
             (self.missed > 0, &missed),
         ];

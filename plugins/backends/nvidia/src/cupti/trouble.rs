@@ -49,7 +49,7 @@ pub fn explain(report: &str) -> Option<Error> {
             format!("the GPU's counters are in use or out of order ({failed})"),
             "stop other profilers on the node; 'dcgmi profile --pause' pauses DCGM",
         ),
-        "14" | "15" | "34" | "46" => (
+        _ if ["14", "15", "34", "46"].contains(&code) || function == "cuptiSubscribe" => (
             format!("CUPTI's version {version} does not fit this driver or GPU ({failed})"),
             "name that of the driver's CUDA version with --set nvidia.cupti=DIR",
         ),
