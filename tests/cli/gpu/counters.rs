@@ -139,9 +139,17 @@ fn run_counts_a_gpu_group_into_the_experiment() {
 }
 
 #[test]
-fn doctor_knows_of_missing_rights() {
+fn missing_rights_are_foreseen() {
     let Some(node) = Node::new("H") else { return };
     assert_has(&node.perfrig("doctor").expect(0).stdout, "kernels and counters: NVIDIA H100");
     node.sandbox.put("root/proc/driver/nvidia/params", "RmProfilingAdminOnly: 1");
     assert_has(&node.perfrig("doctor").expect(0).stdout, "NVreg_RestrictProfilingToAdminUsers=0");
+    // It is only a forecast, but it explains a vague refusal.
+    let mut command = count(&node, "-W MEM ./app launch k 1 1");
+    command.expect(0);
+    assert_eq!(row(&node, None, "launches"), [Some(1.0)]);
+    assert_has(
+        &command.env("FAIL", "cuptiRangeProfilerEnable 999").expect(0).stderr,
+        "ERR_NVGPUCTRPERM",
+    );
 }

@@ -33,7 +33,6 @@ fn a_detailed_run_has_each_kernel_and_copy_in_the_report_and_the_trace() {
     assert_eq!(named(copies, "Host to device")["values"], json!([2.0, 8192.0, 100e-6]));
     assert_eq!(named(copies, "Device to host")["values"][1], 100.0);
     assert_eq!(named(copies, "Device to device")["values"][1], 7.0);
-    assert_has(&ran.stderr, "axpy<double>");
 
     let text = node.sandbox.shell("gzip -dc out/trace.json.gz").expect(0).stdout;
     let trace: Value = serde_json::from_str(&text).unwrap();
@@ -43,6 +42,7 @@ fn a_detailed_run_has_each_kernel_and_copy_in_the_report_and_the_trace() {
     assert_eq!(spans[0]["dur"], 10.0);
     assert!((1.0..60e6).contains(&spans[0]["ts"].as_f64().unwrap()), "{}", spans[0]);
     assert_has(&text, "GPU2, stream 7");
+    assert_has(&ran.stderr, "axpy<double>");
 }
 
 #[test]

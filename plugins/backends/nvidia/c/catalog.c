@@ -59,6 +59,11 @@ static struct outcome answer(struct cupti *cupti, char *files, char *chip, char 
     dlinfo(cupti->handle, RTLD_DI_LINKMAP, &map);
     fprintf(out, "%u\t%s\n", cupti->version, map ? map->l_name : "");
     cupti_open_neighbours(cupti);
+    /* Up to 13.1 these questions need no set-up, which would fail without a driver. */
+    PARAMS(CUpti_Profiler_Host_GetSupportedChips_Params, trial);
+    PARAMS(CUpti_Profiler_Initialize_Params, start);
+    if (cupti_call(cupti, "cuptiProfilerHostGetSupportedChips", &trial).code > 0)
+        cupti_call(cupti, "cuptiProfilerInitialize", &start);
     if (!*chip)
         return list_chips(cupti, out);
 

@@ -70,8 +70,9 @@ impl Counters {
     fn fit(&self, group: &mut Group, chip: &str) -> Result<()> {
         for event in &mut group.events[1..] {
             let names = [Some(event.name.clone()), groups::other_spelling(&event.name)];
-            let fits = |name: &String| self.cupti.schedule(chip, &[name]).ok()?.1.pop();
-            let Some(known) = names.iter().flatten().find_map(fits) else {
+            let tried = names.iter().flatten().map(|name| self.cupti.schedule(chip, &[name]));
+            let mut tried = tried.filter(|it| !it.as_ref().is_err_and(Error::is_invalid));
+            let Some(known) = tried.next().transpose()?.and_then(|mut it| it.1.pop()) else {
                 let advice = match event.name.contains('.') {
                     true => "-e lists those that it has",
                     false => "add a suffix: .sum or .avg for a counter, .pct for a ratio",
@@ -140,13 +141,11 @@ impl Backend for Counters {
 
     fn resolve(&mut self, request: &str) -> Result<Group> {
         let mut group = groups::parse(request)?;
-        let absent = match self.chip() {
+        let fit = |chip: Option<String>| chip.map_or(Ok(()), |it| self.fit(&mut group, &it));
+        let absent = match self.chip().and_then(fit) {
             Err(why) if why.is_invalid() => return Err(why),
             Err(why) => Some(why),
-            Ok(chip) => {
-                chip.map(|chip| self.fit(&mut group, &chip)).transpose()?;
-                (self.model.is_none() && self.lacks_rights()).then(no_rights)
-            }
+            Ok(()) => (self.model.is_none() && self.lacks_rights()).then(no_rights),
         };
         group.events.iter_mut().for_each(|it| it.absent.clone_from(&absent));
         Ok(group)

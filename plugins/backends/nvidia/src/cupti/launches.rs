@@ -83,9 +83,15 @@ impl Launches {
         let own = self.sums.iter().filter(|it| gpu.is_none_or(|gpu| it.0.0 == gpu));
         own.for_each(|it| total.add(it.1));
         let (failure, gaps) = (self.failure(gpu).cloned(), self.log.gaps(false));
+        // CUPTI often has only a general error for what was foreseen, such as missing rights.
+        let foreseen = self.group.events.first().and_then(|it| it.absent.as_ref());
+        let failure = failure.map(|why| match foreseen.filter(|it| **it != why) {
+            Some(foreseen) => Error::failed(format!("{}; {foreseen}", why.reason())),
+            None => why,
+        });
         // Without a launch that was counted, 0 is true only if none was missed.
         let gap = gaps.first().map(|it| it.trim_start_matches("a lower bound: ").to_owned());
-        let absence = failure.clone().or(self.log.silence()).map(|it| it.to_string()).or(gap);
+        let absence = failure.or(self.log.silence()).map(|it| it.to_string()).or(gap);
         let count = |(event, value): (_, Option<f64>)| {
             let mut count = match (absence.as_ref().filter(|_| total.0.is_empty()), value) {
                 (Some(why), _) => Count::absent(event, why),

@@ -29,6 +29,11 @@ pub fn explain(report: &str) -> Option<Error> {
         "0" => return None,
         "35" | "40" => return Some(no_rights()),
         "36" | "39" => return Some(another_profiler("CUPTI serves one at a time")),
+        "1" | "17" if function == "cuptiProfilerHostConfigAddMetrics" => {
+            return Some(Error::invalid(
+                "this GPU lacks one of the metrics; -e lists those it has",
+            ));
+        }
         "-1" => ("no CUPTI that fits was found (libcupti.so.12 or .13)".into(), NAME_ANOTHER),
         "-2" => (
             format!("CUPTI's version {version} is not supported, only those of CUDA 12 and 13"),
