@@ -4,11 +4,13 @@ mod access_flags;
 mod builtins;
 mod commands;
 mod dry_run;
+mod editor;
 mod manuals;
 mod output;
 mod placement;
 mod plugin_flags;
 mod profile_output;
+mod queue;
 mod reproduce;
 mod series_output;
 mod setup;
@@ -21,7 +23,7 @@ use perfrig_host::{Plugins, Warnings};
 
 use crate::commands::{counters, pin, power, topology};
 use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
-use crate::commands::{series, sh5util};
+use crate::commands::{guide, jobs, series, sh5util};
 use crate::output::Failure;
 
 /// Measure how a program performs. Start with: perfrig run -- ./app
@@ -37,6 +39,10 @@ enum Command {
     Run(run::Args),
     /// Print the summary of an experiment directory
     Report(report::Args),
+    /// Walk through a measurement, question by question
+    Guide,
+    /// List submitted jobs; wait for, cancel or forget them
+    Jobs(jobs::Args),
     /// Build a program so that 'run' records its call paths
     Instrument(instrument::Args),
     /// Read a call-path profile
@@ -108,7 +114,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     if let [Some("run"), ..] | [Some("help"), Some("run")] = words[..] {
         let plugins = discover();
         let (matches, flags) = plugin_flags::parse(&only::<run::Args>("run"), &plugins, &arguments);
-        let args = run::Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let mut args = run::Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        args.queue.given = matches;
         return run::run(args, flags, &plugins, &warnings);
     }
     if words.first() == Some(&Some("counters")) {
@@ -120,6 +127,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
         Command::Report(args) => report::run(&args),
+        Command::Guide => return guide::run(&discover(), &warnings),
+        Command::Jobs(args) => return jobs::run(args, &warnings),
         Command::Instrument(args) => return instrument::run(&args),
         Command::Profile(args) => profile::run(&args),
         Command::Score(args) => score::run(&args),

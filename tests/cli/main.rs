@@ -5,6 +5,7 @@ mod counters;
 mod directory;
 mod doctor;
 mod filter;
+mod jobs;
 mod likwid;
 #[path = "../rigs/made_profile.rs"]
 mod made_profile;

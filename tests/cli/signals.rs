@@ -6,7 +6,6 @@ use std::os::unix::process::CommandExt;
 use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
 use crate::support::*;
 
@@ -120,15 +119,11 @@ fn one_to_the_group_does_not_hide_a_later_one_to_perfrig() {
 
 /// Starts perfrig in a session with a terminal of its own, and gives the keyboard's end.
 fn on_terminal(sandbox: &Sandbox, script: &str) -> (Child, File) {
-    let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-    let name = ptsname(&keyboard, Vec::new()).unwrap().into_string().unwrap();
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    let terminal = File::from(rustix::fs::open(name, flags, rustix::fs::Mode::empty()).unwrap());
+    let (keyboard, terminal) = crate::jobs::terminal::open();
     let mut command = sandbox.command("setsid");
     command.args(["--ctty", PERFRIG, "run", "-q", "-o", "out", "--", "sh", "-c", script]);
     command.stdin(terminal.try_clone().unwrap()).stdout(terminal);
-    (command.spawn().unwrap(), keyboard.into())
+    (command.spawn().unwrap(), keyboard)
 }
 
 #[test]

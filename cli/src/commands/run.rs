@@ -9,6 +9,7 @@ use super::report::conclude;
 use crate::builtins::DEFAULT_STRATEGY;
 use crate::dry_run;
 use crate::output::{self, Failure, Format};
+use crate::queue::Queue;
 use crate::reproduce::Script;
 use crate::setup::Setup;
 
@@ -82,8 +83,11 @@ pub struct Args {
     quiet: bool,
 
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "PROGRAM", required_unless_present = "own_script", trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    pub queue: Queue,
 }
 
 /// `flags` are the values of the strategy's flags.
@@ -115,11 +119,14 @@ pub fn run(
         command,
         strategy: args.strategy,
         settings,
-        output: args.output,
+        output: args.queue.place(args.output)?,
         reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
         inform: if args.quiet { |_| {} } else { output::error },
         helper: vec![perfrig.into(), HELPER_COMMAND.into()],
     };
+    if args.queue.is_wanted() {
+        return args.queue.prepare(request, plugins, warnings).map(|()| 0);
+    }
     if args.dry_run {
         let passes = perfrig_host::dry_run(plugins, &request, warnings).map_err(failure)?;
         return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);

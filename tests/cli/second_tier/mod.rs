@@ -6,6 +6,7 @@ mod guest_counters;
 mod guest_registers;
 mod guests;
 mod install;
+mod jobs;
 mod loadable;
 mod nodes;
 mod real_likwid;

@@ -1,0 +1,123 @@
+//! The program, and its instrumentation.
+
+use std::cmp::Reverse;
+use std::path::Path;
+
+use perfrig_experiment::Experiment;
+use perfrig_host::Subject;
+use perfrig_machine::{entries, find_program};
+use perfrig_profile::PROFILE_FILE;
+use perfrig_sdk::{Instrumentation, OsText};
+
+use super::ask::{self, Answer, heading, say};
+use super::step;
+
+const HOW_TO_INSTRUMENT: &str = "\
+To count its calls exactly, build it with 'perfrig instrument' before the compiler, both to
+compile and to link:
+
+  perfrig instrument gcc -O2 app.c -o app
+  make clean && make CC='perfrig instrument gcc'     (or CXX, FC; MPI's wrappers work too)
+  cmake -DCMAKE_C_COMPILER_LAUNCHER='perfrig;instrument' \\
+        -DCMAKE_C_LINKER_LAUNCHER='perfrig;instrument' ..
+";
+
+pub struct Program {
+    pub words: Vec<String>,
+}
+
+impl Program {
+    pub fn ask() -> Answer<Self> {
+        enum Next {
+            Measure,
+            Build,
+            Other,
+        }
+        heading("The program");
+        let (mut program, mut build) = (Self::named()?, String::new());
+        loop {
+            let name = program.name();
+            match program.subject().instrumentation {
+                Instrumentation::None => {}
+                how => {
+                    let tool = if how == Instrumentation::ScoreP { "Score-P" } else { "perfrig" };
+                    say(&format!(
+                        "{name} is instrumented with {tool}, so its calls will be recorded."
+                    ));
+                    return Ok(program);
+                }
+            }
+            say(&format!(
+                "{name} is not instrumented. It can be measured as it is, without counts of calls."
+            ));
+            say(HOW_TO_INSTRUMENT);
+            let choices = vec![
+                ("Measure it as it is", Next::Measure),
+                ("Build it now", Next::Build),
+                ("Name another program", Next::Other),
+            ];
+            match ask::choose("Next", choices)? {
+                Next::Measure => return Ok(program),
+                Next::Other => program = Self::named()?,
+                Next::Build => {
+                    let start = if build.is_empty() { "perfrig instrument " } else { &build };
+                    build = ask::line("Build command", start, str::parse::<String>)?;
+                    step::shell(&build);
+                }
+            }
+        }
+    }
+
+    fn named() -> Answer<Self> {
+        ask::line("Program and arguments", "", |line| {
+            let mut program = Self { words: step::words_of(line)? };
+            let here = format!("./{}", program.words[0]);
+            if find_program(program.words[0].as_ref()).is_none()
+                && find_program(here.as_ref()).is_some()
+            {
+                program.words[0] = here;
+            }
+            let file = program.subject().launch.program().to_owned();
+            match find_program(&file) {
+                Some(_) => Ok(program),
+                None => {
+                    Err(format!("{} is not an executable file here or in PATH", file.display()))
+                }
+            }
+        })
+    }
+
+    /// `None` if its command would mean something else in this directory.
+    pub fn of_experiment(directory: &Path) -> Option<Self> {
+        let experiment = Experiment::read(directory).ok()?;
+        let word = |it: &OsText| it.as_os_str().to_str().map(Into::into);
+        let program = Self { words: experiment.command.iter().map(word).collect::<Option<_>>()? };
+        (program.subject().program == experiment.program).then_some(program)
+    }
+
+    pub fn command(&self) -> Vec<OsText> {
+        self.words.iter().map(Into::into).collect()
+    }
+
+    pub fn subject(&self) -> Subject {
+        Subject::of(&self.command())
+    }
+
+    pub fn name(&self) -> String {
+        self.subject().program.as_path().file_name().unwrap_or_default().to_string_lossy().into()
+    }
+
+    /// Its experiments in this directory that have counted its calls, the newest first.
+    pub fn measurements(&self) -> Vec<String> {
+        let program = self.subject().program;
+        let dated = |(name, path): (String, std::path::PathBuf)| {
+            let written = path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?;
+            let experiment = Experiment::read(&path).ok()?;
+            let samples = experiment.main().and_then(|it| it.call_paths.as_ref()?.samples);
+            (experiment.program == program && samples.is_none()).then_some((Reverse(written), name))
+        };
+        let mut found: Vec<_> = entries(".").into_iter().filter_map(dated).collect();
+        found.sort();
+        found.into_iter().map(|(_, name)| name).collect()
+    }
+}

@@ -1,0 +1,79 @@
+//! Shows a command line, and runs it.
+
+use std::process::{Command, Stdio};
+
+use dialoguer::console::style;
+use perfrig_jobs::script::{is_simple_command, quote_all};
+use perfrig_report::format::printable;
+
+use crate::output;
+
+pub fn show(line: &str) {
+    output::to_stderr(&format!(
+        "{}\n",
+        style(format!("$ {}", printable(line))).cyan().for_stderr()
+    ));
+}
+
+pub fn line_of(words: &[impl AsRef<str>]) -> String {
+    quote_all(words.iter().map(AsRef::as_ref)).unwrap_or_default()
+}
+
+/// This very perfrig, whichever `PATH` has.
+pub fn unshown(words: &[impl AsRef<str>]) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap_or("perfrig".into()));
+    command.args(words.iter().map(AsRef::as_ref));
+    command
+}
+
+pub fn shown(words: &[impl AsRef<str>]) -> Command {
+    show(&format!("perfrig {}", line_of(words)));
+    unshown(words)
+}
+
+pub fn succeeds(mut command: Command) -> bool {
+    command.status().inspect_err(|why| output::error(&why.to_string())).is_ok_and(|it| it.success())
+}
+
+pub fn perfrig(words: &[impl AsRef<str>]) -> bool {
+    succeeds(shown(words))
+}
+
+/// Its stdout, if it succeeds.
+pub fn result(mut command: Command) -> Option<String> {
+    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into())
+}
+
+/// In the line, `perfrig` is this one unless `PATH` has another.
+pub fn shell(line: &str) -> bool {
+    show(line);
+    let mut command = Command::new("sh");
+    let mut path: Vec<_> =
+        std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    path.extend(std::env::current_exe().ok().and_then(|it| Some(it.parent()?.into())));
+    command.args(["-c", line]).envs(std::env::join_paths(path).map(|it| ("PATH", it)));
+    succeeds(command)
+}
+
+pub fn edit(file: &str) {
+    show(&format!("$EDITOR {}", line_of(&[file])));
+    if let Err(failure) = crate::editor::open(file.as_ref()) {
+        output::error(&failure.message);
+    }
+}
+
+/// The words that a shell makes of a line, with `~`, variables and patterns expanded.
+pub fn words_of(line: &str) -> Result<Vec<String>, &'static str> {
+    const SHAPE: &str = "give one command, with its quotes closed; for a pipe or a redirection, \
+        write sh -c '...', and for a variable, env NAME=VALUE ...";
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("printf '%s\\0' {line}")]);
+    let text = is_simple_command(line).then(|| result(shell)).flatten().ok_or(SHAPE)?;
+    let words: Vec<String> = text.split_terminator('\0').map(Into::into).collect();
+    words
+        .first()
+        .is_some_and(|it| !it.is_empty() && !it.contains('='))
+        .then_some(words)
+        .ok_or(SHAPE)
+}

@@ -1,0 +1,214 @@
+//! `run` with a job script instead of a measurement.
+
+mod flags;
+mod line;
+mod own;
+mod plan;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use perfrig_batch::Launch;
+use perfrig_host::{Defaults, Plugins, Request, Warnings};
+use perfrig_jobs::results;
+use perfrig_jobs::script::{Candidate, OwnScript, Resources, Template, Tracking};
+use perfrig_jobs::script::{parse_name, quote, quote_all, write_new};
+
+pub use self::flags::Queue;
+use self::plan::absolute;
+use crate::commands::jobs;
+use crate::editor;
+use crate::output::{self, Failure};
+
+const SCRIPT_FILE: &str = "job.sh";
+
+enum Source {
+    Template(Template),
+    Own(OwnScript, Vec<Candidate>),
+}
+
+/// Files that are removed again, unless the job comes about or the user has worked on them.
+#[derive(Default)]
+struct Drafts(Vec<PathBuf>);
+
+impl Drafts {
+    fn write(&mut self, path: &Path, text: &str, mode: u32) -> Result<(), Failure> {
+        write_new(path, text, mode)?;
+        self.0.push(path.into());
+        Ok(())
+    }
+
+    fn keep(&mut self) {
+        self.0.clear();
+    }
+}
+
+impl Drop for Drafts {
+    fn drop(&mut self) {
+        for path in self.0.iter().rev() {
+            let _ = fs::remove_file(path).or_else(|_| fs::remove_dir(path));
+        }
+    }
+}
+
+fn words_of(request: &Request) -> Vec<OsString> {
+    request.command.iter().map(|word| word.as_os_str().into()).collect()
+}
+
+impl Queue {
+    /// The directory that a measurement inside a job is to use.
+    pub fn place(&self, output: Option<PathBuf>) -> Result<Option<PathBuf>, Failure> {
+        match output {
+            Some(directory) if self.in_job => results::claim(&directory)
+                .map(Some)
+                .map_err(|error| Failure { message: error.to_string(), status: 125 }),
+            output => Ok(output),
+        }
+    }
+
+    /// A request without a command gets that of the own script.
+    fn source(
+        &self,
+        request: &mut Request,
+        warnings: &Warnings,
+    ) -> Result<(Source, Resources), Failure> {
+        let words = words_of(request);
+        let launch = Launch::parse(&words);
+        if let Some(path) = &self.own_script {
+            let script = OwnScript::read(path)?;
+            let program = launch.program().to_str().filter(|it| !it.is_empty());
+            let chosen = own::choose(&script, (self, path), program)?;
+            if request.command.is_empty() {
+                request.command = chosen[0].words.iter().map(Into::into).collect();
+            }
+            return Ok((Source::Own(script, chosen), self.resources(Resources::default())));
+        }
+        plan::check_program(&launch, warnings)?;
+        let mut site = Defaults::load(&Defaults::files())?.jobs;
+        let template = site.template.as_deref().map(Template::read).transpose()?;
+        site.resources.options.extend(Resources::options_of_srun(&words));
+        let mut resources = self.resources(site.resources);
+        let program = Path::new(launch.program()).file_name().unwrap_or_default();
+        resources.name = parse_name(&format!("perfrig-{}", program.display())).ok();
+        Ok((Source::Template(template.unwrap_or_default()), resources))
+    }
+
+    fn default_directory(&self, request: &Request, size: (u32, Option<u32>)) -> PathBuf {
+        let strategy = &request.strategy;
+        match self.own_script.as_deref().and_then(Path::file_stem) {
+            // Only the job will know its size.
+            Some(script) => format!("perfrig_{}_{strategy}", script.display()).into(),
+            None => perfrig_host::default_output(&request.command, strategy, size).into(),
+        }
+    }
+
+    /// Writes the job script, and submits it if that is asked for.
+    pub fn prepare(
+        &self,
+        mut request: Request,
+        plugins: &Plugins,
+        warnings: &Warnings,
+    ) -> Result<(), Failure> {
+        let (list, submits) = (jobs::list()?, self.submit || self.yes || self.script.is_none());
+        if let Some(path) = self.script.as_ref().filter(|it| it.symlink_metadata().is_ok()) {
+            let name = path.display();
+            let message =
+                format!("--script: {name} exists, and perfrig overwrites nothing; name a new file");
+            return Err(Failure { message, status: 2 });
+        }
+        request.output.iter().try_for_each(|it| plan::check_output(it, &list))?;
+        let (source, mut resources) = self.source(&mut request, warnings)?;
+        let plan = plan::rehearse(&mut request, plugins, warnings)?;
+        let (processes, threads) = plan.size;
+        let launch = Launch::parse(&words_of(&request));
+        // Without a number from anyone, the allocation decides.
+        resources.tasks = match source {
+            Source::Own(..) => Some(request.settings.base.processes).filter(|it| *it > 1),
+            _ if processes == 1 && launch.has_launcher() => launch.processes(),
+            _ if processes == 1 && resources.nodes > Some(1) => {
+                warnings.warn("the program will run once, on the first node; for more, give -n");
+                None
+            }
+            _ => Some(processes),
+        };
+        resources.threads = threads;
+
+        let mut drafts = Drafts::default();
+        let default = self.default_directory(&request, plan.size);
+        let directory = match &request.output {
+            None if submits => results::reserve(&default)?,
+            None => results::unused(&default),
+            Some(directory) => directory.clone(),
+        };
+        if submits && (request.output.is_none() || !directory.exists()) {
+            results::make(&directory)?;
+            drafts.0.push(directory.clone());
+        }
+        let script =
+            self.script.clone().unwrap_or_else(|| results::unused(&directory.join(SCRIPT_FILE)));
+        let mut inputs = BTreeMap::new();
+        for (option, text) in plan.inputs {
+            let mut file = absolute(&script)?.into_os_string();
+            file.push(format!(".{option}"));
+            let file = results::unused(file.as_ref());
+            text.iter().try_for_each(|text| drafts.write(&file, text, 0o666))?;
+            inputs.insert(option, text.map(|_| file));
+        }
+
+        let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
+        let tracking =
+            Tracking::new(list.path().into(), request.strategy.clone(), absolute(&directory)?);
+        let start = format!("{} run --in-job -o {}", quote(&perfrig)?, quote(&tracking.directory)?);
+        let flags = quote_all(line::flags(&self.given, (plugins, &request.strategy), &inputs))?;
+        let pieces = [start, flags, "--".into()].into_iter().filter(|it| !it.is_empty());
+        let pieces: Vec<String> = pieces.collect();
+        let text = match &source {
+            Source::Template(template) => {
+                let run =
+                    format!("{} {}", pieces.join(" \\\n    "), quote_all(words_of(&request))?);
+                template.fill(
+                    &resources,
+                    (&perfrig, &tracking),
+                    (&absolute(".".as_ref())?, &run),
+                )?
+            }
+            Source::Own(own, chosen) => {
+                let copy =
+                    own.adjust(&resources, (&perfrig, &tracking), (chosen, &pieces.join(" ")))?;
+                own::show(&own.diff(&copy, &script));
+                copy
+            }
+        };
+        drafts.write(&script, &text, 0o777)?;
+
+        let is_edited = self.edit_script && {
+            let opened = editor::open(&script);
+            let is_edited = fs::read(&script).is_ok_and(|it| it != text.as_bytes());
+            if is_edited {
+                drafts.keep();
+            }
+            opened.map(|()| is_edited)?
+        };
+        if self.script.is_some() {
+            drafts.keep();
+        }
+        let later = format!("'perfrig jobs submit {}' submits it", quote(&script)?);
+        if !submits {
+            output::error(&format!("wrote {}; {later}", script.display()));
+            return Ok(());
+        }
+        let is_confirmed = self.yes || self.own_script.is_none();
+        let confirmed = if is_confirmed { Ok(()) } else { own::confirm() };
+        let unset = self.resources(Resources::default()).overruling_variables();
+        match confirmed.and_then(|()| jobs::submit(&script, &unset)) {
+            Ok(()) => drafts.keep(),
+            Err(Failure { message, status }) if is_edited || self.script.is_some() => {
+                return Err(Failure { message: format!("{message}; {later}"), status });
+            }
+            Err(failure) => return Err(failure),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Finds mistakes before a job waits for them, and what the job needs.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use perfrig_batch::Launch;
+use perfrig_host::{Plugins, Request, Warnings};
+use perfrig_jobs::{List, results};
+use perfrig_machine::find_program;
+
+use crate::commands::run::failure;
+use crate::output::Failure;
+
+pub struct Plan {
+    /// Processes and threads, of the largest passes.
+    pub size: (u32, Option<u32>),
+    /// The strategy's options that are settled now: the text of a file, or to be left out.
+    pub inputs: BTreeMap<String, Option<String>>,
+}
+
+pub fn rehearse(
+    request: &mut Request,
+    plugins: &Plugins,
+    warnings: &Warnings,
+) -> Result<Plan, Failure> {
+    // The job's MPI may not be loaded here.
+    if request.settings.launcher.is_empty() {
+        request.settings.launcher = vec!["srun".into()];
+    }
+    let inform = std::mem::replace(&mut request.inform, |_| {});
+    let passes = perfrig_host::dry_run(plugins, request, warnings).map_err(failure)?;
+    request.inform = inform;
+    let first = perfrig_host::first_answer(plugins, request, warnings).map_err(failure)?;
+    let mut inputs = first.map(|it| it.repeat).unwrap_or_default();
+    let options = &plugins.strategy(&request.strategy)?.description.options;
+    inputs.retain(|name, _| options.iter().any(|it| it.name == *name));
+    let processes = passes.iter().map(|it| it.pass.processes).max().unwrap_or(1);
+    Ok(Plan { size: (processes, passes.iter().filter_map(|it| it.pass.threads).max()), inputs })
+}
+
+/// A module or the template may bring a program that is not in `PATH` here.
+pub fn check_program(launch: &Launch, warnings: &Warnings) -> Result<(), Failure> {
+    let program = Path::new(launch.program());
+    let name = program.display();
+    if find_program(launch.program()).is_some() {
+        return Ok(());
+    }
+    if program.is_relative() && program.components().count() > 1 {
+        let message =
+            format!("{name} is not an executable file; check the name, or build it first");
+        return Err(Failure { message, status: if program.exists() { 126 } else { 127 } });
+    }
+    warnings.warn(&format!("there is no program {name} here; the job must be able to find it"));
+    Ok(())
+}
+
+/// An `-o` must be free, of results and of a job that is yet to write them.
+pub fn check_output(directory: &Path, list: &List) -> Result<(), Failure> {
+    perfrig_host::check_output(directory).map_err(failure)?;
+    let whole = absolute(directory)?;
+    let is_promised = || {
+        let jobs = list.look(&[]).map(|it| it.jobs).unwrap_or_default();
+        jobs.iter().any(|job| job.directory.as_path() == whole && !job.state.is_over())
+    };
+    if directory.exists() && (results::is_claimed(directory) || is_promised()) {
+        let name = directory.display();
+        let message = format!("{name} belongs to another job; choose another directory with -o");
+        return Err(Failure { message, status: 125 });
+    }
+    Ok(())
+}
+
+pub fn absolute(path: &Path) -> Result<PathBuf, Failure> {
+    let unusable =
+        |why| Failure { message: format!("cannot use '{}': {why}", path.display()), status: 2 };
+    Ok(std::path::absolute(path).map_err(unusable)?.components().collect())
+}

@@ -1,0 +1,155 @@
+//! `perfrig guide`, through a pseudo-terminal.
+
+use super::terminal::Terminal;
+use super::*;
+use crate::calls::with_sources;
+
+fn take_the_suggestions(guide: &mut Terminal) {
+    for question in ["Processes [1]", "Threads for each [1]", "Directory for the results ["] {
+        guide.answer(question, "");
+    }
+}
+
+fn start_initial_run(guide: &mut Terminal, program: &str) {
+    guide.answer("Program and arguments", program);
+    guide.choose("Measure it as it is");
+    guide.choose("initial");
+    take_the_suggestions(guide);
+    guide.answer("Edit it, or press Enter", "");
+}
+
+#[test]
+fn without_a_terminal_it_points_to_run() {
+    assert_has(&Sandbox::new().perfrig("guide").expect(2).stderr, "'perfrig run -- PROGRAM'");
+}
+
+#[test]
+fn from_source_code_to_a_finetuned_run() {
+    let site = Site::in_sandbox(with_sources());
+    site.shell("gcc -O2 src/calls.c -o calls").expect(0);
+    site.put("bin/cube", "#!/bin/sh\necho cube has \"$1\"");
+    site.put("bin/edit", "#!/bin/sh\necho '# my remark' >> \"$1\"");
+    site.shell("chmod +x bin/cube bin/edit").expect(0);
+    let mut command = site.perfrig("guide");
+    command.env("EDITOR", "edit");
+    let mut guide = Terminal::start(command);
+
+    guide.answer("Program and arguments", "calls 100");
+    guide.see("calls is not instrumented");
+    guide.choose("Build it now");
+    guide.answer("Build command", "gcc -O2 src/calls.c -o calls");
+    guide.see("calls is instrumented");
+    guide.see("A finetuned run is offered after");
+    assert_eq!(guide.choose("initial"), "");
+    guide.answer("Processes", "many");
+    guide.see("give a whole number");
+    guide.answer("Processes", "");
+    guide.answer("Threads", "2");
+    guide.answer("[perfrig_calls_initial_1x2]", "first");
+    guide.answer("-- ./calls 100", "0");
+    guide.choose("Here, now");
+    guide.see("$ perfrig run -t 2 -o first -- ./calls 1000");
+    guide.choose("View the report");
+    guide.see("$ perfrig report first");
+    guide.choose("Open the profile in Cube");
+    guide.see("cube has first/profile.cubex");
+
+    guide.choose("Measure the same program again");
+    guide.choose("finetuned");
+    for question in ["Processes [1]", "Threads for each [2]", "[perfrig_calls_finetuned_1x2]"] {
+        guide.answer(question, "");
+    }
+    guide.choose("Write one, with hints");
+    guide.answer("[calls.filter]", "hints.filter");
+    guide.choose("Take another");
+    guide.choose("Choose an existing one");
+    guide.choose("hints.filter");
+    guide.choose("Take another");
+    guide.choose("Generate one");
+    guide.choose("first");
+    guide.choose("scorep-score's rule");
+    guide.answer("type=usr", ",bufferabsolute=0");
+    guide.see("--from first --score-options bufferpercent=1,");
+    guide.answer("[calls.filter]", "");
+    guide.choose("Check what it excludes");
+    guide.see("$ perfrig filter check calls.filter first");
+    guide.choose("Edit it");
+    guide.choose("Use it");
+    guide.answer("--filter calls.filter", "");
+    guide.choose("Here, now");
+    guide.choose("Save the script");
+    guide.answer("Directory [reproduce]", "");
+    guide.choose("Leave");
+    guide.finish(0);
+
+    assert_has(&site.text("hints.filter"), "SCOREP_REGION_NAMES_BEGIN");
+    site.shell("rm -r perfrig_calls_finetuned_1x2 calls.filter; reproduce/reproduce.sh -o again")
+        .expect(0);
+    let filter = site.text("again/scorep.filter");
+    assert!(filter.contains("EXCLUDE") && filter.contains("# my remark"), "{filter}");
+}
+
+#[test]
+fn progress_is_live_and_ctrl_c_goes_to_the_program() {
+    let site = Site::new();
+    let mut guide = Terminal::start(site.perfrig("guide"));
+    guide.see("None.");
+    start_initial_run(&mut guide, "sh -c '[ -t 1 ] && echo $((6 * 7)) so far; exec sleep 100'");
+    guide.choose("Here, now");
+    guide.see("42 so far");
+    guide.see("s of CPU time on this machine");
+    guide.press("\x03");
+    guide.see("View the report");
+    guide.press_at_prompt("\x03");
+    guide.finish(130);
+    assert_eq!(site.report(&site.list(".")[1])["exit"]["signal"], 2);
+}
+
+#[test]
+fn submit_leave_and_come_back() {
+    let site = Site::new();
+    site.put(".config/perfrig/config.toml", "[jobs]\npartition = 'short'");
+    let mut guide = Terminal::start(site.perfrig("guide"));
+    start_initial_run(&mut guide, "true");
+    guide.choose("generated job script");
+    for (question, answer) in [
+        ("Nodes", ""),
+        ("Time limit", "2h"),
+        ("Partition [short]", ""),
+        ("Account", ""),
+        ("Modules", ""),
+        ("Save the job script", "a.sh"),
+    ] {
+        guide.answer(question, answer);
+    }
+    guide.see("--time 2:00:00 --partition short --script a.sh -- true");
+    guide.see("#SBATCH --time=2:00:00");
+    guide.choose("Submit it");
+    guide.choose("Leave");
+    guide.finish(0);
+
+    site.job(1).expect(0);
+    site.forget(1);
+    site.put("mine.sh", "#!/bin/sh\necho mine\ntrue");
+    let mut guide = Terminal::start(site.perfrig("guide"));
+    guide.see("1    completed  initial");
+    guide.choose("Go on with a job's results");
+    guide.choose("1 perfrig_true_initial_1x1");
+    guide.choose("Measure the same program again");
+    guide.choose("initial");
+    take_the_suggestions(&mut guide);
+    guide.answer("Edit it, or press Enter", "");
+    guide.choose("job script of mine");
+    guide.answer("Your job script", "mine.sh");
+    guide.answer("Save the job script", "");
+    guide.see("\n-true");
+    guide.choose("Submit it");
+    guide.choose("Wait for it");
+    guide.see("job 2 is pending");
+    assert_eq!(site.job(2).expect(0).stdout, "mine\n");
+    site.change(2, "RUNNING", "COMPLETED");
+    guide.choose("View the report");
+    guide.see("$ perfrig report perfrig_true_initial_1x1_2");
+    guide.choose("Leave");
+    guide.finish(0);
+}
