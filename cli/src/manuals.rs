@@ -57,6 +57,8 @@ fn write_pages(command: &Command, directory: &Path) -> io::Result<()> {
     let man = Man::new(command.clone()).source(concat!("perfrig ", env!("CARGO_PKG_VERSION")));
     let mut page = Vec::new();
     man.render_title(&mut page)?;
+    // Flags are not to be hyphenated or spread out.
+    Roff::new().control("nh", []).control("ad", ["l"]).to_writer(&mut page)?;
     man.render_name_section(&mut page)?;
     man.render_synopsis_section(&mut page)?;
     man.render_description_section(&mut page)?;
