@@ -69,7 +69,7 @@ pub fn harmless_bits(address: u32) -> Option<u64> {
         0x38d => Some(0x3333),
         0x38f => Some(0xf_0000_00ff),
         0x703 => Some(ENABLE),
-        0xc001_0200..=0xc001_020a if address % 2 == 0 => Some(0xf_ffc7_ffff),
+        0xc001_0200..=0xc001_020a if address.is_multiple_of(2) => Some(0xf_ffc7_ffff),
         0xc000_0301 => Some(0x3f),
         _ => None,
     }

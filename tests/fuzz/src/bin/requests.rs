@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| _ = perfrig_fuzz::requests::serve_all(bytes));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    perfrig_fuzz::requests::serve_all(bytes);
+});
