@@ -25,15 +25,11 @@ impl Section {
 
     /// Adds a line of the parts that were measured, with `{}` in each standing for its figure.
     pub fn add(&mut self, label: &str, parts: &[(&str, Option<&Figure>)]) -> Option<&mut String> {
-        let mut caveats: Vec<&str> = Vec::new();
+        let all = parts.iter().flat_map(|part| part.1).flat_map(|figure| &figure.caveats);
+        let caveats = Figure::new(0.0, "").with(all).caveats;
         let mut text = String::new();
         for (pattern, figure) in parts.iter().filter_map(|(it, figure)| Some((it, (*figure)?))) {
             text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
-            for caveat in &figure.caveats {
-                if !caveats.contains(&caveat.as_str()) {
-                    caveats.push(caveat);
-                }
-            }
         }
         parts.first()?.1?;
         if !caveats.is_empty() {

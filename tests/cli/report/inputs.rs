@@ -83,6 +83,27 @@ fn the_efficiencies_of_a_score_p_profile_follow_from_cube_dumps_values() {
     assert_near(efficiency("communication"), most(useful) / most(total), 1e-4);
 }
 
+#[test]
+fn a_profile_gives_only_the_efficiencies_that_it_supports() {
+    let sandbox = Sandbox::new();
+    let marked = |marks: &[(&str, &str)]| {
+        let mut profile = crate::made_profile::MadeProfile::new(2, 1);
+        let main = profile.call(None, "main", &[(1, 8.0), (1, 2.0)]);
+        profile.call(Some(main), "MPI_Init", &[(1, 5.0)]);
+        profile.call(Some(main), "MPI_Wait", &[(1, 2.0), (1, 8.0)]);
+        marks.iter().for_each(|(key, value)| profile.mark(&format!("perfrig::{key}"), value));
+        profile.write(&sandbox.path("profile.cubex"));
+        let report = sandbox.report("profile.cubex");
+        ["parallel", "load_balance", "communication"].map(|it| report["efficiency"][it].as_f64())
+    };
+    assert_eq!(marked(&[]), [0.5, 0.625, 0.8].map(Some));
+    assert_eq!(marked(&[("sampled", "9000")]), [None, Some(0.625), None]);
+    assert_eq!(marked(&[("sampled", "90")]), [None; 3]);
+    assert_eq!(marked(&[("sampled", "9000"), ("missed_seconds", "20")]), [None; 3]);
+    assert_eq!(marked(&[("incomplete", "rank 2 was killed")]), [None; 3]);
+    assert_eq!(marked(&[("seconds_per_visit", "0.9")]), [None; 3]);
+}
+
 /// Each task has 1 MiB, but for one row of the last, which has 1 GiB.
 pub fn write_job(path: &std::path::Path, tasks: u32, rows: u64) {
     let table = Table::new("Tasks", Scope::Task)
@@ -119,9 +140,9 @@ fn a_large_job_makes_a_small_page_that_keeps_its_peak() {
 fn a_large_profile_makes_a_small_page_that_keeps_its_heaviest_path() {
     let (sandbox, mut profile) = (Sandbox::new(), crate::made_profile::MadeProfile::new(2, 1));
     let main = profile.call(None, "main", &[(1, 1.0)]);
-    for number in 0..800 {
+    for number in 0..1100 {
         let name = format!("f{number}{}", "<T>".repeat(130));
-        profile.call(Some(main), &name, &[(1, if number == 799 { 9.0 } else { 0.001 })]);
+        profile.call(Some(main), &name, &[(1, if number == 1099 { 9.0 } else { 0.001 })]);
     }
     profile.write(&sandbox.path("large.cubex"));
     let page = sandbox.perfrig("report large.cubex --format html").expect(0).stdout;
@@ -130,7 +151,7 @@ fn a_large_profile_makes_a_small_page_that_keeps_its_heaviest_path() {
         page_data(&page)["calls"]["tree"]["functions"][1]["name"]
             .as_str()
             .unwrap()
-            .starts_with("f799<T>")
+            .starts_with("f1099<T>")
     );
     assert_has(&page, "call paths are left out");
 }

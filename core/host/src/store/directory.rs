@@ -16,7 +16,6 @@ pub(super) const JOURNAL_DIRECTORY: &str = "journal";
 const SCOREP_DIRECTORY: &str = "scorep";
 
 pub(super) const OWN_NAMES: [&str; 12] = [
-    REPORT_FILE,
     TRACE_FILE,
     INPUTS_DIRECTORY,
     SCOREP_DIRECTORY,
@@ -25,6 +24,7 @@ pub(super) const OWN_NAMES: [&str; 12] = [
     SERIES_FILE,
     COUNTERS_FILE,
     REPRODUCE_FILE,
+    REPORT_FILE,
     PASSES_DIRECTORY,
     FILES_DIRECTORY,
     JOURNAL_DIRECTORY,

@@ -21,6 +21,12 @@ pub struct Figure {
     pub until: Option<f64>,
 }
 
+/// The seconds in a caveat such as `only the first 8.002 s`.
+fn covered(caveat: &str) -> Option<f64> {
+    let (number, unit) = caveat.strip_prefix("only the first ")?.split_once(' ')?;
+    Some(number.replace(',', "").parse::<f64>().ok()? * if unit == "ms" { 1e-3 } else { 1.0 })
+}
+
 impl Figure {
     pub fn new(value: f64, unit: &str) -> Self {
         Self { value, unit: unit.into(), caveats: Vec::new(), until: None }
@@ -28,7 +34,13 @@ impl Figure {
 
     pub fn with<'a>(mut self, caveats: impl IntoIterator<Item = &'a String>) -> Self {
         for caveat in caveats {
-            if !self.caveats.contains(caveat) {
+            // Ranks that are killed each stop at a time of their own. The earliest says it all.
+            let rivals = self.caveats.iter_mut().filter_map(|it| Some((covered(it)?, it)));
+            if let Some((new, (old, rival))) = covered(caveat).zip(rivals.last()) {
+                if new < old {
+                    rival.clone_from(caveat);
+                }
+            } else if !self.caveats.contains(caveat) {
                 self.caveats.push(caveat.clone());
             }
         }
@@ -232,5 +244,22 @@ impl<'a> Picker<'a> {
             }
         }
         extras
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn of_many_early_ends_the_earliest_is_kept() {
+        let caveats = [
+            "only the first 8.002 s",
+            "sampled",
+            "only the first 900 ms",
+            "only the first 2.000 s",
+        ];
+        let figure = Figure::new(1.0, "s").with(&caveats.map(String::from));
+        assert_eq!(figure.caveats, ["only the first 900 ms", "sampled"]);
     }
 }

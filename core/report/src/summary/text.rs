@@ -39,6 +39,12 @@ impl Summary {
         let it = &self.program;
         let mut section = Section::new(match self.processes {
             1 => "The program and its child processes".into(),
+            ranks if self.recorded_processes < ranks as usize => {
+                format!(
+                    "{} of the {ranks} ranks, and their child processes",
+                    self.recorded_processes
+                )
+            }
             ranks => format!("All {ranks} ranks and their child processes"),
         });
         let each = |pattern: &str| {
