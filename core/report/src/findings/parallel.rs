@@ -29,16 +29,15 @@ pub fn imbalance(evidence: &Evidence) -> Judgement {
         return Ok(None);
     }
     let mut text = format!(
-        "The load balance is {}: {} worked for {}, and the mean of the {} is {}.",
+        "The load balance is {}: {} worked for {}, against a mean of {}.",
         percent(efficiency.load_balance),
         busiest.name,
         seconds(busiest.useful),
-        workers.len(),
         seconds(efficiency.load_balance * busiest.useful),
     );
     if let Some((name, mean, most)) = &parallel.uneven {
         let (name, mean, most) = (shortened(name, 80), seconds(*mean), seconds(*most));
-        text += &format!(" The widest gap is in {name}: up to {most}, against a mean of {mean}.");
+        text += &format!(" The widest gap is in {name}: up to {most}, and {mean} on average.");
     }
     let team = workers.iter().filter(|it| !it.is_master).map(|it| it.total).reduce(f64::max);
     let is_serial = !parallel.is_sampled && team.is_some_and(|it| it < 0.7 * busiest.total);

@@ -34,9 +34,10 @@
         onpointerenter: () => (pointed.textContent = describe(path)),
       }, width > 2 ? path.name : ""));
     };
+    // A box of under 2.5 pixels would only make the graph taller.
     const descend = (path, level, left) => {
       const width = (100 * path.total) / focus.total;
-      if (!(width >= 0.1) || level >= MOST_LEVELS) return;
+      if (!(width * section.clientWidth >= 250) || level >= MOST_LEVELS) return;
       add(path, level, left, width);
       for (const child of [...path.children].sort((a, b) => b.total - a.total)) {
         descend(child, level + 1, left);
@@ -107,7 +108,7 @@
   let room = 28 - top.children.length;
   paths.forEach((path) => (path.open = false));
   for (const path of [...paths].sort((a, b) => b.total - a.total)) {
-    path.open = path.parent.open && share(path.total) >= 2 && room > 0;
+    path.open = path.parent.open && room > 0 && path.children.some((it) => share(it.total) >= 1 || it.throttled);
     if (path.open) room -= path.children.length;
   }
   const root = top.children.length === 1 ? top.children[0] : top;

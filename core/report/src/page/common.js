@@ -21,8 +21,9 @@ function quantity(value, unit) {
   };
   if (unit === "B" || unit === "B/s") return scaled(1024, ["", "Ki", "Mi", "Gi", "Ti"]);
   if (unit === "Hz" || unit === "W") return scaled(1000, ["", "k", "M", "G"]);
-  if (unit === "s" && value !== 0 && Math.abs(value) < 1) {
-    return Math.abs(value) < 1e-3 ? `${number(Math.round(value * 1e9) / 1e3)} µs` : `${number(value * 1e3)} ms`;
+  if (unit === "s" && Math.abs(value) < 1) {
+    if (Math.abs(value) < 1e-9) return "0 s";
+    return Math.abs(value) < 1e-3 ? `${number(value * 1e6)} µs` : `${number(value * 1e3)} ms`;
   }
   return `${number(value)} ${unit}`.trim();
 }

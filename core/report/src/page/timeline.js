@@ -164,7 +164,7 @@
     button("+", "Zoom in", 0.25, -0.25), button("−", "Zoom out", -0.5, 0.5),
     button("←", "Earlier", -0.5, -0.5), button("→", "Later", 0.5, 0.5),
     make("button", { onclick: () => show(0, 1) }, "All"), span,
-    make("small", { className: "hint" }, "· Drag to zoom. A line is the mean, and its band spans all samples.")));
+    make("small", { className: "hint" }, "Drag to zoom. A line is the mean, and its band spans all samples.")));
 
   const group = (summary, parts) =>
     parts.length ? [make("details", {}, make("summary", {}, `${summary} (${parts.length})`), ...parts, axis())] : [];
