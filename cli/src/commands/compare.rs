@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use perfrig_experiment::Experiment;
 use perfrig_report::{CompareError, Comparison, Input};
 
 use super::report::directory_of;
@@ -41,11 +42,11 @@ impl From<CompareError> for Failure {
 }
 
 fn open(path: &Path) -> Result<Input, Failure> {
-    let open = |directory: PathBuf| perfrig_host::open(&directory).map(|it| (directory, it));
+    let open = |directory: PathBuf| Experiment::read(&directory).map(|it| (directory, it));
     let experiments = Input::directories(&directory_of(path)).into_iter().map(open);
     Ok(Input {
         name: path.to_string_lossy().into(),
-        experiments: experiments.collect::<Result<_, _>>()?,
+        experiments: experiments.collect::<Result<_, _>>().map_err(perfrig_host::Error::from)?,
     })
 }
 

@@ -80,7 +80,7 @@ fn of_experiment(
     directory: &Path,
     readers: impl FnOnce() -> Vec<Reader>,
 ) -> Result<Report, Failure> {
-    let was_unfinished = directory.join("journal").exists();
+    let was_unfinished = perfrig_host::has_journals(directory);
     let experiment = perfrig_host::open(directory)?;
     let report = Report::of_experiment(&experiment, directory, readers);
     if was_unfinished && experiment.status != Status::Running {

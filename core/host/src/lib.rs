@@ -23,6 +23,6 @@ pub use measure::{
     Measured, Part, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer, measure,
 };
 pub use plugins::{Installed, Plugins, check_library};
-pub use store::{Peer, check_output, open, overview};
+pub use store::{Peer, check_output, has_journals, open, overview};
 pub use subject::Subject;
 pub use warnings::Warnings;

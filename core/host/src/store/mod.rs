@@ -17,5 +17,5 @@ pub use profile::{
     samples_file,
 };
 pub use publish::publish;
-pub use recover::open;
+pub use recover::{has_journals, open};
 pub use writers::this_process;

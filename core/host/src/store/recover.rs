@@ -11,6 +11,11 @@ use crate::Error;
 
 const GUARD_PATIENCE: Duration = Duration::from_secs(3);
 
+/// Whether [`open`] may have something to complete.
+pub fn has_journals(path: &Path) -> bool {
+    Directory::existing(path).journals().exists()
+}
+
 /// Reads the experiment in `path`.
 ///
 /// If perfrig was killed, or could not write everything, the files are completed from the

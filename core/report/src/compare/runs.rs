@@ -134,23 +134,29 @@ impl Variant {
 pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, CompareError> {
     let (mut variants, mut last_fault) = (Vec::<Variant>::new(), String::new());
     for (directory, experiment) in &input.experiments {
+        if experiment.status == Status::Running {
+            last_fault = format!(
+                "{} is left out: it is still running, or 'perfrig report' has yet to complete it.",
+                directory.display()
+            );
+            notes.push(last_fault.clone());
+            continue;
+        }
         let command = words(experiment.command.iter().map(|word| word.as_os_str()));
         let others = experiment.passes.iter().filter(|it| it.number != experiment.main_pass);
-        let mut first_plans: Vec<&Pass> = Vec::new();
+        let mut first_plans: Vec<(Shape, &Pass)> = Vec::new();
         for pass in experiment.main().into_iter().chain(others) {
             let shape = Shape::of(&pass.plan);
             // Further passes of this shape may count other groups, at another cost.
-            let first = first_plans.iter().find(|it| Shape::of(it) == shape).copied();
+            let first = first_plans.iter().find(|it| it.0 == shape).map(|it| it.1);
             let is_repeat = first.is_none_or(|first| is_measured_alike(first, &pass.plan));
-            first_plans.extend(first.is_none().then_some(&pass.plan));
+            first_plans.extend(first.is_none().then(|| (shape.clone(), &pass.plan)));
 
             let failed = pass
                 .exit()
                 .filter(|it| it.status() != 0)
                 .map(|it| format!("The program failed: {it}."));
-            let running =
-                (experiment.status == Status::Running).then(|| "It is still running.".into());
-            if let Some(fault) = running.or(failed).or(gaps(pass, &experiment.warnings).pop()) {
+            if let Some(fault) = failed.or(gaps(pass, &experiment.warnings).pop()) {
                 last_fault =
                     format!("Pass {} of {} is left out. {fault}", pass.number, directory.display());
                 notes.push(last_fault.clone());
