@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::process::ExitCode;
 
 use perfrig_report::format::printable;
 pub use perfrig_report::format::table;
@@ -25,6 +26,14 @@ impl From<perfrig_host::Error> for Failure {
         let status = if matches!(error, perfrig_host::Error::Usage(_)) { 2 } else { 1 };
         Self { message: error.to_string(), status }
     }
+}
+
+/// Shows why a command failed, if it did.
+pub fn end(result: Result<u8, Failure>) -> ExitCode {
+    ExitCode::from(result.unwrap_or_else(|failure| {
+        error(&failure.message);
+        failure.status
+    }))
 }
 
 /// Prints a command's result on stdout.

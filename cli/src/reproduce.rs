@@ -19,6 +19,7 @@ fn is_kept(name: &str) -> bool {
 }
 
 pub struct Script {
+    pub perfrig: std::path::PathBuf,
     pub command: Vec<OsText>,
     pub strategy: String,
     pub without: Vec<String>,
@@ -52,8 +53,7 @@ impl Script {
                 line(&format!("export {name}="), &value, "\n");
             }
         }
-        let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
-        line("perfrig=", perfrig.as_os_str(), "\n[ -x \"$perfrig\" ] || perfrig=perfrig\n");
+        line("perfrig=", self.perfrig.as_os_str(), "\n[ -x \"$perfrig\" ] || perfrig=perfrig\n");
 
         let mut flags: Vec<(&str, OsString)> = vec![
             ("interval", settings.base.interval.to_string().into()),

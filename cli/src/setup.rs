@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use perfrig_experiment::Settings;
 use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct Setup {
     /// Set an option of a plugin; may be repeated
     #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
@@ -24,7 +24,7 @@ pub struct Setup {
     sysroot: PathBuf,
 }
 
-fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
+pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
     let parts = text.split_once('=').and_then(|(key, value)| Some((key.split_once('.')?, value)));
     let ((plugin, option), value) = parts.ok_or("write it as plugin.option=value")?;
     Ok(Assignment {

@@ -1,11 +1,13 @@
 //! Runs of the real binary. Those in `second_tier` are slow, and run with `--ignored`.
 
+mod authors;
 mod calls;
 mod counters;
 mod directory;
 mod doctor;
 mod filter;
 mod jobs;
+mod library;
 mod likwid;
 #[path = "../rigs/made_profile.rs"]
 mod made_profile;

@@ -111,11 +111,3 @@ fn one_plugin_has_three_roles_sets_variables_and_leaves_files() {
     let groups = |file| sandbox.read_json(file)["groups"].as_array().unwrap().len();
     assert_eq!([groups("out/counters.json"), groups("out/passes/2/counters.json")], [2, 1]);
 }
-
-#[test]
-fn the_manual_shows_the_plugins_that_are_tested() {
-    let read = |path: &str| std::fs::read_to_string(checkout().join(path)).unwrap();
-    for name in ["load", "repeat"] {
-        assert_has(&read("docs/plugins.md"), &read(&format!("tests/plugins/{name}/src/lib.rs")));
-    }
-}

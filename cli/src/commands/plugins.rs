@@ -1,10 +1,13 @@
-use perfrig_host::{Installed, Plugins};
+use std::path::{Path, PathBuf};
+
+use perfrig_host::{Assignment, Installed, Plugins, Warnings};
 use perfrig_report::format::printable;
 use perfrig_sdk::{Description, OsText};
 use serde::Serialize;
 
 use crate::output::{self, Failure, Format, table};
 use crate::plugin_flags::option_rows;
+use crate::setup::parse_assignment;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,6 +28,31 @@ enum Command {
         /// The plugin's name
         name: String,
     },
+    /// Make the crate of a new plugin, in ./NAME
+    New {
+        #[arg(value_enum, ignore_case = true)]
+        role: Role,
+        /// Lower-case letters, digits and -
+        name: String,
+    },
+    /// Check that a plugin behaves as perfrig expects; exits with 1 if not
+    Check {
+        /// Its library, such as target/release/libNAME.so
+        file: PathBuf,
+        /// Set one of its options; may be repeated
+        #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
+        set: Vec<Assignment>,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Role {
+    /// Gives the rows of a time series
+    Source,
+    /// Opens and reads counters
+    Backend,
+    /// Decides how, and how often, the program runs
+    Strategy,
 }
 
 #[derive(Serialize)]
@@ -52,18 +80,63 @@ fn roles(plugin: &Description) -> Vec<&'static str> {
     [source, backend, plugin.strategy.then_some("strategy")].into_iter().flatten().collect()
 }
 
-pub fn run(args: &Args, plugins: &Plugins) -> Result<(), Failure> {
-    if let Some(Command::Info { name }) = &args.command {
-        let plugin = Listed::new(plugins.get(&name.to_ascii_lowercase())?);
-        return output::result(args.format, &plugin, &info(&plugin));
+/// `check` loads nothing here, since the library may be installed already, and crash.
+pub fn run(args: &Args, discover: impl FnOnce() -> Plugins) -> Result<(), Failure> {
+    match &args.command {
+        None | Some(Command::List) => list(&discover(), args.format),
+        Some(Command::Info { name }) => {
+            let plugins = discover();
+            let plugin = Listed::new(plugins.get(&name.to_ascii_lowercase())?);
+            output::result(args.format, &plugin, &info(&plugin))
+        }
+        Some(Command::New { role, name }) => create(*role, name),
+        Some(Command::Check { file, set }) => check(file, set, args.format),
     }
+}
+
+fn create(role: Role, name: &str) -> Result<(), Failure> {
+    use perfrig_scaffold as scaffold;
+    if Plugins::discover(&[], &Warnings::new(|_| {})).get(name).is_ok() {
+        let message = format!("a built-in plugin is named '{name}'; choose another name");
+        return Err(Failure { message, status: 2 });
+    }
+    let role = match role {
+        Role::Source => scaffold::Role::Source,
+        Role::Backend => scaffold::Role::Backend,
+        Role::Strategy => scaffold::Role::Strategy,
+    };
+    scaffold::create(Path::new(""), role, name).map_err(|error| {
+        let status = if matches!(error, scaffold::Error::Name(_)) { 2 } else { 1 };
+        Failure { message: error.to_string(), status }
+    })?;
+    let steps = scaffold::first_steps(role, name);
+    output::to_stderr(&format!(
+        "The code is in {name}/src/lib.rs. Next:\n\n    cd {name}\n{steps}"
+    ));
+    Ok(())
+}
+
+fn check(file: &Path, options: &[Assignment], format: Format) -> Result<(), Failure> {
+    let findings = perfrig_host::check_library(file, options, &super::run::helper())?;
+    let lines: String = findings.iter().map(|it| printable(&it.to_string()) + "\n").collect();
+    output::result(format, &findings, &lines)?;
+    match findings.iter().filter(|finding| finding.is_failure()).count() {
+        0 => Ok(()),
+        count => {
+            let message = format!("{} failed {count} of {} checks", file.display(), findings.len());
+            Err(Failure { message, status: 1 })
+        }
+    }
+}
+
+fn list(plugins: &Plugins, format: Format) -> Result<(), Failure> {
     let listed: Vec<_> = plugins.iter().map(Listed::new).collect();
     let mut rows = vec![["NAME", "ROLE", "VERSION", "FROM", "PURPOSE"].map(String::from).to_vec()];
     rows.extend(listed.iter().map(|plugin| {
         let Description { name, version, help, .. } = plugin.description.clone();
         vec![name, plugin.roles.join(", "), version, plugin.origin(), help]
     }));
-    output::result(args.format, &listed, &table("", &rows))
+    output::result(format, &listed, &table("", &rows))
 }
 
 /// A kind or a scope, as JSON spells it.

@@ -1,6 +1,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use clap::{Args as _, FromArgMatches};
 use perfrig_host::{Assignment, Error, Peer, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
 use perfrig_sdk::OsText;
@@ -90,40 +91,76 @@ pub struct Args {
     pub queue: Queue,
 }
 
-/// `flags` are the values of the strategy's flags.
+pub fn this_perfrig() -> PathBuf {
+    std::env::current_exe().unwrap_or("perfrig".into())
+}
+
+pub fn helper() -> Vec<OsText> {
+    vec![this_perfrig().into(), HELPER_COMMAND.into()]
+}
+
+impl Args {
+    /// For a caller that wants a measurement, and nothing printed.
+    pub fn of_library(words: impl Iterator<Item = OsString>) -> Result<Self, Failure> {
+        let usage = |message: &str| Failure { message: message.into(), status: 2 };
+        let command = Self::augment_args(clap::Command::new("run").no_binary_name(true));
+        let parsed = command.try_get_matches_from(words).and_then(|it| Self::from_arg_matches(&it));
+        let args =
+            parsed.map_err(|error| usage(error.to_string().lines().next().unwrap_or_default()))?;
+        match args.dry_run || args.queue.is_wanted() {
+            true => {
+                Err(usage("--dry-run and the queue's flags are for the command; leave them out"))
+            }
+            false => Ok(args),
+        }
+    }
+
+    /// `flags` are the values of the strategy's flags, and `perfrig` is what `reproduce.sh` calls.
+    pub fn request(
+        &self,
+        (flags, perfrig): (Vec<Assignment>, PathBuf),
+        plugins: &Plugins,
+        warnings: &Warnings,
+    ) -> Result<Request, Failure> {
+        let resolved = self.setup.clone().resolve(flags, plugins, warnings);
+        let (mut settings, without) = resolved.map_err(failure)?;
+        settings.base.processes = self.processes.unwrap_or(1);
+        settings.base.threads = self.threads;
+        if !self.groups.is_empty() {
+            let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
+            self.groups.iter().try_for_each(check).map_err(failure)?;
+            settings.base.groups.clone_from(&self.groups);
+        }
+        settings.base.throttle = !self.no_throttle;
+        settings.base.exclude = self.exclude.iter().flat_map(|list| split_names(list)).collect();
+        settings.path_limit = self.path_limit;
+        if let Some(launcher) = &self.launcher {
+            settings.launcher = launcher.split_whitespace().map(Into::into).collect();
+        }
+        settings.base.interval = self.interval.unwrap_or(settings.base.interval);
+        let command: Vec<OsText> = self.command.iter().map(Into::into).collect();
+        let strategy = self.strategy.clone();
+        let script =
+            Script { perfrig, command: command.clone(), strategy: strategy.clone(), without };
+        Ok(Request {
+            command,
+            strategy,
+            settings,
+            output: self.queue.place(self.output.clone())?,
+            reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
+            inform: if self.quiet { |_| {} } else { output::error },
+            helper: helper(),
+        })
+    }
+}
+
 pub fn run(
     args: Args,
     flags: Vec<Assignment>,
     plugins: &Plugins,
     warnings: &Warnings,
 ) -> Result<u8, Failure> {
-    let (mut settings, without) = args.setup.resolve(flags, plugins, warnings).map_err(failure)?;
-    settings.base.processes = args.processes.unwrap_or(1);
-    settings.base.threads = args.threads;
-    if !args.groups.is_empty() {
-        let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
-        args.groups.iter().try_for_each(check).map_err(failure)?;
-        settings.base.groups = args.groups;
-    }
-    settings.base.throttle = !args.no_throttle;
-    settings.base.exclude = args.exclude.iter().flat_map(|list| split_names(list)).collect();
-    settings.path_limit = args.path_limit;
-    if let Some(launcher) = args.launcher {
-        settings.launcher = launcher.split_whitespace().map(Into::into).collect();
-    }
-    let perfrig = std::env::current_exe().unwrap_or("perfrig".into());
-    settings.base.interval = args.interval.unwrap_or(settings.base.interval);
-    let command: Vec<OsText> = args.command.into_iter().map(Into::into).collect();
-    let script = Script { command: command.clone(), strategy: args.strategy.clone(), without };
-    let request = Request {
-        command,
-        strategy: args.strategy,
-        settings,
-        output: args.queue.place(args.output)?,
-        reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
-        inform: if args.quiet { |_| {} } else { output::error },
-        helper: vec![perfrig.into(), HELPER_COMMAND.into()],
-    };
+    let request = args.request((flags, this_perfrig()), plugins, warnings)?;
     if args.queue.is_wanted() {
         return args.queue.prepare(request, plugins, warnings).map(|()| 0);
     }

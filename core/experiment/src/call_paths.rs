@@ -39,6 +39,11 @@ fn is_zero(seconds: &f64) -> bool {
 }
 
 impl CallPaths {
+    /// Whether its regions' figures need no caveat: it is whole, and not made of samples.
+    pub fn is_exact(&self) -> bool {
+        self.incomplete.is_none() && self.samples.is_none()
+    }
+
     /// Gives all regions, and keeps those that are listed.
     pub fn shorten(&mut self) -> Vec<RegionSummary> {
         let all = std::mem::take(&mut self.regions);

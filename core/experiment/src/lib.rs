@@ -5,6 +5,7 @@ mod counters;
 mod files;
 mod job;
 mod model;
+mod summary;
 mod totals;
 
 pub use call_paths::CallPaths;
@@ -13,6 +14,7 @@ pub use files::{Durability, Error, replace_file, write_file};
 pub use job::Job;
 pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
 pub use model::{Settings, Status};
+pub use summary::cut_short_at;
 pub use totals::{ColumnTotals, SeriesTotals, Totals};
 
 /// The version of the format. Adding a field that readers may ignore does not change it.

@@ -31,6 +31,9 @@ pub struct Experiment {
     /// What was not measured in any of the passes, and why.
     pub unavailable: Vec<Unavailable>,
     pub warnings: Vec<String>,
+    /// What the strategy had to say at the end.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// Why some files are missing. Their content is still in the journals.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unwritten: Vec<String>,
@@ -72,6 +75,7 @@ impl Experiment {
             owner: None,
             unavailable: pass.unavailable().cloned().collect(),
             warnings: self.warnings.clone(),
+            notes: Vec::new(),
             unwritten: Vec::new(),
             main_pass: pass.number,
             passes: vec![pass.clone()],

@@ -56,18 +56,20 @@ pub fn create(parent: &Path, role: Role, name: &str) -> Result<(), Error> {
     })
 }
 
-/// The name of the library that `cargo build` makes.
-pub fn library_name(name: &str) -> String {
-    format!("lib{}_plugin.so", name.replace('-', "_"))
+fn library_name(name: &str) -> String {
+    format!("target/release/lib{}_plugin.so", name.replace('-', "_"))
 }
 
-/// The arguments of `perfrig run` that try a new plugin.
-pub fn trial(role: Role, name: &str) -> String {
-    match role {
-        Role::Source => "-- sleep 2".into(),
-        Role::Backend => format!("-g {} -- sleep 2", group_name(name)),
-        Role::Strategy => format!("--strategy {name} -- sleep 1"),
-    }
+/// The commands that test, build and try a new plugin, as indented lines.
+pub fn first_steps(role: Role, name: &str) -> String {
+    let trial = match role {
+        Role::Source => "-- sleep 1".into(),
+        Role::Backend => format!("-g {} -- sleep 1", group_name(name)),
+        Role::Strategy => format!("--strategy {name} -- sleep 0.2"),
+    };
+    let check = format!("perfrig plugins check {}", library_name(name));
+    let run = format!("PERFRIG_PLUGIN_PATH=$PWD/target/release perfrig run {trial}");
+    ["cargo test", "cargo build --release", &check, &run].map(|it| format!("    {it}\n")).concat()
 }
 
 fn group_name(name: &str) -> String {
@@ -89,7 +91,7 @@ fn files(role: Role, name: &str) -> Vec<(String, String)> {
             .replace("@Name@", &name.split('-').map(capitalise).collect::<String>())
             .replace("@NAME@", &group_name(name))
             .replace("@library@", &library_name(name))
-            .replace("@trial@", &trial(role, name))
+            .replace("@steps@", &first_steps(role, name))
     };
     let own = [
         ("Cargo.toml", fill(include_str!("../templates/manifest.toml"))),

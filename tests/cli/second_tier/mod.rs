@@ -10,6 +10,7 @@ mod jobs;
 mod loadable;
 mod nodes;
 mod real_likwid;
+mod scaffold;
 mod slurm;
 
 use std::path::PathBuf;

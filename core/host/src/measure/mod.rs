@@ -158,6 +158,7 @@ fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experi
         owner: store::this_process(),
         unavailable: Vec::new(),
         warnings: warnings.all(),
+        notes: Vec::new(),
         unwritten: Vec::new(),
         main_pass: 1,
         passes: Vec::new(),
@@ -241,7 +242,7 @@ impl<'a> Measurement<'a> {
             let Some(next) = counsel.ask(&self.runner, self.subject, self.warnings)? else {
                 return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
-            announce(&next, self.warnings, self.request.inform);
+            self.take_remarks(&next);
             self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
             let count = next.passes().count();
@@ -256,6 +257,15 @@ impl<'a> Measurement<'a> {
             if count == 0 {
                 return Ok(());
             }
+        }
+    }
+
+    /// The notes of a strategy's last answer are its result, and go into the summary.
+    fn take_remarks(&mut self, next: &Next) {
+        let is_last = next.pass.is_none();
+        announce(next, self.warnings, if is_last { |_| {} } else { self.request.inform });
+        if is_last {
+            self.experiment.notes.clone_from(&next.remarks.notes);
         }
     }
 

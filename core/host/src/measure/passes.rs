@@ -9,7 +9,7 @@ use perfrig_sdk::{Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
 use crate::pass::Seat;
-use crate::record::{Recorder, Shares};
+use crate::record::Recorder;
 use crate::{Error, launch, scorep, store};
 
 /// A guard must look up every name, perhaps over a busy file system.
@@ -30,12 +30,11 @@ impl Measurement<'_> {
         }
         let plan = &self.driven(plan, number)?;
         let orders = self.directory.orders(number);
-        let (shares, launcher) =
-            match launch::prepare(&self.runner, &self.subject.launch, plan, &orders)? {
-                Some(prepared) => self.run_launched((number, plan), prepared)?,
-                None => (self.run_here((number, plan))?, None),
-            };
-        Ok(self.conclude(&shares, launcher))
+        let launcher = match launch::prepare(&self.runner, &self.subject.launch, plan, &orders)? {
+            Some(prepared) => Some(self.run_launched((number, plan), prepared)?),
+            None => self.run_here((number, plan)).map(|()| None)?,
+        };
+        Ok(self.conclude(launcher))
     }
 
     /// The plan, with what a program that was built with Score-P needs to follow it.
@@ -47,20 +46,19 @@ impl Measurement<'_> {
     }
 
     /// Completes the latest pass, whose ranks are in the experiment.
-    pub(super) fn conclude(&mut self, shares: &Shares, launcher: Option<Launcher>) -> PassSummary {
+    pub(super) fn conclude(&mut self, launcher: Option<Launcher>) -> PassSummary {
         let mut pass = self.experiment.passes.pop().unwrap_or_default();
         pass.launcher = launcher;
         let gaps = store::name_gaps(&self.directory, &pass);
         self.experiment.warnings.iter().chain(&gaps).for_each(|it| drop(self.warnings.warn(it)));
-        let mut summary = shares.summarise(&pass);
+        let mut summary = pass.summary(&self.experiment.counters);
         match self.call_paths(&pass) {
             Ok(call_paths) => pass.call_paths = call_paths,
             Err(why) => self.explain_missing_profile(&why),
         }
         if let Some(call_paths) = &mut pass.call_paths {
-            summary.regions = Some(call_paths.shorten())
-                .filter(|_| call_paths.incomplete.is_none() && call_paths.samples.is_none())
-                .unwrap_or_default();
+            summary.regions =
+                Some(call_paths.shorten()).filter(|_| call_paths.is_exact()).unwrap_or_default();
         }
         self.experiment.passes.push(pass);
         if self.status == 0 {
@@ -69,36 +67,34 @@ impl Measurement<'_> {
         summary
     }
 
-    fn run_here(&mut self, (number, plan): (usize, &Pass)) -> Result<Shares, Error> {
+    fn run_here(&mut self, (number, plan): (usize, &Pass)) -> Result<(), Error> {
         let recorder = Recorder::create(self.directory.journal(number, 0), self.warnings.clone());
         let recorder = Arc::new(recorder.map_err(|source| self.unwritable(source))?);
         let seat = Seat { rank: 0, leads_node: true };
         self.runner.run((number, plan), seat, &recorder, &self.directory.plugin_files(number))?;
         let _ = recorder.flush();
-        let (recording, mut shares) = (self.last.insert(recorder).recording(), Shares::default());
-        recording.add_to(&mut self.experiment);
-        shares.add(&recording);
-        Ok(shares)
+        self.last.insert(recorder).recording().add_to(&mut self.experiment);
+        Ok(())
     }
 
     fn run_launched(
         &mut self,
         pass: (usize, &Pass),
         prepared: Prepared,
-    ) -> Result<(Shares, Option<Launcher>), Error> {
+    ) -> Result<Launcher, Error> {
         let launcher = launch::run(&self.runner, pass, prepared, (&self.directory, self.warnings))?;
-        let Some(shares) = self.gather(pass.0)? else {
+        if !self.gather(pass.0)? {
             let name = launcher.command[0].as_os_str().to_string_lossy().into();
             return Err(Error::NoRanks { launcher: name, exit: launcher.exit });
-        };
-        Ok((shares, Some(launcher)))
+        }
+        Ok(launcher)
     }
 
-    /// Adds a pass from its ranks' journals. `None` if no rank's program has started.
-    pub(super) fn gather(&mut self, number: usize) -> Result<Option<Shares>, Error> {
+    /// Adds a pass from its ranks' journals. False if no rank's program has started.
+    pub(super) fn gather(&mut self, number: usize) -> Result<bool, Error> {
         let gathered = store::gather(&self.directory, Some(number), &mut self.experiment)?;
         store::await_calls(gathered.awaited, GUARD_PATIENCE);
-        Ok((gathered.ranks > 0).then_some(gathered.shares))
+        Ok(gathered.ranks > 0)
     }
 
     fn call_paths(&self, pass: &PassRecord) -> perfrig_sdk::Result<Option<CallPaths>> {

@@ -141,13 +141,15 @@ impl Measurement<'_> {
         }
         next.remarks.warnings.iter().for_each(|warning| drop(self.warnings.warn(warning)));
         let _ = self.keep_inputs(next);
-        let Some(shares) = self.gather(1)? else {
+        if !self.gather(1)? {
             self.directory.give_up();
             return Ok(None);
-        };
-        counsel.progress.passes.push(self.conclude(&shares, None));
+        }
+        counsel.progress.passes.push(self.conclude(None));
         let further = counsel.ask(&self.runner, self.subject, self.warnings);
-        if further.is_ok_and(|next| next.is_some_and(|it| it.pass.is_some())) {
+        let further = further.ok().flatten().unwrap_or_default();
+        self.take_remarks(&further);
+        if further.pass.is_some() {
             self.warnings.warn(&format!(
                 "strategy '{}' asks for further passes, which did not run; {LAUNCHER_INSIDE}",
                 self.request.strategy

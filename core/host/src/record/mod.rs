@@ -4,12 +4,10 @@
 mod journal;
 mod recorder;
 mod recording;
-mod summary;
 
 pub use journal::{Entry, Event, JournalReader};
 pub use recorder::Recorder;
 pub use recording::{Place, Recording};
-pub use summary::Shares;
 
 /// Where the plugin in a slot leaves its part of the timeline.
 pub fn spans_file(journal: &std::path::Path, slot: usize) -> std::path::PathBuf {

@@ -1,14 +1,13 @@
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
+use perfrig_experiment::cut_short_at;
 use perfrig_experiment::{
     CounterGroup, Experiment, Node, Outcome, Owner, PassRecord, Rank, Totals,
 };
-use perfrig_sdk::{Breakdown, Count, Error, Kind, Metric, Pass, Remarks, Scope};
+use perfrig_sdk::{Breakdown, Count, Error, Metric, Pass, Remarks, Scope};
 
-use super::summary::Share;
 use super::{Entry, Event, JournalReader};
 
 /// Thousands of ranks may each have their own wording of one trouble.
@@ -192,7 +191,7 @@ impl Recording {
 
     pub fn counter_groups(&self) -> impl Iterator<Item = CounterGroup> {
         self.slots.iter().filter(|slot| !slot.counts.is_empty()).filter_map(|slot| {
-            let partial = slot.counts_until.map(|time| format!("only the first {time:.3} s"));
+            let partial = slot.counts_until.map(cut_short_at);
             Some(CounterGroup {
                 group: slot.group.clone()?,
                 backend: slot.plugin.clone(),
@@ -239,29 +238,5 @@ impl Recording {
                 });
             }
         }
-    }
-
-    pub(super) fn shares(&self) -> BTreeMap<String, Share> {
-        let mut shares = BTreeMap::new();
-        for slot in &self.slots {
-            for series in slot.totals.iter().flatten().filter_map(Totals::summary) {
-                for column in &series.columns {
-                    let share = column.value.map(|value| match column.kind {
-                        Kind::Gauge => Share::Level(value),
-                        _ => Share::Amount(value),
-                    });
-                    shares.extend(share.map(|it| (format!("{}.{}", series.name, column.name), it)));
-                }
-            }
-            // Instances add up. The same event in another group is the same work counted again.
-            let mut counts: BTreeMap<String, f64> = BTreeMap::new();
-            for (count, value) in slot.counts.iter().filter_map(|it| Some((it, it.value()?))) {
-                *counts.entry(count.event.clone()).or_default() += value;
-            }
-            let share = |value| slot.counts_until.map_or(Share::Amount(value), |_| Share::CutShort);
-            shares.extend(counts.into_iter().map(|(name, value)| (name, share(value))));
-            shares.extend(slot.metrics.iter().map(|it| (it.name.clone(), Share::Level(it.value))));
-        }
-        shares
     }
 }

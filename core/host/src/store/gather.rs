@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use perfrig_experiment::{Experiment, Owner, PassRecord, Rank};
+use perfrig_experiment::{Experiment, Owner, PassRecord, Rank, cut_short_at};
 use perfrig_sdk::{Pass, Scope};
 
 use super::{Directory, name_ranks};
 use crate::Error;
-use crate::record::{Recording, Shares};
+use crate::record::Recording;
 
 /// A node's figures may lack this much of its ranks' time, and this share, without a word.
 const UNNOTICED_SECONDS: f64 = 0.25;
@@ -19,7 +19,6 @@ const MOST_NODES_NAMED: usize = 8;
 #[derive(Default)]
 pub struct Gathered {
     pub ranks: usize,
-    pub shares: Shares,
     /// The wrappers that wrote them.
     pub writers: Vec<Owner>,
     /// Those whose call paths may be still to come.
@@ -49,7 +48,6 @@ pub fn gather(
             unlike.insert(recording.rank());
         }
         gathered.ranks += 1;
-        gathered.shares.add(&recording);
         gathered.awaited.extend(recording.awaits_calls.then(|| path.clone()));
         gathered.damaged.extend(recording.incomplete.then_some(path));
     }
@@ -80,7 +78,7 @@ fn mark_early_ends(experiment: &mut Experiment, position: usize) {
         node_ends[&rank.node] - end(rank) > UNNOTICED_SECONDS + UNNOTICED_SHARE * rank.wall_seconds
     };
     let limit = |caveat: &mut Option<String>, seconds: f64| {
-        let limits = caveat.take().into_iter().chain([format!("only the first {seconds:.3} s")]);
+        let limits = caveat.take().into_iter().chain([cut_short_at(seconds)]);
         *caveat = Some(Vec::from_iter(limits).join("; "));
     };
     let mut early = BTreeMap::new();

@@ -10,6 +10,12 @@ fn fail_if_asked(place: &str) -> Result<()> {
     let fault = std::env::var("TRIAL_FAULT").unwrap_or_default();
     match fault.strip_suffix(place).and_then(|how| how.strip_suffix(':')) {
         Some("panic") => panic!("asked to,\non two lines"),
+        Some("crash") => std::process::abort(),
+        Some("exit") => std::process::exit(0),
+        Some("print") => {
+            println!("asked to");
+            Ok(())
+        }
         Some("error") => Err(Error::failed("asked to")),
         Some("refuse") => Err(Error::unavailable("asked to", "do not ask")),
         Some("slow") => {

@@ -1,0 +1,26 @@
+//! perfrig for programs: run a measurement, and read an experiment.
+//!
+//! `docs/library.md` has an example. A plugin that the program links is built in, as perfrig's own are.
+#![warn(missing_docs)]
+
+mod access_flags;
+mod builtins;
+mod commands;
+mod dispatch;
+mod dry_run;
+mod editor;
+mod library;
+mod manuals;
+mod output;
+mod placement;
+mod plugin_flags;
+mod profile_output;
+mod queue;
+mod reproduce;
+mod series_output;
+mod setup;
+
+#[doc(hidden)]
+pub use dispatch::command_line;
+pub use library::{Error, Experiment, Perfrig, enter};
+pub use perfrig_sdk as sdk;
