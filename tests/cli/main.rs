@@ -6,6 +6,7 @@ mod counters;
 mod directory;
 mod doctor;
 mod filter;
+mod gpu;
 mod jobs;
 mod library;
 mod likwid;
