@@ -39,7 +39,8 @@ impl Profile {
             if !path.join(PROFILE_FILE).try_exists().unwrap_or(true) {
                 let problem = format!(
                     "it is a directory with no {PROFILE_FILE}; \
-                     only a program built with 'perfrig instrument' or Score-P leaves one"
+                     that takes enough stack samples, or a program built with 'perfrig instrument' \
+                     or Score-P"
                 );
                 return Err(Error::NotAProfile { path, problem });
             }
