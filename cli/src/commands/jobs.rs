@@ -12,6 +12,12 @@ use crate::output::{self, Failure, Format};
 /// Each look is a request to the controller, which everybody shares.
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// Variables of sbatch, and the options of a script that they come before.
+pub const OVERRULING: [(&str, &str); 3] = [
+    ("SBATCH_TIMELIMIT", "time"),
+    ("SBATCH_PARTITION", "partition"),
+    ("SBATCH_ACCOUNT", "account"),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -82,6 +88,12 @@ pub fn run(args: Args, warnings: &Warnings) -> Result<u8, Failure> {
 /// Prints the job's id on stdout.
 pub fn submit(script: &Path, unset: &[&str]) -> Result<(), Failure> {
     let tracking = Tracking::read(script)?;
+    let text = std::fs::read_to_string(script).unwrap_or_default();
+    for (variable, option) in OVERRULING.into_iter().filter(|it| !unset.contains(&it.0)) {
+        if std::env::var_os(variable).is_some() && text.contains(&format!("#SBATCH --{option}=")) {
+            output::warning(&format!("{variable} is set, and overrules the script's --{option}"));
+        }
+    }
     let submitted = List::submit(script, &tracking, unset)?;
     let (id, directory) = (submitted.id, shown(&tracking.directory));
     if let Some(why) = submitted.unlisted {

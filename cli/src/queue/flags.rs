@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use clap::{ArgGroup, ArgMatches};
 use perfrig_jobs::script::{Resources, parse_name, parse_option, parse_time};
 
+use crate::commands::jobs::OVERRULING;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Slurm's queue", about = None, long_about = None)]
 #[command(group(ArgGroup::new("queued").multiple(true).conflicts_with_all(["dry_run", "in_job"])))]
@@ -69,6 +71,12 @@ pub struct Queue {
 impl Queue {
     pub fn is_wanted(&self) -> bool {
         self.submit || self.script.is_some() || self.own_script.is_some()
+    }
+
+    /// Those of sbatch's that a flag is to come before.
+    pub(super) fn overruled_variables(&self) -> Vec<&'static str> {
+        let flags = OVERRULING.into_iter().zip([&self.time, &self.partition, &self.account]);
+        flags.filter(|(_, flag)| flag.is_some()).map(|((variable, _), _)| variable).collect()
     }
 
     /// The flags, laid over `base`. Modules and options are added to it.

@@ -201,8 +201,7 @@ impl Queue {
         }
         let is_confirmed = self.yes || self.own_script.is_none();
         let confirmed = if is_confirmed { Ok(()) } else { own::confirm() };
-        let unset = self.resources(Resources::default()).overruling_variables();
-        match confirmed.and_then(|()| jobs::submit(&script, &unset)) {
+        match confirmed.and_then(|()| jobs::submit(&script, &self.overruled_variables())) {
             Ok(()) => drafts.keep(),
             Err(Failure { message, status }) if is_edited || self.script.is_some() => {
                 return Err(Failure { message: format!("{message}; {later}"), status });

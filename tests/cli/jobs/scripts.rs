@@ -51,12 +51,16 @@ fn a_site_supplies_the_template_and_defaults() {
     let template = "#!/bin/bash\n{{directives}}\n#SBATCH --exclusive\necho before\n{{modules}}\n{{ run }}\necho after";
     site.put(".config/perfrig/site.sh", format!("\u{feff}{}", template.replace('\n', "\r\n")));
     let mut submit = site.perfrig("run --submit --partition long -- false");
-    submit.env("SBATCH_PARTITION", "other").env("SBATCH_ACCOUNT", "mine").expect(0);
+    let ran = submit.env("SBATCH_PARTITION", "other").env("SBATCH_TIMELIMIT", "9").expect(0);
+    assert_eq!(
+        ran.warnings(),
+        ["perfrig: warning: SBATCH_TIMELIMIT is set, and overrules the script's --time"]
+    );
     let script = site.text("slurm/ids/1/script");
     assert_has(&script, "#SBATCH --time=30\n#SBATCH --partition=long\n#SBATCH --exclusive\n");
     assert_has(&script, "#SBATCH --qos=low\n");
     let environment = site.text("slurm/ids/1/environment");
-    assert!(environment.contains("SBATCH_ACCOUNT") && !environment.contains("SBATCH_PARTITION"));
+    assert!(environment.contains("SBATCH_TIMELIMIT") && !environment.contains("SBATCH_PARTITION"));
     assert_eq!(site.job(1).expect(1).stdout, "before\nafter\n");
 
     for (from, to, message) in [

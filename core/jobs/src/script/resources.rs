@@ -47,16 +47,6 @@ impl Resources {
         self.options.iter().cloned().chain(named).map(|it| format!("#SBATCH {it}\n")).collect()
     }
 
-    /// The variables of sbatch that would overrule what is set here.
-    pub fn overruling_variables(&self) -> Vec<&'static str> {
-        let variables = [
-            ("SBATCH_TIMELIMIT", &self.time),
-            ("SBATCH_PARTITION", &self.partition),
-            ("SBATCH_ACCOUNT", &self.account),
-        ];
-        variables.into_iter().filter(|it| it.1.is_some()).map(|it| it.0).collect()
-    }
-
     /// What a command's own srun asks for, as options of sbatch.
     pub fn options_of_srun(command: &[OsString]) -> Vec<String> {
         if !command.first().is_some_and(|it| Path::new(it).ends_with("srun")) {
