@@ -90,8 +90,8 @@ fn grow_messages(copy: &Copy) {
 
 fn make_libraries_of_built_ins(copy: &Copy) {
     copy.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
-    for (kind, directory) in perfrig_machine::entries(checkout().join("plugins")) {
-        for (name, _) in perfrig_machine::entries(directory) {
+    for kind in ["sources", "backends", "strategies"] {
+        for (name, _) in perfrig_machine::entries(checkout().join("plugins").join(kind)) {
             let library = "[lib]\ncrate-type = [\"cdylib\", \"rlib\"]\n[dependencies]";
             copy.edit(&format!("plugins/{kind}/{name}/Cargo.toml"), "[dependencies]", library);
         }
