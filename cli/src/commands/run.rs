@@ -7,7 +7,7 @@ use perfrig_host::{measure, parse_interval};
 use perfrig_sdk::OsText;
 
 use super::report::conclude;
-use crate::builtins::DEFAULT_STRATEGY;
+use crate::builtins::{DEFAULT_STRATEGY, REGISTER_BACKEND};
 use crate::dry_run;
 use crate::output::{self, Failure, Format};
 use crate::queue::Queue;
@@ -130,6 +130,11 @@ impl Args {
             let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
             self.groups.iter().try_for_each(check).map_err(failure)?;
             settings.base.groups.clone_from(&self.groups);
+        } else if self.setup.backend.is_some()
+            && settings.backend.as_deref() == Some(REGISTER_BACKEND)
+        {
+            // Not for a site's default: every run would keep others from its CPUs' counters.
+            settings.base.groups = vec!["CLOCK".into()];
         }
         settings.base.throttle = !self.no_throttle;
         settings.base.exclude = self.exclude.iter().flat_map(|list| split_names(list)).collect();

@@ -158,7 +158,7 @@ fn an_experiment_adds_up_the_programs_cpus() {
     let own: Vec<String> =
         cpus.iter().filter(|it| **it < 4 + cpu / 4 * 4).map(u32::to_string).collect();
     let script = format!(
-        r#"taskset -c {} "$PERFRIG" run --sysroot root --backend msr -g CLOCK -o out -- sh -c 'echo held; read -r _'"#,
+        r#"taskset -c {} "$PERFRIG" run --sysroot root --backend msr -o out -- sh -c 'echo held; read -r _'"#,
         own.join(",")
     );
     let held = Held::new(&mut node.sandbox.shell(&script));
