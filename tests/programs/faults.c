@@ -89,7 +89,7 @@ int main(int argc, char **argv)
         UNTIL(1.5) if (write(1, block, MIB / 16) < 0) abort();
     } else if (!strcmp(mode, "drain")) {
         while (read(0, block, MIB / 16) > 0)
-            usleep(5000);
+            usleep(2000);
     } else if (!strcmp(mode, "tiny")) {
         int count = 0;
         UNTIL(1) for (int i = 0; i < 10000; i++) tiny(&count);

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfrig_machine::cpus;
 
 use super::{Evidence, Finding, Judgement};
-use crate::format::{counted, number, percent};
+use crate::format::{counted, percent};
 use crate::usage::{Node, Task, Usage};
 
 const LEAST_USE: f64 = 0.6;
@@ -47,8 +47,7 @@ pub fn idle(evidence: &Evidence) -> Judgement {
         return Err("the work is on the GPUs, for which the CPUs may wait".into());
     }
     let text = format!(
-        "On average the program kept {} of its {}{} busy ({}).",
-        number((used * 100.0).round() / 100.0),
+        "On average the program kept {used:.2} of its {}{} busy ({}).",
         counted(cpus.round(), "CPU"),
         if is_allocated { " in the allocation" } else { "" },
         percent(used / cpus),

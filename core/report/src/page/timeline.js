@@ -169,8 +169,11 @@
   const group = (summary, parts) =>
     parts.length ? [make("details", {}, make("summary", {}, `${summary} (${parts.length})`), ...parts, axis())] : [];
   const mapped = charts.filter((it) => it.lanes).map(laneMap);
+  const first = [...charts.filter((it) => !it.minor).map(lineChart), ...mapped.slice(0, 1)];
+  // One axis serves as many charts as fit on a screen.
+  const withAxis = (part, at) => ((first.length - at) % 6 === 1 && at > 0 ? [part, axis()] : [part]);
   section.append(
-    ...charts.filter((it) => !it.minor).map(lineChart), ...mapped.slice(0, 1), axis(),
+    ...(first.length > 1 ? first.flatMap(withAxis) : [...first, axis()]),
     ...group("More heat maps", mapped.slice(1)),
     ...group("More series", charts.filter((it) => it.minor).map(lineChart)));
   show(0, 1);

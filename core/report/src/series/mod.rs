@@ -201,7 +201,7 @@ impl Source<'_> {
         let zero_is_gap = layout.name == "Energy" && !node.exact_times;
         let is_whole = job.values(choice, self.position, |seconds, cells| {
             let levels = rates.next(seconds + self.start - zero, cells);
-            trace.iter_mut().for_each(|trace| trace.add(&places, levels));
+            trace.iter_mut().for_each(|trace| trace.add(&places, cells, levels));
             for (level, target) in levels.iter().zip(targets) {
                 let level = level.filter(|it| !(zero_is_gap && it.1 == 0.0));
                 let Some(((span, value), curve)) = level.zip(curves.get_mut(*target)) else {

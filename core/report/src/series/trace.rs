@@ -6,7 +6,7 @@ use perfrig_sdk::Column;
 use super::rates::Level;
 
 /// A task that moves this many MiB in a second, and keeps under half a core busy, waits for them.
-const LEAST_IO_RATE: f64 = 1.0;
+const LEAST_IO_RATE: f64 = 5.0;
 const MOST_CPU_PERCENT: f64 = 50.0;
 
 /// The rows in which a task was held up by reading or writing.
@@ -47,7 +47,7 @@ impl Places {
 }
 
 impl Trace {
-    pub fn add(&mut self, places: &Places, levels: &[Option<Level>]) {
+    pub fn add(&mut self, places: &Places, cells: &[Option<f64>], levels: &[Option<Level>]) {
         let [cpu, memory, read, written, gpu_memory, gpu] = places.0.map(|at| levels[at?]);
         let raise = |peak: &mut Option<f64>, level: Option<Level>, factor: f64| {
             *peak = level.map(|it| peak.unwrap_or(0.0).max(it.1 * factor)).or(*peak);
@@ -58,9 +58,12 @@ impl Trace {
             let (integral, seconds) = self.gpu_use.unwrap_or_default();
             self.gpu_use = Some((integral + percent * (to - from), seconds + to - from));
         }
+        // A last row in the same second as the one before it gives no level, but its time counts.
+        if let Some(seconds) = places.0[0].and_then(|at| cells[at]) {
+            self.cpu_seconds = Some(self.cpu_seconds.map_or(0.0, |sum| sum + seconds));
+        }
         let Some(((from, to), cores)) = cpu else { return };
         self.seconds += to - from;
-        *self.cpu_seconds.get_or_insert(0.0) += cores * (to - from);
         let Some(rate) = read.zip(written).map(|(read, written)| read.1 + written.1) else {
             return;
         };
