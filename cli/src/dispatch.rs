@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
 
+use crate::commands::{compare, doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::commands::{counters, pin, power, topology};
-use crate::commands::{doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::commands::{guide, jobs, series, sh5util};
 use crate::output::{self, Failure};
 use crate::{manuals, plugin_flags};
@@ -23,8 +23,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Args),
-    /// Print the summary of an experiment directory
+    /// Show how a run did and what to try next, as text, JSON or HTML
     Report(report::Args),
+    /// Show what changed between experiments, or how a sweep scales
+    Compare(compare::Args),
     /// Walk through a measurement, question by question
     Guide,
     /// List submitted jobs; wait for, cancel or forget them
@@ -110,7 +112,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     }
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
-        Command::Report(args) => report::run(&args),
+        Command::Report(args) => report::run(&args, discover, &warnings),
+        Command::Compare(args) => return compare::run(&args),
         Command::Guide => return guide::run(&discover(), &warnings),
         Command::Jobs(args) => return jobs::run(args, &warnings),
         Command::Instrument(args) => return instrument::run(&args),

@@ -35,7 +35,7 @@ pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, qui
     let Measured { experiment, directory, .. } = measured;
     let report = Report::of_experiment(experiment, directory, || readers(plugins, warnings));
     report.warnings.iter().for_each(|warning| drop(warnings.warn(warning)));
-    write_page(&report, experiment, directory);
+    write_page(&report, experiment, directory, warnings);
     if !quiet {
         output::to_stderr(&format!("\n{report}"));
     }
@@ -49,11 +49,11 @@ fn readers(plugins: &Plugins, warnings: &Warnings) -> Vec<Reader> {
 }
 
 /// While other files are missing, it is left to the `report` that completes them.
-fn write_page(report: &Report, experiment: &Experiment, directory: &Path) {
+fn write_page(report: &Report, experiment: &Experiment, directory: &Path, warnings: &Warnings) {
     if experiment.unwritten.is_empty()
         && let Err(why) = report.write_page(directory)
     {
-        output::warning(&format!("{why}; 'perfrig report --format html' prints it"));
+        warnings.warn(&format!("{why}; 'perfrig report --format html' prints it"));
     }
 }
 
@@ -79,12 +79,13 @@ fn is_profile(path: &Path) -> bool {
 fn of_experiment(
     directory: &Path,
     readers: impl FnOnce() -> Vec<Reader>,
+    warnings: &Warnings,
 ) -> Result<Report, Failure> {
     let was_unfinished = perfrig_host::has_journals(directory);
     let experiment = perfrig_host::open(directory)?;
     let report = Report::of_experiment(&experiment, directory, readers);
     if was_unfinished && experiment.status != Status::Running {
-        write_page(&report, &experiment, directory);
+        write_page(&report, &experiment, directory, warnings);
     }
     Ok(report)
 }
@@ -103,12 +104,13 @@ fn of_job(files: &[PathBuf], readers: &[Reader]) -> Result<Report, Failure> {
     })
 }
 
-pub fn run(args: &Args) -> Result<(), Failure> {
-    let warnings = &Warnings::new(output::warning);
-    let readers = || readers(&Plugins::discover(&Plugins::search_path(), warnings), warnings);
+pub fn run(args: &Args, plugins: impl Fn() -> Plugins, warnings: &Warnings) -> Result<(), Failure> {
+    let readers = || readers(&plugins(), warnings);
     let report = match &args.paths[..] {
         [path] if is_profile(path) => Report::of_profile(path, perfrig_host::overview(path)?)?,
-        [path] if !directory_of(path).is_file() => of_experiment(&directory_of(path), readers)?,
+        [path] if !directory_of(path).is_file() => {
+            of_experiment(&directory_of(path), readers, warnings)?
+        }
         files => of_job(files, &readers())?,
     };
     report.warnings.iter().for_each(|warning| output::warning(warning));

@@ -50,6 +50,8 @@ fn a_slurm_job_is_reported_from_its_merged_file_or_from_its_parts() {
     let memory = steps.map(|it| value(&it["figures"]["peak_task_memory"])).fold(0.0, f64::max);
     assert_near(peak(chart(&data, "Memory")), memory, 1e-3 * memory);
 
+    let mut running = sandbox.shell(r#""$PERFRIG" report "$0"/*.h5"#);
+    assert_has(&running.arg(data_file("slurm/unfinished/root")).expect(0).stdout, "is partial");
     let mut mixed = sandbox.shell(r#""$PERFRIG" report "$0"/[25]_*.h5"#);
     assert_has(&mixed.arg(data_file("slurm/real/root")).expect(2).stderr, "several jobs");
     sandbox.put("notes.txt", "no profile");
@@ -88,7 +90,9 @@ fn a_profile_gives_only_the_efficiencies_that_it_supports() {
     let sandbox = Sandbox::new();
     let marked = |marks: &[(&str, &str)]| {
         let mut profile = crate::made_profile::MadeProfile::new(2, 1);
-        let main = profile.call(None, "main", &[(1, 8.0), (1, 2.0)]);
+        let root = profile.call(None, "PARALLEL", &[(1, 0.0)]);
+        profile.region("PARALLEL").paradigm = "mpi".into();
+        let main = profile.call(Some(root), "main", &[(1, 8.0), (1, 2.0)]);
         profile.call(Some(main), "MPI_Init", &[(1, 5.0)]);
         profile.call(Some(main), "MPI_Wait", &[(1, 2.0), (1, 8.0)]);
         marks.iter().for_each(|(key, value)| profile.mark(&format!("perfrig::{key}"), value));

@@ -10,7 +10,13 @@ const NAME: &str = "</script><img src=x onerror=alert(1)>operator<<";
 
 fn chromium(sandbox: &Sandbox, flags: &str) -> Ran {
     let mut command = sandbox.command("chromium");
-    command.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
+    command.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-sync",
+    ]);
     command.args(["--disable-background-networking", "--disable-component-update"]);
     command.args(is_root().then_some("--no-sandbox")).arg("--user-data-dir=browser");
     command.args(flags.split(' ')).arg(sandbox.path("page.html")).expect(0)
@@ -20,11 +26,15 @@ fn chromium(sandbox: &Sandbox, flags: &str) -> Ran {
 fn used(sandbox: &Sandbox, input: &str, flags: &str) -> Value {
     let page = sandbox.perfrig("report --format html").arg(input).expect(0).stdout;
     let user = std::fs::read_to_string(checkout().join("tests/rigs/use-page.js")).unwrap();
-    sandbox.put("page.html", page.replacen("<style>", &format!("<script>{user}</script><style>"), 1));
+    sandbox
+        .put("page.html", page.replacen("<style>", &format!("<script>{user}</script><style>"), 1));
     let dom = chromium(sandbox, &format!("--window-size=500,900 {flags}--dump-dom")).stdout;
     let seen = dom.split_once(r#"<script id="seen" type="application/json">"#).unwrap().1;
     let seen: Value = serde_json::from_str(seen.split_once("</script>").unwrap().0).unwrap();
-    assert_eq!([&seen["errors"], &seen["loaded"], &seen["overflow"]], [&json!([]), &json!([]), &json!(0)]);
+    assert_eq!(
+        [&seen["errors"], &seen["loaded"], &seen["overflow"]],
+        [&json!([]), &json!([]), &json!(0)]
+    );
     seen
 }
 

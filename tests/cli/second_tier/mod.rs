@@ -1,5 +1,6 @@
 //! Tests that build perfrig again, or boot a kernel. `tests/run --full` runs them.
 
+mod browser;
 mod cluster;
 mod guest_calls;
 mod guest_counters;

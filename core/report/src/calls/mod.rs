@@ -36,7 +36,8 @@ impl Activity {
             || name.contains(" barrier");
         match region.paradigm.as_str() {
             _ if ["MPI_Init", "MPI_Init_thread", "MPI_Finalize"].contains(&name) => Self::Setup,
-            "mpi" => Self::Mpi,
+            // Older versions of Score-P put the whole program under this one.
+            "mpi" if name != "PARALLEL" => Self::Mpi,
             "pthread" if name.starts_with("pthread_") => Self::Waiting,
             "openmp" if waits => Self::Waiting,
             // Old files have no paradigms.

@@ -82,7 +82,13 @@ impl Report {
         let traces = timeline.traces.iter().filter(|it| Some(&it.step) == name.as_ref());
         let usage = Usage::of_step(traces);
         let is_mixed = main.is_some_and(|it| it.notes.iter().any(|note| note.contains("requeue")));
+        let recorded: BTreeSet<_> =
+            job.describe(&choice).map(|it| (&it.0.step, &it.0.name)).collect();
+        let is_empty = job.chosen_nodes(&choice).any(|node| {
+            node.step.parse::<u32>().is_ok() && !recorded.contains(&(&node.step, &node.name))
+        });
         let gaps = [
+            is_empty.then_some("A step has no rows for some of its nodes, as while it runs."),
             (!warnings.is_empty()).then_some("Some files or rows could not be read."),
             is_mixed.then_some("The files mix several runs of the job."),
         ];

@@ -146,7 +146,7 @@ pub fn notes(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
     let sysroot = experiment.settings.sysroot.as_path();
     let elsewhere = (sysroot != Path::new("/"))
         .then(|| format!("The node's /sys and /proc were read under {}.", sysroot.display()));
-    notes.into_iter().chain(elsewhere).collect()
+    experiment.notes.iter().cloned().chain(notes).chain(elsewhere).collect()
 }
 
 impl Program {
