@@ -21,18 +21,14 @@ pub fn try_new_plugins(perfrig: &Path) {
     ] {
         let told = sandbox.command(perfrig).args(["plugins", "new", role, name]).expect(0).stderr;
         let steps: Vec<_> = told.lines().filter_map(|line| line.strip_prefix("    ")).collect();
-        // One directory for all three, so that the SDK's dependencies are built once.
+        // One directory and one profile for all three, so that the SDK's dependencies are built once.
         let script = format!("set -ex\nln -s ../target {name}/target\n{}", steps.join("\n"));
+        let script = script.replace("cargo test", "cargo test --release");
         let mut shell = sandbox
             .shell(&format!("mkdir -p target; {script}; cargo fmt --check -p {name}-plugin"));
         shell.env("PATH", &path).env("HOME", std::env::var_os("HOME").unwrap());
         shell.envs(std::env::vars().filter(|(name, _)| is_for_cargo(name)));
-        // The same as the profile for tests, which also saves building them twice.
-        for (key, value) in [("OPT_LEVEL", "0"), ("DEBUG", "0")] {
-            shell
-                .env(format!("CARGO_PROFILE_RELEASE_{key}"), value)
-                .env(format!("CARGO_PROFILE_DEV_{key}"), value);
-        }
+        shell.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
         let ran = shell.expect(0);
         assert_has(&ran.stdout, "2 passed");
         assert_has(&ran.stderr, shown);
