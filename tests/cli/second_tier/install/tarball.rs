@@ -47,6 +47,7 @@ fn commands(user: &User) -> Vec<String> {
 fn it_measures_and_has_its_parts() {
     let Some(user) = installed() else { return };
     user.measures_call_paths("$OPT/tools/bin");
+    crate::authors::try_examples(&user.0.path("opt/tools/bin/perfrig"));
     if cfg!(feature = "static-hdf5") {
         user.finds_hdf5_built_into("$OPT/tools/bin/perfrig");
     }
