@@ -25,7 +25,7 @@ fn nothing_is_overwritten() {
     let ran = sandbox.perfrig("run -o out -- touch started").expect(125);
     assert_has(&ran.stderr, "out already holds 'experiment.json'");
     assert_eq!(sandbox.read_json("out/experiment.json"), before);
-    assert_eq!((sandbox.list("."), sandbox.list("out").len()), (vec!["out".into()], 5));
+    assert_eq!((sandbox.list("."), sandbox.list("out").len()), (vec!["out".into()], 6));
 }
 
 #[test]

@@ -97,6 +97,7 @@ fn a_gpu_is_idle_only_if_it_was_asked_for() {
             gpu["breakdowns"] =
                 json!([{"name": "GPU kernels", "columns": [time], "items": [item, item]}]);
             push(&mut rank["outcomes"], gpu);
+            rank["outcomes"][0]["series"][0]["columns"][0]["value"] = json!(1);
             if is_allocated {
                 push(
                     &mut rank["outcomes"][0]["metrics"],
@@ -106,7 +107,9 @@ fn a_gpu_is_idle_only_if_it_was_asked_for() {
         })
     };
     assert_unknown(&with_gpu(0.0, false), "idle_gpu", "no GPU");
-    assert_fine(&with_gpu(85.0, true), &["idle_gpu"]);
+    let busy = with_gpu(85.0, true);
+    assert_fine(&busy, &["idle_gpu"]);
+    assert_unknown(&busy, "idle_cores", "the work is on the GPUs");
     assert_has(&finding(&with_gpu(3.0, true), "idle_gpu"), "GPU0 of n0 for 3.0% of the time");
     let text = sandbox.perfrig("report out").expect(0).stdout;
     assert_has(&text, "GPU0               busy 3 %");

@@ -42,8 +42,7 @@ pub fn idle(evidence: &Evidence) -> Judgement {
         return Ok(None);
     }
     let is_allocated = usage.nodes.iter().any(|node| node.allocated_cpus.is_some());
-    let works_on_gpu = usage.tasks().any(|task| task.gpu_percent.is_some_and(|it| it > 50.0));
-    if works_on_gpu {
+    if usage.nodes.iter().any(super::gpu::is_at_work) {
         return Err("the work is on the GPUs, for which the CPUs may wait".into());
     }
     let text = format!(

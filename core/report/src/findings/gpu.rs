@@ -25,6 +25,11 @@ fn uses(node: &Node) -> Vec<(String, f64)> {
     Vec::from_iter(own.or(busiest).map(|it| (format!("the job's GPUs on {}", node.name), it)))
 }
 
+/// Whether some GPU that the job was given or uses is far from idle.
+pub fn is_at_work(node: &Node) -> bool {
+    uses(node).iter().any(|it| it.1 >= 2.0 * LEAST_PERCENT)
+}
+
 pub fn idle(evidence: &Evidence) -> Judgement {
     let all: Vec<_> = evidence.usage()?.nodes.iter().flat_map(uses).collect();
     let idlest = all.iter().min_by(|a, b| a.1.total_cmp(&b.1));
