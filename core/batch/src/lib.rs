@@ -7,6 +7,7 @@ mod placement;
 mod rank;
 pub mod slurm;
 mod syntax;
+mod task;
 
 pub use flavour::is_launcher;
 pub use launch::{Launch, LaunchError, Prepared};

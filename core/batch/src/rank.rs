@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::hydra::Proxy;
-use crate::slurm;
+use crate::{slurm, task};
 
 /// For the rank and the number of ranks. A launcher's own come before Slurm's, which it inherits.
 const VARIABLES: [(&str, &[&str]); 5] = [
@@ -36,10 +36,12 @@ impl RankInJob {
 
     /// False in a batch script and in an interactive shell, which only inherit a rank's variables.
     pub fn was_launched(&self) -> bool {
-        let is_shell = variable("SLURM_PTY_PORT").is_some();
         match self.variable {
-            "SLURM_PROCID" => slurm::step_number().is_some() && !is_shell,
-            "PMI_RANK" => !is_shell || Proxy::above().is_some(),
+            "SLURM_PROCID" => slurm::step_number().is_some() && !task::is_interactive_shell(),
+            "PMI_RANK" => {
+                !(task::is_interactive_shell() || task::is_batch_script())
+                    || Proxy::above().is_some()
+            }
             _ => true,
         }
     }
