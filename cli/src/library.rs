@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use perfrig_experiment::PASSES_DIRECTORY;
+use perfrig_experiment::{PASSES_DIRECTORY, Status};
 use perfrig_host::{Plugins, Warnings};
 use perfrig_profile::PROFILE_FILE;
 use perfrig_sdk::PassSummary;
@@ -90,10 +90,19 @@ pub struct Experiment {
 }
 
 impl Experiment {
-    /// Reads a directory. Like `perfrig report`, it completes one whose measurement was killed.
+    /// Reads a directory. Like `perfrig report`, it completes one whose measurement was killed, and
+    /// then has a warning. One that is still being measured is an error.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, Error> {
-        let recorded = perfrig_host::open(directory.as_ref()).map_err(Failure::from)?;
-        Ok(Self::new(directory.as_ref().into(), &recorded, recorded.all_warnings()))
+        let directory = directory.as_ref();
+        let recorded = perfrig_host::open(directory).map_err(Failure::from)?;
+        let mut warnings = recorded.all_warnings();
+        if recorded.status == Status::Running {
+            let name = directory.display();
+            return Err(Error(format!("{name} is still being measured; wait for its end")));
+        } else if recorded.status == Status::Recovered {
+            warnings.push("perfrig was killed, so the figures may cover only a part".into());
+        }
+        Ok(Self::new(directory.into(), &recorded, warnings))
     }
 
     fn new(

@@ -37,3 +37,22 @@ fn an_opened_experiment_has_the_numbers_of_its_report() {
     assert_eq!(pass.wall_seconds, value(&report["program"]["wall_time"]));
     assert_near(pass.values["Tasks.CPUTime"], value(&report["program"]["cpu_time"]), 1e-6);
 }
+
+#[test]
+fn the_built_in_plugins_pass_the_checks_that_authors_are_given() {
+    use perfrig::sdk::testkit::{Step, check_endpoint};
+    use perfrig::sdk::wire::abi::{BuiltIn, inventory};
+
+    let (mut checks, mut failures) = (0, Vec::new());
+    for BuiltIn(connect) in inventory::iter::<BuiltIn> {
+        let name = perfrig::sdk::wire::Connection::new(connect()).describe().unwrap().name;
+        check_endpoint(&|| connect(), &[], &mut |step| {
+            if let Step::Found(finding) = step {
+                eprintln!("{name}: {finding}");
+                checks += 1;
+                failures.extend(finding.is_failure().then(|| format!("{name}: {finding}")));
+            }
+        });
+    }
+    assert!(checks > 40 && failures.is_empty(), "{checks} checks: {failures:#?}");
+}

@@ -147,3 +147,31 @@ fn a_rank_that_cannot_use_the_directory_still_runs() {
     let ran = step(&sandbox, 2, r#""$PERFRIG" run -o none -- ./missing"#);
     assert!(ran.iter().all(|it| it.status == Some(127)) && !sandbox.path("none").exists());
 }
+
+#[test]
+fn in_a_job_script_the_ranks_take_the_next_directory_together() {
+    let sandbox = Sandbox::new();
+    let run = r#""$PERFRIG" run -q --in-job -o out -- true"#;
+    sandbox.shell(run).env("SLURM_JOB_ID", "6").expect(0);
+    assert!(step(&sandbox, 3, &format!("{run}; {run}")).iter().all(|it| it.status == Some(0)));
+    assert_eq!(sandbox.list(""), ["out", "out.2", "out.3"]);
+    for name in ["out.2", "out.3"] {
+        let experiment = sandbox.read_json(&format!("{name}/experiment.json"));
+        assert_eq!(experiment["passes"][0]["ranks"].as_array().unwrap().len(), 3);
+        assert_eq!(std::fs::read(sandbox.path(&format!("{name}/job.id"))).unwrap(), b"7\n");
+    }
+}
+
+#[test]
+fn variables_that_are_left_over_from_an_outer_step_do_not_count() {
+    let sandbox = Sandbox::new();
+    let run = r#"SLURM_PTY_PORT=1 SLURM_TASK_PID=$$ "$PERFRIG" run -q"#;
+    let ran = step(&sandbox, 2, &format!("exec </dev/null; {run} -o step -- true; exit"));
+    assert!(ran.iter().all(|it| it.status == Some(0)));
+    assert_eq!(sandbox.read_json("step/experiment.json")["passes"][0]["ranks"][1]["rank"], 1);
+
+    sandbox.put("slurm_script", format!("{run} -o batch -- true; exit"));
+    task(&sandbox, (0, 2), "sh ./slurm_script </dev/null").expect(0);
+    let batch = sandbox.read_json("batch/experiment.json");
+    assert!(batch["status"] == "complete" && batch["job"]["step"] != "0", "{batch}");
+}

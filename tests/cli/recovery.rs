@@ -54,6 +54,36 @@ fn the_program_runs_on_and_report_recovers() {
 }
 
 #[test]
+fn reports_at_the_same_time_complete_it_once() {
+    let sandbox = Sandbox::with_probe();
+    let (mut perfrig, program) = running(&sandbox);
+    let early = perfrig::Experiment::open(sandbox.path("out")).unwrap_err();
+    assert_has(&early.to_string(), "still being measured");
+    perfrig.kill().and_then(|()| perfrig.wait()).unwrap();
+    kill_process(program, Signal::KILL).unwrap();
+    // As a report leaves it that was killed in its turn.
+    let dead = sandbox.read_json("out/experiment.json")["owner"].to_string();
+    std::os::unix::fs::symlink(dead, sandbox.path("out/journal/turn-1")).unwrap();
+
+    if !have("strace") || !sandbox.shell("strace -o calls true").status().unwrap().success() {
+        return skip("strace cannot trace here");
+    }
+    // The first is held up as it begins to write, for long enough that the second could finish.
+    let held_up = "strace -o calls -e inject=/^mkdir:delay_enter=1500000:when=1";
+    let report = r#""$PERFRIG" report out"#;
+    let ran = sandbox
+        .shell(&format!("{held_up} {report} >a & sleep 0.3; {report} >b; wait $!"))
+        .expect(0);
+    assert_eq!(fs::read(sandbox.path("a")).unwrap(), fs::read(sandbox.path("b")).unwrap());
+    assert!(!ran.stderr.contains("cannot"), "{}", ran.stderr);
+    let late = perfrig::Experiment::open(sandbox.path("out")).unwrap();
+    assert_has(&late.warnings().join("\n"), "perfrig was killed");
+    assert!(
+        !late.warnings().join("\n").contains("cannot") && !sandbox.path("out/journal").exists()
+    );
+}
+
+#[test]
 fn a_journal_that_is_not_all_understood_is_read_on_and_kept() {
     let sandbox = Sandbox::with_probe();
     let (mut perfrig, program) = running(&sandbox);

@@ -1,9 +1,10 @@
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args as _, FromArgMatches};
-use perfrig_host::{Assignment, Error, Peer, Plugins, Request, Warnings};
+use perfrig_host::{Assignment, Error, Peer, Places, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
+use perfrig_jobs::results;
 use perfrig_sdk::OsText;
 
 use super::report::conclude;
@@ -107,7 +108,7 @@ impl Args {
         let parsed = command.try_get_matches_from(words).and_then(|it| Self::from_arg_matches(&it));
         let args =
             parsed.map_err(|error| usage(error.to_string().lines().next().unwrap_or_default()))?;
-        match args.dry_run || args.queue.is_wanted() {
+        match args.dry_run || args.queue.in_job || args.queue.is_wanted() {
             true => {
                 Err(usage("--dry-run and the queue's flags are for the command; leave them out"))
             }
@@ -151,7 +152,7 @@ impl Args {
             command,
             strategy,
             settings,
-            output: self.queue.place(self.output.clone())?,
+            output: self.output.clone(),
             reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
             inform: if self.quiet { |_| {} } else { output::error },
             helper: helper(),
@@ -165,7 +166,7 @@ pub fn run(
     plugins: &Plugins,
     warnings: &Warnings,
 ) -> Result<u8, Failure> {
-    let request = args.request((flags, this_perfrig()), plugins, warnings)?;
+    let mut request = args.request((flags, this_perfrig()), plugins, warnings)?;
     if args.queue.is_wanted() {
         return args.queue.prepare(request, plugins, warnings).map(|()| 0);
     }
@@ -174,12 +175,23 @@ pub fn run(
         return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);
     }
 
+    let in_job = args.output.as_deref().filter(|_| args.queue.in_job);
     let Some(peer) = (!args.alone).then(|| Peer::of_this_process(warnings)).flatten() else {
+        if let Some(directory) = in_job {
+            let claimed = results::claim(directory);
+            request.output =
+                Some(claimed.map_err(|it| Failure { message: it.to_string(), status: 125 })?);
+        }
         let measured = measure(plugins, &request, warnings).map_err(failure)?;
         conclude(&measured, plugins, warnings, args.quiet);
         return Ok(measured.status);
     };
-    let part = peer.measure(plugins, &request, warnings).map_err(failure)?;
+    let name = |number| results::place(in_job.unwrap_or(Path::new("")), number);
+    let taken = |place: &Path| {
+        results::mark(place).err().and_then(|error| warnings.warn(&error.to_string()));
+    };
+    let places = in_job.map(|_| Places { name: &name, taken: &taken });
+    let part = peer.measure(plugins, &request, places, warnings).map_err(failure)?;
     part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
     Ok(perfrig_host::end_as(part.exit))
 }

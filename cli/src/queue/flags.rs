@@ -61,7 +61,7 @@ pub struct Queue {
 
     /// For job scripts: if DIR is taken, use DIR.2 and so on; in a job array, DIR/task-N
     #[arg(long, requires = "output")]
-    pub(super) in_job: bool,
+    pub in_job: bool,
 
     /// The whole command line, from which the job's is made.
     #[arg(skip)]

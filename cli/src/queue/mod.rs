@@ -58,16 +58,6 @@ fn words_of(request: &Request) -> Vec<OsString> {
 }
 
 impl Queue {
-    /// The directory that a measurement inside a job is to use.
-    pub fn place(&self, output: Option<PathBuf>) -> Result<Option<PathBuf>, Failure> {
-        match output {
-            Some(directory) if self.in_job => results::claim(&directory)
-                .map(Some)
-                .map_err(|error| Failure { message: error.to_string(), status: 125 }),
-            output => Ok(output),
-        }
-    }
-
     /// A request without a command gets that of the own script.
     fn source(
         &self,

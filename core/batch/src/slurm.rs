@@ -10,6 +10,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::hydra::Proxy;
 use crate::rank::variable;
+use crate::task;
 
 /// Slurm's own steps, such as the interactive one, are numbered from here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
@@ -18,7 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// `None` outside a step that `srun` started.
 pub(crate) fn step_number() -> Option<u32> {
-    variable("SLURM_STEP_ID")?.parse().ok().filter(|step| *step < FIRST_SPECIAL_STEP)
+    let step = variable("SLURM_STEP_ID")?.parse().ok();
+    step.filter(|step| *step < FIRST_SPECIAL_STEP && !task::is_batch_script())
 }
 
 pub fn this_job() -> Option<Job> {
@@ -87,24 +89,30 @@ pub fn cluster() -> Result<String, String> {
     ask("scontrol", &["show", "config"])?.lines().find_map(name).ok_or("it names no cluster".into())
 }
 
-/// True only if the job's own cluster says that its step is over. Ask only about one's own jobs,
-/// since those of others may be hidden.
-pub fn step_has_ended(job: &Job) -> bool {
-    let Some(step) = &job.step else { return false };
-    if cluster().as_ref() != Ok(&job.cluster) {
-        return false;
-    }
+/// `None` unless the job's own cluster can say. Ask only about one's own jobs, since those of
+/// others may be hidden.
+pub fn step_has_ended(job: &Job) -> Option<bool> {
+    let step = job.step.as_ref()?;
+    cluster().ok().filter(|name| *name == job.cluster)?;
     let id = job.id.to_string();
-    let listed = |more: &[&str], is_it: &dyn Fn(&str) -> bool| match ask(
+    let listed = |more: &[&str]| match ask(
         "squeue",
         &[&["--noheader", "--all", "--jobs", &id], more].concat(),
     ) {
-        Ok(lines) => lines.lines().any(|line| is_it(line.trim())),
-        Err(complaint) => !complaint.contains("Invalid job id"),
+        Ok(lines) => Some(lines),
+        Err(complaint) => complaint.contains("Invalid job id").then(String::new),
     };
-    // A pending job has been requeued.
-    let runs = |line: &str| line.split_once(' ').is_some_and(|it| it.0 == id && it.1 != "PENDING");
-    let is_step = |line: &str| line.rsplit_once('.').is_some_and(|it| it.1 == step);
-    !listed(&["--format", "%A %T"], &runs)
-        || (step != "batch" && !listed(&["--steps", "--format", "%i"], &is_step))
+    let jobs = listed(&["--format", "%A %T"])?;
+    let state = jobs.lines().find_map(|line| line.trim().strip_prefix(&id)?.strip_prefix(' '));
+    let is_step = |line: &str| line.trim().rsplit_once('.').is_some_and(|it| it.1 == step);
+    match state {
+        // A pending job has been requeued.
+        None | Some("PENDING") => Some(true),
+        _ if step != "batch" && !listed(&["--steps", "--format", "%i"])?.lines().any(is_step) => {
+            Some(true)
+        }
+        Some("RUNNING" | "SUSPENDED" | "STOPPED") => Some(false),
+        // A node that hangs can keep it completing for hours.
+        Some(_) => None,
+    }
 }

@@ -20,7 +20,8 @@ pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_dir
 pub use error::Error;
 pub use launch::end_as;
 pub use measure::{
-    Measured, Part, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer, measure,
+    Measured, Part, Places, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer,
+    measure,
 };
 pub use plugins::{Installed, Plugins, check_library};
 pub use store::{Peer, check_output, has_journals, open, overview};

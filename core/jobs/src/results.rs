@@ -59,21 +59,33 @@ pub(crate) fn own_task() -> Option<u32> {
     std::env::var("SLURM_ARRAY_TASK_ID").ok()?.parse().ok()
 }
 
-/// Takes `directory`, or in an array its `task-N`. If that is taken, `.2`, `.3` and so on is added.
-pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
-    let first = of_task(directory, own_task());
+fn own_id() -> String {
     let id = std::env::var("SLURM_ARRAY_JOB_ID").or_else(|_| std::env::var("SLURM_JOB_ID"));
-    let id = id.unwrap_or_default();
+    id.unwrap_or_default()
+}
+
+/// `directory`, or in an array its `task-N`; from the second on with `.2`, `.3` and so on.
+pub fn place(directory: &Path, number: u32) -> PathBuf {
+    with_suffix(&of_task(directory, own_task()), '.', number)
+}
+
+/// Says that this job has a [`place`] on which its ranks have agreed.
+pub fn mark(place: &Path) -> Result<(), Error> {
+    fs::write(place.join(CLAIM_FILE), own_id() + "\n").map_err(Error::write(place))
+}
+
+/// Takes the first [`place`] that is free.
+pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
     let take = |path: &Path| -> io::Result<()> {
         if path.join(EXPERIMENT_FILE).exists() {
             return Err(ErrorKind::AlreadyExists.into());
         }
         fs::create_dir_all(path)?;
-        writeln!(File::create_new(path.join(CLAIM_FILE))?, "{id}")
+        writeln!(File::create_new(path.join(CLAIM_FILE))?, "{}", own_id())
     };
     let mut number = 1;
     loop {
-        let path = with_suffix(&first, '.', number);
+        let path = place(directory, number);
         match take(&path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
             taken => return taken.map_err(Error::write(&path)).map(|()| path),

@@ -10,6 +10,10 @@ use crate::state::{Standing, State};
 const COLUMNS: &str =
     "ArrayJobID:|,ArrayTaskID:|,State:|,exit_code:|,SubmitTime:|,RestartCnt:|,Reason:|,Name:";
 
+/// A job that is submitted from within another would take these for its own.
+const OF_THE_CALLING_JOB: [&str; 4] =
+    ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_COUNT", "SLURM_RESTART_COUNT"];
+
 /// A job, or one task of an array, as the controller has it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
@@ -113,7 +117,7 @@ pub fn cancel(cluster: Option<&str>, id: u64) -> Result<(), Error> {
 /// `unset` are variables that would overrule the script's `#SBATCH` lines.
 pub fn submit(script: &Path, unset: &[&str]) -> Result<(u64, Option<String>), Error> {
     let mut sbatch = Command::new("sbatch");
-    for name in unset {
+    for name in unset.iter().chain(&OF_THE_CALLING_JOB) {
         sbatch.env_remove(name);
     }
     sbatch.arg("--parsable").arg(script).stdin(Stdio::null()).stderr(Stdio::inherit());

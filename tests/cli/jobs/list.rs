@@ -120,6 +120,14 @@ fn a_script_that_is_submitted_by_hand_lists_itself() {
 }
 
 #[test]
+fn a_job_is_no_task_of_the_array_that_submitted_it() {
+    let site = Site::new();
+    let mut submit = site.perfrig("run --submit -- true");
+    submit.env("SLURM_ARRAY_JOB_ID", "9").env("SLURM_ARRAY_TASK_ID", "3").expect(0);
+    assert!(!site.text("slurm/ids/1/environment").contains("SLURM_ARRAY"));
+}
+
+#[test]
 fn the_list_survives_crowds_and_kills() {
     let site = Site::new();
     let crowd = r#"for n in 1 2 3 4 5 6; do "$PERFRIG" run --submit -- true & "$PERFRIG" jobs & done; wait"#;

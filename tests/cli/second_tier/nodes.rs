@@ -116,6 +116,9 @@ fn jobs_that_end_badly(cluster: &Cluster, timed_out: &str) {
     let lost_rank = start_sleeping(cluster, "lost-rank", "srun RUN", "-");
     let lost_node = start_sleeping(cluster, "lost-node", "srun RUN", "-");
     assert_eq!(report_from_afar(cluster, "killed").json()["status"], "running");
+    // Silence is no ending while Slurm says that the step goes on.
+    cluster.shell("cp -r killed silent; touch -d '1 hour ago' silent/*.json silent/journal/*", 0);
+    assert_eq!(report_from_afar(cluster, "silent").json()["status"], "running");
     cluster.shell(&format!("kill -9 $(cat lost-rank.1); scancel {killed} {lost_rank}"), 0);
     await_end(cluster, &[&killed, &lost_rank, timed_out]);
     cluster.shell("kill -9 $(cat lost-node.2 lost-node.3)", 0);

@@ -16,7 +16,7 @@ use perfrig_sdk::{Next, OsText, Pass};
 
 use self::counsel::{Counsel, announce};
 pub use self::dry_run::{PlannedPass, dry_run, first_answer};
-pub use self::peers::Part;
+pub use self::peers::{Part, Places};
 use crate::pass::Runner;
 use crate::process::{Signals, StdinMark};
 use crate::record::Recorder;

@@ -1,6 +1,7 @@
 //! A measurement in which the launcher starts perfrig, as in `srun perfrig run -- ./app`. Each
 //! rank records itself, and the last to finish merges.
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use perfrig_batch::RankInJob;
@@ -27,6 +28,14 @@ pub struct Part {
     pub measured: Option<Measured>,
 }
 
+/// Directories of which the ranks take the first that is free, in place of the request's.
+pub struct Places<'a> {
+    /// From 1.
+    pub name: &'a dyn Fn(u32) -> PathBuf,
+    /// Called by the rank that came first.
+    pub taken: &'a dyn Fn(&Path),
+}
+
 impl Peer {
     /// `None` unless a launcher has started this process as one of several.
     pub fn of_this_process(warnings: &Warnings) -> Option<Self> {
@@ -48,9 +57,10 @@ impl Peer {
         &self,
         plugins: &Plugins,
         request: &Request,
+        places: Option<Places>,
         warnings: &Warnings,
     ) -> Result<Part, Error> {
-        match self.take_part(plugins, request, warnings) {
+        match self.take_part(plugins, request, places, warnings) {
             Err(
                 error @ (Error::Unshared { .. }
                 | Error::Unwritable { .. }
@@ -65,6 +75,7 @@ impl Peer {
         &self,
         plugins: &Plugins,
         request: &Request,
+        places: Option<Places>,
         warnings: &Warnings,
     ) -> Result<Part, Error> {
         let mut setup = Setup::new(request)?;
@@ -85,13 +96,15 @@ impl Peer {
         let next = next.unwrap_or_else(|| Next::run(setup.settings.base.clone()));
         let plan = self.only_pass(&next, &request.strategy)?;
 
-        let Joined { directory, is_founder } = match &request.output {
-            Some(path) => self.join(path)?,
-            None => self.join_numbered(&default_name(&setup, &request.strategy))?,
+        let Joined { directory, is_founder } = match (&places, &request.output) {
+            (Some(places), _) => self.join_first(places.name)?,
+            (None, Some(path)) => self.join(path)?,
+            (None, None) => self.join_numbered(&default_name(&setup, &request.strategy))?,
         };
         let joined = Instant::now();
         let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
         if is_founder {
+            places.inspect(|places| (places.taken)(&measurement.directory.path));
             announce(&next, warnings, request.inform);
             measurement.experiment.warnings = warnings.all();
             // The last rank writes them again.

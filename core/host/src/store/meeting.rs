@@ -37,9 +37,13 @@ impl Peer {
 
     /// Joins them in the first of `name`, `name_2` and so on that is free or theirs.
     pub(crate) fn join_numbered(&self, name: &str) -> Result<Joined, Error> {
+        self.join_first(&|number| numbered(name, number))
+    }
+
+    pub(crate) fn join_first(&self, name: &dyn Fn(u32) -> PathBuf) -> Result<Joined, Error> {
         let mut number = 1;
         loop {
-            let path = numbered(name, number);
+            let path = name(number);
             match self.join(&path) {
                 Err(Error::Occupied { .. }) => number += 1,
                 Err(_) if path.is_file() => number += 1,

@@ -7,6 +7,7 @@ mod profile;
 mod publish;
 mod recover;
 mod timeline;
+mod turn;
 mod writers;
 
 pub use directory::{Directory, check_output, release_reserve};

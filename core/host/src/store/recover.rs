@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use perfrig_experiment::{CounterGroup, Experiment, Status};
 
+use super::turn::Turn;
 use super::writers::Writers;
 use super::{Directory, await_calls, gather, name_gaps, publish};
 use crate::Error;
@@ -23,7 +24,7 @@ pub fn has_journals(path: &Path) -> bool {
 pub fn open(path: &Path) -> Result<Experiment, Error> {
     let directory = Directory::existing(path);
     let mut experiment = Experiment::read(path)?;
-    let mut keep_journals = false;
+    let (found, mut keep_journals) = ((experiment.status, experiment.unwritten.clone()), false);
     if experiment.status == Status::Running {
         let Some((gathered, writers)) = gather_all(&directory, &mut experiment)? else {
             return open(path);
@@ -48,6 +49,12 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
         return Ok(experiment);
     } else if experiment.passes.len() > 1 {
         experiment.counters = counters_of_all_passes(&directory, &experiment)?;
+    }
+    let _turn = Turn::take(&directory);
+    // Another may have done it meanwhile, and taken the journals away.
+    let now = Experiment::read(path)?;
+    if (now.status, &now.unwritten) != (found.0, &found.1) {
+        return Ok(now);
     }
     publish(&directory, &mut experiment);
     if experiment.unwritten.is_empty() && !keep_journals {

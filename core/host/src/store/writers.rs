@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use perfrig_batch::slurm;
 use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Owner};
@@ -22,6 +22,16 @@ fn pid_space() -> Option<String> {
 pub fn this_process() -> Option<Owner> {
     let pid = std::process::id();
     Some(Owner { pid_space: pid_space()?, pid, start_ticks: Stat::of(pid)?.start_ticks })
+}
+
+/// `None` if it is not of this node.
+pub(super) fn is_running(process: &Owner) -> Option<bool> {
+    let is_it = |it: Stat| it.start_ticks == process.start_ticks && it.state != 'Z';
+    (process.pid_space == pid_space()?).then(|| Stat::of(process.pid).is_some_and(is_it))
+}
+
+pub(super) fn is_recent(time: SystemTime) -> bool {
+    !time.elapsed().is_ok_and(|age| age > SILENCE)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,22 +55,23 @@ impl Writers {
                 all_dead = false;
                 continue;
             }
-            match Stat::of(owner.pid) {
-                Some(it) if it.start_ticks == owner.start_ticks && it.state != 'Z' => {
-                    return Self::Alive;
-                }
-                seen => all_dead &= sees_all || seen.is_some(),
+            if is_running(owner) == Some(true) {
+                return Self::Alive;
             }
+            all_dead &= sees_all || Stat::of(owner.pid).is_some();
         }
-        if all_dead || (mine && experiment.job.as_ref().is_some_and(slurm::step_has_ended)) {
+        if all_dead {
             return Self::Dead;
+        }
+        match experiment.job.as_ref().filter(|_| mine).and_then(slurm::step_has_ended) {
+            Some(true) => return Self::Dead,
+            // A long merge is silent, and so is a suspended job.
+            Some(false) => return Self::Alive,
+            None => {}
         }
         let files =
             directory.list_journals(None).into_iter().chain([directory.path.join(EXPERIMENT_FILE)]);
         let latest = files.filter_map(|path| path.metadata().ok()?.modified().ok()).max();
-        match latest.and_then(|time| time.elapsed().ok()) {
-            Some(age) if age > SILENCE => Self::Silent,
-            _ => Self::Alive,
-        }
+        if latest.is_none_or(is_recent) { Self::Alive } else { Self::Silent }
     }
 }

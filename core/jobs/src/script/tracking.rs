@@ -53,7 +53,7 @@ impl Tracking {
 
     pub(super) fn find(script: &str) -> Option<Self> {
         let start = script.find(&format!("\n{FUNCTION}() "))?;
-        let rest = &script[start..start + script[start..].find("\"$1\"")?];
+        let rest = &script[start..start + script[start..].find("\"$1\" || :; return")?];
         let command = shell::outline(rest).ok()?.commands.into_iter().next()?;
         let words = shlex::split(&rest[command.words.first()?.start..command.end])?;
         let [_, _, _, key, strategy, list, directory] = <[String; 7]>::try_from(words).ok()?;
@@ -72,7 +72,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn a_script_says_what_it_was_made_with(path in r#"/[a é'"$\\\n;#`]{0,8}"#) {
+        fn a_script_says_what_it_was_made_with(path in r#"/([a é'"$\\\n;#`]|"\$1"){0,8}"#) {
             let tracking = Tracking::new(path.clone().into(), "s".into(), path.clone().into());
             let script = format!("#!/bin/sh\n{}", tracking.lines(path.as_ref()).unwrap());
             prop_assert_eq!(Tracking::find(&script), Some(tracking));
