@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use perfrig_experiment::Experiment;
+use perfrig_experiment::{Experiment, REPRODUCE_FILE};
 
 use crate::format::{printable, shell_word};
 
@@ -15,6 +15,8 @@ pub struct Commands {
     input: String,
     /// The flags and the program of a run like this one.
     repeat: Option<String>,
+    /// The script that repeats it with every setting, from any directory.
+    script: Option<String>,
     pub has_profile: bool,
 }
 
@@ -42,8 +44,18 @@ impl Commands {
         let threads = plan.threads.map(|count| format!("-t {count} "));
         let command = words(experiment.command.iter().map(|word| word.as_os_str()));
         let command = if command.len() > LONGEST_COMMAND { "PROGRAM ARGS..." } else { &command };
-        let flags: String = processes.into_iter().chain(threads).collect();
-        Self { repeat: Some(format!("{flags}-- {command}")), ..Self::of_files([directory]) }
+        let launcher: Vec<_> =
+            experiment.settings.launcher.iter().map(|it| it.as_os_str()).collect();
+        let launcher = Some(launcher.join(OsStr::new(" ")))
+            .filter(|it| !it.is_empty() && processes.is_some())
+            .map(|it| format!("--launcher {} ", words([it.as_os_str()])));
+        let flags: String = [processes, threads, launcher].into_iter().flatten().collect();
+        let script = Some(directory.join(REPRODUCE_FILE)).filter(|it| it.exists());
+        Self {
+            repeat: Some(format!("{flags}-- {command}")),
+            script: script.map(|it| Self::of_files([it.as_path()]).input),
+            ..Self::of_files([directory])
+        }
     }
 
     pub fn on_input(&self, command: &str) -> String {
@@ -61,6 +73,10 @@ impl Commands {
     pub fn run(&self, flags: &str) -> String {
         let rest = self.repeat.as_deref().unwrap_or("-- PROGRAM ARGS...");
         format!("perfrig run {}", format!("{flags} {rest}").trim_start())
+    }
+
+    pub fn again(&self) -> String {
+        self.script.clone().unwrap_or_else(|| self.run(""))
     }
 
     /// Shows the profile, or what it takes to get one.

@@ -149,8 +149,8 @@ fn libraries_are_named_from_their_own_debug_files_only() {
             tree.definitions.regions.iter().filter(|it| it.name.starts_with(&prefix)).count(),
             1
         );
-        assert_has(tree.says("caveats"), &format!("functions of {name}.so have no names"));
     }
+    assert_has(tree.says("caveats"), "for want of symbols or a debug file for bare.so, stale.so");
 }
 
 #[test]

@@ -6,7 +6,8 @@ use super::*;
 
 fn timed(sandbox: &Sandbox, name: &str, seconds: f64) {
     altered(sandbox, ("base", name), |it| {
-        it["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds)
+        it["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds);
+        set_runnable(it, 0.0);
     });
 }
 
@@ -38,7 +39,11 @@ fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
     altered(&sandbox, ("new", "failed"), |it| {
         it["passes"][0]["ranks"][0]["exit"] = json!({"code": 1})
     });
+    altered(&sandbox, ("new", "disturbed"), |it| set_runnable(it, 1.0));
+    let ran = sandbox.perfrig("compare disturbed old --fail-above 5% --fail-on cpu-time").expect(0);
+    assert_has(&ran.stdout, "In disturbed, other work or a quota took the CPUs");
     for (words, status, message) in [
+        ("disturbed old --fail-above 5%", 1, "use --fail-on cpu-time"),
         ("old new --fail-above 0.05", 2, "such as 5%"),
         ("old --fail-above 5%", 2, "two experiments"),
         ("old new --fail-above 5% --fail-on enrgy", 1, "no such row"),
@@ -79,9 +84,15 @@ fn a_sweep_gives_speed_up_and_efficiency() {
 #[test]
 fn the_function_that_changed_comes_first() {
     let sandbox = with_faults(r#""$PERFRIG" instrument cc"#);
-    sandbox.perfrig("run -o short -- ./faults team 0.01").expect(0);
-    sandbox.perfrig("run -o long -- ./faults team 0.5").expect(0);
+    for (name, share) in [("short", 0.01), ("long", 0.5)] {
+        sandbox.perfrig(&format!("run -o {name}.0 -- ./faults team {share}")).expect(0);
+        altered(&sandbox, (&format!("{name}.0"), name), |it| set_runnable(it, 0.0));
+    }
     let ran = sandbox.perfrig("compare short long --fail-above 50% --fail-on work").expect(3);
     assert_has(&ran.stdout, "Functions: own time\n  work ");
     assert_has(&ran.stdout, "long ran ./faults team 0.5");
+    assert_has(&sandbox.perfrig("compare long").expect(0).stdout, "Functions: own time\n  work ");
+
+    sandbox.perfrig("run -o less --exclude work -- ./faults team 0.01").expect(0);
+    assert_has(&sandbox.perfrig("compare short less").expect(0).stdout, "different filters");
 }

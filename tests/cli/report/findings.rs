@@ -16,6 +16,18 @@ fn measured(sandbox: &Sandbox, script: &str) -> Value {
     sandbox.report("out")
 }
 
+/// The report of `out` as it would be with this many threads ready to run in each rank.
+fn with_runnable(sandbox: &Sandbox, threads: f64) -> Value {
+    altered(sandbox, ("out", "copy"), |it| set_runnable(it, threads));
+    sandbox.report("copy")
+}
+
+/// Without the waits for a CPU that other tests cause.
+fn undisturbed(sandbox: &Sandbox, script: &str) -> Value {
+    measured(sandbox, script);
+    with_runnable(sandbox, 0.0)
+}
+
 /// The command that a finding suggests must work as it stands.
 fn follow(sandbox: &Sandbox, report: &Value, check: &str, start: &str) {
     let findings = report["findings"].as_array().unwrap();
@@ -38,7 +50,8 @@ fn a_sound_program_gets_no_finding() {
     assert!(!is_disturbed || value(&report["program"]["cores_used"]) < 0.85, "{report:#}");
     assert_unknown(&report, "idle_gpu", "no GPU");
     let text = std::fs::read_to_string(sandbox.path("text")).unwrap();
-    assert!(text.lines().last().unwrap().starts_with("Next: perfrig "), "{text}");
+    let next = if is_disturbed { "out/reproduce.sh" } else { "perfrig " };
+    assert!(text.lines().last().unwrap().starts_with(&format!("Next: {next}")), "{text}");
 }
 
 #[test]
@@ -68,6 +81,7 @@ fn crowding_is_told_from_other_work_on_the_same_cpu() {
         measured(&sandbox, "$ONE_CPU ./faults threads 2 & $ONE_CPU $RUN ./faults threads 1; wait");
     assert_has(&finding(&report, "contention"), "got no CPU");
     assert_fine(&report, &["crowded", "idle_cores"]);
+    follow(&sandbox, &report, "contention", "out/reproduce.sh");
 }
 
 #[test]
@@ -75,6 +89,14 @@ fn a_slow_reader_makes_an_io_phase_and_sleep_does_not() {
     let sandbox = with_faults("cc");
     let report = measured(&sandbox, "$RUN ./faults write | ./faults drain");
     assert_has(&finding(&report, "io"), "with its CPU mostly idle");
+    // So it is with a pipeline whose processes wait for a CPU in turn.
+    altered(&sandbox, ("out", "queued"), |it| {
+        set_runnable(it, 1.0);
+        let outcomes = it["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
+        let metrics = outcomes.iter_mut().filter_map(|it| it["metrics"].as_array_mut()).flatten();
+        metrics.filter(|it| it["name"] == "PeakThreads").for_each(|it| it["value"] = 50.into());
+    });
+    assert_unknown(&sandbox.report("queued"), "io", "for a CPU");
 
     let report = measured(&sandbox, "$RUN sleep 0.6");
     assert_has(&finding(&report, "idle_cores"), "mostly waits");
@@ -86,6 +108,11 @@ fn counting_tiny_calls_is_too_costly_to_trust() {
     let sandbox = with_faults(&format!("{INSTRUMENT} cc"));
     let report = measured(&sandbox, "$RUN --no-throttle ./faults tiny");
     assert_has(&finding(&report, "overhead"), "distorts the times");
+    altered(&sandbox, ("out", "stretched"), |it| {
+        it["passes"][0]["ranks"][0]["wall_seconds"] = 100.into();
+        set_runnable(it, 1.0);
+    });
+    assert_has(&finding(&sandbox.report("stretched"), "overhead"), "distorts the times");
     follow(
         &sandbox,
         &report,
@@ -113,22 +140,26 @@ fn assert_uneven(report: &Value, busiest: &str) {
 #[test]
 fn threads_with_unequal_work_are_an_imbalance() {
     let sandbox = with_faults(&format!("{INSTRUMENT} cc -fopenmp"));
-    assert_uneven(&measured(&sandbox, "$RUN -t 2 ./faults team 0.25"), "thread 0");
-    assert_fine(&measured(&sandbox, "$RUN -t 2 ./faults team 1"), &["imbalance"]);
+    assert_uneven(&undisturbed(&sandbox, "$RUN -t 2 ./faults team 0.25"), "thread 0");
+    assert_fine(&undisturbed(&sandbox, "$RUN -t 2 ./faults team 1"), &["imbalance"]);
 }
 
 #[test]
 fn waiting_for_a_rank_is_told_from_talking() {
     let Some(mpi) = installed_mpis().last() else { return };
     let sandbox = with_faults(&format!("{INSTRUMENT} mpicc.{mpi} -DWITH_MPI"));
-    let report = measured(&sandbox, "$RUN -n 2 ./faults team 0.25");
+    let report = undisturbed(&sandbox, "$RUN -n 2 ./faults team 0.25");
     assert_uneven(&report, "rank 0");
     assert_fine(&report, &["mpi"]);
 
-    let report = measured(&sandbox, "$RUN -n 2 ./faults talk");
-    assert_has(&finding(&report, "mpi"), "Most of it is in MPI_Allreduce");
+    let report = undisturbed(&sandbox, "$RUN -n 2 ./faults talk");
+    assert_has(&finding(&report, "mpi"), "largest parts of that are MPI_Allreduce");
     assert_fine(&report, &["imbalance"]);
     assert!(report["efficiency"]["communication"].as_f64().unwrap() < 0.5);
+
+    let crowded = with_runnable(&sandbox, 1000.0);
+    assert_unknown(&crowded, "mpi", "waited for CPUs");
+    assert_eq!(crowded["efficiency"], Value::Null);
 }
 
 #[test]

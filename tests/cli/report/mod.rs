@@ -52,6 +52,18 @@ pub fn altered(sandbox: &Sandbox, (from, to): (&str, &str), change: impl FnOnce(
     sandbox.put(&format!("{to}/experiment.json"), experiment);
 }
 
+/// Sets the mean number of threads that were ready to run in each rank. With 0, none has waited
+/// for a CPU, whatever else this machine was doing.
+fn set_runnable(experiment: &mut Value, threads: f64) {
+    for rank in experiment["passes"][0]["ranks"].as_array_mut().unwrap() {
+        let outcomes = rank["outcomes"].as_array_mut().unwrap();
+        let task = outcomes.iter_mut().find(|it| it["plugin"] == "task").unwrap();
+        let metrics = task["metrics"].as_array_mut().unwrap();
+        metrics.retain(|it| it["name"] != "RunnableThreads");
+        metrics.push(serde_json::json!({"name": "RunnableThreads", "value": threads}));
+    }
+}
+
 /// What the page's scripts draw from.
 #[track_caller]
 pub fn page_data(page: &str) -> Value {

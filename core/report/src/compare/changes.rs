@@ -38,6 +38,8 @@ pub struct Column {
     pub name: String,
     pub command: String,
     pub runs: usize,
+    #[serde(skip)]
+    pub is_stretched: bool,
 }
 
 /// Runs side by side. The first column is the baseline.
@@ -83,10 +85,11 @@ fn row(variants: &[(&str, &Variant)], key: &(Group, String)) -> Row {
 }
 
 impl Row {
-    /// The largest distance from the baseline, with 0 for what is absent.
+    /// The largest distance from the baseline, with 0 for what is absent. Of one column, its value.
     fn distance(&self) -> f64 {
         let mean = |cell: &Option<Cell>| cell.as_ref().map_or(0.0, |it| it.spread.mean);
-        self.cells.iter().map(|it| (mean(it) - mean(&self.cells[0])).abs()).fold(0.0, f64::max)
+        let base = if self.cells.len() > 1 { mean(&self.cells[0]) } else { 0.0 };
+        self.cells.iter().map(|it| (mean(it) - base).abs()).fold(0.0, f64::max)
     }
 }
 
@@ -108,6 +111,7 @@ impl Changes {
             name: (*name).into(),
             command: it.command.clone(),
             runs: it.runs,
+            is_stretched: it.is_stretched,
         };
         Self { label, columns: variants.iter().map(column).collect(), function_time, rows }
     }

@@ -16,6 +16,7 @@ use crate::format::{percent, quantity};
 
 const RESOURCES: [&str; 6] = ["Wall time", "CPU time", "Energy", "Peak memory", "Read", "Written"];
 const SHARED: &str = "other work ran there too";
+const STRETCHED: &str = "other work or a quota took the CPUs, which stretches all wall times";
 
 #[derive(Debug, thiserror::Error)]
 pub enum CompareError {
@@ -112,6 +113,15 @@ impl Comparison {
         {
             notes.push("Functions are compared only where all runs have whole profiles, all sampled or all instrumented.".into());
         }
+        let variants = || all.iter().flat_map(|it| &it.1);
+        if comparisons.iter().any(|it| it.function_time.is_some())
+            && variants().zip(variants().skip(1)).any(|(a, b)| !a.leaves_out_the_same(b))
+        {
+            notes.push("The runs have different filters: a function that is filtered out is not seen, and its time is its callers'.".into());
+        }
+        for (name, _) in all.iter().filter(|it| it.1.iter().any(|it| it.is_stretched)) {
+            notes.push(format!("In {name}, {STRETCHED}."));
+        }
         let (format, regressions) = (perfrig_experiment::FORMAT, Vec::new());
         Ok(Self { format, comparisons, scaling, notes, regressions, has_gaps })
     }
@@ -138,6 +148,15 @@ impl Comparison {
                 row.ok_or_else(|| refuse("no such row was measured; name one that the table has"))?;
             if row.caveats.iter().any(|it| it == SHARED || it.starts_with("throttled")) {
                 return Err(refuse(&row.caveats.join("; ")));
+            }
+            let is_wall_time = match row.group {
+                Group::Functions => changes.function_time == Some(runs::WALL_CLOCK),
+                group => group == Group::Resources && row.name == RESOURCES[0],
+            };
+            if is_wall_time && changes.columns.iter().any(|it| it.is_stretched) {
+                return Err(refuse(&format!(
+                    "{STRETCHED}; measure again, or use --fail-on cpu-time"
+                )));
             }
             let cells = row.cells.iter().map(Option::as_ref).collect::<Option<Vec<_>>>();
             let cells = cells.ok_or_else(|| refuse("not every experiment has measured it"))?;

@@ -9,8 +9,13 @@ use perfrig_sdk::{Kind, OsText, Pass, Scope};
 
 use super::{CompareError, Group};
 use crate::commands::words;
+use crate::findings::{SHORTEST_SECONDS, most_taken};
 use crate::report::gaps;
 use crate::summary::{Figure, Summary, scoped};
+use crate::usage::Usage;
+
+/// What the functions' times are in an instrumented program.
+pub const WALL_CLOCK: &str = "time";
 
 /// One side of a comparison: an experiment, or several that repeat one measurement.
 pub struct Input {
@@ -54,6 +59,8 @@ pub struct Variant {
     pub values: BTreeMap<(Group, String), Vec<Figure>>,
     /// What the functions' times are, if every run has a whole profile.
     pub clock: Option<&'static str>,
+    /// Whether other work took the CPUs in some run.
+    pub is_stretched: bool,
     /// That of its first run. One that is measured in another way has other times.
     plan: Pass,
 }
@@ -64,6 +71,11 @@ fn is_measured_alike(a: &Pass, b: &Pass) -> bool {
 }
 
 impl Variant {
+    pub fn leaves_out_the_same(&self, other: &Self) -> bool {
+        let (a, b) = (&self.plan, &other.plan);
+        (&a.filter, &a.exclude) == (&b.filter, &b.exclude)
+    }
+
     fn add(&mut self, group: Group, name: &str, figure: Option<Figure>) {
         if let Some(figure) = figure.filter(|it| !it.is_partial()) {
             self.values.entry((group, name.into())).or_default().push(figure);
@@ -80,8 +92,10 @@ impl Variant {
         }
     }
 
-    fn add_resources(&mut self, summary: &Summary) {
+    fn add_resources(&mut self, summary: &Summary, pass: &PassRecord) {
         let (program, node) = (&summary.program, &summary.whole_node);
+        let usage = Usage::of_pass(pass, &[]);
+        self.is_stretched |= usage.seconds >= SHORTEST_SECONDS && most_taken(&usage).is_some();
         let shared = (node.shared == Some(true)).then(|| super::SHARED.to_owned());
         let energy = node.energy.clone().map(|it| it.with(&["whole nodes".into()]).with(&shared));
         let figures = [
@@ -126,7 +140,7 @@ impl Variant {
         for (name, figure) in functions {
             self.add(Group::Functions, &name, Some(figure));
         }
-        Some(if overview.samples.is_some() { "sampled CPU time" } else { "time" })
+        Some(if overview.samples.is_some() { "sampled CPU time" } else { WALL_CLOCK })
     }
 }
 
@@ -170,6 +184,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
                     runs: 0,
                     values: BTreeMap::new(),
                     clock: None,
+                    is_stretched: false,
                     plan,
                 });
                 variants.len() - 1
@@ -192,7 +207,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             let summary = Summary::new(alone, &place);
             variant.add_counters(&summary);
             if is_repeat {
-                variant.add_resources(&summary);
+                variant.add_resources(&summary, pass);
                 let clock = variant.add_functions(pass, &place);
                 variant.clock = clock.filter(|_| variant.runs == 0 || variant.clock == clock);
                 (variant.runs, variant.plan) = (variant.runs + 1, pass.plan.clone());

@@ -19,6 +19,7 @@ fn change(cell: &Cell) -> String {
     let mark = if cell.within_spread == Some(true) { " ~" } else { "" };
     match cell.change {
         Some(0.0) => "same".into(),
+        Some(change) if change.abs() < 0.0005 => format!("0%{mark}"),
         Some(change) => format!("{}{}{mark}", if change > 0.0 { "+" } else { "" }, percent(change)),
         None => String::new(),
     }

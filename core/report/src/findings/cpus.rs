@@ -118,9 +118,22 @@ pub fn crowded(evidence: &Evidence) -> Judgement {
                  (srun --cpus-per-task, mpirun --bind-to)."
             .into(),
     };
-    // It explains an imbalance, time in MPI and idle cores, so it comes before them.
+    // It explains an imbalance and idle cores, so it comes before them.
     Finding::new(2.0 - 1.0 / load(&crowd), "Threads are crowded onto too few CPUs", text)
         .next(advice, "perfrig topology".into())
+}
+
+/// The node where other work took most of the CPU time that the program could have had, with
+/// that share, if it is notable.
+pub fn most_taken(usage: &Usage) -> Option<(f64, &Node)> {
+    let share = |node: &Node| {
+        let wanted = node.sum(Task::demand).filter(|it| *it > LEAST_USE * usage.seconds)?;
+        let room = node.sum(|task| Some(allowed([task]).min(task.bound.unwrap_or(f64::MAX))))?;
+        let possible = wanted.min(room.min(allowed(&node.tasks)) * usage.seconds);
+        Some(1.0 - node.sum(|task| task.cpu_seconds)? / possible)
+    };
+    let nodes = usage.nodes.iter().filter_map(|node| Some((share(node)?, node)));
+    nodes.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|it| it.0 > MOST_QUEUED)
 }
 
 /// Threads that wait although there are CPUs enough for them wait for something else to finish.
@@ -128,23 +141,15 @@ pub fn contended(evidence: &Evidence) -> Judgement {
     if crowded(evidence)?.is_some() {
         return Err("the program's own threads wait for each other's CPUs".into());
     }
-    let share = |node: &Node| {
-        let wanted = node.sum(Task::demand).filter(|it| *it > LEAST_USE * evidence.seconds)?;
-        let room = node.sum(|task| Some(allowed([task]).min(task.bound.unwrap_or(f64::MAX))))?;
-        let possible = wanted.min(room.min(allowed(&node.tasks)) * evidence.seconds);
-        Some(1.0 - node.sum(|task| task.cpu_seconds)? / possible)
-    };
-    let nodes = evidence.usage()?.nodes.iter().filter_map(|node| Some((share(node)?, node)));
-    let worst = nodes.max_by(|a, b| a.0.total_cmp(&b.0));
-    let Some((share, node)) = worst.filter(|it| it.0 > MOST_QUEUED) else { return Ok(None) };
+    let Some((share, node)) = most_taken(evidence.usage()?) else { return Ok(None) };
     let text = format!(
         "On {}, the program's threads got no CPU for {} of the time in which they were ready to \
-         run. That stretches all wall times, and may be the cause of other findings.",
+         run. That stretches all wall times, and any waiting in MPI or OpenMP.",
         node.name,
         percent(share),
     );
     Finding::new(1.0 + share, "Other work or a quota took the CPUs", text).next(
         "Measure again on CPUs of your own, as with sbatch --exclusive.",
-        evidence.commands.run(""),
+        evidence.commands.again(),
     )
 }

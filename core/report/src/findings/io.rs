@@ -13,8 +13,13 @@ const LEAST_KERNEL_RATE: f64 = 10.0 * MIB;
 const TITLE: &str = "Reading and writing hold the program up";
 const ADVICE: &str = "Move less data, in larger blocks, or use faster storage.";
 
-/// A thread that waits for a CPU is idle too, but not for I/O.
-fn waiting(task: &Task) -> Option<f64> {
+/// A thread that waits for a CPU is idle too, but not for I/O. This takes them to do so in turn.
+fn least_waiting(task: &Task) -> Option<f64> {
+    Some(task.io?.idle_seconds - (task.demand()? - task.cpu_seconds?))
+}
+
+/// The same, if all threads wait for a CPU at once.
+fn most_waiting(task: &Task) -> Option<f64> {
     let queued = (task.demand()? - task.cpu_seconds?) / task.peak_threads.unwrap_or(1.0).max(1.0);
     Some(task.io?.idle_seconds - queued)
 }
@@ -31,7 +36,7 @@ pub fn bound(evidence: &Evidence) -> Judgement {
         let tasks = usage.tasks().filter_map(|task| Some((value(task)?, task)));
         tasks.filter(|it| it.0.is_finite()).max_by(|a, b| a.0.total_cmp(&b.0))
     };
-    let (waiting, in_kernel) = (worst(waiting), worst(in_kernel));
+    let (waiting, in_kernel) = (worst(least_waiting), worst(in_kernel));
     let plot = evidence.commands.plot("CPUUtilization");
     if let Some((seconds, task @ Task { io: Some(io), .. })) =
         waiting.filter(|it| it.0 > MOST_WAITING * usage.seconds)
@@ -57,6 +62,9 @@ pub fn bound(evidence: &Evidence) -> Judgement {
             quantity(task.cpu_seconds.unwrap_or(0.0), "s"),
         );
         return Finding::new(share, TITLE, text).next(ADVICE, plot);
+    }
+    if worst(most_waiting).is_some_and(|it| it.0 > MOST_WAITING * usage.seconds) {
+        return Err("its waiting may have been for a CPU".into());
     }
     waiting.map(|_| None).ok_or("it needs several samples of the program's I/O".into())
 }

@@ -11,7 +11,8 @@ mod parallel;
 use perfrig_experiment::CallPaths;
 use serde::Serialize;
 
-use crate::calls::Parallel;
+pub use self::cpus::most_taken;
+use crate::calls::{Efficiency, Parallel};
 use crate::commands::Commands;
 use crate::format::{percent, quantity};
 use crate::summary::Counters;
@@ -135,13 +136,37 @@ impl Evidence<'_> {
     }
 
     fn overhead_share(&self) -> Option<f64> {
-        self.call_paths.map(|it| (it.overhead_seconds / self.seconds).min(1.0))
+        // The overhead is CPU time, which other work stretches like the rest.
+        let taken = self.usage.and_then(most_taken).map_or(0.0, |it| it.0);
+        self.call_paths.map(|it| (it.overhead_seconds / ((1.0 - taken) * self.seconds)).min(1.0))
+    }
+
+    /// A thread that lacks a CPU makes the others wait, however good the program is.
+    fn had_cpus(&self) -> Result<(), String> {
+        let is_crowded = cpus::crowded(self).is_ok_and(|it| it.is_some());
+        match is_crowded || self.usage.and_then(most_taken).is_some() {
+            true => {
+                Err("threads waited for CPUs, which distorts their waits for each other".into())
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Those that the times can bear.
+    pub fn efficiency(&self) -> Option<Efficiency> {
+        let all = self.parallel().ok()?.efficiency;
+        let balance = Efficiency { parallel: None, communication: None, ..all };
+        Some(if self.had_cpus().is_ok() { all } else { balance })
     }
 
     /// The ranks and threads, if the profile's times can be trusted.
-    pub fn parallel(&self) -> Result<&Parallel, String> {
+    fn parallel(&self) -> Result<&Parallel, String> {
         self.obstacle().map_or(Ok(()), Err)?;
         let parallel = self.parallel.ok_or("it needs a call-path profile")?.as_ref()?;
+        // Samples hold CPU times, so their useful times are good even then.
+        if !parallel.is_sampled {
+            self.had_cpus()?;
+        }
         match self.overhead_share().is_some_and(|share| share > DISTORTING) {
             true => Err("the measurement's overhead distorts the profile".into()),
             false => Ok(parallel),
@@ -158,7 +183,7 @@ fn overhead(evidence: &Evidence) -> Judgement {
     }
     let basis = if paths.calibrated { "" } else { ", at an assumed cost for a visit" };
     let text = format!(
-        "Recording calls took about {}, which is {} of the run{basis}. \
+        "Recording calls took about {}, which is {} of the time that the program ran{basis}. \
          Small, frequent functions look heavier than they are.",
         quantity(paths.overhead_seconds, "s"),
         percent(share),

@@ -26,7 +26,7 @@ pub fn imbalance(evidence: &Evidence) -> Judgement {
     // The mean thread waits this share of the run for the busiest.
     let lost = (1.0 - efficiency.load_balance) * busiest.useful / busiest.total;
     if lost < 0.1 {
-        return Ok(None);
+        return evidence.had_cpus().map(|()| None);
     }
     let mut text = format!(
         "The load balance is {}: {} worked for {}, against a mean of {}.",
@@ -80,6 +80,7 @@ pub fn mpi(evidence: &Evidence) -> Judgement {
     if !parallel.has_mpi || ranks().count() < 2 {
         return Err("the program has no MPI ranks".into());
     }
+    evidence.had_cpus()?;
     let runtime = ranks().map(|it| it.total).fold(0.0, f64::max);
     let share = |rank: &Worker| rank.mpi / runtime;
     let least = ranks().map(share).fold(1.0, f64::min);
@@ -90,13 +91,14 @@ pub fn mpi(evidence: &Evidence) -> Judgement {
     let call = |(name, time): &(String, f64)| format!("{name} ({})", percent(time / all));
     let calls: Vec<_> = parallel.mpi_calls.iter().take(3).map(call).collect();
     let mut text = format!(
-        "The ranks spend {} of their {} in MPI, and none less than {}.",
-        percent(all / runtime / ranks().count() as f64),
+        "Between MPI_Init and MPI_Finalize the ranks spend {} of their {} in MPI, \
+         and none less than {}.",
+        percent(all / ranks().map(|it| it.total).sum::<f64>()),
         if parallel.is_sampled { "CPU time" } else { "time" },
         percent(least),
     );
     if !calls.is_empty() {
-        text += &format!(" Most of it is in {}.", calls.join(", "));
+        text += &format!(" The largest parts of that are {}.", calls.join(", "));
     }
     Finding::new(least, "Much time is lost in MPI", text).next(
         "Send fewer and larger messages, overlap them with work, or use fewer ranks. \

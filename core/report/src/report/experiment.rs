@@ -97,10 +97,9 @@ fn about(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
     lines.into_iter().flatten().chain(state.map(Into::into)).collect()
 }
 
-/// Those of the strategy, and of the plugins that are not built in.
+/// Those of the plugins that are not built in, whose effect the report cannot tell.
 fn options(experiment: &Experiment) -> Option<String> {
-    let plugins = experiment.plugins.iter();
-    let plugins = plugins.filter(|it| it.file.is_some() || it.name == experiment.strategy);
+    let plugins = experiment.plugins.iter().filter(|it| it.file.is_some());
     let options = plugins.filter_map(|it| experiment.settings.options.get_key_value(&it.name));
     let options = options.flat_map(|(plugin, options)| {
         options.iter().map(move |(name, value)| format!("{plugin}.{name}={value}"))

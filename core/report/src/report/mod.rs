@@ -135,7 +135,7 @@ impl Assessment {
         };
         Self {
             verdict: Verdict { state, headline, details },
-            efficiency: evidence.parallel().ok().map(|it| it.efficiency),
+            efficiency: evidence.efficiency(),
             next_command: findings.first().map_or(otherwise, |it| it.command.clone()),
             findings,
             checks,

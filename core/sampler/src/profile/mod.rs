@@ -76,20 +76,22 @@ impl Samples {
             }
         }
         let is_notable = |time: u64| time as f64 / 1e9 > NOTABLE * self.seconds;
-        let explain = |(module, _): (u32, u64)| {
+        let file = |(module, _): (u32, u64)| {
             let path = &self.modules.list[module as usize].path;
-            let file =
-                path.file_name().filter(|_| path.is_absolute() && path.as_os_str() != "//anon")?;
-            Some(format!(
-                "functions of {} have no names, since it is stripped or has changed",
-                file.display()
-            ))
+            let is_file = path.is_absolute() && path.as_os_str() != "//anon";
+            Some(path.file_name().filter(|_| is_file)?.to_string_lossy())
         };
+        let files: BTreeSet<_> =
+            unnamed.into_iter().filter(|it| is_notable(it.1)).filter_map(file).collect();
+        let unnamed = (!files.is_empty()).then(|| {
+            let files = Vec::from_iter(files).join(", ");
+            format!("some functions have no names, for want of symbols or a debug file for {files}")
+        });
         let cut = is_notable(cut).then(|| {
             let kib = self.reach.stack_bytes >> 10;
             format!("some time is under [unknown callers], since its stack is deeper than {kib} KiB or its code has no unwind tables")
         });
-        unnamed.into_iter().filter(|it| is_notable(it.1)).filter_map(explain).chain(cut).collect()
+        unnamed.into_iter().chain(cut).collect()
     }
 
     fn what_is_missed(&self) -> BTreeSet<String> {
