@@ -56,12 +56,7 @@ pub fn expand(sysroot: &Path, flag: &str, expression: &str) -> Result<Vec<u32>, 
 
 /// Reads a time such as `300ms`.
 pub fn parse_time(text: &str) -> Result<Duration, String> {
-    let text = text.trim().to_ascii_lowercase();
-    let units = [("us", 1e-6), ("ms", 1e-3), ("s", 1.0), ("min", 60.0), ("h", 3600.0), ("", 1.0)];
-    let read = |(unit, factor): (&str, f64)| {
-        Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * factor)
-    };
-    let seconds = units.into_iter().find_map(read).filter(|it| (1e-5..=1e7).contains(it));
+    let seconds = perfrig_settings::parse_seconds(text).filter(|it| (1e-5..=1e7).contains(it));
     seconds.map(Duration::from_secs_f64).ok_or("write a time from 10us, such as 300ms or 2s".into())
 }
 

@@ -5,6 +5,7 @@ use perfrig_sdk::Derived;
 use crate::error::{Invalid, invalid};
 
 const MAX_EVENTS: usize = 1024;
+const BLANKS: &str = "only the last word is the formula; take the blanks out of it";
 
 /// An event by name, before a CPU gives it a meaning.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -50,11 +51,32 @@ pub fn event_string(text: &str) -> Result<Vec<Wanted>, Invalid> {
     Ok(events)
 }
 
-/// The last word is the formula.
+/// The last word is the formula. Of `A / B` that is `B`, which would give a wrong number.
 pub fn metric(line: &str) -> Result<Derived, Invalid> {
     match &line.split_whitespace().collect::<Vec<_>>()[..] {
+        [.., before, _] if before.ends_with(['+', '-', '*', '/', '^', '(', ',']) => {
+            Err(invalid!("{BLANKS}"))
+        }
         [name @ .., formula] if !name.is_empty() => Ok(Derived::new(&name.join(" "), formula)),
         _ => Err(invalid!("write a metric's name, then its formula without blanks")),
+    }
+}
+
+/// The file's counters tell a formula's words from those of a name, which may hold a `#` too.
+fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, Invalid> {
+    let is_formula = |word: &str| {
+        let mut names = word.split(|it: char| !it.is_ascii_alphanumeric());
+        let counters = || events.iter().filter_map(|it| it.1.counter.as_deref());
+        names.any(|name| counters().any(|it| it.eq_ignore_ascii_case(name)))
+    };
+    let mut words: Vec<&str> = line.split_whitespace().collect();
+    let comment = words.windows(2).position(|it| it[1].starts_with('#') && is_formula(it[0]));
+    words.truncate(comment.map_or(words.len(), |at| at + 1));
+    match words[..] {
+        [.., before, last] if last.starts_with(['+', '-']) && is_formula(before) => {
+            Err(invalid!("{BLANKS}"))
+        }
+        _ => metric(&words.join(" ")),
     }
 }
 
@@ -85,13 +107,18 @@ pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
             ("#", _) => {}
             ("SHORT", _) => group.short = rest.trim().into(),
             ("REQUIRE_NOHT", _) => group.needs_no_smt = true,
-            ("EVENTSET" | "METRICS", _) if rest.is_empty() => section = keyword,
+            ("EVENTSET" | "METRICS", _) if rest.is_empty() || rest.trim().starts_with('#') => {
+                section = keyword
+            }
             ("LONG", _) => {
                 let text: Vec<&str> = lines.by_ref().map(|it| it.1.trim_end()).collect();
                 group.long = format!("{rest}\n{}", text.join("\n")).trim().into();
             }
             (_, "EVENTSET") => group.events.push((place.clone(), event_line(line).map_err(here)?)),
-            (_, "METRICS") => group.metrics.push((place.clone(), metric(line).map_err(here)?)),
+            (_, "METRICS") => {
+                let metric = metric_line(line, &group.events).map_err(here)?;
+                group.metrics.push((place, metric));
+            }
             _ => return Err(here(invalid!("expected SHORT, EVENTSET, METRICS or LONG"))),
         }
     }
@@ -124,6 +151,26 @@ mod tests {
         let group = group_file("eventset\nPMC0\tA\nmetrics\nLong  stalls\tPMC0\nlong\nText", "f");
         let Definition { metrics, long, .. } = group.unwrap();
         assert_eq!((&metrics[0].1, &long[..]), (&Derived::new("Long stalls", "PMC0"), "Text"));
+    }
+
+    #[test]
+    fn neither_a_part_of_a_formula_nor_a_comment_passes_for_the_formula() {
+        let read = |line: &str| {
+            let group =
+                group_file(&format!("EVENTSET # two\nPMC0 A\nPMC1 B\nMETRICS\n{line}"), "f");
+            group.map(|it| it.metrics[0].1.clone())
+        };
+        for line in ["R PMC0 / PMC1", "R PMC0* 64", "R PMC0 -PMC1", "R 2*pmc0 +1"] {
+            assert_eq!(read(line), Err(invalid!("f, line 5: {BLANKS}")), "{line}");
+        }
+        assert_eq!(read("Bytes PMC0*64 # a line has 64"), Ok(Derived::new("Bytes", "PMC0*64")));
+        assert_eq!(read("Mean # in L2 -PMC0"), Ok(Derived::new("Mean # in L2", "-PMC0")));
+    }
+
+    #[test]
+    fn the_fuzz_target_holds_for_its_seed() {
+        let seed = include_str!("../../../tests/fuzz/seeds/group/lines.txt");
+        assert_eq!(crate::fuzz::parse_all(seed), 3);
     }
 
     proptest! {

@@ -58,6 +58,11 @@ impl Formula {
             rest => Err(invalid!("an operator is missing before '{rest}'")),
         });
         let shown: String = text.chars().take(200).collect();
+        // A word processor's dash or cross looks like the operator.
+        let parsed = parsed.map_err(|why| match text.chars().find(|it| !it.is_ascii()) {
+            Some(odd) => invalid!("replace '{odd}' (U+{:04X}) by plain ASCII", odd as u32),
+            None => why,
+        });
         parsed.map_err(|why| why.within(format_args!("formula '{shown}'")))?;
         Ok(Self(parser.steps))
     }
@@ -215,6 +220,7 @@ mod tests {
             assert!((value(text).unwrap().unwrap() - expected).abs() < 1e-12, "{text}");
         }
         assert_eq!(value("1/(PMC0/PMC1)"), Ok(None));
+        assert!(value("1e\u{2013}6").unwrap_err().0.contains("U+2013"));
         for bad in ["", "1+", "(1", "1)", "1.2.3", "f(1)", "abs(1,2)", "2PMC0", &"(".repeat(9999)] {
             assert!(value(bad).is_err(), "{bad}");
         }

@@ -8,6 +8,9 @@ mod definition;
 mod descriptor;
 mod error;
 mod formula;
+#[cfg(test)]
+#[path = "../../../tests/fuzz/src/group.rs"]
+mod fuzz;
 mod libpfm;
 mod model;
 mod overview;

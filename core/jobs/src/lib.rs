@@ -1,5 +1,8 @@
 //! Job scripts for Slurm, and the list of submitted jobs. `docs/jobs.md` describes both.
 
+#[cfg(test)]
+extern crate self as perfrig_jobs;
+
 mod list;
 pub mod results;
 pub mod script;

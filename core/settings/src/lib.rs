@@ -6,4 +6,4 @@ mod words;
 
 pub use document::{Document, Entry, read_text};
 pub use editor::edit;
-pub use words::{INTERVALS, likely, parse_interval, parse_size, suggest};
+pub use words::{INTERVALS, likely, parse_interval, parse_seconds, parse_size, suggest};

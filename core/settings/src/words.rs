@@ -2,19 +2,23 @@
 
 pub const INTERVALS: std::ops::RangeInclusive<f64> = 0.01..=86_400.0;
 
-/// Reads a sampling interval such as `10ms`, `0.5` or `2min`, and gives seconds.
-pub fn parse_interval(text: &str) -> Result<f64, String> {
+/// Reads a time such as `10ms`, `0.5` or `2min`. The caller checks its range.
+pub fn parse_seconds(text: &str) -> Option<f64> {
     let text = text.trim().to_ascii_lowercase();
     let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
-    let seconds = number.trim().parse::<f64>().ok().and_then(|value| match &text[number.len()..] {
+    number.trim().parse::<f64>().ok().and_then(|value| match &text[number.len()..] {
         "us" => Some(value / 1e6),
         "ms" => Some(value / 1e3),
         "" | "s" => Some(value),
         "m" | "min" => Some(value * 60.0),
         "h" => Some(value * 3600.0),
         _ => None,
-    });
-    match seconds {
+    })
+}
+
+/// Reads a sampling interval, and gives seconds.
+pub fn parse_interval(text: &str) -> Result<f64, String> {
+    match parse_seconds(text) {
         Some(seconds) if INTERVALS.contains(&seconds) => Ok(seconds),
         Some(_) => Err("the interval must be between 10ms and 24h".into()),
         None => Err("write a time such as 10ms, 0.5s or 2min".into()),

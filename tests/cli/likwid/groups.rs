@@ -107,11 +107,17 @@ fn an_admin_adds_a_cpu_without_compiling() {
         [events.PMC]\nNEW = 'event=0x12,umask=3'\n\
         [groups.NEW]\nshort = 'New'\nwith = ['BASE']\nevents = 'NEW:PMC0'\nmetrics = 'Rate PMC0/FIXC0'";
     sandbox.put(".local/share/perfrig/cpus/next.toml", file);
+    sandbox.put(".local/share/perfrig/cpus/._next.toml", "\0 What macOS puts beside a file");
     assert_eq!(resolve(&sandbox, "NEW").events[3].perf[0].config, 0x312);
-    for (old, new, message) in
-        [("short", "shrt", "next.toml, line 7"), ("sapphirerapids", "none", "it extends 'none'")]
-    {
+    for (old, new, message) in [
+        ("short", "shrt", "next.toml, line 7"),
+        ("sapphirerapids", "none", "it extends 'none'"),
+        ("'New'", "\u{201c}New\u{201d}", "replace U+201C"),
+        ("title ", "title\u{a0}", "replace U+00A0"),
+    ] {
         sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
         assert_has(&sandbox.perfrig("counters --sysroot root -a").expect(2).stderr, message);
     }
+    sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("title", "#"));
+    assert_has(&sandbox.perfrig("counters --arch next -a").expect(2).stderr, "without a title");
 }

@@ -78,6 +78,9 @@ impl CpuFile {
     /// `file` is for messages.
     pub fn parse(text: &str, file: &str) -> Result<Self, Invalid> {
         toml::from_str(text).map_err(|error| {
+            if let Err(syntax) = perfrig_settings::Document::parse(text, file.as_ref()) {
+                return Invalid(syntax);
+            }
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
             invalid!("{file}, line {}: {}", before.matches('\n').count() + 1, error.message())
         })

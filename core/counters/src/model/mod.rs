@@ -3,7 +3,7 @@
 mod file;
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use perfrig_machine::entries;
 use perfrig_machine::identity::Identity;
@@ -66,10 +66,15 @@ fn directories() -> Vec<PathBuf> {
     listed.chain(bases.map(|base| base.join("perfrig/cpus"))).collect()
 }
 
+/// Without editors' locks and macOS's `._NAME`, whose names end as the real file's does.
+pub fn visible_entries(directory: impl AsRef<Path>) -> Vec<(String, PathBuf)> {
+    entries(directory).into_iter().filter(|(name, _)| !name.starts_with('.')).collect()
+}
+
 impl Library {
     pub fn open() -> Result<Self, Invalid> {
         let mut sources = Vec::new();
-        for (file, path) in directories().iter().flat_map(entries) {
+        for (file, path) in directories().iter().flat_map(visible_entries) {
             if let Some(name) = file.to_lowercase().strip_suffix(".toml") {
                 let (text, origin) = (read_text(&path)?.into(), path.display().to_string());
                 sources.push(Source { name: name.into(), origin, text, is_shipped: false });
@@ -110,6 +115,9 @@ impl Library {
         let found =
             self.find(|name, head| is_it(name) || head.likwid.iter().any(|it| is_it(it)))?;
         found.ok_or_else(|| {
+            if let Some(base) = self.0.iter().find(|it| !it.is_shipped && is_it(&it.name)) {
+                return invalid!("{}: without a title it is only a base; add one", base.origin);
+            }
             invalid!(
                 "there is no CPU model '{wanted}'; the models are {}",
                 self.models().join(", ")

@@ -8,7 +8,7 @@ mod terms;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use perfrig_machine::{entries, read_line};
+use perfrig_machine::read_line;
 use perfrig_sdk::{Catalog, Derived, Event, Group};
 
 pub use self::machine::Machine;
@@ -16,7 +16,7 @@ pub use self::terms::Terms;
 use crate::definition::{self, Definition, Wanted};
 use crate::error::{Invalid, invalid, read_text};
 use crate::formula::Formula;
-use crate::model::Model;
+use crate::model::{Model, visible_entries};
 use crate::results::TIME_SUFFIX;
 
 const MAX_DEPTH: usize = 4;
@@ -42,7 +42,7 @@ impl Resolver {
             names.map(|name| base.join(name)).collect()
         };
         let files = |directories: Vec<PathBuf>| {
-            directories.into_iter().flat_map(entries).filter_map(|(file, path)| {
+            directories.into_iter().flat_map(visible_entries).filter_map(|(file, path)| {
                 Some((file.to_uppercase().strip_suffix(".TXT")?.to_owned(), Found::File(path)))
             })
         };

@@ -226,6 +226,10 @@ fn candidate(text: &str, command: &Simple, line_of: impl Fn(usize) -> usize) -> 
 }
 
 #[cfg(test)]
+#[path = "../../../../tests/fuzz/src/job_script.rs"]
+mod fuzz;
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -253,6 +257,12 @@ mod tests {
                 script.adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[line], "RUN"));
             assert_eq!(copy.unwrap().split_once(" TERM\n").unwrap().1, expected);
         }
+    }
+
+    #[test]
+    fn the_fuzz_target_holds_for_its_seed() {
+        let seed = include_str!("../../../../tests/fuzz/seeds/job-script/job.sh");
+        assert_eq!(fuzz::adjust_all(seed), 2);
     }
 
     #[test]

@@ -57,7 +57,7 @@ fn joined_with_neighbours(rules: &[Rule], position: usize) -> impl Iterator<Item
 }
 
 fn rewritings(subject: Subject, text: &str) -> Vec<(String, &'static str)> {
-    let bare = text.trim_matches(['"', '\'', ',', ';', '“', '”', '‘', '’', '\u{a0}']);
+    let bare = text.trim_matches(['"', '\'', ',', ';', '“', '”', '‘', '’']);
     let inner = bare.trim_matches('*');
     let mut found = vec![
         (bare.into(), "quotes and commas count as part of a pattern"),

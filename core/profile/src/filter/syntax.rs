@@ -36,9 +36,11 @@ struct Parser {
 
 /// The rules, and the text in a form that every Score-P since 6.0 reads the same way.
 pub(super) fn parse(text: &str) -> Result<(Vec<Rule>, String), SyntaxError> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (mut parser, mut portable) = (Parser::default(), String::new());
     for (line, content) in (1..).zip(text.split_inclusive('\n')) {
+        // Files that were joined have a BOM each.
+        let content = content.trim_start_matches('\u{feff}');
         let fail = |problem: String| SyntaxError { line, problem };
         if content.contains('\0') {
             return Err(fail(
@@ -70,7 +72,7 @@ pub(super) fn parse(text: &str) -> Result<(Vec<Rule>, String), SyntaxError> {
             start = end + 1;
         }
         portable += &content[copied..];
-        if !content.ends_with('\n') {
+        if !content.is_empty() && !content.ends_with('\n') {
             portable.push('\n');
         }
     }
@@ -93,6 +95,10 @@ impl Parser {
     }
 
     fn take(&mut self, token: &str, line: usize) -> Result<(), String> {
+        // It would join two words into a pattern that matches nothing.
+        if token.match_indices('\u{a0}').any(|(at, _)| !token[..at].ends_with('\\')) {
+            return Err(format!("'{token:.60}' holds a no-break space; type a plain one"));
+        }
         let (Some(subject), Some(end)) = (self.subject, self.end_keyword()) else {
             self.subject = Some(match token {
                 FILES_BEGIN => Subject::File,
@@ -139,9 +145,6 @@ impl Parser {
 fn misplaced(token: &str, problem: &str, remedy: &str) -> String {
     let shown: String = token.chars().take(60).collect();
     match misspelt_keyword(token) {
-        _ if token.contains('\u{a0}') => {
-            format!("'{shown}' holds a no-break space; type a plain one")
-        }
         Some(keyword) => format!("'{shown}' {problem}; did you mean {keyword}?"),
         None => format!("'{shown}' {problem}; {remedy}"),
     }
@@ -167,7 +170,9 @@ pub(crate) fn literal(name: &str) -> String {
             '\\' => pattern += r"[\\]",
             // A pattern cannot hold these, so this is as close as one can come.
             '\n' | '\r' | '\0' => pattern += "[[:cntrl:]]",
-            ' ' | '\t' | '#' | '*' | '?' | '[' | ']' | '!' => pattern.extend(['\\', character]),
+            ' ' | '\u{a0}' | '\t' | '#' | '*' | '?' | '[' | ']' | '!' => {
+                pattern.extend(['\\', character])
+            }
             _ => pattern.push(character),
         }
     }

@@ -101,6 +101,17 @@ fn the_portable_text_keeps_comments_and_has_nothing_that_score_p_6_lacks() {
 }
 
 #[test]
+fn invisible_characters_change_no_rule_unnoticed() {
+    let with = |rule: &str| format!("\u{feff}{REGIONS_BEGIN}\n{rule}\nSCOREP_REGION_NAMES_END\n");
+    let joined = Filter::parse(&(with("EXCLUDE a") + &with("EXCLUDE b"))).unwrap();
+    assert!(joined.excludes("", "a", "") && joined.excludes("", "b", ""));
+    let error = Filter::parse(&with("EXCLUDE * INCLUDE\u{a0}main")).unwrap_err();
+    assert!(error.line == 2 && error.problem.contains("no-break space"), "{error}");
+    let escaped = Filter::parse(&with(&format!("EXCLUDE {}", literal("a\u{a0}b")))).unwrap();
+    assert!(escaped.excludes("", "a\u{a0}b", ""));
+}
+
+#[test]
 fn many_stars_take_no_exponential_time() {
     assert!(!Pattern::new(&format!("{}b", "*a".repeat(200))).matches(&"a".repeat(2000)));
 }

@@ -1,6 +1,7 @@
 //! The library as its callers use it. `tests/cli` compares the commands with the real tools.
 
 mod damage;
+mod fuzz_targets;
 mod generating;
 #[path = "../../../../tests/rigs/made_profile.rs"]
 mod made_profile;
