@@ -21,6 +21,7 @@ mod profile_writer;
 mod program;
 mod pycubexr;
 mod recovery;
+mod release;
 mod report;
 mod samples;
 mod score;

@@ -111,3 +111,15 @@ fn one_plugin_has_three_roles_sets_variables_and_leaves_files() {
     let groups = |file| sandbox.read_json(file)["groups"].as_array().unwrap().len();
     assert_eq!([groups("out/counters.json"), groups("out/passes/2/counters.json")], [2, 1]);
 }
+
+#[test]
+fn the_host_names_no_plugin_and_no_plugin_uses_the_host() {
+    let sandbox = Sandbox::new();
+    let mut search = sandbox.command("grep");
+    for name in names(&mut sandbox.perfrig("plugins --format json")) {
+        search.args(["-e", &format!("\"{name}\"")]);
+    }
+    search.args(["-rE", "-e", "perfrig[-_](source|backend|strategy)[-_]"]);
+    search.arg(checkout().join("core/host")).expect(1);
+    sandbox.command("grep").args(["-r", "perfrig[-_]host"]).arg(checkout().join("plugins")).expect(1);
+}
