@@ -121,5 +121,9 @@ fn the_host_names_no_plugin_and_no_plugin_uses_the_host() {
     }
     search.args(["-rE", "-e", "perfrig[-_](source|backend|strategy)[-_]"]);
     search.arg(checkout().join("core/host")).expect(1);
-    sandbox.command("grep").args(["-r", "perfrig[-_]host"]).arg(checkout().join("plugins")).expect(1);
+    sandbox
+        .command("grep")
+        .args(["-r", "perfrig[-_]host"])
+        .arg(checkout().join("plugins"))
+        .expect(1);
 }

@@ -22,7 +22,8 @@ fn its_experiment_opens_whole() {
     assert_eq!((&report["status"], &report["processes"]), (&"complete".into(), &4.into()));
     let stored = sandbox.read_json("experiment/experiment.json");
     let ranks = stored["passes"][0]["ranks"].as_array().unwrap();
-    let longest = ranks.iter().map(|rank| rank["wall_seconds"].as_f64().unwrap()).fold(0.0, f64::max);
+    let longest =
+        ranks.iter().map(|rank| rank["wall_seconds"].as_f64().unwrap()).fold(0.0, f64::max);
     assert_eq!(value(&report["program"]["wall_time"]), longest);
     assert!(value(event(&report, "task-clock")) > 0.0);
 
@@ -31,7 +32,10 @@ fn its_experiment_opens_whole() {
     let series = sandbox.perfrig("series summary experiment --format json").expect(0).json();
     let cpu_time = value(&series["steps"][0]["figures"]["cpu_time"]);
     assert_near(cpu_time, value(&report["program"]["cpu_time"]), 1e-3);
-    assert_has(&sandbox.perfrig("report experiment --format html").expect(0).stdout, "MPI_Sendrecv");
+    assert_has(
+        &sandbox.perfrig("report experiment --format html").expect(0).stdout,
+        "MPI_Sendrecv",
+    );
     sandbox.perfrig("compare experiment experiment --fail-above 1%").expect(0);
     sandbox.command("diff").arg("-r").arg(kept().join("experiment")).arg("experiment").expect(0);
 }
@@ -51,7 +55,9 @@ fn its_job_list_is_read() {
     let sandbox = copy_of("jobs");
     sandbox.shell("mkdir -p .local/state/perfrig; mv jobs .local/state/perfrig").expect(0);
     let jobs = sandbox.perfrig("jobs --format json").env("PATH", "/none").expect(0).json();
-    let facts = |job: &serde_json::Value| format!("{} {} {}", job["strategy"], job["state"], job["exit_status"]);
+    let facts = |job: &serde_json::Value| {
+        format!("{} {} {}", job["strategy"], job["state"], job["exit_status"])
+    };
     let jobs = Vec::from_iter(jobs.as_array().unwrap().iter().map(facts));
     assert_eq!(jobs, [r#""finetuned" "completed" 0"#, r#""initial" "failed" 3"#]);
 }

@@ -13,7 +13,8 @@ fn shell(sandbox: &Sandbox, name: &str, script: &str) -> Command {
     let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
     shell.env("PATH", path).env("HOME", std::env::var_os("HOME").unwrap());
     let for_cargo = ["CARGO_HOME", "RUSTUP_", "CARGO_HTTP_", "CARGO_NET_", "CARGO_REGISTR"];
-    shell.envs(std::env::vars().filter(|(name, _)| for_cargo.iter().any(|it| name.starts_with(it))));
+    shell
+        .envs(std::env::vars().filter(|(name, _)| for_cargo.iter().any(|it| name.starts_with(it))));
     shell.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     shell
 }
@@ -28,7 +29,8 @@ fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
         ("backend", "test", "Counters: TEST from test"),
         ("strategy", "best", "run 3"),
     ] {
-        let told = sandbox.command("bin/perfrig").args(["plugins", "new", role, name]).expect(0).stderr;
+        let told =
+            sandbox.command("bin/perfrig").args(["plugins", "new", role, name]).expect(0).stderr;
         let steps: Vec<_> = told.lines().filter_map(|line| line.strip_prefix("    ")).collect();
         let script = format!("{}; cargo fmt --check -p {name}-plugin", steps.join("; "));
         let ran = shell(&sandbox, name, &script).expect(0);
