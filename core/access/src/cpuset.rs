@@ -10,19 +10,32 @@ use crate::peer::Process;
 
 /// Whatever is in doubt gives `None`, not all CPUs.
 pub(crate) fn cpuset_of(process: &Process, sysroot: &Path) -> Option<BTreeSet<u32>> {
-    cpuset(sysroot, str::from_utf8(&process.read("cgroup").ok()?).ok()?)
+    let cgroups = String::from_utf8(process.read("cgroup").ok()?).ok()?;
+    // In version 1, that file shows an ending process in the root cgroup, which has all CPUs. It
+    // may have left its connection to another process.
+    if process.is_ending() {
+        return None;
+    }
+    // Or another of its threads has called exec since, and lives on under its number.
+    if let (Some(path), Ok(own)) = (path_for(&cgroups, "cpuset"), process.read("cpuset"))
+        && own.strip_suffix(b"\n") != Some(path.as_bytes())
+    {
+        return None;
+    }
+    cpuset(sysroot, &cgroups)
+}
+
+fn path_for<'a>(cgroups: &'a str, controller: &str) -> Option<&'a str> {
+    cgroups.split('\n').find_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
+        controllers.split(',').any(|it| it == controller).then_some(path)
+    })
 }
 
 fn cpuset(sysroot: &Path, cgroups: &str) -> Option<BTreeSet<u32>> {
-    let path_for = |controller: &str| {
-        cgroups.split('\n').find_map(|line| {
-            let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-            controllers.split(',').any(|it| it == controller).then_some(path)
-        })
-    };
-    let (mount, file, path) = match path_for("cpuset") {
+    let (mount, file, path) = match path_for(cgroups, "cpuset") {
         Some(path) => ("sys/fs/cgroup/cpuset", "cpuset.effective_cpus", path),
-        None => ("sys/fs/cgroup", "cpuset.cpus.effective", path_for("")?),
+        None => ("sys/fs/cgroup", "cpuset.cpus.effective", path_for(cgroups, "")?),
     };
     let (mount, path) = (sysroot.join(mount), Path::new(path.strip_prefix('/')?));
     // A cgroup outside this process's namespace starts with `..`.

@@ -10,6 +10,8 @@ use rustix::fs::{Mode, OFlags, open, openat};
 
 /// Linux allows no more supplementary groups.
 const MOST_GROUPS: usize = 65_536;
+/// Among the flags in a process's `stat`.
+const PF_EXITING: u64 = 4;
 
 /// The process that called `connect`, as it was then.
 pub(crate) struct Peer {
@@ -68,5 +70,38 @@ impl Process {
         File::from(openat(&self.0, name, OFlags::CLOEXEC, Mode::empty())?)
             .read_to_end(&mut bytes)?;
         Ok(bytes)
+    }
+
+    /// Whether its first thread has begun to exit. True in doubt.
+    pub fn is_ending(&self) -> bool {
+        let stat = self.read("stat").unwrap_or_default();
+        let stat = String::from_utf8_lossy(&stat);
+        // The name, in parentheses, may hold anything.
+        let flags = stat.rsplit_once(')').and_then(|it| it.1.split_ascii_whitespace().nth(6));
+        flags.and_then(|it| it.parse::<u64>().ok()).is_none_or(|it| it & PF_EXITING != 0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+    use std::process::{Command, Stdio};
+
+    use rustix::process::{Pid, WaitId, WaitIdOptions, geteuid, waitid};
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_has_ended_has_no_cpuset() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let peer = Peer { pid: child.id() as i32, uid: geteuid().as_raw(), gid: 0 };
+        let process = peer.process().unwrap();
+        assert!(!process.is_ending());
+        drop(child.stdin.take());
+        let unreaped = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        waitid(WaitId::Pid(Pid::from_child(&child)), unreaped).unwrap();
+        assert!(process.is_ending());
+        assert_eq!(crate::cpuset::cpuset_of(&process, Path::new("/")), None);
+        child.wait().unwrap();
     }
 }
