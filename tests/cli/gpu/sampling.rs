@@ -67,6 +67,17 @@ fn a_gpu_that_was_not_given_counts_once_the_job_uses_it() {
 }
 
 #[test]
+fn the_energy_before_the_first_use_is_not_the_power_of_one_row() {
+    let Some(node) = Node::new("H") else { return };
+    let script =
+        "echo 9000 > j; mv j joules; sleep 2; echo 0 0 $$ 1 1 > p; mv p processes; sleep 1";
+    node.perfrig("run --interval 0.6 -o out -- sh -c").arg(script).expect(0);
+    let outcome = node.outcomes("out").remove(0);
+    assert_eq!(column(&outcome, "GPU0", "Joules")["value"], 9000.0);
+    assert_eq!(column(&outcome, "GPU0", "Power")["peak"], 250.5);
+}
+
+#[test]
 fn tables_have_the_nodes_numbers() {
     let Some(node) = Node::new("-H") else { return };
     let (_, outcome) = run(&node, "out", &[(VISIBLE, "0"), ("FIRST_CARD", "2")], "true");

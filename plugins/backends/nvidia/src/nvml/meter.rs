@@ -66,6 +66,12 @@ impl Meter {
         Self { table, gpm: has_gpm.then(Gpm::default), pcie, previous_joules, read, refused }
     }
 
+    /// A row is left out, so the next must take no differences from an earlier one.
+    pub fn skip(&mut self) {
+        self.previous_joules = None;
+        self.gpm.iter_mut().for_each(|it| *it = Gpm::default());
+    }
+
     /// An error means that the GPU is lost.
     pub fn sample(&mut self, gpu: &Gpu, sample: &mut Sample) -> Result<(), NvmlError> {
         let (Gpu { device, card, .. }, is_whole) = (gpu, gpu.identity.instance.is_none());

@@ -109,10 +109,12 @@ impl Watched {
         }
         self.has_started = true;
         let strangers = self.owned_by(Owner::Stranger).map(Iterator::count);
+        let Some(meter) = &mut self.meter else { return Ok(()) };
         // A first row alone makes no table, and lets the energy count from the start.
-        let Some(meter) = self.meter.as_mut().filter(|_| self.is_jobs || sample.is_first()) else {
+        if !self.is_jobs && !sample.is_first() {
+            meter.skip();
             return Ok(());
-        };
+        }
         if let Some(count) = strangers {
             sample.set_in(&meter.table.name, "OtherProcesses", count);
             self.most_strangers = self.most_strangers.max(count);
