@@ -90,6 +90,15 @@ fn graphs_stay_intact_and_a_crash_loses_nothing() {
 }
 
 #[test]
+fn launches_that_cannot_be_reported_make_a_lower_bound() {
+    let Some(node) = Node::new("H") else { return };
+    let ran =
+        count(&node, "-G 0 -W MEM sh -c").arg("ulimit -f 20; ./app launch k 1000 1").expect(0);
+    assert!(row(&node, None, "launches")[0].unwrap() < 1000.0);
+    assert_has(&ran.stderr, "a lower bound: a process did not report its exit");
+}
+
+#[test]
 fn each_obstacle_has_a_remedy_and_the_program_runs_on() {
     let Some(node) = Node::new("H") else { return };
     let rights = "(ERR_NVGPUCTRPERM); an administrator can set";

@@ -110,11 +110,15 @@ impl Log {
 
     /// Why sums are too low, other than through a failure.
     pub fn gaps(&self, buffers_records: bool) -> Vec<String> {
-        let unended = "a process did not exit in order, so its last second or more is missing";
+        // A process that can no longer write its lines looks like one that has crashed.
+        let unended = match buffers_records {
+            true => "a process did not exit in order, so its last second or more is missing",
+            false => "a process did not report its exit, so its later launches may be missing",
+        };
         let graphs = "kernels in CUDA graphs, or launched while one is captured, are not counted";
         let missed = format!("{} launches or copies were missed", self.missed);
         let gaps = [
-            (buffers_records && (self.was_replaced || !self.unended.is_empty()), unended),
+            (self.was_replaced || !self.unended.is_empty(), unended),
             (self.has_graphs, graphs),
             (self.missed > 0, &missed),
         ];
