@@ -67,6 +67,13 @@ fn rates_are_over_the_kernels_time_and_replay_is_announced() {
 }
 
 #[test]
+fn metrics_of_the_whole_device_are_counted() {
+    let Some(node) = Node::new("H") else { return };
+    count(&node, "-W pcie__read_bytes.sum ./app launch k 2 10").expect(0);
+    assert_eq!(row(&node, None, "pcie__read_bytes.sum"), [Some(20.0)]);
+}
+
+#[test]
 fn a_ratio_is_a_mean_and_not_a_sum() {
     let Some(node) = Node::new("H") else { return };
     let ratio = "l1tex__t_sector_hit_rate.pct";

@@ -35,7 +35,7 @@ static pthread_mutex_t buffer_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_size, buffer_used, dropped;
 static CUpti_RangeProfiler_Object *profilers[8];
-static bool profiler_is_ready;
+static bool profiler_is_ready, has_availability;
 
 static int failure(const char *function)
 {
@@ -68,12 +68,13 @@ static void *real(const char *function)
 #define PASS_ON(name, ...)                                                                         \
     DEFINE(cuptiProfilerHost##name, CUpti_Profiler_Host_##name##_Params, __VA_ARGS__;              \
            return ((CUptiResult(*)(void *))real(__func__))(p))
-PASS_ON(Initialize, p->pCounterAvailabilityImage = nullptr)
+PASS_ON(Initialize, has_availability = p->pCounterAvailabilityImage; p->pCounterAvailabilityImage = nullptr)
 PASS_ON(Deinitialize)
 PASS_ON(GetSupportedChips)
 PASS_ON(GetBaseMetrics)
 PASS_ON(GetMetricProperties)
-PASS_ON(ConfigAddMetrics)
+PASS_ON(ConfigAddMetrics, if (has_availability && !strncmp(p->ppMetricNames[0], "pcie__", 6))
+                              return CUPTI_ERROR_INVALID_PARAMETER)
 PASS_ON(GetConfigImageSize)
 PASS_ON(GetConfigImage)
 PASS_ON(GetNumOfPasses)

@@ -45,6 +45,17 @@ static struct outcome initialize_once(void)
     return outcome;
 }
 
+/* The image of available counters lacks those of PCIe, NVLink and C2C, which count for the whole
+ * device. CUPTI takes them only without that image. */
+static bool counts_links(void)
+{
+    for (size_t at = 0; at < metric_count; at++)
+        if (!strncmp(metrics[at], "pcie", 4) || !strncmp(metrics[at], "nvl", 3) ||
+            !strncmp(metrics[at], "c2c", 3))
+            return true;
+    return false;
+}
+
 static struct outcome make_schedule(struct device *device, void *context)
 {
     TRY(initialize_once());
@@ -57,7 +68,8 @@ static struct outcome make_schedule(struct device *device, void *context)
         return (struct outcome){NO_MEMORY, "calloc"};
     TRY(cupti_call(&cupti, "cuptiProfilerGetCounterAvailability", &available));
     struct schedule *schedule = &device->schedule;
-    TRY(cupti_open_chip(&cupti, chip.pChipName, available.pCounterAvailabilityImage, schedule));
+    const uint8_t *image = counts_links() ? NULL : available.pCounterAvailabilityImage;
+    TRY(cupti_open_chip(&cupti, chip.pChipName, image, schedule));
     TRY(cupti_schedule(&cupti, metrics, metric_count, schedule));
 
     struct batch batch = {0};
