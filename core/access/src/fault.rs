@@ -62,9 +62,11 @@ impl Fault {
                 "an administrator can run: echo on > /sys/module/msr/parameters/allow_writes",
             ),
             Self::UnknownModel => ("there is no allow-list for this processor model", USE_PERF),
-            Self::NoSuchCounter => {
-                ("the processor does not show this counter, as is usual in a virtual machine", "")
-            }
+            Self::NoSuchCounter => (
+                "the processor does not show this counter, as is usual in a virtual machine, and for \
+                 PMC3 on Skylake",
+                USE_PERF,
+            ),
             Self::Forbidden => ("the allow-list does not admit this setting", USE_PERF),
             Self::OutsideCpuset => {
                 ("the CPU is outside your cpuset", "measure the CPUs of your own job")
