@@ -61,6 +61,10 @@ fn a_dry_run_prints_the_passes_and_leaves_nothing() {
 fn a_mistake_stops_it_before_the_first_pass() {
     let sandbox = Sandbox::new();
     for (recipe, message) in [
+        (
+            "[environment]\nOMP_NUM_THREADS = 4\n[sweep]\nthreads = [1, 2]",
+            "it sets OMP_NUM_THREADS",
+        ),
         ("repetitons = 2", "r.toml, line 1: unknown key 'repetitons'; did you mean 'repetitions'?"),
         (r#"sources = ["enrgy"]"#, "did you mean 'energy'?"),
         (r#"filter = "none""#, "r.toml, line 1: "),

@@ -5,6 +5,7 @@ use perfrig_sdk::Pass;
 use crate::recipe::{Recipe, Sweep};
 
 const MOST_PASSES: usize = 10_000;
+const THREADS: &str = "OMP_NUM_THREADS";
 
 /// What the user's flags have changed in `base` comes before the recipe, and a sweep before both.
 pub fn list(recipe: &Recipe, base: &Pass, filter: Option<&str>) -> Result<Vec<Pass>, String> {
@@ -30,6 +31,11 @@ pub fn list(recipe: &Recipe, base: &Pass, filter: Option<&str>) -> Result<Vec<Pa
     for sweep in &recipe.sweeps {
         let vary = |pass: Pass| (0..sweep.len()).map(move |step| sweep.apply(step, pass.clone()));
         combinations = combinations.into_iter().flat_map(vary).collect();
+    }
+    // The variable would win, and the pass would be recorded with threads that it did not have.
+    let is_twice = |it: &Pass| it.threads.is_some() && it.environment.contains_key(THREADS);
+    if combinations.iter().any(is_twice) {
+        return Err(format!("it sets {THREADS}, and so does 'threads' or -t; remove one of them"));
     }
     let round = |round: usize| {
         let number = move |pass: &Pass| {
