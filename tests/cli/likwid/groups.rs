@@ -112,6 +112,7 @@ fn an_admin_adds_a_cpu_without_compiling() {
     for (old, new, message) in [
         ("short", "shrt", "next.toml, line 7"),
         ("sapphirerapids", "none", "it extends 'none'"),
+        ("title", "#", "next.toml: without a title"),
         ("'New'", "\u{201c}New\u{201d}", "replace U+201C"),
         ("title ", "title\u{a0}", "replace U+00A0"),
     ] {
@@ -120,4 +121,13 @@ fn an_admin_adds_a_cpu_without_compiling() {
     }
     sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("title", "#"));
     assert_has(&sandbox.perfrig("counters --arch next -a").expect(2).stderr, "without a title");
+}
+
+#[test]
+fn a_correction_to_a_shipped_cpu_file_holds_on_that_cpu() {
+    let sandbox = intel_server(85, 7, &[]);
+    let file = "extends = ['cascadelake']\n[events.PMC]\nL1D_REPLACEMENT = 'event=0x12,umask=3'";
+    sandbox.put(".local/share/perfrig/cpus/cascadelake.toml", file);
+    sandbox.put(".likwid/groups/CLX/MINE.txt", "EVENTSET\nPMC0 L1D_REPLACEMENT");
+    assert_eq!(resolve(&sandbox, "MINE").events[0].perf[0].config, 0x312);
 }

@@ -27,6 +27,7 @@ const FALLBACK: &str = "generic";
 /// Every model extends it.
 const COMMON: &str = "common";
 const MAX_DEPTH: usize = 8;
+const NO_TITLE: &str = "without a title it is only a base; add one";
 
 /// A CPU file with all that it inherits.
 pub struct Model {
@@ -89,11 +90,33 @@ impl Library {
         Ok(Self(sources))
     }
 
+    /// A file that extends the one whose name it takes stands for the same CPUs, unless it names others.
+    fn head(&self, at: usize) -> Result<CpuFile, Invalid> {
+        let source = &self.0[at];
+        let mut head = source.head()?;
+        if head.extends.iter().any(|it| it.eq_ignore_ascii_case(&source.name)) {
+            let base = self.head(self.position(&source.name, at)?)?;
+            head.title = head.title.or(base.title);
+            if head.likwid.is_empty() {
+                head.likwid = base.likwid;
+            }
+            if head.matches.is_empty() {
+                head.matches = base.matches;
+            }
+        }
+        Ok(head)
+    }
+
     fn find(&self, fits: impl Fn(&str, &CpuFile) -> bool) -> Result<Option<Model>, Invalid> {
         for (at, source) in self.0.iter().enumerate() {
-            let head = source.head()?;
-            if head.title.is_some() && fits(&source.name, &head) {
+            let head = self.head(at)?;
+            let is_model = head.title.is_some() || !head.matches.is_empty();
+            if is_model && fits(&source.name, &head) {
+                if head.title.is_none() {
+                    return Err(invalid!("{}: {NO_TITLE}", source.origin));
+                }
                 let mut file = self.load(at, 0)?;
+                (file.title, file.likwid) = (head.title, head.likwid);
                 file.inherit(self.load(self.position(COMMON, at)?, 0)?);
                 let Source { name, origin, .. } = source;
                 if let Some(unit) = file.events.keys().find(|it| !file.units.contains_key(*it)) {
@@ -116,7 +139,7 @@ impl Library {
             self.find(|name, head| is_it(name) || head.likwid.iter().any(|it| is_it(it)))?;
         found.ok_or_else(|| {
             if let Some(base) = self.0.iter().find(|it| !it.is_shipped && is_it(&it.name)) {
-                return invalid!("{}: without a title it is only a base; add one", base.origin);
+                return invalid!("{}: {NO_TITLE}", base.origin);
             }
             invalid!(
                 "there is no CPU model '{wanted}'; the models are {}",
