@@ -52,7 +52,7 @@ pub fn event_string(text: &str) -> Result<Vec<Wanted>, Invalid> {
 }
 
 /// The last word is the formula. Of `A / B` that is `B`, which would give a wrong number.
-pub fn metric(line: &str) -> Result<Derived, Invalid> {
+fn metric(line: &str) -> Result<Derived, Invalid> {
     match &line.split_whitespace().collect::<Vec<_>>()[..] {
         [.., before, _] if before.ends_with(['+', '-', '*', '/', '^', '(', ',']) => {
             Err(invalid!("{BLANKS}"))
@@ -63,8 +63,10 @@ pub fn metric(line: &str) -> Result<Derived, Invalid> {
 }
 
 /// The file's counters tell a formula's words from those of a name, which may hold a `#` too.
-fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, Invalid> {
+pub fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, Invalid> {
     let is_formula = |word: &str| {
+        // In a CPU file, `#` stands for a box's number.
+        let word = word.replace('#', "0");
         let mut names = word.split(|it: char| !it.is_ascii_alphanumeric());
         let counters = || events.iter().filter_map(|it| it.1.counter.as_deref());
         names.any(|name| counters().any(|it| it.eq_ignore_ascii_case(name)))
@@ -74,6 +76,10 @@ fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, Inval
     words.truncate(comment.map_or(words.len(), |at| at + 1));
     match words[..] {
         [.., before, last] if last.starts_with(['+', '-']) && is_formula(before) => {
+            Err(invalid!("{BLANKS}"))
+        }
+        // A word processor's dash or cross.
+        [.., before, sign, _] if is_formula(before) && "x–−×·÷".contains(sign) => {
             Err(invalid!("{BLANKS}"))
         }
         _ => metric(&words.join(" ")),
@@ -160,7 +166,8 @@ mod tests {
                 group_file(&format!("EVENTSET # two\nPMC0 A\nPMC1 B\nMETRICS\n{line}"), "f");
             group.map(|it| it.metrics[0].1.clone())
         };
-        for line in ["R PMC0 / PMC1", "R PMC0* 64", "R PMC0 -PMC1", "R 2*pmc0 +1"] {
+        for line in ["R PMC0 / PMC1", "R PMC0* 64", "R PMC0 -PMC1", "R 2*pmc0 +1", "R PMC0 – PMC1"]
+        {
             assert_eq!(read(line), Err(invalid!("f, line 5: {BLANKS}")), "{line}");
         }
         assert_eq!(read("Bytes PMC0*64 # a line has 64"), Ok(Derived::new("Bytes", "PMC0*64")));

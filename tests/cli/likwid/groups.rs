@@ -109,6 +109,8 @@ fn an_admin_adds_a_cpu_without_compiling() {
     sandbox.put(".local/share/perfrig/cpus/next.toml", file);
     sandbox.put(".local/share/perfrig/cpus/._next.toml", "\0 What macOS puts beside a file");
     assert_eq!(resolve(&sandbox, "NEW").events[3].perf[0].config, 0x312);
+    sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("FIXC0", "FIXC0 # at most 4"));
+    assert_eq!(resolve(&sandbox, "NEW").metrics.last().unwrap().formula, "PMC0/FIXC0");
     for (old, new, message) in [
         ("short", "shrt", "next.toml, line 7"),
         ("sapphirerapids", "none", "it extends 'none'"),

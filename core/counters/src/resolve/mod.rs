@@ -104,8 +104,10 @@ impl Resolver {
                 into.events.push((place.clone(), wanted));
             }
         }
-        for line in entry.metrics.lines().filter(|line| !line.trim().is_empty()) {
-            let metric = definition::metric(line).map_err(|why| why.within(&place))?;
+        let is_metric = |line: &&str| line.split_whitespace().next().is_some_and(|it| it != "#");
+        for line in entry.metrics.lines().filter(is_metric) {
+            let metric =
+                definition::metric_line(line, &into.events).map_err(|why| why.within(&place))?;
             if into.metrics.iter().all(|it| it.1.name != metric.name) {
                 let formula = self.sum_boxes(&metric.formula);
                 into.metrics.push((place.clone(), Derived::new(&metric.name, &formula)));
