@@ -121,6 +121,14 @@ fn an_admin_adds_a_cpu_without_compiling() {
         sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
         assert_has(&sandbox.perfrig("counters --sysroot root -a").expect(2).stderr, message);
     }
+    for (old, new, message) in [
+        (",umask", ";umask", "'umask=3' would be a caveat"),
+        ("'BASE'", "'1', '2', '3', '4', '5', '6', '7', '8', '9'", "up to 8 groups"),
+    ] {
+        sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
+        let ran = sandbox.perfrig("counters --sysroot root --dry-run -g NEW").expect(2);
+        assert_has(&ran.stderr, message);
+    }
     sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("title", "#"));
     assert_has(&sandbox.perfrig("counters --arch next -a").expect(2).stderr, "without a title");
 }

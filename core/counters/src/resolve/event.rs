@@ -91,6 +91,14 @@ impl Resolver {
             )
         })?;
         let terms = Terms::parse(text);
+        let after_semicolon = terms.caveat.as_deref().and_then(|it| it.split_whitespace().next());
+        if let Some(term) = after_semicolon.filter(|it| it.contains('=')) {
+            return Err(invalid!(
+                "{}: in {}, '{term}' would be a caveat; put ',' between terms, not ';'",
+                self.model.origin,
+                wanted.event
+            ));
+        }
         if let Some(only) = terms.get("counter").filter(|only| *only != counter) {
             return Err(invalid!("{} can be counted on {only} only", wanted.event));
         }

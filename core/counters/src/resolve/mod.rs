@@ -20,6 +20,7 @@ use crate::model::{Model, visible_entries};
 use crate::results::TIME_SUFFIX;
 
 const MAX_DEPTH: usize = 4;
+const MAX_PARTS: usize = 8;
 const INSTALLED_LIKWID: [&str; 2] =
     ["/usr/local/share/likwid/perfgroups", "/usr/share/likwid/perfgroups"];
 
@@ -79,7 +80,10 @@ impl Resolver {
         let entry = entry.ok_or_else(|| {
             invalid!("{place}: it is not defined, or 'with' goes more than {MAX_DEPTH} deep")
         })?;
-        entry.with.iter().take(8).try_for_each(|part| self.include(part, into, depth + 1))?;
+        if entry.with.len() > MAX_PARTS {
+            return Err(invalid!("{place}: 'with' takes up to {MAX_PARTS} groups; nest them"));
+        }
+        entry.with.iter().try_for_each(|part| self.include(part, into, depth + 1))?;
         into.short = entry.short.clone().unwrap_or_default();
         if !into.long.contains(entry.long.trim()) {
             into.long = format!("{}\n{}", into.long, entry.long.trim()).trim().into();
