@@ -98,7 +98,7 @@ fn event_line(line: &str) -> Result<Wanted, Invalid> {
 /// `file` is for messages.
 pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
     let (mut group, mut section) = (Definition::default(), String::new());
-    let mut lines = (1..).zip(text.lines());
+    let mut lines = (1usize..).zip(text.lines()).peekable();
     while let Some((number, line)) = lines.next() {
         let (line, place) = (line.trim(), format!("{file}, line {number}"));
         let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
@@ -117,7 +117,16 @@ pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
                 section = keyword
             }
             ("LONG", _) => {
-                let text: Vec<&str> = lines.by_ref().map(|it| it.1.trim_end()).collect();
+                // It runs to the end, or to a section that has not come yet.
+                let is_text = |line: &str| match line.trim() {
+                    "EVENTSET" => !group.events.is_empty(),
+                    "METRICS" => !group.metrics.is_empty(),
+                    _ => true,
+                };
+                let mut text = Vec::new();
+                while let Some((_, line)) = lines.next_if(|it| is_text(it.1)) {
+                    text.push(line.trim_end());
+                }
                 group.long = format!("{rest}\n{}", text.join("\n")).trim().into();
             }
             (_, "EVENTSET") => group.events.push((place.clone(), event_line(line).map_err(here)?)),
@@ -157,6 +166,13 @@ mod tests {
         let group = group_file("eventset\nPMC0\tA\nmetrics\nLong  stalls\tPMC0\nlong\nText", "f");
         let Definition { metrics, long, .. } = group.unwrap();
         assert_eq!((&metrics[0].1, &long[..]), (&Derived::new("Long stalls", "PMC0"), "Text"));
+    }
+
+    #[test]
+    fn the_long_text_may_come_first() {
+        let group = group_file("LONG\nText\nEVENTSET\nPMC0 A\nLONG\nText\nMETRICS\nR PMC0", "f");
+        let Definition { metrics, long, .. } = group.unwrap();
+        assert_eq!((&metrics[0].1, &long[..]), (&Derived::new("R", "PMC0"), "Text"));
     }
 
     #[test]
