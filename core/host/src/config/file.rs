@@ -8,6 +8,7 @@ use super::{Assignment, JobDefaults, prefix, user_directory};
 use crate::Error;
 
 const KEYS: [&str; 6] = ["backend", "interval", "launcher", "without", "plugins", "jobs"];
+const NO_LIST: &str = r#"an option takes no list; write its value as for --set, such as "a,b""#;
 
 /// What settings files say. Flags and the environment come before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -63,6 +64,8 @@ impl Defaults {
                     let shape = "write [plugins.NAME], and under it lines of OPTION = VALUE";
                     for plugin in entry.table().ok_or_else(|| entry.wrong(shape))? {
                         for option in plugin.table().ok_or_else(|| plugin.wrong(shape))? {
+                            let is_list = option.list().is_some();
+                            let shape = if is_list { NO_LIST } else { shape };
                             self.assignments.push(Assignment {
                                 plugin: plugin.key.to_ascii_lowercase(),
                                 option: option.key.to_ascii_lowercase(),
@@ -135,6 +138,7 @@ mod tests {
             ("\ninterval\u{a0}= 1".as_bytes(), "replace U+00A0 by a plain space"),
             (b"interval = \"1ms\"", "line 1: the interval must be between"),
             (b"[plugins]\nsensor = 1", "line 2: write [plugins.NAME]"),
+            (b"[plugins.p]\nnames = [\"a\"]", "line 2: an option takes no list"),
             (b"[jobs]\ntime = \"soon\"", "line 2: write a time limit"),
             (b"[jobs]\nmodule = 1", "did you mean 'modules'?"),
             (b"\xff\xfei\0", "save it as UTF-8"),
