@@ -13,6 +13,7 @@ use std::marker::PhantomData;
 use std::sync::LazyLock;
 
 /// The names and texts of the files for C, C++ and Fortran.
+#[doc(hidden)]
 pub const HEADERS: [(&str, &str); 3] = [
     ("perfrig-marker.h", include_str!("../include/perfrig-marker.h")),
     ("likwid-marker.h", include_str!("../include/likwid-marker.h")),
