@@ -7,10 +7,17 @@ use perfrig_experiment::{INPUTS_DIRECTORY, Settings};
 use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
 
-/// Variables that change which program runs, or how fast. The whole environment would give away
-/// secrets, and bring one job's allocation into the next.
-const VARIABLES: [&str; 5] =
-    ["PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PERFRIG_PLUGIN_PATH", "GLIBC_TUNABLES"];
+/// Variables that change which program runs, how fast, or what is counted. The whole environment
+/// would give away secrets, and bring one job's allocation into the next.
+const VARIABLES: [&str; 7] = [
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "GLIBC_TUNABLES",
+    "PERFRIG_PLUGIN_PATH",
+    "PERFRIG_GROUP_PATH",
+    "PERFRIG_CPU_PATH",
+];
 const PREFIXES: [&str; 7] = ["OMP_", "GOMP_", "KMP_", "MKL_", "OPENBLAS_", "BLIS_", "MALLOC_"];
 
 fn is_kept(name: &str) -> bool {

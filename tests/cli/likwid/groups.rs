@@ -141,3 +141,12 @@ fn a_correction_to_a_shipped_cpu_file_holds_on_that_cpu() {
     sandbox.put(".likwid/groups/CLX/MINE.txt", "EVENTSET\nPMC0 L1D_REPLACEMENT");
     assert_eq!(resolve(&sandbox, "MINE").events[0].perf[0].config, 0x312);
 }
+
+#[test]
+fn a_repetition_finds_the_same_group() {
+    let sandbox = Sandbox::new();
+    sandbox.put("groups/SOFTWARE.txt", "EVENTSET\nSW0 MINOR_FAULTS");
+    let mut run = sandbox.perfrig("run -o out -g SOFTWARE -- true");
+    run.env("PERFRIG_GROUP_PATH", "groups").expect(0);
+    assert_has(&sandbox.shell("cat out/reproduce.sh").expect(0).stdout, "PERFRIG_GROUP_PATH=");
+}
