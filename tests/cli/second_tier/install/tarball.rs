@@ -61,6 +61,7 @@ fn it_measures_and_has_its_parts() {
     }
     for (file, part) in [
         ("doc/perfrig/LICENSE-MIT", "Permission is hereby granted"),
+        ("doc/perfrig/docs/../plugins/strategies/custom/recipes/scaling.toml", "[sweep]"),
         ("doc/perfrig/third-party/HDF5/COPYING", "The HDF Group"),
         ("doc/perfrig/third-party/zlib/LICENSE", "Mark Adler"),
         ("doc/perfrig/third-party/serde-1*/LICENSE-MIT", "Permission is hereby granted"),
