@@ -1,4 +1,4 @@
-//! `perfrig series` and `perfrig sh5util`. Faults are numbered as in `docs/series.md`.
+//! `perfrig series` and `perfrig sh5util`. `docs/from-sh5util.md` lists sh5util's faults.
 
 mod commands;
 mod extract_faults;
