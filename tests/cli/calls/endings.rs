@@ -62,6 +62,16 @@ fn a_scripts_programs_end_when_they_do_and_may_be_deleted() {
 }
 
 #[test]
+fn a_daemon_that_the_program_leaves_does_not_make_its_profile_incomplete() {
+    let sandbox = Sandbox::new();
+    let child = r#"close(1); close(2); execlp("sleep", "sleep", "3", (char *)0);"#;
+    let main = format!("int main(void) {{ if (!fork()) {{ {child} }} usleep(100000); }}");
+    sandbox.put("daemon.c", format!("#include <unistd.h>\n{main}"));
+    sandbox.perfrig("instrument gcc -O2 daemon.c -o daemon").expect(0);
+    assert_eq!(measure(&sandbox, "-- ./daemon", 0).1.says("incomplete"), "");
+}
+
+#[test]
 fn limits_on_memory_and_files_never_stop_the_program() {
     let sandbox = built("gcc -O2 -pthread src/flow.c -o flow");
     for (limit, directory) in [("-f 4000", "small"), ("-v 2000000", "narrow")] {

@@ -6,7 +6,7 @@ use super::places::Places;
 use super::processes::{Life, Processes};
 use crate::layout::{Node, kind};
 use crate::memory::Records;
-use crate::rank::{CallPath, Cell, PathCount, RankThread, Visit};
+use crate::rank::{CallPath, Cell, Details, PathCount, RankThread, Visit};
 
 /// Further processes share one thread, or a script's thousands would make the profile huge.
 const DISTINCT_PROCESSES: usize = 64;
@@ -71,6 +71,7 @@ pub fn gather(
     (places, processes): (&Places, &Processes),
     extras: Extras,
     tick: f64,
+    details: &mut Details,
 ) -> Vec<RankThread> {
     let mut by_thread: BTreeMap<u64, Cells> = BTreeMap::new();
     for (node, place) in ids.iter().filter_map(|id| records.node(*id).zip(places.of(*id))) {
@@ -106,6 +107,7 @@ pub fn gather(
     let mut shown: Vec<_> =
         shown.filter_map(|(id, threads)| Some((processes.0.get(&id)?, threads))).collect();
     shown.sort_by_key(|(life, _)| (life.mpi.is_none(), life.mpi));
+    details.incomplete.extend(shown.iter().filter_map(|(life, _)| life.missing_if_shown.clone()));
     lay_out(shown, extras, &places.paths.list)
 }
 

@@ -51,8 +51,9 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
     let visits = visits::gather(&records, &ids, &places, memory);
     details.counters = memory.counter_names();
     let counts = counts::gather(&records, &ids, &places, &mut details);
+    let extras = Extras { visits, counts };
     details.threads =
-        cells::gather(&records, &ids, (&places, &processes), Extras { visits, counts }, tick);
+        cells::gather(&records, &ids, (&places, &processes), extras, tick, &mut details);
     let nodes = || ids.iter().filter_map(|id| records.node(*id));
     details.trace_is_cut = nodes().any(|it| it.kind.get() == kind::THREAD && it.second.get() != 0);
     if details.threads.is_empty() {

@@ -16,6 +16,8 @@ pub struct Life {
     pub end: u64,
     pub is_fork: bool,
     pub mpi: Option<(u32, u32)>,
+    /// What a forked child's record lacks. One that only calls `exec` is no part of the profile.
+    pub missing_if_shown: Option<String>,
     visit_cost: u64,
 }
 
@@ -56,9 +58,9 @@ impl Processes {
             let known =
                 [process.exit.get(), process.death.get()].into_iter().find(|time| *time != 0);
             let end = replaced.get(&id).copied().or(known).unwrap_or(ending.time).min(ending.time);
-            if !replaced.contains_key(&id) {
-                note_ending(process, &program, ending, details);
-            }
+            let mut missing =
+                untimely_end(process, &program, ending).filter(|_| !replaced.contains_key(&id));
+            details.incomplete.extend(missing.take_if(|_| parent == 0));
             note_faults(process, details);
             let life = Life {
                 program,
@@ -67,6 +69,7 @@ impl Processes {
                 is_fork: parent != 0,
                 mpi: (process.mpi_size.get() > 0)
                     .then(|| (process.mpi_rank.get(), process.mpi_size.get())),
+                missing_if_shown: missing,
                 visit_cost: process.visit_cost.get(),
             };
             lives.insert(id, life);
@@ -80,21 +83,21 @@ impl Processes {
     }
 }
 
-fn note_ending(process: &Process, program: &str, ending: Ending, details: &mut Details) {
+fn untimely_end(process: &Process, program: &str, ending: Ending) -> Option<String> {
     let exit = ending.program.filter(|(pid, _)| *pid == process.pid.get()).map(|(_, exit)| exit);
     let (has_exited, has_died) = (process.exit.get() != 0, process.death.get() != 0);
     let why = match exit {
         _ if process.aborted.get() != 0 => "called MPI_Abort".into(),
         Some(signal @ Exit::Signal(_)) => format!("was {signal}"),
-        _ if has_exited => return,
+        _ if has_exited => return None,
         None if ending.program.is_none() => "was measured only until perfrig was killed".into(),
         None if !has_died => "was still running at the end of the measurement".into(),
         // A forked child usually ends by `_exit` or `exec`.
-        _ if process.parent.get() != 0 => return,
+        _ if process.parent.get() != 0 => return None,
         Some(_) => "ended without its exit handlers, as by _exit or exec".into(),
         None => "ended without its exit handlers, as by a signal, _exit or exec".to_owned(),
     };
-    details.incomplete.insert(format!("{program} {why}"));
+    Some(format!("{program} {why}"))
 }
 
 fn note_faults(process: &Process, details: &mut Details) {
