@@ -150,3 +150,12 @@ fn a_repetition_finds_the_same_group() {
     run.env("PERFRIG_GROUP_PATH", "groups").expect(0);
     assert_has(&sandbox.shell("cat out/reproduce.sh").expect(0).stdout, "PERFRIG_GROUP_PATH=");
 }
+
+#[test]
+fn a_wrong_cpu_file_is_named_where_it_costs_groups() {
+    let sandbox = Sandbox::new();
+    sandbox.put(".local/share/perfrig/cpus/bad.toml", "words");
+    let ran = sandbox.perfrig("run --strategy detailed --dry-run -- true").expect(0);
+    assert_has(&ran.stderr, "bad.toml, line 1");
+    assert_has(&sandbox.perfrig("doctor").expect(0).stdout, "bad.toml, line 1");
+}

@@ -5,6 +5,7 @@ mod machine;
 mod registers;
 
 use perfrig_experiment::{Experiment, Outcome};
+use perfrig_host::counting::Processor;
 use perfrig_host::{Plugins, Request, Warnings, measure};
 use serde::Serialize;
 
@@ -61,6 +62,11 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
     })?;
     let registers = registers::checks(&settings);
     let devices = devices::checks(plugins, (&settings, &without));
+    // The trial's group needs no CPU file, so it would not notice a wrong one.
+    let cpu_file =
+        settings.backend.is_none().then(|| Processor::open(plugins, &settings, &[], None).err());
+    let cpu_file =
+        cpu_file.flatten().map(|why| Check::new("counter groups", State::Broken, why.to_string()));
     let request = Request {
         command: TRIAL.map(Into::into).into(),
         strategy: DEFAULT_STRATEGY.into(),
@@ -76,6 +82,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
     let mut checks: Vec<Check> =
         outcomes.flat_map(|it| check_plugin(it, &trial, plugins)).collect();
     checks.extend(machine::perf_rights(&sysroot));
+    checks.extend(cpu_file);
     checks.extend(registers);
     checks.extend(devices);
     checks.extend(warnings.all().into_iter().map(|it| Check::new("warning", State::Broken, it)));

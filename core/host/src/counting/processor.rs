@@ -123,8 +123,7 @@ impl Plugins {
     }
 
     /// The names of the processor's groups that this user can count here.
-    pub(crate) fn countable_groups(&self, settings: &Settings) -> Vec<String> {
-        let catalog = Processor::open(self, settings, &[], None).and_then(|mut it| it.catalog());
-        catalog.map(|catalog| catalog.countable).unwrap_or_default()
+    pub(crate) fn countable_groups(&self, settings: &Settings) -> Result<Vec<String>, Error> {
+        Ok(Processor::open(self, settings, &[], None)?.catalog()?.countable)
     }
 }

@@ -20,6 +20,8 @@ pub struct Counsel<'a> {
     name: &'a str,
     connection: Arc<Mutex<Connection>>,
     pub progress: Progress,
+    /// Why the strategy has no groups to choose from.
+    no_groups: Option<String>,
 }
 
 impl<'a> Counsel<'a> {
@@ -29,14 +31,19 @@ impl<'a> Counsel<'a> {
         (progress.command, progress.base) = (runner.command.into(), settings.base.clone());
         (progress.program, progress.instrumentation) =
             (subject.program.clone(), subject.instrumentation);
+        let mut no_groups = None;
         if strategy.description.chooses_groups {
-            progress.groups = runner.plugins.countable_groups(settings);
+            match runner.plugins.countable_groups(settings) {
+                Ok(groups) => progress.groups = groups,
+                Err(why) => no_groups = Some(why.to_string()),
+            }
         }
         progress.options = settings.options.get(name).cloned().unwrap_or_default();
         Self {
             name,
             connection: Arc::new(Mutex::new(Connection::new((strategy.connect)()))),
             progress,
+            no_groups,
         }
     }
 
@@ -47,6 +54,9 @@ impl<'a> Counsel<'a> {
         subject: &Subject,
         warnings: &Warnings,
     ) -> Result<Option<Next>, Error> {
+        if let Some(why) = &self.no_groups {
+            warnings.warn(&format!("strategy '{}' can choose no counter group: {why}", self.name));
+        }
         let next =
             self.wait_for_answer(runner)?.and_then(|next| match self.problem(&next, runner) {
                 // A plan comes from what the user wrote.
