@@ -82,7 +82,13 @@ impl CpuFile {
                 return Invalid(syntax);
             }
             let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
-            invalid!("{file}, line {}: {}", before.matches('\n').count() + 1, error.message())
+            let (line, problem) = (before.matches('\n').count() + 1, error.message());
+            let remedy = match problem.rsplit("expected ").next() {
+                Some("a string") => "; write one text, in quotes",
+                Some("a sequence") => "; write a list, in [brackets]",
+                _ => "",
+            };
+            invalid!("{file}, line {line}: {problem}{remedy}")
         })
     }
 

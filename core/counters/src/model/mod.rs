@@ -165,7 +165,11 @@ impl Library {
         let after = if self.0[asker].name.eq_ignore_ascii_case(name) { asker + 1 } else { 0 };
         let found = (after..self.0.len()).find(|at| self.0[*at].name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| {
-            invalid!("{}: it extends '{name}', which is no CPU file", self.0[asker].origin)
+            let advice = perfrig_settings::suggest(name, self.0.iter().map(|it| it.name.as_str()));
+            invalid!(
+                "{}: it extends '{name}', which is no CPU file; {advice}",
+                self.0[asker].origin
+            )
         })
     }
 
