@@ -65,7 +65,7 @@ pub struct Args {
     #[arg(long, value_name = "FUNCTION,...")]
     exclude: Vec<String>,
 
-    /// The most call paths for each rank, counted over its threads [default: 2000000]
+    /// The most call paths for each rank, counted over its threads [default: 2000000; sampled, 500000]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(100..=1_000_000_000))]
     path_limit: Option<u64>,
 
