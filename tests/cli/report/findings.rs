@@ -93,7 +93,8 @@ fn a_slow_reader_makes_an_io_phase_and_sleep_does_not() {
     altered(&sandbox, ("out", "queued"), |it| {
         set_runnable(it, 1.0);
         let outcomes = it["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
-        let metrics = outcomes.iter_mut().filter_map(|it| it["metrics"].as_array_mut()).flatten();
+        let metrics =
+            outcomes.iter_mut().filter_map(|it| it.get_mut("metrics")?.as_array_mut()).flatten();
         metrics.filter(|it| it["name"] == "PeakThreads").for_each(|it| it["value"] = 50.into());
     });
     assert_unknown(&sandbox.report("queued"), "io", "for a CPU");

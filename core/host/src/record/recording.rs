@@ -37,6 +37,15 @@ impl Slot {
         if ended && !explained && series.is_empty() && self.totals.iter().any(Option::is_some) {
             remarks.unavailable(&self.plugin, &Error::unavailable("it gave no values", ""));
         }
+        for count in self.counts.iter().filter(|it| ended && it.raw.is_none()) {
+            let why = count.caveat.as_deref().unwrap_or("it gave no value");
+            let covers = |it: &perfrig_sdk::Unavailable| {
+                why.contains(&it.reason) || it.what.split(", ").any(|it| it == count.event)
+            };
+            if self.failure.is_none() && !remarks.unavailable.iter().any(covers) {
+                remarks.unavailable(&count.event, &Error::unavailable(why, ""));
+            }
+        }
         let metrics = if self.group.is_none() { self.metrics.clone() } else { Vec::new() };
         Outcome {
             plugin: self.plugin.clone(),
