@@ -86,7 +86,8 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
         && let Some(why) =
             group.events.iter().map(|it| it.absent.as_ref()).min_by_key(Option::is_some).flatten()
     {
-        return Err(Failure { message: format!("cannot measure energy: {why}"), status: 1 });
+        let message = format!("cannot measure energy: {why}; 'perfrig doctor' gives remedies");
+        return Err(Failure { message, status: 1 });
     }
     let groups = [group];
     let counted = count(Some((&processor, &groups)), &plan, &mut |_, _, _| {}).map_err(failure)?;

@@ -109,8 +109,7 @@ pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
             false => first.to_ascii_uppercase(),
         };
         match (&keyword[..], &section[..]) {
-            _ if line.is_empty() || line.starts_with('#') && section != "METRICS" => {}
-            ("#", _) => {}
+            _ if line.is_empty() || line.starts_with('#') => {}
             ("SHORT", _) => group.short = rest.trim().into(),
             ("REQUIRE_NOHT", _) => group.needs_no_smt = true,
             ("EVENTSET" | "METRICS", _) if rest.is_empty() || rest.trim().starts_with('#') => {
@@ -187,6 +186,7 @@ mod tests {
             assert_eq!(read(line), Err(invalid!("f, line 5: {BLANKS}")), "{line}");
         }
         assert_eq!(read("Bytes PMC0*64 # a line has 64"), Ok(Derived::new("Bytes", "PMC0*64")));
+        assert_eq!(read("#Off PMC1\nOn PMC0"), Ok(Derived::new("On", "PMC0")));
         assert_eq!(read("Mean # in L2 -PMC0"), Ok(Derived::new("Mean # in L2", "-PMC0")));
     }
 

@@ -115,6 +115,7 @@ fn an_admin_adds_a_cpu_without_compiling() {
         ("short", "shrt", "next.toml, line 7"),
         ("sapphirerapids", "none", "it extends 'none'"),
         ("'249-250'", "250", "line 3: invalid type: integer `250`, expected a string; write one"),
+        ("249-250", "249\u{2013}250", "next.toml: in 'match', model is"),
         ("title", "#", "next.toml: without a title"),
         ("'New'", "\u{201c}New\u{201d}", "replace U+201C"),
         ("title ", "title\u{a0}", "replace U+00A0"),

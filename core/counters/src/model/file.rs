@@ -1,11 +1,15 @@
 //! The form of a CPU file.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use perfrig_machine::identity::Identity;
 use serde::Deserialize;
 
 use crate::error::{Invalid, invalid};
+
+/// The fields of `/proc/cpuinfo` that tell models apart by number.
+const NUMBERED: [&str; 5] = ["cpu family", "model", "stepping", "CPU implementer", "CPU part"];
 
 /// The kinds of processor, each with a backend of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -77,7 +81,7 @@ pub struct GroupEntry {
 impl CpuFile {
     /// `file` is for messages.
     pub fn parse(text: &str, file: &str) -> Result<Self, Invalid> {
-        toml::from_str(text).map_err(|error| {
+        let parsed: Self = toml::from_str(text).map_err(|error| {
             if let Err(syntax) = perfrig_settings::Document::parse(text, file.as_ref()) {
                 return Invalid(syntax);
             }
@@ -89,7 +93,17 @@ impl CpuFile {
                 _ => "",
             };
             invalid!("{file}, line {line}: {problem}{remedy}")
-        })
+        })?;
+        // It would never match.
+        let is_wrong = |(field, wanted): &(&String, &String)| {
+            NUMBERED.iter().any(|it| it.eq_ignore_ascii_case(field)) && ranges(wanted).is_none()
+        };
+        match parsed.matches.iter().flatten().find(is_wrong) {
+            Some((field, wanted)) => Err(invalid!(
+                "{file}: in 'match', {field} is '{wanted}'; write numbers such as '5' or '0-4,0x1f'"
+            )),
+            None => Ok(parsed),
+        }
     }
 
     pub fn fits(&self, identity: &Identity) -> bool {
@@ -129,12 +143,15 @@ fn is_among(actual: &str, wanted: &str) -> bool {
     let Some(actual) = number(actual) else {
         return actual.to_lowercase().contains(&wanted.to_lowercase());
     };
-    wanted.split(',').any(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        number(first)
-            .zip(number(last))
-            .is_some_and(|(first, last)| (first..=last).contains(&actual))
-    })
+    ranges(wanted).iter().flatten().any(|range| range.contains(&actual))
+}
+
+fn ranges(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
+    let range = |text: &str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some(number(first)?..=number(last)?).filter(|it| !it.is_empty())
+    };
+    text.split(',').map(range).collect()
 }
 
 impl Unit {

@@ -108,7 +108,7 @@ impl Resolver {
                 into.events.push((place.clone(), wanted));
             }
         }
-        let is_metric = |line: &&str| line.split_whitespace().next().is_some_and(|it| it != "#");
+        let is_metric = |line: &&str| line.trim().starts_with(|it| it != '#');
         for line in entry.metrics.lines().filter(is_metric) {
             let metric =
                 definition::metric_line(line, &into.events).map_err(|why| why.within(&place))?;
