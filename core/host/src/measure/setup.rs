@@ -1,0 +1,99 @@
+//! What follows from a request before anything runs.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use perfrig_batch::slurm;
+use perfrig_experiment::{Experiment, FORMAT, PluginUsed, Settings, Status};
+use perfrig_sdk::{OsText, Pass};
+
+use super::Request;
+use crate::pass::Runner;
+use crate::process::Signals;
+use crate::subject::Subject;
+use crate::{Error, Installed, Plugins, Warnings, store};
+
+pub(super) struct Setup {
+    pub subject: Subject,
+    /// The request's, with the number of processes that the command's own launcher names.
+    pub settings: Settings,
+}
+
+impl Setup {
+    pub fn new(request: &Request) -> Result<Self, Error> {
+        request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
+        let (subject, mut settings) = (Subject::of(&request.command), request.settings.clone());
+        if settings.base.processes == 1 {
+            settings.base.processes = subject.launch.processes().filter(|it| *it > 0).unwrap_or(1);
+        }
+        Ok(Self { subject, settings })
+    }
+}
+
+pub(super) fn runner<'a>(
+    plugins: &'a Plugins,
+    request: &'a Request,
+    settings: &'a Settings,
+    signals: &'a Signals,
+) -> Runner<'a> {
+    let Request { command, helper, .. } = request;
+    Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new() }
+}
+
+/// The name that an experiment gets without `-o`, before a number is added.
+pub fn default_output(command: &[OsText], strategy: &str, size: (u32, Option<u32>)) -> String {
+    let mut settings = Settings::default();
+    (settings.base.processes, settings.base.threads) = size;
+    default_name(&Setup { subject: Subject::of(command), settings }, strategy)
+}
+
+pub(super) fn default_name(Setup { subject, settings }: &Setup, strategy: &str) -> String {
+    let plain = |text: &str| -> String {
+        let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
+        text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
+    };
+    let program = Path::new(subject.launch.program()).file_name().unwrap_or_default();
+    let Pass { processes, threads, .. } = settings.base;
+    let allocated = subject.launch.allocated_processes().filter(|_| processes == 1);
+    let inherited =
+        || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
+    let (processes, threads) = (allocated.unwrap_or(processes), threads.or_else(inherited));
+    let task =
+        slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
+    format!(
+        "perfrig_{}_{strategy}_{processes}x{}{}",
+        plain(&program.to_string_lossy()),
+        threads.unwrap_or(1),
+        task.unwrap_or_default()
+    )
+}
+
+pub(super) fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experiment {
+    let used = |Installed { description, file, .. }: &Installed| PluginUsed {
+        name: description.name.clone(),
+        version: description.version.clone(),
+        file: file.as_ref().map(OsText::from),
+    };
+    Experiment {
+        format: FORMAT,
+        perfrig: env!("CARGO_PKG_VERSION").into(),
+        status: Status::Running,
+        started: chrono::Local::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, false),
+        command: request.command.clone(),
+        program: OsText::default(),
+        working_directory: std::env::current_dir().unwrap_or_default().into(),
+        strategy: request.strategy.clone(),
+        settings: request.settings.clone(),
+        plugins: plugins.iter().map(used).collect(),
+        nodes: Vec::new(),
+        job: slurm::this_job(),
+        owner: store::this_process(),
+        unavailable: Vec::new(),
+        warnings: warnings.all(),
+        notes: Vec::new(),
+        unwritten: Vec::new(),
+        main_pass: 1,
+        passes: Vec::new(),
+        counters: Vec::new(),
+    }
+}
