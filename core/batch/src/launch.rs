@@ -84,10 +84,11 @@ impl Launch {
 
     /// `None` if one process can be started directly. `preferred` is a launcher with its options.
     ///
-    /// With 1 process, a launcher that was given no number is left to choose one.
+    /// With 1 process that is not `is_exact`, a launcher that was given no number chooses one.
     pub fn prepare(
         &self,
         (processes, threads): (u32, Option<u32>),
+        is_exact: bool,
         preferred: &[OsString],
         wrapper: &[OsString],
     ) -> Result<Option<Prepared>, LaunchError> {
@@ -107,7 +108,7 @@ impl Launch {
             }
         };
         let mut ranks = self.processes();
-        if ranks.unwrap_or(1) != processes {
+        if ranks.unwrap_or(1) != processes || is_exact && ranks.is_none() {
             let [part] = &mut parts[..] else {
                 return Err(LaunchError::SeveralPrograms(processes));
             };

@@ -113,3 +113,14 @@ fn the_shipped_recipes_work() {
         assert_eq!(ran.stdout, "x\n".repeat(4));
     }
 }
+
+#[test]
+fn a_sweeps_one_process_is_not_left_to_the_launcher() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r.toml", "[sweep]\nprocesses = [1, 2]");
+    let ran =
+        sandbox.perfrig("run --strategy custom --recipe r.toml --dry-run -- srun true").expect(0);
+    assert_has(&ran.stdout, "srun -n 1 true\n");
+    assert_has(&ran.stdout, "srun -n 2 true\n");
+    assert_has(&sandbox.perfrig("run --dry-run -- srun true").expect(0).stdout, "srun true\n");
+}

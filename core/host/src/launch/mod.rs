@@ -60,6 +60,7 @@ fn wrapped(
 ) -> Result<Option<Prepared>, Error> {
     let prepared = launch.prepare(
         (plan.processes, plan.threads),
+        runner.sets_processes,
         &os_strings(&runner.settings.launcher),
         wrapper,
     );

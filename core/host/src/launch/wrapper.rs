@@ -73,6 +73,7 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
         helper: &helper,
         signals: &signals,
         broken: BTreeSet::new(),
+        sets_processes: false,
     };
     take_seat(&mut runner, &directory, (number, &plan), (rank, &quiet))
 }

@@ -42,7 +42,7 @@ pub fn dry_run(
 ) -> Result<Vec<PlannedPass>, Error> {
     let setup = Setup::new(request)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
-    let runner = runner(plugins, request, &setup.settings, &signals);
+    let mut runner = runner(plugins, request, &setup.settings, &signals);
     let mut counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
     counsel.progress.dry_run = true;
     let mut planned = Vec::new();
@@ -53,6 +53,7 @@ pub fn dry_run(
             || counsel.fallback().into_iter().collect(),
             |it| it.passes().cloned().collect(),
         );
+        runner.sets_processes |= passes.iter().any(|it| it.processes > 1);
         let is_last = passes.is_empty() || next.is_none();
         for pass in passes {
             let command = launch::shown(&runner, &setup.subject.launch, &pass)?;

@@ -162,6 +162,7 @@ impl<'a> Measurement<'a> {
             self.take_remarks(&next);
             self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
+            self.runner.sets_processes |= next.passes().any(|it| it.processes > 1);
             let count = next.passes().count();
             for (pass, number) in next.passes().zip(1..) {
                 if count > 1 {

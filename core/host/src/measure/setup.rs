@@ -37,7 +37,8 @@ pub(super) fn runner<'a>(
     signals: &'a Signals,
 ) -> Runner<'a> {
     let Request { command, helper, .. } = request;
-    Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new() }
+    let sets_processes = settings.base.processes > 1;
+    Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new(), sets_processes }
 }
 
 /// The name that an experiment gets without `-o`, before a number is added.

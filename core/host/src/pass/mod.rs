@@ -45,6 +45,8 @@ pub struct Runner<'a> {
     pub signals: &'a Signals,
     /// Plugins that failed in an earlier pass, and are not tried again.
     pub broken: BTreeSet<String>,
+    /// Some pass has several processes, so a pass with 1 does not leave the number to the launcher.
+    pub sets_processes: bool,
 }
 
 /// This process's place among a pass's ranks.
