@@ -71,7 +71,9 @@ impl Script {
         let launcher: Vec<_> = settings.launcher.iter().map(|word| word.as_os_str()).collect();
         flags.push(("launcher", launcher.join(OsStr::new(" "))));
         flags.extend(settings.path_limit.map(|limit| ("path-limit", limit.to_string().into())));
-        flags.push(("processes", settings.base.processes.to_string().into()));
+        // `-n 1` would overrule a launcher that chose the number.
+        let processes = Some(settings.base.processes).filter(|count| *count > 1);
+        flags.extend(processes.map(|count| ("processes", count.to_string().into())));
         flags.extend(settings.base.groups.iter().map(|group| ("group", group.into())));
         flags.extend(settings.base.exclude.iter().map(|name| ("exclude", name.into())));
         flags.extend(settings.base.threads.map(|threads| ("threads", threads.to_string().into())));

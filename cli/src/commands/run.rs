@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{Args as _, FromArgMatches};
+use perfrig_batch::Launch;
 use perfrig_host::{Assignment, Error, Peer, Places, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
 use perfrig_jobs::results;
@@ -116,6 +117,16 @@ impl Args {
         }
     }
 
+    /// In the settings, 1 process stands for no wish, so `-n 1` goes into the launcher's own line.
+    fn command_to_run(&self) -> Result<Vec<OsString>, Failure> {
+        if self.processes != Some(1) {
+            return Ok(self.command.clone());
+        }
+        let prepared = Launch::parse(&self.command).prepare((1, None), true, &[], &[]);
+        let prepared = prepared.map_err(|why| Failure { message: why.to_string(), status: 2 })?;
+        Ok(prepared.map_or_else(|| self.command.clone(), |it| it.command))
+    }
+
     /// `flags` are the values of the strategy's flags, and `perfrig` is what `reproduce.sh` calls.
     pub fn request(
         &self,
@@ -144,7 +155,7 @@ impl Args {
             settings.launcher = launcher.split_whitespace().map(Into::into).collect();
         }
         settings.base.interval = self.interval.unwrap_or(settings.base.interval);
-        let command: Vec<OsText> = self.command.iter().map(Into::into).collect();
+        let command: Vec<OsText> = self.command_to_run()?.iter().map(Into::into).collect();
         let strategy = self.strategy.clone();
         let script =
             Script { perfrig, command: command.clone(), strategy: strategy.clone(), without };

@@ -124,3 +124,12 @@ fn a_sweeps_one_process_is_not_left_to_the_launcher() {
     assert_has(&ran.stdout, "srun -n 2 true\n");
     assert_has(&sandbox.perfrig("run --dry-run -- srun true").expect(0).stdout, "srun true\n");
 }
+
+#[test]
+fn one_process_by_flag_replaces_the_launchers_count() {
+    let sandbox = Sandbox::new();
+    for launcher in ["srun -n 4", "srun"] {
+        let ran = sandbox.perfrig(&format!("run -n 1 --dry-run -- {launcher} true")).expect(0);
+        assert_has(&ran.stdout, "srun -n 1 true\n");
+    }
+}

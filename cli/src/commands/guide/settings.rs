@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use perfrig_host::Plugins;
-use perfrig_sdk::Description;
+use perfrig_sdk::{Description, OsText};
 
 use super::ask::{self, Answer, heading, say};
 use super::program::Program;
@@ -56,11 +56,12 @@ impl Run {
         if size.0 != given.unwrap_or(1) {
             flags.extend(["-n".into(), size.0.to_string()]);
         }
-        let name = perfrig_host::default_output(
-            &program.command(),
-            &strategy.name,
-            (size.0, Some(size.1)),
-        );
+        // The answer replaces the launcher's count.
+        let command: Vec<OsText> = match given {
+            Some(_) => launch.command().iter().map(Into::into).collect(),
+            None => program.command(),
+        };
+        let name = perfrig_host::default_output(&command, &strategy.name, (size.0, Some(size.1)));
         let directory = ask::new_name("Directory for the results", &name)?;
         flags.extend(["-t".into(), size.1.to_string(), "-o".into(), directory]);
         if let Some(recipe) = option("recipe") {
