@@ -96,6 +96,10 @@ impl Launch {
         let (name, flavour) = match (&self.own, preferred.split_first()) {
             (Some(own), _) => (own.name.clone(), own.flavour),
             (None, _) if processes == 1 => return Ok(None),
+            // A file names its programs. Each rank would start them all.
+            (None, _) if is_launcher(self.program()) => {
+                return Err(LaunchError::SeveralPrograms(processes));
+            }
             (None, Some((name, options))) => {
                 parts.iter_mut().for_each(|part| part.options = options.into());
                 (name.clone(), Flavour::of_launcher(name))

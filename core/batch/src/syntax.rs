@@ -46,7 +46,8 @@ pub fn split(arguments: &[OsString], flavour: Flavour) -> Option<Vec<Part>> {
     let part = |words: &[OsString]| {
         let (options, command) = words.split_at(program_position(words, flavour)?);
         let options = options.strip_suffix(&["--".into()]).unwrap_or(options);
-        Some(Part { options: options.into(), command: command.into() })
+        let part = Part { options: options.into(), command: command.into() };
+        (!part.has_any("multi-prog")).then_some(part)
     };
     arguments.split(|word| word == ":").map(part).collect()
 }
@@ -145,6 +146,7 @@ mod tests {
             words("./b x")
         );
         assert_eq!(split(&words("--app list"), OpenMpi), None);
+        assert_eq!(split(&words("-n 4 --multi-prog list"), Slurm), None);
     }
 
     proptest! {
