@@ -163,11 +163,13 @@ impl OwnScript {
         // A trap of the script's own takes the place of perfrig's.
         for command in self.outline.commands.iter().filter(|it| !it.is_in_subshell) {
             let words: Vec<_> = command.words.iter().map(|it| &self.text[it.clone()]).collect();
-            if let ["trap", action, signals @ ..] = &words[..]
+            let at = 1 + usize::from(words.get(1) == Some(&"--"));
+            if let [action, signals @ ..] = &words[at..]
+                && words[0] == "trap"
                 && signals.iter().any(|it| *it == "0" || it.eq_ignore_ascii_case("exit"))
                 && (*action == "-" || !action.starts_with('-'))
             {
-                let start = command.words[1].start;
+                let start = command.words[at].start;
                 let end = start + usize::from(*action == "-");
                 edits.push((start..end, format!("'{FUNCTION} $? && :; '")));
             }
@@ -216,10 +218,13 @@ fn candidate(text: &str, command: &Simple, line_of: impl Fn(usize) -> usize) -> 
     let exec = command.words[0].clone();
     let before = text[..exec.start].trim_end_matches([' ', '\t']);
     let starts_line = before.ends_with('\n') && !before.ends_with("\\\n");
+    let previous = before.rsplit([' ', '\t', '\n']).next().unwrap_or_default();
+    let is_first =
+        starts_line || previous.ends_with(';') || is_among("&& || then else do", previous);
     Some(Candidate {
         lines: line_of(command.words[0].start)..=line_of(command.end),
         is_launch: launches(&words[start]),
-        exec: Some(exec).filter(|_| words[0] == "exec" && starts_line),
+        exec: Some(exec).filter(|_| words[0] == "exec" && is_first),
         words: words[start..].into(),
         span,
     })
@@ -249,6 +254,10 @@ mod tests {
             ("exec >log\nexec srun a <in # c", "exec >log\n{ RUN srun a <in; exit; } # c"),
             ("env; srun -N 2 hostname; ./a", "env; srun -N 2 hostname; RUN ./a"),
             ("trap f 0; srun a", "trap 'perfrig_note $? && :; 'f 0; RUN srun a"),
+            ("trap -- f 0; srun a", "trap -- 'perfrig_note $? && :; 'f 0; RUN srun a"),
+            ("cd x && exec srun a", "cd x && { RUN srun a; exit; }"),
+            ("if :; then exec srun a; fi", "if :; then { RUN srun a; exit; }; fi"),
+            ("A=1 exec srun a", "A=1 exec RUN srun a"),
             ("echo srun; n=$(srun b)\ncat in | a", "echo srun; n=$(srun b)\ncat in | RUN a"),
         ] {
             let script = script(body);
