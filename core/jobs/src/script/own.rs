@@ -42,11 +42,14 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// Such as `cp a b`, or `srun -N 2 mkdir c`.
+    /// Such as `cp a b`, `srun -N 2 mkdir c` or `mpirun --version`.
     fn is_chore(&self) -> bool {
         let is_option = |word: &&String| word.starts_with('-') || word.parse::<u32>().is_ok();
         let mut words = self.words.iter().skip(self.is_launch.into()).skip_while(is_option);
-        words.next().is_some_and(|it| is_among(CHORES, file_name(it)))
+        match words.next() {
+            Some(program) => is_among(CHORES, file_name(program)),
+            None => self.words[1..].iter().any(|it| is_among("--version -version -V", it)),
+        }
     }
 }
 
@@ -258,6 +261,7 @@ mod tests {
             ("cd x && exec srun a", "cd x && { RUN srun a; exit; }"),
             ("if :; then exec srun a; fi", "if :; then { RUN srun a; exit; }; fi"),
             ("A=1 exec srun a", "A=1 exec RUN srun a"),
+            ("mpirun --version\n./a", "mpirun --version\nRUN ./a"),
             ("echo srun; n=$(srun b)\ncat in | a", "echo srun; n=$(srun b)\ncat in | RUN a"),
         ] {
             let script = script(body);
