@@ -78,7 +78,16 @@ impl Queue {
         plan::check_program(&launch, warnings)?;
         let mut site = Defaults::load(&Defaults::files())?.jobs;
         let template = site.template.as_deref().map(Template::read).transpose()?;
-        site.resources.options.extend(Resources::options_of_srun(&words));
+        let of_srun = Resources::options_of_srun(&words);
+        let Resources { time, partition, account, .. } = &mut site.resources;
+        for (start, usual) in
+            [("--time=", time), ("--partition=", partition), ("--account=", account)]
+        {
+            if of_srun.iter().any(|it| it.starts_with(start)) {
+                *usual = None;
+            }
+        }
+        site.resources.options.extend(of_srun);
         let mut resources = self.resources(site.resources);
         let program = Path::new(launch.program()).file_name().unwrap_or_default();
         resources.name = parse_name(&format!("perfrig-{}", program.display())).ok();

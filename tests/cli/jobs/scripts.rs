@@ -136,3 +136,13 @@ fn the_allocation_fits_the_largest_pass() {
     assert_has(&site.text("a.sh"), "#SBATCH --ntasks=6\n#SBATCH --cpus-per-task=3\n");
     assert_eq!(site.text("a.sh.recipe"), site.text("study.toml"));
 }
+
+#[test]
+fn the_job_goes_where_its_srun_would() {
+    let site = Site::new();
+    site.put(".config/perfrig/config.toml", "[jobs]\npartition = 'short'");
+    site.perfrig("run --script a.sh -- srun -p big --time=9 --mem 4G true").expect(0);
+    let script = site.text("a.sh");
+    assert_has(&script, "#SBATCH --partition=big\n#SBATCH --time=9\n#SBATCH --mem=4G\n");
+    assert!(!script.contains("=short"), "{script}");
+}

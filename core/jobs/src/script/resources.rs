@@ -6,7 +6,7 @@ use std::path::Path;
 use perfrig_batch::Launch;
 
 /// Options of srun that the allocation must have too, by their long and short names.
-const SRUN_NEEDS: [(&str, &str); 8] = [
+const SRUN_NEEDS: [(&str, &str); 15] = [
     ("--nodes", "-N"),
     ("--cpus-per-task", "-c"),
     ("--ntasks-per-node", ""),
@@ -15,6 +15,13 @@ const SRUN_NEEDS: [(&str, &str); 8] = [
     ("--gpus-per-task", ""),
     ("--gres", ""),
     ("--constraint", "-C"),
+    ("--mem", ""),
+    ("--mem-per-cpu", ""),
+    ("--time", "-t"),
+    ("--partition", "-p"),
+    ("--account", "-A"),
+    ("--qos", "-q"),
+    ("--reservation", ""),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq)]
