@@ -133,6 +133,9 @@ impl Queue {
             _ => Some(processes),
         };
         resources.threads = threads;
+        if self.own_script.is_none() {
+            plan::check_surroundings(&resources, warnings);
+        }
 
         let mut drafts = Drafts::default();
         let default = self.default_directory(&request, plan.size);

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
 use perfrig_host::{Plugins, Request, Warnings};
+use perfrig_jobs::script::Resources;
 use perfrig_jobs::{List, results};
 use perfrig_machine::find_program;
 
@@ -52,6 +53,24 @@ pub fn check_program(launch: &Launch, warnings: &Warnings) -> Result<(), Failure
     }
     warnings.warn(&format!("there is no program {name} here; the job must be able to find it"));
     Ok(())
+}
+
+/// What a run here would take from the shell, and a job does not.
+pub fn check_surroundings(resources: &Resources, warnings: &Warnings) {
+    let has = |starts: &[&str]| {
+        resources.options.iter().any(|option| starts.iter().any(|it| option.starts_with(*it)))
+    };
+    let is_fed = std::fs::metadata("/proc/self/fd/0").is_ok_and(|it| it.is_file() && it.len() > 0);
+    if is_fed && !has(&["--input", "-i"]) {
+        warnings.warn("the job will not get this standard input; give --sbatch=--input=FILE");
+    }
+    let threads = std::env::var("OMP_NUM_THREADS").ok().and_then(|it| it.parse::<u32>().ok());
+    let is_sized = resources.threads.is_some() || has(&["--cpus-per-task", "-c", "--exclusive"]);
+    if let Some(count) = threads.filter(|count| *count > 1 && !is_sized) {
+        warnings.warn(&format!(
+            "OMP_NUM_THREADS is {count}, but the job asks for one CPU for each task; give -t {count}"
+        ));
+    }
 }
 
 /// An `-o` must be free, of results and of a job that is yet to write them.

@@ -146,3 +146,17 @@ fn the_job_goes_where_its_srun_would() {
     assert_has(&script, "#SBATCH --partition=big\n#SBATCH --time=9\n#SBATCH --mem=4G\n");
     assert!(!script.contains("=short"), "{script}");
 }
+
+#[test]
+fn what_a_job_does_not_take_from_the_shell_gets_a_warning() {
+    let site = Site::new();
+    site.put("input", "1 2 3");
+    let warnings = |flags: &str| {
+        let line = format!(r#"OMP_NUM_THREADS=4 "$PERFRIG" run --submit {flags} -- cat < input"#);
+        site.shell(&line).expect(0).warnings().join("\n")
+    };
+    let both = warnings("");
+    assert_has(&both, "--sbatch=--input=FILE");
+    assert_has(&both, "give -t 4");
+    assert_eq!(warnings("-t 4 --sbatch=--input=input"), "");
+}
