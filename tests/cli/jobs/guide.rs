@@ -153,3 +153,21 @@ fn submit_leave_and_come_back() {
     guide.choose("Leave");
     guide.finish(0);
 }
+
+#[test]
+fn finetuned_follows_a_measurement_in_another_directory() {
+    let site = Site::in_sandbox(crate::calls::built("gcc -O2 src/calls.c -o calls"));
+    let mut guide = Terminal::start(site.perfrig("guide"));
+    guide.answer("Program and arguments", "./calls 100");
+    guide.choose("initial");
+    guide.answer("Processes [1]", "");
+    guide.answer("Threads for each [1]", "");
+    guide.answer("Directory for the results [", "runs/first");
+    guide.answer("Edit it, or press Enter", "");
+    guide.choose("Here, now");
+    guide.choose("Measure the same program again");
+    guide.choose("finetuned");
+    take_the_suggestions(&mut guide);
+    guide.choose("Generate one");
+    guide.choose("runs/first");
+}

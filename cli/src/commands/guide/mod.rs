@@ -65,7 +65,10 @@ fn converse(plugins: &Plugins, warnings: &Warnings) -> Answer<()> {
 /// Gives the program, if it is to be measured again.
 fn follow_up(results: &std::path::Path, program: Option<Program>) -> Answer<Option<Program>> {
     Ok(match afterwards::ask(results)? {
-        Then::SameProgram => program.or_else(|| Program::of_experiment(results)),
+        Then::SameProgram => program.or_else(|| Program::of_experiment(results)).map(|mut it| {
+            it.results.push(results.into());
+            it
+        }),
         Then::OtherProgram => None,
     })
 }

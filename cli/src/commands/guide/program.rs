@@ -1,7 +1,7 @@
 //! The program, and its instrumentation.
 
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Experiment;
 use perfrig_host::Subject;
@@ -24,6 +24,8 @@ compile and to link:
 
 pub struct Program {
     pub words: Vec<String>,
+    /// The experiments that the guide has seen of it, wherever they lie.
+    pub results: Vec<PathBuf>,
 }
 
 impl Program {
@@ -70,7 +72,7 @@ impl Program {
 
     fn named() -> Answer<Self> {
         ask::line("Program and arguments", "", |line| {
-            let mut program = Self { words: step::words_of(line)? };
+            let mut program = Self { words: step::words_of(line)?, results: Vec::new() };
             let here = format!("./{}", program.words[0]);
             if find_program(program.words[0].as_ref()).is_none()
                 && find_program(here.as_ref()).is_some()
@@ -91,7 +93,8 @@ impl Program {
     pub fn of_experiment(directory: &Path) -> Option<Self> {
         let experiment = Experiment::read(directory).ok()?;
         let word = |it: &OsText| it.as_os_str().to_str().map(Into::into);
-        let program = Self { words: experiment.command.iter().map(word).collect::<Option<_>>()? };
+        let words = experiment.command.iter().map(word).collect::<Option<_>>()?;
+        let program = Self { words, results: Vec::new() };
         (program.subject().program == experiment.program).then_some(program)
     }
 
@@ -107,16 +110,23 @@ impl Program {
         self.subject().program.as_path().file_name().unwrap_or_default().to_string_lossy().into()
     }
 
-    /// Its experiments in this directory that have counted its calls, the newest first.
+    /// Its experiments, here or in `results`, that have counted its calls, the newest first.
     pub fn measurements(&self) -> Vec<String> {
         let program = self.subject().program;
-        let dated = |(name, path): (String, std::path::PathBuf)| {
+        let dated = |(name, path): (String, PathBuf)| {
             let written = path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?;
             let experiment = Experiment::read(&path).ok()?;
             let samples = experiment.main().and_then(|it| it.call_paths.as_ref()?.samples);
             (experiment.program == program && samples.is_none()).then_some((Reverse(written), name))
         };
-        let mut found: Vec<_> = entries(".").into_iter().filter_map(dated).collect();
+        let here = std::env::current_dir().ok();
+        let mut all = entries(".");
+        for path in &self.results {
+            if path.canonicalize().is_ok_and(|it| it.parent() != here.as_deref()) {
+                all.push((path.to_string_lossy().into_owned(), path.clone()));
+            }
+        }
+        let mut found: Vec<_> = all.into_iter().filter_map(dated).collect();
         found.sort();
         found.into_iter().map(|(_, name)| name).collect()
     }
