@@ -73,7 +73,9 @@ fn parse_queue(text: &str) -> Result<Vec<Row>, Error> {
     let unreadable =
         |line| Error::Slurm { program: "squeue", why: format!("cannot read its line '{line}'") };
     let rows = text.lines().filter(|line| !line.is_empty() && !line.starts_with("CLUSTER: "));
-    rows.map(|line| row(line).ok_or_else(|| unreadable(line))).collect()
+    // A job's name may hold a line break.
+    let rows = rows.enumerate().filter(|(at, line)| *at == 0 || line.contains('|'));
+    rows.map(|(_, line)| row(line).ok_or_else(|| unreadable(line))).collect()
 }
 
 /// `exit` is `CODE:SIGNAL`, or a status as `wait` gives it.
@@ -144,7 +146,7 @@ mod tests {
     fn both_forms_of_an_exit_status_are_read() {
         let rows = parse_queue(
             "CLUSTER: a\n1|N/A|FAILED|768|5|0|NonZeroExitCode|a|b\n\
-             2|7|FAILED|0:9|5|2|None|x\n3|N/A|CANCELLED|36608|5|0|None|x\n4|N/A|NEW|0|5|0|None|x\n",
+             2|7|FAILED|0:9|5|2|None|x\n3|N/A|CANCELLED|36608|5|0|None|x\ny\n4|N/A|NEW|0|5|0|None|x\n",
         );
         let rows = rows.unwrap();
         let seen: Vec<_> =

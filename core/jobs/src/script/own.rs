@@ -8,7 +8,7 @@ use perfrig_batch::is_launcher;
 
 use super::shell::{self, Outline, Simple, Unclosed};
 use super::tracking::FUNCTION;
-use super::{Resources, Tracking, check_interpreter, directives_end};
+use super::{Resources, Tracking, check_interpreter, directives_end, parse_name};
 use crate::Error;
 
 /// They run the command among their arguments.
@@ -120,13 +120,40 @@ impl OwnScript {
             self.candidates.iter().filter(|it| test(it)).cloned().collect::<Vec<_>>()
         };
         match tests.into_iter().map(passing).find(|found| !found.is_empty()) {
-            Some(mut found) if found.len() == 1 => Ok(Choice::Clear(found.remove(0))),
+            Some(mut found) if found.len() == 1 => {
+                let only = found.remove(0);
+                let is_sure = only.is_launch || names_program(&only) || only.words[0].contains('$');
+                match self.hidden_launch().filter(|_| !is_sure) {
+                    None => Ok(Choice::Clear(only)),
+                    Some(line) => Err(Error::Invalid(format!(
+                        "{}, line {line}: perfrig cannot go before a launcher in $(...), a variable \
+                         or eval; write it as a plain command, or name another with --launch-line",
+                        self.path.display()
+                    ))),
+                }
+            }
             Some(found) => Ok(Choice::Among(found)),
             None => Err(Error::Invalid(format!(
                 "{}: no line seems to start a program; name one with --launch-line NUMBER",
                 self.path.display()
             ))),
         }
+    }
+
+    /// The first line where a launcher begins a substitution, a variable's value or an `eval`.
+    fn hidden_launch(&self) -> Option<usize> {
+        let hides = |line: &str| {
+            let mut starts =
+                ["$(", "`", "=", "eval "].into_iter().flat_map(|it| line.split(it).skip(1));
+            starts.any(|rest| {
+                let command = rest.trim_start_matches([' ', '"', '\'', '(']).split_once(' ');
+                command.is_some_and(|(name, rest)| {
+                    is_launcher(OsStr::new(name)) && !rest.starts_with("--version")
+                })
+            })
+        };
+        let mut lines = self.text.lines();
+        lines.position(|it| !it.trim_start().starts_with('#') && hides(it)).map(|at| at + 1)
     }
 
     /// The launchers on a line, or else its first command that is no chore, or else its first.
@@ -153,6 +180,16 @@ impl OwnScript {
         (chosen, run): (&[Candidate], &str),
     ) -> Result<String, Error> {
         let header = directives_end(&self.text);
+        // Slurm would name the job after the copy.
+        let is_named =
+            ["--job-name", " -J", "\t-J"].iter().any(|it| self.text[..header].contains(it));
+        let is_named = is_named
+            || resources
+                .options
+                .iter()
+                .any(|it| it.starts_with("--job-name") || it.starts_with("-J"));
+        let name = self.path.file_name().and_then(|it| parse_name(it.to_str()?).ok());
+        let resources = Resources { name: name.filter(|_| !is_named), ..resources.clone() };
         let added = resources.directives() + &tracking.lines(perfrig)?;
         let mut edits = vec![(header..header, added)];
         for Candidate { span, exec, .. } in chosen {
@@ -262,13 +299,33 @@ mod tests {
             ("if :; then exec srun a; fi", "if :; then { RUN srun a; exit; }; fi"),
             ("A=1 exec srun a", "A=1 exec RUN srun a"),
             ("mpirun --version\n./a", "mpirun --version\nRUN ./a"),
-            ("echo srun; n=$(srun b)\ncat in | a", "echo srun; n=$(srun b)\ncat in | RUN a"),
+            ("echo srun; n=$(cat b)\ncat in | a", "echo srun; n=$(cat b)\ncat in | RUN a"),
+            ("n=$(srun b)\nsrun a", "n=$(srun b)\nRUN srun a"),
         ] {
             let script = script(body);
             let Ok(Choice::Clear(line)) = script.choose(None) else { panic!("{body}") };
             let copy =
                 script.adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[line], "RUN"));
             assert_eq!(copy.unwrap().split_once(" TERM\n").unwrap().1, expected);
+        }
+    }
+
+    #[test]
+    fn a_hidden_launcher_leaves_no_other_command_clear() {
+        for body in ["n=$(srun ./a)", "n=`mpirun ./a`", "c='srun ./a'; eval $c", "eval srun ./a"] {
+            let script = script(&format!("{body}\npython3 plot.py"));
+            assert!(script.choose(None).is_err_and(|it| it.to_string().starts_with("job, line 2")));
+            assert!(matches!(script.choose(Some("plot.py")), Ok(Choice::Clear(_))), "{body}");
+        }
+    }
+
+    #[test]
+    fn the_copy_keeps_the_jobs_name() {
+        let tracking = Tracking::new("/l".into(), "s".into(), "/d".into());
+        for (body, is_added) in [("srun a", true), ("#SBATCH -J mine\nsrun a", false)] {
+            let copy =
+                script(body).adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[], ""));
+            assert_eq!(copy.unwrap().contains("#SBATCH --job-name=job\n"), is_added);
         }
     }
 
