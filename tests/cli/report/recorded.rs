@@ -60,6 +60,20 @@ fn an_outlying_power_counts_only_on_a_node_of_ones_own() {
 }
 
 #[test]
+fn the_mean_power_adds_up_nodes_whose_records_end_at_different_times() {
+    let sandbox = with_experiment();
+    for early in [0, 1] {
+        let report = report_of(&sandbox, 2, |number, rank| {
+            let seconds = if number == early { 10.0 } else { 100.0 };
+            let mut joules = column("Joules", "J", "node", 300.0 * seconds);
+            joules["until"] = json!((number == early).then_some(seconds));
+            push(&mut rank["outcomes"], outcome("Energy", "node", &[joules]));
+        });
+        assert_near(report["whole_node"]["mean_power"]["value"].as_f64().unwrap(), 600.0, 1e-6);
+    }
+}
+
+#[test]
 fn a_missing_rank_leaves_no_findings() {
     let sandbox = with_experiment();
     let slow = |number, rank: &mut Value| {

@@ -16,7 +16,8 @@ pub struct Figure {
     pub unit: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
-    /// The seconds that it covers, if it stops before the end.
+    /// The seconds that it covers, if it stops before the end. For a sum, those that make its rate
+    /// the sum of its parts' rates.
     #[serde(skip)]
     pub until: Option<f64>,
 }
@@ -156,10 +157,16 @@ impl<'a> Picker<'a> {
             _ => (self.longest.len(), "nodes"),
         };
         let missing = (count < expected).then(|| format!("only {count} of {expected} {what}"));
+        let (wall, parts) = (self.pass.wall_seconds(), found.iter().map(|it| &it.2));
+        let is_cut_short = parts.clone().any(|it| it.until.is_some());
+        let rate: f64 = parts.filter_map(|it| it.per_second(wall, "")).map(|it| it.value).sum();
         let figures = found.into_iter().map(|(from, _, it)| it.with(&from.remarks.caveats));
-        let joined = figures.reduce(|all, one| {
+        let mut joined = figures.reduce(|all, one| {
             Figure { value: join(all.value, one.value), ..all }.with(&one.caveats)
         })?;
+        if is_cut_short && rate > 0.0 {
+            joined.until = Some(joined.value / rate);
+        }
         Some(joined.with(&missing).in_base_unit())
     }
 
