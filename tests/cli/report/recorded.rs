@@ -100,6 +100,20 @@ fn a_missing_rank_leaves_no_findings() {
 }
 
 #[test]
+fn the_energy_of_a_job_that_lost_a_node_is_not_given_as_whole() {
+    let report = report_of(&with_experiment(), 3, |number, rank| match number {
+        1 => *rank = Value::Null,
+        _ => {
+            let joules = column("Joules", "J", "node", 3e4);
+            push(&mut rank["outcomes"], outcome("Energy", "node", &[joules]));
+        }
+    });
+    let energy = &report["whole_node"]["energy"];
+    assert_eq!(energy["value"], 6e4);
+    assert_eq!(energy["caveats"], json!(["only the nodes that left a record"]));
+}
+
+#[test]
 fn a_gpu_is_idle_only_if_it_was_asked_for() {
     let sandbox = with_experiment();
     let with_gpu = |percent: f64, is_allocated: bool| {

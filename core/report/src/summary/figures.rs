@@ -157,6 +157,10 @@ impl<'a> Picker<'a> {
             _ => (self.longest.len(), "nodes"),
         };
         let missing = (count < expected).then(|| format!("only {count} of {expected} {what}"));
+        // A rank without a record may have had a node to itself.
+        let lacks_ranks = self.pass.ranks.len() < self.pass.plan.processes as usize;
+        let lost = (scope != Scope::Task && lacks_ranks)
+            .then(|| "only the nodes that left a record".to_owned());
         let (wall, parts) = (self.pass.wall_seconds(), found.iter().map(|it| &it.2));
         let is_cut_short = parts.clone().any(|it| it.until.is_some());
         let rate: f64 = parts.filter_map(|it| it.per_second(wall, "")).map(|it| it.value).sum();
@@ -167,7 +171,7 @@ impl<'a> Picker<'a> {
         if is_cut_short && rate > 0.0 {
             joined.until = Some(joined.value / rate);
         }
-        Some(joined.with(&missing).in_base_unit())
+        Some(joined.with(&missing).with(&lost).in_base_unit())
     }
 
     fn column(

@@ -92,6 +92,9 @@ impl Summary {
         let it = &self.whole_node;
         let mut section = Section::new(match &self.nodes[..] {
             [node] => format!("The whole node {node}, not only this program"),
+            nodes if self.recorded_processes < self.processes as usize => {
+                format!("{} whole nodes, not only this program", nodes.len())
+            }
             nodes => format!("All {} whole nodes, not only this program", nodes.len()),
         });
         let energy = [("{}", &it.energy), (", a mean of {}", &it.mean_power)];
