@@ -202,6 +202,9 @@ fn lost_records_are_owned_up_to_and_later_samples_still_get_their_names() {
         1.0,
         0.15,
     );
+    // The times of its functions are too short to be set against another run's.
+    let comparison = sandbox.perfrig("compare out --format json").expect(0).json();
+    assert!(comparison["comparisons"][0]["function_time"].is_null(), "{comparison:#}");
 }
 
 #[test]

@@ -126,8 +126,13 @@ impl Variant {
     }
 
     /// Gives what its times are.
-    fn add_functions(&mut self, pass: &PassRecord, place: &Path) -> Option<&'static str> {
-        let overview = pass.call_paths.as_ref().filter(|it| it.incomplete.is_none())?;
+    fn add_functions(&mut self, summary: &Summary, place: &Path) -> Option<&'static str> {
+        let overview = summary.call_paths.as_ref().filter(|it| it.incomplete.is_none())?;
+        // Where samples were lost, functions look faster. The kernel's time is no function's own.
+        let user_seconds = summary.program.user_time.as_ref().map_or(0.0, |it| it.value);
+        if overview.samples.is_some() && overview.seconds < 0.9 * user_seconds - 0.05 {
+            return None;
+        }
         let regions = region_summary(&Profile::open(place.join(PROFILE_FILE)).ok()?).ok()?;
         let mut functions: BTreeMap<String, Figure> = BTreeMap::new();
         for region in regions {
@@ -208,7 +213,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             variant.add_counters(&summary);
             if is_repeat {
                 variant.add_resources(&summary, pass);
-                let clock = variant.add_functions(pass, &place);
+                let clock = variant.add_functions(&summary, &place);
                 variant.clock = clock.filter(|_| variant.runs == 0 || variant.clock == clock);
                 (variant.runs, variant.plan) = (variant.runs + 1, pass.plan.clone());
             }
