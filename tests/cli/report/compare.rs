@@ -93,6 +93,7 @@ fn the_function_that_changed_comes_first() {
     assert_has(&ran.stdout, "long ran ./faults team 0.5");
     assert_has(&sandbox.perfrig("compare long").expect(0).stdout, "Functions: own time\n  work ");
 
-    sandbox.perfrig("run -o less --exclude work -- ./faults team 0.01").expect(0);
+    let ran = sandbox.perfrig("run -o less --exclude work -- ./faults team 0.01").expect(0);
+    assert_has(&ran.stderr, "excluded functions count as their callers' own time");
     assert_has(&sandbox.perfrig("compare short less").expect(0).stdout, "different filters");
 }

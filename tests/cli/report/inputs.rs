@@ -86,6 +86,13 @@ fn the_efficiencies_of_a_score_p_profile_follow_from_cube_dumps_values() {
 }
 
 #[test]
+fn a_function_that_holds_the_time_of_throttled_ones_says_so() {
+    let ran = crate::samples::sandbox_with_throttled_run().perfrig("report run").expect(0);
+    assert_has(&ran.stdout, "  main  [with its throttled callees]\n");
+    assert_has(&ran.stdout, "  MPI_Barrier\n");
+}
+
+#[test]
 fn a_profile_gives_only_the_efficiencies_that_it_supports() {
     let sandbox = Sandbox::new();
     let marked = |marks: &[(&str, &str)]| {

@@ -5,6 +5,8 @@ mod parallel;
 mod threads;
 mod tree;
 
+use std::collections::BTreeSet;
+
 use perfrig_profile::{Definitions, Error, Metric, Profile, Region, Scope, Value, Values};
 use serde::Serialize;
 
@@ -143,6 +145,12 @@ fn location_name(definitions: &Definitions, location: usize) -> String {
     }
 }
 
+fn callers_of_throttled(Definitions { regions, call_paths, .. }: &Definitions) -> BTreeSet<String> {
+    let throttled = call_paths.iter().filter(|it| regions[it.region].is_throttled());
+    let callers = throttled.filter_map(|it| Some(call_paths[it.parent?].region));
+    callers.collect::<BTreeSet<_>>().into_iter().map(|it| regions[it].name.clone()).collect()
+}
+
 #[derive(Serialize)]
 pub struct Calls {
     pub tree: Tree,
@@ -151,6 +159,9 @@ pub struct Calls {
     /// The time of the thread that has most.
     #[serde(skip)]
     pub longest_seconds: f64,
+    /// The functions whose own time includes that of throttled ones.
+    #[serde(skip)]
+    pub callers_of_throttled: BTreeSet<String>,
     /// Or why the profile says nothing of parallel efficiency.
     #[serde(skip)]
     pub parallel: Result<Parallel, String>,
@@ -164,6 +175,7 @@ impl Calls {
             tree: Tree::read(profile, &sums)?,
             threads: Threads::new(definitions, &sums),
             longest_seconds: sums.by_location.iter().map(|it| it.iter().sum()).fold(0.0, f64::max),
+            callers_of_throttled: callers_of_throttled(definitions),
             parallel: Parallel::new(definitions, &sums, run),
         })
     }

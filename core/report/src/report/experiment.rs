@@ -179,7 +179,7 @@ impl Report {
             title: shortened(&command, LONGEST_COMMAND),
             about: about(experiment, pass),
             key_figures: key_figures(&summary),
-            sections: summary.sections(),
+            sections: summary.sections(&pass.plan, calls.as_ref()),
             timeline,
             calls,
             directory: Some(directory.into()),

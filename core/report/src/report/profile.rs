@@ -53,7 +53,7 @@ impl Report {
                 (longest, Figure::new(calls.longest_seconds, "s")),
                 ("All threads together", Figure::new(overview.seconds, "s")),
             ],
-            sections: vec![call_paths::section(&overview, calls.longest_seconds)],
+            sections: vec![call_paths::section(&overview, Some(&calls), calls.longest_seconds)],
             calls: Some(calls),
             ..Shown::default()
         };

@@ -2,6 +2,7 @@
 
 use perfrig_experiment::CallPaths;
 
+use crate::calls::Calls;
 use crate::findings::DISTORTING;
 use crate::format::{count, number, quantity, shortened};
 use crate::section::Section;
@@ -9,7 +10,7 @@ use crate::section::Section;
 const SHOWN: usize = 8;
 const LONGEST_NAME: usize = 90;
 
-pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
+pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Section {
     let threads =
         if it.threads > 1 { format!(" in {} threads", it.threads) } else { String::new() };
     let total = quantity(it.seconds, "s");
@@ -30,7 +31,12 @@ pub fn section(it: &CallPaths, wall_seconds: f64) -> Section {
             share(region.own_seconds),
             quantity(region.own_seconds, "s")
         );
-        let caveat = if region.throttled { "  [at least: throttled in some ranks]" } else { "" };
+        let has_callees = calls.is_some_and(|it| it.callers_of_throttled.contains(&region.name));
+        let caveat = match (region.throttled, has_callees) {
+            (true, _) => "  [at least: throttled in some ranks]",
+            (_, true) => "  [with its throttled callees]",
+            _ => "",
+        };
         let visits = if region.visits == 1 { "visit " } else { "visits" };
         let visits = format!("{:>width$} {visits}  ", count(region.visits as f64));
         let visits = if it.samples.is_some() { "" } else { &visits };

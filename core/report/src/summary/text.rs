@@ -1,10 +1,11 @@
 //! The summary's sections.
 
-use perfrig_sdk::{Exit, Scope};
+use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
 use super::figures::Figure;
 use super::{Summary, call_paths, devices};
+use crate::calls::Calls;
 use crate::format::{number, quantity};
 use crate::section::Section;
 
@@ -24,10 +25,17 @@ pub fn scoped(name: &str, scope: Scope, instance: Option<u32>) -> String {
 }
 
 impl Summary {
-    pub fn sections(&self) -> Vec<Section> {
+    pub(crate) fn sections(&self, plan: &Pass, calls: Option<&Calls>) -> Vec<Section> {
         let profile = self.call_paths.as_ref().zip(self.program.wall_time.as_ref());
         let mut sections = vec![self.program_section()];
-        sections.extend(profile.map(|(it, wall_time)| call_paths::section(it, wall_time.value)));
+        if let Some((it, wall_time)) = profile {
+            let mut section = call_paths::section(it, calls, wall_time.value);
+            if it.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {
+                section
+                    .line("Filtered", "excluded functions count as their callers' own time".into());
+            }
+            sections.push(section);
+        }
         sections.extend([self.node_section(), devices::section(&self.other), self.other_section()]);
         sections.extend(self.breakdowns.iter().map(|it| it.section(self.passes.len() > 1)));
         sections.extend(self.counters.iter().map(|it| self.counters_section(it)));
