@@ -9,7 +9,7 @@
   const justify = named === columns ? "space-around" : "space-between";
   section.append(
     make("p", {}, make("small", {}, "Own time in each thread: "), ramp(shown(top))),
-    make("div", { className: "caption", style: `justify-content: ${justify}` }, ...named.map((it) => make("small", {}, it))));
+    make("div", { className: "caption", style: `justify-content: ${justify}; flex-wrap: nowrap` }, ...named.map((it) => make("small", {}, it))));
   rows.forEach(([name, isSum, values]) => {
     const range = `${shown(Math.min(...values))} to ${shown(Math.max(...values))}`;
     const output = make("output", {}, range);
