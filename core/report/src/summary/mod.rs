@@ -168,6 +168,9 @@ impl Program {
         let allowed = allowed.collect::<BTreeSet<_>>().len();
         let sampled = |figure: Figure| figure.with(&["sampled".to_owned()]);
         let one_rank = pass.ranks.len() == 1;
+        let has_timeline =
+            pass.plan.trace_bytes.is_some() && pass.ranks.iter().any(|it| it.instrumented);
+        let timeline = has_timeline.then(|| "includes the buffer of the timeline".to_owned());
         Self {
             wall_time: (wall > 0.0)
                 .then(|| Figure::new(wall, "s").with(&unfinished).with(&suspended)),
@@ -188,7 +191,8 @@ impl Program {
             cpu_frequency: picker.amount("Tasks", "CPUFrequency").filter(|_| one_rank).map(sampled),
             peak_memory: picker
                 .metric("Tasks", "PeakRSS", f64::max)
-                .or_else(|| picker.peak("Tasks", "RSS").map(sampled)),
+                .or_else(|| picker.peak("Tasks", "RSS").map(sampled))
+                .map(|it| it.with(&timeline)),
             peak_process_memory: picker.metric("Tasks", "PeakProcessRSS", f64::max),
             peak_threads: peak("PeakThreads", "Threads").map(sampled),
             peak_processes: peak("PeakProcesses", "Processes").map(sampled),
