@@ -108,7 +108,9 @@
   let room = 28 - top.children.length;
   paths.forEach((path) => (path.open = false));
   for (const path of [...paths].sort((a, b) => b.total - a.total)) {
-    path.open = path.parent.open && room > 0 && path.children.some((it) => share(it.total) >= 1 || it.throttled);
+    // Many light callees of main must not hide the way to the hot spot.
+    const fits = room > (share(path.total) >= 25 ? -40 : 0);
+    path.open = path.parent.open && fits && path.children.some((it) => share(it.total) >= 1 || it.throttled);
     if (path.open) room -= path.children.length;
   }
   const root = top.children.length === 1 ? top.children[0] : top;
