@@ -172,11 +172,21 @@ impl Summary {
         if self.passes.len() > 1 {
             heading += &format!(", pass {}", counters.pass);
         }
+        let all = || counters.events.iter().chain(&counters.metrics);
+        // What holds for a whole long table is said once.
+        let mut common = all().next().map(|it| it.figure.caveats.clone()).unwrap_or_default();
+        common.retain(|caveat| {
+            all().count() > 3 && all().all(|it| it.figure.caveats.contains(caveat))
+        });
+        if !common.is_empty() {
+            heading += &format!("  [{}]", common.join("; "));
+        }
         let mut section = Section::new(heading);
         section.table.push(vec!["Event or metric".into(), "Value".into()]);
-        for it in counters.events.iter().chain(&counters.metrics) {
-            let (name, figure) = (scoped(&it.name, it.scope, it.instance), &it.figure);
-            section.add(&name, &[("{}", Some(figure))]);
+        for it in all() {
+            let (name, mut figure) = (scoped(&it.name, it.scope, it.instance), it.figure.clone());
+            figure.caveats.retain(|caveat| !common.contains(caveat));
+            section.add(&name, &[("{}", Some(&figure))]);
             let caveats = Some(figure.caveats.join("; ")).filter(|it| !it.is_empty());
             let name = caveats.map_or(name.clone(), |caveats| format!("{name}  [{caveats}]"));
             section.table.push(vec![name, quantity(figure.value, &figure.unit)]);
