@@ -1,5 +1,6 @@
 //! Job scripts: new ones from a template, and adjusted copies of the user's own.
 
+mod candidate;
 mod own;
 mod resources;
 mod shell;
@@ -11,7 +12,8 @@ use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-pub use self::own::{Candidate, Choice, OwnScript};
+pub use self::candidate::Candidate;
+pub use self::own::{Choice, OwnScript};
 pub use self::resources::{Resources, parse_name, parse_option, parse_time};
 pub use self::template::Template;
 pub use self::tracking::Tracking;
