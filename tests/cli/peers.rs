@@ -94,8 +94,7 @@ fn report_names_the_ranks_and_nodes_that_were_lost() {
     // A node that fails takes along what it had not sent yet.
     task(&sandbox, (4, 6), &format!("{run} true; : > out/journal/1.4").replace("exec", ""))
         .expect(0);
-    let journal = || std::fs::read(sandbox.path("out/journal/1.2")).unwrap();
-    wait_until("rank 2 has written", || journal().windows(7).any(|it| it == b"started"));
+    wait_until("rank 2 has written", || sandbox.has_started("out", 2));
     assert_eq!(sandbox.report("out")["status"], "running");
 
     lost.kill().unwrap();

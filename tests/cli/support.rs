@@ -149,6 +149,12 @@ impl Sandbox {
         perfrig_machine::entries(self.path(directory)).into_iter().map(|entry| entry.0).collect()
     }
 
+    /// Whether a rank's journal says that its program runs. The file is there earlier.
+    pub fn has_started(&self, experiment: &str, rank: u32) -> bool {
+        let journal = fs::read(self.path(&format!("{experiment}/journal/1.{rank}")));
+        journal.is_ok_and(|it| it.windows(7).any(|word| word == b"started"))
+    }
+
     pub fn read_json(&self, name: &str) -> Value {
         serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
     }

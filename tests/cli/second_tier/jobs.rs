@@ -18,11 +18,7 @@ fn jobs_keep_their_states_after_slurm_has_forgotten_them() {
     let sandbox = &cluster.0;
     let perfrig = |words: &str, status| cluster.shell(&format!(r#""$PERFRIG" {words}"#), status);
     let jobs = || perfrig("jobs --format json", 0).json();
-    let measures = |directory: &str| {
-        wait_until(directory, || {
-            sandbox.list(&format!("{directory}/journal")).contains(&"1.0".into())
-        })
-    };
+    let measures = |directory: &str| wait_until(directory, || sandbox.has_started(directory, 0));
     sandbox.put(
         "array.sh",
         "#!/bin/bash\n#SBATCH --array=0-2 -N 2 -w n1,n2\nexec srun \\\n  sh -c 'exit $((SLURM_ARRAY_TASK_ID / 2))'",
@@ -38,8 +34,9 @@ fn jobs_keep_their_states_after_slurm_has_forgotten_them() {
     submit("-o ranks --sbatch=-xn3 --nodes 2 -n 4 -t 2 -- true");
     submit("-o fails --sbatch=-wn2 -- sh -c 'exit 3'");
     let held = submit("--sbatch=--hold -- true");
-    let requeued =
-        submit("-o twice --sbatch=-wn2 -- sh -c '[ -n \"$SLURM_RESTART_COUNT\" ] || sleep 300'");
+    // Without `exec`, the shell exits with 143 if Slurm's signal reaches its child first.
+    let once = r#"sh -c '[ -n "$SLURM_RESTART_COUNT" ] || exec sleep 300'"#;
+    let requeued = submit(&format!("-o twice --sbatch=-wn2 -- {once}"));
     submit("-o array --own-script array.sh --yes");
     perfrig(&format!("jobs cancel {held}"), 0);
 

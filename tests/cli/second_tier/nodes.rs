@@ -98,11 +98,7 @@ fn start_sleeping(cluster: &Cluster, name: &str, launch: &str, on_term: &str) ->
     );
     let options = format!("{ALLOCATION} --no-requeue");
     let id = submit(cluster, &format!("{name}.sh"), &options, &format!("{launch} {program}"));
-    let has_rows = |rank| {
-        let journal = std::fs::read(cluster.0.path(&format!("{name}/journal/1.{rank}")));
-        journal.is_ok_and(|it| it.windows(7).any(|word| word == b"started"))
-    };
-    wait_until("all ranks have written", || (0..4).all(has_rows));
+    wait_until("all ranks have written", || (0..4).all(|rank| cluster.0.has_started(name, rank)));
     id
 }
 
