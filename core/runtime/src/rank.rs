@@ -264,12 +264,16 @@ pub fn read_head(input: &mut impl BufRead) -> io::Result<(Vec<u8>, Details)> {
     if line()? != HEADER {
         return Err(damaged());
     }
-    Ok((line()?, serde_json::from_slice(&line()?).map_err(|_| damaged())?))
+    Ok((line()?, parse(&line()?)?))
 }
 
-pub fn parse_tree(line: &[u8]) -> io::Result<(Vec<RankRegion>, Vec<CallPath>)> {
-    let (regions, paths): (Vec<RankRegion>, Vec<CallPath>) =
-        serde_json::from_slice(line).map_err(|_| damaged())?;
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> io::Result<T> {
+    serde_json::from_slice(json).map_err(|_| damaged())
+}
+
+/// The regions can be had as [`RankRegion`]s, or as their text.
+pub fn parse_tree<'a, R: Deserialize<'a>>(line: &'a [u8]) -> io::Result<(Vec<R>, Vec<CallPath>)> {
+    let (regions, paths): (Vec<R>, Vec<CallPath>) = parse(line)?;
     let fits = |(at, (parent, region)): (u32, &CallPath)| {
         parent.is_none_or(|it| it < at) && (*region as usize) < regions.len()
     };

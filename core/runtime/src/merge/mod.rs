@@ -5,12 +5,14 @@ mod definitions;
 mod remarks;
 mod table;
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use perfrig_profile::Writer;
+use serde_json::value::RawValue;
 
 use self::counters::Counters;
 use self::table::Table;
@@ -32,6 +34,8 @@ struct Translation {
 #[derive(Default)]
 struct Tree {
     regions: Numbered<RankRegion>,
+    /// Ranks share most regions, and looking up the text is cheaper than parsing it again.
+    regions_by_text: HashMap<Box<str>, u32>,
     paths: Numbered<CallPath>,
     latest: (Vec<u8>, Rc<Translation>),
 }
@@ -73,13 +77,23 @@ impl Tree {
         Ok(details.threads)
     }
 
+    fn region(&mut self, text: &str) -> io::Result<u32> {
+        if let Some(number) = self.regions_by_text.get(text) {
+            return Ok(*number);
+        }
+        let number = self.regions.number(&rank::parse(text.as_bytes())?);
+        self.regions_by_text.insert(text.into(), number);
+        Ok(number)
+    }
+
     /// Leaves the reader at the values.
     fn open(&mut self, path: &Path) -> io::Result<(BufReader<File>, Rc<Translation>, Details)> {
         let mut input = BufReader::with_capacity(1 << 16, File::open(path)?);
         let (line, details) = rank::read_head(&mut input)?;
         if line != self.latest.0 {
-            let (regions, own_paths) = rank::parse_tree(&line)?;
-            let regions: Vec<u32> = regions.iter().map(|it| self.regions.number(it)).collect();
+            let (regions, own_paths) = rank::parse_tree::<&RawValue>(&line)?;
+            let regions = regions.iter().map(|it| self.region(it.get()));
+            let regions: Vec<u32> = regions.collect::<io::Result<_>>()?;
             let mut paths: Vec<u32> = Vec::with_capacity(own_paths.len());
             for (parent, region) in own_paths {
                 let path = (parent.map(|it| paths[it as usize]), regions[region as usize]);
