@@ -19,6 +19,11 @@ fn plain(script: &str) -> Option<Sandbox> {
 
 const HOT: &str = "gcc -O2 -fomit-frame-pointer -pthread src/hot.c -o hot";
 
+/// At a rate that gives enough samples of functions that take a tenth of a second.
+fn measure(sandbox: &Sandbox, words: &str, status: i32) -> (Ran, Tree) {
+    super::measure(sandbox, &format!("--stack-rate 499 {words}"), status)
+}
+
 /// A busy host takes samples away, and adds those of time that it has stolen from this machine.
 #[track_caller]
 fn assert_seconds(actual: f64, expected: f64) {
@@ -28,7 +33,7 @@ fn assert_seconds(actual: f64, expected: f64) {
 #[test]
 fn time_goes_to_the_callers_that_spent_it_and_nothing_is_invented() {
     let Some(sandbox) = plain(&HOT.replace("-O2", "-O2 -g")) else { return };
-    let (ran, tree) = measure(&sandbox, "-- ./hot", 0);
+    let (ran, tree) = super::measure(&sandbox, "-- ./hot", 0);
     assert_seconds(tree.sum("time", "main/heavy/leaf"), 0.3);
     assert_seconds(tree.sum("time", "main/light/leaf"), 0.1);
     assert_seconds(tree.sum("total", ""), 0.4);
@@ -37,7 +42,7 @@ fn time_goes_to_the_callers_that_spent_it_and_nothing_is_invented() {
     );
     assert_eq!(Vec::from_iter(tree.definitions.metrics.iter().map(|it| &it.name)), ["time"]);
     let samples = tree.definitions.samples().unwrap();
-    assert_near(tree.sum("total", ""), samples as f64 / 499.0, 1e-6);
+    assert_near(tree.sum("total", ""), samples as f64 / 293.0, 1e-6);
     assert_has(&ran.stderr, "leaf");
 
     let call_paths = &sandbox.read_json("out/experiment.json")["passes"][0]["call_paths"];
@@ -70,7 +75,7 @@ fn time_goes_to_the_callers_that_spent_it_and_nothing_is_invented() {
 #[test]
 fn the_rate_can_be_set_and_short_runs_get_no_profile() {
     let Some(sandbox) = plain(HOT) else { return };
-    let (_, tree) = measure(&sandbox, "--stack-rate 1000 -- ./hot light", 0);
+    let (_, tree) = super::measure(&sandbox, "--stack-rate 1000 -- ./hot light", 0);
     assert_near(tree.sum("total", ""), tree.definitions.samples().unwrap() as f64 / 1e3, 1e-6);
     assert_seconds(tree.sum("total", ""), 0.1);
     sandbox.perfrig("run -o off --stack-rate 0 -- ./hot light").expect(0);
@@ -180,7 +185,7 @@ fn the_kernels_time_is_shown_or_said_to_be_missing() {
     if paranoid() != 2 {
         return skip("the rest, which needs kernel.perf_event_paranoid at 2");
     }
-    sandbox.perfrig_unprivileged("run -o user -- ./hot kernel").expect(0);
+    sandbox.perfrig_unprivileged("run -o user --stack-rate 499 -- ./hot kernel").expect(0);
     let tree = Tree::read(&sandbox, "user");
     assert_seconds(tree.sum("time", "main/light/leaf"), 0.1);
     assert_seconds(tree.says("missed_seconds").parse().unwrap(), 0.2);

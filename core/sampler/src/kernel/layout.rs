@@ -10,11 +10,11 @@ use rustix::process::{Resource, getrlimit};
 /// Up to here, a lone program is followed on all CPUs, in case it changes its affinity.
 const FEW_CPUS: usize = 32;
 const ALL_BUFFERS: usize = 16 << 20;
-/// For one CPU. The largest lasts 60 ms at the default rate, and takes 0.1 ms to set up.
+/// For one CPU. The largest lasts 100 ms at the default rate, and takes 0.1 ms to set up.
 const BUFFER: std::ops::RangeInclusive<usize> = 128 << 10..=512 << 10;
 const SMALLEST_BUFFER: usize = 32 << 10;
 const LARGEST_STACK: usize = 16 << 10;
-const SLOWDOWN: u64 = 5;
+const SLOWDOWN: u64 = 3;
 
 pub struct Limits {
     pub online: BTreeSet<u32>,
@@ -115,6 +115,6 @@ mod tests {
             let layout = Layout::within(node(cpus, 0..cpus, usize::MAX), 500, 1);
             (layout.period / 1_000_000, layout.later_period.map(|it| it / 1_000_000))
         };
-        assert_eq!([4, 128, 384].map(periods), [(2, Some(10)), (2, Some(40)), (120, None)]);
+        assert_eq!([4, 128, 384].map(periods), [(2, Some(6)), (2, Some(24)), (72, None)]);
     }
 }

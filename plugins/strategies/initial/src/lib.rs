@@ -5,7 +5,8 @@ use perfrig_sdk::{
 };
 
 /// A prime, so that samples do not keep step with a program's timers.
-const DEFAULT_RATE: u32 = 499;
+/// In a virtual machine each takes some 30 µs from the program, so this costs about 1%.
+const DEFAULT_RATE: u32 = 293;
 const HIGHEST_RATE: u32 = 10_000;
 
 #[derive(Default)]
@@ -50,7 +51,7 @@ mod tests {
         let mut base = Pass::default();
         base.interval = 0.25;
         let mut rig = StrategyRig::open(super::plugin, base.clone(), &[]).unwrap();
-        base.stack_rate = Some(499);
+        base.stack_rate = Some(293);
         assert_eq!(rig.ask().unwrap().pass, Some(base));
         rig.record(PassSummary::default());
         assert_eq!(rig.ask().unwrap().pass, None);
