@@ -70,8 +70,12 @@ pub fn with_sources() -> tempfile::TempDir {
 }
 
 /// Each command's wall times, taken in turns.
-pub fn in_turns<const N: usize>(commands: [String; N], directory: &Path) -> [Vec<f64>; N] {
-    let rounds: Vec<_> = (0..ROUNDS)
+pub fn in_turns<const N: usize>(
+    commands: [String; N],
+    rounds: usize,
+    directory: &Path,
+) -> [Vec<f64>; N] {
+    let rounds: Vec<_> = (0..rounds)
         .map(|_| commands.each_ref().map(|it| run(it, directory).wall_seconds))
         .collect();
     std::array::from_fn(|command| rounds.iter().map(|round| round[command]).collect())
@@ -100,7 +104,7 @@ pub fn cost_of_a_visit() {
         let commands = ["./plain", "perfrig run --no-throttle -- ./ours", measure]
             .map(|it| format!("{it} 100"));
         let [plain, ours, theirs] =
-            in_turns(commands, directory).map(|it| least(&it) * 1e9 / (100.0 * VISITS));
+            in_turns(commands, ROUNDS, directory).map(|it| least(&it) * 1e9 / (100.0 * VISITS));
         print(&format!("added to a visit, {peer}"), "ns", ours - plain, theirs - plain, target);
     }
 }
@@ -125,7 +129,7 @@ pub fn whole_runs() {
         let finetuned = format!("{perfrig} run --strategy finetuned --from first -- ./ours");
         let commands = ["./plain", "./ours", &format!("{perfrig} run -- ./ours"), &finetuned];
         let [plain, alone, initial, finetuned] =
-            in_turns(commands.map(|it| command(it, length)), directory);
+            in_turns(commands.map(|it| command(it, length)), ROUNDS, directory);
         for (what, seconds, target) in [
             ("instrumented alone", alone, Target::None),
             ("initial", initial, Target::Ratio(1.10)),

@@ -24,6 +24,7 @@ pub fn child(directory: &Path, ranks: u32) {
 
 /// Each has a function of its own, so that no two trees are alike.
 pub fn generate(rank: u32, paths: u32) -> RankProfile {
+    let shared = REGIONS.min(paths - 1);
     let region = |number| {
         RankRegion::named(
             &format!("solver::function_{number}(double*, long)"),
@@ -34,7 +35,7 @@ pub fn generate(rank: u32, paths: u32) -> RankProfile {
     let path = |path: u32| {
         (
             path.checked_sub(1).map(|it| it / 4),
-            if path + 1 == paths { REGIONS } else { path % REGIONS },
+            if path + 1 == paths { shared } else { path % shared },
         )
     };
     let cell = |path| {
@@ -48,7 +49,7 @@ pub fn generate(rank: u32, paths: u32) -> RankProfile {
             ..Cell::default()
         }
     };
-    let regions = (0..REGIONS).chain([REGIONS + rank]).map(region).collect();
+    let regions = (0..shared).chain([shared + rank]).map(region).collect();
     let mut profile =
         RankProfile { regions, paths: (0..paths).map(path).collect(), ..RankProfile::default() };
     profile

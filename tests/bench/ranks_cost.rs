@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::merge_cost::generate;
-use crate::timing::{Cost, Target, print, run};
+use crate::timing::{Cost, Target, median, print, run};
 
 const RANKS_ON_NODE: u32 = 100;
 const PATHS: u32 = 500;
@@ -61,6 +61,8 @@ fn merge(directory: &Path, ranks: u32) -> Cost {
         let calls = File::create(job.join(format!("journal/1.{rank}.calls"))).unwrap();
         generate(rank % 10, PATHS).write(calls).unwrap();
     }
+    // Otherwise perfrig's syncs wait for the gigabytes that were just generated.
+    run("sync -f .", directory);
     let cost = run(&format!("perfrig report {ranks}"), directory);
     let experiment = perfrig_experiment::Experiment::read(&job).unwrap();
     let pass = experiment.main().unwrap();
@@ -76,9 +78,15 @@ fn merge(directory: &Path, ranks: u32) -> Cost {
 pub fn ten_thousand() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     record_patterns(directory.path());
-    let [quarter, all] = [2500, 10_000].map(|ranks| merge(directory.path(), ranks));
+    let rounds = [(); 3].map(|()| [2500, 10_000].map(|ranks| merge(directory.path(), ranks)));
+    let medians = |figure: fn(&Cost) -> f64| {
+        [0, 1].map(|size| median(rounds.iter().map(|round| figure(&round[size])).collect()))
+    };
+    let [quarter, all] = medians(|it| it.wall_seconds);
     let what = "merging 10,000 ranks on 100 nodes, our own 2,500";
-    print(what, "s", all.wall_seconds, quarter.wall_seconds, Target::Ratio(4.8));
-    let (all, quarter) = (all.peak_megabytes, quarter.peak_megabytes);
+    print(what, "s", all, quarter, Target::Ratio(4.8));
+    let [quarter, all] = medians(|it| it.user_seconds);
+    print("the same, CPU time outside the kernel", "s", all, quarter, Target::Ratio(4.8));
+    let [quarter, all] = medians(|it| it.peak_megabytes);
     print("the same, memory", "MB", all, quarter, Target::Value(1000.0));
 }

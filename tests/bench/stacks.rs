@@ -10,6 +10,8 @@ use crate::timing::{Target, median, print, run};
 
 /// Twice this is still about within the 10 s that have the full rate.
 const LEAST_SECONDS: f64 = 4.0;
+/// Single runs differ by more than the cost that is looked for.
+const ROUNDS: usize = 21;
 const LEAST_PERCENT_SHOWN: f64 = 5.0;
 
 pub fn whole_runs() {
@@ -27,7 +29,7 @@ pub fn whole_runs() {
         }
         let perfrig = env!("CARGO_BIN_EXE_perfrig");
         let commands = ["", &format!("{perfrig} run -- ")].map(|it| command(it, length));
-        let [plain, sampled] = in_turns(commands, directory);
+        let [plain, sampled] = in_turns(commands, ROUNDS, directory);
         let ratio = median(sampled.iter().zip(&plain).map(|(ours, plain)| ours / plain).collect());
         let plain = median(plain);
         print(

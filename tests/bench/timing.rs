@@ -10,6 +10,7 @@ pub struct Cost {
     pub wall_seconds: f64,
     /// Without that of its children.
     own_cpu_seconds: f64,
+    pub user_seconds: f64,
     pub peak_megabytes: f64,
 }
 
@@ -45,7 +46,9 @@ pub fn run(words: &str, directory: &Path) -> Cost {
         usage
     };
     assert_eq!(status, 0, "{command:?} failed");
-    Cost { wall_seconds, own_cpu_seconds, peak_megabytes: usage.ru_maxrss as f64 * 1024e-6 }
+    let user_seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 * 1e-6;
+    let peak_megabytes = usage.ru_maxrss as f64 * 1024e-6;
+    Cost { wall_seconds, own_cpu_seconds, user_seconds, peak_megabytes }
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
