@@ -75,10 +75,12 @@ pub fn in_turns<const N: usize>(
     rounds: usize,
     directory: &Path,
 ) -> [Vec<f64>; N] {
-    let rounds: Vec<_> = (0..rounds)
-        .map(|_| commands.each_ref().map(|it| run(it, directory).wall_seconds))
-        .collect();
-    std::array::from_fn(|command| rounds.iter().map(|round| round[command]).collect())
+    let mut seconds = [(); N].map(|()| Vec::new());
+    // Each round starts with another command, so that none always follows the same.
+    for turn in (0..rounds).flat_map(|round| round..round + N).map(|it| it % N) {
+        seconds[turn].push(run(&commands[turn], directory).wall_seconds);
+    }
+    seconds
 }
 
 fn least(seconds: &[f64]) -> f64 {

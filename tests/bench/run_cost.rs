@@ -3,6 +3,7 @@
 use crate::timing::{Cost, Target, median, print, run};
 
 const ROUNDS: usize = 200;
+const SERIES_ALONE: &str = "perfrig run --stack-rate 0";
 
 pub fn start_up() {
     // Syncing costs nothing on a tmpfs.
@@ -29,14 +30,14 @@ pub fn start_up() {
     }
 }
 
-/// Start-up and the writing of the results are included.
+/// Start-up and the writing of the results are included. Stack samples have lines of their own.
 pub fn sampling() {
     let directory = tempfile::tempdir().unwrap();
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/programs/probe.c");
     std::fs::copy(source, directory.path().join("probe.c")).unwrap();
     run("cc -O1 -pthread -o probe probe.c", directory.path());
     let measure = |milliseconds: u32, seconds: u32| {
-        let ours = format!("perfrig run --interval {milliseconds}ms -- ./probe burn {seconds}");
+        let ours = format!("{SERIES_ALONE} --interval {milliseconds}ms -- ./probe burn {seconds}");
         let perf = format!("perf stat -I {milliseconds} ./probe burn {seconds}");
         [ours, perf].map(|words| run(&words, directory.path()))
     };
@@ -50,7 +51,7 @@ pub fn sampling() {
     std::fs::write(directory.path().join("many"), idlers).unwrap();
     std::fs::write(directory.path().join("forks"), "./probe children 2000").unwrap();
     for (script, what) in [("many", "33 processes"), ("forks", "constant forks")] {
-        let [ours, perfs] = ["perfrig run --interval 10ms --", "perf stat -I 10"]
+        let [ours, perfs] = [&format!("{SERIES_ALONE} --interval 10ms --"), "perf stat -I 10"]
             .map(|tool| run(&format!("{tool} sh {script}"), directory.path()).own_cpu_percent());
         print(&format!("own CPU at 10 ms, {what}, perf stat -I"), "%", ours, perfs, Target::None);
     }
@@ -58,4 +59,10 @@ pub fn sampling() {
     print("peak memory at 10 ms, perf stat -I", "MB", ours, perfs, Target::Value(30.0));
     let what = "peak memory over 60 s, our own over 15 s";
     print(what, "MB", ours, short[0].peak_megabytes, Target::Ratio(1.05));
+
+    let [ours, perfs] = ["perfrig run --", "perf record -e cpu-clock -F 293 --call-graph dwarf"]
+        .map(|tool| run(&format!("{tool} ./probe burn 60"), directory.path()));
+    let what = "own CPU with stack samples, perf record";
+    print(what, "%", ours.own_cpu_percent(), perfs.own_cpu_percent(), Target::None);
+    print("the same, memory", "MB", ours.peak_megabytes, perfs.peak_megabytes, Target::Value(30.0));
 }
