@@ -26,7 +26,10 @@ pub fn adjust_all(text: &str) -> usize {
     assert_eq!(copy.matches(RUN).count(), text.matches(RUN).count() + chosen.len());
     assert_eq!(Tracking::read(saved(&copy).path()).ok(), Some(tracking), "{copy}");
 
-    // Only an `exec`, and the `-` of a trap, may go.
+    // Only an `exec`, and the `-` of a trap, may go. The shell joins one that is quoted or split.
+    let joined = text.replace(['\\', '\'', '"', '\r', '\n'], "");
+    let hides_exec = joined.matches("exec").count() > text.matches("exec").count();
+    let text = if hides_exec { &joined } else { text };
     let kept = text.replace("exec", "").replace(['-', '\r', '\n', '\u{feff}'], "");
     let mut rest = copy.chars();
     assert!(kept.chars().all(|wanted| rest.any(|it| it == wanted)), "text is lost:\n{copy}");

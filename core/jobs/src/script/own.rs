@@ -216,6 +216,7 @@ mod tests {
             ("trap -- f 0; srun a", "trap -- 'perfrig_note $? && :; 'f 0; RUN srun a"),
             ("cd x && exec srun a", "cd x && { RUN srun a; exit; }"),
             ("if :; then exec srun a; fi", "if :; then { RUN srun a; exit; }; fi"),
+            ("e\\\nxec srun a", "{ RUN srun a; exit; }"),
             ("A=1 exec srun a", "A=1 exec RUN srun a"),
             ("mpirun --version\n./a", "mpirun --version\nRUN ./a"),
             ("echo srun; n=$(cat b)\ncat in | a", "echo srun; n=$(cat b)\ncat in | RUN a"),
