@@ -128,8 +128,9 @@ fn a_disk_that_is_full_already_is_found_first() {
 #[test]
 fn a_limit_on_file_size_is_no_worse_than_a_full_disk() {
     let sandbox = Sandbox::new();
+    // 20 KiB: less than the journal needs, and well above the 14 KiB of experiment.json.
     let script =
-        r#"ulimit -f 28; exec "$PERFRIG" run -o out --interval 10ms -- sh -c 'sleep 1.3; exit 7'"#;
+        r#"ulimit -f 40; exec "$PERFRIG" run -o out --interval 10ms -- sh -c 'sleep 1.5; exit 7'"#;
     let ran = sandbox.shell(script).expect(7);
     assert_has(&ran.stderr, "File too large");
     assert_has(&ran.stderr, "Wall time");
