@@ -108,7 +108,7 @@ fn completing_several_passes_later_keeps_each_ones_counters() {
     let sandbox = Sandbox::new();
     sandbox.install("repeat");
     sandbox.install("trial");
-    let script = r#"ulimit -f 28; exec "$PERFRIG" run --strategy repeat --times 2 -o out \
+    let script = r#"ulimit -f 34; exec "$PERFRIG" run --strategy repeat --times 2 -o out \
         --interval 10ms --without x86-perf,network,filesystem -- sleep 0.7"#;
     assert_has(&sandbox.shell(script).expect(0).stderr, "once that is mended");
     for directory in ["out", "out/passes/1", "out/passes/2"] {
