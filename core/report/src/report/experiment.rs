@@ -160,9 +160,10 @@ impl Report {
             let pass = experiment.passes.iter().find(|it| it.number == number)?;
             Usage::of_pass(pass, &[]).tasks().map(|task| task.cpu_seconds).sum()
         };
+        let usage = Usage::of_pass(pass, &timeline.traces);
         let evidence = Evidence {
             seconds: pass.wall_seconds(),
-            usage: Some(&Usage::of_pass(pass, &timeline.traces)),
+            usage: Some(&usage),
             call_paths: pass.call_paths.as_ref(),
             parallel: calls.as_ref().map(|it| &it.parallel),
             counters: summary.counters.iter().map(|it| (it, cpu_seconds(it.pass))).collect(),
