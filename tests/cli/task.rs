@@ -141,8 +141,12 @@ fn processes_add_up_even_within_one_interval() {
 
 #[test]
 fn a_tiny_programs_memory_is_an_upper_bound() {
-    let (_, program) = measure(&Sandbox::new(), "-- true");
-    assert_eq!(program["peak_memory"]["caveats"][0], "at most");
+    let check = || {
+        let (_, program) = measure(&Sandbox::new(), "-- true");
+        assert_eq!(program["peak_memory"]["caveats"][0], "at most");
+    };
+    // Several at once, so that some processes wait for a CPU after their fork.
+    std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(check)));
 }
 
 #[test]

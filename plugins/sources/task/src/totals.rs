@@ -6,8 +6,9 @@ use perfrig_sdk::{Metric, Results, Scope};
 
 use crate::tree::{Levels, Tree};
 
-/// What the held process touches between being looked at and its `exec`, at most.
-const PRE_EXEC_GROWTH_KIB: u64 = 1536;
+/// What the held process touches between being looked at and its `exec`, at most. On a busy node
+/// it has not run at all by then, and the kernel maps code in large pieces.
+const PRE_EXEC_GROWTH_KIB: u64 = 6 << 10;
 
 /// The kernel's peak for a process includes its life before `exec`, as a copy of perfrig.
 pub fn peak_before_exec(held: u32) -> u64 {
