@@ -27,11 +27,14 @@ fn run(command: &mut Command) {
 fn build_hooks(compiler: &Path, output: &Path, flags: &[&str]) {
     let mut command = Command::new(compiler);
     command.args(["-c", "-O2", "-fPIC", "-fno-stack-protector", "-U_FORTIFY_SOURCE"]).args(flags);
-    match variable("CARGO_CFG_TARGET_ARCH").as_str() {
-        "x86_64" => command.args(["-mgeneral-regs-only", "-fcf-protection=full"]),
-        "aarch64" => command.arg("-mbranch-protection=standard"),
-        _ => &mut command,
+    // GCC before 9 refuses the C library's inline `atof` where it may use no vector register.
+    let (needed, hardening): (&[&str], _) = match variable("CARGO_CFG_TARGET_ARCH").as_str() {
+        "x86_64" => (&["-mgeneral-regs-only", "-D__NO_INLINE__"], Some("-fcf-protection=full")),
+        "aarch64" => (&[], Some("-mbranch-protection=standard")),
+        _ => (&[], None),
     };
+    let is_known = |flag: &&str| cc::Build::new().is_flag_supported(flag).unwrap_or(false);
+    command.args(needed).args(hardening.filter(is_known));
     run(command.arg("hooks/hooks.c").arg("-o").arg(output));
 }
 

@@ -34,7 +34,9 @@ impl Compiler {
     }
 
     fn from_banner(text: &str) -> Option<Self> {
-        if text.contains("clang version ") {
+        // Vendors rename Clang, but keep its driver's last line. Flang has that too, but no hooks.
+        let has_driver = text.contains("\nInstalledDir: ") && !text.contains("flang");
+        if has_driver || text.contains("clang version ") {
             return Some(Self::Clang);
         }
         let version = text.lines().find_map(|line| line.strip_prefix("gcc version "))?;
@@ -79,6 +81,11 @@ mod tests {
             "mpicc for MPICH version 4.0.2\nTarget: x\ngcc version 12.2.0 (Debian 12.2.0-14)\n";
         assert_eq!(Compiler::from_banner(gcc), Some(Compiler::Gcc { version: 12 }));
         assert_eq!(Compiler::from_banner("Debian clang version 14.0.6\n"), Some(Compiler::Clang));
+        let driver =
+            "\nTarget: x86_64-unknown-linux-gnu\nThread model: posix\nInstalledDir: /opt/bin\n";
+        let icx = "Intel(R) oneAPI DPC++/C++ Compiler 2025.2.0 (2025.2.0.20250605)";
+        assert_eq!(Compiler::from_banner(&format!("{icx}{driver}")), Some(Compiler::Clang));
+        assert_eq!(Compiler::from_banner(&format!("flang version 20.1.8{driver}")), None);
         assert_eq!(
             Compiler::from_banner("icc version 19.1 (gcc version 8.5.0 compatibility)"),
             None

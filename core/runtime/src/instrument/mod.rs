@@ -20,7 +20,7 @@ pub enum InstrumentError {
     CannotRun { compiler: String, source: io::Error },
     #[error(
         "'{0}' is neither GCC nor Clang, going by what '{0} -v' prints; use gcc, g++, gfortran, \
-         clang, or an MPI wrapper around one of them"
+         clang, icx, or an MPI wrapper around one of them"
     )]
     Unknown(String),
     #[error(
