@@ -11,6 +11,10 @@ pub struct Program {
     pub parent_thread: u32,
     /// The descendants that this thread had already, which are no part of the program.
     pub strangers: Vec<u32>,
+    /// A file in memory that perfrig maps into the program's processes, for their call paths.
+    /// Its blocks are in their resident memory, but are not theirs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measurement_memory: Option<crate::OsText>,
 }
 
 /// How the program ended.

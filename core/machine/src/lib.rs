@@ -1,5 +1,6 @@
 //! Cheap, repeated reading of `/proc` and `/sys`, for the host and for plugins.
 
+pub mod cgroup;
 pub mod cpu_list;
 pub mod cpus;
 mod files;

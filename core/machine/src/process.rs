@@ -8,6 +8,8 @@ pub struct Stat {
     name: [u8; 16],
     pub state: char,
     pub parent: u32,
+    /// It has not called `exec` since its fork, so it may share anonymous pages with relatives.
+    pub is_fork: bool,
     /// Its own, and those of the children it has waited for.
     pub major_faults: u64,
     pub children_minor_faults: u64,
@@ -41,6 +43,7 @@ impl Stat {
             name,
             state: fields.first()?.chars().next()?,
             parent: number(4)? as u32,
+            is_fork: number(9)? & libc::PF_FORKNOEXEC as u64 != 0,
             major_faults: number(12)?.saturating_add(number(13)?),
             children_minor_faults: number(11)?,
             user_ticks: number(14)?,
@@ -137,7 +140,7 @@ mod tests {
             let stat = Stat::parse(&format!("9 ({name}{AFTER_NAME}")).unwrap();
             prop_assert_eq!(stat, Stat {
                 name: stat.name,
-                state: 'S', parent: 7, major_faults: 7, children_minor_faults: 200,
+                state: 'S', parent: 7, is_fork: false, major_faults: 7, children_minor_faults: 200,
                 user_ticks: 50, system_ticks: 60,
                 children_user_ticks: 70, children_system_ticks: 80, threads: 5, start_ticks: 12345,
                 virtual_bytes: 8192000, resident_pages: 250, ignores_sigchld: true, cpu: 31,

@@ -23,6 +23,10 @@ const STOP: u32 = 0;
 /// Within the usual limit of 1024 descriptors. Others count as ending with the program.
 const MOST_WATCHED: usize = 400;
 
+fn link(file: &impl AsRawFd) -> String {
+    format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
+}
+
 pub struct Options {
     pub throttle: bool,
     /// How many call paths there may be, counted over all threads.
@@ -80,11 +84,14 @@ impl<T: Send + 'static> Session<T> {
 
     /// The variable by which a program finds the session.
     pub fn variable(&self) -> (&'static str, String) {
-        let link = |file: i32| format!("/proc/{}/fd/{file}", std::process::id());
-        let (runtime, memory) =
-            (link(self.runtime.as_raw_fd()), link(self.memory.file.as_raw_fd()));
-        let requests = link(self.requests.as_raw_fd());
+        let (runtime, memory) = (link(&self.runtime), self.memory_path());
+        let requests = link(&self.requests);
         ("PERFRIG_RUNTIME", format!("{runtime}:{:x}:{memory}:{requests}", self.token))
+    }
+
+    /// The path of the memory that the programs map.
+    pub fn memory_path(&self) -> String {
+        link(&self.memory.file)
     }
 
     /// The moment to give to [`Self::finish`].

@@ -209,7 +209,7 @@ impl Subject {
         let thread = std::fs::read_link("/proc/thread-self").unwrap_or_default();
         let thread = thread.file_name().and_then(|name| name.to_str()?.parse().ok());
         let parent_thread = thread.unwrap_or(std::process::id());
-        Program { pid: self.0.id(), parent_thread, strangers: Vec::new() }
+        Program { pid: self.0.id(), parent_thread, ..Program::default() }
     }
 
     pub fn release(&mut self) {

@@ -6,7 +6,7 @@ use crate::calls::{WithMpi, installed_mpis};
 const INSTRUMENT: &str = r#""$PERFRIG" instrument"#;
 
 /// `script` measures into `out`, with `$RUN` before the program. `$ONE_CPU` confines a command.
-fn measured(sandbox: &Sandbox, script: &str) -> Value {
+pub fn measured(sandbox: &Sandbox, script: &str) -> Value {
     let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_last().unwrap();
     let script = format!(
         r#"rm -rf out; ln -sf "$PERFRIG" perfrig; ONE_CPU='taskset -c {cpu}'
@@ -82,6 +82,31 @@ fn crowding_is_told_from_other_work_on_the_same_cpu() {
     assert_has(&finding(&report, "contention"), "got no CPU");
     assert_fine(&report, &["crowded", "idle_cores"]);
     follow(&sandbox, &report, "contention", "out/reproduce.sh");
+}
+
+#[test]
+fn a_cpu_quota_is_named_and_bounds_the_cores_that_are_expected() {
+    let sandbox = with_faults("cc");
+    sandbox.put("node/proc/self/cgroup", "0::/pod/app");
+    sandbox.put("node/sys/fs/cgroup/pod/cpu.max", "100000 100000");
+    let script = "SLURM_CPUS_ON_NODE=16 $RUN --sysroot node ./faults threads 1 2>text";
+    let report = measured(&sandbox, script);
+    assert_eq!(value(&report["program"]["cpu_quota"]), 1.0);
+    assert_has(&std::fs::read_to_string(sandbox.path("text")).unwrap(), "the CPU quota is 1");
+    assert_fine(&report, &["idle_cores"]);
+
+    // This quota is not enforced, so the waits that it would cause are put in.
+    sandbox.put("node/sys/fs/cgroup/pod/cpu.max", "5000 100000");
+    measured(&sandbox, script);
+    altered(&sandbox, ("out", "copy"), |it| {
+        set_runnable(it, 1000.0);
+        it["passes"][0]["ranks"][0]["cpus_allowed"] = "0-15".into();
+        set_column(it, "CPUsAllowed", 16.0);
+    });
+    let report = sandbox.report("copy");
+    assert_has(&finding(&report, "contention"), "A CPU quota holds the program back");
+    assert_has(&finding(&report, "contention"), "CPU quota is 0.05");
+    assert_fine(&report, &["crowded"]);
 }
 
 #[test]

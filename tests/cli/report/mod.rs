@@ -3,6 +3,7 @@
 mod compare;
 mod findings;
 mod inputs;
+mod memory;
 mod recorded;
 
 use serde_json::Value;
@@ -62,6 +63,14 @@ fn set_runnable(experiment: &mut Value, threads: f64) {
         metrics.retain(|it| it["name"] != "RunnableThreads");
         metrics.push(serde_json::json!({"name": "RunnableThreads", "value": threads}));
     }
+}
+
+/// Sets the total or mean of a column of the first rank's `Tasks`.
+fn set_column(experiment: &mut Value, name: &str, value: f64) {
+    let outcomes = experiment["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
+    let task = outcomes.iter_mut().find(|it| it["plugin"] == "task").unwrap();
+    let columns = task["series"][0]["columns"].as_array_mut().unwrap();
+    columns.iter_mut().find(|it| it["name"] == name).unwrap()["value"] = value.into();
 }
 
 /// What the page's scripts draw from.

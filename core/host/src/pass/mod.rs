@@ -147,7 +147,9 @@ impl<'a> Runner<'a> {
         let pid = held.pid;
         let stacks =
             Stacks::start(plan, (pid, reaper.accounts.clone()), self.settings.path_limit, recorder);
-        crew.attach(&reaper.program(pid));
+        let mut program = reaper.program(pid);
+        program.measurement_memory = calls.as_ref().map(|it| it.session.memory_path().into());
+        crew.attach(&program);
         if let Some(calls) = &calls {
             let _ = calls.session.await_runtime().inspect_err(without_calls);
             let _ = stacks.as_ref().map(|it| calls.sampler.set(it.sampler.stopper()));

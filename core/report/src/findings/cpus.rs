@@ -6,12 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfrig_machine::cpus;
 
 use super::{Evidence, Finding, Judgement};
-use crate::format::{counted, percent};
+use crate::format::{counted, number, percent};
 use crate::usage::{Node, Task, Usage};
 
 const LEAST_USE: f64 = 0.6;
 const MOST_THREADS_ON_CPU: f64 = 1.4;
 const MOST_QUEUED: f64 = 0.2;
+/// Of a quota, for the program to have used it up.
+const MOST_OF_QUOTA: f64 = 0.8;
 
 fn allowed<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> f64 {
     let lists: BTreeSet<&str> = tasks.into_iter().map(|task| task.allowed.as_str()).collect();
@@ -21,9 +23,21 @@ fn allowed<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> f64 {
 /// Outside a batch job, a program is held only to what it was asked to use.
 fn expected(usage: &Usage, node: &Node) -> f64 {
     let asked = node.tasks.len() as f64 * f64::from(usage.threads.unwrap_or(1));
-    node.allocated_cpus.unwrap_or_else(|| {
+    let cpus = node.allocated_cpus.unwrap_or_else(|| {
         Some(allowed(&node.tasks)).filter(|it| *it > 0.0).map_or(asked, |it| it.min(asked))
-    })
+    });
+    node.cpu_quota.map_or(cpus, |quota| cpus.min(quota.ceil()))
+}
+
+/// A quota that is tighter than the CPUs on which the tasks may run.
+fn binding_quota(node: &Node) -> Option<f64> {
+    node.cpu_quota.filter(|quota| *quota < allowed(&node.tasks))
+}
+
+/// The quota, if the tasks used it up. More CPUs would then not help them.
+fn spent_quota(usage: &Usage, node: &Node) -> Option<f64> {
+    let used = node.sum(|task| task.cpu_seconds)? / usage.seconds;
+    binding_quota(node).filter(|quota| used >= MOST_OF_QUOTA * quota)
 }
 
 pub fn idle(evidence: &Evidence) -> Judgement {
@@ -100,7 +114,8 @@ pub fn crowded(evidence: &Evidence) -> Judgement {
         return Err("it needs the scheduler's account of each thread".into());
     }
     let load = |crowd: &Crowd| crowd.threads / crowd.cpus;
-    let all = usage.nodes.iter().flat_map(|node| crowds(usage, node)).filter(|it| it.cpus > 0.0);
+    let nodes = usage.nodes.iter().filter(|node| spent_quota(usage, node).is_none());
+    let all = nodes.flat_map(|node| crowds(usage, node)).filter(|it| it.cpus > 0.0);
     let worst = all.max_by(|a, b| load(a).total_cmp(&load(b)));
     let Some(crowd) = worst.filter(|it| load(it) > MOST_THREADS_ON_CPU) else { return Ok(None) };
     let text = format!(
@@ -141,15 +156,27 @@ pub fn contended(evidence: &Evidence) -> Judgement {
     if crowded(evidence)?.is_some() {
         return Err("the program's own threads wait for each other's CPUs".into());
     }
-    let Some((share, node)) = most_taken(evidence.usage()?) else { return Ok(None) };
+    let usage = evidence.usage()?;
+    let Some((share, node)) = most_taken(usage) else { return Ok(None) };
     let text = format!(
         "On {}, the program's threads got no CPU for {} of the time in which they were ready to \
          run. That stretches all wall times, and any waiting in MPI or OpenMP.",
         node.name,
         percent(share),
     );
-    Finding::new(1.0 + share, "Other work or a quota took the CPUs", text).next(
-        "Measure again on CPUs of your own, as with sbatch --exclusive.",
-        evidence.commands.again(),
-    )
+    let (weight, again) = (1.0 + share, evidence.commands.again());
+    let of_quota = |quota| format!("{text} Its control group's CPU quota is {}.", number(quota));
+    let raise = "Raise the quota (docker --cpus, a pod's CPU limit, systemd's CPUQuota)";
+    match (spent_quota(usage, node), binding_quota(node)) {
+        (Some(quota), _) => {
+            Finding::new(weight, "A CPU quota holds the program back", of_quota(quota))
+                .next(format!("{raise}, or start no more threads than it has CPUs."), again)
+        }
+        (None, Some(quota)) => {
+            Finding::new(weight, "Other work or a quota took the CPUs", of_quota(quota))
+                .next(format!("{raise}, and measure again on CPUs of your own."), again)
+        }
+        (None, None) => Finding::new(weight, "Other work took the CPUs", text)
+            .next("Measure again on CPUs of your own, as with sbatch --exclusive.", again),
+    }
 }

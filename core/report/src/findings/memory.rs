@@ -1,4 +1,5 @@
-//! The tasks' memory on each node, against its limit and against the request.
+//! The memory on each node. A warning about the limit goes by what was surely used, and advice to
+//! ask for less by the most that can have been used.
 
 use perfrig_machine::MIB;
 
@@ -11,42 +12,57 @@ const LEAST_OF_REQUEST: f64 = 0.25;
 /// A smaller surplus is not worth a change.
 const LEAST_SURPLUS: f64 = 1024.0 * MIB;
 
-/// The node that is closest to a bound, with its peak and that bound.
-fn fullest<'a>(
-    evidence: &'a Evidence,
-    bound: fn(&Node) -> Option<f64>,
-) -> Result<Option<(&'a Node, f64, f64)>, String> {
-    let nodes = evidence.usage()?.nodes.iter();
-    let nodes = nodes.filter_map(|it| Some((it, it.sum(|task| task.peak_memory)?, bound(it)?)));
-    Ok(nodes.max_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2))))
+struct Fullness<'a> {
+    node: &'a Node,
+    used: f64,
+    bound: f64,
 }
 
-fn peak_of(node: &Node, bytes: f64) -> String {
-    match (&node.tasks[..], quantity(bytes, "B")) {
-        ([task], peak) => format!("The peak of {} is {peak}", task.name),
-        (tasks, peak) => {
-            format!("The peaks of the {} ranks on {} add up to {peak}", tasks.len(), node.name)
-        }
+/// The node that is closest to its bound.
+fn fullest(
+    nodes: &[Node],
+    used: fn(&Node) -> Option<f64>,
+    bound: fn(&Node) -> Option<f64>,
+) -> Option<Fullness<'_>> {
+    let of_node = |node| Some(Fullness { node, used: used(node)?, bound: bound(node)? });
+    nodes.iter().filter_map(of_node).max_by(|a, b| a.share().total_cmp(&b.share()))
+}
+
+impl Fullness<'_> {
+    fn share(&self) -> f64 {
+        self.used / self.bound
+    }
+
+    fn in_words(&self) -> String {
+        let who = match &self.node.tasks[..] {
+            _ if self.node.memory.job_held.is_some() => "the job".into(),
+            [task] => task.name.clone(),
+            tasks => format!("the {} ranks together", tasks.len()),
+        };
+        format!("On {}, {who} held {}", self.node.name, quantity(self.used, "B"))
     }
 }
 
 pub fn near_limit(evidence: &Evidence) -> Judgement {
-    let limit = |it: &Node| it.memory_limit.into_iter().chain(it.memory_request).reduce(f64::min);
-    let (node, peak, limit) = fullest(evidence, limit)?.ok_or("the limit is not known")?;
-    if peak < MOST_OF_LIMIT * limit {
-        return Ok(None);
-    }
-    let what =
-        if node.memory_request == Some(limit) { "requested" } else { "that the node allows" };
-    let mut text = format!(
-        "{}, which is {} of the {} {what}.",
-        peak_of(node, peak),
-        percent(peak / limit),
-        quantity(limit, "B"),
+    let nodes = &evidence.usage()?.nodes;
+    let limit =
+        |node: &Node| node.memory_limit.into_iter().chain(node.memory_request).reduce(f64::min);
+    let is_near = |fullness: &Fullness| fullness.share() >= MOST_OF_LIMIT;
+    let Some(full) = fullest(nodes, Node::memory_held, limit).filter(is_near) else {
+        let suspected = fullest(nodes, Node::memory_suspected, limit);
+        return match is_near(&suspected.ok_or("the limit is not known")?) {
+            true => Err("the peaks add up to it, but may not all be the job's at one time".into()),
+            false => Ok(None),
+        };
+    };
+    let is_request = full.node.memory_request == Some(full.bound);
+    let text = format!(
+        "{}, which is {} of the {} {}.",
+        full.in_words(),
+        percent(full.share()),
+        quantity(full.bound, "B"),
+        if is_request { "requested" } else { "that the node allows" },
     );
-    if node.tasks.len() > 1 {
-        text += " Pages that they share count for each.";
-    }
     Finding::new(2.5, "Memory is close to the limit", text).next(
         "A slightly larger input may get the job killed. Ask for more memory, or use more nodes.",
         evidence.commands.plot("RSS"),
@@ -57,16 +73,28 @@ pub fn below_request(evidence: &Evidence) -> Judgement {
     if evidence.has_failed {
         return Err("the program failed, perhaps before its peak".into());
     }
-    let found = fullest(evidence, |node| node.memory_request)?;
-    let (node, peak, request) = found.ok_or("no request to Slurm is known")?;
-    if peak > LEAST_OF_REQUEST * request || request - peak < LEAST_SURPLUS {
+    let usage = evidence.usage()?;
+    let seen = fullest(&usage.nodes, Node::memory_held, |node| node.memory_request);
+    let seen = seen.ok_or("no request to Slurm is known")?;
+    // One --mem serves all nodes.
+    let request =
+        usage.nodes.iter().filter_map(|node| node.memory_request).fold(f64::MAX, f64::min);
+    let is_far_below = |used| used <= LEAST_OF_REQUEST * request && request - used >= LEAST_SURPLUS;
+    if !is_far_below(seen.used) {
         return Ok(None);
     }
-    let text = format!("{}, of the {} requested.", peak_of(node, peak), quantity(request, "B"));
-    let enough = (1.5 * peak / (256.0 * MIB)).ceil().max(1.0) * 256.0;
+    let ceiling = (usage.memory_ceiling.filter(|ceiling| is_far_below(*ceiling)))
+        .ok_or("the job may have used much more between the samples, or in files")?;
+    let text = format!(
+        "{}, of the {} requested. No node can have needed more than {}.",
+        seen.in_words(),
+        quantity(seen.bound, "B"),
+        quantity(ceiling, "B"),
+    );
+    let enough = (1.5 * ceiling / (256.0 * MIB)).ceil().max(1.0) * 256.0;
     Finding::new(0.05, "Memory is far below the request", text).next(
         format!(
-            "If this is the job's largest program, --mem={enough}M will do, and may start sooner."
+            "If nothing else in the job needs more, --mem={enough}M will do, and may start sooner."
         ),
         evidence.commands.plot("RSS"),
     )

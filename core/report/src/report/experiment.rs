@@ -160,7 +160,7 @@ impl Report {
             let pass = experiment.passes.iter().find(|it| it.number == number)?;
             Usage::of_pass(pass, &[]).tasks().map(|task| task.cpu_seconds).sum()
         };
-        let usage = Usage::of_pass(pass, &timeline.traces);
+        let usage = Usage::of_pass(pass, &timeline.traces).within(&experiment.passes);
         let evidence = Evidence {
             seconds: pass.wall_seconds(),
             usage: Some(&usage),

@@ -5,6 +5,7 @@ pub mod call_paths;
 mod counters;
 mod devices;
 mod figures;
+mod memory;
 mod text;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ use self::breakdowns::Itemised;
 pub use self::counters::Counters;
 use self::figures::{Extra, Picker, SUM};
 pub use self::figures::{Figure, longest_ranks};
+use self::memory::MemoryBounds;
 pub use self::text::{ending, scoped};
 
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
@@ -54,6 +56,8 @@ pub struct Program {
     pub cpus_bound: Option<Figure>,
     /// The threads that ran or were ready to, on average.
     pub runnable_threads: Option<Figure>,
+    /// The CPUs' worth of time that a node's control group allows.
+    pub cpu_quota: Option<Figure>,
     pub cpus_allocated: Option<Figure>,
     pub gpus_allocated: Option<Figure>,
     pub threads_per_core: Option<Figure>,
@@ -63,6 +67,8 @@ pub struct Program {
     pub cpu_frequency: Option<Figure>,
     pub peak_memory: Option<Figure>,
     pub peak_process_memory: Option<Figure>,
+    #[serde(flatten)]
+    pub memory: MemoryBounds,
     pub peak_threads: Option<Figure>,
     pub peak_processes: Option<Figure>,
     pub voluntary_switches: Option<Figure>,
@@ -168,9 +174,6 @@ impl Program {
         let allowed = allowed.collect::<BTreeSet<_>>().len();
         let sampled = |figure: Figure| figure.with(&["sampled".to_owned()]);
         let one_rank = pass.ranks.len() == 1;
-        let has_timeline =
-            pass.plan.trace_bytes.is_some() && pass.ranks.iter().any(|it| it.instrumented);
-        let timeline = has_timeline.then(|| "includes the buffer of the timeline".to_owned());
         Self {
             wall_time: (wall > 0.0)
                 .then(|| Figure::new(wall, "s").with(&unfinished).with(&suspended)),
@@ -183,6 +186,7 @@ impl Program {
             cpus_allowed: (allowed > 0).then(|| Figure::new(allowed as f64, "")),
             cpus_bound: peak("PeakCPUsAllowed", "CPUsAllowed").filter(|_| one_rank).map(sampled),
             runnable_threads: picker.metric("Tasks", "RunnableThreads", SUM).map(sampled),
+            cpu_quota: picker.metric("Tasks", "CPUQuota", f64::min),
             cpus_allocated: picker.metric("Tasks", "AllocatedCPUs", SUM),
             gpus_allocated: picker.metric("Tasks", "AllocatedGPUs", SUM),
             threads_per_core: picker.metric("Tasks", "ThreadsPerCore", f64::max),
@@ -191,8 +195,8 @@ impl Program {
             cpu_frequency: picker.amount("Tasks", "CPUFrequency").filter(|_| one_rank).map(sampled),
             peak_memory: picker
                 .metric("Tasks", "PeakRSS", f64::max)
-                .or_else(|| picker.peak("Tasks", "RSS").map(sampled))
-                .map(|it| it.with(&timeline)),
+                .or_else(|| picker.peak("Tasks", "RSS").map(sampled)),
+            memory: MemoryBounds::new(picker),
             peak_process_memory: picker.metric("Tasks", "PeakProcessRSS", f64::max),
             peak_threads: peak("PeakThreads", "Threads").map(sampled),
             peak_processes: peak("PeakProcesses", "Processes").map(sampled),

@@ -66,7 +66,8 @@ impl Summary {
         let bound =
             it.cpus_bound.as_ref().filter(|it| allowed.is_some_and(|all| all.value != it.value));
         let cores = [("{}", it.cores_used.as_ref()), (" of {} allowed", allowed)];
-        section.add("Cores used", &[cores[0], cores[1], ("; its threads were bound to {}", bound)]);
+        let (bound, quota) = (("; its threads were bound to {}", bound), it.cpu_quota.as_ref());
+        section.add("Cores used", &[cores[0], cores[1], bound, ("; the CPU quota is {}", quota)]);
         let given =
             [("{} CPUs", it.cpus_allocated.as_ref()), (", {} GPUs", it.gpus_allocated.as_ref())];
         let request = (", {} of memory on a node", it.memory_request.as_ref());
@@ -82,6 +83,8 @@ impl Summary {
         let largest = it.peak_process_memory.as_ref().filter(is_smaller);
         section
             .add("Peak memory", &[(&each("{}"), peak), (", {} in the largest process", largest)]);
+        let (held, peak) = (it.memory.job_held_memory.as_ref(), it.memory.job_peak_memory.as_ref());
+        section.add("Job's memory", &[("{} on a node", held), (", {} with cached files", peak)]);
         let threads = each("up to {}");
         section.add(
             "Threads",

@@ -1,12 +1,15 @@
 //! What the tasks of a pass, or of a Slurm step, used and were given. A value is here only if it
 //! was measured from start to end.
 
+mod memory;
+
 use std::collections::BTreeMap;
 
 use perfrig_experiment::{ColumnTotals, PassRecord, Rank};
 use perfrig_machine::MIB;
 use perfrig_sdk::Scope;
 
+use self::memory::{NodeMemory, TaskMemory};
 use crate::series::{IoPhases, Trace};
 
 #[derive(Default)]
@@ -15,6 +18,8 @@ pub struct Usage {
     pub nodes: Vec<Node>,
     /// The threads that each task was told to use.
     pub threads: Option<u32>,
+    /// The most memory that any node can have needed.
+    pub memory_ceiling: Option<f64>,
 }
 
 #[derive(Default)]
@@ -26,6 +31,9 @@ pub struct Node {
     pub allocated_gpus: Option<f64>,
     pub memory_request: Option<f64>,
     pub memory_limit: Option<f64>,
+    pub memory: NodeMemory,
+    /// In CPUs.
+    pub cpu_quota: Option<f64>,
     /// Of the whole node, and only if no other work ran there.
     pub watts: Option<f64>,
     pub devices: Vec<Device>,
@@ -53,6 +61,7 @@ pub struct Task {
     pub kilohertz: Option<f64>,
     /// The highest that was seen, even if the task was not seen to its end.
     pub peak_memory: Option<f64>,
+    pub memory: TaskMemory,
     pub io_bytes: Option<f64>,
     pub io: Option<IoPhases>,
     pub peak_gpu_memory: Option<f64>,
@@ -73,6 +82,11 @@ fn column<'a>(rank: &'a Rank, table: &str, name: &str) -> Option<&'a ColumnTotal
 
 fn whole(column: Option<&ColumnTotals>) -> Option<f64> {
     column.filter(|it| it.until.is_none())?.value
+}
+
+/// `None` unless all are known.
+fn highest(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    values.reduce(|a, b| Some(a?.max(b?)))?
 }
 
 /// One of the source that gives the table `Tasks`.
@@ -101,6 +115,7 @@ impl Task {
             bound: value("CPUsAllowed").or(metric(rank, "PeakCPUsAllowed")),
             kilohertz: value("CPUFrequency"),
             peak_memory: metric(rank, "PeakRSS").or(peak("RSS")).map(|it| it * 1024.0),
+            memory: TaskMemory::of_rank(rank),
             io_bytes: value("ReadMB").zip(value("WriteMB")).map(|it| (it.0 + it.1) * MIB),
             io: None,
             peak_gpu_memory: peak("GPUMemMB").map(|it| it * MIB),
@@ -117,9 +132,11 @@ impl Node {
             (&mut self.allocated_gpus, "AllocatedGPUs"),
             (&mut self.memory_request, "MemoryRequest"),
             (&mut self.memory_limit, "MemoryLimit"),
+            (&mut self.cpu_quota, "CPUQuota"),
         ] {
             *fact = fact.or(metric(rank, name));
         }
+        self.memory.add(rank);
         let joules = whole(column(rank, "Energy", "Joules"));
         self.watts = self.watts.or(joules.map(|it| it / rank.wall_seconds));
         let tables = rank.outcomes.iter().flat_map(|outcome| &outcome.series);
@@ -154,8 +171,18 @@ impl Usage {
                 own.map(|(own, all)| crate::summary::other_work(all, own, rank.wall_seconds));
             (node.name, node.watts) = (name.into(), node.watts.filter(|_| others == Some(None)));
         }
-        let nodes = nodes.into_values().collect();
-        Self { seconds: pass.wall_seconds(), nodes, threads: pass.plan.threads }
+        let nodes: Vec<_> = nodes.into_values().collect();
+        let memory_ceiling = highest(nodes.iter().map(Node::memory_ceiling));
+        Self { seconds: pass.wall_seconds(), nodes, threads: pass.plan.threads, memory_ceiling }
+    }
+
+    /// The job's memory must also suffice for the other passes.
+    pub fn within(self, passes: &[PassRecord]) -> Self {
+        if passes.len() < 2 {
+            return self;
+        }
+        let ceilings = passes.iter().map(|pass| Self::of_pass(pass, &[]).memory_ceiling);
+        Self { memory_ceiling: highest(ceilings), ..self }
     }
 
     pub fn of_step<'a>(traces: impl Iterator<Item = &'a Trace>) -> Self {
@@ -178,7 +205,7 @@ impl Usage {
             });
             seconds = seconds.max(trace.seconds);
         }
-        Self { seconds, nodes: nodes.into_values().collect(), threads: None }
+        Self { seconds, nodes: nodes.into_values().collect(), ..Self::default() }
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &Task> {

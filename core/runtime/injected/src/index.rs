@@ -5,7 +5,7 @@ use core::iter::successors;
 use core::ptr::{self, NonNull};
 
 use crate::layout::{Link, Node, Word};
-use crate::sys;
+use crate::shared;
 
 pub const MULTIPLIER: u64 = 0x61c8_8647;
 pub const SHIFT: u32 = 26;
@@ -57,7 +57,7 @@ impl Index {
     /// Without the memory, the chains just get longer.
     fn grow(&self) -> Option<()> {
         let (old, size) = (self.buckets.get() as *mut Link<Node>, self.mask.get() + 1);
-        let new: NonNull<u8> = sys::map_private(4 * size * 8)?;
+        let new: NonNull<u8> = shared::new_table(4 * size * 8)?;
         self.buckets.set(new.as_ptr() as u64);
         self.mask.set(4 * size - 1);
         // SAFETY: the old table has that many buckets.
@@ -67,10 +67,6 @@ impl Index {
                 next = node.next_in_bucket.get();
                 self.link(node);
             }
-        }
-        if size > FIRST_SIZE as u64 {
-            // SAFETY: only this thread used the table, and it no longer does.
-            unsafe { sys::unmap(old.cast(), size * 8) };
         }
         Some(())
     }

@@ -83,6 +83,14 @@ fn new_chunk(kind: u8) -> Option<(&'static Chunk, u64)> {
     Some((chunk, offset))
 }
 
+/// Zeroed memory for a table that perfrig does not read. It is in the shared file so that it is
+/// told from the program's own. Each 64 KiB must start with a null or aligned address.
+pub fn new_table(length: u64) -> Option<NonNull<u8>> {
+    let (header, chunks) = (header()?, length.div_ceil(CHUNK));
+    let take = |count| (count + chunks <= header.chunk_limit.get()).then_some(count + chunks);
+    map(header.chunks.0.fetch_update(Relaxed, Relaxed, take).ok()? * CHUNK, length)
+}
+
 pub fn has_room_for_trace() -> bool {
     header().is_some_and(|it| it.trace_chunks.0.fetch_add(1, Relaxed) < it.trace_chunk_limit.get())
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use perfrig_machine::cgroup::{self, ControlGroup};
 use perfrig_machine::process::number_field;
 use perfrig_machine::{MIB, cpus, read_line};
 use perfrig_sdk::{Metric, Scope};
@@ -22,6 +23,7 @@ pub fn metrics(root: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<Me
         ("AllocatedCPUs", cpus.map(|it| it as f64), ""),
         ("ThreadsPerCore", cpus.and_then(|_| siblings()), ""),
         ("AllocatedGPUs", number("SLURM_GPUS_ON_NODE").map(|it| it as f64), ""),
+        ("CPUQuota", cpu_quota(root), ""),
         ("MemoryRequest", request, "B"),
         ("MemoryLimit", memory_limit(root).map(|it| it as f64), "B"),
     ];
@@ -30,23 +32,17 @@ pub fn metrics(root: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<Me
     facts.into_iter().filter_map(metric).collect()
 }
 
+/// The tightest of the control groups above this process, in CPUs.
+fn cpu_quota(root: &Path) -> Option<f64> {
+    cgroup::enclosing(root, "cpu").iter().filter_map(ControlGroup::cpu_quota).reduce(f64::min)
+}
+
 /// The least of the node's memory and the limits of the control groups above this process.
 fn memory_limit(root: &Path) -> Option<u64> {
     let installed = read_line(root.join("proc/meminfo"))
         .and_then(|text| number_field(&text, "MemTotal")?.checked_mul(1024));
-    let memberships = read_line(root.join("proc/self/cgroup")).unwrap_or_default();
-    let limits = memberships.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (mount, file) = match controllers {
-            "" => ("sys/fs/cgroup", "memory.max"),
-            _ if controllers.split(',').any(|it| it == "memory") => {
-                ("sys/fs/cgroup/memory", "memory.limit_in_bytes")
-            }
-            _ => return None,
-        };
-        let limit = |group: &Path| read_line(root.join(mount).join(group).join(file))?.parse().ok();
-        Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit).min()
-    });
+    let groups = cgroup::enclosing(root, "memory");
+    let limits = groups.iter().filter_map(ControlGroup::memory_limit);
     // Version 1 writes a huge number for no limit, which only the node's own size can expose.
     installed.map(|installed| limits.fold(installed, u64::min))
 }
@@ -80,6 +76,30 @@ mod tests {
         };
         assert_eq!(first("2048")[0].1, 2048.0);
         assert_eq!(first("9223372036854771712")[0].1, 1_024_000.0);
+    }
+
+    #[test]
+    fn the_tightest_cpu_quota_counts_and_no_quota_gives_none() {
+        let quota = |files: &[(&str, &str)]| {
+            granted(files, &[]).into_iter().find(|it| it.0 == "CPUQuota").map(|it| it.1)
+        };
+        let second = |pod| {
+            quota(&[
+                ("proc/self/cgroup", "0::/pod/container"),
+                ("sys/fs/cgroup/pod/cpu.max", pod),
+                ("sys/fs/cgroup/pod/container/cpu.max", "max 100000"),
+            ])
+        };
+        assert_eq!([second("150000 100000"), second("max 100000")], [Some(1.5), None]);
+        let first = |microseconds| {
+            quota(&[
+                ("proc/self/cgroup", "4:cpuset:/other\n3:cpu,cpuacct:/docker/1f\n0::/"),
+                // In a container, its own group is at the top.
+                ("sys/fs/cgroup/cpu/cpu.cfs_quota_us", microseconds),
+                ("sys/fs/cgroup/cpu/cpu.cfs_period_us", "50000"),
+            ])
+        };
+        assert_eq!([first("200000"), first("-1")], [Some(4.0), None]);
     }
 
     #[test]

@@ -1,8 +1,10 @@
 //! CPU time, memory and I/O of the program's whole process tree: Slurm's `Tasks` table.
 
 mod demand;
+mod forks;
 mod frequency;
 mod grant;
+mod memory;
 mod process;
 mod totals;
 mod tree;
@@ -16,6 +18,7 @@ use perfrig_sdk::{Column, Context, Error, Plugin, Program, Result, Results};
 use perfrig_sdk::{Sample, Scope, Source, Table};
 
 use crate::frequency::Frequency;
+use crate::memory::Memory;
 use crate::process::Amounts;
 use crate::tree::{Levels, Tree};
 
@@ -29,10 +32,15 @@ const DISCARDED: &str =
 const STRANGERS: &str =
     "may be high: orphans may stem from processes that the shell or an earlier pass left";
 
+struct Watched {
+    tree: Tree,
+    memory: Memory,
+}
+
 struct Task {
     /// Where the node's `/sys` and `/proc` are.
     root: PathBuf,
-    tree: Option<Tree>,
+    watched: Option<Watched>,
     frequency: Option<Frequency>,
     /// The sum of the rows so far.
     recorded: Amounts,
@@ -42,26 +50,27 @@ struct Task {
     /// The time of the rows so far.
     age: f64,
     peaks: Option<Levels>,
-    peak_before_exec: u64,
+    /// By the processes that perfrig had waited for at the latest row.
+    reaped_written_bytes: u64,
     /// The first launcher that was seen among the processes.
     launcher: Option<String>,
 }
 
 impl Task {
-    fn tree(&mut self) -> Result<&mut Tree> {
-        self.tree.as_mut().ok_or_else(|| Error::failed("it has no program to watch"))
+    fn watched(&mut self) -> Result<&mut Watched> {
+        self.watched.as_mut().ok_or_else(|| Error::failed("it has no program to watch"))
     }
 
     fn look(&mut self, thorough: bool) -> Result<Option<Levels>> {
-        self.tree()?.refresh(thorough);
+        self.watched()?.tree.refresh(thorough);
         if self.launcher.is_none() {
-            let mut names = self.tree()?.processes.iter().map(|process| process.stat.name());
+            let processes = self.watched()?.tree.processes.iter();
+            let mut names = processes.map(|process| process.stat.name());
             self.launcher = names.find(|name| is_launcher(name.as_ref())).map(Into::into);
         }
-        let levels = self.tree()?.levels();
+        let levels = self.watched()?.tree.levels();
         if let Some(now) = levels {
             let peaks = self.peaks.get_or_insert(now);
-            peaks.rss_kib = peaks.rss_kib.max(now.rss_kib);
             peaks.threads = peaks.threads.max(now.threads);
             peaks.processes = peaks.processes.max(now.processes);
             peaks.cpus_allowed = peaks.cpus_allowed.max(now.cpus_allowed);
@@ -71,11 +80,12 @@ impl Task {
 
     fn set_amounts(&mut self, mut seen: Amounts, sample: &mut Sample) {
         let reaped = *sample.reaped();
+        self.reaped_written_bytes = reaped.written_bytes.unwrap_or(0);
         seen.add(&Amounts {
             cpu_seconds: reaped.user_seconds + reaped.system_seconds,
             major_faults: reaped.major_faults,
             read_bytes: reaped.read_bytes.unwrap_or(0),
-            written_bytes: reaped.written_bytes.unwrap_or(0),
+            written_bytes: self.reaped_written_bytes,
         });
         if sample.is_last() && seen.cpu_seconds < 0.99 * self.recorded.cpu_seconds - 0.02 {
             sample.remarks.caveat(DISCARDED);
@@ -120,21 +130,21 @@ impl Source for Task {
         }
         Ok(Self {
             root: context.path("/"),
-            tree: None,
+            watched: None,
             frequency: frequency.ok(),
             recorded: Amounts::default(),
             previous_row: (0.0, 0.0),
             seconds_since_thorough: 0.0,
             age: 0.0,
             peaks: None,
-            peak_before_exec: 0,
+            reaped_written_bytes: 0,
             launcher: None,
         })
     }
 
     fn attach(&mut self, program: &Program) -> Result<()> {
-        self.peak_before_exec = totals::peak_before_exec(program.pid);
-        self.tree = Some(Tree::new(program.clone()));
+        let memory = Memory::new(&self.root, program);
+        self.watched = Some(Watched { tree: Tree::new(program.clone()), memory });
         Ok(())
     }
 
@@ -151,16 +161,20 @@ impl Source for Task {
             self.seconds_since_thorough = 0.0;
         }
         if let Some(levels) = self.look(thorough)? {
-            sample.set("RSS", levels.rss_kib);
+            let Watched { tree, memory } = self.watched()?;
+            sample.set("RSS", memory.look(&tree.processes, thorough && !sample.is_last()));
             sample.set("VMSize", levels.virtual_kib);
             sample.set("Threads", levels.threads);
             sample.set("Processes", levels.processes);
             sample.set("CPUsAllowed", levels.cpus_allowed);
         }
-        let seen = self.tree()?.amounts();
+        let seen = self.watched()?.tree.amounts();
         self.set_amounts(seen, sample);
 
-        let Some(tree) = &self.tree else { return Ok(()) };
+        let Some(Watched { tree, memory }) = &mut self.watched else { return Ok(()) };
+        if thorough {
+            memory.look_around(self.recorded.written_bytes);
+        }
         if let Some(name) = &self.launcher {
             let missed =
                 if name == "srun" { "its ranks were" } else { "any ranks on other nodes were" };
@@ -183,12 +197,18 @@ impl Source for Task {
     }
 
     fn poll(&mut self, _seconds: f64) -> Result<()> {
-        self.look(true).map(drop)
+        self.look(true)?;
+        let reaped = self.reaped_written_bytes;
+        let Watched { tree, memory } = self.watched()?;
+        memory.look(&tree.processes, true);
+        memory.look_around(reaped + tree.amounts().written_bytes);
+        Ok(())
     }
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
-        let (peaks, peak_before_exec) = (self.peaks, self.peak_before_exec);
-        totals::report(self.tree()?, peaks, peak_before_exec, results);
+        let peaks = self.peaks;
+        let Watched { tree, memory } = self.watched()?;
+        totals::report(tree, peaks, memory, results);
         // A program that was over before the first look has no use for them.
         if peaks.is_some() {
             results.metrics.extend(grant::metrics(&self.root, |name| std::env::var(name).ok()));
@@ -203,7 +223,7 @@ fn plugin() -> Plugin {
         .column(level("CPUFrequency", "kHz", "Clock rate, weighted by CPU time"))
         .column(Column::difference("CPUTime", "s", "User and system time"))
         .column(Column::gauge("CPUUtilization", "%", "100 for each busy core"))
-        .column(level("RSS", "KiB", "Resident memory, added up over the processes"))
+        .column(level("RSS", "KiB", "Resident memory of the processes together"))
         .column(level("VMSize", "KiB", "Virtual memory, added up over the processes"))
         .column(Column::total("Pages", "", "Major page faults").integer())
         .column(Column::difference("ReadMB", "MiB", "Read from files, pipes and terminals"))

@@ -35,6 +35,8 @@ impl Amounts {
 pub struct Process {
     pub pid: u32,
     pub stat: Stat,
+    /// The main thread, unless that has called `pthread_exit` and so shows no memory.
+    pub living_thread: u32,
     /// Its own amounts, and those of the children it has waited for.
     pub amounts: Amounts,
     /// Its own CPU time between the last two readings.
@@ -52,6 +54,7 @@ impl Process {
         let mut stat_file = file("stat");
         Some(Self {
             pid,
+            living_thread: pid,
             stat: Stat::parse(&stat_file.text().ok()?)?,
             amounts: Amounts::default(),
             recent_cpu_seconds: 0.0,
@@ -97,10 +100,10 @@ impl Process {
         true
     }
 
-    /// A main thread that has called `pthread_exit` shows no memory.
     fn take_memory_from_another_thread(&mut self) {
         let mut others = process::threads(self.pid).into_iter().filter(|tid| *tid != self.pid);
-        if let Some(other) = others.find_map(Stat::of) {
+        if let Some((thread, other)) = others.find_map(|tid| Some((tid, Stat::of(tid)?))) {
+            self.living_thread = thread;
             self.stat.resident_pages = other.resident_pages;
             self.stat.virtual_bytes = other.virtual_bytes;
         }

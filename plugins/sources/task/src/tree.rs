@@ -6,10 +6,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use perfrig_machine::{KernelFile, cpus, process};
+use perfrig_machine::{cpus, process};
 use perfrig_sdk::{Program, Usage};
 
 use crate::demand::Demand;
+use crate::forks::{Forks, Living};
 use crate::process::{Amounts, Process};
 
 /// How many processes keep their two files open, within the usual limit of 1024 descriptors.
@@ -18,7 +19,6 @@ const KEPT_OPEN: usize = 128;
 /// What the tree holds at one moment.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Levels {
-    pub rss_kib: u64,
     pub virtual_kib: u64,
     pub threads: u64,
     pub processes: u64,
@@ -35,9 +35,7 @@ pub struct Tree {
     pub discarded: Option<Amounts>,
     pub demand: Demand,
     cpus_allowed: u64,
-    loadavg: KernelFile,
-    /// The newest process id on the node at the last two readings.
-    newest_pids: [Option<u32>; 2],
+    pub forks: Forks,
 }
 
 impl Tree {
@@ -48,15 +46,14 @@ impl Tree {
             discarded: None,
             demand: Demand::new(),
             cpus_allowed: 0,
-            loadavg: KernelFile::new("/proc/loadavg"),
-            newest_pids: [None; 2],
+            forks: Forks::new(),
         }
     }
 
     /// Reads every process again. Looking for new ones costs a file for each thread, so unless
     /// `thorough` it is skipped while nothing on the node forks, and so are sleeping processes.
     pub fn refresh(&mut self, thorough: bool) {
-        if self.node_has_forked() || thorough {
+        if self.forks.node_has_forked() || thorough {
             self.discover(thorough);
         }
         // Only a parent that is still alive can have discarded a child. An orphan is accounted for.
@@ -71,6 +68,8 @@ impl Tree {
             }
             alive
         });
+        let Levels { processes, threads, .. } = self.levels().unwrap_or_default();
+        self.forks.note(Living { processes, threads });
     }
 
     /// Whether an orphan may stem from a process that was there before the program.
@@ -79,15 +78,6 @@ impl Tree {
             |it: &Process| it.stat.parent == std::process::id() && it.pid != self.program.pid;
         !self.program.strangers.is_empty()
             && (reaped.orphans > 0 || self.processes.iter().any(adopted))
-    }
-
-    /// True twice after a fork, because a child has its id before its parent lists it.
-    fn node_has_forked(&mut self) -> bool {
-        let text = self.loadavg.text().unwrap_or_default();
-        let newest = text.split_whitespace().nth(4).and_then(|pid| pid.parse().ok());
-        let forked = newest.is_none() || self.newest_pids != [newest; 2];
-        self.newest_pids = [self.newest_pids[1], newest];
-        forked
     }
 
     fn discover(&mut self, thorough: bool) {
@@ -131,10 +121,8 @@ impl Tree {
 
     /// `None` if nothing is running.
     pub fn levels(&self) -> Option<Levels> {
-        let page_kib = rustix::param::page_size() as u64 / 1024;
         let mut levels = Levels { cpus_allowed: self.cpus_allowed, ..Levels::default() };
         for process in self.processes.iter().filter(|process| process.live_threads() > 0) {
-            levels.rss_kib += process.stat.resident_pages * page_kib;
             levels.virtual_kib += process.stat.virtual_bytes / 1024;
             levels.threads += process.live_threads();
             levels.processes += 1;

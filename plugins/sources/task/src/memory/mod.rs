@@ -1,0 +1,140 @@
+//! How much memory the program surely used, and the most that it can have used.
+
+mod enclosure;
+mod footprint;
+mod together;
+
+use std::path::{Path, PathBuf};
+
+use perfrig_machine::process::number_field;
+use perfrig_machine::read_line;
+use perfrig_sdk::{Metric, Program, Scope};
+
+use self::enclosure::Enclosure;
+use self::together::Together;
+use crate::process::Process;
+
+/// What the held process touches between being looked at and its `exec`, at most. On a busy node
+/// it has not run at all by then, and the kernel maps code in large pieces.
+const PRE_EXEC_GROWTH_KIB: u64 = 6 << 10;
+/// Less is not worth giving up the kernel's exact peak for.
+const NOTABLE_CALL_PATHS_KIB: u64 = 1 << 10;
+
+pub struct Memory {
+    /// Where the node's `/sys` and `/proc` are.
+    root: PathBuf,
+    together: Together,
+    /// Opened at the first look, so that a program that is over by then does not pay for it.
+    enclosure: Option<Enclosure>,
+    /// The kernel's peak for a process includes its life before `exec`, as a copy of perfrig.
+    peak_before_exec: u64,
+    written_kib: u64,
+    /// What can have gone into a tmpfs and been deleted again between two looks.
+    most_written_at_once: u64,
+}
+
+/// What the kernel says of the processes once the program has ended.
+pub struct Ending {
+    /// The highest peak of any one process.
+    pub largest_kib: u64,
+    pub had_several: bool,
+    /// The most that can have lived at once, seen or not.
+    pub most_processes: Option<u64>,
+}
+
+fn metric(name: &str, kib: u64, caveat: Option<&str>) -> Metric {
+    let mut metric = Metric::new(name, kib as f64, "KiB", Scope::Task);
+    metric.caveat = caveat.map(Into::into);
+    metric
+}
+
+impl Memory {
+    pub fn new(root: &Path, program: &Program) -> Self {
+        let status = read_line(format!("/proc/{}/status", program.pid)).unwrap_or_default();
+        let call_paths = program.measurement_memory.as_ref().map(|file| file.as_path().into());
+        Self {
+            root: root.into(),
+            together: Together::new(call_paths),
+            enclosure: None,
+            peak_before_exec: number_field(&status, "VmHWM").unwrap_or(0) + PRE_EXEC_GROWTH_KIB,
+            written_kib: 0,
+            most_written_at_once: 0,
+        }
+    }
+
+    /// Gives the resident memory of the processes together, in KiB.
+    pub fn look(&mut self, processes: &[Process], may_walk: bool) -> u64 {
+        self.together.look(processes, may_walk)
+    }
+
+    /// `written_bytes` is all that the program has written so far.
+    pub fn look_around(&mut self, written_bytes: u64) {
+        let written = (written_bytes / 1024).max(self.written_kib);
+        self.most_written_at_once = self.most_written_at_once.max(written - self.written_kib);
+        self.written_kib = written;
+        match &mut self.enclosure {
+            Some(enclosure) => _ = enclosure.look(),
+            None if self.together.peaks.resident == 0 => {}
+            None => self.enclosure = Enclosure::open(&self.root, self.together.held()),
+        }
+    }
+
+    pub fn metrics(&self, ending: &Ending) -> Vec<Metric> {
+        let peaks = self.together.peaks;
+        let call_paths = Some(self.together.call_paths()).filter(|kib| {
+            *kib >= NOTABLE_CALL_PATHS_KIB && ending.largest_kib > self.peak_before_exec
+        });
+        let (largest, caveat) = match call_paths {
+            None if ending.largest_kib <= self.peak_before_exec => {
+                (ending.largest_kib, Some("at most"))
+            }
+            None => (ending.largest_kib, None),
+            // They may have grown after the peak, so too much may be taken off.
+            Some(kib) => {
+                let unseen = Some(ending.largest_kib).filter(|peak| *peak > peaks.with_call_paths);
+                let unseen = unseen.map_or(0, |peak| peak.saturating_sub(kib));
+                (peaks.without_call_paths.max(unseen), Some("at least"))
+            }
+        };
+        // The kernel knows the exact peak of each process, but not of several together.
+        let (together, together_caveat) = match (ending.had_several, peaks.is_lower_bound) {
+            (false, _) => (largest, caveat),
+            (true, true) => (peaks.resident.max(largest), Some("at least")),
+            (true, false) => (
+                peaks.resident.max(largest),
+                Some("sampled; several processes together may briefly have used more"),
+            ),
+        };
+        let mut metrics = vec![
+            metric("PeakProcessRSS", largest, caveat),
+            metric("PeakRSS", together, together_caveat),
+        ];
+        metrics.extend(call_paths.map(|kib| metric("CallPathMemory", kib, None)));
+        if peaks.resident > 0 {
+            let held = peaks.held.max(largest.saturating_sub(peaks.mapped));
+            metrics.push(metric("HeldMemory", held, Some("at least")));
+            let processes = if ending.had_several { ending.most_processes } else { Some(1) };
+            let ceiling =
+                processes.map(|count| count * ending.largest_kib + self.most_written_at_once);
+            metrics.extend(ceiling.map(|kib| metric("MemoryCeiling", kib, None)));
+        }
+        metrics.extend(self.enclosure_metrics());
+        metrics
+    }
+
+    /// Each rank gives them, since the one that records the node may end early.
+    fn enclosure_metrics(&self) -> Vec<Metric> {
+        let Some(enclosure) = &self.enclosure else { return Vec::new() };
+        let sampled = |name, kib| metric(name, kib, Some("sampled"));
+        let mut metrics = vec![sampled("TmpfsMemory", enclosure.shared.highest)];
+        if let Some(job) = &enclosure.job {
+            metrics.push(sampled("JobHeldMemory", enclosure.held.highest));
+            metrics
+                .extend(job.memory_peak().map(|bytes| metric("JobPeakMemory", bytes / 1024, None)));
+        } else {
+            metrics.push(sampled("NodeMemoryGrowth", enclosure.held.rise));
+            metrics.push(sampled("TmpfsWritten", enclosure.shared.rise.min(self.written_kib)));
+        }
+        metrics
+    }
+}
