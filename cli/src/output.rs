@@ -28,12 +28,14 @@ impl From<perfrig_host::Error> for Failure {
     }
 }
 
-/// Shows why a command failed, if it did.
+/// Shows why a command failed, if it did. A signal that ended its program ends this process.
 pub fn end(result: Result<u8, Failure>) -> ExitCode {
-    ExitCode::from(result.unwrap_or_else(|failure| {
+    let status = result.unwrap_or_else(|failure| {
         error(&failure.message);
         failure.status
-    }))
+    });
+    let _ = io::stdout().flush();
+    ExitCode::from(perfrig_host::end_with(status))
 }
 
 /// Prints a command's result on stdout.

@@ -28,6 +28,7 @@ mod score;
 mod second_tier;
 mod series;
 mod settings;
+mod shell;
 mod signals;
 mod strategies;
 mod strict_cubex;

@@ -3,6 +3,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
 use perfrig_runtime::{InstrumentError, Instrumented, instrument};
+use perfrig_sdk::Exit;
 
 use crate::output::{self, Failure};
 
@@ -36,7 +37,9 @@ pub fn run(args: &Args) -> Result<u8, Failure> {
             source,
         })
     })?;
-    Ok(ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    drop(temporary);
+    let signal = ended.signal().map(|signal| Exit::Signal(signal as u8));
+    Ok(perfrig_host::end_as(signal.unwrap_or(Exit::Code(ended.code().unwrap_or(1) as u8))))
 }
 
 fn failure(error: InstrumentError) -> Failure {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use perfrig_batch::Prepared;
-use perfrig_experiment::{CallPaths, Launcher, PassRecord};
-use perfrig_sdk::{Instrumentation, Pass, PassSummary, Remarks};
+use perfrig_experiment::{CallPaths, Launcher, PassRecord, Rank};
+use perfrig_sdk::{Exit, Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
 use crate::pass::Seat;
+use crate::process::note_killed_ranks;
 use crate::record::Recorder;
 use crate::{Error, launch, scorep, store};
 
@@ -83,7 +84,13 @@ impl Measurement<'_> {
         prepared: Prepared,
     ) -> Result<Launcher, Error> {
         let launcher = launch::run(&self.runner, pass, prepared, (&self.directory, self.warnings))?;
-        if !self.gather(pass.0)? {
+        let has_ranks = self.gather(pass.0)?;
+        let was_killed = |rank: &Rank| !matches!(rank.exit, Some(Exit::Code(_)));
+        let latest = self.experiment.passes.last().filter(|_| has_ranks);
+        if latest.is_none_or(|pass| pass.ranks.iter().any(was_killed)) {
+            note_killed_ranks();
+        }
+        if !has_ranks {
             let name = launcher.command[0].as_os_str().to_string_lossy().into();
             return Err(Error::NoRanks { launcher: name, exit: launcher.exit });
         }

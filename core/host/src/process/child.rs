@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use perfrig_sdk::OsText;
 
 use super::Signals;
-use super::dispositions::block_all;
+use super::dispositions::{block_all, note_release};
 
 unsafe extern "C" {
     static mut environ: *const *const c_char;
@@ -73,6 +73,7 @@ impl Held {
 
     /// Lets it go, and gives `exec`'s error if there is one.
     pub fn release(mut self) -> io::Result<()> {
+        note_release();
         // If it was killed meanwhile, waiting for it tells.
         let _ = self.go.write_all(&[1]);
         let mut errno = [0; 4];

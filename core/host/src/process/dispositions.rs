@@ -6,6 +6,8 @@ use std::mem::zeroed;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64, Ordering::SeqCst};
 
+use super::ending::{note_fatal, note_sigint};
+
 /// The signals that ask for an end. They also end a measurement of several passes.
 const ENDING: [c_int; 4] = [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM];
 /// These would end perfrig too. Batch systems send some of them to announce a time limit.
@@ -29,12 +31,32 @@ pub fn send(pid: rustix::process::Pid, signal: u8) {
 }
 
 /// Ends this process as the signal ended the program, but with no core dump of its own. Gives the
-/// status to exit with if the signal is blocked.
+/// status to exit with if that fails, as it does for a container's first process.
 pub fn end_by_signal(signal: u8) -> u8 {
     let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
-    set_handler(signal.into(), libc::SIG_DFL);
-    send(rustix::process::getpid(), signal);
+    raise_by_default(signal.into());
     signal.saturating_add(128)
+}
+
+/// Stops this process until it is continued.
+pub fn stop_by_signal(signal: c_int) {
+    // The program has acted on it, and a copy would stop it again.
+    STOP_IS_WANTED.store(false, SeqCst);
+    let earlier = action(signal);
+    raise_by_default(signal);
+    put_back(signal, &earlier);
+}
+
+/// Leaves the signal unblocked in this thread.
+fn raise_by_default(signal: c_int) {
+    set_handler(signal, libc::SIG_DFL);
+    // SAFETY: the set is valid, and only this thread's mask changes.
+    unsafe {
+        let mut only = zeroed();
+        libc::sigaddset(&mut only, signal);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &only, null_mut());
+        libc::raise(signal);
+    }
 }
 
 /// Added to a signal's number in the pipe if a terminal sent it.
@@ -44,6 +66,8 @@ static PIPE: AtomicI32 = AtomicI32::new(-1);
 static INTERRUPTED: AtomicU8 = AtomicU8::new(0);
 /// Bit `n` is set if signal `n` asks for an end: under `nohup`, SIGHUP does not.
 static INTERRUPTING: AtomicU64 = AtomicU64::new(0);
+static PROGRAM_RUNS: AtomicBool = AtomicBool::new(false);
+static STOP_IS_WANTED: AtomicBool = AtomicBool::new(false);
 static SIGPIPE_WAS_IGNORED: AtomicBool = AtomicBool::new(false);
 static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
@@ -80,16 +104,31 @@ fn set_handler(signal: c_int, handler: usize) {
     }
 }
 
+fn put_back(signal: c_int, earlier: &libc::sigaction) {
+    // SAFETY: this action was in place before.
+    unsafe { libc::sigaction(signal, earlier, null_mut()) };
+}
+
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     if ENDING.contains(&signal) && INTERRUPTING.load(SeqCst) >> signal & 1 == 1 {
         INTERRUPTED.store(signal as u8, SeqCst);
+        if signal == libc::SIGINT {
+            note_sigint();
+            // No program can decide what comes of it.
+            if !PROGRAM_RUNS.load(SeqCst) {
+                note_fatal(signal as u8, false);
+            }
+        }
+    }
+    if signal == libc::SIGTSTP {
+        STOP_IS_WANTED.store(true, SeqCst);
     }
     // SAFETY: the kernel gives a valid `info`, `write` is async-signal-safe, and errno is put back.
     unsafe {
-        let typed =
-            (*info).si_code == libc::SI_KERNEL && matches!(signal, libc::SIGINT | libc::SIGQUIT);
+        let typed = (*info).si_code == libc::SI_KERNEL
+            && matches!(signal, libc::SIGINT | libc::SIGQUIT | libc::SIGTSTP);
         let byte = signal as u8 | if typed { FROM_TERMINAL } else { 0 };
         let errno = *libc::__errno_location();
         libc::write(PIPE.load(SeqCst), (&raw const byte).cast(), 1);
@@ -146,12 +185,40 @@ impl Handlers {
 
 impl Drop for Handlers {
     fn drop(&mut self) {
-        for (signal, earlier) in &self.earlier {
-            // SAFETY: this action was in place before.
-            unsafe { libc::sigaction(*signal, earlier, null_mut()) };
-        }
+        self.earlier.iter().for_each(|(signal, earlier)| put_back(*signal, earlier));
         PIPE.store(-1, SeqCst);
     }
+}
+
+/// From here to the end of [`Running`], the program decides whether Ctrl-C ends the job.
+pub fn note_release() {
+    PROGRAM_RUNS.store(true, SeqCst);
+}
+
+/// While this lives, the program decides whether Ctrl-Z stops the job.
+pub struct Running {
+    on_stop: libc::sigaction,
+}
+
+impl Running {
+    /// Needs [`Handlers`].
+    pub fn begin() -> Self {
+        let on_stop = action(libc::SIGTSTP);
+        set_handler(libc::SIGTSTP, on_signal as Handler as usize);
+        Self { on_stop }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        PROGRAM_RUNS.store(false, SeqCst);
+        put_back(libc::SIGTSTP, &self.on_stop);
+    }
+}
+
+/// True for a SIGTSTP that the program has obeyed already.
+pub fn is_spent(signal: u8) -> bool {
+    c_int::from(signal) == libc::SIGTSTP && !STOP_IS_WANTED.load(SeqCst)
 }
 
 /// The signal mask that a thread had before [`block_all`].

@@ -10,9 +10,12 @@ use parking_lot::{Mutex, RwLock};
 use perfrig_machine::KernelFile;
 use perfrig_machine::process::{self, Stat};
 use perfrig_sdk::{Exit, Program, Usage};
-use rustix::process::{getpid, set_child_subreaper};
+use rustix::process::{Pid, WaitId, WaitIdOptions, getpid, set_child_subreaper, waitid};
 
 use super::Signals;
+use super::dispositions::Running;
+use super::ending::note_fatal;
+use super::stops::share_stop;
 
 /// Longer than a healthy sample takes, and short enough not to matter beside a hung one.
 const WAIT_FOR_QUIET: Duration = Duration::from_millis(2);
@@ -76,19 +79,32 @@ impl Reaper {
 
     /// Gives how and when the program ended.
     pub fn wait(&mut self, program: u32, signals: &Signals) -> io::Result<(Exit, Instant)> {
+        let running = Running::begin();
         loop {
-            let Some(pid) = next_ended(0)? else { continue };
+            let Some(Change { pid, code }) = next_change(libc::WSTOPPED)? else { continue };
             let now = Instant::now();
+            if matches!(code, libc::CLD_STOPPED | libc::CLD_TRAPPED) {
+                if pid == program && code == libc::CLD_STOPPED {
+                    share_stop(program);
+                } else {
+                    forget_stop(pid);
+                }
+                continue;
+            }
             if pid != program {
                 self.reap(pid, true)?;
                 continue;
             }
+            drop(running);
             signals.aim_at(None);
             let had_children = Stat::of(pid).is_none_or(|stat| stat.children_minor_faults > 0);
             self.accounts.reaped.lock().had_children = had_children;
             let exit = self.reap(pid, false)?;
-            while let Ok(Some(orphan)) = next_ended(libc::WNOHANG) {
-                self.reap(orphan, true)?;
+            if let Exit::Signal(signal) = exit {
+                note_fatal(signal, code == libc::CLD_DUMPED);
+            }
+            while let Ok(Some(orphan)) = next_change(libc::WNOHANG) {
+                self.reap(orphan.pid, true)?;
             }
             return Ok((exit, now));
         }
@@ -148,15 +164,27 @@ fn retry(mut call: impl FnMut() -> i32) -> io::Result<()> {
     Ok(())
 }
 
-/// A child of this thread that has ended. It is left to be waited for.
-fn next_ended(more_flags: i32) -> io::Result<Option<u32>> {
+struct Change {
+    pid: u32,
+    /// One of the `CLD_` values.
+    code: i32,
+}
+
+/// A child of this thread that has ended, or as `more_flags` say. It is left to be waited for.
+fn next_change(more_flags: i32) -> io::Result<Option<Change>> {
     let flags = libc::WEXITED | libc::WNOWAIT | libc::__WNOTHREAD | more_flags;
     // SAFETY: all zeros is a valid `siginfo_t`, and `waitid` fills in the pid or leaves it 0.
     unsafe {
         let mut info: libc::siginfo_t = zeroed();
         retry(|| libc::waitid(libc::P_ALL, 0, &mut info, flags))?;
-        Ok(Some(info.si_pid() as u32).filter(|pid| *pid != 0))
+        let change = Change { pid: info.si_pid() as u32, code: info.si_code };
+        Ok(Some(change).filter(|change| change.pid != 0))
     }
+}
+
+fn forget_stop(pid: u32) {
+    let flags = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+    let _ = Pid::from_raw(pid as i32).map(|pid| waitid(WaitId::Pid(pid), flags));
 }
 
 fn wait_for(pid: u32) -> io::Result<(Exit, libc::rusage)> {

@@ -15,7 +15,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, getpgid, getpgrp};
 
 use super::bystanders::{Bystanders, Seen};
-use super::dispositions::{FROM_TERMINAL, Handlers, block_all, send};
+use super::dispositions::{FROM_TERMINAL, Handlers, block_all, is_spent, send};
+use super::ending::note_fatal;
 
 /// Slurm signals a job's processes one by one, so a bystander may get its copy this much later.
 const GRACE: Duration = Duration::from_millis(100);
@@ -63,9 +64,9 @@ impl Signals {
         *self.program.lock() = pid.and_then(|pid| Pid::from_raw(pid as i32));
     }
 
-    /// The latest signal that asked for an end.
+    /// The latest signal that asked for an end. The caller gives up its work for it.
     pub fn interrupted(&self) -> Option<u8> {
-        self.handlers.interrupted()
+        self.handlers.interrupted().inspect(|signal| note_fatal(*signal, false))
     }
 }
 
@@ -95,8 +96,9 @@ fn pass_on(mut arrivals: PipeReader, mut bystanders: Bystanders, program: &Mutex
             let (signal, typed) = (arrival & !FROM_TERMINAL, arrival & FROM_TERMINAL != 0);
             let among = |set: u64| set >> (signal - 1) & 1 == 1;
             // A terminal always signals the whole group.
-            if !(among(seen.by_every_process) || (shares_group && (typed || among(seen.by_group))))
-            {
+            let has_arrived =
+                among(seen.by_every_process) || (shares_group && (typed || among(seen.by_group)));
+            if !has_arrived && !is_spent(signal) {
                 send(pid, signal);
             }
         }

@@ -1,0 +1,62 @@
+//! Ends perfrig as its program ended. A shell leaves a loop on Ctrl-C only if its child died of
+//! the signal, and `$?` is the same either way.
+//!
+//! Signals belong to the whole process, and so does this record of them.
+#![allow(unsafe_code)]
+
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+
+use super::dispositions::end_by_signal;
+
+/// Bit `n - 1` is set if signal `n` has ended a program, or perfrig's own work.
+static FATAL: AtomicU64 = AtomicU64::new(0);
+static DUMPED_CORE: AtomicU64 = AtomicU64::new(0);
+static GOT_SIGINT: AtomicBool = AtomicBool::new(false);
+
+const SIGINT: u8 = libc::SIGINT as u8;
+
+fn bit(signal: u8) -> u64 {
+    signal.checked_sub(1).and_then(|place| 1u64.checked_shl(place.into())).unwrap_or(0)
+}
+
+/// Async-signal-safe.
+pub(super) fn note_fatal(signal: u8, dumped_core: bool) {
+    FATAL.fetch_or(bit(signal), SeqCst);
+    DUMPED_CORE.fetch_or(if dumped_core { bit(signal) } else { 0 }, SeqCst);
+}
+
+/// perfrig itself has got SIGINT. Async-signal-safe.
+pub(super) fn note_sigint() {
+    GOT_SIGINT.store(true, SeqCst);
+}
+
+/// Ranks were killed. A launcher does that on Ctrl-C, and then exits with a status of its own.
+pub fn note_killed_ranks() {
+    if GOT_SIGINT.load(SeqCst) {
+        note_fatal(SIGINT, false);
+    }
+}
+
+fn signal_behind(status: u8) -> Option<u8> {
+    let was_fatal = |signal: &u8| FATAL.load(SeqCst) & bit(*signal) != 0;
+    // Ctrl-C counts even if an earlier pass has failed.
+    let typed = Some(SIGINT).filter(|signal| GOT_SIGINT.load(SeqCst) && was_fatal(signal));
+    typed.or(status.checked_sub(128).filter(was_fatal))
+}
+
+/// Ends this process by a signal if one is behind `status`, and else gives `status` back. Call it
+/// last, since no destructor runs.
+pub fn end_with(status: u8) -> u8 {
+    signal_behind(status).map_or(status, end_by_signal)
+}
+
+/// What a shell says of a command that ended so, such as "Segmentation fault (core dumped)".
+pub fn shell_notice(status: u8) -> Option<String> {
+    let is_told = |signal: &u8| ![libc::SIGINT, libc::SIGPIPE].contains(&(*signal).into());
+    let signal = signal_behind(status).filter(is_told)?;
+    // SAFETY: `strsignal` gives a C string that lasts until this thread calls it again.
+    let name = unsafe { CStr::from_ptr(libc::strsignal(signal.into())) }.to_string_lossy();
+    let core = if DUMPED_CORE.load(SeqCst) & bit(signal) != 0 { " (core dumped)" } else { "" };
+    Some(format!("{name}{core}"))
+}
