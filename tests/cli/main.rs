@@ -8,6 +8,7 @@ mod doctor;
 mod filter;
 mod gpu;
 mod jobs;
+mod launchers;
 mod library;
 mod likwid;
 #[path = "../rigs/made_profile.rs"]

@@ -177,6 +177,32 @@ pub fn run(
     plugins: &Plugins,
     warnings: &Warnings,
 ) -> Result<u8, Failure> {
+    let peer = Peer::of_this_process().filter(|_| !args.queue.is_wanted() && !args.dry_run);
+    let refusal = match carry_out(&args, (flags, peer), plugins, warnings) {
+        Err(refusal @ Failure { status: 2 | 125, .. }) => refusal,
+        result => return result,
+    };
+    // Other ranks would wait in MPI_Init for ever. Those that measure alone cannot be seen.
+    let is_awaited = |peer: Peer| {
+        let starts_ranks = args.processes > Some(1) || Launch::parse(&args.command).has_launcher();
+        match args.alone || !peer.is_matched() {
+            true => !starts_ranks,
+            false => peer.is_awaited(args.output.as_deref()),
+        }
+    };
+    if !peer.is_some_and(is_awaited) {
+        return Err(refusal);
+    }
+    let command: Vec<OsText> = args.command.iter().map(Into::into).collect();
+    Err(failure(perfrig_host::run_unmeasured(&command, &refusal.message, warnings)))
+}
+
+fn carry_out(
+    args: &Args,
+    (flags, peer): (Vec<Assignment>, Option<Peer>),
+    plugins: &Plugins,
+    warnings: &Warnings,
+) -> Result<u8, Failure> {
     let mut request = args.request((flags, this_perfrig()), plugins, warnings)?;
     if args.queue.is_wanted() {
         return args.queue.prepare(request, plugins, warnings).map(|()| 0);
@@ -187,7 +213,12 @@ pub fn run(
     }
 
     let in_job = args.output.as_deref().filter(|_| args.queue.in_job);
-    let Some(peer) = (!args.alone).then(|| Peer::of_this_process(warnings)).flatten() else {
+    let peer = peer.filter(|_| !args.alone);
+    let Some(peer) = peer.filter(Peer::is_matched) else {
+        if let Some(peer) = peer {
+            request.output =
+                peer.own_output(args.output.as_deref().filter(|_| in_job.is_none()), warnings);
+        }
         if let Some(directory) = in_job {
             let claimed = results::claim(directory);
             request.output =

@@ -1,5 +1,6 @@
 //! Which kind a launcher is, and which kind a program needs.
 
+use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::Path;
@@ -15,30 +16,72 @@ use crate::slurm::this_job;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
     OpenMpi,
-    /// MPICH's, which Intel MPI and MVAPICH use too.
+    /// MPICH's, which MVAPICH uses too.
     Hydra,
+    /// It has Hydra's name, but binds ranks in its own way.
+    Intel,
+    /// HPE's `mpiexec`.
+    Pals,
     Slurm,
+    Flux,
+    /// That of ALPS, or the one of PALS that takes the same options.
+    Aprun,
+    Jsrun,
+    Ibrun,
     Other,
 }
 
-/// Going by its name, with or without a directory.
+fn file_name(program: &OsStr) -> Cow<'_, str> {
+    Path::new(program).file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// Going by its name, with or without a directory. `flux-job` is what `flux run` turns into.
 pub fn is_launcher(program: &OsStr) -> bool {
-    let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
+    const FAMILIES: [&str; 8] =
+        ["mpirun", "mpiexec", "orterun", "prterun", "srun", "aprun", "jsrun", "ibrun"];
+    let name = file_name(program);
     let family = name.split(['.', '-']).next().unwrap_or_default();
     let is_script = name.ends_with(".sh") || name.ends_with(".py");
-    ["mpirun", "mpiexec", "orterun", "prterun", "srun"].contains(&family) && !is_script
+    (FAMILIES.contains(&family) || name == "flux-job") && !is_script
+}
+
+/// How many of a command's first words name a launcher. `None` if it starts with none.
+pub fn launcher_words(command: &[impl AsRef<OsStr>]) -> Option<usize> {
+    let (name, rest) = command.split_first()?;
+    if file_name(name.as_ref()) != "flux" {
+        return is_launcher(name.as_ref()).then_some(1);
+    }
+    // Its own options take no values. Old versions have `flux mini run`.
+    let is_before = |word: &OsStr| word.as_encoded_bytes().starts_with(b"-") || word == "mini";
+    let subcommand = rest.iter().position(|word| !is_before(word.as_ref()))?;
+    (rest[subcommand].as_ref() == "run").then_some(subcommand + 2)
 }
 
 impl Flavour {
     pub fn of_launcher(launcher: &OsStr) -> Self {
         let file =
             find_program(launcher).and_then(|path| path.canonicalize().ok()).unwrap_or_default();
-        match file.file_name().and_then(OsStr::to_str).unwrap_or_default() {
-            "orterun" | "prterun" | "prte" => Self::OpenMpi,
-            "mpiexec.hydra" => Self::Hydra,
-            "srun" => Self::Slurm,
-            _ => Self::from_version(launcher).unwrap_or(Self::Other),
-        }
+        let by_name = |program: &OsStr| match &*file_name(program) {
+            "orterun" | "prterun" | "prte" => Some(Self::OpenMpi),
+            "srun" => Some(Self::Slurm),
+            "flux" => Some(Self::Flux),
+            "aprun" => Some(Self::Aprun),
+            "jsrun" => Some(Self::Jsrun),
+            "ibrun" => Some(Self::Ibrun),
+            _ => None,
+        };
+        let named = by_name(launcher).or_else(|| by_name(file.as_os_str()));
+        named.or_else(|| Self::from_version(launcher)).unwrap_or(Self::Other)
+    }
+
+    /// Whether it starts ranks only in an allocation, and so not on this machine's terms.
+    pub fn needs_allocation(self) -> bool {
+        !matches!(self, Self::OpenMpi | Self::Hydra | Self::Intel | Self::Other)
+    }
+
+    /// Whether it starts programs that are linked to the MPI of `wanted`.
+    fn suits(self, wanted: Self) -> bool {
+        self == wanted || wanted == Self::Hydra && matches!(self, Self::Intel | Self::Pals)
     }
 
     fn from_version(launcher: &OsStr) -> Option<Self> {
@@ -47,8 +90,9 @@ impl Flavour {
         let signs = [
             ("Open MPI", Self::OpenMpi),
             ("OpenRTE", Self::OpenMpi),
+            ("Intel(R) MPI", Self::Intel),
             ("HYDRA", Self::Hydra),
-            ("Intel(R) MPI", Self::Hydra),
+            ("mpiexec version ", Self::Pals),
             ("slurm", Self::Slurm),
         ];
         signs.into_iter().find(|(sign, _)| text.contains(sign)).map(|(_, flavour)| flavour)
@@ -74,13 +118,16 @@ impl Flavour {
 }
 
 /// The `mpirun` of the program's own MPI, which works whatever Slurm's `MpiDefault` is. Failing
-/// that, `srun` in an allocation, and any `mpirun` elsewhere.
+/// that, Flux's or Slurm's launcher in an allocation, and else any that is installed.
 pub fn launcher_for(program: &OsStr) -> Option<OsString> {
-    let wanted = Flavour::of_program(program);
-    let names = ["mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich"].map(OsStr::new);
-    let mut installed = names.into_iter().filter(|name| find_program(name).is_some());
-    let fitting =
-        installed.clone().find(|name| wanted.is_some_and(|it| it == Flavour::of_launcher(name)));
-    let srun = || Some(OsStr::new("srun")).filter(|it| this_job().and(find_program(it)).is_some());
-    fitting.or_else(srun).or_else(|| installed.next()).map(Into::into)
+    let installed = |names: &'static [&str]| {
+        names.iter().map(OsStr::new).filter(|name| find_program(name).is_some())
+    };
+    let mut mpiruns = installed(&["mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich"]);
+    let fitting = Flavour::of_program(program)
+        .and_then(|wanted| mpiruns.clone().find(|name| Flavour::of_launcher(name).suits(wanted)));
+    let flux = || std::env::var_os("FLUX_URI").and_then(|_| installed(&["flux"]).next());
+    let srun = || this_job().and_then(|_| installed(&["srun"]).next());
+    let any = || mpiruns.next().or_else(|| installed(&["aprun", "jsrun", "ibrun"]).next());
+    fitting.or_else(flux).or_else(srun).or_else(any).map(Into::into)
 }

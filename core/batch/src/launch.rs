@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
-use crate::flavour::{Flavour, is_launcher, launcher_for};
+use crate::flavour::{Flavour, launcher_for, launcher_words};
 use crate::placement::{self, Machine};
 use crate::syntax::{self, Part};
 
@@ -16,11 +16,27 @@ pub enum LaunchError {
         "the command starts several programs, so it cannot be changed to {0} processes; leave out -n"
     )]
     SeveralPrograms(u32),
+    #[error(
+        "{0} processes do not fill jsrun's resource sets; give -n a multiple of --tasks_per_rs"
+    )]
+    PartOfSet(u32),
 }
 
+#[derive(Clone)]
 struct Launcher {
-    name: OsString,
+    /// What comes before the options, such as `flux run`.
+    words: Vec<OsString>,
     flavour: Flavour,
+}
+
+impl Launcher {
+    /// Takes whatever `command` starts with for a launcher, and gives the rest too.
+    fn split_off(command: &[OsString]) -> Option<(Self, &[OsString])> {
+        let (flavour, length) = (Flavour::of_launcher(command.first()?), launcher_words(command));
+        let (words, rest) = command.split_at(length.unwrap_or(1));
+        let subcommand = (flavour == Flavour::Flux && length.is_none()).then(|| "run".into());
+        Some((Self { words: words.iter().cloned().chain(subcommand).collect(), flavour }, rest))
+    }
 }
 
 pub struct Launch {
@@ -41,14 +57,10 @@ fn is_node_count(option: &OsString) -> bool {
 impl Launch {
     /// A launcher in whose line no program can be found counts as a program itself.
     pub fn parse(command: &[OsString]) -> Self {
-        let launched =
-            command.split_first().filter(|(name, _)| is_launcher(name)).and_then(|(name, rest)| {
-                let flavour = Flavour::of_launcher(name);
-                Some(Self {
-                    parts: syntax::split(rest, flavour)?,
-                    own: Some(Launcher { name: name.clone(), flavour }),
-                })
-            });
+        let launched = launcher_words(command).and_then(|_| {
+            let (launcher, rest) = Launcher::split_off(command)?;
+            Some(Self { parts: syntax::split(rest, launcher.flavour)?, own: Some(launcher) })
+        });
         launched.unwrap_or_else(|| Self {
             own: None,
             parts: vec![Part { options: Vec::new(), command: command.into() }],
@@ -79,7 +91,7 @@ impl Launch {
     /// How many processes the command's own launcher is told to start.
     pub fn processes(&self) -> Option<u32> {
         let flavour = self.own.as_ref()?.flavour;
-        self.parts.iter().try_fold(0u32, |sum, part| sum.checked_add(part.count(flavour)?.0))
+        self.parts.iter().try_fold(0u32, |sum, part| sum.checked_add(part.count(flavour)?))
     }
 
     /// `None` if one process can be started directly. `preferred` is a launcher with its options.
@@ -93,22 +105,22 @@ impl Launch {
         wrapper: &[OsString],
     ) -> Result<Option<Prepared>, LaunchError> {
         let mut parts = self.parts.clone();
-        let (name, flavour) = match (&self.own, preferred.split_first()) {
-            (Some(own), _) => (own.name.clone(), own.flavour),
-            (None, _) if processes == 1 => return Ok(None),
+        let Launcher { words: mut command, flavour } = match &self.own {
+            Some(own) => own.clone(),
+            None if processes == 1 => return Ok(None),
             // A file names its programs. Each rank would start them all.
-            (None, _) if is_launcher(self.program()) => {
+            None if launcher_words(self.command()).is_some() => {
                 return Err(LaunchError::SeveralPrograms(processes));
             }
-            (None, Some((name, options))) => {
+            None => {
+                let chosen = match preferred {
+                    [] => Vec::from_iter(launcher_for(self.program())),
+                    words => words.into(),
+                };
+                let (launcher, options) =
+                    Launcher::split_off(&chosen).ok_or(LaunchError::NoLauncher(processes))?;
                 parts.iter_mut().for_each(|part| part.options = options.into());
-                (name.clone(), Flavour::of_launcher(name))
-            }
-            (None, None) => {
-                let name =
-                    launcher_for(self.program()).ok_or(LaunchError::NoLauncher(processes))?;
-                let flavour = Flavour::of_launcher(&name);
-                (name, flavour)
+                launcher
             }
         };
         let mut ranks = self.processes();
@@ -116,15 +128,17 @@ impl Launch {
             let [part] = &mut parts[..] else {
                 return Err(LaunchError::SeveralPrograms(processes));
             };
-            let earlier = part.count(flavour).map_or(0..0, |(_, options)| options);
-            part.options.splice(earlier, ["-n".into(), processes.to_string().into()]);
+            part.set_count(flavour, processes).ok_or(LaunchError::PartOfSet(processes))?;
             ranks = Some(processes);
         }
 
-        let machine = Machine::for_ranks(&parts).filter(|_| flavour != Flavour::Slurm);
+        let machine = Machine::for_ranks(&parts).filter(|_| !flavour.needs_allocation());
         let added = placement::options(flavour, &parts, machine, (ranks, threads));
-        let mut command: Vec<OsString> =
-            [name].into_iter().chain(added.into_iter().map(Into::into)).collect();
+        // Elsewhere the first program's options hold for all.
+        let reach = if flavour == Flavour::Aprun { parts.len() } else { 1 };
+        for part in parts.iter_mut().take(reach) {
+            part.options.splice(0..0, added.iter().map(Into::into));
+        }
         let parts: Vec<_> =
             parts.into_iter().map(|it| [it.options, wrapper.into(), it.command].concat()).collect();
         command.extend(parts.join(&OsString::from(":")));

@@ -1,5 +1,6 @@
-//! The launchers that start a program's ranks: Open MPI's and MPICH's `mpirun`, and `srun`.
+//! The launchers that start a program's ranks, from `mpirun` and `srun` to `flux run`.
 
+mod count;
 mod flavour;
 mod hydra;
 mod launch;
@@ -9,6 +10,6 @@ pub mod slurm;
 mod syntax;
 mod task;
 
-pub use flavour::is_launcher;
+pub use flavour::{is_launcher, launcher_words};
 pub use launch::{Launch, LaunchError, Prepared};
 pub use rank::RankInJob;

@@ -57,7 +57,11 @@ pub fn options(
     machine: Option<Machine>,
     (ranks, threads): (Option<u32>, Option<u32>),
 ) -> Vec<String> {
-    let has = |names| parts.iter().any(|part| part.has_any(names));
+    let has = |names| {
+        parts
+            .iter()
+            .any(|part| part.has_any(names) || flavour.needs_allocation() && part.has_joined(names))
+    };
     let is_chosen =
         has(BINDING_OPTIONS) || BINDING_VARIABLES.iter().any(|it| std::env::var_os(it).is_some());
     let fits = |threads: u32| {
@@ -67,6 +71,23 @@ pub fn options(
     let mut options = match (flavour, threads) {
         (Flavour::Slurm, Some(threads)) if !has("c cpus-per-task") => {
             format!("--cpus-per-task={threads}")
+        }
+        // Flux refuses options for each task beside those for each resource.
+        (Flavour::Flux, Some(threads))
+            if !has("c cores-per-task cores tasks-per-node tasks-per-core gpus-per-node") =>
+        {
+            format!("-c {threads}")
+        }
+        (Flavour::Aprun, Some(threads)) if !has("d cpus-per-pe B batch-args") => {
+            format!("-d {threads}")
+        }
+        (Flavour::Pals, Some(threads)) if !has("d depth cpu-bind") => {
+            format!("--depth {threads} --cpu-bind depth")
+        }
+        (Flavour::Jsrun, Some(threads)) if !has("c cpu_per_rs b bind erf_input") => {
+            let cores = parts.first().and_then(Part::tasks_in_set).map(u64::from);
+            let cores = cores.map(|tasks| tasks * u64::from(threads));
+            cores.map(|cores| format!("-c {cores} -b packed:{threads}")).unwrap_or_default()
         }
         _ if is_chosen => String::new(),
         (Flavour::OpenMpi, Some(threads)) if fits(threads) => {
@@ -105,6 +126,12 @@ mod tests {
             (Hydra, "", whole, 9, Some(2), ""),
             (Slurm, "", None, 4, Some(2), "--cpus-per-task=2"),
             (Slurm, "--cpus-per-task=3", None, 4, Some(2), ""),
+            (Slurm, "-c3", None, 4, Some(2), ""),
+            (Intel, "", whole, 4, Some(2), ""),
+            (Flux, "--tasks-per-node=2", None, 4, Some(2), ""),
+            (Jsrun, "-a3", None, 6, Some(2), "-c 6 -b packed:2"),
+            (Jsrun, "-bpacked:7", None, 6, Some(2), ""),
+            (Aprun, "-d4", None, 6, Some(2), ""),
         ] {
             let parts = [Part { options: vec![own.into()], command: Vec::new() }];
             assert_eq!(

@@ -5,40 +5,89 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use crate::hydra::Proxy;
 use crate::{slurm, task};
 
-/// For the rank and the number of ranks. A launcher's own come before Slurm's, which it inherits.
-const VARIABLES: [(&str, &[&str]); 5] = [
-    ("OMPI_COMM_WORLD_RANK", &["OMPI_COMM_WORLD_SIZE"]),
-    ("PMI_RANK", &["PMI_SIZE"]),
-    ("PALS_RANKID", &[]),
-    ("SLURM_PROCID", &["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"]),
-    ("PMIX_RANK", &[]),
-];
+/// Whose variables tell the rank.
+#[derive(Clone, Copy, PartialEq)]
+enum Source {
+    /// Also jsrun's, beside its own.
+    OpenMpi,
+    Jsrun,
+    /// MPICH's and Intel's mpirun, and at times srun, Flux and PALS.
+    Pmi,
+    /// MVAPICH's mpirun_rsh, which ibrun may call.
+    Mvapich,
+    Flux,
+    Pals,
+    Alps,
+    Slurm,
+    Pmix,
+}
+
+struct Variables {
+    source: Source,
+    rank: &'static str,
+    sizes: &'static [&'static str],
+}
+
+/// A launcher's own come before Slurm's, which it inherits.
+const VARIABLES: [Variables; 9] = {
+    const fn of(source: Source, rank: &'static str, sizes: &'static [&'static str]) -> Variables {
+        Variables { source, rank, sizes }
+    }
+    [
+        of(Source::OpenMpi, "OMPI_COMM_WORLD_RANK", &["OMPI_COMM_WORLD_SIZE"]),
+        of(Source::Pmi, "PMI_RANK", &["PMI_SIZE"]),
+        of(Source::Mvapich, "MV2_COMM_WORLD_RANK", &["MV2_COMM_WORLD_SIZE"]),
+        of(Source::Flux, "FLUX_TASK_RANK", &["FLUX_JOB_SIZE"]),
+        of(Source::Jsrun, "JSM_NAMESPACE_RANK", &["JSM_NAMESPACE_SIZE"]),
+        of(Source::Pals, "PALS_RANKID", &[]),
+        of(Source::Alps, "ALPS_APP_PE", &[]),
+        of(Source::Slurm, "SLURM_PROCID", &["SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"]),
+        of(Source::Pmix, "PMIX_RANK", &[]),
+    ]
+};
 
 pub struct RankInJob {
     pub rank: u32,
+    /// PALS, ALPS and PMIx keep it to themselves.
     pub size: Option<u32>,
-    variable: &'static str,
+    source: Source,
 }
 
 pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
 }
 
+fn number(name: &str) -> Option<u32> {
+    variable(name)?.parse().ok()
+}
+
 impl RankInJob {
     pub fn from_environment() -> Option<Self> {
-        let number = |name: &&str| variable(name)?.parse().ok();
-        VARIABLES.iter().find_map(|(variable, sizes)| {
-            let rank = number(variable)?;
-            let size = sizes.iter().filter_map(number).find(|size| *size > rank);
-            Some(Self { rank, size, variable })
-        })
+        let mut found = VARIABLES.iter().filter_map(|variables| {
+            let rank = number(variables.rank)?;
+            let mut sizes = variables.sizes.iter().copied().filter_map(number);
+            Some(Self { rank, size: sizes.find(|size| *size > rank), source: variables.source })
+        });
+        let first = found.next()?;
+        // On a Cray, Slurm and Flux also set the variables of PALS or ALPS.
+        let is_fuller = |other: &Self| {
+            let is_own = other.source != Source::Slurm || slurm::step_number().is_some();
+            first.size.is_none() && other.size.is_some() && other.rank == first.rank && is_own
+        };
+        Some(found.find(is_fuller).unwrap_or(first))
+    }
+
+    /// How many ranks there are at least.
+    pub fn fewest(&self) -> u32 {
+        let on_node = number("PALS_LOCAL_SIZE").unwrap_or(0);
+        self.size.unwrap_or(self.rank.saturating_add(1).max(on_node))
     }
 
     /// False in a batch script and in an interactive shell, which only inherit a rank's variables.
     pub fn was_launched(&self) -> bool {
-        match self.variable {
-            "SLURM_PROCID" => slurm::step_number().is_some() && !task::is_interactive_shell(),
-            "PMI_RANK" => {
+        match self.source {
+            Source::Slurm => slurm::step_number().is_some() && !task::is_interactive_shell(),
+            Source::Pmi => {
                 !(task::is_interactive_shell() || task::is_batch_script())
                     || Proxy::above().is_some()
             }
@@ -49,20 +98,33 @@ impl RankInJob {
     /// The same for all ranks of one launch, on any node, and different for other launches.
     pub fn launch_id(&self) -> Option<u64> {
         let step = || Some(format!("step {}", slurm::step_number()?));
-        let launch = match self.variable {
+        // An id is unique within one instance of Flux, and the path names the instance.
+        let flux = || variable("FLUX_JOB_ID_PATH").or_else(|| variable("FLUX_JOB_ID"));
+        let cray = || variable("PALS_APID").or_else(|| variable("ALPS_APP_ID"));
+        let (intel, mvapich) = (|| variable("I_MPI_HYDRA_UUID"), || variable("MPIRUN_ID"));
+        let pmix = || variable("PMIX_NAMESPACE");
+        let launch = match self.source {
             // The first is random. The second has only 16 bits in Open MPI 4.
-            "OMPI_COMM_WORLD_RANK" => variable("OMPI_MCA_orte_precondition_transports")
-                .or_else(|| variable("PMIX_NAMESPACE")),
-            "PMI_RANK" => match Proxy::above() {
-                Some(proxy) => proxy.control_port().or_else(|| proxy.variable("SLURM_STEP_ID")),
-                None => variable("PALS_APID").or_else(step),
+            Source::OpenMpi => variable("OMPI_MCA_orte_precondition_transports").or_else(pmix),
+            Source::Pmi => match Proxy::above() {
+                Some(proxy) => {
+                    proxy.control_port().or_else(intel).or_else(|| proxy.variable("SLURM_STEP_ID"))
+                }
+                None => intel().or_else(flux).or_else(cray).or_else(mvapich).or_else(step),
             },
-            _ => step(),
+            Source::Mvapich => mvapich(),
+            Source::Flux => flux(),
+            Source::Pals | Source::Alps => cray().or_else(pmix),
+            Source::Slurm => step(),
+            Source::Jsrun | Source::Pmix => pmix(),
         }?;
         // A requeued job has the same id, and numbers its steps anew.
         let job = ["SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_RESTART_COUNT"].map(variable);
+        // jsrun numbers its launches within each job. Others may not pass this to every node.
+        let lsf_job =
+            variable("JSM_NAMESPACE_RANK").map(|_| ["LSB_JOBID", "LSB_JOBINDEX"].map(variable));
         let mut hasher = DefaultHasher::new();
-        (job, launch, self.size).hash(&mut hasher);
+        (job, lsf_job, launch, self.size).hash(&mut hasher);
         Some(hasher.finish())
     }
 }

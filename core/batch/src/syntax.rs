@@ -20,6 +20,19 @@ const SRUN_ONE: &str = "A b B c C d D e G i J L m M n N o p q r S t T w x accoun
     comment constraint cpu-bind cpu_bind cpus-per-task dependency distribution error exclude export \
     gpus gres hint input job-name jobid licenses mem mem-bind mem-per-cpu mpi nodelist nodes ntasks \
     ntasks-per-node output partition prolog epilog qos reservation task-prolog task-epilog time";
+const PALS_ONE: &str = "n np ppn d depth cpu-bind mem-bind gpu-bind host hosts hostlist hostfile \
+    env envlist wdir path umask pmi rlimits";
+const FLUX_ONE: &str = "B q t o S N n c g bank queue time-limit urgency job-name setopt setattr \
+    add-file dependency requires begin-time env env-remove env-file rlimit input output error cwd \
+    flags signal taskmap nodes ntasks cores-per-task gpus-per-task cores tasks-per-node \
+    tasks-per-core gpus-per-node wait-event";
+const APRUN_ONE: &str = "a cc cp d D e E F j L l m n N p r R S sl sn t pes pes-per-node cpus-per-pe \
+    cpu-binding node-list memory-per-pe environment-override wdir";
+const JSRUN_ONE: &str = "a b c d E g l m n p r X nrs np tasks_per_rs cpu_per_rs gpu_per_rs \
+    rs_per_host memory_per_rs bind launch_distribution latency_priority env smpiargs chdir erf_input";
+const IBRUN_ONE: &str = "n np o";
+/// TACC's scripts that bind a rank. They stand after ibrun's options, and count as one of them.
+const IBRUN_BINDERS: [&str; 2] = ["task_affinity", "tacc_affinity"];
 
 /// A launcher's options and one program. There are several where `:` joins them.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,9 +44,20 @@ pub struct Part {
 fn values_of(option: &str, next: &str, flavour: Flavour) -> Option<usize> {
     let is_in =
         |list: &str| list.split_whitespace().any(|name| name == option.trim_start_matches('-'));
+    // As in `-n4` and `-dpacked`, a letter's value may follow at once.
+    let with_letters = |list: &str| {
+        let letter = option.get(1..2).filter(|_| option.len() > 2);
+        let is_joined = list.split_whitespace().any(|name| Some(name) == letter);
+        is_in(list).then_some(1).or(is_joined.then_some(0))
+    };
     match flavour {
         _ if option.contains('=') => Some(0),
-        Flavour::Slurm => is_in(SRUN_ONE).then_some(1),
+        Flavour::Slurm => with_letters(SRUN_ONE),
+        Flavour::Flux => with_letters(FLUX_ONE),
+        Flavour::Aprun => with_letters(APRUN_ONE),
+        Flavour::Jsrun => with_letters(JSRUN_ONE),
+        Flavour::Ibrun => is_in(IBRUN_ONE).then_some(1),
+        Flavour::Pals => is_in(PALS_ONE).then_some(1),
         // Hydra also takes NAME=VALUE.
         _ if is_in("env genv") && next.contains('=') => Some(1),
         _ if is_in(MPIRUN_TWO) => Some(2),
@@ -49,7 +73,8 @@ pub fn split(arguments: &[OsString], flavour: Flavour) -> Option<Vec<Part>> {
         let part = Part { options: options.into(), command: command.into() };
         (!part.has_any("multi-prog")).then_some(part)
     };
-    arguments.split(|word| word == ":").map(part).collect()
+    let joins_programs = !matches!(flavour, Flavour::Flux | Flavour::Jsrun);
+    arguments.split(|word| joins_programs && word == ":").map(part).collect()
 }
 
 fn program_position(words: &[OsString], flavour: Flavour) -> Option<usize> {
@@ -57,6 +82,10 @@ fn program_position(words: &[OsString], flavour: Flavour) -> Option<usize> {
     let mut at = 0;
     loop {
         let (word, next) = (text(at)?, text(at + 1).unwrap_or_default());
+        if flavour == Flavour::Ibrun && IBRUN_BINDERS.contains(&&*word) {
+            at += 1;
+            continue;
+        }
         if word == "--" || !word.starts_with('-') {
             return Some(at + usize::from(word == "--")).filter(|at| *at < words.len());
         }
@@ -78,6 +107,15 @@ fn program_position(words: &[OsString], flavour: Flavour) -> Option<usize> {
 }
 
 impl Part {
+    /// Whether one of the single letters among `names` has its value joined to it, as in `-c4`.
+    pub fn has_joined(&self, names: &str) -> bool {
+        let mut letters = names.split_whitespace().filter(|name| name.len() == 1);
+        letters.any(|letter| {
+            let start = format!("-{letter}");
+            self.options.iter().any(|word| word.as_encoded_bytes().starts_with(start.as_bytes()))
+        })
+    }
+
     pub fn has_any(&self, names: &str) -> bool {
         let name_of = |word: &OsString| {
             Some(
@@ -93,23 +131,6 @@ impl Part {
             .iter()
             .filter_map(name_of)
             .any(|name| names.split_whitespace().any(|it| it == name))
-    }
-
-    /// The number of processes, and the options that say so.
-    pub fn count(&self, flavour: Flavour) -> Option<(u32, std::ops::Range<usize>)> {
-        let names: &[&str] = match flavour {
-            Flavour::Slurm => &["-n", "--ntasks"],
-            _ => &["-n", "-np", "--n", "--np", "-c"],
-        };
-        let words: Vec<_> = self.options.iter().map(|word| word.to_string_lossy()).collect();
-        (0..words.len()).rev().find_map(|at| {
-            let rest =
-                |name: &&str| words[at].strip_prefix(name).map(|it| it.trim_start_matches('='));
-            names.iter().filter_map(rest).find_map(|rest| match rest {
-                "" => Some((words.get(at + 1)?.parse().ok()?, at..at + 2)),
-                number => Some((number.parse().ok()?, at..at + 1)),
-            })
-        })
     }
 }
 
@@ -136,10 +157,17 @@ mod tests {
             (Hydra, "-genv A sh -genv B=1 -l -n 8 ./a", "./a", Some(8)),
             (Slurm, "-n16 -c 2 --partition test --mpi=pmix -l ./a", "./a", Some(16)),
             (Slurm, "--ntasks=2 --ntasks-per-node=1 -N2 true", "true", Some(2)),
+            (Pals, "-n 8 --ppn 4 -d 2 --cpu-bind depth --env A=1 app x", "app x", Some(8)),
+            (Flux, "-N2 -n8 -o pmi=pmix -q sh -c2 app x : y", "app x : y", Some(8)),
+            (Aprun, "-n 8 -N4 -cc depth -j1 app x", "app x", Some(8)),
+            (Jsrun, "-n2 -a3 -c21 -bpacked:7 -dpacked app x", "app x", Some(6)),
+            (Jsrun, "--nrs 2 --np=5 app x", "app x", Some(5)),
+            (Jsrun, "--nrs=ALL_HOSTS -a 2 app x", "app x", None),
+            (Ibrun, "-n 4 -o 8 task_affinity app x", "app x", Some(4)),
         ] {
             let parts = split(&words(line), flavour).unwrap();
             assert_eq!(parts[0].command, words(command), "{line}");
-            assert_eq!(parts[0].count(flavour).map(|it| it.0), count, "{line}");
+            assert_eq!(parts[0].count(flavour), count, "{line}");
         }
         assert_eq!(
             split(&words("-n 1 ./a : -n 2 ./b x"), Hydra).unwrap()[1].command,
@@ -153,9 +181,16 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn no_word_is_lost(line in "((-n|-np|--mca|-genv|-q|a=b|3|\\./a|:|-é) ){0,8}") {
-            if let Some(parts) = split(&words(&line), Flavour::OpenMpi) {
-                parts.iter().for_each(|part| _ = part.count(Flavour::OpenMpi));
+        fn no_word_is_lost(
+            line in "((-n|-np|--mca|-genv|-q|-a0|-p|a=b|3|\\./a|:|-é) ){0,8}",
+            flavour in prop::sample::select(vec![Flavour::OpenMpi, Flavour::Aprun, Flavour::Jsrun]),
+        ) {
+            if let Some(parts) = split(&words(&line), flavour) {
+                for mut part in parts.clone() {
+                    if part.set_count(flavour, 6).is_some() {
+                        prop_assert_eq!(part.count(flavour), Some(6));
+                    }
+                }
                 let parts: Vec<_> = parts.into_iter().map(|it| [it.options, it.command].concat()).collect();
                 prop_assert_eq!(parts.join(&OsString::from(":")), words(&line));
             }

@@ -26,7 +26,9 @@ pub enum Error {
     NoRanks { launcher: String, exit: perfrig_sdk::Exit },
     #[error("cannot use {}: {source}; choose a directory that all nodes share with -o", path.display())]
     Unshared { path: PathBuf, source: io::Error },
-    #[error("its launcher has not told it its rank; use mpirun or srun")]
+    #[error(
+        "its launcher has not told it its rank; see the manual for the launchers that perfrig knows"
+    )]
     NoRank,
     #[error("strategy '{name}' cannot measure: {why}")]
     Refused { name: String, why: String },

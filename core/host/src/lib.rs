@@ -18,7 +18,7 @@ mod warnings;
 pub use assist::assist;
 pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_directory};
 pub use error::Error;
-pub use launch::end_as;
+pub use launch::{end_as, run_unmeasured};
 pub use measure::{
     Measured, Part, Places, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer,
     measure,

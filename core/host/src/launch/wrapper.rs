@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -43,7 +44,7 @@ pub fn end_as(exit: Exit) -> u8 {
 }
 
 /// Returns only if the program cannot take this process's place.
-pub fn run_unmeasured(command: &[OsText], why: &Error, warnings: &Warnings) -> Error {
+pub fn run_unmeasured(command: &[OsText], why: &dyn Display, warnings: &Warnings) -> Error {
     warnings.warn(&format!("a rank on {} runs unmeasured: {why}", this_node().name));
     let program = command[0].as_os_str();
     let source = Command::new(program).args(command[1..].iter().map(OsText::as_os_str)).exec();
@@ -55,8 +56,9 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
     let text = fs::read(path).map_err(unreadable)?;
     let Orders { number, mut plan, settings, helper, plugin_files } =
         serde_json::from_slice(&text).map_err(|it| unreadable(it.into()))?;
-    let RankInJob { rank, size, .. } = RankInJob::from_environment().ok_or(Error::NoRank)?;
-    plan.processes = size.unwrap_or(plan.processes);
+    let place = RankInJob::from_environment().ok_or(Error::NoRank)?;
+    let rank = place.rank;
+    plan.processes = place.size.unwrap_or(plan.processes.max(place.fewest()));
 
     // Each is shown once, by the perfrig that reads the journals.
     let quiet = Warnings::new(|_| {});

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use perfrig_batch::slurm;
 use perfrig_experiment::{Experiment, FORMAT, PluginUsed, Settings, Status};
-use perfrig_sdk::{OsText, Pass};
+use perfrig_sdk::OsText;
 
 use super::Request;
 use crate::pass::Runner;
@@ -48,17 +48,22 @@ pub fn default_output(command: &[OsText], strategy: &str, size: (u32, Option<u32
     default_name(&Setup { subject: Subject::of(command), settings }, strategy)
 }
 
-pub(super) fn default_name(Setup { subject, settings }: &Setup, strategy: &str) -> String {
+pub(super) fn default_name(setup: &Setup, strategy: &str) -> String {
+    let processes = setup.settings.base.processes;
+    let allocated = setup.subject.launch.allocated_processes().filter(|_| processes == 1);
+    name_with_size(setup, strategy, &allocated.unwrap_or(processes).to_string())
+}
+
+pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> String {
+    let Setup { subject, settings } = setup;
     let plain = |text: &str| -> String {
         let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
         text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
     };
     let program = Path::new(subject.launch.program()).file_name().unwrap_or_default();
-    let Pass { processes, threads, .. } = settings.base;
-    let allocated = subject.launch.allocated_processes().filter(|_| processes == 1);
     let inherited =
         || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
-    let (processes, threads) = (allocated.unwrap_or(processes), threads.or_else(inherited));
+    let threads = settings.base.threads.or_else(inherited);
     let task =
         slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
     format!(

@@ -57,6 +57,11 @@ pub fn gather(
     experiment.warnings.extend(unlike);
     let mut seen = BTreeSet::new();
     experiment.nodes.retain(|node| seen.insert(node.name.clone()));
+    for pass in &mut experiment.passes[first_new..] {
+        // Some launchers do not tell a rank how many there are.
+        let seen = pass.ranks.last().map_or(0, |last| last.rank.saturating_add(1));
+        pass.plan.processes = pass.plan.processes.max(seen);
+    }
     (first_new..experiment.passes.len()).for_each(|at| mark_early_ends(experiment, at));
     Ok(gathered)
 }

@@ -17,9 +17,18 @@ use crate::Error;
 #[derive(Clone, Copy, Debug)]
 pub struct Peer {
     pub rank: u32,
-    pub size: u32,
-    pub(crate) launch: u64,
+    /// `None` if the launcher does not tell.
+    pub size: Option<u32>,
+    /// How many ranks there are at least.
+    pub(crate) fewest: u32,
+    /// `None` if nothing tells this launch from another. Such ranks cannot meet.
+    pub(crate) launch: Option<u64>,
 }
+
+/// Where the size is not known, each rank that is at work has a file in this directory.
+const PRESENT: &str = "present";
+/// How many directories beside its own a refused rank looks at.
+const MOST_NEIGHBOURS: usize = 1000;
 
 /// A directory in which a rank has its place.
 pub struct Joined {
@@ -56,7 +65,7 @@ impl Peer {
     /// error is the name that stands in the way.
     fn enter(&self, path: &Path) -> io::Result<Result<Joined, &'static str>> {
         let link = path.join(JOURNAL_DIRECTORY);
-        let ours = PathBuf::from(format!(".{JOURNAL_DIRECTORY}-{:016x}", self.launch));
+        let ours = self.named(JOURNAL_DIRECTORY);
         let is_ours = || fs::read_link(&link).is_ok_and(|target| target == ours);
         // Listing it also makes NFS forget which names were missing.
         let names = entries(path);
@@ -64,10 +73,16 @@ impl Peer {
         let mut is_founder = false;
         if taken.is_none() {
             fs::create_dir_all(path.join(&ours))?;
+            if self.size.is_none() {
+                fs::create_dir_all(path.join(&ours).join(PRESENT))?;
+            }
             is_founder = is_new(symlink(&ours, &link))?;
         }
         if !is_ours() {
-            taken.is_none().then(|| fs::remove_dir(path.join(&ours)));
+            if taken.is_none() {
+                let _ = fs::remove_dir(path.join(&ours).join(PRESENT));
+                let _ = fs::remove_dir(path.join(&ours));
+            }
             return Ok(Err(taken.unwrap_or(JOURNAL_DIRECTORY)));
         }
         let directory = Directory::joined(path)?;
@@ -76,15 +91,70 @@ impl Peer {
             Err(error) if error.kind() == ErrorKind::NotFound && !is_ours() => false,
             result => result? && is_ours(),
         };
-        Ok(if has_place { Ok(Joined { directory, is_founder }) } else { Err(JOURNAL_DIRECTORY) })
+        if !has_place || self.size.is_none() && !self.sign_in(&directory, is_founder)? {
+            return Ok(Err(JOURNAL_DIRECTORY));
+        }
+        Ok(Ok(Joined { directory, is_founder }))
+    }
+
+    fn named(&self, kind: &str) -> PathBuf {
+        format!(".{kind}-{:016x}", self.launch.unwrap_or_default()).into()
+    }
+
+    fn presence(&self, directory: &Directory) -> PathBuf {
+        directory.journals().join(PRESENT).join(self.rank.to_string())
+    }
+
+    /// False if all who had come have left already.
+    fn sign_in(&self, directory: &Directory, is_founder: bool) -> io::Result<bool> {
+        if is_founder {
+            // It outlasts the journals, and tells a rank that comes too late that others have run.
+            File::create(directory.path.join(self.named("launch")))?;
+        }
+        match File::create(self.presence(directory)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            other => other.map(|_| true),
+        }
+    }
+
+    /// Whether ranks of this launch have begun without this one, in `path` or beside it. If so,
+    /// they are told to merge without it.
+    pub(crate) fn sign_off_near(&self, path: &Path) -> bool {
+        let parent = path.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let start = path.file_name().unwrap_or_default().to_string_lossy();
+        let mut beside = entries(parent.unwrap_or(Path::new(".")));
+        beside.sort_by_key(|(name, _)| !name.starts_with(&*start));
+        let beside = beside.into_iter().take(MOST_NEIGHBOURS).map(|(_, path)| path);
+        [path.into()].into_iter().chain(beside).any(|path| self.sign_off(&path))
+    }
+
+    fn sign_off(&self, path: &Path) -> bool {
+        if self.size.is_none() {
+            return path.join(self.named("launch")).exists();
+        }
+        let directory = Directory::existing(path);
+        let is_ours = fs::read_link(directory.journals())
+            .is_ok_and(|target| target == self.named(JOURNAL_DIRECTORY));
+        let absence = directory.journals().join(format!("absent-{}", self.rank));
+        // Where this rank has been already, the others are at an earlier command.
+        if !is_ours || directory.journal(1, self.rank).exists() || absence.exists() {
+            return false;
+        }
+        let _ = File::create_new(absence).and_then(|_| self.is_last_to_leave(&directory));
+        true
     }
 
     /// Says that this rank's files are whole. True for the one rank that says so last.
     ///
     /// The ranks meet in pairs, and the later of each pair goes on to the next round. That takes
-    /// two file operations for each rank on average, and no listing.
+    /// two file operations for each rank on average, and no listing. Without a size, the last is
+    /// the one who can remove the directory of those present.
     pub(crate) fn is_last_to_leave(&self, directory: &Directory) -> io::Result<bool> {
-        let (mut place, mut places) = (self.rank, self.size);
+        let Some(size) = self.size else {
+            fs::remove_file(self.presence(directory))?;
+            return Ok(fs::remove_dir(directory.journals().join(PRESENT)).is_ok());
+        };
+        let (mut place, mut places) = (self.rank, size);
         while places > 1 {
             if place ^ 1 < places {
                 let pair = directory.journals().join(format!("pair-{places}-{}", place / 2));
@@ -113,12 +183,16 @@ mod tests {
 
     use super::*;
 
+    fn peer(rank: u32, size: u32, launch: u64) -> Peer {
+        Peer { rank, size: Some(size), fewest: size, launch: Some(launch) }
+    }
+
     #[test]
     fn launches_that_start_together_get_a_directory_each() {
         let root = tempfile::tempdir().unwrap();
         let name = root.path().join("run").to_str().unwrap().to_owned();
         let joined: Vec<_> = std::thread::scope(|scope| {
-            let peers = (0..24).map(|it| Peer { rank: it / 3, size: 8, launch: u64::from(it % 3) });
+            let peers = (0..24).map(|at| peer(at / 3, 8, u64::from(at % 3)));
             let name = &name;
             let join = |peer: Peer| scope.spawn(move || peer.join_numbered(name).unwrap());
             peers.map(join).collect::<Vec<_>>().into_iter().map(|it| it.join().unwrap()).collect()
@@ -128,7 +202,7 @@ mod tests {
             assert_eq!(it.directory.list_journals(None).len(), 8);
         }
         assert_eq!(joined.iter().filter(|it| it.is_founder).count(), 3);
-        let again = Peer { rank: 0, size: 8, launch: 0 }.join_numbered(&name).unwrap();
+        let again = peer(0, 8, 0).join_numbered(&name).unwrap();
         assert!(again.is_founder && again.directory.path.ends_with("run_4"));
     }
 
@@ -142,7 +216,7 @@ mod tests {
             let root = tempfile::tempdir().unwrap();
             let (directory, size) = (Directory::claim(root.path()).unwrap(), order.len() as u32);
             for (rank, count) in order.into_iter().zip(1..) {
-                let is_last = Peer { rank, size, launch: 0 }.is_last_to_leave(&directory).unwrap();
+                let is_last = peer(rank, size, 0).is_last_to_leave(&directory).unwrap();
                 prop_assert_eq!(is_last, count == size);
             }
             prop_assert!(entries(directory.journals()).is_empty());

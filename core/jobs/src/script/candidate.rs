@@ -1,9 +1,8 @@
 //! The commands of a job script that start a program.
 
-use std::ffi::OsStr;
 use std::ops::{Range, RangeInclusive};
 
-use perfrig_batch::is_launcher;
+use perfrig_batch::launcher_words;
 
 use super::shell::Simple;
 
@@ -41,7 +40,8 @@ impl Candidate {
     /// Such as `cp a b`, `srun -N 2 mkdir c` or `mpirun --version`.
     pub(super) fn is_chore(&self) -> bool {
         let is_option = |word: &&String| word.starts_with('-') || word.parse::<u32>().is_ok();
-        let mut words = self.words.iter().skip(self.is_launch.into()).skip_while(is_option);
+        let launcher = launcher_words(&self.words).unwrap_or(self.is_launch.into());
+        let mut words = self.words.iter().skip(launcher).skip_while(is_option);
         match words.next() {
             Some(program) => is_among(CHORES, file_name(program)),
             None => self.words[1..].iter().any(|it| is_among("--version -version -V", it)),
@@ -62,17 +62,17 @@ pub(super) fn candidate(
     let is_prefix = |word: &&String| is_among("time -p exec command", word);
     let first = words.iter().take_while(is_prefix).count();
     let name = words.get(first).filter(|it| !is_among(BUILT_IN, it) && !it.starts_with('-'))?;
-    let launches = |word: &String| {
-        let variable = word.strip_prefix('$').unwrap_or_default().to_ascii_lowercase();
-        let signs = ["srun", "mpirun", "mpiexec", "launch"];
-        is_launcher(OsStr::new(word)) || signs.iter().any(|it| variable.contains(it))
+    let launches = |at: usize| {
+        let variable = words[at].strip_prefix('$').unwrap_or_default().to_ascii_lowercase();
+        let signs = ["srun", "mpirun", "mpiexec", "aprun", "ibrun", "launch"];
+        launcher_words(&words[at..]).is_some() || signs.iter().any(|it| variable.contains(it))
     };
     let reach = if is_among(CARRIERS, file_name(name)) { words.len() } else { first + 1 };
-    let launcher = (first..reach).find(|at| launches(&words[*at]));
+    let launcher = (first..reach).find(|at| launches(*at));
     // `time` is the shell's, and assignments may follow it.
     let assignments = words[first..].iter().take_while(|it| it.contains('=')).count();
     let start = match words.get(first + assignments) {
-        Some(word) if assignments > 0 && launches(word) => first + assignments,
+        Some(_) if assignments > 0 && launches(first + assignments) => first + assignments,
         _ => launcher.unwrap_or(first + assignments),
     };
     let span = command.words.get(start)?.start..command.end;
@@ -85,7 +85,7 @@ pub(super) fn candidate(
         starts_line || previous.ends_with(';') || is_among("&& || then else do", previous);
     Some(Candidate {
         lines: line_of(command.words[0].start)..=line_of(command.end),
-        is_launch: launches(&words[start]),
+        is_launch: launches(start),
         exec: Some(exec).filter(|_| words[0] == "exec" && is_first),
         words: words[start..].into(),
         span,

@@ -1,9 +1,8 @@
 //! The user's own job script: which of its commands to measure, and the copy that does so.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use perfrig_batch::is_launcher;
+use perfrig_batch::launcher_words;
 
 use super::candidate::{Candidate, candidate, file_name};
 use super::shell::{self, Outline, Unclosed};
@@ -104,10 +103,10 @@ impl OwnScript {
             let mut starts =
                 ["$(", "`", "=", "eval "].into_iter().flat_map(|it| line.split(it).skip(1));
             starts.any(|rest| {
-                let command = rest.trim_start_matches([' ', '"', '\'', '(']).split_once(' ');
-                command.is_some_and(|(name, rest)| {
-                    is_launcher(OsStr::new(name)) && !rest.starts_with("--version")
-                })
+                let command = rest.trim_start_matches([' ', '"', '\'', '(']);
+                let words: Vec<_> = command.split(' ').take(8).collect();
+                let next = launcher_words(&words).and_then(|length| words.get(length));
+                next.is_some_and(|word| !word.starts_with("--version"))
             })
         };
         let mut lines = self.text.lines();
