@@ -10,6 +10,7 @@ mod install;
 mod jobs;
 mod loadable;
 mod nodes;
+mod old_system;
 mod real_likwid;
 mod scaffold;
 mod slurm;
