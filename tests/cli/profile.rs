@@ -1,5 +1,7 @@
 //! `perfrig profile`, beside Cube's own tools.
 
+mod other_tools;
+
 use std::collections::BTreeMap;
 use std::fs;
 

@@ -1,6 +1,6 @@
 //! Adding up call paths by their region, in bounded memory.
 
-use crate::{Definitions, Error, Metric, Profile, Scope, Values};
+use crate::{Definitions, Error, Metric, Profile, Scope, ValueType, Values};
 
 const MOST_BYTES: usize = 16 << 20;
 /// Up to here, `f64` counts exactly.
@@ -89,6 +89,23 @@ impl ByProcess {
     }
 }
 
+/// `cube_diff` does not mark its output. Its visits are signed, and those of the roots cancel.
+fn is_difference(profile: &Profile) -> Result<bool, Error> {
+    let mut visits = profile.numbers(Metric::VISITS, Scope::Exclusive)?;
+    if matches!(visits.metric().value_type, ValueType::Unsigned(_)) {
+        return Ok(false);
+    }
+    let mut of_roots = 0.0;
+    for (id, path) in profile.definitions().call_paths.iter().enumerate() {
+        let row = visits.row(id)?.numbers();
+        if row.iter().any(|visits| *visits < 0.0) {
+            return Ok(true);
+        }
+        of_roots += if path.parent.is_none() { sum(row) } else { 0.0 };
+    }
+    Ok(of_roots == 0.0)
+}
+
 /// Reads each call path's own visits and time once, and refuses what cannot be either.
 pub(crate) struct Usage<'a> {
     profile: &'a Profile,
@@ -101,6 +118,9 @@ impl<'a> Usage<'a> {
     pub fn new(profile: &'a Profile) -> Result<Self, Error> {
         if profile.definitions().samples().is_some() {
             return Err(Error::Sampled { path: profile.path().into() });
+        }
+        if is_difference(profile)? {
+            return Err(Error::Difference { path: profile.path().into() });
         }
         let visits = profile.numbers(Metric::VISITS, Scope::Exclusive)?;
         let time = profile.numbers(Metric::TIME, Scope::Exclusive)?;

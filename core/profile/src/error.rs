@@ -20,6 +20,12 @@ pub enum Error {
         path.display()
     )]
     Sampled { path: PathBuf },
+    #[error(
+        "{} is the difference of two profiles, so it describes no run; \
+         'perfrig profile show' and 'perfrig profile dump' read it",
+        path.display()
+    )]
+    Difference { path: PathBuf },
     #[error("{}, {source}", path.display())]
     Filter { path: PathBuf, source: SyntaxError },
     #[error("cannot write the output: {0}")]

@@ -127,6 +127,8 @@ pub struct Location {
 impl Metric {
     pub const VISITS: &str = "visits";
     pub const TIME: &str = "time";
+    /// Scalasca's `square` adds this to `time`, in each path where a thread was not at all.
+    pub(crate) const IDLE_THREADS: &str = "omp_idle_threads";
 
     /// Score-P's `visits`: `u64`, for each call path alone.
     pub fn visits() -> Self {

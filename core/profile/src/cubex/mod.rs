@@ -8,6 +8,7 @@ mod spelling;
 mod stored;
 mod tar_reader;
 mod tar_writer;
+mod tasks;
 mod values;
 mod writer;
 mod xml;

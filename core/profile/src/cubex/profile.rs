@@ -82,6 +82,17 @@ impl Profile {
         Values::new(self, position, scope, precision)
     }
 
+    /// What each location spent of a metric that adds up, as `f64`. Unlike in [`Self::values`],
+    /// time is without that of idle threads, and exclusive values have an OpenMP task once.
+    pub fn spent(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
+        Ok(self.numbers(metric, scope)?.with_tasks_once())
+    }
+
+    /// Whether the stored time includes that of idle threads.
+    pub(crate) fn has_idle_time(&self) -> bool {
+        self.numbers(Metric::IDLE_THREADS, Scope::Exclusive).is_ok()
+    }
+
     /// For a metric whose values must be single numbers that add up. They are read as `f64`.
     pub(crate) fn numbers(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
         let values = self.values_with(metric, scope, Precision::Real)?;
@@ -92,7 +103,21 @@ impl Profile {
                  'perfrig profile dump' lists them"
             )));
         }
-        Ok(values)
+        let has_idle_time = metric == Metric::TIME && self.has_idle_time();
+        Ok(values
+            .less(has_idle_time.then(|| self.numbers(Metric::IDLE_THREADS, scope)).transpose()?))
+    }
+
+    /// No tool writes such a time or such visits. Other metrics may be ratios, such as 0/0.
+    pub(crate) fn not_a_number(&self, metric: &str, call_path: usize) -> Error {
+        let id = self.call_path_id(call_path);
+        let problem = format!("the {metric} of call path {id} is not a number");
+        match metric {
+            Metric::TIME | Metric::VISITS => self.damaged(problem),
+            _ => self.metric_error(format!(
+                "{problem}, so there are no sums; 'perfrig profile dump' lists the values"
+            )),
+        }
     }
 
     /// The number that the file, and so `cube_dump`, gives a call path.

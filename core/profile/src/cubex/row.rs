@@ -4,6 +4,8 @@ use super::stored::ByteOrder;
 use crate::model::ValueType;
 
 const TAU_ATOMIC_BYTES: usize = 36;
+/// CubeLib's tools give an empty minimum or maximum the largest number, and compute with that.
+const NO_EXTREME: f64 = 1e300;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
@@ -98,22 +100,26 @@ impl Row {
         &self.reals
     }
 
+    pub(super) fn clear(&mut self) {
+        self.integers.fill(0);
+        self.reals.fill(0.0);
+    }
+
     pub(super) fn decode(&mut self, bytes: Option<&[u8]>, order: ByteOrder) {
-        let Some(bytes) = bytes else {
-            self.integers.fill(0);
-            return self.reals.fill(0.0);
-        };
+        let Some(bytes) = bytes else { return self.clear() };
         let real = |bytes: &[u8]| f64::from_bits(order.unsigned(bytes));
         match self.value_type {
+            // A counter that is the difference of two can fall below 0, and Score-P stores -n as
+            // 2^64-n. No real count reaches 2^63.
             ValueType::Unsigned(8) if self.integers.is_empty() => {
-                order.convert_words(bytes, &mut self.reals, |word| word as f64);
+                order.convert_words(bytes, &mut self.reals, |word| word as i64 as f64);
             }
-            ValueType::Unsigned(width) => {
+            ValueType::Unsigned(width @ ..8) => {
                 self.set_integers(bytes.chunks(width.into()).map(|it| order.unsigned(it)), |it| {
                     it as f64
                 });
             }
-            ValueType::Signed(width) => {
+            ValueType::Signed(width) | ValueType::Unsigned(width) => {
                 let unused = 64 - 8 * u32::from(width);
                 let signed = |bytes| (order.unsigned(bytes) << unused) as i64 >> unused;
                 self.set_integers(bytes.chunks(width.into()).map(signed), |it| it as f64);
@@ -145,14 +151,17 @@ impl Row {
         add_reals(&self.value_type, &mut self.reals, &other.reals);
     }
 
-    /// An unsigned value stops at 0, as in CubeLib.
     pub(super) fn subtract(&mut self, other: &Self) {
         self.integers.iter_mut().zip(&other.integers).for_each(|(rest, term)| *rest -= term);
         self.reals.iter_mut().zip(&other.reals).for_each(|(rest, term)| *rest -= term);
-        if let ValueType::Unsigned(_) = self.value_type {
-            self.integers.iter_mut().for_each(|rest| *rest = (*rest).max(0));
-            self.reals.iter_mut().for_each(|rest| *rest = rest.max(0.0));
-        }
+    }
+
+    /// Callees that have more than `inclusive` leave their caller a count of 0, as in CubeLib.
+    pub(super) fn stop_at_zero(&mut self, inclusive: &Self) {
+        let integers = self.integers.iter_mut().zip(&inclusive.integers);
+        integers.for_each(|(rest, whole)| *rest = (*rest).max((*whole).min(0)));
+        let reals = self.reals.iter_mut().zip(&inclusive.reals);
+        reals.for_each(|(rest, whole)| *rest = rest.max(whole.min(0.0)));
     }
 
     /// A row of one value: that of all locations together.
@@ -166,10 +175,10 @@ impl Row {
         total
     }
 
-    /// Keeps the 0 of an unvisited cell out of minima and maxima, which pass over a NaN.
+    /// Keeps the cells that have no value out of minima and maxima, which pass over a NaN.
     pub(super) fn hide_unvisited(&mut self, visited: impl Fn(usize) -> bool) {
         for (location, cell) in self.reals.iter_mut().enumerate() {
-            if *cell == 0.0 && !visited(location) {
+            if cell.abs() > NO_EXTREME || (*cell == 0.0 && !visited(location)) {
                 *cell = f64::NAN;
             }
         }

@@ -1,6 +1,8 @@
 //! The bytes of one metric's rows, found through its index.
 
 use std::fs::File;
+use std::io::{BufReader, Read};
+use std::ops::RangeInclusive;
 use std::os::unix::fs::FileExt;
 
 use flate2::{Decompress, FlushDecompress, Status};
@@ -60,21 +62,31 @@ impl<'a> Stored<'a> {
         row_bytes: usize,
     ) -> Result<Self, Fault> {
         let longest_index = 22 + 4 * row_order.len() as u64;
-        let (order, positions) =
+        let Index { order, positions, allows_spare_rows } =
             parse_index(&index.head(file, longest_index + 1)?, row_order.len())?;
         let mut rows = vec![NO_ROW; row_order.len()];
         (0..).zip(&positions).for_each(|(row, position)| rows[row_order[*position]] = row);
 
         let magic = data.head(file, COMPRESSED_DATA_MAGIC.len() as u64)?;
         let mut streams = Vec::new();
+        let most_rows = if allows_spare_rows { row_order.len() } else { positions.len() };
         if magic == COMPRESSED_DATA_MAGIC {
-            streams = find_streams(file, data, order, positions.len())?;
+            streams = find_streams(file, data, order, positions.len()..=most_rows)?;
         } else if !magic.starts_with(DATA_MAGIC) {
             return Err(damaged!("its data has no header"));
         } else {
-            let expected = DATA_MAGIC.len() as u128 + positions.len() as u128 * row_bytes as u128;
-            if u128::from(data.size) != expected {
-                let size = data.size;
+            let size_with =
+                |rows: usize| DATA_MAGIC.len() as u128 + rows as u128 * row_bytes as u128;
+            let (size, expected) = (u128::from(data.size), size_with(positions.len()));
+            // More values than call paths would mean that the definitions lack locations.
+            let fits = match size.checked_sub(expected) {
+                Some(0) => true,
+                Some(spare) if allows_spare_rows && spare % row_bytes as u128 == 0 => {
+                    size <= size_with(most_rows) || ends_in_zeros(file, data, spare as u64)
+                }
+                _ => false,
+            };
+            if !fits {
                 return Err(damaged!(
                     "its data has {size} bytes, and its index calls for {expected}"
                 ));
@@ -129,7 +141,19 @@ impl<'a> Stored<'a> {
     }
 }
 
-fn parse_index(index: &[u8], call_paths: usize) -> Result<(ByteOrder, Vec<usize>), Fault> {
+fn ends_in_zeros(file: &File, data: Member, size: u64) -> bool {
+    let end = Member { start: data.start + data.size - size, size };
+    BufReader::new(end.content(file)).bytes().all(|byte| matches!(byte, Ok(0)))
+}
+
+struct Index {
+    order: ByteOrder,
+    positions: Vec<usize>,
+    /// Scalasca 2.2 leaves unused rows after those that a sparse index names.
+    allows_spare_rows: bool,
+}
+
+fn parse_index(index: &[u8], call_paths: usize) -> Result<Index, Fault> {
     let header = index.strip_prefix(INDEX_MAGIC).and_then(<[u8]>::split_first_chunk);
     let (big_endian, format, rest) = match header {
         Some(([1, 0, 0, 0, 0, 0, format], rest)) => (false, *format, rest),
@@ -140,6 +164,8 @@ fn parse_index(index: &[u8], call_paths: usize) -> Result<(ByteOrder, Vec<usize>
     let mut numbers = rest.chunks(4).map(|bytes| order.unsigned(bytes) as usize);
     let positions: Vec<usize> = match (format, numbers.next()) {
         (DENSE_INDEX, None) => (0..call_paths).collect(),
+        // CubeLib leaves out a count of 0.
+        (SPARSE_INDEX, None) => Vec::new(),
         (SPARSE_INDEX, Some(count)) if rest.len() as u64 == 4 + 4 * count as u64 => {
             numbers.collect()
         }
@@ -152,7 +178,7 @@ fn parse_index(index: &[u8], call_paths: usize) -> Result<(ByteOrder, Vec<usize>
     if positions.last().is_some_and(|last| *last >= call_paths) {
         return Err(damaged!("its index lists a call path that is not defined"));
     }
-    Ok((order, positions))
+    Ok(Index { order, positions, allows_spare_rows: !rest.is_empty() })
 }
 
 /// The magic is followed by the number of rows, then three words for each row: where it starts
@@ -161,20 +187,25 @@ fn find_streams(
     file: &File,
     data: Member,
     order: ByteOrder,
-    rows: usize,
+    allowed_rows: RangeInclusive<usize>,
 ) -> Result<Vec<Member>, Fault> {
-    let table_end = COMPRESSED_DATA_MAGIC.len() as u64 + 8 + 24 * rows as u64;
-    let table = data.head(file, table_end)?;
+    let end_with = |rows: usize| COMPRESSED_DATA_MAGIC.len() as u64 + 8 + 24 * rows as u64;
+    let table = data.head(file, end_with(*allowed_rows.end()))?;
     let words = table[COMPRESSED_DATA_MAGIC.len()..].chunks(8).map(|word| order.unsigned(word));
-    let words: Vec<u64> = words.collect();
-    if data.size < table_end || words[0] != rows as u64 {
-        return Err(damaged!("its compressed data does not have the {rows} rows of its index"));
+    let (words, rows): (Vec<u64>, _) = (words.collect(), *allowed_rows.start());
+    if words.is_empty() && rows == 0 {
+        return Ok(Vec::new());
     }
+    let stored_rows = words.first().map(|count| *count as usize);
+    let table_end = stored_rows.filter(|count| allowed_rows.contains(count)).map(end_with);
+    let Some(table_end) = table_end.filter(|end| *end <= data.size) else {
+        return Err(damaged!("its compressed data does not have the {rows} rows of its index"));
+    };
     let stream = |entry: &[u64]| {
         let (offset, size) = (entry[1], entry[2]);
         let fits = offset.checked_add(size).is_some_and(|end| end <= data.size - table_end);
         let stream = fits.then(|| Member { start: data.start + table_end + offset, size });
         stream.ok_or_else(|| damaged!("a compressed row lies outside its data"))
     };
-    words[1..].chunks(3).map(stream).collect()
+    words[1..].chunks(3).take(rows).map(stream).collect()
 }

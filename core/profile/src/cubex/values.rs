@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use super::profile::Profile;
 use super::row::{Precision, Row};
 use super::stored::Stored;
+use super::tasks::Tasks;
 use crate::Error;
-use crate::model::{Metric, MetricKind};
+use crate::model::{Metric, MetricKind, ValueType};
 
 /// No sum over a subtree reads more rows than this, because larger ones are kept.
 const ROWS_PER_KEPT_SUM: usize = 64;
@@ -25,6 +26,10 @@ pub struct Values<'a> {
     conversion: Option<Scope>,
     kept_sums: HashMap<usize, Row>,
     result: Row,
+    /// What is taken off each value.
+    excess: Option<Box<Values<'a>>>,
+    /// Set if exclusive values are to have tasks only once.
+    tasks: Option<Tasks>,
 }
 
 struct Source<'a> {
@@ -90,6 +95,8 @@ impl<'a> Values<'a> {
             conversion: conversion.filter(|_| stored.is_some()),
             kept_sums: HashMap::new(),
             result: row.clone(),
+            excess: None,
+            tasks: None,
             source: Source { profile, metric, stored, visits: visits.map(Box::new), row },
         };
         if values.conversion == Some(Scope::Inclusive) {
@@ -98,23 +105,57 @@ impl<'a> Values<'a> {
         Ok(values)
     }
 
+    pub(super) fn less(self, excess: Option<Self>) -> Self {
+        Self { excess: excess.map(Box::new), ..self }
+    }
+
+    pub(super) fn with_tasks_once(self) -> Self {
+        Self { tasks: Tasks::find(self.source.profile), ..self }
+    }
+
     pub fn metric(&self) -> &'a Metric {
         self.source.metric
     }
 
     /// `call_path` is a position in the profile's definitions.
     pub fn row(&mut self, call_path: usize) -> Result<&Row, Error> {
-        self.compute(call_path)?;
+        self.compute_net(call_path)?;
         self.result.show_unvisited();
         Ok(&self.result)
     }
 
     /// A row of one value: that of all locations together.
     pub(crate) fn total(&mut self, call_path: usize) -> Result<Row, Error> {
-        self.compute(call_path)?;
+        self.compute_net(call_path)?;
         let mut total = self.result.total();
         total.show_unvisited();
         Ok(total)
+    }
+
+    fn compute_net(&mut self, call_path: usize) -> Result<(), Error> {
+        self.compute(call_path)?;
+        if let Some(excess) = &mut self.excess {
+            self.result.subtract(excess.row(call_path)?);
+        }
+        Ok(())
+    }
+
+    fn take_off_callees(&mut self, call_path: usize) -> Result<(), Error> {
+        let (profile, tasks) = (self.source.profile, self.tasks.as_ref());
+        if tasks.is_some_and(|tasks| tasks.is_repeated_by(call_path, profile)) {
+            self.result.clear();
+            return Ok(());
+        }
+        let is_count = matches!(self.source.metric.value_type, ValueType::Unsigned(_));
+        let inclusive = is_count.then(|| self.result.clone());
+        let is_callee = |child: &usize| tasks.is_none_or(|tasks| *child != tasks.paths.start);
+        for child in profile.tree().children(call_path).filter(is_callee) {
+            self.result.subtract(self.source.read(child)?);
+        }
+        if let Some(inclusive) = inclusive {
+            self.result.stop_at_zero(&inclusive);
+        }
+        Ok(())
     }
 
     fn compute(&mut self, call_path: usize) -> Result<(), Error> {
@@ -126,11 +167,7 @@ impl<'a> Values<'a> {
         std::mem::swap(&mut self.result, self.source.read(call_path)?);
         match self.conversion {
             None => {}
-            Some(Scope::Exclusive) => {
-                for child in tree.children(call_path) {
-                    self.result.subtract(self.source.read(child)?);
-                }
-            }
+            Some(Scope::Exclusive) => self.take_off_callees(call_path)?,
             Some(Scope::Inclusive) => {
                 let mut next = call_path + 1;
                 while next < tree.end(call_path) {

@@ -170,7 +170,7 @@ impl<'a> Dump<'a> {
     ) -> Result<usize, Error> {
         let Definitions { regions, call_paths, .. } = profile.definitions();
         let mut values =
-            profile.numbers(metric.unwrap_or_else(|| default_metric(profile)), Scope::Exclusive)?;
+            profile.spent(metric.unwrap_or_else(|| default_metric(profile)), Scope::Exclusive)?;
         let scale = if values.metric().unit == "sec" { 1e6 } else { 1.0 };
         let (mut stack, mut ends, mut negative) = (String::new(), Vec::<usize>::new(), 0);
         for (id, path) in call_paths.iter().enumerate() {
@@ -182,9 +182,7 @@ impl<'a> Dump<'a> {
             ends.push(stack.len());
             let value = (values.total(id)?.numbers()[0] * scale).round();
             if !value.is_finite() {
-                return Err(
-                    profile.damaged(format!("a value of {} is not a number", values.metric().name))
-                );
+                return Err(profile.not_a_number(&values.metric().name, id));
             }
             negative += usize::from(value < 0.0);
             if value > 0.0 {

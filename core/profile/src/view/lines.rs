@@ -11,7 +11,8 @@ pub(super) struct Line<'a> {
     pub paradigm: &'a str,
     #[serde(flatten)]
     pub place: Option<Place<'a>>,
-    pub visits: Option<u64>,
+    /// Negative in the difference of two profiles.
+    pub visits: Option<i64>,
     pub inclusive: f64,
     pub exclusive: f64,
     pub throttled: bool,
@@ -58,7 +59,7 @@ impl<'a> Reader<'a> {
             profile,
             visits: profile.numbers(Metric::VISITS, Scope::Exclusive).ok(),
             inclusive: profile.numbers(metric, Scope::Inclusive)?,
-            exclusive: profile.numbers(metric, Scope::Exclusive)?,
+            exclusive: profile.spent(metric, Scope::Exclusive)?,
         })
     }
 
@@ -78,10 +79,7 @@ impl<'a> Reader<'a> {
             share.inclusive += inclusive.map_or(0.0, |row| row.numbers()[at]);
             share.exclusive += exclusive.numbers()[at];
             if !share.exclusive.is_finite() {
-                let id = self.profile.call_path_id(path);
-                return Err(self
-                    .profile
-                    .damaged(format!("the {name} of call path {id} is not a number")));
+                return Err(self.profile.not_a_number(name, path));
             }
         }
         Ok(())
@@ -154,7 +152,7 @@ fn line<'a>(
         file: &region.file,
         paradigm: &region.paradigm,
         place,
-        visits: has_visits.then(|| sum(|it| it.visits) as u64),
+        visits: has_visits.then(|| sum(|it| it.visits).round() as i64),
         inclusive: sum(|it| it.inclusive),
         exclusive: sum(|it| it.exclusive),
         throttled: region.is_throttled(),

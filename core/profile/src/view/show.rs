@@ -65,7 +65,7 @@ pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
     let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| RegionSummary {
         name: line.name.into(),
         paradigm: line.paradigm.into(),
-        visits: line.visits.unwrap_or_default(),
+        visits: line.visits.unwrap_or_default().max(0) as u64,
         inclusive_seconds: line.inclusive,
         exclusive_seconds: line.exclusive,
         throttled: line.throttled,
@@ -101,6 +101,10 @@ impl<'a> View<'a> {
             lines = reader.tree(least, options.depth.unwrap_or(usize::MAX))?;
             all_lines = definitions.call_paths.len();
         }
+        let mut caveats = definitions.caveats();
+        if name == Metric::TIME && profile.has_idle_time() {
+            caveats.push(format!("the time is without that of {}", Metric::IDLE_THREADS));
+        }
         Ok(Self {
             layout: options.layout,
             metric: name,
@@ -114,7 +118,7 @@ impl<'a> View<'a> {
             threads: definitions.locations.len(),
             seconds_per_visit: calibrated_cost(profile)?,
             samples: definitions.samples(),
-            caveats: definitions.caveats(),
+            caveats,
             hidden_lines: all_lines - lines.len(),
             lines,
         })

@@ -90,15 +90,16 @@ proptest! {
 }
 
 #[test]
-fn sums_of_wrapped_counters_do_not_overflow() {
+fn sums_of_large_counts_do_not_overflow() {
     let mut made = MadeProfile::new(1, 1);
-    let main = made.call(None, "main", &[(u64::MAX, 1.0)]);
-    made.call(Some(main), "f", &[(u64::MAX, 1.0)]);
+    let main = made.call(None, "main", &[(u64::MAX / 2, 1.0)]);
+    made.call(Some(main), "f", &[(u64::MAX / 2, 1.0)]);
+    made.call(Some(main), "g", &[(u64::MAX / 2, 1.0)]);
     let file = tempfile::NamedTempFile::new().unwrap();
     made.write(file.path());
     let profile = Profile::open(file.path()).unwrap();
     let mut values = profile.values(Metric::VISITS, Scope::Inclusive).unwrap();
-    assert_eq!(values.row(0).unwrap().get(0), Value::Integer(2 * i128::from(u64::MAX)));
+    assert_eq!(values.row(0).unwrap().get(0), Value::Integer(3 * i128::from(u64::MAX / 2)));
     assert!(estimate(&profile, None).unwrap_err().to_string().contains("impossible visits"));
 }
 

@@ -97,7 +97,7 @@ impl Sums {
         let definitions = profile.definitions();
         let Definitions { regions, call_paths, locations, .. } = definitions;
         let (activities, mut cells) = (Activity::all(definitions), vec![0.0; locations.len()]);
-        let mut time = profile.values(Metric::TIME, Scope::Exclusive)?;
+        let mut time = profile.spent(Metric::TIME, Scope::Exclusive)?;
         let (mut by_path, mut by_location) = (Vec::new(), vec![[0.0; 4]; locations.len()]);
         let mut by_region = vec![0.0; regions.len()];
         for (id, path) in call_paths.iter().enumerate() {
