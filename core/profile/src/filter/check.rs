@@ -121,9 +121,8 @@ fn match_rules<'a>(filter: &'a Filter, score: &Score<'a>) -> Vec<RuleCheck<'a>> 
         let deciding = filter.deciding_rules(file, name, mangled_name);
         let excluding = deciding.into_iter().flatten().find(|rule| filter.rules[*rule].excludes);
         for subject in Subject::ALL {
-            let (literal, wild) = filter.matching(subject, subject.of(region));
             let last = deciding[usize::from(subject != Subject::File)];
-            for position in literal.iter().copied().chain(wild) {
+            for position in filter.matching(subject, subject.of(region)).flatten().copied() {
                 let check = &mut checks[position];
                 if !RegionType::can_filter(region) {
                     check.unfilterable.push(name);

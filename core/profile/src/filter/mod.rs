@@ -2,12 +2,12 @@
 
 mod advice;
 mod check;
+mod lookup;
 mod pattern;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -15,6 +15,7 @@ use std::path::Path;
 use serde::Serialize;
 
 pub use self::check::FilterCheck;
+use self::lookup::Lookup;
 use self::pattern::Pattern;
 pub use self::syntax::SyntaxError;
 use crate::score::RegionType;
@@ -41,13 +42,6 @@ struct Rule {
     pattern: Pattern,
 }
 
-/// The positions of one subject's rules. Generated filters have thousands of literal names.
-#[derive(Clone, Debug, Default)]
-struct Lookup {
-    literal: HashMap<Vec<u8>, Vec<usize>>,
-    wild: Vec<usize>,
-}
-
 /// The default one excludes nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -59,16 +53,9 @@ pub struct Filter {
 impl Filter {
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let (rules, portable_text) = syntax::parse(text)?;
-        let mut by_subject: [Lookup; 3] = Default::default();
-        for (position, rule) in rules.iter().enumerate() {
-            let lookup = &mut by_subject[rule.subject as usize];
-            match &rule.pattern {
-                Pattern::Literal(name) => {
-                    lookup.literal.entry(name.clone()).or_default().push(position)
-                }
-                Pattern::Wild(_) => lookup.wild.push(position),
-            }
-        }
+        let by_subject = Subject::ALL.map(|subject| {
+            Lookup::new(rules.iter().enumerate().filter(|(_, rule)| rule.subject == subject))
+        });
         Ok(Self { rules, by_subject, portable_text })
     }
 
@@ -87,7 +74,8 @@ impl Filter {
     /// The text of a filter, followed by rules for the functions of these names. A C++ name needs
     /// neither its return type nor its arguments, and a Fortran name no module. `None` if there is neither.
     pub fn text_with(filter: Option<&str>, names: &[String]) -> Option<String> {
-        let base = filter.map(|text| Self::parse(text).map_or(text.into(), |it| it.portable_text));
+        let base =
+            filter.map(|text| syntax::parse(text).map_or(text.into(), |(_, portable)| portable));
         let rule = |name: &String| {
             let name = syntax::literal(name);
             format!(
@@ -101,6 +89,12 @@ impl Filter {
 
     pub fn pattern_count(&self) -> usize {
         self.rules.len()
+    }
+
+    /// The functions that rules name without wildcards.
+    pub fn literal_names(&self) -> impl Iterator<Item = &str> {
+        let lookups = [Subject::Name, Subject::MangledName].map(|it| &self.by_subject[it as usize]);
+        lookups.into_iter().flat_map(Lookup::literals).filter_map(|name| str::from_utf8(name).ok())
     }
 
     pub fn has_file_rules(&self) -> bool {
@@ -129,8 +123,7 @@ impl Filter {
     fn deciding_rules(&self, file: &str, name: &str, mangled_name: &str) -> [Option<usize>; 2] {
         let mangled_name = if mangled_name.is_empty() { name } else { mangled_name };
         let last = |subject: Subject, text: &str| {
-            let (literal, mut wild) = self.matching(subject, text);
-            literal.last().copied().max(wild.next_back())
+            self.matching(subject, text).filter_map(|same| same.last().copied()).max()
         };
         [
             last(Subject::File, file),
@@ -138,15 +131,13 @@ impl Filter {
         ]
     }
 
-    /// The literal rules that match, and the others.
-    fn matching(
-        &self,
+    /// For each pattern that matches, the rules that have it, in order.
+    fn matching<'a>(
+        &'a self,
         subject: Subject,
-        text: &str,
-    ) -> (&[usize], impl DoubleEndedIterator<Item = usize>) {
-        let Lookup { literal, wild } = &self.by_subject[subject as usize];
-        let wild = wild.iter().copied().filter(|rule| self.rules[*rule].pattern.matches(text));
-        (literal.get(text.as_bytes()).map_or(&[], Vec::as_slice), wild)
+        text: &'a str,
+    ) -> impl Iterator<Item = &'a [usize]> {
+        self.by_subject[subject as usize].matching(&self.rules, text)
     }
 }
 

@@ -7,12 +7,44 @@ pub(super) enum Pattern {
     Wild(Vec<Part>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Part {
     Byte(u8),
-    OneOf(Box<[bool; 256]>),
+    OneOf(Box<ByteSet>),
     AnyByte,
     AnyBytes,
+}
+
+impl Part {
+    pub fn takes(&self, byte: u8) -> bool {
+        match self {
+            Self::Byte(wanted) => *wanted == byte,
+            Self::OneOf(set) => set.contains(byte),
+            Self::AnyByte | Self::AnyBytes => true,
+        }
+    }
+}
+
+/// A bit for each byte.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct ByteSet([u128; 2]);
+
+impl ByteSet {
+    fn insert(&mut self, byte: u8) {
+        self.0[usize::from(byte / 128)] |= 1 << (byte % 128);
+    }
+
+    fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte / 128)] & (1 << (byte % 128)) != 0
+    }
+
+    fn into_part(self) -> Part {
+        match self.0.map(u128::count_ones) {
+            [1, 0] => Part::Byte(self.0[0].trailing_zeros() as u8),
+            [0, 1] => Part::Byte(128 + self.0[1].trailing_zeros() as u8),
+            _ => Part::OneOf(Box::new(self)),
+        }
+    }
 }
 
 impl Pattern {
@@ -28,7 +60,9 @@ impl Pattern {
                 (b'\\', []) => (nothing(), tail),
                 (byte, _) => (Part::Byte(*byte), tail),
             };
-            parts.push(part);
+            if part != Part::AnyBytes || parts.last() != Some(&part) {
+                parts.push(part);
+            }
         }
         let byte = |part: &Part| if let Part::Byte(byte) = part { Some(*byte) } else { None };
         parts.iter().map(byte).collect::<Option<_>>().map_or(Self::Wild(parts), Self::Literal)
@@ -48,9 +82,7 @@ impl Pattern {
                     after_star = Some((part, at));
                     continue;
                 }
-                Some(Part::AnyByte) => true,
-                Some(Part::Byte(wanted)) => *wanted == byte,
-                Some(Part::OneOf(set)) => set[usize::from(byte)],
+                Some(part) => part.takes(byte),
                 None => false,
             };
             (part, at) = match &mut after_star {
@@ -67,19 +99,19 @@ impl Pattern {
 }
 
 fn nothing() -> Part {
-    Part::OneOf(Box::new([false; 256]))
+    ByteSet::default().into_part()
 }
 
 /// What follows a `[`. None if it is never closed.
 fn bracket(text: &[u8]) -> Option<(Part, &[u8])> {
     let negated = matches!(text, [b'!' | b'^', ..]);
     let mut rest = &text[usize::from(negated)..];
-    let mut set = [false; 256];
+    let mut set = ByteSet::default();
     // A `]` in first place is a member.
     loop {
         if let Some((name, tail)) = class_name(rest) {
             let Some(is_member) = class(name) else { return Some((nothing(), &[])) };
-            (0..=255).filter(is_member).for_each(|byte| set[usize::from(byte)] = true);
+            (0..=255).filter(is_member).for_each(|byte| set.insert(byte));
             rest = tail;
         } else {
             let (low, tail) = member(rest)?;
@@ -88,15 +120,11 @@ fn bracket(text: &[u8]) -> Option<(Part, &[u8])> {
                 [b'-', after @ ..] if !after.starts_with(b"]") => member(after)?,
                 _ => (low, tail),
             };
-            (low..=high).for_each(|byte| set[usize::from(byte)] = true);
+            (low..=high).for_each(|byte| set.insert(byte));
         }
         if let [b']', tail @ ..] = rest {
-            let set = set.map(|is_member| is_member != negated);
-            let mut members = (0..=255).filter(|byte| set[usize::from(*byte)]);
-            return Some(match (members.next(), members.next()) {
-                (Some(only), None) => (Part::Byte(only), tail),
-                _ => (Part::OneOf(Box::new(set)), tail),
-            });
+            let set = if negated { ByteSet(set.0.map(|bits| !bits)) } else { set };
+            return Some((set.into_part(), tail));
         }
     }
 }

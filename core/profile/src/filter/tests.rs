@@ -52,6 +52,20 @@ proptest! {
     }
 
     #[test]
+    fn among_many_patterns_just_those_are_found_that_match(
+        patterns in prop::collection::vec(r"([abé*?]|\[ab\]|\[!a\]){1,5}", 1..60),
+        names in prop::collection::vec("[abcé]{0,6}", 5),
+    ) {
+        let filter = Filter::parse(&format!("{REGIONS_BEGIN} EXCLUDE {}", patterns.join(" "))).unwrap();
+        for name in &names {
+            let mut found: Vec<usize> = filter.matching(Subject::Name, name).flatten().copied().collect();
+            found.sort_unstable();
+            let expected = (0..patterns.len()).filter(|at| libc_matches(&patterns[*at], name));
+            prop_assert_eq!(found, expected.collect::<Vec<_>>(), "{}", name);
+        }
+    }
+
+    #[test]
     fn a_literal_matches_its_name_alone(
         name in r"[ab \t#*?\[\]\\!é-]{1,5}|INCLUDE|MANGLED|SCOREP_REGION_NAMES_END",
         other in r"[ab *\[\\]{1,5}",
@@ -62,7 +76,7 @@ proptest! {
         prop_assert!(filter.excludes("", &name, "") && filter.excludes("", "z", ""));
         prop_assert!(libc_matches(&pattern, &name));
         prop_assert_eq!(filter.excludes("", &other, ""), other == name);
-        prop_assert!(filter.by_subject[Subject::Name as usize].wild.is_empty());
+        prop_assert!(filter.literal_names().any(|literal| literal == name));
     }
 
     #[test]
