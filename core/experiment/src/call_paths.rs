@@ -27,6 +27,9 @@ pub struct CallPaths {
     pub overhead_seconds: f64,
     /// How many functions were throttled.
     pub throttled: usize,
+    /// Whether a filter left out any function that was called. Score-P does not tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub filtered: Option<bool>,
     /// Why something is missing.
     pub incomplete: Option<String>,
     pub caveats: Vec<String>,

@@ -14,6 +14,8 @@ pub const COLLAPSED: &str = "perfrig::collapsed";
 pub const CAVEATS: &str = "perfrig::caveats";
 /// On the profile: what measuring one visit cost, as a decimal number.
 pub const SECONDS_PER_VISIT: &str = "perfrig::seconds_per_visit";
+/// On the profile: `true` or `false`, for whether a filter left out any function that was called.
+pub const FILTERED: &str = "perfrig::filtered";
 /// On the profile: it is made of this many stack samples. Its time is CPU time, and it has no visits.
 pub const SAMPLED: &str = "perfrig::sampled";
 /// On a sampled profile: the CPU time that the program used and no sample stands for.

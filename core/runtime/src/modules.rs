@@ -21,6 +21,8 @@ pub trait Selection: Send {
     /// Whether [`Self::excludes`] looks at the source file, which is slow to find.
     fn needs_files(&self) -> bool;
     fn excludes(&self, function: &Function) -> bool;
+    /// The names that it knows one by one. Those of a stripped file's functions tell their addresses.
+    fn literal_names(&self) -> Vec<&str>;
 }
 
 /// Tells a file from one that has taken its name.
@@ -109,7 +111,7 @@ impl Answers {
             self.selection.as_ref().filter(|_| !self.filtered.contains_key(&stamp))
         {
             let ranges = Binary::with_names(&file, note.path.as_path())
-                .map(|it| it.excluded(selection.as_ref()))
+                .map(|it| it.excluded(note.path.as_path(), selection.as_ref()))
                 .unwrap_or_default();
             let bytes: Vec<u8> =
                 ranges.as_flattened().iter().flat_map(|it| it.to_ne_bytes()).collect();

@@ -148,6 +148,9 @@ pub struct Details {
     #[serde(default)]
     pub unsampled: BTreeSet<String>,
     pub throttled: BTreeSet<u32>,
+    /// Whether a function that was called was filtered.
+    #[serde(default)]
+    pub filtered: Option<bool>,
     pub seconds_per_visit: f64,
     pub arguments: usize,
     pub trace_is_cut: bool,

@@ -303,3 +303,34 @@ fn a_long_run_is_sampled_less_often_and_survives_a_kill() {
     assert!(tree.sum("time", "main/leaf") > 1.0);
     assert_has(tree.says("incomplete"), "perfrig was killed");
 }
+
+#[test]
+fn rusts_functions_have_their_own_names_in_both_manglings() {
+    if !have("rustc") {
+        return;
+    }
+    let Some(sandbox) = plain("") else { return };
+    sandbox.put(
+        "a.rs",
+        "use std::hint::black_box;
+        trait Step { fn step(&self) -> f64; }
+        struct Fast;
+        struct Slow;
+        impl Step for Slow { #[inline(never)] fn step(&self) -> f64 { (0..90_000_000).fold(0., |sum, n| black_box(sum + n as f64)) } }
+        impl Step for Fast { #[inline(never)] fn step(&self) -> f64 { (0..30_000_000).fold(1., |sum, n| black_box(sum + n as f64)) } }
+        fn main() { black_box(Slow.step() + Fast.step()); }",
+    );
+    for flags in ["", "-C symbol-mangling-version=v0"] {
+        // rustup finds its toolchains through the real home directory.
+        let mut rustc = Command::new("rustc");
+        rustc
+            .current_dir(sandbox.path(""))
+            .args(["-O", "a.rs"])
+            .args(flags.split_whitespace())
+            .expect(0);
+        let (_, tree) = measure(&sandbox, "./a", 0);
+        for name in ["<a::Slow as a::Step>::step", "<a::Fast as a::Step>::step"] {
+            assert!(tree.time_between("", name) > 0.0, "{:#?}", tree.paths());
+        }
+    }
+}

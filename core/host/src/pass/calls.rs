@@ -42,6 +42,10 @@ impl Selection for Excluded {
         self.filter.has_file_rules()
     }
 
+    fn literal_names(&self) -> Vec<&str> {
+        self.filter.literal_names().collect()
+    }
+
     fn excludes(&self, Function { name, mangled_name, file, .. }: &Function) -> bool {
         let excludes = |filter: &Filter| filter.excludes(file, name, mangled_name);
         excludes(&self.filter)

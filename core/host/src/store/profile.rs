@@ -119,6 +119,7 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
         calibrated: overhead.is_some_and(|it| it.calibrated),
         overhead_seconds: overhead.map_or(0.0, |it| it.seconds),
         throttled: regions.iter().filter(|it| it.throttled).count(),
+        filtered: said(marks::FILTERED).and_then(|text| text.parse().ok()),
         incomplete: said(marks::INCOMPLETE),
         caveats: [marks::COLLAPSED, marks::CAVEATS].into_iter().filter_map(said).collect(),
         regions,

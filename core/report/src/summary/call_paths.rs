@@ -64,6 +64,16 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
     section
 }
 
+/// For a run that had a filter.
+pub fn add_filter(section: &mut Section, paths: &CallPaths) {
+    let (label, text) = match paths.filtered {
+        Some(true) => ("Filtered", "excluded functions count as their callers' own time"),
+        Some(false) => ("Filter", "it excluded none of the functions that were called"),
+        None => ("Filter", "any function that it excluded counts as its callers' own time"),
+    };
+    section.line(label, text.into());
+}
+
 fn overhead(it: &CallPaths, wall_seconds: f64) -> String {
     let share = (it.overhead_seconds / wall_seconds).min(1.0);
     let assumed = if it.calibrated { "" } else { "an assumed " };

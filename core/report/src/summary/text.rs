@@ -31,8 +31,7 @@ impl Summary {
         if let Some((it, wall_time)) = profile {
             let mut section = call_paths::section(it, calls, wall_time.value);
             if it.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {
-                section
-                    .line("Filtered", "excluded functions count as their callers' own time".into());
+                call_paths::add_filter(&mut section, it);
             }
             sections.push(section);
         }

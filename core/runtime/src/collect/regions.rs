@@ -40,6 +40,7 @@ impl Regions {
         let nodes = || ids.iter().filter_map(|id| records.node(*id));
         let is_shown = |node: &&Node| node.dropped.get() != dropped::FILTERED;
         let codes: BTreeSet<Code> = nodes().filter(is_shown).map(code_of).collect();
+        details.filtered = Some(!nodes().all(|node| is_shown(&node)));
         let mut regions = Self::default();
         // Many processes may run the same file.
         let (mut notes, mut by_file) =
@@ -81,12 +82,8 @@ impl Regions {
                 ));
             }
             for ((code, offset), function) in wanted.into_iter().zip(found) {
-                let name = format!("{file}+{offset:#x}");
-                let function = function.unwrap_or(Function {
-                    mangled_name: name.clone(),
-                    name,
-                    ..Function::default()
-                });
+                let function =
+                    function.unwrap_or_else(|| Function::at(note.path.as_path(), offset));
                 regions.add(code, function.region(code.0 == kind::PARALLEL), Some(&function));
             }
         }

@@ -40,6 +40,9 @@ pub fn build(
     } else {
         set(marks::SECONDS_PER_VISIT, format!("{:.12}", remarks.seconds_per_visit));
     }
+    if let Some(filtered) = details.iter().filter_map(|rank| rank.filtered).max() {
+        set(marks::FILTERED, filtered.to_string());
+    }
     set(marks::INCOMPLETE, remarks.incomplete.join("; "));
     set(marks::COLLAPSED, remarks.collapsed.join("; "));
     set(marks::CAVEATS, remarks.caveats.join("; "));

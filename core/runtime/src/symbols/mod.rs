@@ -4,6 +4,7 @@
 mod names;
 mod separate;
 mod sources;
+mod unnamed;
 
 use std::fs::File;
 use std::path::Path;
@@ -12,6 +13,7 @@ use memmap2::Mmap;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use perfrig_sdk::Instrumentation;
 
+use self::names::Naming;
 pub use self::names::Outlined;
 use self::sources::Sources;
 use crate::modules::Selection;
@@ -59,18 +61,31 @@ pub fn instrumentation(path: &Path) -> Instrumentation {
     let Some(object) = binary.as_ref().and_then(|it| object::File::parse(&*it.0).ok()) else {
         return Instrumentation::None;
     };
-    let mut symbols = object.dynamic_symbols().chain(object.symbols());
+    // A plain program may have stubs of Score-P's user interface, or weak references to it.
+    let is_measurement = |symbol: object::Symbol| {
+        symbol.is_definition()
+            && matches!(symbol.name(), Ok("SCOREP_InitMeasurement" | "scorep_subsystems"))
+    };
+    let is_library = |name: &[u8]| {
+        name.starts_with(b"libscorep_measurement") || name.starts_with(b"libscorep_adapter_")
+    };
     let libraries =
         object.section_by_name(".dynstr").and_then(|it| it.data().ok()).unwrap_or_default();
     if object.section_by_name(".note.perfrig").is_some() {
         Instrumentation::Perfrig
-    } else if libraries.split(|byte| *byte == 0).any(|name| name.starts_with(b"libscorep_"))
-        || symbols.any(|symbol| symbol.name_bytes().is_ok_and(|name| name.starts_with(b"SCOREP_")))
+    } else if libraries.split(|byte| *byte == 0).any(is_library)
+        || object.dynamic_symbols().chain(object.symbols()).any(is_measurement)
     {
         Instrumentation::ScoreP
     } else {
         Instrumentation::None
     }
+}
+
+fn naming(object: &object::File) -> Naming {
+    let sections = [".go.buildinfo", ".gopclntab", ".go_export"];
+    let is_go = sections.iter().any(|name| object.section_by_name(name).is_some());
+    if is_go { Naming::Go } else { Naming::Other }
 }
 
 struct Symbol<'a> {
@@ -126,7 +141,7 @@ impl Binary {
         work: impl FnOnce(&dyn Fn(u64, bool) -> Option<Function>) -> T,
     ) -> T {
         let Ok(object) = object::File::parse(&*self.0) else { return work(&|_, _| None) };
-        let symbols = Self::symbols(&object);
+        let (symbols, naming) = (Self::symbols(&object), naming(&object));
         let serve = |sources: &Sources| {
             work(&|address, own_line| {
                 let after = symbols.partition_point(|symbol| symbol.start <= address);
@@ -137,25 +152,28 @@ impl Binary {
                 } else {
                     sources.function_at(symbol.start)
                 };
-                Some(names::describe(symbol.name, place.unwrap_or_default()))
+                Some(names::describe(symbol.name, naming, place.unwrap_or_default()))
             })
         };
         if with_sources { Sources::with(&object, serve) } else { serve(&Sources::NONE) }
     }
 
-    /// The address ranges of the functions that are filtered, in order.
-    pub(crate) fn excluded(&self, selection: &dyn Selection) -> Vec<[u64; 2]> {
+    /// The address ranges of the functions that are filtered, in order. `path` is the program's
+    /// or library's own.
+    pub(crate) fn excluded(&self, path: &Path, selection: &dyn Selection) -> Vec<[u64; 2]> {
         let Ok(object) = object::File::parse(&*self.0) else { return Vec::new() };
+        let (symbols, naming) = (Self::symbols(&object), naming(&object));
         let list = |sources: Option<&Sources>| {
-            let is_excluded = |symbol: &Symbol| {
+            let is_excluded = |symbol: &&Symbol| {
                 let place = sources.and_then(|sources| sources.function_at(symbol.start));
-                selection.excludes(&names::describe(symbol.name, place.unwrap_or_default()))
+                selection.excludes(&names::describe(symbol.name, naming, place.unwrap_or_default()))
             };
-            Self::symbols(&object)
-                .into_iter()
-                .filter(is_excluded)
-                .map(|it| [it.start, it.end])
-                .collect()
+            let mut ranges = unnamed::excluded(&symbols, path, selection);
+            ranges.extend(
+                symbols.iter().filter(is_excluded).map(|symbol| [symbol.start, symbol.end]),
+            );
+            ranges.sort_unstable();
+            ranges
         };
         // Whether a name is Fortran's shows only in its source file.
         match selection.needs_files()
