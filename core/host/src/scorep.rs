@@ -13,13 +13,18 @@ use crate::store::Directory;
 /// Gives the pass with the variables that make Score-P follow it.
 pub fn prepare(plan: &Pass, number: usize, directory: &Directory) -> Result<Pass, Error> {
     let mut pass = plan.clone();
+    if plan.filter.is_none() {
+        pass.filter = users_filter(plan)?;
+    }
     let mut set =
         |name: &str, value: OsText| pass.environment.insert(format!("SCOREP_{name}"), value);
     // It must not exist yet, or Score-P would rename it and all that it holds.
     set("EXPERIMENT_DIRECTORY", directory.scorep(number).into());
     set("ENABLE_PROFILING", "true".into());
     set("PROFILING_BASE_NAME", "profile".into());
-    if let Some(text) = Filter::text_with(plan.filter.as_deref(), &plan.exclude) {
+    let is_users_alone = plan.filter.is_none() && plan.exclude.is_empty();
+    let text = Filter::text_with(pass.filter.as_deref(), &plan.exclude);
+    if let Some(text) = text.filter(|_| !is_users_alone) {
         let path = directory.journals().join(format!("filter-{number}"));
         // Under `srun perfrig run`, another rank may be writing it too.
         let written = || write_file(&path, text.as_bytes(), 0o666, Durability::Cached);
@@ -29,6 +34,19 @@ pub fn prepare(plan: &Pass, number: usize, directory: &Directory) -> Result<Pass
         set("FILTERING_FILE", path.into());
     }
     Ok(pass)
+}
+
+/// The experiment keeps it, since its profile cannot show what the filter took out.
+fn users_filter(plan: &Pass) -> Result<Option<String>, Error> {
+    const VARIABLE: &str = "SCOREP_FILTERING_FILE";
+    let planned = plan.environment.get(VARIABLE).map(|value| value.as_os_str().into());
+    let file = planned.or_else(|| std::env::var_os(VARIABLE)).filter(|file| !file.is_empty());
+    match file.map(Filter::read).transpose() {
+        Ok(filter) => Ok(filter.map(|filter| filter.portable_text().into())),
+        // The program may find it in a directory of its own.
+        Err(_) if plan.exclude.is_empty() => Ok(None),
+        Err(why) => Err(Error::Usage(format!("{VARIABLE}: {why}"))),
+    }
 }
 
 /// Puts Score-P's profile where perfrig's own would be, or gives the likely reason why there is none.

@@ -17,12 +17,14 @@ mod view;
 pub use cubex::{Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer};
 pub use error::Error;
 pub use filter::{Filter, FilterCheck, SyntaxError};
-pub use generate::{Generated, ScoreRule, filter_by_rule, filter_for_budget, filter_template};
+pub use generate::{
+    Generated, ScoreRule, filter_by_rule, filter_for_budget, filter_template, only_known_functions,
+};
 pub use model::{
     Attributes, CallPath, Definitions, Location, Metric, MetricKind, Node, Parameter, Process,
     Region, ValueType,
 };
 pub use overhead::Overhead;
-pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, estimate};
+pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, TracedRun, estimate};
 pub use text::grouped;
 pub use view::{Dump, Layout, RegionSummary, View, ViewOptions, region_summary};

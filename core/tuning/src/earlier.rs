@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use perfrig_experiment::{Experiment, FILTER_FILE};
+use perfrig_experiment::{Experiment, FILTER_FILE, Status};
 use perfrig_machine::entries;
 use perfrig_profile::{Filter, PROFILE_FILE, Profile, marks};
 use perfrig_sdk::{Error, Instrumentation, Progress, Result};
@@ -16,6 +17,9 @@ pub struct Earlier {
     pub filter: Option<Filter>,
     /// Why it may say little about the run that is to come.
     pub doubt: Option<String>,
+    /// Whether it is Score-P's and the program is not, or the reverse. The two instrument
+    /// different functions.
+    pub is_of_other_tool: bool,
 }
 
 impl Earlier {
@@ -28,41 +32,105 @@ impl Earlier {
         if profile.definitions().samples().is_some() {
             return Err(perfrig_profile::Error::Sampled { path: profile.path().into() });
         }
-        let beside = profile.path().with_file_name(FILTER_FILE);
-        let has_filter = profile.path().ends_with(PROFILE_FILE) && beside.exists();
-        let filter = has_filter.then(|| Filter::read(beside)).transpose()?;
-        let name = path.display().to_string();
-        let program = Experiment::read(path).map(|it| it.program).ok();
+        let filter = filter_of(profile.path()).map(Filter::read).transpose()?;
+        let (name, attributes) = (path.display().to_string(), &profile.definitions().attributes);
+        let experiment = Experiment::read(path).ok();
+        let program = experiment.as_ref().map(|run| run.program.as_path());
         let other =
-            program.filter(|it| it.as_path().file_name() != progress.program.as_path().file_name());
-        let incomplete = profile.definitions().attributes.get(marks::INCOMPLETE);
-        let doubt = other.map(|it| format!("{name} is a run of {}", it.as_path().display()));
-        let doubt = doubt.or(incomplete.map(|why| format!("{name} is incomplete ({why})")));
-        Ok(Self { name, profile, filter, doubt })
+            program.filter(|file| file.file_name() != progress.program.as_path().file_name());
+        let doubt = other.map(|file| format!("{name} is a run of {}", file.display()));
+        let incomplete =
+            attributes.get(marks::INCOMPLETE).map(|why| format!("is incomplete ({why})"));
+        let flaw = incomplete.or_else(|| flaw(experiment.as_ref()?).map(Into::into));
+        let doubt = doubt.or(flaw.map(|flaw| format!("{name} {flaw}")));
+        let is_stale = has_stale_addresses(&profile, progress.program.as_path());
+        let doubt =
+            doubt.or(is_stale.then(|| format!("{name} has the addresses of an earlier build")));
+        let is_of_other_tool = attributes.contains_key(marks::SECONDS_PER_VISIT)
+            == (progress.instrumentation == Instrumentation::ScoreP);
+        Ok(Self { name, profile, filter, doubt, is_of_other_tool })
     }
 
-    /// Of the program's experiments in the current directory, the newest whose profile has visits.
-    pub fn newest(progress: &Progress) -> Result<Option<Self>> {
-        let written =
-            |path: PathBuf| Some((path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?, path));
-        let mut found: Vec<_> =
-            entries(".").into_iter().filter_map(|(name, _)| written(name.into())).collect();
-        found.sort_by_key(|(time, _)| Reverse(*time));
-        let newest = found
-            .into_iter()
-            .map(|(_, path)| path)
-            .find(|path| is_sampled(path, progress) == Some(false));
-        let damaged =
-            |why| Error::invalid(format!("{why}; or name another experiment with --from"));
-        newest.map(|path| Self::open(&path, progress).map_err(damaged)).transpose()
+    /// Of the program's experiments in the current directory whose profiles have visits, the newest
+    /// that ran well, or else the one that ran longest.
+    pub fn best(progress: &Progress) -> Result<Option<Self>> {
+        let names = entries(".").into_iter().map(|(name, _)| name.into());
+        let mut found: Vec<_> = names.filter_map(|path| Candidate::read(path, progress)).collect();
+        found.retain(|candidate| !candidate.is_sampled);
+        found.sort_by_key(|candidate| Reverse(candidate.merit));
+        let mut damaged = None;
+        for candidate in found {
+            match Self::open(&candidate.directory, progress) {
+                Ok(earlier) => return Ok(Some(earlier)),
+                Err(why) => _ = damaged.get_or_insert(why),
+            }
+        }
+        damaged.map_or(Ok(None), |why| {
+            Err(Error::invalid(format!("{why}; or name another experiment with --from")))
+        })
     }
 }
 
-/// `None` unless it is an experiment with this program.
-fn is_sampled(directory: &Path, progress: &Progress) -> Option<bool> {
-    let experiment =
-        Experiment::read(directory).ok().filter(|it| it.program == progress.program)?;
-    Some(experiment.main().and_then(|it| it.call_paths.as_ref()?.samples).is_some())
+/// Score-P copies its filter into its own directory, which an experiment has as `scorep`.
+fn filter_of(profile: &Path) -> Option<PathBuf> {
+    let is_of_run =
+        profile.ends_with(PROFILE_FILE) || profile.with_file_name("scorep.cfg").exists();
+    let places =
+        [profile.with_file_name("scorep").join(FILTER_FILE), profile.with_file_name(FILTER_FILE)];
+    places.into_iter().find(|place| is_of_run && place.exists())
+}
+
+/// A stripped program's functions go by their addresses, which a new build moves.
+fn has_stale_addresses(profile: &Profile, program: &Path) -> bool {
+    let prefix = format!("{}+0x", program.file_name().unwrap_or_default().display());
+    let written = |file: &Path| file.metadata().and_then(|metadata| metadata.modified()).ok();
+    written(program) > written(profile.path())
+        && profile.definitions().regions.iter().any(|region| region.name.starts_with(&prefix))
+}
+
+/// Why its profile may lack what the program does.
+fn flaw(experiment: &Experiment) -> Option<&'static str> {
+    let pass = experiment.main()?;
+    let mut exits = pass.ranks.iter().map(|rank| rank.exit).chain([pass.exit()]);
+    if experiment.status != Status::Complete {
+        Some("was cut short")
+    } else if exits.any(|exit| exit.is_none_or(|exit| exit.status() != 0)) {
+        Some("is of a run that failed")
+    } else if !pass.missing_ranks().is_empty()
+        || pass.call_paths.as_ref().is_some_and(|paths| paths.incomplete.is_some())
+    {
+        Some("is incomplete")
+    } else {
+        None
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Merit {
+    Flawed { microseconds: u64 },
+    Whole { written: SystemTime },
+}
+
+/// An experiment with this program, and with a profile.
+struct Candidate {
+    directory: PathBuf,
+    is_sampled: bool,
+    merit: Merit,
+}
+
+impl Candidate {
+    fn read(directory: PathBuf, progress: &Progress) -> Option<Self> {
+        let written = directory.join(PROFILE_FILE).metadata().ok()?.modified().ok()?;
+        let experiment =
+            Experiment::read(&directory).ok().filter(|run| run.program == progress.program)?;
+        let pass = experiment.main()?;
+        let merit = match flaw(&experiment) {
+            Some(_) => Merit::Flawed { microseconds: (pass.wall_seconds() * 1e6) as u64 },
+            None => Merit::Whole { written },
+        };
+        let is_sampled = pass.call_paths.as_ref().is_some_and(|paths| paths.samples.is_some());
+        Some(Self { directory, is_sampled, merit })
+    }
 }
 
 /// Why there is no filter, and how to get one.
@@ -72,8 +140,9 @@ pub fn missing(progress: &Progress) -> Error {
         Instrumentation::None => "build it with 'perfrig instrument' if you have not, and ",
         _ => "",
     };
-    let sampled =
-        entries(".").into_iter().find(|(_, path)| is_sampled(path, progress) == Some(true));
+    let sampled = entries(".").into_iter().find(|(_, path)| {
+        Candidate::read(path.clone(), progress).is_some_and(|run| run.is_sampled)
+    });
     let lack = match sampled {
         Some((name, _)) => format!("the profile in {name} is sampled, so it has no visit counts"),
         None => format!("no experiment here has a profile of {program}"),

@@ -3,17 +3,23 @@
 
 mod earlier;
 mod editor;
+mod variables;
 
 use std::path::{Path, PathBuf};
 
 use perfrig_profile::{
     Filter, FilterCheck, ScoreRule, filter_by_rule, filter_for_budget, filter_template,
+    only_known_functions,
 };
-use perfrig_sdk::{Error, Next, OptionKind, OptionSpec, Pass, Plugin, Progress, Remarks, Result};
+use perfrig_sdk::{
+    Error, Instrumentation, Next, OptionKind, OptionSpec, Pass, Plugin, Progress, Remarks, Result,
+};
 
 pub use crate::earlier::Earlier;
+pub use crate::variables::Variable;
 
 const DEFAULT_BUDGET: &str = "2%";
+const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";
 const MOST_WARNINGS: usize = 10;
 /// The options that choose a filter, besides `filter` itself.
 const CHOOSING: [&str; 4] = ["from", "overhead", "score-options", "edit-filter"];
@@ -35,7 +41,7 @@ pub fn with_options(plugin: Plugin) -> Plugin {
         .option(option(
             "from",
             OptionKind::Path,
-            "The experiment to generate it from [default: the program's newest here]",
+            "The experiment to generate it from [default: the program's newest good one here]",
         ))
         .option(option(
             "overhead",
@@ -52,6 +58,8 @@ pub fn with_options(plugin: Plugin) -> Plugin {
 pub struct Tuning {
     pub filter: Filter,
     pub earlier: Option<Earlier>,
+    /// The one in `SCOREP_FILTERING_FILE`, on which a generated filter builds.
+    users: Option<Filter>,
     remarks: Remarks,
 }
 
@@ -80,10 +88,14 @@ impl Tuning {
                 Earlier::open(&path, progress).map_err(|why| invalid(format!("--from: {why}")))?,
             ),
             // A filter of the user's own needs no earlier run, so a damaged one does not matter.
-            None if file.is_some() => Earlier::newest(progress).ok().flatten(),
-            None => Earlier::newest(progress)?,
+            None if file.is_some() => Earlier::best(progress).ok().flatten(),
+            None => Earlier::best(progress)?,
         };
-        let mut tuning = Self { filter: Filter::default(), earlier, remarks: Remarks::default() };
+        let users = users_filter_file(progress)?.filter(|_| file.is_none()).map(Filter::read);
+        let users =
+            users.transpose().map_err(|why| invalid(format!("{FILTER_VARIABLE}: {why}")))?;
+        let mut tuning =
+            Self { filter: Filter::default(), earlier, users, remarks: Remarks::default() };
         match file {
             Some(file) if !edits || file.exists() => {
                 if edits && !progress.dry_run {
@@ -111,8 +123,9 @@ impl Tuning {
     fn read(&mut self, file: &Path) -> Result<()> {
         self.filter = Filter::read(file).map_err(invalid)?;
         self.remarks = Remarks::default();
-        // What an earlier filter has removed would seem not to exist.
-        let Some(earlier) = self.earlier.as_ref().filter(|it| it.filter.is_none()) else {
+        // What the profile lacks would seem not to exist, and to cost nothing.
+        let is_whole = |earlier: &&Earlier| earlier.filter.is_none() && !earlier.is_of_other_tool;
+        let Some(earlier) = self.earlier.as_ref().filter(is_whole) else {
             return Ok(());
         };
         if let Ok(check) = FilterCheck::new(&self.filter, &earlier.profile) {
@@ -130,9 +143,20 @@ impl Tuning {
         Ok(())
     }
 
-    /// `None` without an earlier run.
+    /// `None` with neither an earlier run nor a filter of the user's.
     fn generate(&mut self, rule: &Rule) -> Result<Option<String>> {
-        let Some(Earlier { name, profile, filter, doubt }) = &self.earlier else { return Ok(None) };
+        let users = self.users.as_ref().map(Filter::portable_text);
+        if users.is_some() {
+            self.remarks.note(format!("the rules of {FILTER_VARIABLE} stay"));
+        }
+        let Some(Earlier { name, profile, filter, doubt, is_of_other_tool }) = &self.earlier else {
+            return Ok(users.map(Into::into));
+        };
+        let own = filter.as_ref().map_or("", Filter::portable_text);
+        let filter = match users.filter(|users| !own.contains(users)) {
+            Some(users) => &Some(Filter::parse(&[own, users].concat()).map_err(invalid)?),
+            None => filter,
+        };
         let generated = match rule {
             Rule::Budget(budget) => filter_for_budget(profile, *budget, filter.as_ref()),
             Rule::Score(rule) => filter_by_rule(profile, rule, filter.as_ref()),
@@ -140,7 +164,7 @@ impl Tuning {
         let generated = generated.map_err(invalid)?;
         let count = generated.excluded.len();
         let (more, plural) = (
-            if filter.is_some() { " more than its own filter" } else { "" },
+            if filter.is_some() { " more than the filter that it builds on" } else { "" },
             if count == 1 { "" } else { "s" },
         );
         self.remarks.note(format!(
@@ -160,6 +184,13 @@ impl Tuning {
         if !generated.meets_budget {
             self.remarks.warn("MPI and OpenMP calls alone cost more than the overhead budget");
         }
+        if *is_of_other_tool {
+            self.remarks.note(format!(
+                "Score-P and perfrig instrument different functions, so it also excludes all that {name} lacks"
+            ));
+            let filter = Filter::parse(&generated.text).map_err(invalid)?;
+            return Ok(Some(only_known_functions(&filter, profile)));
+        }
         Ok(Some(generated.text))
     }
 
@@ -168,6 +199,13 @@ impl Tuning {
         let hints =
             filter_template(self.earlier.as_ref().map(|it| &it.profile)).map_err(invalid)?;
         Ok(self.generate(rule)?.map(|text| text + "\n").unwrap_or_default() + &hints)
+    }
+
+    /// Whether the run may measure functions that the earlier one's tool does not instrument.
+    pub fn may_keep_unknown_functions(&self) -> bool {
+        let is_of_other_tool =
+            self.earlier.as_ref().is_some_and(|earlier| earlier.is_of_other_tool);
+        is_of_other_tool && !self.filter.excludes("", "", "")
     }
 
     /// The user's pass, with the filter and with exact counts.
@@ -182,6 +220,18 @@ impl Tuning {
         let mut next = CHOOSING.into_iter().fold(next, Next::repeat_without);
         next.remarks = self.remarks.clone();
         next.repeat_with_file("filter", self.filter.portable_text())
+    }
+}
+
+/// That of a program built with Score-P.
+fn users_filter_file(progress: &Progress) -> Result<Option<PathBuf>> {
+    let variable = Variable::find(FILTER_VARIABLE, progress);
+    match variable.filter(|_| progress.instrumentation == Instrumentation::ScoreP) {
+        Some(Variable { is_in_command: true, .. }) => Err(invalid(format!(
+            "the command sets {FILTER_VARIABLE}, which would replace this strategy's filter; \
+             set it before 'perfrig' instead, or give the file to --filter"
+        ))),
+        variable => Ok(variable.map(|variable| variable.value.into())),
     }
 }
 

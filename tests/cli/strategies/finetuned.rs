@@ -150,3 +150,94 @@ fn a_doubtful_source_and_a_shared_name_get_warnings() {
         "first is a run of",
     );
 }
+
+#[test]
+fn a_run_that_ended_badly_is_taken_only_if_there_is_no_other() {
+    let sandbox = with_sources();
+    sandbox.put(
+        "a.c",
+        r#"#include "src/common.h"
+        int main(int argc, char **argv) {
+            if (MODE("abort")) abort();
+            if (MODE("_exit")) _exit(0);
+            if (MODE("late")) sleep(2);
+            return argc > 1;
+        }"#,
+    );
+    sandbox.perfrig("instrument cc -O2 a.c").expect(0);
+    let choice = |strategy: &str| {
+        sandbox.perfrig(&format!("run --strategy {strategy} --dry-run ./a.out")).expect(0).stderr
+    };
+    sandbox.perfrig("run -o good ./a.out").expect(0);
+    for (how, status) in [("late", 1), ("abort", 134), ("_exit", 0), ("usage", 1)] {
+        sandbox.perfrig(&format!("run -o {how} ./a.out {how}")).expect(status);
+    }
+    sandbox.shell("cp -r good cut && truncate -s 1000 cut/profile.cubex").expect(0);
+    sandbox
+        .shell(r#"cp -r good killed && sed -i 's/"complete"/"recovered"/' killed/experiment.json"#)
+        .expect(0);
+    assert_has(&choice("finetuned"), "generated from good ");
+    assert_has(&choice("detailed"), "generated from good ");
+    sandbox.shell("rm -r good").expect(0);
+    assert_has(&choice("finetuned"), "late is of a run that failed");
+}
+
+#[test]
+fn a_filter_from_score_ps_profile_excludes_what_that_lacks() {
+    let sandbox = with_sources();
+    let source = text_of(&sandbox, "src/calls.c");
+    sandbox.put(
+        "src/calls.c",
+        source + "static inline __attribute__((noinline)) void unseen(void) { __asm__ volatile(\"\"); }
+        __attribute__((constructor)) static void early(void) { for (int i = 0; i < 1000; i++) unseen(); }",
+    );
+    sandbox.perfrig("instrument gcc -O2 src/calls.c -o calls").expect(0);
+    assert_eq!(measure(&sandbox, "./calls 1", 0).1.visits_of("unseen"), 1000);
+    let from = crate::samples::own("calls");
+    let (_, tree) = measure(&sandbox, &format!("{RUN} --from {} ./calls 20", from.display()), 0);
+    let visits = ["unseen", "mix_leaf", "main", "heavy_sort"].map(|name| tree.visits_of(name));
+    assert_eq!(visits, [0, 0, 1, 20]);
+}
+
+#[test]
+fn a_stripped_programs_functions_are_filtered_by_their_addresses() {
+    let sandbox = built("gcc -O2 -s src/calls.c -o calls");
+    let visits = |tree: &Tree| {
+        let counts =
+            tree.paths().into_iter().map(|path| path.rsplit('=').next().unwrap().parse().unwrap());
+        let mut counts: Vec<u64> = counts.collect();
+        counts.sort_unstable();
+        counts
+    };
+    sandbox.perfrig("run ./calls 100").expect(0);
+    let (ran, tree) = measure(&sandbox, &format!("{RUN} --overhead 20% ./calls 20"), 0);
+    assert_eq!(visits(&tree), [1, 1, 20, 20, 20, 2000]);
+    assert_has(&ran.stderr, "Filtered");
+
+    let main = tree.paths()[0].split('=').next().unwrap().to_owned();
+    sandbox.put("only", excluding(&format!("* INCLUDE {main}")));
+    measure(&sandbox, &format!("{RUN} --filter only ./calls 20"), 0)
+        .1
+        .assert_paths(&format!("{main}=1"));
+    let (ran, tree) = measure(&sandbox, &format!("--exclude {main} ./calls 1"), 0);
+    assert!(
+        tree.visits_of(&main) == 0 && !ran.stderr.contains("has no function"),
+        "{}",
+        ran.stderr
+    );
+
+    sandbox.shell("touch -d tomorrow calls").expect(0);
+    let ran = sandbox.perfrig(&format!("run {RUN} --dry-run ./calls")).expect(0);
+    assert_has(ran.warnings()[0], "the addresses of an earlier build");
+}
+
+#[test]
+fn a_filter_that_excludes_nothing_is_said_to() {
+    let sandbox = built("gcc -O2 src/calls.c -o calls");
+    sandbox.put("idle", excluding("absent"));
+    for flags in [&format!("{RUN} --filter idle"), "--exclude absent"] {
+        let (ran, _) = measure(&sandbox, &format!("{flags} ./calls 1"), 0);
+        assert_has(&ran.stderr, "excluded none of the functions");
+        assert!(!ran.stderr.contains("Filtered"), "{}", ran.stderr);
+    }
+}

@@ -1,13 +1,15 @@
 //! Writes filters from a profile.
 
 mod budget;
+mod known;
 mod rule;
 mod template;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 pub use self::budget::filter_for_budget;
+pub use self::known::only_known_functions;
 pub use self::rule::{ScoreRule, filter_by_rule};
 pub use self::template::filter_template;
 use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
@@ -84,11 +86,13 @@ fn filter_text(
         let _ = write!(text, "\n# The filter that this one builds on:\n{}", base.portable_text());
     }
     let _ = writeln!(text, "\n{REGIONS_BEGIN}\n  EXCLUDE");
+    let namesakes = Namesakes::new(definitions);
     for Exclusion { region, reason } in exclusions {
         let place =
             if region.file.is_empty() { String::new() } else { format!(" in {}", region.file) };
         comment(&mut text, "    ", [&format!("{}{place}", region.name), reason]);
-        let others = namesakes(definitions, region)
+        let others = namesakes
+            .of(region)
             .map(|it| format!("the function of this name in {} goes with it", it.file));
         comment(&mut text, "    ", others);
         let _ = writeln!(text, "    MANGLED {}\n", literal(&region.mangled_name));
@@ -106,13 +110,29 @@ fn overhead_left(costs: &Costs, base: Option<&Filter>, exclusions: &[Exclusion])
     })
 }
 
-fn namesakes<'a>(definitions: &'a Definitions, of: &'a Region) -> impl Iterator<Item = &'a Region> {
-    definitions.regions.iter().filter(|it| it.mangled_name == of.mangled_name && it.file != of.file)
+/// The regions by their mangled names.
+struct Namesakes<'a>(HashMap<&'a str, Vec<&'a Region>>);
+
+impl<'a> Namesakes<'a> {
+    fn new(definitions: &'a Definitions) -> Self {
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        for region in &definitions.regions {
+            by_name.entry(region.mangled_name.as_str()).or_default().push(region);
+        }
+        Self(by_name)
+    }
+
+    /// Those in other files.
+    fn of(&self, region: &Region) -> impl Iterator<Item = &'a Region> {
+        let same = self.0.get(region.mangled_name.as_str()).into_iter().flatten().copied();
+        same.filter(|other| other.file != region.file)
+    }
 }
 
 fn shared_names(definitions: &Definitions, exclusions: &[Exclusion]) -> Vec<String> {
+    let namesakes = Namesakes::new(definitions);
     let is_shared = |region: &&Region| {
-        namesakes(definitions, region).any(|it| !(it.is_throttled() && region.is_throttled()))
+        namesakes.of(region).any(|it| !(it.is_throttled() && region.is_throttled()))
     };
     exclusions.iter().map(|it| it.region).filter(is_shared).map(|it| it.name.clone()).collect()
 }

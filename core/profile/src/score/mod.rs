@@ -2,6 +2,7 @@
 
 mod bytes;
 mod table;
+mod tracing;
 mod types;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 pub(crate) use self::table::size_text;
 pub use self::table::{Order, ScoreTable, TableOptions};
+pub use self::tracing::TracedRun;
 pub(crate) use self::types::RegionType;
 use crate::by_region::{self, ByProcess, Usage};
 use crate::text::some_of;
@@ -214,10 +216,16 @@ fn shares_by_region(
     by_region::fold(definitions, definitions.processes.len(), add, finish)
 }
 
-fn estimate_of(kept: &Group, definitions: &Definitions) -> Estimate {
+/// In one process, of those whose names begin so.
+fn most_threads(definitions: &Definitions, name: &str) -> u64 {
     let mut threads = vec![0u64; definitions.processes.len()];
-    definitions.locations.iter().for_each(|location| threads[location.process] += 1);
-    let thread_buffers = BUFFER_BYTES * threads.into_iter().max().unwrap_or(0);
+    let named = definitions.locations.iter().filter(|location| location.name.starts_with(name));
+    named.for_each(|location| threads[location.process] += 1);
+    threads.into_iter().max().unwrap_or(0)
+}
+
+fn estimate_of(kept: &Group, definitions: &Definitions) -> Estimate {
+    let thread_buffers = BUFFER_BYTES * most_threads(definitions, "");
     let Sums { max_buffer_bytes, visits, at_least, .. } = kept.sums();
     Estimate {
         visits,

@@ -1,6 +1,7 @@
 //! The strategy for a close look: a filtered pass with a timeline and a finer interval, and then
 //! one for each counter group, so that no events have to share a counter.
 
+mod scorep;
 mod size;
 
 use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Pass, Plugin};
@@ -26,9 +27,8 @@ impl Strategy for Detailed {
         let limit = trace_limit(progress)?;
         // A program without call paths has nothing to filter. A script may run one that has.
         let has_call_paths = progress.instrumentation != Instrumentation::None;
-        let needs_filter = has_call_paths
-            || Tuning::is_asked_for(progress)
-            || Earlier::newest(progress)?.is_some();
+        let needs_filter =
+            has_call_paths || Tuning::is_asked_for(progress) || Earlier::best(progress)?.is_some();
         let tuning = needs_filter.then(|| Tuning::choose(progress)).transpose()?;
 
         let plain = tuning.as_ref().map_or_else(|| progress.base.clone(), |it| it.pass(progress));
@@ -38,7 +38,10 @@ impl Strategy for Detailed {
         if traced.interval == Pass::default().interval {
             traced.interval = FINE_INTERVAL;
         }
-        let size = size::prepare(&mut traced, progress.instrumentation, tuning.as_ref());
+        let size = match progress.instrumentation {
+            Instrumentation::ScoreP => scorep::prepare(&mut traced, progress, tuning.as_ref()),
+            _ => size::describe(&traced, tuning.as_ref()),
+        };
         let counting = |group: String| {
             let mut pass = plain.clone();
             (pass.label, pass.groups) = (group.clone(), vec![group]);
