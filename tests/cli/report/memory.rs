@@ -95,10 +95,10 @@ fn the_jobs_control_group_decides_where_there_is_one() {
         let script = "SLURM_MEM_PER_NODE=8000 $RUN --sysroot node sleep 0.6 2>text";
         put_job(&sandbox, version, [100, 200, 1000]);
         let report = measured(&sandbox, script);
-        assert_has(&finding(&report, "memory_request"), "the job held 300 MiB");
+        assert_has(&finding(&report, "memory_request"), "the job held at least 300 MiB");
         assert_eq!(advised(&report), Some(1536.0));
         let text = std::fs::read_to_string(sandbox.path("text")).unwrap();
-        assert_has(&text, "300 MiB on a node, 1,000 MiB with cached files");
+        assert_has(&text, "300 MiB seen on a node; at most 1,000 MiB with cached files");
 
         // Cached files fill the rest, or a peak between the samples did.
         put_job(&sandbox, version, [100, 200, 8000]);

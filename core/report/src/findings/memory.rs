@@ -39,7 +39,7 @@ impl Fullness<'_> {
             [task] => task.name.clone(),
             tasks => format!("the {} ranks together", tasks.len()),
         };
-        format!("On {}, {who} held {}", self.node.name, quantity(self.used, "B"))
+        format!("On {}, {who} held at least {}", self.node.name, quantity(self.used, "B"))
     }
 }
 

@@ -77,13 +77,17 @@ impl Summary {
         let several = it.peak_processes.as_ref().filter(|count| count.value > 1.0);
         let peak = it.peak_memory.as_ref();
         // The largest process's own caveat would be taken for the sum's.
-        let is_smaller =
-            |one: &&Figure| one.caveats.is_empty() && peak.is_some_and(|all| all.value > one.value);
+        let is_smaller = |one: &&Figure| {
+            one.caveats.is_empty() && peak.is_some_and(|all| all.value > 1.01 * one.value)
+        };
         let largest = it.peak_process_memory.as_ref().filter(is_smaller);
         section
             .add("Peak memory", &[(&each("{}"), peak), (", {} in the largest process", largest)]);
         let (held, peak) = (it.memory.job_held_memory.as_ref(), it.memory.job_peak_memory.as_ref());
-        section.add("Job's memory", &[("{} on a node", held), (", {} with cached files", peak)]);
+        section.add(
+            "Job's memory",
+            &[("{} seen on a node", held), ("; at most {} with cached files", peak)],
+        );
         let threads = each("up to {}");
         section.add(
             "Threads",
