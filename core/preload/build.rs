@@ -8,7 +8,10 @@ fn main() {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let compiler = cc::Build::new().get_compiler().path().to_owned();
     for (library, sources) in [
-        ("markers.so", &["c/symbols.c", "c/regions.c", "c/counters.c", "c/relay.c"][..]),
+        (
+            "markers.so",
+            &["c/symbols.c", "c/regions.c", "c/counters.c", "c/descriptors.c", "c/relay.c"][..],
+        ),
         ("pin.so", &["c/pin.c"]),
     ] {
         let mut command = Command::new(&compiler);

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Breakdown, Error, Exit, Scope, Usage};
+use crate::{Breakdown, Count, Error, Exit, Scope, Usage};
 
 /// Something that was not measured, and why.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -120,6 +120,8 @@ pub struct Results {
     pub usage: Usage,
     /// Add the plugin's metrics here. Any whose value is not finite is left out.
     pub metrics: Vec<Metric>,
+    /// Counts that a backend adds here take the place of its last reading.
+    pub counts: Vec<Count>,
     /// Add what the plugin has itemised here.
     pub breakdowns: Vec<Breakdown>,
     /// Add what the user should know here.

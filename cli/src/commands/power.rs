@@ -125,6 +125,10 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
     );
     let json = json!({ "format": 1, "seconds": seconds, "domains": domains, "notes": notes });
     let printed = output::result(args.format, &json, &text).err().map(|failure| failure.message);
+    if printed.is_some() {
+        output::to_stderr(&text);
+    }
     notes.iter().chain(&printed).for_each(|note| output::error(note));
-    Ok(if has_program { counted.status } else { counted.status.max(domains.is_empty().into()) })
+    let status = counted.status.max((!has_program && domains.is_empty()).into());
+    Ok(placement::final_status(status, printed.is_some()))
 }

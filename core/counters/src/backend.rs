@@ -6,13 +6,13 @@ use std::time::Instant;
 
 use perfrig_machine::identity::Identity;
 use perfrig_sdk::{Backend, Catalog, Context, Count, Error, Group, Hardware, Plugin};
-use perfrig_sdk::{Program, Remarks, Result, Results, Target};
+use perfrig_sdk::{Program, Remarks, Result, Results, Scope, Target, Usage};
 
 use crate::model::{Family, Library};
 use crate::overview::Overview;
 use crate::resolve::{Machine, Resolver};
 use crate::session::Session;
-use crate::totals;
+use crate::{Missed, Witness, totals};
 
 /// Names the processors that a plugin serves.
 pub trait Serves: Send + 'static {
@@ -22,7 +22,7 @@ pub trait Serves: Send + 'static {
 enum State {
     Idle,
     Overview(Overview),
-    Program { session: Session, start: Instant, latest: Vec<Count>, seconds: f64 },
+    Program { session: Session, start: Instant, seconds: f64 },
     Cpus(Session),
 }
 
@@ -31,6 +31,10 @@ pub struct PerfBackend<S> {
     /// Made when first needed, so that the default group costs no CPU file.
     resolver: Option<Resolver>,
     state: State,
+    /// For a whole program: the group, its latest reading, and what shows how much that has missed.
+    group: Group,
+    latest: Vec<Count>,
+    witness: Option<Witness>,
     family: PhantomData<S>,
 }
 
@@ -47,10 +51,26 @@ impl<S: Serves> PerfBackend<S> {
             None => {
                 let identity = Identity::read(&self.sysroot);
                 let model = Library::open()?.recognise(&identity)?;
-                Resolver { model, machine: Machine::new(self.sysroot.clone(), Some(identity)) }
+                Resolver::new(model, Machine::new(self.sysroot.clone(), Some(identity)))
             }
         };
         Ok(self.resolver.insert(resolver))
+    }
+
+    /// Takes from the latest reading what has missed the whole program.
+    fn void_latest(&mut self, usage: &Usage) -> Missed {
+        let missed = self.witness.as_ref().map(|witness| witness.missed(usage)).unwrap_or_default();
+        missed.void(&self.group, &mut self.latest);
+        missed
+    }
+
+    /// The latest reading, as a summary needs it.
+    fn qualified(&self) -> Vec<Count> {
+        let mut counts = self.latest.clone();
+        if matches!(self.state, State::Program { .. }) {
+            counts.iter_mut().for_each(|count| qualify(count, &self.group));
+        }
+        counts
     }
 }
 
@@ -62,42 +82,57 @@ impl<S: Serves> Backend for PerfBackend<S> {
             return Err(Error::unavailable("it serves another kind of processor", ""));
         }
         let machine = || Machine::new(sysroot.clone(), None);
-        let resolver = model.map(|model| Resolver { model, machine: machine() });
-        Ok(Self { sysroot, resolver, state: State::Idle, family: PhantomData })
+        let resolver = model.map(|model| Resolver::new(model, machine()));
+        let (group, latest, witness) = Default::default();
+        let (state, family) = (State::Idle, PhantomData);
+        Ok(Self { sysroot, resolver, state, group, latest, witness, family })
     }
 
     fn start(&mut self, group: &Group, program: &Program) -> Result<()> {
+        (self.group, self.witness) = (group.clone(), Witness::follow(program.pid, None));
         if group.events.iter().all(|event| event.counter.is_empty()) {
             self.state = State::Overview(Overview::start(&self.sysroot, group, program.pid)?);
             return Ok(());
         }
         let session = Session::of_program(group, program.pid, true);
-        let (start, latest) = (Instant::now(), Vec::new());
-        self.state = State::Program { session, start, latest, seconds: 0.0 };
+        self.state = State::Program { session, start: Instant::now(), seconds: 0.0 };
         Ok(())
     }
 
     fn read(&mut self) -> Result<Vec<Count>> {
-        match &mut self.state {
-            State::Idle => Ok(Vec::new()),
-            State::Overview(overview) => overview.read(),
-            State::Cpus(session) => Ok(session.read()?),
-            State::Program { session, start, latest, seconds } => {
-                (*latest, *seconds) = (session.read()?, start.elapsed().as_secs_f64());
-                let mut counts = latest.clone();
-                counts.iter_mut().for_each(|count| qualify(count, &session.group));
-                Ok(counts)
+        self.latest = match &mut self.state {
+            State::Idle => return Ok(Vec::new()),
+            State::Cpus(session) => return Ok(session.read()?),
+            State::Overview(overview) => overview.read()?,
+            State::Program { session, start, seconds } => {
+                let counts = session.read()?;
+                *seconds = start.elapsed().as_secs_f64();
+                counts
             }
-        }
+        };
+        self.void_latest(&Usage::default());
+        Ok(self.qualified())
     }
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
-        match &self.state {
-            State::Overview(overview) => overview.finish(results),
-            State::Program { session, latest, seconds, .. } => {
-                results.metrics = totals::finish(session, latest, *seconds, &mut results.remarks);
+        let (missed, remarks) = (self.void_latest(&results.usage), &mut results.remarks);
+        results.metrics = match &self.state {
+            State::Overview(overview) => overview.finish(&self.latest, remarks),
+            State::Program { session, seconds, .. } => {
+                totals::finish(session, &self.latest, *seconds, remarks)
             }
-            State::Idle | State::Cpus(_) => {}
+            State::Idle | State::Cpus(_) => return Ok(()),
+        };
+        let follows = self.group.thread_events().next().is_some();
+        if !follows && !matches!(self.state, State::Overview(_)) {
+            return Ok(());
+        }
+        if let Some(why) = missed.why_absent() {
+            let what = format!("the program's counts of group {}", self.group.name);
+            remarks.unavailable(&what, &Error::unavailable(why, ""));
+            results.counts = self.qualified();
+        } else if let Some(loss) = missed.explain(Scope::Task) {
+            remarks.caveat(format!("partial: {loss}"));
         }
         Ok(())
     }

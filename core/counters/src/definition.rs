@@ -21,6 +21,8 @@ pub struct Definition {
     pub short: String,
     pub long: String,
     pub needs_no_smt: bool,
+    /// The groups of a CPU file that it has taken in.
+    pub parts: Vec<String>,
     pub events: Vec<(String, Wanted)>,
     pub metrics: Vec<(String, Derived)>,
 }

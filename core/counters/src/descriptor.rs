@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use perf_event_open_sys::bindings::{
     PERF_FLAG_FD_CLOEXEC, PERF_FORMAT_TOTAL_TIME_ENABLED, PERF_FORMAT_TOTAL_TIME_RUNNING,
-    perf_event_attr,
+    PERF_TYPE_SOFTWARE, perf_event_attr,
 };
 use perf_event_open_sys::{ioctls, perf_event_open};
 use perfrig_sdk::PerfEvent;
@@ -16,11 +16,29 @@ use crate::Reading;
 /// Whose doing is counted, and where.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
-    /// A process with all its descendants, or whatever runs.
+    /// A process with all its descendants; or else whatever runs on `cpu`; or else this thread.
     pub pid: Option<u32>,
     pub cpu: Option<u32>,
     /// Whether counting starts by itself when the process calls `exec`.
     pub from_exec: bool,
+}
+
+/// Events of the kernel's own, which any user who may count at all can open.
+#[derive(Clone, Copy)]
+pub enum Software {
+    TaskClock = 1,
+    PageFaults = 2,
+}
+
+impl Software {
+    pub const PMU: &str = "software";
+
+    pub fn in_user_mode(self) -> PerfEvent {
+        let mut event = PerfEvent::default();
+        (event.pmu_type, event.config) = (PERF_TYPE_SOFTWARE, self as u64);
+        (event.exclude_kernel, event.exclude_hv) = (true, true);
+        event
+    }
 }
 
 pub struct Descriptor(OwnedFd);
@@ -48,7 +66,8 @@ impl Descriptor {
     /// It starts out stopped.
     pub fn open(event: &PerfEvent, place: Place, leader: Option<&Self>) -> io::Result<Self> {
         let mut attributes = attributes(event, place, leader.is_some());
-        let [pid, cpu] = [place.pid, place.cpu].map(|id| id.map_or(-1, |id| id as i32));
+        let pid = place.pid.or(place.cpu.is_none().then_some(0));
+        let [pid, cpu] = [pid, place.cpu].map(|id| id.map_or(-1, |id| id as i32));
         let leader = leader.map_or(-1, |leader| leader.0.as_raw_fd());
         // SAFETY: the attributes are valid for their stated size, and a new descriptor is ours.
         unsafe {

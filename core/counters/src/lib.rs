@@ -1,6 +1,7 @@
 //! Counting through the kernel's perf_event interface: CPU files, groups, counters and tables.
 
 mod backend;
+mod chains;
 mod clock;
 mod coretemp;
 mod counter;
@@ -12,7 +13,9 @@ mod formula;
 #[path = "../../../tests/fuzz/src/group.rs"]
 mod fuzz;
 mod libpfm;
+mod missed;
 mod model;
+mod open_files;
 mod overview;
 mod pmu;
 mod program;
@@ -22,11 +25,16 @@ pub mod results;
 mod session;
 pub mod tables;
 mod totals;
+mod witness;
 
 pub use backend::{PerfBackend, Serves};
+pub use chains::Chains;
 pub use counter::{Counter, Encoding, Mode, Reading};
 use error::Invalid;
+pub use missed::Missed;
 pub use model::Family;
+pub use open_files::MoreOpenFiles;
 pub use pmu::Pmu;
 pub use program::{as_permitted, event_name, whole_program};
 pub use refusal::{Need, explain_event, explain_refusal};
+pub use witness::Witness;

@@ -121,6 +121,9 @@ pub struct Row {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub unit: String,
     pub cells: Vec<Cell>,
+    /// The share of the program's CPU time that its values leave out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missed_share: Option<f64>,
 }
 
 /// A group's counts, side by side.
@@ -179,6 +182,7 @@ impl Evaluation<'_> {
             counter: format!("{}{}", event.counter, event.options),
             unit: event.unit.clone(),
             cells: (0..self.columns.len()).map(|at| cell(event, at)).collect(),
+            missed_share: None,
         };
         self.group.events.iter().map(row).collect()
     }
@@ -240,7 +244,8 @@ impl Evaluation<'_> {
                 Err(why) => Cell::absent(why.to_string()),
             };
             let cells = (0..self.columns.len()).map(cell).collect();
-            Row { name: metric.name.clone(), counter: String::new(), unit: String::new(), cells }
+            let (counter, unit, missed_share) = Default::default();
+            Row { name: metric.name.clone(), counter, unit, cells, missed_share }
         };
         self.group.metrics.iter().map(row).collect()
     }

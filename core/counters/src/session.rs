@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::read_line;
 use perfrig_sdk::{Count, Error, Event, Group, PerfEvent, Remarks, Result, Scope, Target};
 
-use crate::descriptor::{Descriptor, Place};
+use crate::descriptor::{Descriptor, Place, Software};
 use crate::refusal::explain_event;
 use crate::results::count_of;
 use crate::{Need, Reading, coretemp, explain_refusal};
@@ -37,9 +37,7 @@ pub struct Session {
 }
 
 fn cpu_clock() -> PerfEvent {
-    let mut clock = PerfEvent::default();
-    (clock.pmu_type, clock.config, clock.exclude_kernel, clock.exclude_hv) = (1, 1, true, true);
-    clock
+    Software::TaskClock.in_user_mode()
 }
 
 impl Session {
@@ -84,7 +82,7 @@ impl Session {
         let mut session = Self::new(group, target.from_exec);
         let whole = |cpu| Place { pid: None, cpu: Some(cpu), from_exec: false };
         let own = |cpu| Place { pid: target.pid, cpu: Some(cpu), from_exec: target.from_exec };
-        let is_software = |event: &Event| event.pmu == "software";
+        let is_software = |event: &Event| event.pmu == Software::PMU;
         let wants_whole =
             !target.program_only && group.thread_events().any(|it| !is_software(it.0));
         let refusal = (target.cpus.first().filter(|_| wants_whole && target.pid.is_some()))

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,7 +18,7 @@
 /* A perf_event group: one read gives all its counts. */
 struct chain {
     unsigned length, is_direct;
-    uint64_t kind;
+    uint64_t number;
     unsigned slots[MOST_IN_CHAIN];
     int descriptors[MOST_IN_CHAIN];
     volatile struct perf_event_mmap_page *pages[MOST_IN_CHAIN];
@@ -87,22 +86,9 @@ static int open_event(struct slot *slot, int leader)
                                   (int)slot->cpu, leader, PERF_FLAG_FD_CLOEXEC));
 }
 
-/* A program may count on the low numbers, or close and reuse them. */
-int out_of_the_way(int low)
-{
-    if (low < 0)
-        return -1;
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    int high = fcntl(low, F_DUPFD_CLOEXEC, limit.rlim_cur < 1024 ? (int)limit.rlim_cur / 4 : 256);
-    close(low);
-    errno = EMFILE;
-    return high;
-}
-
 static int join(struct chain *chain, struct slot *slot, unsigned number)
 {
-    if (chain->length == MOST_IN_CHAIN || chain->kind != slot->kind)
+    if (chain->length == MOST_IN_CHAIN || chain->number != slot->chain)
         return 0;
     int descriptor = open_event(slot, chain->length ? chain->descriptors[0] : -1);
     if (descriptor < 0)
@@ -137,11 +123,11 @@ struct counters *counters_open(struct slot *slots, unsigned count)
             at++;
         if (at < counters->length)
             continue;
-        /* The PMU is full, so this starts a chain that takes turns with the others. */
+        /* Chains of one PMU take turns. */
         struct chain *chains = realloc(counters->chains, (at + 1) * sizeof *chains);
         if (chains) {
             counters->chains = chains;
-            chains[at] = (struct chain){.kind = slot->kind, .is_direct = 1};
+            chains[at] = (struct chain){.number = slot->chain, .is_direct = 1};
         }
         if (chains && join(&chains[at], slot, number))
             counters->length++;

@@ -17,7 +17,7 @@ struct slot {
     uint64_t event, type, config, config1, config2, exclude_kernel, exclude_hv;
     int64_t cpu;      /* -1 if it follows a thread */
     int64_t share_of; /* an event's number, or -1 */
-    uint64_t kind;    /* only slots of one kind can be read together */
+    uint64_t chain;   /* only slots with the same one can be read together */
     double scale;
     uint64_t error; /* errno, if it could not be opened */
     uint64_t serves[CPU_WORDS];
@@ -35,6 +35,7 @@ struct reading {
 struct record {
     char name[NAME_SIZE];
     uint64_t ready, group, cpu, calls, nanoseconds, is_open;
+    uint64_t has_moved; /* from the socket whose counters it reads */
     struct {
         uint64_t measured;
         struct reading sum;

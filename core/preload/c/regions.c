@@ -168,6 +168,11 @@ static struct region *create(const char *name, uint64_t hash, uint64_t number)
     return self->buckets[hash % BUCKETS] = region;
 }
 
+static int serves(const struct slot *slot, unsigned cpu)
+{
+    return slot->serves[cpu / 64 % CPU_WORDS] >> cpu % 64 & 1;
+}
+
 /* The first thread of a socket to enter a region reads the socket's counters for it. */
 static void choose_slots(struct region *region)
 {
@@ -175,7 +180,7 @@ static void choose_slots(struct region *region)
     for (unsigned at = 0; at < group->slots; at++) {
         struct slot *slot = &slots[group->first_slot + at];
         region->descriptors[at] = -1;
-        int is_claimed = slot->cpu >= 0 && slot->serves[self->cpu / 64] >> self->cpu % 64 & 1 &&
+        int is_claimed = slot->cpu >= 0 && serves(slot, self->cpu) &&
             claim((region->hash + (group->first_slot + at) * 0x9e3779b97f4a7c15u) | 1ull << 63);
         if (slot->type == RELAYED) {
             region->is_relayed |= region->record->slots[at].measured = is_claimed || slot->cpu < 0;
@@ -211,10 +216,16 @@ static inline struct region *find(const char *name, int may_create)
 
 static int read_shared(struct region *region, struct reading *by_slot)
 {
-    int good = 1;
-    for (unsigned at = 0; region->shared && at < groups[region->group].slots; at++)
-        if (region->descriptors[at] >= 0)
-            good &= shared_read(region->descriptors[at], &by_slot[at]);
+    int good = 1, cpu = region->shared ? sched_getcpu() : -1;
+    for (unsigned at = 0; region->shared && at < groups[region->group].slots; at++) {
+        if (region->descriptors[at] < 0)
+            continue;
+        good &= shared_read(region->descriptors[at], &by_slot[at]);
+        if (cpu >= 0 && !serves(&slots[groups[region->group].first_slot + at], cpu)) {
+            region->record->has_moved = 1;
+            region->record->slots[at].measured = 0;
+        }
+    }
     return good;
 }
 

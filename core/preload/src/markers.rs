@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use std::time::Duration;
 
 use perfrig_counters::results::{Column, count_of, reading_of};
-use perfrig_counters::{Reading, explain_event};
+use perfrig_counters::{Chains, Reading, explain_event};
 use perfrig_sdk::{Count, Event, Group, PerfEvent, Scope};
 
 use crate::relay::{Question, Relay};
@@ -27,7 +27,7 @@ const SLOT_ERROR: usize = 11;
 const CPU_WORDS: usize = 128;
 const SLOT: usize = SLOT_ERROR + 1 + CPU_WORDS;
 const NAME: usize = 32;
-const RECORD_HEAD: usize = NAME + 6;
+const RECORD_HEAD: usize = NAME + 7;
 const RECORD_SLOT: usize = 4;
 
 /// By their bits in the header.
@@ -38,6 +38,7 @@ const PROBLEMS: [&str; 3] = [
 ];
 
 const NOT_PINNED: &str = "its counter belongs to a CPU, and the thread was not kept on one; use -C";
+const MOVED: &str = "the thread that read it has moved to another socket or cache; use -C";
 const NOT_WATCHED: &str =
     "the thread's CPU is not among those measured, or it could not reach perfrig";
 
@@ -75,14 +76,19 @@ fn slots(group: &Group) -> Vec<(usize, &Event, &PerfEvent)> {
     slots
 }
 
-fn slot_words(group: &Group, (at, event, perf): (usize, &Event, &PerfEvent)) -> Vec<u64> {
+fn slot_words(
+    group: &Group,
+    chains: &Chains,
+    (at, event, perf): (usize, &Event, &PerfEvent),
+) -> Vec<u64> {
     let leader = group.events.iter().position(|it| event.share_of.as_ref() == Some(&it.counter));
     let kind = if event.indirect { u64::MAX } else { perf.pmu_type.into() };
     let mut words = vec![at as u64, kind, perf.config, perf.config1, perf.config2];
     words.extend([perf.exclude_kernel, perf.exclude_hv].map(u64::from));
     words.push(perf.cpu.map_or(u64::MAX, u64::from));
     words.push(leader.map_or(u64::MAX, |at| at as u64));
-    words.push(perf.serves.first().map_or(0, |cpu| u64::from(*cpu) + 1));
+    let position = group.thread_events().position(|(_, own)| std::ptr::eq(own, perf));
+    words.push(position.map_or(0, |position| chains.numbers[position] as u64));
     words.extend([event.scale.unwrap_or(1.0).to_bits(), 0]);
     let mut serves = [0; CPU_WORDS];
     for cpu in &perf.serves {
@@ -97,10 +103,10 @@ impl Markers {
         let mut markers = Self { memory, groups: groups.into(), relay: None, failures };
         let (mut table, mut all, mut count) = (Vec::new(), Vec::new(), 0);
         for group in groups {
-            let slots = slots(group);
+            let (slots, chains) = (slots(group), Chains::of(group));
             table.extend([count, slots.len(), group.events.len()].map(|it| it as u64));
             count += slots.len();
-            all.extend(slots.into_iter().flat_map(|slot| slot_words(group, slot)));
+            all.extend(slots.into_iter().flat_map(|slot| slot_words(group, &chains, slot)));
         }
         if groups.len() > MOST_GROUPS || count > MOST_SLOTS {
             let limits = format!("markers take {MOST_GROUPS} groups and {MOST_SLOTS} counters");
@@ -184,7 +190,8 @@ impl Markers {
             self.groups.iter().enumerate().map(errors).collect::<io::Result<_>>()?;
         let mut places = BTreeMap::new();
         for record in self.read(start, size * MOST_RECORDS.min(state[0] as usize))?.chunks(size) {
-            let [1, group, cpu, calls, nanoseconds, is_open] = record[NAME..RECORD_HEAD] else {
+            let [1, group, cpu, calls, nanoseconds, is_open, has_moved] = record[NAME..RECORD_HEAD]
+            else {
                 continue;
             };
             let name = record[..NAME].iter().flat_map(|word| word.to_ne_bytes());
@@ -201,7 +208,8 @@ impl Markers {
             let failure =
                 |event| self.failures.get(&(group, event, cpu as u32)).map(String::as_str);
             let (words, errors) = (&record[RECORD_HEAD..], &errors[group]);
-            let counts = counts(&self.groups[group], words, errors, failure, cpu as u32);
+            let counts =
+                counts(&self.groups[group], words, errors, failure, cpu as u32, has_moved != 0);
             let seconds = nanoseconds as f64 * 1e-9;
             let at = *places.entry((name.clone(), group)).or_insert_with(|| {
                 marked.regions.push(Region { name, group, columns: Vec::new() });
@@ -226,6 +234,7 @@ fn counts<'a>(
     errors: &[i32],
     failure: impl Fn(usize) -> Option<&'a str>,
     cpu: u32,
+    has_moved: bool,
 ) -> Vec<Count> {
     let slots = slots(group);
     let count = |(at, event): (usize, &Event)| {
@@ -245,6 +254,8 @@ fn counts<'a>(
                 let own = if *error != 0 { NOT_PINNED } else { NOT_WATCHED };
                 let why = failure(at).or(perf.cpu.is_none().then_some(own));
                 return why.map(|why| Count::absent(event, why));
+            } else if has_moved && perf.cpu.is_some() && perf.serves(cpu) {
+                return Some(Count::absent(event, MOVED));
             } else if *error != 0 && (perf.cpu.is_none() || perf.serves(cpu)) {
                 let error = io::Error::from_raw_os_error(*error);
                 let why = explain_event(&error, perf, perf.cpu.is_some());

@@ -29,6 +29,8 @@ pub fn anonymous_file(name: &str) -> io::Result<File> {
 /// An event that each thread opens for itself, as `perf_event_open` takes it.
 pub struct ThreadEvent {
     pub name: String,
+    /// Events with the same number form one perf_event group.
+    pub chain: usize,
     pub pmu_type: u32,
     pub configs: [u64; 3],
     pub exclude_kernel: bool,
@@ -88,7 +90,7 @@ impl Memory {
         self.file.read_exact_at(&mut bytes, offset).map(|()| bytes)
     }
 
-    /// The events for each thread to open. Those of one PMU form a group.
+    /// The events for each thread to open.
     pub fn set_counters(&self, counters: &[ThreadEvent]) -> io::Result<()> {
         const EXCLUDE_KERNEL: u64 = 1 << 5;
         const EXCLUDE_HV: u64 = 1 << 6;
@@ -97,7 +99,7 @@ impl Memory {
             place.pmu_type.set(event.pmu_type);
             place
                 .leader
-                .set(counters.iter().take_while(|it| it.pmu_type != event.pmu_type).count() as u32);
+                .set(counters.iter().take_while(|it| it.chain != event.chain).count() as u32);
             place.configs.iter().zip(event.configs).for_each(|(word, it)| word.set(it));
             place.flags.set(
                 u64::from(event.exclude_kernel) * EXCLUDE_KERNEL

@@ -34,12 +34,15 @@ pub struct Connection {
     pub remarks: Remarks,
     /// What it has itemised when it finished.
     pub breakdowns: Vec<Breakdown>,
+    /// What it has put in the place of its last reading when it finished.
+    pub counts: Vec<Count>,
 }
 
 impl Connection {
     pub fn new(endpoint: EndpointBox) -> Self {
         let (tables, baselines, previous_tick, remarks, breakdowns) = Default::default();
-        Self { endpoint, tables, baselines, previous_tick, refused: None, remarks, breakdowns }
+        let (refused, counts) = Default::default();
+        Self { endpoint, tables, baselines, previous_tick, refused, remarks, breakdowns, counts }
     }
 
     pub fn describe(&mut self) -> Result<Description> {
@@ -136,6 +139,7 @@ impl Connection {
             message => serde_json::from_slice(message).map_err(unreadable)?,
         };
         self.remarks.merge(reply.remarks);
+        self.counts.extend(reply.counts);
         for mut breakdown in reply.breakdowns {
             breakdown.tidy();
             self.breakdowns.push(breakdown);

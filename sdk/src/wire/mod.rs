@@ -79,6 +79,8 @@ struct Reply {
     remarks: Remarks,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     breakdowns: Vec<crate::Breakdown>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    counts: Vec<crate::Count>,
 }
 
 /// The circumstances in which a source or backend opens.

@@ -24,14 +24,15 @@ pub(super) struct Server {
     role: Role,
     remarks: Remarks,
     breakdowns: Vec<crate::Breakdown>,
+    counts: Vec<crate::Count>,
     words: Vec<u64>,
     previous_tick: Tick,
 }
 
 impl Server {
     pub(super) fn new(describe: fn() -> Plugin) -> Self {
-        let (remarks, breakdowns, previous_tick) = Default::default();
-        Self { describe, role: Role::None, remarks, breakdowns, words: Vec::new(), previous_tick }
+        let (remarks, breakdowns, counts, words, previous_tick) = Default::default();
+        Self { describe, role: Role::None, remarks, breakdowns, counts, words, previous_tick }
     }
 
     fn unpack(&self, request: &Packet) -> Result<Request> {
@@ -89,8 +90,8 @@ impl Server {
                 question.put_to(backend.as_mut(), &mut self.remarks)
             }
             (Request::Finish { exit, usage }, Role::Source(..) | Role::Backend(_)) => {
-                let (metrics, breakdowns, remarks) = Default::default();
-                self.finish(Results { exit, usage, metrics, breakdowns, remarks })
+                let (metrics, counts, breakdowns, remarks) = Default::default();
+                self.finish(Results { exit, usage, metrics, counts, breakdowns, remarks })
             }
             (Request::Next { progress }, Role::Strategy(strategy)) => {
                 json(strategy.next(&progress)?)
@@ -125,6 +126,7 @@ impl Server {
         }
         self.retire()?;
         (self.remarks, self.breakdowns) = (results.remarks, results.breakdowns);
+        self.counts = results.counts;
         results.metrics.retain(|metric| metric.value.is_finite());
         json(results.metrics)
     }
@@ -143,6 +145,7 @@ impl Endpoint for Server {
         let answer = guard(|| self.answer(self.unpack(&request)?));
         let mut reply = Reply { remarks: mem::take(&mut self.remarks), ..Reply::default() };
         reply.breakdowns = mem::take(&mut self.breakdowns);
+        reply.counts = mem::take(&mut self.counts);
         match answer {
             Ok(value) => reply.value = value,
             Err(error) => reply.error = Some(error),

@@ -17,8 +17,9 @@ const X86: [(&str, &str); 12] = [
     ("zen4", "amd64_fam19h_zen4"),
     ("zen5", "amd64_fam1ah_zen5 CP=amd64_fam1ah_zen5_l3"),
 ];
-pub const ARM: [(&str, &str); 4] = [
+pub const ARM: [(&str, &str); 5] = [
     ("neoverse-n1", "arm_n1"),
+    ("neoverse-n2", "arm_n2"),
     ("neoverse-v1", "arm_v1"),
     ("neoverse-v2", "arm_v2"),
     ("a64fx", "arm_a64fx"),

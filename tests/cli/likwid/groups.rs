@@ -1,15 +1,15 @@
 //! Shipped groups, users' group files and CPU files, and LIKWID's own groups.
 
 use perfrig_counters::results::{Column, Evaluation};
-use perfrig_sdk::Count;
+use perfrig_sdk::{Count, Event, Group};
 use serde_json::Value;
 
 use super::simulated::*;
 use crate::support::*;
 
 const MODELS: &str = "broadwell-ep skylake-sp cascadelake icelake icelake-sp sapphirerapids \
-    emeraldrapids graniterapids zen2 zen3 zen4 zen5 neoverse-n1 neoverse-v1 neoverse-v2 a64fx \
-    power8 power9 power10 generic";
+    emeraldrapids graniterapids zen2 zen3 zen4 zen5 neoverse-n1 neoverse-n2 neoverse-v1 \
+    neoverse-v2 a64fx power8 power9 power10 power11 generic";
 
 #[test]
 fn every_shipped_group_and_event_resolves() {
@@ -39,6 +39,40 @@ fn likwids_groups_resolve_for_the_models_that_it_has() {
         let mut command = sandbox.perfrig("counters --dry-run --format json --arch");
         command.arg(model).args(files.iter().flat_map(|it| ["-g".as_ref(), it.1.as_path()]));
         assert_eq!(command.expect(0).json().as_array().unwrap().len(), files.len());
+    }
+}
+
+/// Each metric, for counts that depend on nothing but their events' encodings.
+fn metrics_by_encoding(model: &str, request: &str) -> Vec<(String, Option<f64>)> {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.perfrig("counters --dry-run --format json --arch");
+    let group = command.args([model, "-g", request]).expect(0).json()[0].take();
+    let group: Group = serde_json::from_value(group).unwrap();
+    let count = |event: &Event| Some(Count::new(event, 1 + event.perf.first()?.config % 9973));
+    let counts = group.events.iter().filter_map(count).collect();
+    let columns = [Column { seconds: 1.0, counts, ..Column::default() }];
+    let rows = Evaluation { group: &group, columns: &columns }.metrics();
+    rows.into_iter().map(|row| (row.name, row.cells[0].value())).collect()
+}
+
+#[test]
+fn cache_metrics_with_likwids_names_have_its_meanings() {
+    let stock = std::path::Path::new("/usr/share/likwid/perfgroups");
+    if !stock.exists() {
+        return skip("it needs Debian's likwid package");
+    }
+    let cases = "broadwellEP/L2 broadwellEP/L3 CLX/L2 CLX/L3 CLX/L3CACHE ICL/L2 ICL/L3CACHE ICX/L2 \
+        ICX/L3 zen3/L2CACHE zen3/L3 arm8_n1/L2";
+    for (model, group) in cases.split(' ').filter_map(|case| case.split_once('/')) {
+        let file = stock.join(format!("{model}/{group}.txt"));
+        let theirs = metrics_by_encoding(model, file.to_str().unwrap());
+        let ours = metrics_by_encoding(model, group);
+        for (name, value) in ours.iter().filter(|(name, _)| name.starts_with('L')) {
+            match theirs.iter().find(|(other, _)| other == name) {
+                Some((_, other)) => assert_near(value.unwrap() / other.unwrap(), 1.0, 1e-9),
+                None => assert_has(name, "demand"),
+            }
+        }
     }
 }
 

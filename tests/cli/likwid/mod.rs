@@ -1,12 +1,16 @@
 //! `counters`, `topology`, `pin` and `power`: what takes LIKWID's place.
 
 mod command;
+mod crowded;
 pub mod encodings;
 mod groups;
 mod machines;
 pub mod markers;
+mod memory;
+mod missed;
 mod registers;
 mod simulated;
+mod unwritten;
 
 use serde_json::Value;
 

@@ -29,6 +29,9 @@ measure longjmp -- /mnt/flow longjmp
 measure fork -- /mnt/flow fork 2
 measure segv -- /mnt/flow end segv
 measure openmp -- /mnt/openmp others
+: > none
+measure branches --strategy detailed --filter none -g BRANCH -- /mnt/calls 1
+/mnt/perfrig report branches | grep -q CPI || exit 1
 measure sampled --stack-rate 199 -- /mnt/hot"#;
 
 fn measure_in_guest(target: &str, guest: &str) {

@@ -18,6 +18,7 @@ count bob "-g CLOCK"
 count root "-m -g CLOCK"
 count bob "-C 0 -m -g CLOCK"
 count bob "-g $MANY"
+count root "-m -g BRANCH"
 echo 1 2>/dev/null > /proc/sys/kernel/perf_user_access
 count root "-m -g $NAME:KERNEL" 1000
 su bob -c "/mnt/perfrig run -q -g CLOCK -o clock -- /mnt/marked loop 20000000"
@@ -54,7 +55,7 @@ impl Checks {
     pub fn check(&self, parts: &[&str], stderr: &str) {
         let json = |at: usize| serde_json::from_str::<Value>(parts[at]).expect(stderr);
         let name = instructions(self.is_arm);
-        let [root, user, root_region, user_region, shared, direct, run] = std::array::from_fn(json);
+        let [root, user, root_region, user_region, shared, rivals, direct, run] = std::array::from_fn(json);
         let kind = root["cpu"]["kind"].as_str().unwrap().to_lowercase().replace(' ', "-");
         assert_has(&kind, &self.cpu);
         let excess = |counted: &Value| total(&counted["results"][0], name) - INSTRUCTIONS;
@@ -73,9 +74,13 @@ impl Checks {
         assert_near(total(&user["results"][0], "CPI"), 1.0, if self.is_arm { 0.01 } else { 0.9 });
         assert_near(value(event(&run, name)) / INSTRUCTIONS, 1.0, program);
 
+        // On POWER the two branch events need the same counter.
+        for event in rivals["results"][0]["events"].as_array().unwrap() {
+            assert!(event["cells"][0]["value"].is_number(), "{event}");
+        }
         let scaled = &cells(&shared["results"][0], "instructions")[0];
         assert!(scaled["coverage"].as_f64().unwrap() < 0.9, "{scaled}");
         assert_near(value(scaled) / INSTRUCTIONS, 1.0, 0.25);
-        self.comparison.check(parts[7], if self.is_arm { 0x4800_0000 } else { 0 });
+        self.comparison.check(parts[8], if self.is_arm { 0x4800_0000 } else { 0 });
     }
 }

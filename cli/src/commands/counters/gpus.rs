@@ -15,7 +15,7 @@ use super::sink::{Form, Sink};
 use super::{Args, explain, listings};
 use crate::commands::run::failure;
 use crate::output::{self, Failure, table};
-use crate::placement::usage;
+use crate::placement::{final_status, usage};
 
 /// Above what any node has.
 const MOST_GPUS: u32 = 64;
@@ -211,7 +211,7 @@ fn measure(args: &Args, devices: Devices, group: &Group) -> Result<u8, Failure> 
     };
     let unwritten = sink.finish(&results).err();
     notes.iter().chain(&unwritten).for_each(|note| output::error(note));
-    Ok(status)
+    Ok(final_status(status, unwritten.is_some()))
 }
 
 /// Whether `--arch` names a GPU's chip.

@@ -3,6 +3,7 @@
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use perfrig_counters::Missed;
 use perfrig_counters::results::{Column, between};
 use perfrig_counters::tables::{self, RULE, Section};
 use perfrig_host::counting::{Counted, Plan, Processor, Tally, count, count_on_demand};
@@ -14,7 +15,7 @@ use super::sink::{Form, Sink};
 use super::{Args, explain};
 use crate::commands::run::failure;
 use crate::output::{self, Failure};
-use crate::placement::{self, failed};
+use crate::placement::{self, failed, final_status};
 
 /// Turns each group's running totals into lines.
 struct Timeline<'a> {
@@ -25,9 +26,16 @@ struct Timeline<'a> {
     intervals: Vec<serde_json::Value>,
 }
 
-fn section(at: usize, group: &Group, cpus: &[u32], seconds: f64, counts: &[Count]) -> Section {
-    let columns: Vec<_> = cpus.iter().map(|cpu| Column::of_cpu(*cpu, seconds, counts)).collect();
-    Section::new(at + 1, group, None, &columns)
+fn section(
+    at: usize,
+    group: &Group,
+    cpus: &[u32],
+    seconds: f64,
+    counts: &[Count],
+    missed: Missed,
+) -> Section {
+    let columns = cpus.iter().map(|cpu| Column::of_cpu(*cpu, seconds, counts)).collect();
+    Section::of_cpus(at + 1, group, columns, missed)
 }
 
 impl Timeline<'_> {
@@ -40,7 +48,8 @@ impl Timeline<'_> {
         };
         let counts = tally.counts.iter().enumerate().map(|it| since(it).unwrap_or(it.1.clone()));
         let seconds = tally.seconds - previous.as_ref().map_or(0.0, |it| it.seconds);
-        let section = section(at, group, self.cpus, seconds, &counts.collect::<Vec<_>>());
+        let counts: Vec<_> = counts.collect();
+        let section = section(at, group, self.cpus, seconds, &counts, tally.missed_in_turn);
         let (between_names, between_values) = match sink.form {
             Form::Json => return self.intervals.push(json!({ "time": time, "results": section })),
             Form::Csv => (",", ","),
@@ -125,8 +134,8 @@ fn regions(markers: &Markers, groups: &[Group], notes: &mut Vec<String>) -> Vec<
     };
     notes.extend(marked.problems);
     if marked.regions.is_empty() {
-        let advice =
-            "build it with -DLIKWID_PERFMON or perfrig's marker headers, and without -static";
+        let advice = "build it with -DLIKWID_PERFMON or perfrig's marker headers, and without -static; \
+             markers do not reach a program that is setuid or has capabilities";
         notes.push(format!("the program has passed through no marked region; {advice}"));
     }
     let is_unused = |at: &usize| marked.regions.iter().all(|region| region.group != *at);
@@ -176,7 +185,14 @@ pub fn run(
             None if tally.seconds == 0.0 => {
                 notes.push(format!("{name} had no turn; shorten them with -T"))
             }
-            None => sections.push(section(at, group, cpus, tally.seconds, &tally.counts)),
+            None => sections.push(section(
+                at,
+                group,
+                cpus,
+                tally.seconds,
+                &tally.counts,
+                counted.missed,
+            )),
         }
     }
     notes.extend(explain(&sections));
@@ -201,5 +217,5 @@ pub fn run(
     };
     let unwritten = sink.finish(&results).err();
     notes.iter().chain(&unwritten).for_each(|note| output::error(note));
-    Ok(if plan.command.is_empty() && unwritten.is_some() { 125 } else { counted.status })
+    Ok(final_status(counted.status, unwritten.is_some()))
 }

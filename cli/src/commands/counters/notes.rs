@@ -39,6 +39,10 @@ pub fn explain(sections: &[Section]) -> Vec<String> {
     }
     let mut notes: Vec<_> =
         events.sentences("not counted:").chain(metrics.sentences("no value for")).collect();
+    for loss in sections.iter().filter_map(|section| section.partial.as_ref()) {
+        let note = format!("the counts are partial: {loss}");
+        notes.extend((!notes.contains(&note)).then_some(note));
+    }
     if sections.iter().any(Section::is_scaled) {
         notes.push(
             "events took turns on the counters, so counts are scaled up from their coverage".into(),

@@ -1,7 +1,7 @@
 //! Where the results go: to the terminal, or to a file that appears whole or not at all.
 
 use std::fs::{File, OpenOptions, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +24,29 @@ struct Output {
     file: File,
     /// `None` for a pipe or a device, which is written directly.
     draft: Option<TempPath>,
+    /// The bytes of the writes that have succeeded.
+    length: u64,
+}
+
+impl Output {
+    fn explain(&self, why: &io::Error) -> String {
+        format!("cannot write {}: {why}", self.path.display())
+    }
+
+    /// A draft is about to be removed, so stderr gets what it holds.
+    fn rescue(&mut self) {
+        if self.draft.is_some() && self.file.rewind().is_ok() {
+            let _ = io::copy(&mut (&self.file).take(self.length), &mut io::stderr());
+        }
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        // A network file system may not report a full disk or quota any sooner.
+        if self.file.metadata()?.is_file() {
+            self.file.sync_data()?;
+        }
+        self.draft.as_ref().map_or(Ok(()), |draft| std::fs::rename(draft, &self.path))
+    }
 }
 
 pub struct Sink {
@@ -55,7 +78,7 @@ fn fill_in(pattern: &str) -> Result<String, Failure> {
 fn create(path: &Path) -> io::Result<Output> {
     if path.metadata().is_ok_and(|it| !it.is_file()) || path.is_symlink() {
         let file = OpenOptions::new().write(true).create(true).truncate(true).open(path)?;
-        return Ok(Output { path: path.into(), file, draft: None });
+        return Ok(Output { path: path.into(), file, draft: None, length: 0 });
     }
     let directory = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
     // The error of a draft would name a file that the user has never heard of.
@@ -63,7 +86,7 @@ fn create(path: &Path) -> io::Result<Output> {
     let mut builder = tempfile::Builder::new();
     builder.prefix(".perfrig").permissions(Permissions::from_mode(0o666));
     let (file, draft) = builder.tempfile_in(directory).map_err(|it| it.kind())?.into_parts();
-    Ok(Output { path: path.into(), file, draft: Some(draft) })
+    Ok(Output { path: path.into(), file, draft: Some(draft), length: 0 })
 }
 
 impl Sink {
@@ -94,32 +117,45 @@ impl Sink {
         self.output.is_some()
     }
 
+    /// After a failure, all goes to stderr.
     pub fn write(&mut self, text: &str) {
-        let error = match &mut self.output {
-            Some(Output { file, path, .. }) => (file.write_all(text.as_bytes()).err())
-                .map(|why| format!("cannot write {}: {why}", path.display())),
-            None => output::result(Format::Text, &(), &text).err().map(|failure| failure.message),
-        };
-        self.error = self.error.take().or(error);
+        if self.error.is_none() {
+            self.error = match &mut self.output {
+                Some(output) => match output.file.write_all(text.as_bytes()) {
+                    Ok(()) => return output.length += text.len() as u64,
+                    Err(why) => {
+                        output.rescue();
+                        Some(output.explain(&why))
+                    }
+                },
+                None => output::result(Format::Text, &(), &text).err().map(|why| why.message),
+            };
+        }
+        if self.error.is_some() {
+            output::to_stderr(text);
+        }
     }
 
     /// A timeline stays clear of the program's output.
     pub fn write_timeline(&mut self, text: &str) {
-        if self.is_file() { self.write(text) } else { output::to_stderr(text) }
+        if self.is_file() {
+            self.write(text);
+        } else if let Err(why) = io::stderr().write_all(text.as_bytes())
+            && why.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.error.get_or_insert(format!("cannot write the timeline to stderr: {why}"));
+        }
     }
 
-    /// Writes the results and closes. If a file cannot take them, they go to stderr.
+    /// Writes the results and closes.
     pub fn finish(mut self, results: &str) -> Result<(), String> {
         self.write(results);
-        let Some(Output { path, draft, .. }) = self.output else {
-            return self.error.map_or(Ok(()), Err);
-        };
-        let renamed = || {
-            draft?
-                .persist(&path)
-                .err()
-                .map(|it| format!("cannot write {}: {}", path.display(), it.error))
-        };
-        self.error.or_else(renamed).inspect(|_| output::to_stderr(results)).map_or(Ok(()), Err)
+        if let (None, Some(output)) = (&self.error, &mut self.output)
+            && let Err(why) = output.close()
+        {
+            output.rescue();
+            return Err(output.explain(&why));
+        }
+        self.error.map_or(Ok(()), Err)
     }
 }

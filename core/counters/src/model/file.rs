@@ -59,6 +59,10 @@ pub struct CpuFile {
 #[serde(deny_unknown_fields)]
 pub struct Unit {
     pub pmu: String,
+    /// What older kernels call the PMU.
+    pub older_pmu: Option<String>,
+    /// The unit whose traffic is not the whole on a machine that has this one too.
+    pub beside: Option<String>,
     /// What the counters' names start with. The first is the usual one.
     pub names: Vec<String>,
     /// How many counters a box has. With 0 there is one, whose name has no number.
@@ -76,6 +80,20 @@ pub struct GroupEntry {
     pub with: Vec<String>,
     pub events: String,
     pub metrics: String,
+    /// The first that suits the machine takes its place.
+    pub variants: Vec<Variant>,
+}
+
+/// Another group, for machines with other units.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub group: String,
+    pub has: String,
+    pub lacks: Option<String>,
+    /// Terms that the PMU of `has` must take.
+    #[serde(default)]
+    pub takes: String,
 }
 
 impl CpuFile {
@@ -193,7 +211,8 @@ mod tests {
         #[test]
         fn a_counters_name_leads_back_to_its_box(number in 0..200u32, index in 0..8u8) {
             let names = vec!["MBOX#C".into()];
-            let unit = Unit { pmu: "imc_#".into(), names, counters: 4, boxes: 8 };
+            let (older_pmu, beside) = (None, None);
+            let unit = Unit { pmu: "imc_#".into(), older_pmu, beside, names, counters: 4, boxes: 8 };
             let found = unit.box_of(&unit.counter(number, index), false);
             prop_assert_eq!(found, (index < 4).then_some(number));
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::entries;
 use perfrig_machine::identity::Identity;
 
-pub use self::file::{CpuFile, Family, Unit, number};
+pub use self::file::{CpuFile, Family, Unit, Variant, number};
 use crate::error::{Invalid, invalid, read_text};
 
 macro_rules! shipped {
@@ -17,8 +17,8 @@ macro_rules! shipped {
 
 static SHIPPED: &[(&str, &str)] = &shipped!(
     "broadwell-ep" "skylake-sp" "cascadelake" "icelake" "icelake-sp" "sapphirerapids"
-    "emeraldrapids" "graniterapids" "zen2" "zen3" "zen4" "zen5" "neoverse-n1" "neoverse-v1"
-    "neoverse-v2" "a64fx" "power8" "power9" "power10"
+    "emeraldrapids" "graniterapids" "zen2" "zen3" "zen4" "zen5" "neoverse-n1" "neoverse-n2"
+    "neoverse-v1" "neoverse-v2" "a64fx" "power8" "power9" "power10" "power11"
     "generic" "common" "intel" "intel-server" "intel-avx512" "intel-topdown" "zen" "armv8" "power"
 );
 

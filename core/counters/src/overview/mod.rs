@@ -6,7 +6,7 @@ mod events;
 use std::io;
 use std::path::Path;
 
-use perfrig_sdk::{Count, Error, Group, Remarks, Result, Results};
+use perfrig_sdk::{Count, Error, Group, Metric, Remarks, Result};
 
 use self::events::{Class, GENERIC, Generic};
 use crate::{Counter, Mode, Need, Pmu, explain_refusal, refusal};
@@ -16,7 +16,6 @@ pub struct Overview {
     /// Why the kernel's share of the work cannot be counted, if it cannot.
     kernel_refusal: Option<Error>,
     events: Vec<(&'static Generic, Result<Vec<Counter>>)>,
-    latest: Vec<Count>,
 }
 
 impl Overview {
@@ -65,8 +64,7 @@ impl Overview {
     pub fn start(sysroot: &Path, group: &Group, pid: u32) -> Result<Self> {
         let cores = Pmu::cores(&sysroot.join(&Pmu::DEVICES[1..]));
         let core_pmu_types = cores.iter().map(|pmu| pmu.pmu_type).collect();
-        let mut this =
-            Self { core_pmu_types, kernel_refusal: None, events: vec![], latest: vec![] };
+        let mut this = Self { core_pmu_types, kernel_refusal: None, events: vec![] };
         // The task clock exists everywhere, so it shows what rights there are.
         let _probe = this.attach(&GENERIC[0], pid).or_else(|error| {
             this.kernel_refusal = Some(explain_refusal(&error, Need::KernelMode));
@@ -79,9 +77,9 @@ impl Overview {
 
     pub fn read(&mut self) -> Result<Vec<Count>> {
         let mode = self.mode();
-        self.latest.clear();
+        let mut read = Vec::new();
         for (generic, counters) in &mut self.events {
-            self.latest.push(match counters {
+            read.push(match counters {
                 Ok(counters) => {
                     let readings: io::Result<Vec<_>> =
                         counters.iter_mut().map(Counter::read).collect();
@@ -90,23 +88,12 @@ impl Overview {
                 Err(cause) => Count::absent(&generic.describe(), cause.reason()),
             });
         }
-        Ok(self.latest.clone())
+        Ok(read)
     }
 
-    pub fn finish(&self, results: &mut Results) {
-        self.list_missing(&mut results.remarks);
-        results.metrics = counts::metrics(&self.latest);
-
-        let clock = self.latest.iter().find(|count| count.event == GENERIC[0].name);
-        let used = results.usage.user_seconds + results.usage.system_seconds;
-        if let Some(counted) = clock.and_then(Count::value).map(|nanoseconds| nanoseconds * 1e-9)
-            && counted < 0.8 * used - 0.05
-        {
-            results.remarks.caveat(format!(
-                "partial: {:.0}% of the CPU time was counted; the kernel leaves out setuid \
-                 programs and the end of each process",
-                100.0 * counted / used
-            ));
-        }
+    /// Gives the metrics, and remarks on the events that are missing.
+    pub fn finish(&self, latest: &[Count], remarks: &mut Remarks) -> Vec<Metric> {
+        self.list_missing(remarks);
+        counts::metrics(latest)
     }
 }

@@ -215,6 +215,20 @@ impl Resolver {
         Ok(())
     }
 
+    /// So does one that leaves out a second kind of memory.
+    pub(super) fn units_left_out(&self, events: &[Event]) -> Vec<String> {
+        let units = events.iter().filter_map(|event| self.unit_of(&event.counter));
+        let used: BTreeSet<&str> = units.map(|(key, ..)| key).collect();
+        let left_out = self.model.file.units.iter().filter(|(key, unit)| {
+            unit.beside.as_deref().is_some_and(|other| used.contains(other))
+                && !used.contains(&key[..])
+                && self.machine.first_pmu(&unit.pmu).is_some()
+        });
+        let caveat =
+            |(key, _)| format!("partial: it leaves out this machine's {key}, unlike -g MEM");
+        left_out.map(caveat).collect()
+    }
+
     /// A group that adds up several boxes of a unit, but not all, gives too low a sum.
     pub(super) fn boxes_left_out(&self, events: &[Event]) -> Vec<String> {
         let mut used: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();

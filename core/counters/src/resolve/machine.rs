@@ -60,6 +60,12 @@ impl Machine {
         self.pmus().iter().filter_map(number).filter(|number| *number < 512).collect()
     }
 
+    /// The first PMU that fits a name or a pattern.
+    pub fn first_pmu(&self, pattern: &str) -> Option<&Pmu> {
+        let number = self.box_numbers(pattern).first().copied().unwrap_or(0);
+        self.pmus_named(&pattern.replace('#', &number.to_string())).first().copied()
+    }
+
     /// The CPUs for which each CPU of a PMU's mask stands: the widest kind of domain that holds
     /// no two of them.
     pub fn domains(&self, mask: &BTreeSet<u32>) -> Vec<(u32, Vec<u32>)> {

@@ -16,10 +16,10 @@ pub use self::terms::Terms;
 use crate::definition::{self, Definition, Wanted};
 use crate::error::{Invalid, invalid, read_text};
 use crate::formula::Formula;
-use crate::model::{Model, visible_entries};
+use crate::model::{Model, Variant, visible_entries};
 use crate::results::TIME_SUFFIX;
 
-const MAX_DEPTH: usize = 4;
+const MAX_DEPTH: usize = 6;
 const MAX_PARTS: usize = 8;
 const INSTALLED_LIKWID: [&str; 2] =
     ["/usr/local/share/likwid/perfgroups", "/usr/share/likwid/perfgroups"];
@@ -36,6 +36,28 @@ enum Found {
 }
 
 impl Resolver {
+    pub fn new(mut model: Model, machine: Machine) -> Self {
+        for unit in model.file.units.values_mut() {
+            let is_used = |older: &mut String| machine.first_pmu(older).is_some();
+            if let Some(older) = unit.older_pmu.take_if(is_used) {
+                unit.pmu = older;
+            }
+        }
+        Self { model, machine }
+    }
+
+    fn suits(&self, variant: &Variant) -> Result<bool, Invalid> {
+        let pmu_of = |key: &String| {
+            let unit = self.model.file.units.get(key);
+            let unit = unit.ok_or_else(|| invalid!("a variant names {key}, which is no unit"))?;
+            Ok(self.machine.first_pmu(&unit.pmu))
+        };
+        let (own, other) = (pmu_of(&variant.has)?, variant.lacks.as_ref().map(pmu_of).transpose()?);
+        let terms = Terms::parse(&variant.takes);
+        Ok(other.flatten().is_none()
+            && own.is_some_and(|pmu| terms.encode(&mut [0; 3], |field| pmu.format(field)).is_ok()))
+    }
+
     /// By name in upper case: the user's group files, then the model's groups, then LIKWID's.
     fn named_groups(&self) -> BTreeMap<String, Found> {
         let for_model = |base: &Path| -> Vec<PathBuf> {
@@ -75,11 +97,21 @@ impl Resolver {
 
     /// Adds one of the model's groups, with `#` spelled out for every box.
     fn include(&self, name: &str, into: &mut Definition, depth: usize) -> Result<(), Invalid> {
+        if into.parts.iter().any(|part| part == name) {
+            return Ok(());
+        }
         let place = format!("{}, group {name}", self.model.origin);
         let entry = self.model.file.groups.get(name).filter(|_| depth <= MAX_DEPTH);
         let entry = entry.ok_or_else(|| {
             invalid!("{place}: it is not defined, or 'with' goes more than {MAX_DEPTH} deep")
         })?;
+        for variant in &entry.variants {
+            if self.suits(variant).map_err(|why| why.within(&place))? {
+                self.include(&variant.group, into, depth + 1)?;
+                into.short = entry.short.clone().unwrap_or_default();
+                return Ok(());
+            }
+        }
         if entry.with.len() > MAX_PARTS {
             return Err(invalid!("{place}: 'with' takes up to {MAX_PARTS} groups; nest them"));
         }
@@ -117,6 +149,7 @@ impl Resolver {
                 into.metrics.push((place.clone(), Derived::new(&metric.name, &formula)));
             }
         }
+        into.parts.push(name.into());
         Ok(())
     }
 
@@ -193,6 +226,7 @@ impl Resolver {
             group.caveats.push("the group is written for cores without SMT, which is on".into());
         }
         group.caveats.extend(self.boxes_left_out(&group.events));
+        group.caveats.extend(self.units_left_out(&group.events));
         Ok(group)
     }
 

@@ -4,11 +4,14 @@ mod fields;
 
 use std::collections::BTreeMap;
 
-use perfrig_sdk::{Group, Hardware};
+use perfrig_sdk::{Count, Event, Group, Hardware, Scope};
 use serde::Serialize;
 
 pub use self::fields::{csv_field, number};
 use self::fields::{printable, shown, statistics};
+use crate::Missed;
+use crate::formula::Formula;
+use crate::missed::follows_program;
 use crate::results::{Cell, Column, Evaluation, Row};
 
 pub const RULE: &str =
@@ -25,6 +28,9 @@ pub struct Section {
     pub columns: Vec<Heading>,
     pub events: Vec<Row>,
     pub metrics: Vec<Row>,
+    /// How much of the program the rows leave out at most, and why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partial: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -62,7 +68,40 @@ impl Section {
             columns: columns.iter().map(heading).collect(),
             events: evaluation.events(),
             metrics: evaluation.metrics(),
+            partial: None,
         }
+    }
+
+    /// For counts on some CPUs, which have `missed` a part of the program.
+    pub fn of_cpus(number: usize, group: &Group, mut columns: Vec<Column>, missed: Missed) -> Self {
+        columns.iter_mut().for_each(|column| missed.void(group, &mut column.counts));
+        let mut section = Self::new(number, group, None, &columns);
+        let counts = || columns.iter().flat_map(|column| &column.counts);
+        let is_concerned = |count: &&Count| {
+            follows_program(count, group) || count.scope == Scope::Cpu && count.raw.is_some()
+        };
+        let scope = |event: &Event| {
+            let mut own = counts().filter(|count| count.counter == event.counter && !event.gauge);
+            own.find(is_concerned).map(|count| count.scope)
+        };
+        let share = |event: &Event| missed.share(scope(event)?);
+        for (row, event) in section.events.iter_mut().zip(&group.events) {
+            row.missed_share = share(event);
+        }
+        let evaluation = Evaluation { group, columns: &columns };
+        for (row, metric) in section.metrics.iter_mut().zip(&group.metrics) {
+            let has_value = row.cells.iter().any(|cell| cell.value().is_some());
+            let Some(formula) = Formula::parse(&metric.formula).ok().filter(|_| has_value) else {
+                continue;
+            };
+            let shares = evaluation.inputs(&formula).into_iter().filter_map(share);
+            row.missed_share = shares.reduce(f64::max);
+        }
+        let is_used =
+            |wanted: &Scope| group.events.iter().any(|event| scope(event) == Some(*wanted));
+        let worst = [Scope::Task, Scope::Cpu].into_iter().find(is_used);
+        section.partial = worst.and_then(|scope| missed.explain(scope));
+        section
     }
 
     fn headed(&self, labels: &[&str], cell: impl Fn(&Heading) -> String) -> Vec<String> {
@@ -125,6 +164,13 @@ impl Section {
         if self.is_scaled() {
             let mut shares = table("Coverage", &self.events, &cells(coverage));
             shares.rows[0][0] = "Coverage [%]".into();
+            tables.push(shares);
+        }
+        if self.partial.is_some() {
+            let percent = |share: f64| format!("{:.1}", 100.0 * share);
+            let missed = |row: &Row| vec![row.missed_share.map_or("-".into(), percent)];
+            let mut shares = table("Missed", &self.events, &missed);
+            shares.rows[0].splice(2.., ["Missed CPU time [%]".into()]);
             tables.push(shares);
         }
         tables
@@ -197,7 +243,8 @@ impl Section {
         let value = |cell: &Cell| cell.value().map_or_else(|| shown(cell), |it| it.to_string());
         let values = rows.iter().flat_map(|row| row.cells.iter().map(value));
         let fields: Vec<_> = fixed.into_iter().chain([seconds.to_string()]).chain(values).collect();
-        fields.join(separator) + "\n"
+        let comment = self.partial.as_ref().map(|loss| format!("# {loss}\n"));
+        comment.unwrap_or_default() + &fields.join(separator) + "\n"
     }
 }
 

@@ -9,9 +9,9 @@ use std::io::{self, PipeReader};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use perfrig_counters::{Missed, MoreOpenFiles};
 use perfrig_machine::cpus;
 use perfrig_sdk::{Count, Exit, Group, OsText, Remarks, Target};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub use self::devices::{CountedOnDevices, Devices};
 pub use self::processor::Processor;
@@ -47,11 +47,14 @@ pub struct Tally {
     pub seconds: f64,
     /// Why counting has ended early, if it has.
     pub failure: Option<String>,
+    /// In a timeline, what its latest turn has missed of the program.
+    pub missed_in_turn: Missed,
 }
 
 pub struct Counted {
     /// By group.
     pub tallies: Vec<Tally>,
+    pub missed: Missed,
     pub remarks: Remarks,
     /// The program's, or that of the signal that has ended a count without one.
     pub status: u8,
@@ -96,13 +99,11 @@ fn conduct(
     if let Some(pid) = pid.filter(|_| !plan.confine.is_empty()) {
         cpus::confine(pid, &plan.confine).map_err(Error::system("pin the program"))?;
     }
-    // Each CPU takes a descriptor for each event. The program has the old limit already.
-    let Rlimit { maximum, .. } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let _more_files = MoreOpenFiles::allow();
 
     let mut target = Target::default();
     (target.cpus, target.pid, target.program_only) = (plan.cpus.clone(), pid, plan.program_only);
-    let mut turns = Turns::start(processor, target);
+    let mut turns = Turns::start(processor, target, reaper.accounts.clone());
     let Some((held, pid)) = held.zip(pid) else {
         turns.follow(plan, report, |time| {
             std::thread::sleep(time.min(SIGNAL_CHECK));

@@ -1,11 +1,15 @@
 //! Lets groups take turns on the counters.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use perfrig_counters::{Missed, Witness};
+use perfrig_machine::topology::online;
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Count, Group, Remarks, Target};
 
 use super::{Counted, Plan, Processor, Tally};
+use crate::process::Accounts;
 
 struct Watcher {
     /// `None` once it has failed.
@@ -65,11 +69,19 @@ pub struct Turns {
     watchers: Vec<Watcher>,
     remarks: Remarks,
     start: Instant,
+    witness: Option<Witness>,
+    accounts: Arc<Accounts>,
+    /// Set if counting has ended before the program.
+    missed: Option<Missed>,
 }
 
 impl Turns {
     /// The first group counts from now on.
-    pub(super) fn start(processor: Option<(&Processor, &[Group])>, mut target: Target) -> Self {
+    pub(super) fn start(
+        processor: Option<(&Processor, &[Group])>,
+        mut target: Target,
+        accounts: Arc<Accounts>,
+    ) -> Self {
         let (mut watchers, mut remarks) = (Vec::new(), Remarks::default());
         for (processor, group) in
             processor.iter().flat_map(|it| it.1.iter().map(|group| (it.0, group)))
@@ -85,8 +97,12 @@ impl Turns {
             });
             watchers.push(watcher);
         }
+        let is_measured = |cpu: &u32| target.cpus.contains(cpu);
+        let has_all = online("/".as_ref()).is_ok_and(|all| all.iter().all(is_measured));
+        let witness = (target.pid.filter(|_| !watchers.is_empty()))
+            .and_then(|pid| Witness::follow(pid, (!has_all).then_some(&target.cpus)));
         watchers.iter_mut().take(1).for_each(Watcher::start);
-        Self { watchers, remarks, start: Instant::now() }
+        Self { watchers, remarks, start: Instant::now(), witness, accounts, missed: None }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -120,6 +136,14 @@ impl Turns {
             if !is_over && count > 1 {
                 self.watchers[(current + 1) % count].start();
             }
+            if let Some(witness) = &mut self.witness {
+                let reaped = self.accounts.reaped();
+                if plan.timeline {
+                    self.watchers[current].tally.missed_in_turn =
+                        witness.missed_in_interval(reaped);
+                }
+                self.missed = (self.start.elapsed() >= end).then(|| witness.missed_so_far(reaped));
+            }
             if plan.timeline {
                 report(current, self.start.elapsed().as_secs_f64(), &self.watchers[current].tally);
             }
@@ -152,6 +176,8 @@ impl Turns {
     pub(super) fn finish(mut self, status: u8) -> Counted {
         self.watchers.iter_mut().for_each(Watcher::stop);
         let tallies = self.watchers.into_iter().map(|watcher| watcher.tally).collect();
-        Counted { tallies, remarks: self.remarks, status }
+        let in_all = || Some(self.witness.as_ref()?.missed(&self.accounts.reaped()));
+        let missed = self.missed.or_else(in_all).unwrap_or_default();
+        Counted { tallies, missed, remarks: self.remarks, status }
     }
 }

@@ -98,6 +98,12 @@ impl Member {
         if !breakdowns.is_empty() {
             self.shared.recorder.event(Event::Breakdowns { slot: self.slot, breakdowns });
         }
+        let counts = std::mem::take(&mut connection.counts);
+        if !counts.is_empty() && self.group.is_some() {
+            // Only a reading that is not the last needs its time.
+            let event = Event::Counts { slot: self.slot, time: 0.0, counts, last: true };
+            self.shared.recorder.event(event);
+        }
         answer
     }
 }

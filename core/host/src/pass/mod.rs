@@ -16,6 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use perfrig_counters::MoreOpenFiles;
 use perfrig_experiment::{PassRecord, Settings};
 use perfrig_machine::cpus;
 use perfrig_profile::Filter;
@@ -144,7 +145,7 @@ impl<'a> Runner<'a> {
 
         let held = Held::fork(self.command, &environment, self.signals)
             .map_err(Error::system("start a process"))?;
-        let pid = held.pid;
+        let (pid, _more_files) = (held.pid, MoreOpenFiles::allow());
         let stacks =
             Stacks::start(plan, (pid, reaper.accounts.clone()), self.settings.path_limit, recorder);
         let mut program = reaper.program(pid);

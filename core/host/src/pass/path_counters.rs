@@ -3,7 +3,7 @@
 //! Counting the same events from outside as well would take twice the counters. So the backend
 //! gets only those that no thread can open, and the totals and metrics are put together here.
 
-use perfrig_counters::{as_permitted, event_name, whole_program};
+use perfrig_counters::{Chains, as_permitted, event_name, whole_program};
 use perfrig_runtime::{MAX_COUNTERS, RankProfile, ThreadEvent};
 use perfrig_sdk::{Count, Error, Group, Remarks};
 
@@ -15,6 +15,7 @@ const NOTICEABLE: f64 = 0.05;
 
 pub struct PathCounters {
     group: Group,
+    chains: Chains,
     slot: u16,
     /// The backend's name, if it has nothing left to count and so no slot so far.
     idle_backend: Option<String>,
@@ -42,28 +43,39 @@ impl PathCounters {
         let rest = roles[position].1.as_mut()?;
         // One event that a thread cannot open would cost it all the others.
         let group = Some(as_permitted(rest)).filter(suits_threads)?;
+        let chains = Chains::of(&group);
+        if chains.take_turns {
+            recorder.warn(&format!(
+                "group {} is counted only for the whole program, as its events must take turns on \
+                 the counters (the NMI watchdog, if it is on, holds one)",
+                group.name
+            ));
+            return None;
+        }
         rest.events.retain(|event| group.thread_events().all(|it| it.0.counter != event.counter));
         rest.metrics.clear();
         let idle_backend =
             rest.events.is_empty().then(|| roles.remove(position).0.description.name.clone());
         let slot = if idle_backend.is_some() { roles.len() } else { position } as u16;
-        Some(Self { group, slot, idle_backend })
+        Some(Self { group, chains, slot, idle_backend })
     }
 
     pub fn events(&self) -> Vec<ThreadEvent> {
-        let for_threads = |(event, perf): (_, &perfrig_sdk::PerfEvent)| ThreadEvent {
-            name: event_name(event, &self.group),
-            pmu_type: perf.pmu_type,
-            configs: [perf.config, perf.config1, perf.config2],
-            exclude_kernel: perf.exclude_kernel,
-            exclude_hv: perf.exclude_hv,
-        };
-        self.group.thread_events().map(for_threads).collect()
+        let for_threads =
+            |((event, perf), chain): ((_, &perfrig_sdk::PerfEvent), &usize)| ThreadEvent {
+                name: event_name(event, &self.group),
+                chain: *chain,
+                pmu_type: perf.pmu_type,
+                configs: [perf.config, perf.config1, perf.config2],
+                exclude_kernel: perf.exclude_kernel,
+                exclude_hv: perf.exclude_hv,
+            };
+        self.group.thread_events().zip(&self.chains.numbers).map(for_threads).collect()
     }
 
     /// Call it once the backends have finished.
     pub fn record(self, profile: Option<&RankProfile>, seconds: f64, recorder: &Recorder) {
-        let Self { group, slot, idle_backend } = self;
+        let Self { group, slot, idle_backend, .. } = self;
         if let Some(name) = idle_backend {
             recorder.event(Event::Plugin { name, group: Some(group.name.clone()) });
         }

@@ -55,12 +55,17 @@ impl Stacks {
 
     pub fn finish(self, used: Usage) {
         let Self { sampler, recorder, is_alone } = self;
+        let cpu_seconds = used.user_seconds + used.system_seconds;
         match sampler.finish() {
             Err(why) => explain(&why, &recorder),
             // Among several, a rank with nothing to do is a finding.
-            Ok(samples) if is_alone && samples.count() < FEWEST_SAMPLES => {}
+            Ok(samples) if is_alone && samples.count() < FEWEST_SAMPLES => {
+                if let Some(why) = samples.why_so_few(cpu_seconds) {
+                    explain(&Error::unavailable(why, ""), &recorder);
+                }
+            }
             Ok(samples) => {
-                let profile = samples.profile(used.user_seconds + used.system_seconds);
+                let profile = samples.profile(cpu_seconds);
                 if let Err(why) = save(Some(&profile), recorder.path(), samples_file) {
                     recorder.warn(&format!("the stack samples are lost: {why}"));
                 }

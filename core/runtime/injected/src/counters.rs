@@ -3,8 +3,8 @@
 #![allow(unsafe_code)]
 
 use core::ffi::c_int;
-use core::ptr::NonNull;
 
+use crate::descriptors::copy_out_of_the_way;
 use crate::layout::{Byte, Counter, Counts, Half, MAX_COUNTERS, Node, Word, kind, uncounted};
 use crate::{process, shared, sys};
 
@@ -20,22 +20,19 @@ const IOC_ENABLE: u64 = if cfg!(target_arch = "powerpc64") { 0x2000_2400 } else 
 const FD_CLOEXEC: i64 = 8;
 /// The time enabled, the time running, and all members.
 const READ_FORMAT: u64 = 1 | 2 | 8;
-const F_DUPFD_CLOEXEC: c_int = 1030;
-/// Above the descriptors that a program expects to get, and within the usual limit.
-const FIRST_DESCRIPTOR: c_int = 700;
+const EMFILE: c_int = 24;
 
 unsafe extern "C" {
     fn syscall(number: i64, ...) -> i64;
     fn ioctl(file: c_int, request: u64, ...) -> c_int;
-    fn fcntl(file: c_int, command: c_int, ...) -> c_int;
     fn read(file: c_int, buffer: *mut u64, length: usize) -> isize;
 }
 
 struct Open {
-    /// Only a group's leader keeps its descriptor, which must still have this id.
+    /// A group's leader keeps its descriptor, which must still have this id.
     file: Half,
     id: Word,
-    /// What keeps any other alive.
+    /// What keeps any other alive, unless there is no memory to lock.
     page: Word,
     latest: Word,
 }
@@ -68,7 +65,7 @@ impl ThreadCounters {
     /// The root's `total` gets the nanoseconds for which the thread was counting.
     pub fn charge(&self, node: &Node, root: &Node) {
         let outcome = sys::unnoticed(|| match self.state.get() {
-            UNOPENED => self.open_all().ok_or(uncounted::REFUSED),
+            UNOPENED => self.open_all(),
             COUNTING => self.read_all(counts_of(node).zip(Some(root))),
             _ => Ok(()),
         });
@@ -88,10 +85,10 @@ impl ThreadCounters {
         }
     }
 
-    fn open_all(&self) -> Option<()> {
+    fn open_all(&self) -> Result<(), u8> {
         self.state.set(COUNTING);
         for (position, (counter, open)) in wanted().iter().zip(&self.open).enumerate() {
-            let leader = self.open.get(counter.leader.get() as usize)?.file.get() as i32;
+            let leader = self.open.get(counter.leader.get() as usize).ok_or(uncounted::REFUSED)?;
             let leads = counter.leader.get() as usize == position;
             // The first words of a `perf_event_attr`. A leader starts out disabled, or members of
             // another kind would begin only at the next context switch.
@@ -101,7 +98,7 @@ impl ThreadCounters {
             );
             let [config, config1, config2] = counter.configs.each_ref().map(Word::get);
             let attributes = [kind, config, 0, 0, READ_FORMAT, flags, 0, config1, config2];
-            let group = if leads { -1 } else { i64::from(leader) };
+            let group = if leads { -1 } else { i64::from(leader.file.get()) };
             // SAFETY: the attributes have their stated size, and the new descriptor is ours.
             let file = unsafe {
                 sys::File::own(syscall(
@@ -112,27 +109,31 @@ impl ThreadCounters {
                     group,
                     FD_CLOEXEC,
                 ) as c_int)
-            }?;
+            };
+            let file = file.ok_or_else(|| match sys::errno() {
+                EMFILE => uncounted::NO_DESCRIPTOR,
+                _ => uncounted::REFUSED,
+            })?;
             open.latest.set(0);
-            if leads {
-                // SAFETY: this only copies a descriptor.
-                let copy = unsafe { fcntl(file.number(), F_DUPFD_CLOEXEC, FIRST_DESCRIPTOR) };
-                open.id.set(id_of(copy)?);
-                open.file.set(copy as u32);
+            if let Some(page) = (!leads).then(|| file.map(0, sys::page_size())).flatten() {
+                open.page.set(page.as_ptr() as u64);
             } else {
-                open.page.set(file.map(0, sys::page_size()).map(NonNull::as_ptr)? as u64);
+                open.id.set(id_of(file.number()).ok_or(uncounted::REFUSED)?);
+                let copy = copy_out_of_the_way(file.number()).ok_or(uncounted::NO_DESCRIPTOR)?;
+                open.file.set(copy as u32);
             }
         }
         for file in self.open.iter().map(|open| open.file.get() as c_int).filter(|it| *it != 0) {
             // SAFETY: it has just been opened, and the request takes no pointer.
             unsafe { ioctl(file, IOC_ENABLE, 0u64) };
         }
-        self.read_all(None).ok()
+        self.read_all(None)
     }
 
     fn read_all(&self, sums: Option<(&Counts, &Node)>) -> Result<(), u8> {
-        let leaders = (0..).zip(&self.open).filter(|(_, open)| open.file.get() != 0);
-        for (leader, Open { file, id, .. }) in leaders {
+        let all = (0..).zip(wanted().iter().zip(&self.open));
+        let leaders = all.filter(|(position, (counter, _))| counter.leader.get() == *position);
+        for (leader, (_, Open { file, id, .. })) in leaders {
             // The program may have closed it, and opened a file that must not be read.
             let (file, mut words) = (file.get() as c_int, [0; 3 + MAX_COUNTERS]);
             // SAFETY: the buffer has that size.

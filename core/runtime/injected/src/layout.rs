@@ -123,6 +123,7 @@ pub struct Counts {
 pub mod uncounted {
     pub const REFUSED: u8 = 1;
     pub const SHARED: u8 = 2;
+    pub const NO_DESCRIPTOR: u8 = 3;
 }
 
 pub mod kind {

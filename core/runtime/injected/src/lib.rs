@@ -7,6 +7,7 @@
 
 mod clock;
 mod counters;
+mod descriptors;
 mod hooks;
 mod index;
 mod intercept;

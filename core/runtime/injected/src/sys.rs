@@ -58,14 +58,18 @@ unsafe extern "C" {
 /// Keeps the program from noticing system calls: through errno, or by being cancelled in one.
 pub fn unnoticed<T>(work: impl FnOnce() -> T) -> T {
     let mut cancel_state = 0;
-    // SAFETY: the C library gives the address of this thread's errno.
-    let errno = unsafe { __errno_location().read() };
+    let errno = errno();
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut cancel_state);
     let result = work();
     pthread_setcancelstate(cancel_state, &mut cancel_state);
-    // SAFETY: as above.
+    // SAFETY: the C library gives the address of this thread's errno.
     unsafe { __errno_location().write(errno) };
     result
+}
+
+pub fn errno() -> c_int {
+    // SAFETY: the C library gives the address of this thread's errno.
+    unsafe { __errno_location().read() }
 }
 
 /// Use it at once: the program may change its environment.

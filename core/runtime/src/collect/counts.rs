@@ -22,6 +22,9 @@ pub fn gather(
         uncounted::SHARED => {
             Some("its events did not all get a counter for all of the time".into())
         }
+        uncounted::NO_DESCRIPTOR => {
+            Some("its threads need more descriptors than the limit allows; raise ulimit -n".into())
+        }
         _ => Some("a thread could not open its counters, or the program closed them".into()),
     };
     let roots =

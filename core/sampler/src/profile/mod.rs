@@ -19,6 +19,7 @@ use crate::gather::{Frame, Samples};
 const NOTABLE: f64 = 0.05;
 /// Each thread ends some way into a period, and parts of `exec` and `exit` are not sampled.
 const UNAVOIDABLE_SECONDS: f64 = 0.03;
+const WORTH_A_PROFILE_SECONDS: f64 = 0.1;
 
 impl Samples {
     /// `cpu_seconds` is what the program has used, by the kernel's account.
@@ -33,6 +34,16 @@ impl Samples {
             profile.details.unsampled = self.what_is_missed();
         }
         profile
+    }
+
+    /// For too few samples to make a profile: what they miss, if the program has used the time for one.
+    pub fn why_so_few(&self, cpu_seconds: f64) -> Option<String> {
+        let missed_seconds = cpu_seconds - self.seconds;
+        (missed_seconds > self.seconds.max(WORTH_A_PROFILE_SECONDS)).then(|| {
+            let percent = 100.0 * missed_seconds / cpu_seconds;
+            let causes = Vec::from_iter(self.what_is_missed()).join(", nor of ");
+            format!("{percent:.0}% of the CPU time is missing, as there are no samples of {causes}")
+        })
     }
 
     /// Without source files, since finding those would take time from the program.
@@ -100,6 +111,7 @@ impl Samples {
             self.has_lost_records.then(|| "times when perfrig fell behind".into()),
             self.was_throttled.then(|| "times over kernel.perf_event_max_sample_rate".into()),
             (!self.reach.has_all_cpus).then(|| "CPUs outside the affinity at the start".into()),
+            Some("programs that are setuid or cannot be read".into()),
             Some("very short threads and processes".into()),
         ];
         causes.into_iter().flatten().collect()
