@@ -155,3 +155,25 @@ fn each_gpu_is_recorded_once_and_ranks_are_no_strangers() {
         assert_eq!(named(&table["columns"], "OtherProcesses")["peak"], 0.0);
     }
 }
+
+#[test]
+fn an_energy_counter_that_stands_still_gives_no_figure() {
+    let Some(node) = Node::new("A") else { return };
+    let (_, outcome) = run(&node, "out", &[(VISIBLE, "0")], "sleep 0.3");
+    assert_eq!(column(&outcome, "GPU0", "Joules")["value"], Value::Null);
+    assert_near(value(column(&outcome, "GPU0", "Power")), 250.5, 1e-6);
+}
+
+#[test]
+fn values_with_all_bits_set_are_not_measured() {
+    let Some(node) = Node::new("A") else { return };
+    let script = "echo 0 0 $$ 300 40 > p; mv p processes; sleep 1.5";
+    let (ran, outcome) = run(&node, "out", &[(VISIBLE, "0"), ("UNKNOWN", "1")], script);
+    for name in ["Joules", "Power", "Utilization", "MemoryMB"] {
+        assert_eq!(column(&outcome, "GPU0", name)["value"], Value::Null, "{name}");
+    }
+    assert_near(value(column(&outcome, "GPU0", "SMClock")), 1410.0, 1e-6);
+    assert_has(&ran.stderr, "the GPU's power");
+    let busy = node.sandbox.report("out")["program"]["gpu_utilization"]["value"].as_f64();
+    assert!(busy.is_none_or(|percent| percent == 0.0), "{busy:?}");
+}

@@ -3,7 +3,8 @@
  * and 5, and - a card that is closed to the job. These files in the working directory say the rest:
  *   joules     what the first card has used; the nth has used n times that
  *   processes  lines of card, instance (0 for none), process id, MiB and utilisation
- *   lost       exists once all cards have fallen off the bus */
+ *   lost       exists once all cards have fallen off the bus
+ * With $UNKNOWN, some calls succeed and give a value with all bits set. */
 #include <nvml.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct nvmlGpmSample_st {
 static struct nvmlDevice_st devices[8][6];
 
 #define KIND (getenv("GPUS")[device->card])
+#define KNOWN(value) (getenv("UNKNOWN") ? -1ull : (value))
 #define GIVE(...)                                                                                  \
     if (access("lost", F_OK) == 0)                                                                 \
         return NVML_ERROR_GPU_IS_LOST;                                                             \
@@ -85,11 +87,11 @@ nvmlReturn_t nvmlDeviceGetTotalEnergyConsumption(nvmlDevice_t device, unsigned l
     FILE *file = fopen("joules", "r");
     if (file && (fscanf(file, "%u", &joules), fclose(file)))
         abort();
-    FOR_CARD(*millijoules = 5000000000ull + 1000ull * joules * (device->card + 1));
+    FOR_CARD(*millijoules = KNOWN(5000000000ull + 1000ull * joules * (device->card + 1)));
 }
 
-nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts) { FOR_CARD(*milliwatts = 250500); }
-nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *rates) { FOR_CARD(rates->gpu = 70 + device->card, rates->memory = 30); }
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t device, unsigned *milliwatts) { FOR_CARD(*milliwatts = (unsigned)KNOWN(250500)); }
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t device, nvmlUtilization_t *rates) { FOR_CARD(rates->gpu = (unsigned)KNOWN(70 + device->card), rates->memory = 30); }
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock) { FOR_CARD(*clock = type == NVML_CLOCK_SM ? 1410 : type == NVML_CLOCK_MEM ? 1215 : 1); }
 nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *reasons) { FOR_CARD(*reasons = nvmlClocksThrottleReasonHwSlowdown | nvmlClocksThrottleReasonHwThermalSlowdown); }
 nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t device, nvmlPcieUtilCounter_t way, unsigned *kilobytes) { FOR_CARD(usleep(20000), *kilobytes = way == NVML_PCIE_UTIL_RX_BYTES ? 2048 : 1024); }
@@ -105,7 +107,7 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *me
 {
     if (memory->version != nvmlMemory_v2)
         return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-    GIVE(memory->used = (device->instance ? device->instance : 5000ull) << 20);
+    GIVE(memory->used = KNOWN((device->instance ? device->instance : 5000ull) << 20));
 }
 
 /* Fills one of the two lists. */
@@ -119,7 +121,7 @@ static nvmlReturn_t list(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t
         if (infos)
             infos[*count - 1] = (nvmlProcessInfo_t){.pid = pid, .usedGpuMemory = (unsigned long long)mebibytes << 20};
         if (samples)
-            samples[*count - 1] = (nvmlProcessUtilizationSample_t){.pid = pid, .smUtil = busy};
+            samples[*count - 1] = (nvmlProcessUtilizationSample_t){.pid = pid, .smUtil = (unsigned)KNOWN(busy)};
     }
     if (file)
         fclose(file);

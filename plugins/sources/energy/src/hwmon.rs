@@ -1,6 +1,7 @@
 //! Sensors in `/sys/class/hwmon`. Nothing there says which of them overlap, so only those of
 //! known meaning are added up.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use perfrig_machine::{KernelFile, entries, read_line};
@@ -19,6 +20,7 @@ enum Reach {
     Part,
 }
 
+#[derive(Clone)]
 struct Channel {
     /// Such as `hwmon2/power1`.
     id: String,
@@ -26,6 +28,8 @@ struct Channel {
     reach: Reach,
     path: PathBuf,
     is_power: bool,
+    /// How old its value may be, or over how long it is averaged.
+    seconds: f64,
 }
 
 fn reach(chip: &str, label: &str) -> Reach {
@@ -53,14 +57,22 @@ fn channels(context: &Context) -> Vec<Channel> {
         // Older drivers, ACPI's power meter among them, keep their files in `device`.
         let directories = [top.clone(), top.join("device")];
         let chip = directories.iter().find_map(|it| read_line(it.join("name"))).unwrap_or_default();
-        for (file, path) in directories.iter().flat_map(entries) {
-            let Some((name, "input" | "average")) = file.split_once('_') else { continue };
+        let mut files: Vec<_> = directories.iter().flat_map(entries).collect();
+        // The present value is better than an average.
+        files.sort_by_key(|(file, _)| file.ends_with("_average"));
+        for (file, path) in files {
+            let Some((name, kind @ ("input" | "average"))) = file.split_once('_') else { continue };
             let (id, is_power) = (format!("{hwmon}/{name}"), name.starts_with("power"));
             if (is_power || name.starts_with("energy")) && channels.iter().all(|it| it.id != id) {
                 let beside = |suffix| read_line(path.with_file_name(format!("{name}_{suffix}")));
                 let label = beside("label").or_else(|| beside("oem_info")).unwrap_or_default();
                 let reach = reach(&chip, &label);
-                channels.push(Channel { id, chip: chip.clone(), reach, path, is_power });
+                let window = beside("average_interval").filter(|_| kind == "average");
+                let window = window.and_then(|milliseconds| milliseconds.parse::<u32>().ok());
+                // Other drivers do not say how fresh their values are.
+                let usual = if is_power { 1.0 } else { 0.1 };
+                let seconds = (f64::from(window.unwrap_or(0)) / 1e3).max(usual);
+                channels.push(Channel { id, chip: chip.clone(), reach, path, is_power, seconds });
             }
         }
     }
@@ -74,8 +86,13 @@ fn ids<'a>(channels: impl IntoIterator<Item = &'a Channel>) -> String {
 
 /// The channels that see the most without overlap, and what they cover.
 fn choose(mut channels: Vec<Channel>) -> Result<Option<(Vec<Channel>, String)>> {
-    // An energy counter is better than a power reading of the same thing.
-    let rank = |channel: &Channel| (channel.reach, channel.is_power);
+    // An energy counter is better than a power reading of the same thing, and a quick sensor of
+    // the sockets better than a slow one of the node.
+    let rank = |channel: &Channel| {
+        let is_slow = channel.seconds > 1.0;
+        let reach = if is_slow { channel.reach.max(Reach::Socket) } else { channel.reach };
+        (reach, is_slow, channel.reach, channel.is_power)
+    };
     let Some(best) = channels.iter().map(rank).min() else { return Ok(None) };
     let unknown = channels.iter().filter(|channel| channel.reach == Reach::Unknown);
     if best.0 == Reach::Unknown && unknown.clone().count() > 1 {
@@ -86,7 +103,7 @@ fn choose(mut channels: Vec<Channel>) -> Result<Option<(Vec<Channel>, String)>> 
     }
     let chip = channels.iter().find(|it| rank(it) == best).map(|it| it.chip.clone());
     channels.retain(|channel| rank(channel) == best && Some(&channel.chip) == chip.as_ref());
-    let covers = match best.0 {
+    let covers = match best.2 {
         Reach::Node => {
             channels.truncate(1);
             "the node".into()
@@ -110,23 +127,39 @@ fn named(mut channels: Vec<Channel>, list: &str) -> Result<(Vec<Channel>, String
     Ok((channels, covers))
 }
 
-pub fn find(context: &Context) -> Result<Option<Meter>> {
-    let chosen = match context.options().optional::<String>("hwmon")? {
-        Some(list) => Some(named(channels(context), &list)?),
-        None => choose(channels(context))?,
-    };
-    let Some((channels, covers)) = chosen else { return Ok(None) };
-    // Drivers do not say how fresh their values are. Power meters commonly average over a second.
-    let update_seconds = if channels.iter().any(|it| it.is_power) { 1.0 } else { 0.1 };
-    let open = |Channel { id, path, is_power, .. }| {
+fn open(channels: &[Channel], covers: &str) -> Result<Meter> {
+    let open = |Channel { id, path, is_power, .. }: &Channel| {
         let sensor = match is_power {
             true => Sensor::Power(KernelFile::new(path)),
-            false => Sensor::energy(path, 1e-6, None),
+            false => Sensor::energy(path.clone(), 1e-6, None),
         };
-        Zone::open(column_name(&id), sensor).map_err(|error| {
-            Error::unavailable(error.to_string(), "an administrator can let a group read it")
+        Zone::open(column_name(id), sensor).map_err(|error| {
+            let is_closed = error.kind() == ErrorKind::PermissionDenied;
+            let remedy = if is_closed { "an administrator can let a group read it" } else { "" };
+            Error::unavailable(format!("{id}: {error}"), remedy)
         })
     };
-    let zones = channels.into_iter().map(open).collect::<Result<_>>()?;
-    Ok(Some(Meter { zones, covers: format!("{covers} (hwmon)"), update_seconds, power: None }))
+    Ok(Meter {
+        zones: channels.iter().map(open).collect::<Result<_>>()?,
+        covers: format!("{covers} (hwmon)"),
+        update_seconds: channels.iter().map(|channel| channel.seconds).fold(0.0, f64::max),
+        power: None,
+    })
+}
+
+pub fn find(context: &Context) -> Result<Option<Meter>> {
+    let mut left = channels(context);
+    if let Some(list) = context.options().optional::<String>("hwmon")? {
+        let (channels, covers) = named(left, &list)?;
+        return open(&channels, &covers).map(Some);
+    }
+    let mut first_obstacle = None;
+    while let Some((chosen, covers)) = choose(left.clone())? {
+        match open(&chosen, &covers) {
+            Ok(meter) => return Ok(Some(meter)),
+            Err(obstacle) => first_obstacle = first_obstacle.or(Some(obstacle)),
+        }
+        left.retain(|channel| chosen.iter().all(|failed| failed.id != channel.id));
+    }
+    first_obstacle.map_or(Ok(None), Err)
 }

@@ -11,10 +11,14 @@ use std::time::Duration;
 use perfrig_sdk::{Column, Context, Error, OptionKind, OptionSpec, Plugin, Result, Results};
 use perfrig_sdk::{Sample, Scope, Source, Table};
 
-use crate::zone::{Meter, Zone};
+use crate::zone::{Meter, Zone, is_possible_power};
 
 /// Gives `None` where the machine has no such sensors, and an error where they cannot be read.
 type Find = fn(&Context) -> Result<Option<Meter>>;
+
+/// A moving average starts with the time before the run, and lags at its end. Its integral is the
+/// run's energy only if the run is this many times as long.
+const WINDOWS_IN_RUN: f64 = 10.0;
 
 /// In the order of preference. Only one is used, since they see the same hardware.
 const KINDS: [(&str, Find); 4] = [
@@ -67,9 +71,14 @@ impl Energy {
         self.meter.zones.iter().filter(|zone| zone.in_total)
     }
 
+    /// Whether a slow sensor's readings still tell too much about the time before the run.
+    fn is_too_early(&self, windows: f64) -> bool {
+        self.meter.update_seconds > 1.0 && self.now < windows * self.meter.update_seconds
+    }
+
     fn power(&mut self, total: f64) -> Option<f64> {
         if let Some(file) = &mut self.meter.power {
-            return Some(file.number().ok()? as f64);
+            return Some(file.number().ok()? as f64).filter(|watts| is_possible_power(*watts));
         }
         let (seconds, joules) = (self.now - self.power_since.0, total - self.power_since.1);
         // Over a few updates of the counter, the quotient is mostly rounding.
@@ -111,16 +120,16 @@ impl Source for Energy {
         }
         // Counters that stand still are not a node that uses no energy.
         let total: f64 = self.counted().map(|zone| zone.joules).sum();
-        if total > 0.0 || sample.is_first() {
-            sample.set("Joules", total);
+        let is_known =
+            |joules: f64| sample.is_first() || (joules > 0.0 && !self.is_too_early(WINDOWS_IN_RUN));
+        let zones = self.meter.zones.iter().zip(&self.zone_columns);
+        let zones = zones.map(|(zone, column)| (column.as_str(), zone.joules));
+        let known = zones.chain([("Joules", total)]).filter(|(_, joules)| is_known(*joules));
+        for (column, joules) in known.collect::<Vec<_>>() {
+            sample.set(column, joules);
         }
-        if let Some(watts) = self.power(total) {
+        if let Some(watts) = self.power(total).filter(|_| !self.is_too_early(1.0)) {
             sample.set("Power", watts);
-        }
-        for (zone, column) in self.meter.zones.iter().zip(&self.zone_columns) {
-            if zone.joules > 0.0 || sample.is_first() {
-                sample.set(column, zone.joules);
-            }
         }
         self.counted().filter_map(|zone| zone.caveat).for_each(|it| sample.remarks.caveat(it));
         Ok(())
@@ -135,7 +144,17 @@ impl Source for Energy {
         let update = self.meter.update_seconds;
         let still: Vec<&str> =
             self.counted().filter(|it| it.joules == 0.0).map(|it| it.name.as_str()).collect();
-        if still.len() == self.counted().count() {
+        if self.is_too_early(WINDOWS_IN_RUN) {
+            let why = Error::unavailable(
+                format!("the meter for {} averages over {update} s", self.meter.covers),
+                format!(
+                    "measure a run of {} s or more, or have an administrator lower the meter's \
+                     power*_average_interval in /sys/class/hwmon",
+                    WINDOWS_IN_RUN * update
+                ),
+            );
+            results.remarks.unavailable("energy", &why);
+        } else if still.len() == self.counted().count() {
             let why = Error::unavailable(
                 format!("the sensors for {} did not advance", self.meter.covers),
                 "measure a longer run; in a virtual machine they may never advance",

@@ -34,6 +34,7 @@ pub fn find(context: &Context) -> Result<Option<Meter>> {
 
 fn open(name: &str, directory: &Path) -> Result<Zone> {
     let range = KernelFile::new(directory.join("max_energy_range_uj")).number().ok();
+    let range = range.filter(|range| (1..u64::MAX).contains(range));
     let sensor = Sensor::energy(directory.join("energy_uj"), 1e-6, range);
     Zone::open(column_name(name), sensor).map_err(|error| match error.kind() {
         io::ErrorKind::PermissionDenied => Error::unavailable(

@@ -161,6 +161,92 @@ fn a_power_meter_is_integrated_and_says_so() {
     assert_eq!(rig.remarks().caveats, ["estimated from sampled power"]);
 }
 
+const METER: &str = "hwmon1/device/power1_average";
+
+fn with_meter(microwatts: &str, milliseconds: &str) -> Machine {
+    let machine = Machine::new();
+    machine.hwmon(&[
+        ("hwmon1/device/name", "power_meter"),
+        (METER, microwatts),
+        ("hwmon1/device/power1_average_interval", milliseconds),
+    ]);
+    machine
+}
+
+fn add_socket(machine: &Machine) {
+    machine.hwmon(&[
+        ("hwmon3/name", "amd_energy"),
+        ("hwmon3/energy1_label", "Esocket0"),
+        ("hwmon3/energy1_input", "5"),
+    ]);
+}
+
+#[test]
+fn a_meter_that_does_not_know_gives_no_power() {
+    for unknown in ["4294967295000", "65535000000", "18446744073709551615", "-1000", "0"] {
+        let machine = with_meter(unknown, "1000");
+        assert!(machine.open(&[]).err().unwrap().reason().starts_with("hwmon1/power1"));
+
+        machine.hwmon(&[(METER, "200000000")]);
+        let mut rig = machine.start();
+        machine.hwmon(&[(METER, unknown)]);
+        assert!(rig.sample(1.0).unwrap().is_empty());
+        machine.hwmon(&[(METER, "200000000")]);
+        assert_close(rig.sample(1.0).unwrap()["Joules"], 400.0);
+
+        machine.hwmon(&[(METER, unknown)]);
+        add_socket(&machine);
+        assert_eq!(machine.start().tables()[0].covers, "CPU sockets (hwmon)");
+    }
+}
+
+#[test]
+fn a_long_average_is_not_taken_for_a_short_run() {
+    let machine = with_meter("200000000", "300000");
+    let mut rig = machine.start();
+    assert!(rig.sample(11.0).unwrap().is_empty());
+    rig.finish().unwrap();
+    assert!(rig.remarks().unavailable[0].reason.ends_with("averages over 300 s"));
+
+    let mut rig = machine.start();
+    assert_eq!(Vec::from_iter(rig.sample(300.0).unwrap()), [("Power".into(), 200.0)]);
+    assert_close(rig.sample(2700.0).unwrap()["Joules"], 600_000.0);
+
+    add_socket(&machine);
+    assert_eq!(machine.start().tables()[0].covers, "CPU sockets (hwmon)");
+    machine.hwmon(&[("hwmon1/device/power1_input", "350000000")]);
+    assert_eq!(machine.start().sample(1.0).unwrap()["Power"], 350.0);
+}
+
+#[test]
+fn a_counters_passing_zero_or_all_ones_adds_nothing() {
+    for unknown in [0, u64::MAX] {
+        let machine = Machine::new();
+        machine.zone("intel-rapl:0", "package-0", RANGE / 2);
+        let mut rig = machine.start();
+        machine.zone("intel-rapl:0", "package-0", unknown);
+        assert!(rig.sample(1.0).unwrap().is_empty());
+        machine.zone("intel-rapl:0", "package-0", RANGE / 2 + 90_000_000);
+        assert_close(rig.sample(1.0).unwrap()["Joules"], 90.0);
+    }
+}
+
+#[test]
+fn crays_unknown_power_and_jumps_are_left_out() {
+    let machine = Machine::new();
+    let set = |joules: u64, watts: u64| {
+        machine.put("/sys/cray/pm_counters/energy", format!("{joules} J"));
+        machine.put("/sys/cray/pm_counters/power", format!("{watts} W"));
+    };
+    set(0, 0);
+    let mut rig = machine.start();
+    set(900_000_000, u32::MAX.into());
+    assert!(rig.sample(1.0).unwrap().is_empty());
+    set(900_000_500, 0);
+    assert_eq!(Vec::from_iter(rig.sample(1.0).unwrap()), [("Joules".into(), 500.0)]);
+    assert!(rig.remarks().caveats[0].starts_with("a lower bound"));
+}
+
 #[test]
 fn amd_sockets_are_added_without_their_cores() {
     let machine = Machine::new();

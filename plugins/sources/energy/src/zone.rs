@@ -8,6 +8,22 @@ use perfrig_machine::KernelFile;
 
 /// More than any zone draws. It says how soon a counter could wrap.
 const MOST_WATTS: f64 = 1000.0;
+/// More than any node draws. Firmware says "unknown" with all bits set, in 16 bits of watts or more.
+const MOST_NODE_WATTS: f64 = 65_000.0;
+
+/// In seconds. A power meter is read every second.
+const LONGEST_POWER_GAP: f64 = 10.0;
+
+pub fn is_possible_power(watts: f64) -> bool {
+    watts > 0.0 && watts < MOST_NODE_WATTS
+}
+
+fn unknown(what: &str) -> io::Error {
+    io::Error::new(
+        io::ErrorKind::InvalidData,
+        format!("the sensor says that its {what} is unknown"),
+    )
+}
 
 pub enum Sensor {
     /// A file that counts energy. It starts again from zero after `range`, if that is known.
@@ -31,7 +47,13 @@ impl Sensor {
 
     fn read(&mut self) -> io::Result<u64> {
         match self {
-            Self::Energy { file, .. } | Self::Power(file) => file.number(),
+            Self::Energy { file, range, .. } => {
+                let most = range.unwrap_or(i64::MAX as u64 - 1);
+                Some(file.number()?).filter(|count| *count <= most).ok_or_else(|| unknown("energy"))
+            }
+            Self::Power(file) => Some(file.number()?)
+                .filter(|microwatts| is_possible_power(*microwatts as f64 * 1e-6))
+                .ok_or_else(|| unknown("power")),
             Self::Perf { counter, .. } => Ok(counter.read()?.count),
         }
     }
@@ -64,9 +86,16 @@ impl Zone {
     /// Adds the energy since the latest reading. `now` is in seconds.
     pub fn advance(&mut self, now: f64) -> io::Result<()> {
         let reading = self.sensor.read()?;
+        // A failed reading may show as 0, after which the counter goes on where it was.
+        if reading == 0 && self.latest.is_some_and(|(before, _)| before > 0) {
+            return Err(unknown("energy"));
+        }
         let Some((before, then)) = self.latest.replace((reading, now)) else { return Ok(()) };
         let (joules_per_count, range) = match self.sensor {
             Sensor::Power(_) => {
+                if now - then > LONGEST_POWER_GAP {
+                    self.caveat = Some("partial: power was guessed where the meter gave none");
+                }
                 self.joules += (before as f64 + reading as f64) / 2.0 * 1e-6 * (now - then);
                 return Ok(());
             }
@@ -81,7 +110,10 @@ impl Zone {
             *counts as f64 * joules_per_count < 10.0 * MOST_WATTS * (now - then + 1.0)
         };
         let wrapped = range.and_then(|range| range.checked_sub(before)?.checked_add(reading));
-        let counts = match (reading.checked_sub(before), wrapped.filter(possible)) {
+        let is_no_jump =
+            |counts: &u64| *counts as f64 * joules_per_count < MOST_NODE_WATTS * (now - then + 1.0);
+        let grown = reading.checked_sub(before).filter(is_no_jump);
+        let counts = match (grown, wrapped.filter(possible)) {
             (Some(counts), _) | (None, Some(counts)) => counts,
             (None, None) => {
                 self.caveat = Some("a lower bound: a counter was reset");
@@ -97,7 +129,7 @@ impl Zone {
 pub struct Meter {
     pub zones: Vec<Zone>,
     pub covers: String,
-    /// How often the sensors get a new value.
+    /// How often the sensors get a new value, or over how long they average.
     pub update_seconds: f64,
     /// Watts for the total, where the hardware gives them.
     pub power: Option<KernelFile>,

@@ -48,10 +48,24 @@ fn throttling(reasons: Reasons) -> Vec<(&'static str, f64)> {
     all.map(|(column, holds)| (column, if holds { 100.0 } else { 0.0 })).into()
 }
 
+/// NVML may report success and give all bits set, or 0 from a sensor that is not there.
+fn is_possible(column: &str, value: f64) -> bool {
+    match column {
+        "Joules" => value > 0.0 && value < 1e15,
+        "Power" | "SMClock" | "MemoryClock" => value > 0.0 && value < 65_000.0,
+        "Temperature" => value > 0.0 && value < 250.0,
+        "MemoryMB" => value < 1e9,
+        "PCIeIn" | "PCIeOut" => (0.0..2e12).contains(&value),
+        // GPM's percentages may overshoot a little.
+        _ => (0.0..200.0).contains(&value),
+    }
+}
+
 pub struct Meter {
     pub table: Table,
     gpm: Option<Gpm>,
     pcie: Option<Pcie>,
+    first_joules: Option<f64>,
     previous_joules: Option<f64>,
     /// The quantities that have been read, and the latest refusal of each.
     read: BTreeSet<&'static str>,
@@ -62,8 +76,9 @@ impl Meter {
     pub fn new(gpu: &Gpu) -> Self {
         let has_gpm = gpu.card.gpm_support().unwrap_or(false);
         let table = table(&gpu.table_name(), has_gpm).covers(&gpu.identity.model);
-        let (pcie, previous_joules, read, refused) = Default::default();
-        Self { table, gpm: has_gpm.then(Gpm::default), pcie, previous_joules, read, refused }
+        let (pcie, first_joules, previous_joules, read, refused) = Default::default();
+        let gpm = has_gpm.then(Gpm::default);
+        Self { table, gpm, pcie, first_joules, previous_joules, read, refused }
     }
 
     /// A row is left out, so the next must take no differences from an earlier one.
@@ -79,11 +94,11 @@ impl Meter {
         let mut readings = Vec::new();
         if is_whole {
             let joules = card.total_energy_consumption().map(|it| it as f64 / 1e3);
-            let before =
-                std::mem::replace(&mut self.previous_joules, joules.as_ref().ok().copied());
+            let known = joules.as_ref().ok().copied().filter(|now| is_possible("Joules", *now));
+            let before = std::mem::replace(&mut self.previous_joules, known);
             // Some GPUs' power readings cover only a quarter of the time.
             let watts = match before.zip(self.previous_joules) {
-                Some((before, now)) if sample.seconds() >= SHORTEST_FOR_ENERGY && now >= before => {
+                Some((before, now)) if sample.seconds() >= SHORTEST_FOR_ENERGY && now > before => {
                     Ok((now - before) / sample.seconds())
                 }
                 _ => card.power_usage().map(|it| f64::from(it) / 1e3),
@@ -91,7 +106,13 @@ impl Meter {
             let busy = card.utilization_rates().map(|it| {
                 vec![("Utilization", it.gpu.into()), ("MemoryUtilization", it.memory.into())]
             });
-            readings.push(("energy", joules.map(|it| one("Joules", it))));
+            if sample.is_first() {
+                self.first_joules = known;
+            }
+            // A counter that stands still is not a GPU that uses no energy.
+            if sample.is_first() || known.is_none() || known != self.first_joules {
+                readings.push(("energy", joules.map(|it| one("Joules", it))));
+            }
             readings.extend([("power", watts.map(|it| one("Power", it))), ("utilisation", busy)]);
         }
         // After its end, the program's memory is free again.
@@ -117,7 +138,12 @@ impl Meter {
 
         for (what, reading) in readings {
             match reading {
-                Ok(cells) => {
+                Ok(mut cells) => {
+                    let given = cells.len();
+                    cells.retain(|(column, value)| is_possible(column, *value));
+                    if cells.len() < given {
+                        self.refused.insert(what, "its value is not available".into());
+                    }
                     self.read.extend((!cells.is_empty()).then_some(what));
                     cells.into_iter().for_each(|it| sample.set_in(&self.table.name, it.0, it.1));
                 }

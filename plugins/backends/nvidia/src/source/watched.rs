@@ -162,9 +162,11 @@ impl Watched {
         };
         let mean = |pid: &u32| {
             let own = samples.iter().filter(|it| it.pid == *pid).map(|it| f64::from(it.sm_util));
-            own.clone().sum::<f64>() / own.count().max(1) as f64
+            // A value that is not available has all bits set.
+            let sum: Option<f64> = own.clone().map(|busy| (busy <= 100.0).then_some(busy)).sum();
+            Some(sum? / own.count().max(1) as f64)
         };
-        Some(own.iter().map(mean).sum())
+        own.iter().map(mean).sum()
     }
 
     pub fn explain(&self, seconds: f64, remarks: &mut Remarks) {
