@@ -24,6 +24,11 @@ impl<const N: usize> Tally<N> {
     pub fn update(&mut self, device: &str, now: [u64; N]) {
         self.seen += 1;
         let mut before = match self.latest.get_mut(device) {
+            // Drivers give zeros while a device restarts, and may then go on with the old counts.
+            Some(latest) if now == [0; N] => {
+                self.lost_counts |= *latest != now;
+                return;
+            }
             Some(latest) => std::mem::replace(latest, now),
             None => {
                 self.latest.insert(device.into(), now);

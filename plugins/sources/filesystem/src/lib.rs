@@ -1,12 +1,14 @@
-//! The node's I/O on Lustre, NFS and disks: Slurm's `Filesystem` table.
+//! The node's I/O on Lustre, NFS, SMB and disks: Slurm's `Filesystem` table.
 
+mod cifs;
 mod disks;
 mod lustre;
+mod mounts;
 mod nfs;
 
 use std::io;
 
-use perfrig_machine::{MIB, Tally};
+use perfrig_machine::{KernelFile, MIB, Tally};
 use perfrig_sdk::{Column, Context, Error, Plugin, Remarks, Result, Sample, Scope, Source, Table};
 
 /// Reads, bytes read, writes, bytes written.
@@ -22,8 +24,15 @@ trait Store: Send {
 type Find = fn(&mut Context) -> Option<Box<dyn Store>>;
 
 /// The name in the summary, the start of the names of its columns, and how to find it.
-const KINDS: [(&str, &str, Find); 3] =
-    [("Lustre", "Lustre", lustre::find), ("NFS", "Nfs", nfs::find), ("disks", "Disk", disks::find)];
+const KINDS: [(&str, &str, Find); 4] = [
+    ("Lustre", "Lustre", lustre::find),
+    ("NFS", "Nfs", nfs::find),
+    ("SMB", "Smb", cifs::find),
+    ("disks", "Disk", disks::find),
+];
+
+/// The automounter keeps an unused file system for minutes.
+const SECONDS_BETWEEN_MOUNT_CHECKS: f64 = 30.0;
 
 fn leave_out(kind: &str, why: &Error, remarks: &mut Remarks) {
     remarks.unavailable(&format!("{kind} I/O"), why);
@@ -40,6 +49,23 @@ struct Part {
 struct Filesystem {
     parts: Vec<Part>,
     seconds_since_thorough: f64,
+    mountinfo: KernelFile,
+    seconds_since_mount_check: f64,
+    /// The file systems that are counted, or have been named as left out.
+    known: Vec<String>,
+}
+
+impl Filesystem {
+    fn name_other_mounts(&mut self, remarks: &mut Remarks) {
+        self.seconds_since_mount_check = 0.0;
+        let mountinfo = self.mountinfo.text().unwrap_or_default();
+        for name in mounts::remote(&mountinfo) {
+            if !self.known.iter().any(|known| known == name) {
+                leave_out(name, &mounts::why_missed(name), remarks);
+                self.known.push(name.into());
+            }
+        }
+    }
 }
 
 impl Source for Filesystem {
@@ -56,18 +82,42 @@ impl Source for Filesystem {
             parts.push(Part { store, tally: Tally::default(), columns });
             names.push(name);
         }
+        let missed = context.remarks.unavailable.iter();
+        let missed = missed.filter_map(|missing| missing.what.strip_suffix(" I/O"));
+        let mut source = Self {
+            parts,
+            seconds_since_thorough: 0.0,
+            mountinfo: KernelFile::new(context.path("/proc/self/mountinfo")),
+            seconds_since_mount_check: 0.0,
+            known: names.iter().copied().chain(missed).map(String::from).collect(),
+        };
+        source.name_other_mounts(&mut context.remarks);
+        // Programs also reach DAOS through its library, with nothing mounted.
+        if context.path("/run/daos_agent").exists() && !source.known.contains(&"DAOS".into()) {
+            let why =
+                Error::unavailable("its agent is here, and perfrig reads no counters of it", "");
+            leave_out("DAOS", &why, &mut context.remarks);
+            source.known.push("DAOS".into());
+        }
+        let parts = &source.parts;
         if parts.is_empty() {
-            return Err(Error::unavailable(
-                "there are no readable statistics of Lustre, NFS or a disk",
-                "in a container, mount the node's /sys",
-            ));
+            return Err(match context.remarks.unavailable.first() {
+                Some(first) => Error::unavailable(
+                    format!("there are no readable statistics of {}", source.known.join(", ")),
+                    &first.remedy,
+                ),
+                None => Error::unavailable(
+                    "there are no readable statistics of Lustre, NFS, SMB or a disk",
+                    "in a container, mount the node's /sys",
+                ),
+            });
         }
         let mut table = table().covers(names.join(", "));
         for name in parts.iter().flat_map(|part| &part.columns).filter(|_| parts.len() > 1) {
             table = table.column(Column::total(name, "MiB", "A part of ReadMB or WriteMB"));
         }
         context.set_tables([table]);
-        Ok(Self { parts, seconds_since_thorough: 0.0 })
+        Ok(source)
     }
 
     fn sample(&mut self, sample: &mut Sample) -> Result<()> {
@@ -75,6 +125,10 @@ impl Source for Filesystem {
         let thorough = sample.is_first() || sample.is_last() || self.seconds_since_thorough > 0.9;
         if thorough {
             self.seconds_since_thorough = 0.0;
+        }
+        self.seconds_since_mount_check += sample.seconds();
+        if sample.is_last() || self.seconds_since_mount_check > SECONDS_BETWEEN_MOUNT_CHECKS {
+            self.name_other_mounts(&mut sample.remarks);
         }
         let several = self.parts.len() > 1;
         let mut total = Some([0u64; 4]);
@@ -110,8 +164,12 @@ fn table() -> Table {
 }
 
 fn plugin() -> Plugin {
-    Plugin::new("filesystem", env!("CARGO_PKG_VERSION"), "The node's I/O on Lustre, NFS and disks")
-        .source::<Filesystem>([table()])
+    Plugin::new(
+        "filesystem",
+        env!("CARGO_PKG_VERSION"),
+        "The node's I/O on Lustre, NFS, SMB and disks",
+    )
+    .source::<Filesystem>([table()])
 }
 
 perfrig_sdk::export_plugin!(plugin);

@@ -24,8 +24,8 @@ pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
     }
     if !entries(context.path("/sys/fs/lustre/llite")).is_empty() {
         let why = Error::unavailable(
-            "Lustre is mounted, but only root may read /sys/kernel/debug/lustre/llite",
-            "an administrator can let a group read the stats files there",
+            "its statistics are under /sys/kernel/debug, which only root may enter",
+            crate::mounts::DEBUGFS_REMEDY,
         );
         crate::leave_out("Lustre", &why, &mut context.remarks);
     }
@@ -54,7 +54,10 @@ pub fn parse(stats: &str) -> Option<Io> {
         let Some(words) = lines.find(|words| words.first() == Some(&name)) else {
             return Some([0, 0]);
         };
-        Some([words.get(1)?.parse().ok()?, words.get(6)?.parse().ok()?])
+        match words.get(1)?.parse().ok()? {
+            0 => Some([0, 0]),
+            count => Some([count, words.get(6)?.parse().ok()?]),
+        }
     };
     let ([reads, read], [writes, written]) = (operation("read_bytes")?, operation("write_bytes")?);
     (!stats.trim().is_empty()).then_some([reads, read, writes, written])

@@ -7,7 +7,7 @@ use perfrig_sdk::testkit::{SourceRig, put};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{disks, lustre, nfs, plugin};
+use crate::{cifs, disks, lustre, nfs, plugin};
 
 const MIB: u64 = 1 << 20;
 
@@ -100,7 +100,79 @@ fn unreadable_lustre_is_named() {
     set_nfs(root.path(), &[("/data", "0:50")], 1);
     let rig = start(root.path());
     assert_eq!(rig.remarks().unavailable[0].what, "Lustre I/O");
+    assert!(rig.remarks().unavailable[0].remedy.contains("remount"));
     assert_eq!(rig.remarks().caveats, ["without Lustre"]);
+}
+
+fn set_mounts(root: &Path, kinds: &[&str]) {
+    let line = |kind: &&str| format!("50 1 0:50 / /mnt/a\\040b rw shared:1 - {kind} source rw\n");
+    put(root, "/proc/self/mountinfo", kinds.iter().map(line).collect::<String>()).unwrap();
+}
+
+#[test]
+fn every_mounted_file_system_that_is_not_counted_is_named() {
+    for (kind, name) in [
+        ("gpfs", "GPFS"),
+        ("beegfs", "BeeGFS"),
+        ("ceph", "Ceph"),
+        ("fuse.ceph-fuse", "Ceph"),
+        ("dvs", "DVS"),
+        ("fuse.daos", "DAOS"),
+        ("wekafs", "Weka"),
+        ("panfs", "PanFS"),
+        ("pvfs2", "OrangeFS"),
+        ("fuse.glusterfs", "GlusterFS"),
+        ("fuse.sshfs", "sshfs"),
+        ("cifs", "SMB"),
+        ("lustre", "Lustre"),
+    ] {
+        let root = tempfile::tempdir().unwrap();
+        set_mounts(root.path(), &["ext4", "tmpfs", "fuse.squashfuse_ll", kind, kind]);
+        let alone = SourceRig::open(plugin, root.path(), &[]).err().unwrap();
+        assert!(alone.reason().ends_with(&format!(" of {name}")), "{alone}");
+
+        put(root.path(), "/sys/block/sda/size", 1).unwrap();
+        set_disks(root.path(), &["sda"], 1);
+        let rig = start(root.path());
+        assert_eq!(rig.remarks().caveats, [format!("without {name}")]);
+        assert_eq!(rig.remarks().unavailable[0].what, format!("{name} I/O"));
+    }
+}
+
+#[test]
+fn a_file_system_that_is_mounted_during_the_run_is_named() {
+    let root = tempfile::tempdir().unwrap();
+    set_lustre(root.path(), 1);
+    set_mounts(root.path(), &["lustre"]);
+    let mut rig = start(root.path());
+    assert!(rig.remarks().caveats.is_empty());
+    set_mounts(root.path(), &["lustre", "gpfs"]);
+    rig.sample(60.0).unwrap();
+    assert_eq!(rig.remarks().caveats, ["without GPFS"]);
+}
+
+#[test]
+fn smb_counts_both_dialects_unless_its_bytes_are_switched_off() {
+    let root = tempfile::tempdir().unwrap();
+    let set = |step: u64, ending: &str| {
+        let (bytes, twice) = (step * MIB, 2 * step * MIB);
+        let stats = format!(
+            "Resources in use\nShare (unique mount targets): 2\n\n\
+             1) \\\\srv\\new\nSMBs: 9\nBytes read: {bytes}  Bytes written: {twice}{ending}\n\
+             Reads: {step} total 0 failed\nWrites: {step} total 0 failed\n\
+             2) \\\\srv\\old\nSMBs: 9 Oplocks breaks: 0\n\
+             Reads:  {step} Bytes: {bytes}\nWrites: {step} Bytes: {bytes}"
+        );
+        put(root.path(), "/proc/fs/cifs/Stats", stats).unwrap();
+    };
+    set_mounts(root.path(), &["cifs"]);
+    set(5, "");
+    let mut rig = start(root.path());
+    set(6, "");
+    assert_eq!(totals(&rig.sample(1.0).unwrap()), [2.0, 2.0, 2.0, 3.0]);
+    assert!(rig.remarks().caveats.is_empty());
+    set(0, " (CONFIG_CIFS_DEBUG2 is disabled)");
+    assert!(SourceRig::open(plugin, root.path(), &[]).err().unwrap().reason().ends_with("SMB"));
 }
 
 #[test]
@@ -167,6 +239,7 @@ proptest! {
         prop_assert!(lustre::parse(&text).is_none_or(|io| io == [0; 4]));
         prop_assert!(nfs::parse(&text).iter().all(|mount| mount.io == [0; 4]));
         prop_assert_eq!(disks::parse(&text).count(), 0);
+        prop_assert!(cifs::parse(&text).is_some_and(|shares| shares.is_empty()));
     }
 
     #[test]

@@ -1,63 +1,57 @@
-//! InfiniBand, Omni-Path and RoCE ports, whose RDMA traffic passes no network interface.
+//! The ports in `/sys/class/infiniband`: InfiniBand, Omni-Path, RoCE and EFA.
 
-use std::io;
 use std::path::Path;
 
-use perfrig_machine::{KernelFile, Tally, entries, read_line};
+use perfrig_machine::{KernelFile, entries, read_line};
 
-use crate::Traffic;
+use crate::ports::{Counter, Counters, Port, Ports};
 
-/// The data counters count four bytes at a time.
-const BYTES_PER_COUNT: u64 = 4;
-
-pub struct Port {
-    /// Such as `mlx5_0:1`.
-    pub name: String,
-    /// False for RoCE, where the port counts RDMA and the Ethernet interface the rest.
-    pub carries_ip: bool,
-    files: [KernelFile; 4],
+fn counters(directory: &Path, received: &str, sent: &str) -> Counters {
+    let counter = |name| Counter(vec![KernelFile::new(directory.join(name))]);
+    Counters { received: counter(received), sent: counter(sent) }
 }
 
-pub struct Ports {
-    pub ports: Vec<Port>,
-    pub tally: Tally<4>,
-    /// Whether a 32-bit counter has stuck at its end, as those of old adapters do.
-    pub saturated: bool,
+/// udev may have renamed the adapter, so its driver counts too.
+fn is_omni_path(adapter: &str, directory: &Path) -> bool {
+    let driver = directory.join("device/driver").read_link().unwrap_or_default();
+    adapter.starts_with("hfi") || adapter.starts_with("opa") || driver.ends_with("hfi1")
 }
 
-impl Ports {
-    /// Finds the ports whose counters can be read.
-    pub fn all(sys_class_infiniband: &Path) -> Self {
-        let mut ports = Vec::new();
-        for (adapter, directory) in entries(sys_class_infiniband) {
-            for (number, port) in entries(directory.join("ports")) {
-                let mut files =
-                    ["port_rcv_packets", "port_xmit_packets", "port_rcv_data", "port_xmit_data"]
-                        .map(|counter| KernelFile::new(port.join("counters").join(counter)));
-                if files[2].number().is_ok() {
-                    let layer = read_line(port.join("link_layer"));
-                    let carries_ip = layer.as_deref() != Some("Ethernet");
-                    ports.push(Port { name: format!("{adapter}:{number}"), carries_ip, files });
-                }
+pub fn find(sys_class_infiniband: &Path, ports: &mut Ports) {
+    for (adapter, directory) in entries(sys_class_infiniband) {
+        // RDMA in software goes through an interface, which counts it.
+        if adapter.starts_with("rxe")
+            || adapter.starts_with("siw")
+            || directory.join("parent").exists()
+        {
+            continue;
+        }
+        for (number, path) in entries(directory.join("ports")) {
+            let name = format!("{adapter}:{number}");
+            let (standard, own) = (path.join("counters"), path.join("hw_counters"));
+            let layer = read_line(path.join("link_layer"));
+            let mut port = match read_line(own.join("rx_bytes")).is_some() && !standard.exists() {
+                true => Port {
+                    name,
+                    carries_ipoib: false,
+                    data: counters(&own, "rx_bytes", "tx_bytes"),
+                    bytes_per_count: 1,
+                    packets: Some(counters(&own, "rx_pkts", "tx_pkts")),
+                },
+                false => Port {
+                    name,
+                    carries_ipoib: layer.as_deref() != Some("Ethernet"),
+                    data: counters(&standard, "port_rcv_data", "port_xmit_data"),
+                    // Omni-Path counts flits.
+                    bytes_per_count: if is_omni_path(&adapter, &directory) { 8 } else { 4 },
+                    packets: Some(counters(&standard, "port_rcv_packets", "port_xmit_packets")),
+                },
+            };
+            let is_down =
+                read_line(path.join("state")).is_some_and(|state| state.ends_with("DOWN"));
+            if !is_down || port.data.read().is_ok() {
+                ports.add(port);
             }
         }
-        Self { ports, tally: Tally::default(), saturated: false }
-    }
-
-    pub fn read(&mut self) -> io::Result<Traffic> {
-        // All before any, so that a failure leaves no half round.
-        let mut readings = vec![[0; 4]; self.ports.len()];
-        for (port, reading) in self.ports.iter_mut().zip(&mut readings) {
-            for (file, count) in port.files.iter_mut().zip(reading) {
-                *count = file.number()?;
-            }
-        }
-        for (port, reading) in self.ports.iter().zip(readings) {
-            self.saturated |= reading.contains(&u32::MAX.into());
-            self.tally.update(&port.name, reading);
-        }
-        let [packets_in, packets_out, data_in, data_out] = self.tally.end_round();
-        let bytes = |data: u64| data.saturating_mul(BYTES_PER_COUNT);
-        Ok([packets_in, packets_out, bytes(data_in), bytes(data_out)])
     }
 }

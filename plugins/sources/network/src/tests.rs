@@ -91,15 +91,104 @@ fn roce_adds_rdma_to_the_interface() {
 }
 
 #[test]
-fn a_reset_or_full_counter_makes_a_lower_bound() {
-    for (data, mebibytes, caveat) in [(MIB, 4.0, "reset"), (u32::MAX.into(), 0.0, "is full")] {
-        let root = sysfs(&[]);
-        set_port(root.path(), "InfiniBand", u32::MAX.into());
-        let mut rig = start(root.path(), &[]);
+fn a_reset_makes_a_lower_bound_and_a_passing_zero_adds_nothing() {
+    let root = sysfs(&[]);
+    set_port(root.path(), "InfiniBand", 900 * MIB);
+    let mut rig = start(root.path(), &[]);
+    for (data, mebibytes) in [(0, 0.0), (901 * MIB, 4.0), (2 * MIB, 8.0)] {
         set_port(root.path(), "InfiniBand", data);
         assert_eq!(rig.sample(1.0).unwrap()["InMB"], mebibytes);
-        assert!(rig.remarks().caveats.iter().any(|it| it.contains(caveat)));
     }
+    assert!(rig.remarks().caveats[0].contains("reset"));
+}
+
+#[test]
+fn a_counter_that_fills_up_ends_the_rows() {
+    let root = sysfs(&[]);
+    set_port(root.path(), "InfiniBand", 5);
+    let mut rig = start(root.path(), &[]);
+    set_port(root.path(), "InfiniBand", u32::MAX.into());
+    assert!(rig.sample(1.0).unwrap().is_empty());
+    rig.finish().unwrap();
+    assert!(rig.remarks().unavailable[0].reason.contains("is full"));
+}
+
+#[test]
+fn a_port_without_numbers_is_named_unless_it_is_down() {
+    for text in ["N/A (no PMA)", "4294967295", "18446744073709551615", ""] {
+        let root = sysfs(&[("eth0/device", "")]);
+        let port = "/sys/class/infiniband/mlx5_0/ports/1";
+        set_port(root.path(), "InfiniBand", 5);
+        put(root.path(), &format!("{port}/counters/port_xmit_data"), text).unwrap();
+        let alone = SourceRig::open(plugin, root.path(), &[]).err().unwrap();
+        assert!(alone.reason().starts_with("mlx5_0:1 cannot be counted"), "{alone}");
+
+        set_interfaces(root.path(), &["eth0"], 1);
+        let rig = start(root.path(), &[]);
+        assert_eq!(rig.tables()[0].covers, "eth0");
+        assert_eq!(rig.remarks().caveats, ["without mlx5_0:1"]);
+        assert_eq!(rig.remarks().unavailable[0].what, "traffic on mlx5_0:1");
+        put(root.path(), &format!("{port}/state"), "1: DOWN").unwrap();
+        assert!(start(root.path(), &[]).remarks().unavailable.is_empty());
+    }
+}
+
+#[test]
+fn omni_path_counts_eight_bytes_and_efa_one() {
+    let standard = ["port_rcv_packets", "port_xmit_packets", "port_rcv_data", "port_xmit_data"];
+    let own = ["rx_pkts", "tx_pkts", "rx_bytes", "tx_bytes"];
+    for (directory, files, bytes) in
+        [("hfi1_0/ports/1/counters", standard, 8.0), ("rdmap0s31/ports/1/hw_counters", own, 1.0)]
+    {
+        let root = sysfs(&[]);
+        let set = |step: u64| {
+            for (file, count) in files.into_iter().zip([3, 4, MIB, 2 * MIB]) {
+                let path = format!("/sys/class/infiniband/{directory}/{file}");
+                put(root.path(), &path, step * count).unwrap();
+            }
+        };
+        set(7);
+        let mut rig = start(root.path(), &[]);
+        set(8);
+        let row = rig.sample(1.0).unwrap();
+        let columns = ["PacketsIn", "PacketsOut", "InMB", "OutMB"];
+        assert_eq!(columns.map(|name| row[name]), [3.0, 4.0, bytes, 2.0 * bytes]);
+    }
+}
+
+#[test]
+fn slingshot_counts_its_cards_and_not_their_interfaces_again() {
+    let root = sysfs(&[("hsn0/device/vendor", "0x17db"), ("eth0/device/vendor", "0x8086")]);
+    set_interfaces(root.path(), &["eth0", "hsn0"], 1);
+    let caveats = start(root.path(), &[]).remarks().caveats.clone();
+    assert_eq!(caveats, ["without Slingshot RDMA of hsn0"]);
+
+    let set = |name: &str, count: u64| {
+        let path = format!("/sys/class/cxi/cxi0/device/telemetry/hni_{name}");
+        put(root.path(), &path, format!("{count}@1700000000.25")).unwrap();
+    };
+    let set_octets =
+        |step: u64| ["rx", "tx"].map(|way| set(&format!("sts_{way}_ok_octets"), step * 50 * MIB));
+    set_octets(1);
+    let mut rig = start(root.path(), &[]);
+    assert_eq!(rig.tables()[0].covers, "eth0, cxi0");
+    set_octets(2);
+    set_interfaces(root.path(), &["eth0", "hsn0"], 2);
+    let row = rig.sample(1.0).unwrap();
+    assert_eq!([row["InMB"], row["OutMB"]], [52.0, 51.0]);
+    assert!(!row.contains_key("PacketsIn") && rig.remarks().caveats.is_empty());
+
+    let set_packets = |count| {
+        for class in 0..8 {
+            set(&format!("pkts_recv_by_tc_{class}"), count);
+            set(&format!("pkts_sent_by_tc_{class}"), 2 * count);
+        }
+    };
+    set_packets(10);
+    let mut rig = start(root.path(), &[]);
+    set_packets(11);
+    let row = rig.sample(1.0).unwrap();
+    assert_eq!([row["PacketsIn"], row["PacketsOut"]], [8.0, 16.0]);
 }
 
 #[test]
