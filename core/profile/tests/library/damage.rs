@@ -132,3 +132,23 @@ fn oddities_of_real_files_change_nothing() {
     assert!(read(&[&anchor_first[..], &[0; 1024]].concat()).is_ok());
     assert!(read(&anchor_first[..anchor_first.len() - 2048]).is_err());
 }
+
+#[test]
+fn compressed_rows_after_those_of_the_index_are_unused() {
+    let bytes = bytes_of("stencil_filtered_compressed");
+    let index = content(&bytes, "0.index");
+    let rows = (index.len() - 22) / 4;
+    let size = format!("{:011o}", index.len() - 4);
+    let shorter = changed(&bytes, index.start - 512 + 124, size.as_bytes());
+    let shorter = changed(&shorter, index.start + 18, &(rows as u32 - 1).to_le_bytes());
+    let visits = |bytes: &[u8]| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(file.path(), bytes).unwrap();
+        let (profile, mut csv) = (Profile::open(file.path()).unwrap(), Vec::new());
+        let mut dump = Dump::new(&profile, &["visits".into()], Scope::Exclusive, true).unwrap();
+        dump.write_csv(&mut csv).unwrap();
+        String::from_utf8(csv).unwrap()
+    };
+    assert!(visits(&bytes).ends_with("\n17,3\n"));
+    assert_eq!(visits(&shorter), visits(&bytes).replace("\n17,3\n", "\n17,0\n"));
+}
