@@ -1,6 +1,8 @@
 //! Prints the passes that `run --dry-run` finds.
 
+use perfrig_experiment::Masked;
 use perfrig_host::PlannedPass;
+use perfrig_privacy::mask_command;
 use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
 
@@ -10,7 +12,11 @@ fn word(text: &OsText) -> String {
     String::from_utf8_lossy(&shell_word(text.as_os_str())).into()
 }
 
-pub fn print(passes: &[PlannedPass], format: Format) -> Result<(), Failure> {
+pub fn print(mut passes: Vec<PlannedPass>, format: Format) -> Result<(), Failure> {
+    Masked::default().apply(passes.iter_mut().map(|planned| &mut planned.pass));
+    for PlannedPass { command, .. } in &mut passes {
+        *command = mask_command(command.iter().map(OsText::as_os_str));
+    }
     let describe = |(PlannedPass { pass, command }, number): (&PlannedPass, usize)| {
         let variables =
             pass.environment.iter().map(|(name, value)| format!("{name}={}", word(value)));

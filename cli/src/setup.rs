@@ -1,9 +1,11 @@
 //! The flags that `run` and `doctor` share, laid over the environment and the settings files.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Settings;
 use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
+use perfrig_privacy::Limit;
+use perfrig_sdk::OptionKind;
 
 #[derive(Clone, Default, clap::Args)]
 pub struct Setup {
@@ -22,6 +24,10 @@ pub struct Setup {
     /// Read the node's /sys and /proc under this directory
     #[arg(long, value_name = "DIR", env = "PERFRIG_SYSROOT", default_value = "/")]
     sysroot: PathBuf,
+
+    /// Take no settings for the measurement from config.toml
+    #[arg(long)]
+    no_config: bool,
 }
 
 pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
@@ -37,6 +43,27 @@ pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
 }
 
 impl Setup {
+    fn files(&self) -> Vec<PathBuf> {
+        if self.no_config { Vec::new() } else { Defaults::files() }
+    }
+
+    /// The free text in those settings files that not all readers of `directory` may read.
+    pub fn private_values(&self, plugins: &Plugins, directory: &Path) -> Vec<String> {
+        let is_private = |file: &PathBuf| {
+            file.exists() && Limit::of([file], directory).shuts_out_readers(directory)
+        };
+        let files: Vec<PathBuf> = self.files().into_iter().filter(is_private).collect();
+        let Defaults { launcher, assignments, .. } = Defaults::load(&files).unwrap_or_default();
+        let is_text = |given: &Assignment| {
+            let mut options =
+                plugins.get(&given.plugin).into_iter().flat_map(|it| &it.description.options);
+            options.any(|it| it.name == given.option && it.kind == OptionKind::Text)
+        };
+        let options = launcher.iter().flat_map(|line| line.split_whitespace().skip(1));
+        let values = assignments.into_iter().filter(is_text).map(|given| given.value);
+        options.map(Into::into).chain(values).collect()
+    }
+
     /// Gives the settings, and the plugins that are left out. `flags` are the strategy's.
     pub fn resolve(
         self,
@@ -44,7 +71,7 @@ impl Setup {
         plugins: &Plugins,
         warnings: &Warnings,
     ) -> Result<(Settings, Vec<String>), Error> {
-        let defaults = Defaults::load(&Defaults::files())?;
+        let defaults = Defaults::load(&self.files())?;
         let from_flag = self.without.is_some();
         let mut without = Vec::new();
         for name in self.without.unwrap_or(defaults.without).iter().filter(|name| !name.is_empty())
@@ -76,6 +103,8 @@ impl Setup {
 
         let mut base = plugins.default_pass(&without);
         base.interval = defaults.interval.unwrap_or(base.interval);
+        let mut chosen = perfrig_sdk::Chosen::default();
+        (chosen.interval, chosen.without) = (defaults.interval.is_some(), without.clone());
         let assignments = [defaults.assignments, self.set, flags].concat();
         let options = resolve_options(plugins, &assignments, warnings)?;
         let launcher =
@@ -83,6 +112,7 @@ impl Setup {
         Ok((
             Settings {
                 base,
+                chosen,
                 sysroot: sysroot.into(),
                 launcher,
                 backend,

@@ -36,6 +36,7 @@
 
 mod backend;
 mod breakdown;
+mod chosen;
 mod context;
 mod counting;
 mod error;
@@ -55,6 +56,7 @@ pub mod wire;
 
 pub use backend::{Backend, Count, Event, Group};
 pub use breakdown::{Breakdown, Item};
+pub use chosen::Chosen;
 pub use context::Context;
 pub use counting::{Catalog, Derived, Hardware, PerfEvent, Target};
 pub use error::{Error, Result};

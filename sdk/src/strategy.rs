@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Exit, Options, OsText, Remarks, Result};
+use crate::{Chosen, Exit, Options, OsText, Remarks, Result};
 
 /// Decides how, and how often, the program is run.
 ///
@@ -147,6 +147,8 @@ pub struct Progress {
     pub options: Options,
     /// The pass that the user's settings ask for. Clone it and change what the strategy is about.
     pub base: Pass,
+    /// Which of its values the user has chosen. Leave those as they are, and a `threads` that is set.
+    pub chosen: Chosen,
     /// The passes so far.
     pub passes: Vec<PassSummary>,
     /// The counter groups that this user can count on this machine. Empty unless the plugin
@@ -171,6 +173,9 @@ pub struct Next {
     /// By option: its file's text, or `None` to unset it.
     #[doc(hidden)]
     pub repeat: BTreeMap<String, Option<String>>,
+    /// By option: the files that its text was made from.
+    #[doc(hidden)]
+    pub origins: BTreeMap<String, Vec<OsText>>,
 }
 
 impl Next {
@@ -191,9 +196,21 @@ impl Next {
         self.pass.iter().chain(&self.further)
     }
 
+    #[doc(hidden)]
+    pub fn passes_mut(&mut self) -> impl Iterator<Item = &mut Pass> {
+        self.pass.iter_mut().chain(&mut self.further)
+    }
+
     /// Keeps `text` in the experiment, and has `reproduce.sh` give that file to the option.
     pub fn repeat_with_file(mut self, option: &str, text: &str) -> Self {
         self.repeat.insert(option.into(), Some(text.into()));
+        self
+    }
+
+    /// Says that the option's text was made from `file`, so that it is kept as private as that is.
+    /// perfrig knows this of the file that the option itself names.
+    pub fn made_from(mut self, option: &str, file: impl Into<OsText>) -> Self {
+        self.origins.entry(option.into()).or_default().push(file.into());
         self
     }
 

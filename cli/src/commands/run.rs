@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args as _, FromArgMatches};
 use perfrig_batch::Launch;
+use perfrig_experiment::Input;
 use perfrig_host::{Assignment, Error, Peer, Places, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
 use perfrig_jobs::results;
@@ -42,7 +43,7 @@ pub struct Args {
     #[arg(short, long, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=65536))]
     threads: Option<u32>,
 
-    /// Count this group, group file or list of events, as 'counters' takes them; may be repeated
+    /// Count this group, group file or list of events, as 'counters' takes them; may be repeated; '' names none
     #[arg(short, long = "group", value_name = "GROUP")]
     groups: Vec<String>,
 
@@ -127,6 +128,14 @@ impl Args {
         Ok(prepared.map_or_else(|| self.command.clone(), |it| it.command))
     }
 
+    /// The number of processes among the launcher's options, unless the command has its own launcher.
+    fn count_in(&self, launcher: &[OsText]) -> Option<u32> {
+        let words = launcher.iter().map(|word| word.as_os_str().into());
+        let line: Vec<OsString> = words.chain(self.command.iter().cloned()).collect();
+        let is_used = launcher.len() > 1 && !Launch::parse(&self.command).has_launcher();
+        is_used.then(|| Launch::parse(&line).processes()).flatten().filter(|count| *count > 0)
+    }
+
     /// `flags` are the values of the strategy's flags, and `perfrig` is what `reproduce.sh` calls.
     pub fn request(
         &self,
@@ -135,16 +144,25 @@ impl Args {
         warnings: &Warnings,
     ) -> Result<Request, Failure> {
         let resolved = self.setup.clone().resolve(flags, plugins, warnings);
-        let (mut settings, without) = resolved.map_err(failure)?;
+        let (mut settings, _) = resolved.map_err(failure)?;
         settings.base.processes = self.processes.unwrap_or(1);
         settings.base.threads = self.threads;
-        if !self.groups.is_empty() {
+        settings.private =
+            self.setup.private_values(plugins, self.output.as_deref().unwrap_or(".".as_ref()));
+        let named: Vec<String> = self.groups.iter().filter(|it| !it.is_empty()).cloned().collect();
+        settings.chosen.processes = self.processes.is_some();
+        settings.chosen.interval |= self.interval.is_some();
+        settings.chosen.groups = !named.is_empty();
+        let (mut groups, has_registers) =
+            (self.groups.clone(), settings.backend.as_deref() == Some(REGISTER_BACKEND));
+        if settings.chosen.groups {
             let check = |group: &String| plugins.resolve_group(group, &settings).map(drop);
-            self.groups.iter().try_for_each(check).map_err(failure)?;
-            settings.base.groups.clone_from(&self.groups);
-        } else if self.setup.backend.is_some()
-            && settings.backend.as_deref() == Some(REGISTER_BACKEND)
-        {
+            named.iter().try_for_each(check).map_err(failure)?;
+            settings.base.groups = named;
+        } else if has_registers && self.setup.backend.is_none() {
+            // `reproduce.sh` gives the backend as a flag, which must not bring CLOCK there either.
+            groups = vec![String::new()];
+        } else if has_registers && groups.is_empty() {
             // Not for a site's default: every run would keep others from its CPUs' counters.
             settings.base.groups = vec!["CLOCK".into()];
         }
@@ -154,11 +172,21 @@ impl Args {
         if let Some(launcher) = &self.launcher {
             settings.launcher = launcher.split_whitespace().map(Into::into).collect();
         }
+        if let Some(count) = self.count_in(&settings.launcher).filter(|_| self.processes.is_none())
+        {
+            (settings.base.processes, settings.chosen.processes) = (count, true);
+        }
         settings.base.interval = self.interval.unwrap_or(settings.base.interval);
         let command: Vec<OsText> = self.command_to_run()?.iter().map(Into::into).collect();
         let strategy = self.strategy.clone();
-        let script =
-            Script { perfrig, command: command.clone(), strategy: strategy.clone(), without };
+        let script = Script {
+            perfrig,
+            command: command.clone(),
+            strategy: strategy.clone(),
+            groups,
+            is_alone: self.alone,
+            input: Input::of_this_process(),
+        };
         Ok(Request {
             command,
             strategy,
@@ -209,7 +237,7 @@ fn carry_out(
     }
     if args.dry_run {
         let passes = perfrig_host::dry_run(plugins, &request, warnings).map_err(failure)?;
-        return dry_run::print(&passes, args.format.unwrap_or_default()).map(|()| 0);
+        return dry_run::print(passes, args.format.unwrap_or_default()).map(|()| 0);
     }
 
     let in_job = args.output.as_deref().filter(|_| args.queue.in_job);

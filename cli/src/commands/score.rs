@@ -2,7 +2,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use perfrig_experiment::{Durability, replace_file};
+use perfrig_experiment::{Durability, replace_within};
+use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, Order, Profile, Score, ScoreRule, TableOptions};
 
 use crate::output::{self, Failure, Format};
@@ -102,20 +103,23 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         order,
     });
     output::result(args.format, &table, &table)?;
-    rule.map_or(Ok(()), |rule| keep_filter(rule.file_name(), &score.generate(&rule, order)))
+    let origins = [profile.path()].into_iter().chain(args.filter.as_deref());
+    let limit = Limit::of(origins, ".".as_ref());
+    rule.map_or(Ok(()), |rule| keep_filter(rule.file_name(), &score.generate(&rule, order), limit))
 }
 
 /// A file of that name may have been edited, so it is renamed, once the new one is written.
-fn keep_filter(name: &str, text: &str) -> Result<(), Failure> {
+fn keep_filter(name: &str, text: &str, limit: Limit) -> Result<(), Failure> {
     let exists = |name: &str| Path::new(name).symlink_metadata().is_ok();
     let stamped = format!("{name}_{}", chrono::Local::now().format("%Y%m%d_%H%M"));
     let numbered = (2..).map(|number| format!("{stamped}_{number}"));
     let backup = [stamped.clone()].into_iter().chain(numbered).find(|it| !exists(it));
     let backup = backup.filter(|_| exists(name));
-    let written = replace_file(Path::new(name), Durability::Synced, |draft| {
-        std::fs::write(draft, text)?;
-        backup.as_ref().map_or(Ok(()), |backup| std::fs::rename(name, backup))
-    });
+    let written =
+        replace_within(Path::new(name), limit.apply(0o666), Durability::Synced, |draft| {
+            std::fs::write(draft, text)?;
+            backup.as_ref().map_or(Ok(()), |backup| std::fs::rename(name, backup))
+        });
     written.map_err(|error| Failure { message: error.to_string(), status: 1 })?;
     let earlier = backup.map(|it| format!(" The earlier one is now {it}.")).unwrap_or_default();
     output::to_stderr(&format!(

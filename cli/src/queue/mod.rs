@@ -11,10 +11,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
-use perfrig_host::{Defaults, Plugins, Request, Warnings};
+use perfrig_host::{Defaults, Plugins, Request, Subject, Warnings};
 use perfrig_jobs::results;
 use perfrig_jobs::script::{Candidate, OwnScript, Resources, Template, Tracking};
 use perfrig_jobs::script::{parse_name, quote, quote_all, write_new};
+use perfrig_privacy::{Limit, has_secret, mask_script};
+use perfrig_sdk::OsText;
 
 pub use self::flags::Queue;
 use self::plan::absolute;
@@ -25,7 +27,8 @@ use crate::output::{self, Failure};
 const SCRIPT_FILE: &str = "job.sh";
 
 enum Source {
-    Template(Template),
+    /// With its file, unless it is the built-in one.
+    Template(Template, Option<PathBuf>),
     Own(OwnScript, Vec<Candidate>),
 }
 
@@ -89,9 +92,9 @@ impl Queue {
         }
         site.resources.options.extend(of_srun);
         let mut resources = self.resources(site.resources);
-        let program = Path::new(launch.program()).file_name().unwrap_or_default();
-        resources.name = parse_name(&format!("perfrig-{}", program.display())).ok();
-        Ok((Source::Template(template.unwrap_or_default()), resources))
+        resources.name =
+            parse_name(&format!("perfrig-{}", Subject::of(&request.command).name)).ok();
+        Ok((Source::Template(template.unwrap_or_default(), site.template), resources))
     }
 
     fn default_directory(&self, request: &Request, size: (u32, Option<u32>)) -> PathBuf {
@@ -124,7 +127,9 @@ impl Queue {
         let launch = Launch::parse(&words_of(&request));
         // Without a number from anyone, the allocation decides.
         resources.tasks = match source {
-            Source::Own(..) => Some(request.settings.base.processes).filter(|it| *it > 1),
+            Source::Own(..) => {
+                request.settings.chosen.processes.then_some(request.settings.base.processes)
+            }
             _ if processes == 1 && launch.has_launcher() => launch.processes(),
             _ if processes == 1 && resources.nodes > Some(1) => {
                 warnings.warn("the program will run once, on the first node; for more, give -n");
@@ -150,12 +155,18 @@ impl Queue {
         }
         let script =
             self.script.clone().unwrap_or_else(|| results::unused(&directory.join(SCRIPT_FILE)));
+        let place = absolute(&script)?.with_file_name("");
         let mut inputs = BTreeMap::new();
         for (option, text) in plan.inputs {
             let mut file = absolute(&script)?.into_os_string();
             file.push(format!(".{option}"));
             let file = results::unused(file.as_ref());
-            text.iter().try_for_each(|text| drafts.write(&file, text, 0o666))?;
+            let origins = plan.origins.get(&option).into_iter().flatten().map(OsText::as_path);
+            if let Some(text) = &text {
+                let mode =
+                    Limit::of(origins, &place).apply(perfrig_experiment::input_mode(&option, text));
+                drafts.write(&file, text, mode)?;
+            }
             inputs.insert(option, text.map(|_| file));
         }
 
@@ -167,9 +178,12 @@ impl Queue {
         let pieces = [start, flags, "--".into()].into_iter().filter(|it| !it.is_empty());
         let pieces: Vec<String> = pieces.collect();
         let text = match &source {
-            Source::Template(template) => {
-                let run =
+            Source::Template(template, _) => {
+                let mut run =
                     format!("{} {}", pieces.join(" \\\n    "), quote_all(words_of(&request))?);
+                if let Some(file) = plan::standard_input(&resources, warnings) {
+                    run += &format!(" <{}", quote(file)?);
+                }
                 template.fill(
                     &resources,
                     (&perfrig, &tracking),
@@ -179,11 +193,18 @@ impl Queue {
             Source::Own(own, chosen) => {
                 let copy =
                     own.adjust(&resources, (&perfrig, &tracking), (chosen, &pieces.join(" ")))?;
-                own::show(&own.diff(&copy, &script));
+                own::show(&mask_script(&own.diff(&copy, &script)));
                 copy
             }
         };
-        drafts.write(&script, &text, 0o777)?;
+        let origin = match &source {
+            Source::Template(_, file) => file,
+            Source::Own(..) => &self.own_script,
+        };
+        let is_secret =
+            has_secret(request.command.iter().map(OsText::as_os_str)) || mask_script(&text) != text;
+        let limit = if is_secret { Limit::OWNER_ONLY } else { Limit::of(origin, &place) };
+        drafts.write(&script, &text, limit.apply(0o777))?;
 
         let is_edited = self.edit_script && {
             let opened = editor::open(&script);

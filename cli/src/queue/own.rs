@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 
 use perfrig_jobs::script::{Candidate, Choice, OwnScript};
+use perfrig_privacy::mask_script;
 use perfrig_report::format::printable;
 
 use super::Queue;
@@ -42,7 +43,9 @@ pub fn choose(
         Choice::Clear(only) => return Ok(vec![only]),
         Choice::Among(found) => found,
     };
-    let row = |it: &Candidate| vec![format!("line {}", it.lines.start()), it.words.join(" ")];
+    let row = |it: &Candidate| {
+        vec![format!("line {}", it.lines.start()), mask_script(&it.words.join(" "))]
+    };
     let rows: Vec<_> = found.iter().take(MOST_SHOWN).map(row).collect();
     let name = printable(&path.to_string_lossy());
     let table = output::table("  ", &rows);

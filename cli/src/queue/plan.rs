@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
+use perfrig_experiment::Input;
 use perfrig_host::{Plugins, Request, Warnings};
 use perfrig_jobs::script::Resources;
 use perfrig_jobs::{List, results};
 use perfrig_machine::find_program;
+use perfrig_sdk::OsText;
 
 use crate::commands::run::failure;
 use crate::output::Failure;
@@ -17,6 +19,8 @@ pub struct Plan {
     pub size: (u32, Option<u32>),
     /// The strategy's options that are settled now: the text of a file, or to be left out.
     pub inputs: BTreeMap<String, Option<String>>,
+    /// The files that those texts were made from.
+    pub origins: BTreeMap<String, Vec<OsText>>,
 }
 
 pub fn rehearse(
@@ -32,11 +36,15 @@ pub fn rehearse(
     let passes = perfrig_host::dry_run(plugins, request, warnings).map_err(failure)?;
     request.inform = inform;
     let first = perfrig_host::first_answer(plugins, request, warnings).map_err(failure)?;
-    let mut inputs = first.map(|it| it.repeat).unwrap_or_default();
+    let (mut inputs, origins) = first.map(|it| (it.repeat, it.origins)).unwrap_or_default();
     let options = &plugins.strategy(&request.strategy)?.description.options;
     inputs.retain(|name, _| options.iter().any(|it| it.name == *name));
     let processes = passes.iter().map(|it| it.pass.processes).max().unwrap_or(1);
-    Ok(Plan { size: (processes, passes.iter().filter_map(|it| it.pass.threads).max()), inputs })
+    Ok(Plan {
+        size: (processes, passes.iter().filter_map(|it| it.pass.threads).max()),
+        inputs,
+        origins,
+    })
 }
 
 /// A module or the template may bring a program that is not in `PATH` here.
@@ -55,17 +63,24 @@ pub fn check_program(launch: &Launch, warnings: &Warnings) -> Result<(), Failure
     Ok(())
 }
 
-/// What a run here would take from the shell, and a job does not.
-pub fn check_surroundings(resources: &Resources, warnings: &Warnings) {
-    let has = |starts: &[&str]| {
-        resources.options.iter().any(|option| starts.iter().any(|it| option.starts_with(*it)))
-    };
-    let is_fed = std::fs::metadata("/proc/self/fd/0").is_ok_and(|it| it.is_file() && it.len() > 0);
-    if is_fed && !has(&["--input", "-i"]) {
+fn has_option(resources: &Resources, starts: &[&str]) -> bool {
+    resources.options.iter().any(|option| starts.iter().any(|it| option.starts_with(*it)))
+}
+
+/// The file that the job's program is to read, as it would here.
+pub fn standard_input(resources: &Resources, warnings: &Warnings) -> Option<PathBuf> {
+    let input = Input::of_this_process().filter(|_| !has_option(resources, &["--input", "-i"]))?;
+    if input.redirection().is_none() && matches!(input, Input::File { size: 1.., .. }) {
         warnings.warn("the job will not get this standard input; give --sbatch=--input=FILE");
     }
+    input.redirection().map(Into::into)
+}
+
+/// What a run here would take from the shell, and a job does not.
+pub fn check_surroundings(resources: &Resources, warnings: &Warnings) {
     let threads = std::env::var("OMP_NUM_THREADS").ok().and_then(|it| it.parse::<u32>().ok());
-    let is_sized = resources.threads.is_some() || has(&["--cpus-per-task", "-c", "--exclusive"]);
+    let is_sized = resources.threads.is_some()
+        || has_option(resources, &["--cpus-per-task", "-c", "--exclusive"]);
     if let Some(count) = threads.filter(|count| *count > 1 && !is_sized) {
         warnings.warn(&format!(
             "OMP_NUM_THREADS is {count}, but the job asks for one CPU for each task; give -t {count}"

@@ -1,15 +1,16 @@
 //! Reading and writing. A file appears whole, by rename, or not at all.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use perfrig_privacy::{Limit, take_over};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::counters::{self, CountersFile};
-use crate::{COUNTERS_FILE, EXPERIMENT_FILE, Experiment, FORMAT, Status};
+use crate::{COUNTERS_FILE, EXPERIMENT_FILE, Experiment, FORMAT, PASSES_DIRECTORY, Status};
 
 /// Room for some 50,000 ranks.
 const MAX_JSON_BYTES: u64 = 512 << 20;
@@ -41,24 +42,58 @@ pub enum Durability {
     Cached,
 }
 
-/// Has `fill` write a draft, which then takes the place of `path`.
-pub fn replace_file(
+/// No file of an experiment is more open than its record, whatever the umask of a later `report`.
+fn limit_in(directory: &Path) -> Limit {
+    let above = directory.parent().unwrap_or(directory);
+    let top = match above.parent() {
+        _ if directory.ends_with("journal") => above,
+        Some(top) if above.ends_with(PASSES_DIRECTORY) => top,
+        _ => directory,
+    };
+    Limit::of([top.join(EXPERIMENT_FILE)], directory)
+}
+
+/// As [`replace_file`]. The draft is never more open than `mode`, nor than the file that it replaces.
+pub fn replace_within(
     path: &Path,
+    mode: u32,
     durability: Durability,
     fill: impl FnOnce(&Path) -> io::Result<()>,
 ) -> Result<(), Error> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let draft = path.with_file_name(format!(".{name}.{}.draft", std::process::id()));
-    let sync = |()| match durability {
-        Durability::Synced => File::open(&draft)?.sync_all(),
-        Durability::Cached => Ok(()),
+    let old = path.metadata().ok().filter(fs::Metadata::is_file);
+    let first_mode = match old {
+        Some(_) => 0o600,
+        None => limit_in(path.parent().unwrap_or(path)).apply(mode),
     };
-    fill(&draft).and_then(sync).and_then(|()| fs::rename(&draft, path)).map_err(|source| {
+    let write = || {
+        // One that a killed perfrig left would keep its mode.
+        let _ = fs::remove_file(&draft);
+        OpenOptions::new().write(true).create(true).truncate(true).mode(first_mode).open(&draft)?;
+        fill(&draft)?;
+        let file = File::open(&draft)?;
+        old.iter().for_each(|old| take_over(&file, path, old, Limit::of_mode(mode)));
+        if durability == Durability::Synced {
+            file.sync_all()?;
+        }
+        fs::rename(&draft, path)
+    };
+    write().map_err(|source| {
         // Emptied first, since a library that failed to close it would keep the space in use.
         let _ = OpenOptions::new().write(true).truncate(true).open(&draft);
         let _ = fs::remove_file(&draft);
         Error::Write { path: path.into(), source }
     })
+}
+
+/// Has `fill` write to an empty draft, which then takes the place of `path`.
+pub fn replace_file(
+    path: &Path,
+    durability: Durability,
+    fill: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<(), Error> {
+    replace_within(path, 0o666, durability, fill)
 }
 
 /// Writes `content` in place of `path`. The umask applies to `mode`.
@@ -68,9 +103,14 @@ pub fn write_file(
     mode: u32,
     durability: Durability,
 ) -> Result<(), Error> {
-    replace_file(path, durability, |draft| {
-        let mut options = OpenOptions::new();
-        options.write(true).create(true).truncate(true).mode(mode).open(draft)?.write_all(content)
+    replace_within(path, mode, durability, |draft| fs::write(draft, content))
+}
+
+/// Puts a copy of `source` in place of `path`, with no wider a mode.
+pub fn copy_file(source: &Path, path: &Path) -> Result<(), Error> {
+    let mode = source.metadata().map_or(0o600, |found| found.mode() & 0o777 | 0o200);
+    replace_within(path, mode, Durability::Synced, |draft| {
+        io::copy(&mut File::open(source)?, &mut File::create(draft)?).map(drop)
     })
 }
 
@@ -108,7 +148,7 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
 }
 
 impl Experiment {
-    /// Reads the directory as it is.
+    /// Reads the directory as it is, and masks any secret that it holds.
     pub fn read(directory: &Path) -> Result<Self, Error> {
         let path = directory.join(EXPERIMENT_FILE);
         let mut experiment: Self = read_json(&path).map_err(|error| match error {
@@ -120,6 +160,7 @@ impl Experiment {
             }
             other => other,
         })?;
+        experiment.mask();
         if experiment.status == Status::Running {
             return Ok(experiment);
         }

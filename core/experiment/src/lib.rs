@@ -3,15 +3,19 @@
 mod call_paths;
 mod counters;
 mod files;
+mod input;
 mod job;
+mod masking;
 mod model;
 mod summary;
 mod totals;
 
 pub use call_paths::CallPaths;
 pub use counters::CounterGroup;
-pub use files::{Durability, Error, replace_file, write_file};
+pub use files::{Durability, Error, copy_file, replace_file, replace_within, write_file};
+pub use input::{INPUT_FILE, Input};
 pub use job::Job;
+pub use masking::{Masked, input_mode, is_hidden_filter};
 pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
 pub use model::{Settings, Status};
 pub use summary::cut_short_at;
@@ -31,5 +35,5 @@ pub const REPRODUCE_FILE: &str = "reproduce.sh";
 pub const PASSES_DIRECTORY: &str = "passes";
 /// Holds a directory for each plugin that left files.
 pub const FILES_DIRECTORY: &str = "files";
-/// Holds the files that `reproduce.sh` gives to the strategy's options.
+/// Holds the files that `reproduce.sh` gives to the strategy's options and to the program.
 pub const INPUTS_DIRECTORY: &str = "inputs";

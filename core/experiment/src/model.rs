@@ -1,9 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfrig_sdk::{Breakdown, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
+use perfrig_sdk::{Breakdown, Chosen, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallPaths, CounterGroup, Job, SeriesTotals};
+use crate::{CallPaths, CounterGroup, Input, Job, Masked, SeriesTotals};
 
 /// A measurement: `experiment.json`, with the groups of `counters.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +19,10 @@ pub struct Experiment {
     #[serde(default)]
     pub program: OsText,
     pub working_directory: OsText,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub standard_input: Option<Input>,
+    #[serde(default, skip_serializing_if = "Masked::is_nothing")]
+    pub masked: Masked,
     pub strategy: String,
     pub settings: Settings,
     pub plugins: Vec<PluginUsed>,
@@ -67,6 +71,8 @@ impl Experiment {
             command: self.command.clone(),
             program: self.program.clone(),
             working_directory: self.working_directory.clone(),
+            standard_input: self.standard_input.clone(),
+            masked: self.masked,
             strategy: self.strategy.clone(),
             settings: self.settings.clone(),
             plugins: self.plugins.clone(),
@@ -101,6 +107,11 @@ pub struct Settings {
     /// The pass from which the strategy starts.
     #[serde(flatten)]
     pub base: Pass,
+    #[serde(default)]
+    pub chosen: Chosen,
+    /// Words to mask: those from a private settings file, and the secrets found so far.
+    #[serde(skip)]
+    pub private: Vec<String>,
     /// What sources took for `/`.
     pub sysroot: OsText,
     /// The launcher for several processes, with its options. Empty to choose one.

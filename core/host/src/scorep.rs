@@ -27,7 +27,7 @@ pub fn prepare(plan: &Pass, number: usize, directory: &Directory) -> Result<Pass
     if let Some(text) = text.filter(|_| !is_users_alone) {
         let path = directory.journals().join(format!("filter-{number}"));
         // Under `srun perfrig run`, another rank may be writing it too.
-        let written = || write_file(&path, text.as_bytes(), 0o666, Durability::Cached);
+        let written = || write_file(&path, text.as_bytes(), 0o600, Durability::Cached);
         if !path.exists() {
             written().or_else(|error| if path.exists() { Ok(()) } else { Err(error) })?;
         }

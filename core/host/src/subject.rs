@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
 use perfrig_machine::find_program;
+use perfrig_privacy::mask_command;
 use perfrig_sdk::{Instrumentation, OsText};
 
 /// Programs that only run the file among their arguments.
@@ -15,6 +16,8 @@ pub struct Subject {
     pub launch: Launch,
     /// Its absolute path, or its name if it cannot be found.
     pub program: OsText,
+    /// The program's word without its directory, fit for names that others see.
+    pub name: String,
     pub instrumentation: Instrumentation,
 }
 
@@ -42,7 +45,12 @@ impl Subject {
             .and_then(|it| it.canonicalize().ok());
         let instrumentation =
             found.as_deref().map(perfrig_runtime::instrumentation).unwrap_or_default();
+        // A launcher's option that perfrig does not know may pass its value off as the program.
+        let shown: Vec<OsText> = mask_command(command.iter().map(OsText::as_os_str));
+        let word = command.iter().position(|word| word.as_os_str() == launch.program());
+        let name = word.and_then(|at| shown[at].as_path().file_name()).unwrap_or_default();
         Self {
+            name: name.to_string_lossy().into(),
             program: found.map_or_else(|| launch.program().into(), Into::into),
             instrumentation,
             launch,

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use perfrig_experiment::{Experiment, REPRODUCE_FILE};
+use perfrig_experiment::{Experiment, Input, REPRODUCE_FILE};
 
 use crate::format::{printable, shell_word};
 
@@ -17,6 +17,8 @@ pub struct Commands {
     repeat: Option<String>,
     /// The script that repeats it with every setting, from any directory.
     script: Option<String>,
+    /// Whether `repeat` lacks something that only the script has, and other flags may go to that.
+    prefers_script: bool,
     pub has_profile: bool,
 }
 
@@ -43,16 +45,25 @@ impl Commands {
         let processes = (plan.processes > 1).then(|| format!("-n {} ", plan.processes));
         let threads = plan.threads.map(|count| format!("-t {count} "));
         let command = words(experiment.command.iter().map(|word| word.as_os_str()));
-        let command = if command.len() > LONGEST_COMMAND { "PROGRAM ARGS..." } else { &command };
+        let is_whole = command.len() <= LONGEST_COMMAND && !experiment.masked.command;
+        let command = if is_whole { &command } else { "PROGRAM ARGS..." };
+        let input = experiment.standard_input.as_ref();
+        let redirection = input
+            .and_then(Input::redirection)
+            .map(|file| format!(" <{}", words([file.as_os_str()])));
+        let lacks_input = redirection.is_none() && matches!(input, Some(Input::File { .. }));
         let launcher: Vec<_> =
             experiment.settings.launcher.iter().map(|it| it.as_os_str()).collect();
         let launcher = Some(launcher.join(OsStr::new(" ")))
-            .filter(|it| !it.is_empty() && processes.is_some())
+            .filter(|it| !it.is_empty() && processes.is_some() && !experiment.masked.command)
             .map(|it| format!("--launcher {} ", words([it.as_os_str()])));
         let flags: String = [processes, threads, launcher].into_iter().flatten().collect();
         let script = Some(directory.join(REPRODUCE_FILE)).filter(|it| it.exists());
         Self {
-            repeat: Some(format!("{flags}-- {command}")),
+            repeat: Some(format!("{flags}-- {command}{}", redirection.unwrap_or_default())),
+            // The script of another strategy would bring its own filter or recipe.
+            prefers_script: (experiment.masked.command || lacks_input)
+                && experiment.strategy == "initial",
             script: script.map(|it| Self::of_files([it.as_path()]).input),
             ..Self::of_files([directory])
         }
@@ -71,6 +82,9 @@ impl Commands {
     }
 
     pub fn run(&self, flags: &str) -> String {
+        if let Some(script) = self.script.as_ref().filter(|_| self.prefers_script) {
+            return format!("{script} {flags}").trim_end().into();
+        }
         let rest = self.repeat.as_deref().unwrap_or("-- PROGRAM ARGS...");
         format!("perfrig run {}", format!("{flags} {rest}").trim_start())
     }
@@ -87,6 +101,12 @@ impl Commands {
     /// Leads to a measurement with less overhead.
     pub fn filter(&self) -> String {
         match self.repeat {
+            // The script changes its directory.
+            Some(_)
+                if self.prefers_script && !self.input.trim_start_matches('\'').starts_with('/') =>
+            {
+                self.run(&format!("--strategy finetuned --from \"$PWD\"/{}", self.input))
+            }
             Some(_) => self.run(&format!("--strategy finetuned --from {}", self.input)),
             None => self.on_input("score -g"),
         }

@@ -1,10 +1,11 @@
 //! Where results go. A file appears whole, by rename, or not at all.
 
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
+use perfrig_privacy::{Limit, take_over};
 use rustix::fs::{FlockOperation, flock};
 use tempfile::NamedTempFile;
 
@@ -22,18 +23,24 @@ pub(crate) fn hidden_prefix(path: &Path) -> String {
     format!(".{}.", name.chars().take(56).collect::<String>())
 }
 
-/// A file that is to replace `path`, with its owner and permissions. It is removed when dropped.
-pub(crate) fn draft(path: &Path) -> io::Result<NamedTempFile> {
+/// A file that is to replace `path`, with its owner and permissions, and no more open than any of
+/// `inputs`. It is removed when dropped.
+pub(crate) fn draft(path: &Path, inputs: &[PathBuf]) -> io::Result<NamedTempFile> {
     let (mut builder, prefix) = (tempfile::Builder::new(), hidden_prefix(path));
     builder.prefix(&prefix).suffix(DRAFT_SUFFIX);
-    let create =
-        |path: &Path| OpenOptions::new().read(true).write(true).create_new(true).open(path);
+    let (limit, old) = (Limit::of(inputs, directory_of(path)), path.metadata().ok());
+    let mode = if old.is_some() { 0o600 } else { limit.apply(0o666) };
+    let create = |path: &Path| {
+        OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path)
+    };
     let draft = builder.make_in(directory_of(path), create)?;
-    if let Ok(old) = path.metadata() {
-        // Only root may give a file away, but a member of the group can still keep that.
-        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(draft.as_file(), None, Some(old.gid())));
-        draft.as_file().set_permissions(Permissions::from_mode(old.mode() & 0o777))?;
+    if let Some(old) = old {
+        take_over(draft.as_file(), path, &old, limit);
+    } else if mode & 0o004 == 0 {
+        // What root makes of one user's private files, as in an epilog, must stay open to that user.
+        let mut owners = inputs.iter().filter_map(|input| Some(input.metadata().ok()?.uid()));
+        let owner = owners.next().filter(|first| owners.all(|owner| owner == *first));
+        let _ = fchown(draft.as_file(), owner, None);
     }
     Ok(draft)
 }
@@ -101,7 +108,7 @@ impl Output {
         let path =
             if path.is_symlink() { fs::canonicalize(path).map_err(failed)? } else { path.into() };
         remove_stale_drafts(&path);
-        let draft = draft(&path).map_err(failed)?;
+        let draft = draft(&path, inputs).map_err(failed)?;
         let _ = flock(draft.as_file(), FlockOperation::NonBlockingLockExclusive);
         Ok(Self { sink: Sink::Draft(draft), path })
     }

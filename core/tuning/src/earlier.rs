@@ -51,6 +51,11 @@ impl Earlier {
         Ok(Self { name, profile, filter, doubt, is_of_other_tool })
     }
 
+    /// The files that it was read from.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        [self.profile.path().into()].into_iter().chain(filter_of(self.profile.path()))
+    }
+
     /// Of the program's experiments in the current directory whose profiles have visits, the newest
     /// that ran well, or else the one that ran longest.
     pub fn best(progress: &Progress) -> Result<Option<Self>> {

@@ -60,6 +60,8 @@ pub struct Tuning {
     pub earlier: Option<Earlier>,
     /// The one in `SCOREP_FILTERING_FILE`, on which a generated filter builds.
     users: Option<Filter>,
+    /// The files that the filter is made from.
+    origins: Vec<PathBuf>,
     remarks: Remarks,
 }
 
@@ -91,11 +93,20 @@ impl Tuning {
             None if file.is_some() => Earlier::best(progress).ok().flatten(),
             None => Earlier::best(progress)?,
         };
-        let users = users_filter_file(progress)?.filter(|_| file.is_none()).map(Filter::read);
+        let users = users_filter_file(progress)?.filter(|_| file.is_none());
+        let is_generated = file.as_ref().is_none_or(|file| !file.exists());
+        let generated_from = earlier.iter().filter(|_| is_generated).flat_map(Earlier::files);
+        let origins = generated_from.chain(users.clone()).collect();
+        let users = users.map(Filter::read);
         let users =
             users.transpose().map_err(|why| invalid(format!("{FILTER_VARIABLE}: {why}")))?;
-        let mut tuning =
-            Self { filter: Filter::default(), earlier, users, remarks: Remarks::default() };
+        let mut tuning = Self {
+            filter: Filter::default(),
+            earlier,
+            users,
+            origins,
+            remarks: Remarks::default(),
+        };
         match file {
             Some(file) if !edits || file.exists() => {
                 if edits && !progress.dry_run {
@@ -107,7 +118,8 @@ impl Tuning {
                 let text = tuning.draft(&rule)?;
                 tuning.filter = Filter::parse(&text).map_err(invalid)?;
                 if !progress.dry_run {
-                    let file = editor::create(file, progress.program.as_path(), &text)?;
+                    let file =
+                        editor::create(file, progress.program.as_path(), &text, &tuning.origins)?;
                     editor::open(&file)?;
                     tuning.read(&file)?;
                 }
@@ -219,6 +231,7 @@ impl Tuning {
     pub fn explain(&self, next: Next) -> Next {
         let mut next = CHOOSING.into_iter().fold(next, Next::repeat_without);
         next.remarks = self.remarks.clone();
+        let next = self.origins.iter().fold(next, |next, file| next.made_from("filter", file));
         next.repeat_with_file("filter", self.filter.portable_text())
     }
 }

@@ -4,6 +4,7 @@
 mod guide;
 mod list;
 mod own;
+mod privacy;
 mod scripts;
 pub mod terminal;
 

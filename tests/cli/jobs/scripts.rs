@@ -150,9 +150,11 @@ fn the_job_goes_where_its_srun_would() {
 #[test]
 fn what_a_job_does_not_take_from_the_shell_gets_a_warning() {
     let site = Site::new();
-    site.put("input", "1 2 3");
+    site.put("input", "read already\n1 2 3");
     let warnings = |flags: &str| {
-        let line = format!(r#"OMP_NUM_THREADS=4 "$PERFRIG" run --submit {flags} -- cat < input"#);
+        let line = format!(
+            r#"exec < input; read -r _; OMP_NUM_THREADS=4 "$PERFRIG" run --submit {flags} -- cat"#
+        );
         site.shell(&line).expect(0).warnings().join("\n")
     };
     let both = warnings("");

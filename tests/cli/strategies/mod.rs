@@ -1,8 +1,11 @@
 //! The strategies that build on a first look.
 
+mod choices;
 mod custom;
 mod detailed;
 mod finetuned;
+pub mod privacy;
+mod reproduce;
 mod scorep;
 
 use std::fs;

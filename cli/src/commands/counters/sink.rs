@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::RankInJob;
+use perfrig_privacy::{Limit, take_over};
 use tempfile::TempPath;
 
 use super::Args;
@@ -84,8 +85,11 @@ fn create(path: &Path) -> io::Result<Output> {
     // The error of a draft would name a file that the user has never heard of.
     directory.metadata()?;
     let mut builder = tempfile::Builder::new();
-    builder.prefix(".perfrig").permissions(Permissions::from_mode(0o666));
+    let old = path.metadata().ok();
+    let mode = if old.is_some() { 0o600 } else { 0o666 };
+    builder.prefix(".perfrig").permissions(Permissions::from_mode(mode));
     let (file, draft) = builder.tempfile_in(directory).map_err(|it| it.kind())?.into_parts();
+    old.iter().for_each(|old| take_over(&file, path, old, Limit::NONE));
     Ok(Output { path: path.into(), file, draft: Some(draft), length: 0 })
 }
 

@@ -1,7 +1,11 @@
 //! Choosing, writing or generating a filter, and looking it over.
 
+use std::path::Path;
+
+use perfrig_experiment::FILTER_FILE;
 use perfrig_machine::entries;
-use perfrig_profile::{Filter, Profile, filter_template};
+use perfrig_privacy::Limit;
+use perfrig_profile::{Filter, PROFILE_FILE, Profile, filter_template};
 
 use super::ask::{self, Answer, heading, say};
 use super::program::Program;
@@ -52,21 +56,26 @@ fn existing() -> Answer<Option<String>> {
     if listed.is_some() { Ok(listed) } else { ask::existing_name("Filter file") }
 }
 
-fn save(program: &Program, text: &str) -> Answer<Option<String>> {
+/// `measurement` is the experiment that `text` was made from.
+fn save(program: &Program, text: &str, measurement: Option<&str>) -> Answer<Option<String>> {
     let name = |number| match number {
         1 => format!("{}.filter", program.name()),
         _ => format!("{}_{number}.filter", program.name()),
     };
     let unused = (1..).map(name).find(|it| std::fs::symlink_metadata(it).is_err());
     let file = ask::new_name("Save it as", &unused.unwrap_or_default())?;
-    let written = perfrig_jobs::script::write_new(file.as_ref(), text, 0o666);
+    let origins = measurement
+        .into_iter()
+        .flat_map(|it| [PROFILE_FILE, FILTER_FILE].map(|name| Path::new(it).join(name)));
+    let limit = Limit::of(origins, Path::new(&file).parent().unwrap_or(".".as_ref()));
+    let written = perfrig_jobs::script::write_new(file.as_ref(), text, limit.apply(0o666));
     Ok(written.inspect_err(|why| output::error(&why.to_string())).ok().map(|()| file))
 }
 
 fn write(program: &Program, measurement: Option<&String>) -> Answer<Option<String>> {
     let profile = measurement.and_then(|it| Profile::open(it).ok());
     let hints = filter_template(profile.as_ref()).or_else(|_| filter_template(None))?;
-    Ok(save(program, &hints)?.inspect(|file| step::edit(file)))
+    Ok(save(program, &hints, measurement.map(String::as_str))?.inspect(|file| step::edit(file)))
 }
 
 fn generate(program: &Program, measurement: &str) -> Answer<Option<String>> {
@@ -82,7 +91,7 @@ fn generate(program: &Program, measurement: &str) -> Answer<Option<String>> {
         flags.into_iter().chain(rest).chain(program.words.iter().map(|it| &**it)).collect();
     let passes = step::result(step::shown(&words));
     let passes: serde_json::Value = passes.and_then(|it| it.parse().ok()).unwrap_or_default();
-    passes[0]["filter"].as_str().map_or(Ok(None), |text| save(program, text))
+    passes[0]["filter"].as_str().map_or(Ok(None), |text| save(program, text, Some(measurement)))
 }
 
 /// Gives whether it is to be used.

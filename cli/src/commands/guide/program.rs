@@ -89,9 +89,9 @@ impl Program {
         })
     }
 
-    /// `None` if its command would mean something else in this directory.
+    /// `None` if its command would mean something else in this directory, or has been masked.
     pub fn of_experiment(directory: &Path) -> Option<Self> {
-        let experiment = Experiment::read(directory).ok()?;
+        let experiment = Experiment::read(directory).ok().filter(|it| !it.masked.command)?;
         let word = |it: &OsText| it.as_os_str().to_str().map(Into::into);
         let words = experiment.command.iter().map(word).collect::<Option<_>>()?;
         let program = Self { words, results: Vec::new() };

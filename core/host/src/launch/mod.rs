@@ -79,7 +79,7 @@ pub fn run(
     let orders = Orders { number, plan: plan.clone(), settings, helper, plugin_files };
     let text =
         serde_json::to_vec(&orders).map_err(|it| Error::system("describe the pass")(it.into()))?;
-    write_file(&directory.orders(number), &text, 0o666, Durability::Cached)?;
+    write_file(&directory.orders(number), &text, 0o600, Durability::Cached)?;
     warning.and_then(|text| warnings.warn(&text));
 
     let command: Vec<OsText> = command.into_iter().map(Into::into).collect();

@@ -1,12 +1,14 @@
 //! Asking the strategy, and checking what it answers.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use perfrig_sdk::wire::Connection;
-use perfrig_sdk::{Next, Pass, Progress};
+use perfrig_sdk::{Next, OptionKind, Pass, Progress};
 
+use super::overrule::{is_left_out, overrule};
 use crate::pass::Runner;
 use crate::plugins::{Patience, Pending};
 use crate::subject::Subject;
@@ -31,6 +33,7 @@ impl<'a> Counsel<'a> {
         (progress.command, progress.base) = (runner.command.into(), settings.base.clone());
         (progress.program, progress.instrumentation) =
             (subject.program.clone(), subject.instrumentation);
+        progress.chosen = settings.chosen.clone();
         let mut no_groups = None;
         if strategy.description.chooses_groups {
             match runner.plugins.countable_groups(settings) {
@@ -38,6 +41,7 @@ impl<'a> Counsel<'a> {
                 Err(why) => no_groups = Some(why.to_string()),
             }
         }
+        progress.groups.retain(|group| !is_left_out(group, runner.plugins, settings));
         progress.options = settings.options.get(name).cloned().unwrap_or_default();
         Self {
             name,
@@ -57,15 +61,15 @@ impl<'a> Counsel<'a> {
         if let Some(why) = &self.no_groups {
             warnings.warn(&format!("strategy '{}' can choose no counter group: {why}", self.name));
         }
-        let next =
-            self.wait_for_answer(runner)?.and_then(|next| match self.problem(&next, runner) {
-                // A plan comes from what the user wrote.
-                Some(problem) if next.is_plan => {
-                    Err(perfrig_sdk::Error::invalid(format!("strategy '{}': {problem}", self.name)))
-                }
-                Some(problem) => Err(perfrig_sdk::Error::failed(problem)),
-                None => Ok(next),
-            });
+        let answer = self.wait_for_answer(runner)?.map(|next| self.complete(next, runner));
+        let next = answer.and_then(|next| match self.problem(&next, runner) {
+            // A plan comes from what the user wrote.
+            Some(problem) if next.is_plan => {
+                Err(perfrig_sdk::Error::invalid(format!("strategy '{}': {problem}", self.name)))
+            }
+            Some(problem) => Err(perfrig_sdk::Error::failed(problem)),
+            None => Ok(next),
+        });
         match next {
             Ok(next) => {
                 // Better now than after hours of earlier passes.
@@ -85,6 +89,21 @@ impl<'a> Counsel<'a> {
                 Ok(None)
             }
         }
+    }
+
+    /// Puts the user's choices before the strategy's, and adds the files that its options name.
+    fn complete(&self, mut next: Next, Runner { plugins, settings, .. }: &Runner) -> Next {
+        let groups: BTreeSet<&String> = next.passes().flat_map(|pass| &pass.groups).collect();
+        let left_out = groups.into_iter().filter(|group| is_left_out(group, plugins, settings));
+        let left_out: Vec<String> = left_out.cloned().collect();
+        let remarks: BTreeSet<_> =
+            next.passes_mut().flat_map(|pass| overrule(pass, settings, &left_out)).collect();
+        remarks.iter().for_each(|it| next.remarks.warn(format!("strategy '{}' {it}", self.name)));
+        let options = plugins.get(self.name).into_iter().flat_map(|it| &it.description.options);
+        let files = options.filter(|option| option.kind == OptionKind::Path).filter_map(|option| {
+            Some((&option.name, self.progress.options.optional::<String>(&option.name).ok()??))
+        });
+        files.fold(next, |next, (option, file)| next.made_from(option, file))
     }
 
     /// What is left to do without the strategy.

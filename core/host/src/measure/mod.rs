@@ -2,6 +2,8 @@
 
 mod counsel;
 mod dry_run;
+mod inputs;
+mod overrule;
 mod passes;
 mod peers;
 mod setup;
@@ -10,8 +12,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use perfrig_experiment::REPRODUCE_FILE;
 use perfrig_experiment::{Durability, Experiment, Settings, Status};
-use perfrig_experiment::{INPUTS_DIRECTORY, REPRODUCE_FILE, write_file};
 use perfrig_sdk::{Next, OsText};
 
 use self::counsel::{Counsel, announce};
@@ -26,8 +28,8 @@ use crate::store::{self, Directory};
 use crate::subject::Subject;
 use crate::{Error, Installed, Plugins, Warnings};
 
-/// Gives the content of `reproduce.sh`, for these settings and for the strategy's options whose
-/// values are the files of those names in `inputs`.
+/// Gives the content of `reproduce.sh`, for these settings and the files of these names in
+/// `inputs`.
 pub type Reproduce = Box<dyn Fn(&Settings, &BTreeSet<String>) -> Vec<u8>>;
 
 /// What to measure, and how.
@@ -106,11 +108,12 @@ impl<'a> Measurement<'a> {
         directory: Directory,
         warnings: &'a Warnings,
     ) -> Self {
-        let experiment = Experiment {
+        let mut experiment = Experiment {
             program: subject.program.clone(),
             settings: settings.clone(),
             ..describe(runner.plugins, request, warnings)
         };
+        experiment.mask();
         let (repeat, stdin) = ((settings.clone(), BTreeSet::new()), StdinMark::here());
         Self {
             request,
@@ -128,6 +131,7 @@ impl<'a> Measurement<'a> {
 
     /// Writing now finds an unwritable directory before the program starts.
     fn prepare(&self) -> Result<(), Error> {
+        self.experiment.standard_input.iter().for_each(|input| input.keep(&self.directory.path));
         let written = self.write_script();
         written
             .and_then(|()| self.experiment.write(&self.directory.path, Durability::Cached))
@@ -137,16 +141,6 @@ impl<'a> Measurement<'a> {
             })?;
         self.directory.reserve_space();
         Ok(())
-    }
-
-    fn write_script(&self) -> Result<(), perfrig_experiment::Error> {
-        let path = self.directory.path.join(REPRODUCE_FILE);
-        write_file(
-            &path,
-            &(self.request.reproduce)(&self.repeat.0, &self.repeat.1),
-            0o777,
-            Durability::Cached,
-        )
     }
 
     fn unwritable(&self, source: std::io::Error) -> Error {
@@ -160,14 +154,15 @@ impl<'a> Measurement<'a> {
                 return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
             self.take_remarks(&next);
+            let shown = self.protect(&next)?;
             self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
             self.runner.sets_processes |= next.passes().any(|it| it.processes > 1);
             let count = next.passes().count();
-            for (pass, number) in next.passes().zip(1..) {
+            for ((pass, shown), number) in next.passes().zip(&shown).zip(1..) {
                 if count > 1 {
                     (self.request.inform)(
-                        format!("pass {number} of {count} {}", pass.label).trim_end(),
+                        format!("pass {number} of {count} {}", shown.label).trim_end(),
                     );
                 }
                 counsel.progress.passes.push(self.run(pass)?);
@@ -185,21 +180,6 @@ impl<'a> Measurement<'a> {
         if is_last {
             self.experiment.notes.clone_from(&next.remarks.notes);
         }
-    }
-
-    fn keep_inputs(&mut self, next: &Next) -> Result<(), Error> {
-        let inputs = self.directory.path.join(INPUTS_DIRECTORY);
-        let strategy = &self.runner.plugins.strategy(&self.request.strategy)?.description;
-        for option in strategy.options.iter().map(|it| &it.name) {
-            let Some(text) = next.repeat.get(option) else { continue };
-            self.repeat.0.options.entry(strategy.name.clone()).or_default().unset(option);
-            if let Some(text) = text {
-                std::fs::create_dir_all(&inputs).map_err(|source| self.unwritable(source))?;
-                write_file(&inputs.join(option), text.as_bytes(), 0o666, Durability::Cached)?;
-                self.repeat.1.insert(option.clone());
-            }
-        }
-        if next.repeat.is_empty() { Ok(()) } else { Ok(self.write_script()?) }
     }
 
     fn stop_early(&mut self, error: &Error) {

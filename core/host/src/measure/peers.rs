@@ -118,7 +118,7 @@ impl Peer {
                     .into(),
             ));
         }
-        setup.settings.base.processes = self.processes();
+        (setup.settings.base.processes, setup.settings.chosen.processes) = (self.processes(), true);
         let signals = Signals::catch().map_err(Error::system("catch signals"))?;
         let runner = super::runner(plugins, request, &setup.settings, &signals);
         let counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
@@ -136,6 +136,7 @@ impl Peer {
         };
         let joined = Instant::now();
         let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
+        measurement.protect(&next)?;
         if is_founder {
             places.inspect(|places| (places.taken)(&measurement.directory.path));
             announce(&next, warnings, request.inform);

@@ -1,10 +1,9 @@
 //! What follows from a request before anything runs.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use perfrig_batch::slurm;
-use perfrig_experiment::{Experiment, FORMAT, PluginUsed, Settings, Status};
+use perfrig_experiment::{Experiment, FORMAT, Input, Masked, PluginUsed, Settings, Status};
 use perfrig_sdk::OsText;
 
 use super::Request;
@@ -23,8 +22,10 @@ impl Setup {
     pub fn new(request: &Request) -> Result<Self, Error> {
         request.command.first().ok_or(Error::Usage("name a program to measure".into()))?;
         let (subject, mut settings) = (Subject::of(&request.command), request.settings.clone());
-        if settings.base.processes == 1 {
-            settings.base.processes = subject.launch.processes().filter(|it| *it > 0).unwrap_or(1);
+        if let Some(count) = subject.launch.processes().filter(|count| *count > 0)
+            && !settings.chosen.processes
+        {
+            (settings.base.processes, settings.chosen.processes) = (count, true);
         }
         Ok(Self { subject, settings })
     }
@@ -60,7 +61,6 @@ pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> 
         let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
         text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
     };
-    let program = Path::new(subject.launch.program()).file_name().unwrap_or_default();
     let inherited =
         || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
     let threads = settings.base.threads.or_else(inherited);
@@ -68,7 +68,7 @@ pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> 
         slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
     format!(
         "perfrig_{}_{strategy}_{processes}x{}{}",
-        plain(&program.to_string_lossy()),
+        plain(&subject.name),
         threads.unwrap_or(1),
         task.unwrap_or_default()
     )
@@ -88,6 +88,8 @@ pub(super) fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings
         command: request.command.clone(),
         program: OsText::default(),
         working_directory: std::env::current_dir().unwrap_or_default().into(),
+        standard_input: Input::of_this_process(),
+        masked: Masked::default(),
         strategy: request.strategy.clone(),
         settings: request.settings.clone(),
         plugins: plugins.iter().map(used).collect(),

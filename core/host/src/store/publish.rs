@@ -7,14 +7,16 @@ use std::path::Path;
 
 use perfrig_experiment::{Durability, Error, Experiment, PassRecord, Rank, replace_file};
 use perfrig_experiment::{
-    FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE, write_file,
+    FILES_DIRECTORY, FILTER_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE, copy_file,
+    is_hidden_filter, write_file,
 };
 use perfrig_machine::cpus;
+use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
 use super::{Directory, merge_calls, merge_with, overview, timeline};
-use crate::record::{Entry, Event, JournalReader};
+use crate::record::{Entry, Event, JournalReader, Recording};
 
 /// Writes what can be written. The rest is listed in `unwritten`, and still needs the journals.
 pub fn publish(directory: &Directory, experiment: &mut Experiment) {
@@ -27,8 +29,11 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     };
     for pass in &mut experiment.passes {
         let place = place_of(pass);
-        let mut written =
-            vec![write_bulk(directory, pass, &place), write_profile(directory, pass, &place)];
+        let mut written = vec![
+            write_bulk(directory, pass, &place),
+            write_filter(directory, pass, &place, experiment.masked.filter),
+            write_profile(directory, pass, &place),
+        ];
         if let Some(limit) = pass.plan.trace_bytes {
             written.push(replace_file(&place.join(TRACE_FILE), Durability::Synced, |draft| {
                 let limits = timeline::write(directory, pass, limit, draft)?;
@@ -44,6 +49,7 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         let written = show_at_top(directory, main, &experiment.passes);
         experiment.unwritten.extend(problem(written));
     }
+    experiment.mask();
     directory.free_space_for_json();
     for pass in experiment.passes.iter().filter(|_| several) {
         let written = experiment.only_pass(pass).write(&place_of(pass), Durability::Synced);
@@ -100,11 +106,31 @@ fn write_bulk(directory: &Directory, pass: &PassRecord, place: &Path) -> Result<
     })
 }
 
+fn write_filter(
+    directory: &Directory,
+    pass: &PassRecord,
+    place: &Path,
+    is_private: bool,
+) -> Result<(), Error> {
+    let (path, mut filter) = (place.join(FILTER_FILE), pass.plan.filter.clone());
+    if let Some(rank) =
+        pass.ranks.first().filter(|_| filter.as_deref().is_some_and(is_hidden_filter))
+    {
+        let journal = directory.journal(pass.number, rank.rank);
+        let replayed =
+            Recording::replay(&journal).map_err(|source| Error::Read { path: journal, source });
+        filter = replayed?.plan.filter;
+    }
+    let limit = if is_private { Limit::OWNER_ONLY } else { Limit::NONE };
+    // Score-P makes a copy of its own.
+    let _ = limit.narrow(&directory.scorep(pass.number).join(FILTER_FILE));
+    Filter::text_with(filter.as_deref(), &pass.plan.exclude).map_or(Ok(()), |text| {
+        write_file(&path, text.as_bytes(), limit.apply(0o666), Durability::Synced)
+    })
+}
+
 /// The ranks have been merged already, unless perfrig was killed or the disk was full.
 fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> Result<(), Error> {
-    if let Some(filter) = Filter::text_with(pass.plan.filter.as_deref(), &pass.plan.exclude) {
-        write_file(&place.join(FILTER_FILE), filter.as_bytes(), 0o666, Durability::Synced)?;
-    }
     let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     if pass.call_paths.is_none() {
         merge_calls(directory, pass)?;
@@ -118,8 +144,7 @@ fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> 
 }
 
 fn copy(name: &str, from: &Path, to: &Path) -> Result<(), Error> {
-    let source = from.join(name);
-    replace_file(&to.join(name), Durability::Synced, |draft| fs::copy(source, draft).map(drop))
+    copy_file(&from.join(name), &to.join(name))
 }
 
 /// In the order of their first ranks.

@@ -26,6 +26,13 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
     let mut experiment = Experiment::read(path)?;
     let (found, mut keep_journals) = ((experiment.status, experiment.unwritten.clone()), false);
     if experiment.status == Status::Running {
+        if let Err(source) = std::fs::read_dir(directory.journals())
+            && source.kind() == std::io::ErrorKind::PermissionDenied
+        {
+            return Err(
+                perfrig_experiment::Error::Read { path: directory.journals(), source }.into()
+            );
+        }
         let Some((gathered, writers)) = gather_all(&directory, &mut experiment)? else {
             return open(path);
         };
@@ -37,7 +44,10 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
         let first = experiment.passes.first().ok_or(Error::NothingRecorded(path.into()))?;
         experiment.main_pass = first.number;
         match writers {
-            Writers::Alive => return Ok(experiment),
+            Writers::Alive => {
+                experiment.mask();
+                return Ok(experiment);
+            }
             Writers::Dead => await_calls(gathered.awaited, GUARD_PATIENCE),
             Writers::Silent => {}
         }

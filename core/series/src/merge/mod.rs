@@ -46,7 +46,7 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
         return Err(Error::Usage(format!("{shown} is not an ordinary file; name another output")));
     }
     let lock = Lock::take(output, observer).map_err(failed)?;
-    let draft = draft(output).map_err(failed)?;
+    let draft = draft(output, &request.inputs.files).map_err(failed)?;
     let stop = |refusal| match refusal {
         Refusal::Output(source) => failed(source),
         Refusal::Input(why) => Error::Refused(format!(

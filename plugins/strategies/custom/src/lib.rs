@@ -29,18 +29,21 @@ impl Strategy for Custom {
         })?;
         let text = recipe_text(&path).map_err(Error::invalid)?;
         let recipe = Recipe::parse(&text, &path).map_err(Error::invalid)?;
-        let filter = match (progress.options.optional::<PathBuf>("filter")?, &recipe.filter) {
-            (Some(file), _) => Some(Filter::read(file).map_err(|why| why.to_string())),
-            (None, Some((file, place))) => {
-                Some(Filter::read(file).map_err(|why| format!("{place}: {why}")))
-            }
-            (None, None) => None,
+        let (filter_file, place) = match (progress.options.optional("filter")?, &recipe.filter) {
+            (None, Some((file, place))) => (Some(file.clone()), format!("{place}: ")),
+            (given, _) => (given, String::new()),
         };
+        let read = |file: &PathBuf| Filter::read(file).map_err(|why| format!("{place}{why}"));
+        let filter = filter_file.as_ref().map(read);
         let filter = filter.transpose().map_err(Error::invalid)?;
         let filter = filter.as_ref().map(Filter::portable_text);
-        let passes = passes::list(&recipe, &progress.base, filter)
+        let passes = passes::list(&recipe, progress, filter)
             .map_err(|why| Error::invalid(format!("{}: {why}", path.display())))?;
-        let next = Next::plan(passes).repeat_with_file("recipe", &text);
+        let mut next = Next::plan(passes).repeat_with_file("recipe", &text);
+        next.remarks.warnings = passes::replaced_sweeps(&recipe, progress);
+        if let Some(file) = filter_file {
+            next = next.made_from("filter", file);
+        }
         Ok(filter.into_iter().fold(next, |next, text| next.repeat_with_file("filter", text)))
     }
 }

@@ -4,7 +4,7 @@
 mod scorep;
 mod size;
 
-use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Pass, Plugin};
+use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Plugin};
 use perfrig_sdk::{Progress, Result, Strategy};
 use perfrig_settings::parse_size;
 use perfrig_tuning::{Earlier, Tuning};
@@ -35,7 +35,7 @@ impl Strategy for Detailed {
         let mut traced = plain.clone();
         traced.groups.retain(|group| group == OVERVIEW_GROUP);
         (traced.label, traced.trace_bytes) = ("timeline".into(), Some(limit));
-        if traced.interval == Pass::default().interval {
+        if !progress.chosen.interval {
             traced.interval = FINE_INTERVAL;
         }
         let size = match progress.instrumentation {
@@ -65,6 +65,7 @@ fn groups(progress: &Progress) -> Vec<String> {
     };
     let usual: Vec<String> = countable(&USUAL_GROUPS);
     match &progress.base.groups[..] {
+        named if progress.chosen.groups => named.into(),
         [only] if only == OVERVIEW_GROUP && usual.is_empty() => countable(&[WITHOUT_HARDWARE]),
         [only] if only == OVERVIEW_GROUP => usual,
         named => named.into(),

@@ -1,0 +1,99 @@
+//! Writes `reproduce.sh`.
+
+mod input;
+mod variables;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+
+use perfrig_experiment::{INPUT_FILE, INPUTS_DIRECTORY, Input, Settings};
+use perfrig_report::format::shell_word;
+use perfrig_sdk::OsText;
+
+const HEAD: &str = r#"#!/bin/sh
+# Repeats the measurement, into a new directory. Arguments go to 'perfrig run', as in
+# ./reproduce.sh -o DIR. Set PERFRIG to use another perfrig, and PERFRIG_INPUT to read
+# another file as standard input.
+set -e
+perfrig_say() { printf 'reproduce.sh: %s\n' "$1" >&2; }
+"#;
+
+pub struct Script {
+    pub perfrig: std::path::PathBuf,
+    pub command: Vec<OsText>,
+    pub strategy: String,
+    /// The values of `-g`.
+    pub groups: Vec<String>,
+    pub is_alone: bool,
+    pub input: Option<Input>,
+}
+
+impl Script {
+    /// What the user chose, by flag or setting. The rest stays the strategy's choice.
+    fn flags(&self, settings: &Settings) -> Vec<(&'static str, OsString)> {
+        let Settings { base, chosen, .. } = settings;
+        let launcher: Vec<_> = settings.launcher.iter().map(|word| word.as_os_str()).collect();
+        let texts = [
+            ("interval", chosen.interval.then(|| base.interval.to_string().into())),
+            ("without", Some(chosen.without.join(",").into())),
+            ("backend", settings.backend.clone().map(Into::into)),
+            ("sysroot", Some(settings.sysroot.as_os_str().into())),
+            ("launcher", Some(launcher.join(OsStr::new(" ")))),
+            ("path-limit", settings.path_limit.map(|limit| limit.to_string().into())),
+            ("processes", chosen.processes.then(|| base.processes.to_string().into())),
+            ("threads", base.threads.map(|threads| threads.to_string().into())),
+        ];
+        let given = texts.into_iter().filter_map(|(flag, value)| Some((flag, value?)));
+        let mut flags: Vec<(_, OsString)> = given.filter(|(_, value)| !value.is_empty()).collect();
+        flags.extend(self.groups.iter().map(|group| ("group", group.into())));
+        flags.extend(base.exclude.iter().map(|name| ("exclude", name.into())));
+        for (plugin, options) in &settings.options {
+            let assignment = |(option, value)| ("set", format!("{plugin}.{option}={value}").into());
+            flags.extend(options.iter().map(assignment));
+        }
+        flags
+    }
+
+    /// `inputs` are the names of the files in the experiment's `inputs`.
+    pub fn text(&self, settings: &Settings, inputs: &BTreeSet<String>) -> Vec<u8> {
+        let line = |before: &str, word: &OsStr, after: &str| {
+            [before.as_bytes(), &shell_word(word), after.as_bytes()].concat()
+        };
+        let mut script = vec![HEAD.into(), self.surroundings(inputs)];
+        script.push(line("cd ", std::env::current_dir().unwrap_or(".".into()).as_os_str(), "\n"));
+        let fallback = "\n[ -x \"$perfrig\" ] || perfrig=perfrig\n";
+        script.push(line("perfrig=", self.perfrig.as_os_str(), fallback));
+        let start = "exec \"${PERFRIG:-$perfrig}\" run --no-config --strategy ";
+        script.push(line(start, self.strategy.as_ref(), " \\\n"));
+        for (flag, value) in self.flags(settings) {
+            let joint = if value.as_encoded_bytes().starts_with(b"-") { '=' } else { ' ' };
+            script.push(line(&format!("    --{flag}{joint}"), &value, " \\\n"));
+        }
+        for option in inputs.iter().filter(|name| *name != INPUT_FILE) {
+            let flag = format!("    --set {}.{option}=\"$perfrig_inputs\"/", self.strategy);
+            script.push(line(&flag, option.as_ref(), " \\\n"));
+        }
+        let switches = [("--no-throttle", !settings.base.throttle), ("--alone", self.is_alone)];
+        for (switch, _) in switches.into_iter().filter(|(_, is_given)| *is_given) {
+            script.push(line("    ", switch.as_ref(), " \\\n"));
+        }
+        for (position, word) in self.command.iter().enumerate() {
+            let before = if position == 0 { "    \"$@\" -- " } else { " " };
+            script.push(line(before, word.as_os_str(), ""));
+        }
+        script.push("\n".into());
+        script.concat()
+    }
+
+    /// The lines that must come before the change of directory, and the environment.
+    fn surroundings(&self, inputs: &BTreeSet<String>) -> Vec<u8> {
+        // The script may be a pass's copy, two levels further down.
+        let place = format!(
+            "perfrig_inputs=$(CDPATH='' cd -- \"$(dirname -- \"$0\")\" && pwd)/{INPUTS_DIRECTORY}\n\
+             [ -d \"$perfrig_inputs\" ] || perfrig_inputs=${{perfrig_inputs%/*/*/*}}/{INPUTS_DIRECTORY}\n"
+        );
+        let place = if inputs.is_empty() { String::new() } else { place };
+        let input = input::lines(self.input.as_ref(), inputs.contains(INPUT_FILE));
+        [place.into_bytes(), input, variables::lines(), b"\n".into()].concat()
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeps what a repetition needs, and no more openly than it was given.
+
+use std::collections::BTreeSet;
+
+use perfrig_experiment::{Durability, Experiment, INPUT_FILE, INPUTS_DIRECTORY, Masked};
+use perfrig_experiment::{REPRODUCE_FILE, input_mode, write_file};
+use perfrig_privacy::{Limit, mask_script};
+use perfrig_sdk::{Instrumentation, Next, OsText, Pass};
+
+use super::Measurement;
+use crate::Error;
+
+const SCOREP_FILTER: &str = "SCOREP_FILTERING_FILE";
+
+impl Measurement<'_> {
+    pub(super) fn write_script(&self) -> Result<(), perfrig_experiment::Error> {
+        let (place, mut inputs) = (&self.directory.path, self.repeat.1.clone());
+        if place.join(INPUTS_DIRECTORY).join(INPUT_FILE).exists() {
+            inputs.insert(INPUT_FILE.into());
+        }
+        let script = (self.request.reproduce)(&self.repeat.0, &inputs);
+        let text = String::from_utf8_lossy(&script);
+        let is_private = self.experiment.masked.command || mask_script(&text) != text;
+        let mode = if is_private { 0o700 } else { 0o777 };
+        write_file(&place.join(REPRODUCE_FILE), &script, mode, Durability::Cached)
+    }
+
+    fn limit_for(&self, next: &Next, option: &str) -> Limit {
+        let origins = next.origins.get(option).into_iter().flatten();
+        Limit::of(origins.map(OsText::as_path), &self.directory.path)
+    }
+
+    /// Notes what the passes have from private files, and closes the journals if they are going to
+    /// hold something that must be masked. Gives the passes as they may be shown.
+    pub(super) fn protect(&mut self, next: &Next) -> Result<Vec<Pass>, Error> {
+        for (option, origins) in &next.origins {
+            if self.limit_for(next, option).shuts_out_readers(&self.directory.path) {
+                let Masked { variables, filter, .. } = &mut self.experiment.masked;
+                let is_used = next.repeat.get(option) != Some(&None);
+                match option.as_str() {
+                    "filter" => *filter = true,
+                    _ => *variables |= is_used && origins.iter().any(|it| it.as_path().is_file()),
+                }
+            }
+        }
+        // A pass takes its filter from there if it has none.
+        let named = next.passes().filter_map(|pass| pass.environment.get(SCOREP_FILTER).cloned());
+        let files: BTreeSet<OsText> =
+            named.chain(std::env::var_os(SCOREP_FILTER).map(Into::into)).collect();
+        let has_private_filter = self.subject.instrumentation == Instrumentation::ScoreP
+            && Limit::of(files.iter().map(OsText::as_path), &self.directory.path)
+                .shuts_out_readers(&self.directory.path);
+        self.experiment.masked.filter |= has_private_filter;
+        let mut shown: Vec<Pass> = next.passes().cloned().collect();
+        self.experiment.masked.apply(&mut shown);
+        if has_private_filter || !shown.iter().eq(next.passes()) {
+            let closed = Limit::OWNER_ONLY.narrow(&self.directory.journals());
+            closed.map_err(|source| self.unwritable(source))?;
+        }
+        Ok(shown)
+    }
+
+    pub(super) fn keep_inputs(&mut self, next: &Next) -> Result<(), Error> {
+        let place = &self.directory.path;
+        // Whoever completes the experiment after a kill must know what to mask.
+        let masked = self.experiment.masked;
+        if masked.variables || masked.filter {
+            Experiment { masked, ..Experiment::read(place)? }.write(place, Durability::Cached)?;
+        }
+        let inputs = place.join(INPUTS_DIRECTORY);
+        let strategy = &self.runner.plugins.strategy(&self.request.strategy)?.description;
+        for option in strategy.options.iter().map(|it| &it.name) {
+            let Some(text) = next.repeat.get(option) else { continue };
+            self.repeat.0.options.entry(strategy.name.clone()).or_default().unset(option);
+            if let Some(text) = text {
+                let mode = self.limit_for(next, option).apply(input_mode(option, text));
+                std::fs::create_dir_all(&inputs).map_err(|source| self.unwritable(source))?;
+                write_file(&inputs.join(option), text.as_bytes(), mode, Durability::Cached)?;
+                self.repeat.1.insert(option.clone());
+            }
+        }
+        if next.repeat.is_empty() { Ok(()) } else { Ok(self.write_script()?) }
+    }
+}

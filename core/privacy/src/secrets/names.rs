@@ -1,0 +1,108 @@
+//! Which names of options, variables and headers announce a secret.
+
+/// Also where they are joined to the word before, as in `PGPASSWORD`.
+const ENDINGS: &str = "password passwd passphrase passcode secret token apikey accesskey secretkey \
+    authkey privatekey credential credentials authorization cookie sshpass dbpass storepass keypass \
+    passin passout";
+/// Words that have other meanings too, so that a number or a path is taken for harmless.
+const DOUBTFUL: &str = "pass pwd pw auth pat key";
+/// Before `key` in an option's name. Any other makes it a key of a table or the like.
+const KINDS_OF_KEY: &str = "api access secret private auth license licence encryption decryption \
+    signing account app master session client subscription admin service shared hmac wandb";
+/// Before the last word: a language model's token, a table's key, a renderer's pass, a rate.
+const OTHER_SENSES: &str = "eos bos pad unk sep cls mask stop start end max min first last next per \
+    sort primary foreign cache partition group join public multi single one two low high band render";
+/// As the first word they make a switch, which takes no value.
+const SWITCHES: &str = "no ask prompt use skip disable enable require show print";
+/// As the last word they say something about a secret, without being it.
+const ABOUT: &str = "file files path dir name id ids type env var url uri stdin fd length len count \
+    size limit budget mode policy command cmd helper prompt store backend ttl timeout list";
+const SWITCH_VALUES: &str = "true false yes no on off none auto";
+/// How well-known services begin their tokens.
+const TOKEN_STARTS: &str = "ghp_ gho_ ghs_ ghu_ github_pat_ glpat- hf_ sk- xoxb- xoxp- AKIA eyJ";
+
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hint {
+    Sure,
+    Doubtful,
+}
+
+/// In lower case, split at punctuation and at `camelCase`, without numbers at their ends.
+fn words_of(name: &[u8]) -> Vec<String> {
+    let mut spaced = String::new();
+    for (at, byte) in name.iter().enumerate() {
+        if at > 0 && byte.is_ascii_uppercase() && name[at - 1].is_ascii_lowercase() {
+            spaced.push(' ');
+        }
+        spaced.push(if byte.is_ascii_alphabetic() {
+            byte.to_ascii_lowercase().into()
+        } else {
+            ' '
+        });
+    }
+    spaced.split_whitespace().map(Into::into).collect()
+}
+
+pub fn hint(name: &[u8]) -> Option<Hint> {
+    let words = words_of(name);
+    let (last, earlier) = words.split_last()?;
+    let before = earlier.last().map_or("", String::as_str);
+    let is_variable = !name.iter().any(u8::is_ascii_lowercase);
+    if is_among(ABOUT, last) || is_among(SWITCHES, &words[0]) && name.starts_with(b"-") {
+        return None;
+    }
+    let ending = ENDINGS.split(' ').find(|ending| last.ends_with(ending));
+    let has_other_sense = is_among(OTHER_SENSES, before);
+    match (ending, last.as_str()) {
+        (Some("token" | "credential" | "credentials" | "cookie"), _) => {
+            (!has_other_sense).then_some(Hint::Doubtful)
+        }
+        (Some(_), _) => Some(Hint::Sure),
+        (None, "key") if !(earlier.is_empty() || is_variable || is_among(KINDS_OF_KEY, before)) => {
+            None
+        }
+        _ if is_among(DOUBTFUL, last) => (!has_other_sense).then_some(Hint::Doubtful),
+        // As in `SECRET_KEY_BASE` and `TOKEN_GITHUB`.
+        _ => (earlier.iter())
+            .any(|word| is_among("password passwd secret", word) || is_variable && word == "token")
+            .then_some(Hint::Doubtful),
+    }
+}
+
+impl Hint {
+    pub fn covers(self, value: &[u8]) -> bool {
+        let text = String::from_utf8_lossy(value).to_ascii_lowercase();
+        let text = text.trim_matches(['"', '\'']);
+        // As `2`, or sort's `2,3n`.
+        let is_number = text.len() <= 5 && text.starts_with(|first: char| first.is_ascii_digit());
+        // A key in Base64 may begin with a slash too.
+        let is_path = ["./", "../", "~/"].iter().any(|start| text.starts_with(start))
+            || text.starts_with('/')
+                && (text.contains('.') || !value.iter().any(u8::is_ascii_uppercase));
+        let is_harmless = is_number || is_path || is_among(SWITCH_VALUES, text);
+        !text.is_empty() && (self == Self::Sure || !is_harmless)
+    }
+}
+
+/// Whether a word is a token by its form alone.
+pub fn is_token(word: &[u8]) -> bool {
+    let rest = TOKEN_STARTS.split(' ').find_map(|start| word.strip_prefix(start.as_bytes()));
+    // A name that people made up has short words.
+    let is_random =
+        |part: &[u8]| part.len() >= 16 && part.iter().any(|byte| !byte.is_ascii_lowercase());
+    rest.is_some_and(|rest| rest.split(|byte| !byte.is_ascii_alphanumeric()).any(is_random))
+}
+
+/// The short option by which a well-known program takes a password.
+pub fn password_option(word: &[u8]) -> Option<&'static [u8]> {
+    match word.rsplit(|byte| *byte == b'/').next()? {
+        b"mysql" | b"mysqldump" | b"mariadb" | b"sshpass" | b"mongosh" | b"login" => Some(b"-p"),
+        b"redis-cli" | b"redis-benchmark" => Some(b"-a"),
+        b"ipmitool" | b"sqlcmd" => Some(b"-P"),
+        _ => None,
+    }
+}

@@ -1,0 +1,118 @@
+//! What the user has chosen comes before a recipe or a strategy.
+
+use serde_json::{Value, json};
+
+use super::*;
+
+const RECIPE: &str = r#"processes = 2
+interval = "200ms"
+groups = ["SOFTWARE"]
+sources = ["task", "network"]
+throttle = true
+[environment]
+OMP_NUM_THREADS = 7
+"#;
+const CUSTOM: &str = "--strategy custom --recipe r.toml";
+
+fn passes(sandbox: &Sandbox, words: &str) -> Value {
+    sandbox.perfrig(&format!("run --dry-run --format json {words}")).expect(0).json()
+}
+
+#[test]
+fn flags_come_before_a_recipe_even_with_the_default_values() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r.toml", RECIPE);
+    let keys = ["processes", "threads", "interval", "groups", "sources", "throttle", "environment"];
+    let values = |pass: &Value| Value::from_iter(keys.map(|key| pass[key].clone()));
+    assert_eq!(
+        values(&passes(&sandbox, &format!("{CUSTOM} -- srun true"))[0]),
+        json!([2, null, 0.2, ["SOFTWARE"], ["task", "network"], true, {"OMP_NUM_THREADS": "7"}])
+    );
+
+    let flags = "-n 1 -t 1 --interval 1s -g GENERIC --without network --no-throttle";
+    sandbox.perfrig(&format!("run {CUSTOM} {flags} -o first -- true")).expect(0);
+    sandbox.shell("first/reproduce.sh -o again").expect(0);
+    for name in ["first", "again"] {
+        assert_eq!(
+            values(&sandbox.read_json(&format!("{name}/experiment.json"))["passes"][0]["plan"]),
+            json!([1, 1, 1.0, ["GENERIC"], ["task"], false, {}])
+        );
+    }
+}
+
+#[test]
+fn a_launchers_own_count_comes_before_a_recipe() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r.toml", RECIPE);
+    let own = passes(&sandbox, &format!("{CUSTOM} -- srun -n 1 true"));
+    assert_eq!(own[0]["command"], json!(["srun", "-n", "1", "true"]));
+    let mut named = sandbox.perfrig(&format!("run --dry-run {CUSTOM} --launcher"));
+    assert_has(&named.args(["srun -n 3", "true"]).expect(0).stdout, "srun -n 3 true\n");
+}
+
+#[test]
+fn a_repetition_leaves_to_the_recipe_what_the_run_did_whatever_the_settings_are_by_then() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r.toml", RECIPE.replace("processes = 2", ""));
+    sandbox.perfrig(&format!("run {CUSTOM} -o first -- true")).expect(0);
+    let settings = "interval = 3\nwithout = ['task']\n[plugins.network]\ninterfaces = 'lo'";
+    sandbox.put(".config/perfrig/config.toml", settings);
+    sandbox.shell("PERFRIG_INTERVAL=4 first/reproduce.sh -o again").expect(0);
+    let [first, again] =
+        ["first", "again"].map(|it| sandbox.read_json(&format!("{it}/experiment.json")));
+    assert_eq!(first["passes"][0]["plan"]["interval"], 0.2);
+    assert_eq!(again["passes"][0]["plan"], first["passes"][0]["plan"]);
+    assert_eq!(again["settings"]["options"]["network"], first["settings"]["options"]["network"]);
+}
+
+#[test]
+fn a_flag_replaces_a_sweep_with_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r.toml", "[sweep]\nprocesses = [1, 2]\nthreads = [1, 2, 4]");
+    for (words, key, count, left) in [
+        ("-t 1 -- srun true", "threads", 1, 2),
+        ("-n 1 -- true", "processes", 1, 3),
+        ("-- srun -n 5 true", "processes", 5, 3),
+    ] {
+        let ran =
+            sandbox.perfrig(&format!("run --dry-run --format json {CUSTOM} {words}")).expect(0);
+        assert_has(&ran.stderr, &format!("replaces the recipe's sweep over {key}"));
+        let counts =
+            ran.json().as_array().unwrap().iter().map(|pass| pass[key].clone()).collect::<Vec<_>>();
+        assert_eq!(counts, vec![Value::from(count); left]);
+    }
+}
+
+#[test]
+fn detailed_keeps_a_chosen_interval_and_group() {
+    let sandbox = Sandbox::new();
+    let detailed = |flags: &str| passes(&sandbox, &format!("--strategy detailed {flags} -- true"));
+    assert_eq!(detailed("")[0]["interval"], 0.1);
+    assert_eq!(detailed("--interval 1s")[0]["interval"], 1.0);
+    let labels = |passes: Value| {
+        Value::from_iter(passes.as_array().unwrap().iter().map(|it| it["label"].clone()))
+    };
+    assert_eq!(labels(detailed("-g GENERIC")), json!(["timeline", "GENERIC"]));
+    assert_eq!(labels(detailed("--without x86-perf,arm,power,msr")), json!(["timeline"]));
+
+    sandbox.perfrig("run --strategy detailed -o first -- true").expect(0);
+    let again = sandbox.shell("first/reproduce.sh --dry-run --format json").expect(0).json();
+    assert_eq!(again, detailed(""));
+    sandbox.put(".config/perfrig/config.toml", "interval = 1");
+    assert_eq!(detailed("")[0]["interval"], 1.0);
+}
+
+#[test]
+fn a_plugin_that_knows_nothing_of_choices_is_held_to_them() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let flags = "--interval 1s -g SOFTWARE --without network --exclude f --no-throttle -t 2";
+    let words = format!("run --dry-run --format json --strategy repeat --afresh {flags} -- true");
+    let ran = sandbox.perfrig(&words).expect(0);
+    let keys = ["interval", "groups", "sources", "exclude", "throttle", "threads"];
+    assert_eq!(
+        Value::from_iter(keys.map(|key| ran.json()[0][key].clone())),
+        json!([1.0, ["SOFTWARE"], ["task"], ["f"], false, 2])
+    );
+    assert_has(&ran.stderr, "strategy 'repeat' asks for another interval than yours");
+}
