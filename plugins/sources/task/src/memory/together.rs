@@ -16,7 +16,7 @@ use crate::process::Process;
 const NOTABLE_KIB: u64 = 8 << 10;
 const NOTABLE_PART: u64 = 20;
 
-const WALK_SECONDS_FOR_KIB: f64 = 4e-9;
+const WALK_SECONDS_FOR_KIB: f64 = 1e-8;
 /// The walks may take this much CPU time, and then this share of the run.
 const FIRST_ALLOWANCE: f64 = 0.1;
 const ALLOWED_SHARE: f64 = 0.002;
