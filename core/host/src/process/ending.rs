@@ -9,8 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 
 use super::dispositions::end_by_signal;
 
-/// Bit `n - 1` is set if signal `n` has ended a program, or perfrig's own work.
+/// Bit `n - 1` is set if signal `n` has ended a program, or came while none ran.
 static FATAL: AtomicU64 = AtomicU64::new(0);
+/// The same for those that perfrig may have given up its work for.
+static HEEDED: AtomicU64 = AtomicU64::new(0);
 static DUMPED_CORE: AtomicU64 = AtomicU64::new(0);
 static GOT_SIGINT: AtomicBool = AtomicBool::new(false);
 
@@ -24,6 +26,10 @@ fn bit(signal: u8) -> u64 {
 pub(super) fn note_fatal(signal: u8, dumped_core: bool) {
     FATAL.fetch_or(bit(signal), SeqCst);
     DUMPED_CORE.fetch_or(if dumped_core { bit(signal) } else { 0 }, SeqCst);
+}
+
+pub(super) fn note_heeded(signal: u8) {
+    HEEDED.fetch_or(bit(signal), SeqCst);
 }
 
 /// perfrig itself has got SIGINT. Async-signal-safe.
@@ -42,7 +48,8 @@ fn signal_behind(status: u8) -> Option<u8> {
     let was_fatal = |signal: &u8| FATAL.load(SeqCst) & bit(*signal) != 0;
     // Ctrl-C counts even if an earlier pass has failed.
     let typed = Some(SIGINT).filter(|signal| GOT_SIGINT.load(SeqCst) && was_fatal(signal));
-    typed.or(status.checked_sub(128).filter(was_fatal))
+    let was_heeded = |signal: &u8| HEEDED.load(SeqCst) & bit(*signal) != 0;
+    typed.or(status.checked_sub(128).filter(|signal| was_fatal(signal) || was_heeded(signal)))
 }
 
 /// Ends this process by a signal if one is behind `status`, and else gives `status` back. Call it

@@ -16,7 +16,7 @@ use rustix::process::{Pid, getpgid, getpgrp};
 
 use super::bystanders::{Bystanders, Seen};
 use super::dispositions::{FROM_TERMINAL, Handlers, block_all, is_spent, send};
-use super::ending::note_fatal;
+use super::ending::note_heeded;
 
 /// Slurm signals a job's processes one by one, so a bystander may get its copy this much later.
 const GRACE: Duration = Duration::from_millis(100);
@@ -64,9 +64,9 @@ impl Signals {
         *self.program.lock() = pid.and_then(|pid| Pid::from_raw(pid as i32));
     }
 
-    /// The latest signal that asked for an end. The caller gives up its work for it.
+    /// The latest signal that asked for an end.
     pub fn interrupted(&self) -> Option<u8> {
-        self.handlers.interrupted().inspect(|signal| note_fatal(*signal, false))
+        self.handlers.interrupted().inspect(|signal| note_heeded(*signal))
     }
 }
 
