@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use perfrig_host::{Plugins, Warnings};
+use rustix::process::{Resource, getrlimit};
 
 use crate::commands::{compare, doctor, filter, instrument, plugins, profile, report, run, score};
 use crate::commands::{counters, pin, power, topology};
@@ -61,9 +62,15 @@ const LIKWID_NAMES: [(&str, &str); 4] = [
     ("likwid-powermeter", "power"),
 ];
 
+const STACK_BYTES: u64 = 4 << 20;
+
 /// All that the `perfrig` binary does.
 pub fn command_line() -> ExitCode {
-    output::end(dispatch(std::env::args_os().collect()))
+    perfrig_host::economise();
+    let work = || dispatch(std::env::args_os().collect());
+    // The main thread must do the work, and `ulimit -s` may have been chosen for the program.
+    let is_cramped = getrlimit(Resource::Stack).current.is_some_and(|bytes| bytes < STACK_BYTES);
+    output::end(if is_cramped { stacker::grow(STACK_BYTES as usize, work) } else { work() })
 }
 
 /// The command line with one command alone. Describing them all would be a tenth of a short run.

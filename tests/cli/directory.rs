@@ -1,5 +1,6 @@
 //! The experiment directory, and disks that do not cooperate.
 
+use crate::calls::{Tree, built};
 use crate::support::*;
 
 const FILES: [&str; 5] =
@@ -110,11 +111,44 @@ fn completing_several_passes_later_keeps_each_ones_counters() {
     sandbox.install("trial");
     let script = r#"ulimit -f 34; exec "$PERFRIG" run --strategy repeat --times 2 -o out \
         --interval 10ms --without x86-perf,network,filesystem -- sleep 0.7"#;
-    assert_has(&sandbox.shell(script).expect(0).stderr, "once that is mended");
+    assert_has(&sandbox.shell(script).expect(125).stderr, "once that is mended");
     for directory in ["out", "out/passes/1", "out/passes/2"] {
         assert_eq!(value(event(&sandbox.report(directory), "widgets")), 1000.0);
         assert!(sandbox.path(directory).join("series.h5").exists());
     }
+}
+
+/// Its call paths take more than the reserve, and more than the whole disk.
+const LARGE: &str = "./flow branch 14";
+
+#[test]
+fn a_profile_that_finds_no_room_is_kept_elsewhere() {
+    for launcher in ["", "env PMI_RANK=0 PMI_SIZE=1"] {
+        let sandbox = built("cc -O1 -w -pthread src/flow.c -o flow");
+        sandbox.perfrig(&format!("run -q --no-throttle -o roomy -- {LARGE}")).expect(0);
+        sandbox.put("mpirun", format!("#!/bin/sh\nexec {launcher} \"$@\""));
+        let launcher = if launcher.is_empty() { "" } else { "./mpirun" };
+        let script = format!(
+            r#"chmod +x mpirun
+            "$PERFRIG" run -q --no-throttle -o disk/out -- {launcher} sh -c '{FILL}; {LARGE}' >&-
+            status=$?; ls -l .local/state/perfrig; mount -o remount,size=100m disk
+            "$PERFRIG" report disk/out >/dev/null; cp -r disk/out out; exit $status"#
+        );
+        let Some(ran) = on_small_disk(&sandbox, &script, 125) else { return };
+        assert_has(&ran.stderr, "/.local/state/perfrig/perfrig-kept-");
+        assert_has(&ran.stdout, "-rw-------");
+        assert_eq!(Tree::read(&sandbox, "out").paths(), Tree::read(&sandbox, "roomy").paths());
+        assert_eq!(sandbox.list(".local/state/perfrig"), [""; 0]);
+        assert!(!sandbox.path("out/journal").exists());
+    }
+}
+
+#[test]
+fn results_that_fit_nowhere_are_no_success() {
+    let sandbox = Sandbox::new();
+    // Neither the journal nor its rest fits.
+    let script = r#"ulimit -f 40; exec "$PERFRIG" run -q -o out --interval 10ms -- sleep 8"#;
+    assert_has(&sandbox.shell(script).expect(125).stderr, "lack their end");
 }
 
 #[test]

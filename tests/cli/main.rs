@@ -11,6 +11,7 @@ mod jobs;
 mod launchers;
 mod library;
 mod likwid;
+mod limits;
 #[path = "../rigs/made_profile.rs"]
 mod made_profile;
 mod node;

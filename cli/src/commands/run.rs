@@ -136,6 +136,12 @@ impl Args {
         is_used.then(|| Launch::parse(&line).processes()).flatten().filter(|count| *count > 0)
     }
 
+    /// Returns only if the program cannot take this process's place.
+    fn run_unmeasured(&self, why: &str, warnings: &Warnings) -> Failure {
+        let command: Vec<OsText> = self.command.iter().map(Into::into).collect();
+        failure(perfrig_host::run_unmeasured(&command, self.threads, &why, warnings))
+    }
+
     /// `flags` are the values of the strategy's flags, and `perfrig` is what `reproduce.sh` calls.
     pub fn request(
         &self,
@@ -211,18 +217,15 @@ pub fn run(
         result => return result,
     };
     // Other ranks would wait in MPI_Init for ever. Those that measure alone cannot be seen.
-    let is_awaited = |peer: Peer| {
-        let starts_ranks = args.processes > Some(1) || Launch::parse(&args.command).has_launcher();
-        match args.alone || !peer.is_matched() {
-            true => !starts_ranks,
-            false => peer.is_awaited(args.output.as_deref()),
-        }
+    let is_awaited = |peer: Peer| match args.alone || !peer.is_matched() {
+        true => args.processes <= Some(1) && !Launch::parse(&args.command).has_launcher(),
+        false => peer.is_awaited(args.output.as_deref()),
     };
-    if !peer.is_some_and(is_awaited) {
-        return Err(refusal);
-    }
-    let command: Vec<OsText> = args.command.iter().map(Into::into).collect();
-    Err(failure(perfrig_host::run_unmeasured(&command, &refusal.message, warnings)))
+    Err(if peer.is_some_and(is_awaited) {
+        args.run_unmeasured(&refusal.message, warnings)
+    } else {
+        refusal
+    })
 }
 
 fn carry_out(
@@ -252,7 +255,13 @@ fn carry_out(
             request.output =
                 Some(claimed.map_err(|it| Failure { message: it.to_string(), status: 125 })?);
         }
-        let measured = measure(plugins, &request, warnings).map_err(failure)?;
+        let measured = measure(plugins, &request, warnings).map_err(|error| {
+            // With -n, the command as it stands is not what was asked for.
+            match error.is_shortage() && args.processes.is_none() {
+                true => args.run_unmeasured(&error.to_string(), warnings),
+                false => failure(error),
+            }
+        })?;
         conclude(&measured, plugins, warnings, args.quiet);
         // A shell would not know of the core dump, and other parents say nothing at all.
         if let Some(notice) = perfrig_host::shell_notice(measured.status).filter(|_| args.quiet) {

@@ -34,6 +34,8 @@ pub enum Error {
     Refused { name: String, why: String },
     #[error("signal {0} arrived before the program started")]
     Interrupted(u8),
+    #[error("ulimit -v or -d leaves perfrig too little memory; raise it by {missing_kib} or more")]
+    LittleMemory { missing_kib: u64 },
     #[error("cannot {action}: {source}")]
     System { action: &'static str, source: io::Error },
     #[error(
@@ -46,6 +48,19 @@ pub enum Error {
 }
 
 impl Error {
+    /// The status in place of 0, when the program has run and some of its results are not there.
+    pub const INCOMPLETE: u8 = 125;
+
+    /// Whether perfrig lacks memory, processes or descriptors. The program may well need fewer.
+    pub fn is_shortage(&self) -> bool {
+        let source = match self {
+            Self::LittleMemory { .. } => return true,
+            Self::System { source, .. } | Self::Unwritable { source, .. } => source,
+            _ => return false,
+        };
+        matches!(source.raw_os_error(), Some(libc::EAGAIN | libc::ENOMEM | libc::EMFILE))
+    }
+
     /// The status for a command that measures. It follows `env` and `timeout`, so that it is
     /// seldom taken for the program's.
     pub fn exit_status(&self) -> u8 {

@@ -24,7 +24,7 @@ pub use measure::{
     measure,
 };
 pub use plugins::{Installed, Plugins, check_library};
-pub use process::{end_with, shell_notice};
+pub use process::{economise, end_with, shell_notice};
 pub use store::{Peer, check_output, has_journals, open, overview};
 pub use subject::Subject;
 pub use warnings::Warnings;

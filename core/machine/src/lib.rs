@@ -5,6 +5,7 @@ pub mod cpu_list;
 pub mod cpus;
 mod files;
 pub mod identity;
+pub mod limits;
 pub mod process;
 mod tally;
 pub mod topology;

@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
+use perfrig_machine::limits::{affordable_paths, spare_memory};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
@@ -22,6 +23,8 @@ static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
 const STOP: u32 = 0;
 /// Within the usual limit of 1024 descriptors. Others count as ending with the program.
 const MOST_WATCHED: usize = 400;
+/// What a traced visit takes at most, on its way to the timeline.
+const BYTES_PER_VISIT: u64 = 512;
 
 fn link(file: &impl AsRawFd) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
@@ -56,11 +59,10 @@ impl<T: Send + 'static> Session<T> {
         let token = RandomState::new().hash_one(0);
         let memory = Arc::new(Memory::create(token)?);
         memory.header().throttles.set(options.throttle.into());
-        memory.header().path_limit.set(options.path_limit);
-        memory
-            .header()
-            .trace_chunk_limit
-            .set(options.traced_visits.div_ceil(EVENTS_IN_CHUNK as u64));
+        memory.header().path_limit.set(affordable_paths(options.path_limit));
+        let traced_visits =
+            options.traced_visits.min(spare_memory().unwrap_or(u64::MAX) / BYTES_PER_VISIT);
+        memory.header().trace_chunk_limit.set(traced_visits.div_ceil(EVENTS_IN_CHUNK as u64));
         memory.set_counters(&options.counters)?;
         let runtime = Arc::new(anonymous_file(&format!("perfrig-{token:x}"))?);
         let ((outcome, written), file) = (mpsc::channel(), runtime.clone());

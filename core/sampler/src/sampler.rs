@@ -7,6 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use perfrig_machine::limits::affordable_paths;
 use perfrig_runtime::RankProfile;
 use perfrig_sdk::{Error, Result};
 use rustix::event::{EventfdFlags, eventfd};
@@ -93,7 +94,7 @@ impl Drop for Sampler {
 }
 
 fn follow(mut events: Events, stop: &OwnedFd, mut options: Options) -> Samples {
-    let mut samples = Samples::new(options.path_limit, events.reach.clone());
+    let mut samples = Samples::new(affordable_paths(options.path_limit), events.reach.clone());
     let (start, mut next_checkpoint) = (Instant::now(), FIRST_CHECKPOINT);
     loop {
         let goes_on = events.wait(stop);

@@ -55,7 +55,8 @@ impl Checks {
     pub fn check(&self, parts: &[&str], stderr: &str) {
         let json = |at: usize| serde_json::from_str::<Value>(parts[at]).expect(stderr);
         let name = instructions(self.is_arm);
-        let [root, user, root_region, user_region, shared, rivals, direct, run] = std::array::from_fn(json);
+        let [root, user, root_region, user_region, shared, rivals, direct, run] =
+            std::array::from_fn(json);
         let kind = root["cpu"]["kind"].as_str().unwrap().to_lowercase().replace(' ', "-");
         assert_has(&kind, &self.cpu);
         let excess = |counted: &Value| total(&counted["results"][0], name) - INSTRUCTIONS;

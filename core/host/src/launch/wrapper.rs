@@ -15,7 +15,7 @@ use perfrig_sdk::{Exit, OsText, Pass};
 
 use super::Orders;
 use crate::pass::{Runner, Seat, this_node};
-use crate::process::{Signals, end_by_signal};
+use crate::process::{Signals, check_memory, end_by_signal};
 use crate::record::{Event, Recorder};
 use crate::store::{Directory, this_process};
 use crate::{Error, Plugins, Warnings};
@@ -30,7 +30,7 @@ pub fn run_rank(orders: &Path, command: &[OsString], warnings: &Warnings) -> Res
     match measure(orders, &command) {
         Ok(exit) => Ok(end_as(exit)),
         Err(error @ (Error::CannotStart { .. } | Error::Interrupted(_))) => Err(error),
-        Err(error) => Err(run_unmeasured(&command, &error, warnings)),
+        Err(error) => Err(run_unmeasured(&command, None, &error, warnings)),
     }
 }
 
@@ -44,14 +44,22 @@ pub fn end_as(exit: Exit) -> u8 {
 }
 
 /// Returns only if the program cannot take this process's place.
-pub fn run_unmeasured(command: &[OsText], why: &dyn Display, warnings: &Warnings) -> Error {
-    warnings.warn(&format!("a rank on {} runs unmeasured: {why}", this_node().name));
+pub fn run_unmeasured(
+    command: &[OsText],
+    threads: Option<u32>,
+    why: &dyn Display,
+    warnings: &Warnings,
+) -> Error {
+    warnings.warn(&format!("the program on {} runs unmeasured: {why}", this_node().name));
     let program = command[0].as_os_str();
-    let source = Command::new(program).args(command[1..].iter().map(OsText::as_os_str)).exec();
+    let mut plain = Command::new(program);
+    plain.envs(threads.map(|count| ("OMP_NUM_THREADS", count.to_string())));
+    let source = plain.args(command[1..].iter().map(OsText::as_os_str)).exec();
     Error::CannotStart { program: program.to_string_lossy().into(), source }
 }
 
 fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
+    check_memory()?;
     let unreadable = |source| Error::Unshared { path: path.into(), source };
     let text = fs::read(path).map_err(unreadable)?;
     let Orders { number, mut plan, settings, helper, plugin_files } =

@@ -22,7 +22,7 @@ pub use self::peers::{Part, Places};
 pub use self::setup::default_output;
 use self::setup::{Setup, default_name, describe, runner};
 use crate::pass::Runner;
-use crate::process::{Signals, StdinMark};
+use crate::process::{Signals, StdinMark, check_memory};
 use crate::record::Recorder;
 use crate::store::{self, Directory};
 use crate::subject::Subject;
@@ -51,8 +51,10 @@ pub struct Measured {
     pub directory: PathBuf,
     /// Complete even if its files could not be written.
     pub experiment: Experiment,
-    /// That of the first pass that failed, as a shell would show it.
+    /// That of the first pass that failed, as a shell would show it. It is not 0 unless `is_whole`.
     pub status: u8,
+    /// Whether all that was measured is in the directory.
+    pub is_whole: bool,
 }
 
 /// Measures a program. An error means that it has not run.
@@ -64,6 +66,7 @@ pub fn measure(
     request: &Request,
     warnings: &Warnings,
 ) -> Result<Measured, Error> {
+    check_memory()?;
     let setup = Setup::new(request)?;
     let strategy = plugins.strategy(&request.strategy)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;
@@ -209,6 +212,9 @@ impl<'a> Measurement<'a> {
             directory.remove_journals();
         }
         experiment.all_warnings().iter().for_each(|warning| drop(warnings.warn(warning)));
-        Measured { directory: directory.shown, experiment, status }
+        directory.name_kept_files().and_then(|text| warnings.warn(&text));
+        let is_whole = experiment.unwritten.is_empty() && !directory.lacks_results;
+        let status = if status == 0 && !is_whole { Error::INCOMPLETE } else { status };
+        Measured { directory: directory.shown, experiment, status, is_whole }
     }
 }

@@ -50,6 +50,8 @@ impl Measurement<'_> {
     pub(super) fn conclude(&mut self, launcher: Option<Launcher>) -> PassSummary {
         let mut pass = self.experiment.passes.pop().unwrap_or_default();
         pass.launcher = launcher;
+        // A rank that was killed makes the pass fail anyway. This is for one that could not write.
+        self.directory.lacks_results |= pass.ranks.iter().any(|rank| rank.exit.is_none());
         let gaps = store::name_gaps(&self.directory, &pass);
         self.experiment.warnings.iter().chain(&gaps).for_each(|it| drop(self.warnings.warn(it)));
         let mut summary = pass.summary(&self.experiment.counters);
@@ -74,7 +76,9 @@ impl Measurement<'_> {
         let seat = Seat { rank: 0, leads_node: true };
         self.runner.run((number, plan), seat, &recorder, &self.directory.plugin_files(number))?;
         let _ = recorder.flush();
-        self.last.insert(recorder).recording().add_to(&mut self.experiment);
+        let recording = self.last.insert(recorder).recording();
+        recording.add_to(&mut self.experiment);
+        self.directory.lacks_results |= recording.has_lost;
         Ok(())
     }
 
@@ -101,6 +105,7 @@ impl Measurement<'_> {
     pub(super) fn gather(&mut self, number: usize) -> Result<bool, Error> {
         let gathered = store::gather(&self.directory, Some(number), &mut self.experiment)?;
         store::await_calls(gathered.awaited, GUARD_PATIENCE);
+        self.directory.lacks_results |= gathered.has_lost;
         Ok(gathered.ranks > 0)
     }
 
@@ -153,6 +158,7 @@ impl Measurement<'_> {
 
     pub(super) fn close_journal(&mut self) {
         if self.last.take().is_some_and(|recorder| !recorder.close()) {
+            self.directory.lacks_results = true;
             let number = self.experiment.passes.len();
             self.warnings.warn(&format!(
                 "the time series of pass {number} lack their end, which could not be written; \

@@ -12,7 +12,7 @@ use super::counsel::{Counsel, announce};
 use super::setup::name_with_size;
 use super::{Measured, Measurement, Request, Setup};
 use crate::launch::{run_unmeasured, take_seat};
-use crate::process::Signals;
+use crate::process::{Signals, check_memory};
 use crate::store::{Directory, Joined, Peer};
 use crate::{Error, Plugins, Warnings};
 
@@ -95,8 +95,14 @@ impl Peer {
                 error @ (Error::Unshared { .. }
                 | Error::Unwritable { .. }
                 | Error::System { .. }
+                | Error::LittleMemory { .. }
                 | Error::Experiment(_)),
-            ) => Err(run_unmeasured(&request.command, &error, warnings)),
+            ) => Err(run_unmeasured(
+                &request.command,
+                request.settings.base.threads,
+                &error,
+                warnings,
+            )),
             result => result,
         }
     }
@@ -108,6 +114,7 @@ impl Peer {
         places: Option<Places>,
         warnings: &Warnings,
     ) -> Result<Part, Error> {
+        check_memory()?;
         let mut setup = Setup::new(request)?;
         if setup.subject.launch.has_launcher()
             || ![Some(1), self.size].contains(&Some(setup.settings.base.processes))
@@ -170,7 +177,13 @@ impl Peer {
             Ok(false) => None,
             Err(why) => leave_to_report(&format!("cannot write to {shown}: {why}")),
         };
-        Ok(Part { exit: exit?, measured })
+        let exit = match (exit?, &measured) {
+            (Exit::Code(0), Some(Measured { is_whole: false, .. })) => {
+                Exit::Code(Error::INCOMPLETE)
+            }
+            (exit, _) => exit,
+        };
+        Ok(Part { exit, measured })
     }
 
     /// The size, or a guess that lets this rank share its node.

@@ -8,7 +8,6 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use perfrig_experiment::{Durability, replace_file};
 use perfrig_profile::Filter;
 use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session, ThreadEvent};
 use perfrig_sampler::Stopper;
@@ -17,7 +16,7 @@ use perfrig_trace::BYTES_PER_VISIT;
 
 use crate::process::block_all;
 use crate::record::{Event, Recorder};
-use crate::store::{calls_file, release_reserve};
+use crate::store::{calls_file, save_anywhere};
 
 const DEFAULT_PATH_LIMIT: u64 = 2_000_000;
 
@@ -98,17 +97,7 @@ pub fn save(
     journal: &Path,
     name: fn(&Path) -> PathBuf,
 ) -> Result<(), perfrig_experiment::Error> {
-    let write = || {
-        journal.parent().map(std::fs::create_dir_all);
-        replace_file(&name(journal), Durability::Cached, |draft| {
-            let file = File::create(draft)?;
-            profile.map_or(Ok(()), |profile| profile.write(file))
-        })
-    };
-    write().or_else(|_| {
-        release_reserve(journal);
-        write()
-    })
+    save_anywhere(&name(journal), |file| profile.map_or(Ok(()), |profile| profile.write(file)))
 }
 
 pub struct Calls {
@@ -155,7 +144,7 @@ impl Calls {
         let (profile, guard) = self.session.finish(Ending { time, program: Some(program) });
         let _guard = guard?;
         let lose = |why: &dyn std::fmt::Display| {
-            self.recorder.warn(&format!("the call paths are lost: {why}"))
+            self.recorder.lose(&format!("the call paths are lost: {why}"))
         };
         let profile = profile.inspect_err(|why| lose(why)).ok().flatten();
         let _ = save(profile.as_ref(), &self.journal, calls_file).inspect_err(|why| lose(why));

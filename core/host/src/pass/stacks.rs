@@ -1,8 +1,10 @@
 //! The stack samples of one rank.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 
+use perfrig_experiment::{Durability, replace_file};
 use perfrig_runtime::RankProfile;
 use perfrig_sampler::{Options, Sampler};
 use perfrig_sdk::{Error, Pass, Remarks, Usage};
@@ -35,9 +37,12 @@ impl Stacks {
         path_limit: Option<u64>,
         recorder: &Arc<Recorder>,
     ) -> Option<Self> {
-        let (rate, journal) = (plan.stack_rate?, PathBuf::from(recorder.path()));
-        let checkpoint =
-            Box::new(move |it: &RankProfile| drop(save(Some(it), &journal, samples_file)));
+        let (rate, file) = (plan.stack_rate?, samples_file(recorder.path()));
+        // It leaves the reserve alone, which the program would fill too.
+        let checkpoint = Box::new(move |profile: &RankProfile| {
+            let write = |draft: &Path| profile.write(File::create(draft)?);
+            let _ = replace_file(&file, Durability::Cached, write);
+        });
         let apart = Box::new(move |work: &mut dyn FnMut()| accounts.apart(work));
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
         let sampler = Sampler::start(
@@ -67,7 +72,7 @@ impl Stacks {
             Ok(samples) => {
                 let profile = samples.profile(cpu_seconds);
                 if let Err(why) = save(Some(&profile), recorder.path(), samples_file) {
-                    recorder.warn(&format!("the stack samples are lost: {why}"));
+                    recorder.lose(&format!("the stack samples are lost: {why}"));
                 }
             }
         }

@@ -1,8 +1,11 @@
 //! Waiting for a plugin's code on another thread, in a way that lets the host give up.
 
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
+
+use parking_lot::Mutex;
 
 const SLICE: Duration = Duration::from_millis(5);
 
@@ -36,8 +39,12 @@ impl<T: Send + 'static> Pending<T> {
 
     pub fn spawn(work: impl FnOnce() -> T + Send + 'static) -> Self {
         let (pending, answer) = Self::new();
-        // Without a thread there is no answer, which the caller sees.
-        let _ = thread::Builder::new().spawn(move || answer(work()));
+        let job = Arc::new(Mutex::new(Some(move || answer(work()))));
+        let run = move || job.lock().take().map(|job| job());
+        // Under a limit on threads, an answer matters more than the right to give up.
+        if thread::Builder::new().spawn(run.clone()).is_err() {
+            run();
+        }
         pending
     }
 

@@ -9,8 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 
 use perfrig_sdk::OsText;
 
-use super::Signals;
 use super::dispositions::{block_all, note_release};
+use super::{Signals, limits};
 
 unsafe extern "C" {
     static mut environ: *const *const c_char;
@@ -74,6 +74,7 @@ impl Held {
     /// Lets it go, and gives `exec`'s error if there is one.
     pub fn release(mut self) -> io::Result<()> {
         note_release();
+        limits::note_start(self.pid);
         // If it was killed meanwhile, waiting for it tells.
         let _ = self.go.write_all(&[1]);
         let mut errno = [0; 4];

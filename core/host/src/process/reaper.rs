@@ -100,6 +100,7 @@ impl Reaper {
             let had_children = Stat::of(pid).is_none_or(|stat| stat.children_minor_faults > 0);
             self.accounts.reaped.lock().had_children = had_children;
             let exit = self.reap(pid, false)?;
+            super::limits::note_end(exit);
             if let Exit::Signal(signal) = exit {
                 note_fatal(signal, code == libc::CLD_DUMPED);
             }

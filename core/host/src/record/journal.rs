@@ -2,7 +2,9 @@
 //! All numbers are little-endian. A frame that is cut or makes no sense ends the journal, but an
 //! event of an unknown kind is skipped.
 
+use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{Node, Owner};
 use perfrig_sdk::wire::Row;
@@ -70,6 +72,8 @@ pub enum Event {
         why: String,
     },
     Warning(String),
+    /// Something that was measured could not be kept. A warning says what.
+    Lost,
     /// What the rank lacks, apart from its plugins.
     Unavailable(perfrig_sdk::Unavailable),
     /// A file of call paths is going to follow, even if the rank is killed.
@@ -150,6 +154,23 @@ pub struct JournalReader<R> {
     frame: Vec<u8>,
     /// Whether something was passed over, other than a last frame that is cut.
     pub skipped_some: bool,
+}
+
+/// Where a journal goes on, if its own file could take no more.
+pub fn rest_file(journal: &Path) -> PathBuf {
+    let mut name = journal.as_os_str().to_owned();
+    name.push(".rest");
+    name.into()
+}
+
+impl JournalReader<Box<dyn Read>> {
+    pub fn open(journal: &Path) -> io::Result<Self> {
+        let file = File::open(journal)?;
+        Self::new(match File::open(rest_file(journal)) {
+            Ok(rest) => Box::new(file.chain(rest)),
+            Err(_) => Box::new(file),
+        })
+    }
 }
 
 impl<R: Read> JournalReader<R> {

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use parking_lot::Mutex;
 
-use super::journal::HEADER;
+use super::journal::{HEADER, rest_file};
 use super::{Entry, Event, Recording};
 use crate::Warnings;
+use crate::store::{release_reserve, save_anywhere};
 
 /// How much may wait for a full disk: hours at the default interval.
 const MAX_UNWRITTEN: usize = 4 << 20;
@@ -73,6 +74,12 @@ impl Recorder {
         }
     }
 
+    /// Warns that something that was measured could not be kept.
+    pub fn lose(&self, text: &str) {
+        self.warn(text);
+        self.event(Event::Lost);
+    }
+
     pub fn place(&self) -> super::recording::Place {
         self.memory.lock().recording.place()
     }
@@ -106,8 +113,17 @@ impl Recorder {
 
     /// The last flush. True if the journal is whole.
     pub fn close(&self) -> bool {
-        let flushed = self.flush().and_then(|()| self.put_back());
-        flushed.is_ok() && !self.memory.lock().overflowed
+        let flushed = self.flush().or_else(|_| {
+            release_reserve(&self.path);
+            self.flush()
+        });
+        let is_kept = flushed.is_ok() || self.save_rest();
+        self.put_back().is_ok() && is_kept && !self.memory.lock().overflowed
+    }
+
+    fn save_rest(&self) -> bool {
+        let rest = std::mem::take(&mut self.disk.lock().backlog);
+        save_anywhere(&rest_file(&self.path), |mut file| file.write_all(&rest)).is_ok()
     }
 
     /// Makes the journal visible to other nodes. NFS does that when any of its descriptors closes.

@@ -1,4 +1,3 @@
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -81,6 +80,8 @@ pub struct Recording {
     pub awaits_calls: bool,
     /// Whether the journal holds more than could be replayed.
     pub incomplete: bool,
+    /// Whether something that was measured could not be kept.
+    pub has_lost: bool,
     slots: Vec<Slot>,
     warnings: Vec<String>,
     unavailable: Vec<perfrig_sdk::Unavailable>,
@@ -88,8 +89,7 @@ pub struct Recording {
 
 impl Recording {
     pub fn replay(journal: &Path) -> io::Result<Self> {
-        let (mut reader, mut recording) =
-            (JournalReader::new(File::open(journal)?)?, Self::default());
+        let (mut reader, mut recording) = (JournalReader::open(journal)?, Self::default());
         while let Some(entry) = reader.next_entry()? {
             recording.apply(&entry);
         }
@@ -166,6 +166,7 @@ impl Recording {
                 slot.failure.get_or_insert(why);
             }
             Event::Warning(text) => self.warnings.push(text),
+            Event::Lost => self.has_lost = true,
             Event::Unavailable(it) => self.unavailable.push(it),
             Event::Instrumented => (self.rank.instrumented, self.awaits_calls) = (true, true),
             Event::CallsSettled => self.awaits_calls = false,

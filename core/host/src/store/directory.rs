@@ -56,11 +56,13 @@ pub struct Directory {
     pub shown: PathBuf,
     pub path: PathBuf,
     created: bool,
+    /// Whether something that was measured could not be kept.
+    pub lacks_results: bool,
 }
 
 impl Directory {
     pub fn existing(path: &Path) -> Self {
-        Self { shown: path.into(), path: path.into(), created: false }
+        Self { shown: path.into(), path: path.into(), created: false, lacks_results: false }
     }
 
     /// Claims `path`, which may exist if it holds none of an experiment's files.
@@ -94,11 +96,21 @@ impl Directory {
 
     /// One that several ranks have claimed together. It goes if it is left empty.
     pub(super) fn joined(shown: &Path) -> io::Result<Self> {
-        Ok(Self { shown: shown.into(), path: std::path::absolute(shown)?, created: true })
+        Ok(Self {
+            shown: shown.into(),
+            path: std::path::absolute(shown)?,
+            created: true,
+            lacks_results: false,
+        })
     }
 
     fn take(shown: &Path, created: bool) -> io::Result<Self> {
-        let directory = Self { shown: shown.into(), path: std::path::absolute(shown)?, created };
+        let directory = Self {
+            shown: shown.into(),
+            path: std::path::absolute(shown)?,
+            created,
+            lacks_results: false,
+        };
         fs::create_dir(directory.journals())?;
         Ok(directory)
     }
@@ -187,6 +199,7 @@ impl Directory {
     }
 
     pub fn remove_journals(&self) {
+        self.kept_elsewhere().iter().for_each(|kept| _ = fs::remove_file(kept));
         let linked = fs::read_link(self.journals()).ok();
         let _ = fs::remove_dir_all(self.journals());
         // Only what a meeting of ranks has made, whatever else a link may lead to.

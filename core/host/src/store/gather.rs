@@ -25,6 +25,8 @@ pub struct Gathered {
     pub awaited: Vec<PathBuf>,
     /// Those that hold more than could be read.
     pub damaged: Vec<PathBuf>,
+    /// Whether a rank could not keep something that it had measured.
+    pub has_lost: bool,
 }
 
 /// Takes the journals of one pass or of all.
@@ -48,6 +50,7 @@ pub fn gather(
             unlike.insert(recording.rank());
         }
         gathered.ranks += 1;
+        gathered.has_lost |= recording.has_lost;
         gathered.awaited.extend(recording.awaits_calls.then(|| path.clone()));
         gathered.damaged.extend(recording.incomplete.then_some(path));
     }

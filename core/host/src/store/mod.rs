@@ -1,6 +1,7 @@
 //! The experiment directory: claiming it, filling it, and completing it after a kill.
 
 mod directory;
+mod elsewhere;
 mod gather;
 mod meeting;
 mod profile;
@@ -11,6 +12,7 @@ mod turn;
 mod writers;
 
 pub use directory::{Directory, check_output, release_reserve};
+pub use elsewhere::save_anywhere;
 pub use gather::{Gathered, gather, name_gaps};
 pub use meeting::{Joined, Peer};
 pub use profile::{

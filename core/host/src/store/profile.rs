@@ -55,7 +55,8 @@ fn rank_files(directory: &Directory, pass: &PassRecord) -> (Vec<RankFile>, BTree
     let file = if is_sampled { samples_file } else { calls_file };
     for rank in pass.ranks.iter().filter(|rank| rank.instrumented || is_sampled) {
         let path = file(&directory.journal(pass.number, rank.rank));
-        match path.metadata().map(|it| it.len()) {
+        // A link may lead to another node's disk. Merging then fails, and can be tried again.
+        match path.metadata().or_else(|_| path.symlink_metadata()).map(|it| it.len()) {
             Ok(0) => {}
             Ok(_) => files.push(RankFile { rank: rank.rank, node: rank.node.clone(), path }),
             Err(_) => missing.extend([rank.rank]),

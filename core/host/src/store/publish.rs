@@ -164,7 +164,7 @@ fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
 }
 
 fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<()> {
-    let mut reader = JournalReader::new(File::open(journal)?)?;
+    let mut reader = JournalReader::open(journal)?;
     // By slot, then by table. A series in which nothing was measured gets no table.
     let mut outputs: BTreeMap<u16, Vec<Option<TableWriter>>> = BTreeMap::new();
     while let Some(entry) = reader.next_entry()? {

@@ -120,7 +120,7 @@ impl<W: Write> Timeline<W> {
 
     fn add_series(&mut self, journal: &Path, rank: &Rank, process: u32) -> io::Result<()> {
         let start = nanoseconds(rank.start) - self.zero;
-        let mut reader = JournalReader::new(File::open(journal)?)?;
+        let mut reader = JournalReader::open(journal)?;
         // By slot: the rows so far, and each table's curves.
         let mut slots: BTreeMap<u16, (u64, Vec<Vec<Curve>>)> = BTreeMap::new();
         while let Some(entry) = reader.next_entry()? {

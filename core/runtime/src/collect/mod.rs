@@ -69,7 +69,8 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
     if has(kind::TOO_MANY) || has(kind::SPARE) {
         let limit = memory.header().path_limit.get();
         details.collapsed.insert(format!(
-            "call paths past the first {limit} are under COLLAPSE; raise --path-limit"
+            "call paths past the first {limit} are under COLLAPSE; {}",
+            perfrig_machine::limits::remedy_for_paths()
         ));
     }
     if has(kind::SPARE) {

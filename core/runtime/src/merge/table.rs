@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use perfrig_machine::limits::spare_memory;
 use perfrig_profile::Definitions;
 
 use crate::rank::{Cell, PathCount};
@@ -52,7 +53,8 @@ pub struct Table<'a> {
 
 impl<'a> Table<'a> {
     pub fn new(definitions: &Definitions, scratch: &'a Path) -> Self {
-        Self::with_band(definitions, scratch, BAND_BYTES)
+        let affordable = spare_memory().map_or(BAND_BYTES, |spare| (spare / 4) as usize);
+        Self::with_band(definitions, scratch, BAND_BYTES.min(affordable))
     }
 
     fn with_band(definitions: &Definitions, scratch: &'a Path, bytes: usize) -> Self {

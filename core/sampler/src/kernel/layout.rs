@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use perfrig_machine::limits::spare_memory;
 use perfrig_machine::{cpus, read_line};
 use rustix::process::{Resource, getrlimit};
 
@@ -53,7 +54,15 @@ impl Layout {
             open_files: limit(Resource::Nofile),
             page: rustix::param::page_size(),
         };
-        Self::within(limits, rate, ranks)
+        let mut layout = Self::within(limits, rate, ranks);
+        // The buffers also count against ulimit -v.
+        let affordable = spare_memory().map_or(usize::MAX, |spare| (spare / 4) as usize);
+        let smallest = SMALLEST_BUFFER.max(layout.page);
+        while layout.buffer_bytes > smallest && layout.buffer_bytes * layout.cpus.len() > affordable
+        {
+            layout.buffer_bytes /= 2;
+        }
+        layout
     }
 
     fn within(limits: Limits, rate: u32, ranks: u32) -> Self {

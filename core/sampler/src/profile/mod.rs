@@ -67,7 +67,8 @@ impl Samples {
         if self.tree.list.iter().any(|it| it.1 == Frame::Collapsed) {
             let limit = self.path_limit;
             details.collapsed.insert(format!(
-                "after the first {limit} call paths, functions are under COLLAPSE without their callers; raise --path-limit"
+                "after the first {limit} call paths, functions are under COLLAPSE without their callers; {}",
+ perfrig_machine::limits::remedy_for_paths()
             ));
         }
         profile

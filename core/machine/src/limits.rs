@@ -1,0 +1,32 @@
+//! What `ulimit -v` and `ulimit -d` leave to this process.
+
+use rustix::process::{Resource, getrlimit};
+
+use crate::{process, read_line};
+
+/// What a call path takes at most, from its recording to the merged profile.
+const BYTES_PER_PATH: u64 = 2048;
+
+/// How many more bytes it may map. `None` if there is no limit.
+pub fn spare_memory() -> Option<u64> {
+    let spare = |resource, used| {
+        let limit = getrlimit(resource).current?;
+        let status = read_line("/proc/self/status").unwrap_or_default();
+        let kib = process::number_field(&status, used);
+        Some(limit.saturating_sub(kib.unwrap_or(0) * 1024))
+    };
+    [spare(Resource::As, "VmSize"), spare(Resource::Data, "VmData")].into_iter().flatten().min()
+}
+
+/// `wanted`, or as many call paths as the limits have room for.
+pub fn affordable_paths(wanted: u64) -> u64 {
+    spare_memory().map_or(wanted, |spare| wanted.min((spare / BYTES_PER_PATH).max(100)))
+}
+
+/// What lets a profile have more call paths.
+pub fn remedy_for_paths() -> &'static str {
+    match spare_memory() {
+        Some(_) => "raise --path-limit, and ulimit -v or -d",
+        None => "raise --path-limit",
+    }
+}
