@@ -23,11 +23,16 @@ const DEVICES: &str = "CUDA_VISIBLE_DEVICES HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEV
 const JOB_IDS: [&str; 5] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "PE_HOSTFILE"];
 /// Those of the login and the allocation. The repetition needs its own.
 const OF_SESSION: &str = "_ PWD OLDPWD SHLVL SHELL* BASH* HOME USER LOGNAME HOST* TERM* COLORTERM COLUMNS \
-    LINES DISPLAY WAYLAND_* XAUTHORITY DBUS_* XDG_* SSH_* TMUX* STY WINDOW* KRB5* X509_* TMP* EDITOR VISUAL \
+    LINES DISPLAY WAYLAND_* XAUTHORITY DBUS_* XDG_* SSH_* TMUX* STY WINDOW WINDOWID KRB5* X509_* TMP* EDITOR VISUAL \
     MODULE* LMOD_* PERFRIG ENVIRONMENT SLURM* SBATCH_* SRUN_* SALLOC_* PBS_* LSB_* LSF_* SGE_* PE_HOSTFILE \
     NSLOTS JOB_* FLUX_* PALS_* ALPS_* SLINGSHOT_* COBALT_* PJM_* OAR_* PMI* MPI_LOCAL* OMPI_COMM_* \
     OMPI_ALLOW_* OMPI_MCA_orte_* OMPI_MCA_ess* OMPI_MCA_plm* PRTE_MCA_plm* HYDRA_BOOTSTRAP* \
     HYDRA_LAUNCHER* I_MPI_HYDRA_BOOTSTRAP* CUDA_MPS_*";
+/// What launchers add for a rank besides, which it needs if one starts the script.
+const OF_RANK: &str =
+    "OMPI_* PRTE_* I_MPI_* MPIR_CVAR_* MPICH_* HYDRA_* MV2_* MPIRUN_* JSM_* CSM_* FI_* PSM*";
+const RANKS: [&str; 5] =
+    ["PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK", "MV2_COMM_WORLD_RANK", "PALS_RANKID"];
 /// perfrig's own settings, which the script gives as flags.
 const OF_PERFRIG: &str = "PERFRIG_*";
 const NAMES_IN_A_LINE: usize = 6;
@@ -49,6 +54,11 @@ fn is_plain(name: &str) -> bool {
 fn wrapped(words: &[&str], separator: &str) -> String {
     let lines: Vec<String> = words.chunks(NAMES_IN_A_LINE).map(|it| it.join(separator)).collect();
     lines.join(&format!("{separator}\\\n    "))
+}
+
+/// For a shell: a word that is empty unless one of these is set.
+fn values_of(names: &[&str]) -> String {
+    names.iter().map(|name| format!("${{{name}-}}")).collect::<Vec<_>>().concat()
 }
 
 pub fn lines() -> Vec<u8> {
@@ -75,12 +85,17 @@ pub fn lines() -> Vec<u8> {
          perfrig_names=\n\
          for perfrig_name in $(command -p env | command -p sed -n 's/^\\([A-Za-z_][A-Za-z0-9_]*\\)=.*/\\1/p'); do\n\
          \x20   case $perfrig_name in\n\
-         \x20   {}) ;;\n\
-         \x20   *) command unset \"$perfrig_name\" && perfrig_names=\"$perfrig_names $perfrig_name\" ;;\n\
+         \x20   {}) continue ;;\n\
          \x20   esac\n\
+         \x20   case $perfrig_name in\n\
+         \x20   {}) [ -z \"{}\" ] || continue ;;\n\
+         \x20   esac\n\
+         \x20   command unset \"$perfrig_name\" && perfrig_names=\"$perfrig_names $perfrig_name\"\n\
          done\n\
          [ -z \"$perfrig_names\" ] || perfrig_say \"leaving out variables that the run did not have:$perfrig_names\"\n",
         wrapped(&allowed, " | "),
+        wrapped(&Vec::from_iter(OF_RANK.split(' ')), " | "),
+        values_of(&RANKS),
     )
     .into_bytes();
     if !others.is_empty() {
@@ -98,7 +113,7 @@ pub fn lines() -> Vec<u8> {
     }
     script.extend(kept.iter().flat_map(export));
     if !is_in_job {
-        let ids = JOB_IDS.map(|name| format!("${{{name}-}}")).concat();
+        let ids = values_of(&JOB_IDS);
         script.extend(format!("if [ -z \"{ids}\" ]; then\n    unset {DEVICES}\n").as_bytes());
         script
             .extend(devices.iter().flat_map(|device| [b"    ".to_vec(), export(device)].concat()));

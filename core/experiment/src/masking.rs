@@ -53,7 +53,8 @@ impl Masked {
         };
         let mut numbers: BTreeMap<String, BTreeMap<OsText, usize>> = BTreeMap::new();
         for (name, value) in passes.iter().flat_map(|pass| &pass.environment) {
-            let is_masked = value.as_os_str().to_string_lossy().contains(MASK);
+            let text = value.as_os_str().to_string_lossy();
+            let is_masked = text.trim_end_matches(|last: char| last.is_ascii_digit()) == MASK;
             if !is_masked && shown(name, value) != value.as_os_str() {
                 let values = numbers.entry(name.clone()).or_default();
                 let next = values.len() + 1;
@@ -68,7 +69,8 @@ impl Masked {
                 };
                 let mut mask = shown(name, value);
                 if values.len() > 1 {
-                    mask.push(values[value].to_string());
+                    let gap = if mask == MASK { "" } else { " #" };
+                    mask.push(format!("{gap}{}", values[value]));
                 }
                 let exact = value.as_os_str().to_string_lossy().into_owned();
                 let setting = format!("{name}={}", mask.display());

@@ -62,6 +62,11 @@ fn the_variables_are_those_of_the_run() {
     }
     let in_job = again(&sandbox, "SLURM_JOB_ID=3 CUDA_VISIBLE_DEVICES=0 SIZE=2", 0);
     assert_has(&in_job.stdout, "CUDA_VISIBLE_DEVICES=0\nSCOREP_TOTAL_MEMORY=2G\nSIZE=2\n");
+    assert!(!again(&sandbox, "OMPI_MCA_pmix=x", 0).stdout.contains("OMPI_"));
+    assert_has(
+        &again(&sandbox, "OMPI_MCA_pmix=x PMI_RANK=0 PMI_SIZE=1", 0).stdout,
+        "OMPI_MCA_pmix=x",
+    );
     if have("shellcheck") {
         sandbox.shell("shellcheck --severity=warning first/reproduce.sh").expect(0);
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use perfrig_experiment::{INPUTS_DIRECTORY, REPORT_FILE, REPRODUCE_FILE};
 use perfrig_machine::find_program;
+use perfrig_privacy::Limit;
 use perfrig_profile::PROFILE_FILE;
 
 use super::ask::{self, Answer, Stop, heading, say};
@@ -70,13 +71,20 @@ pub fn ask(results: &Path) -> Answer<Then> {
 }
 
 fn save(script: &str, inputs: &str) -> Answer<()> {
+    // cp keeps a file's own mode, but knows nothing of a closed directory around it.
+    let closing = |name: &str| {
+        let place = Path::new(name).parent().unwrap_or(".".as_ref());
+        let is_private = Limit::of([script], place).shuts_out_readers(place);
+        if is_private { "umask 077 && " } else { "" }
+    };
     if Path::new(inputs).exists() {
-        say("It needs its filter or recipe beside it, so both go into a new directory.");
+        say("It needs its inputs beside it, so they go with it into a new directory.");
         let name = ask::new_name("Directory", "reproduce")?;
         let copy = line_of(&["cp", "-R", script, inputs, &name]);
-        step::shell(&format!("{} && {copy}", line_of(&["mkdir", &name])));
+        step::shell(&format!("{}{} && {copy}", closing(&name), line_of(&["mkdir", &name])));
     } else {
-        step::shell(&line_of(&["cp", script, &ask::new_name("File", REPRODUCE_FILE)?]));
+        let name = ask::new_name("File", REPRODUCE_FILE)?;
+        step::shell(&format!("{}{}", closing(&name), line_of(&["cp", script, &name])));
     }
     Ok(())
 }

@@ -170,6 +170,8 @@ mod tests {
             "mysql¦-u¦me¦-p«hush»¦db",
             "sh¦-c¦mysql -p«hush» db",
             "app¦«ghp_0123456789abcdefABCDEF»¦Bearer «hush»",
+            "app¦--join-token¦«hush»¦CACHE_PASS=«hush»¦https://h/?key=«hush0123456789hush»",
+            "srun¦-w¦login¦-p¦debug¦python¦-c¦print(sorted(rows, key=len))¦--n-token¦1000000",
             "app¦--max-tokens=5¦--keyframes¦3¦--tokenizer¦bert¦--eos-token¦</s>¦--passes=many",
             "app¦--password-file¦pw.txt¦--token-limit¦many¦--no-password¦in¦--password¦--verbose",
             "sort¦--key=2,3n¦--sort-key¦name¦--pass¦2¦--bypass=cache¦--author¦me¦--key¦./a.pem",

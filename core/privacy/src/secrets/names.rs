@@ -3,15 +3,17 @@
 /// Also where they are joined to the word before, as in `PGPASSWORD`.
 const ENDINGS: &str = "password passwd passphrase passcode secret token apikey accesskey secretkey \
     authkey privatekey credential credentials authorization cookie sshpass dbpass storepass keypass \
-    passin passout";
-/// Words that have other meanings too, so that a number or a path is taken for harmless.
-const DOUBTFUL: &str = "pass pwd pw auth pat key";
+    passin passout passwords bearer jwt";
 /// Before `key` in an option's name. Any other makes it a key of a table or the like.
 const KINDS_OF_KEY: &str = "api access secret private auth license licence encryption decryption \
     signing account app master session client subscription admin service shared hmac wandb";
-/// Before the last word: a language model's token, a table's key, a renderer's pass, a rate.
-const OTHER_SENSES: &str = "eos bos pad unk sep cls mask stop start end max min first last next per \
-    sort primary foreign cache partition group join public multi single one two low high band render";
+/// Before `token`: one of a language model, or a rate.
+const OTHER_TOKENS: &str =
+    "eos bos pad unk sep cls mask stop start end max min first last next per num n";
+/// Before `key`: one of a table.
+const OTHER_KEYS: &str = "sort primary foreign cache partition group join public";
+/// Before `pass`: one of a renderer or a filter.
+const OTHER_PASSES: &str = "multi single one two first last max min low high band render";
 /// As the first word they make a switch, which takes no value.
 const SWITCHES: &str = "no ask prompt use skip disable enable require show print";
 /// As the last word they say something about a secret, without being it.
@@ -25,10 +27,13 @@ pub fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Hint {
     Sure,
+    /// The word has other meanings, so that a number or a path is taken for harmless.
     Doubtful,
+    /// Mostly something else, so that only a long value counts.
+    Faint,
 }
 
 /// In lower case, split at punctuation and at `camelCase`, without numbers at their ends.
@@ -56,16 +61,18 @@ pub fn hint(name: &[u8]) -> Option<Hint> {
         return None;
     }
     let ending = ENDINGS.split(' ').find(|ending| last.ends_with(ending));
-    let has_other_sense = is_among(OTHER_SENSES, before);
+    let unless = |others: &str| (!is_among(others, before)).then_some(Hint::Doubtful);
     match (ending, last.as_str()) {
-        (Some("token" | "credential" | "credentials" | "cookie"), _) => {
-            (!has_other_sense).then_some(Hint::Doubtful)
-        }
+        (Some("token"), _) => unless(OTHER_TOKENS),
+        (Some("credential" | "credentials" | "cookie"), _)
+        | (None, "pwd" | "pw" | "auth" | "pat") => Some(Hint::Doubtful),
         (Some(_), _) => Some(Hint::Sure),
-        (None, "key") if !(earlier.is_empty() || is_variable || is_among(KINDS_OF_KEY, before)) => {
-            None
+        (None, "pass") => unless(OTHER_PASSES),
+        // As in Python's `sorted(rows, key=len)`, or in a URL.
+        (None, "key") if name == b"key" => Some(Hint::Faint),
+        (None, "key") if earlier.is_empty() || is_variable || is_among(KINDS_OF_KEY, before) => {
+            unless(OTHER_KEYS)
         }
-        _ if is_among(DOUBTFUL, last) => (!has_other_sense).then_some(Hint::Doubtful),
         // As in `SECRET_KEY_BASE` and `TOKEN_GITHUB`.
         _ => (earlier.iter())
             .any(|word| is_among("password passwd secret", word) || is_variable && word == "token")
@@ -84,7 +91,11 @@ impl Hint {
             || text.starts_with('/')
                 && (text.contains('.') || !value.iter().any(u8::is_ascii_uppercase));
         let is_harmless = is_number || is_path || is_among(SWITCH_VALUES, text);
-        !text.is_empty() && (self == Self::Sure || !is_harmless)
+        match self {
+            Self::Sure => !text.is_empty(),
+            Self::Doubtful => !text.is_empty() && !is_harmless,
+            Self::Faint => text.len() >= 16 && !is_harmless && value.iter().any(u8::is_ascii_digit),
+        }
     }
 }
 
@@ -100,7 +111,7 @@ pub fn is_token(word: &[u8]) -> bool {
 /// The short option by which a well-known program takes a password.
 pub fn password_option(word: &[u8]) -> Option<&'static [u8]> {
     match word.rsplit(|byte| *byte == b'/').next()? {
-        b"mysql" | b"mysqldump" | b"mariadb" | b"sshpass" | b"mongosh" | b"login" => Some(b"-p"),
+        b"mysql" | b"mysqldump" | b"mariadb" | b"sshpass" | b"mongosh" => Some(b"-p"),
         b"redis-cli" | b"redis-benchmark" => Some(b"-a"),
         b"ipmitool" | b"sqlcmd" => Some(b"-P"),
         _ => None,
