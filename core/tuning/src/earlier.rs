@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use perfrig_experiment::{Experiment, FILTER_FILE, Status};
+use perfrig_experiment::{Experiment, FILTER_FILE};
 use perfrig_machine::entries;
 use perfrig_profile::{Filter, PROFILE_FILE, Profile, marks};
 use perfrig_sdk::{Error, Instrumentation, Progress, Result};
@@ -41,7 +41,7 @@ impl Earlier {
         let doubt = other.map(|file| format!("{name} is a run of {}", file.display()));
         let incomplete =
             attributes.get(marks::INCOMPLETE).map(|why| format!("is incomplete ({why})"));
-        let flaw = incomplete.or_else(|| flaw(experiment.as_ref()?).map(Into::into));
+        let flaw = incomplete.or_else(|| experiment.as_ref()?.flaw().map(Into::into));
         let doubt = doubt.or(flaw.map(|flaw| format!("{name} {flaw}")));
         let is_stale = has_stale_addresses(&profile, progress.program.as_path());
         let doubt =
@@ -93,23 +93,6 @@ fn has_stale_addresses(profile: &Profile, program: &Path) -> bool {
         && profile.definitions().regions.iter().any(|region| region.name.starts_with(&prefix))
 }
 
-/// Why its profile may lack what the program does.
-fn flaw(experiment: &Experiment) -> Option<&'static str> {
-    let pass = experiment.main()?;
-    let mut exits = pass.ranks.iter().map(|rank| rank.exit).chain([pass.exit()]);
-    if experiment.status != Status::Complete {
-        Some("was cut short")
-    } else if exits.any(|exit| exit.is_none_or(|exit| exit.status() != 0)) {
-        Some("is of a run that failed")
-    } else if !pass.missing_ranks().is_empty()
-        || pass.call_paths.as_ref().is_some_and(|paths| paths.incomplete.is_some())
-    {
-        Some("is incomplete")
-    } else {
-        None
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Merit {
     Flawed { microseconds: u64 },
@@ -129,7 +112,7 @@ impl Candidate {
         let experiment =
             Experiment::read(&directory).ok().filter(|run| run.program == progress.program)?;
         let pass = experiment.main()?;
-        let merit = match flaw(&experiment) {
+        let merit = match experiment.flaw() {
             Some(_) => Merit::Flawed { microseconds: (pass.wall_seconds() * 1e6) as u64 },
             None => Merit::Whole { written },
         };

@@ -171,3 +171,21 @@ fn finetuned_follows_a_measurement_in_another_directory() {
     guide.choose("Generate one");
     guide.choose("runs/first");
 }
+
+#[test]
+fn a_filter_is_first_offered_from_a_run_that_ended_well() {
+    let site = Site::in_sandbox(with_sources());
+    site.put("a.c", "int main(int argc, char **argv) { return argc > 1; }");
+    site.perfrig("instrument cc a.c").expect(0);
+    site.perfrig("run -o good ./a.out").expect(0);
+    site.perfrig("run -o failed ./a.out wrong").expect(1);
+    let mut guide = Terminal::start(site.perfrig("guide"));
+    guide.answer("Program and arguments", "./a.out");
+    guide.choose("finetuned");
+    take_the_suggestions(&mut guide);
+    guide.choose("Generate one");
+    guide.see("good");
+    guide.see("failed");
+    guide.press_at_prompt("\x03");
+    guide.finish(130);
+}

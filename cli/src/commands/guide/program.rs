@@ -110,14 +110,16 @@ impl Program {
         self.subject().program.as_path().file_name().unwrap_or_default().to_string_lossy().into()
     }
 
-    /// Its experiments, here or in `results`, that have counted its calls, the newest first.
+    /// Its experiments, here or in `results`, that have counted its calls: those that ran well
+    /// first, and then by age.
     pub fn measurements(&self) -> Vec<String> {
         let program = self.subject().program;
         let dated = |(name, path): (String, PathBuf)| {
             let written = path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?;
             let experiment = Experiment::read(&path).ok()?;
             let samples = experiment.main().and_then(|it| it.call_paths.as_ref()?.samples);
-            (experiment.program == program && samples.is_none()).then_some((Reverse(written), name))
+            let order = (experiment.flaw().is_some(), Reverse(written));
+            (experiment.program == program && samples.is_none()).then_some((order, name))
         };
         let here = std::env::current_dir().ok();
         let mut all = entries(".");
