@@ -205,6 +205,7 @@ impl Args {
             ..Selection::default()
         };
         let mut job = Job::open(readers, &files, &selection, console)?;
+        job.keep_unknown_values();
         let choice = job.choose(&selection)?;
         if self.list {
             let series: BTreeSet<_> = job.describe(&choice).map(|it| it.1.name.clone()).collect();

@@ -27,6 +27,7 @@ pub fn extract(
     level: Level,
     mut lines: Lines,
 ) -> Result<(), Error> {
+    job.keeps_blanks = matches!(level, Level::TimeSeries);
     let columns = job.columns(choice);
     let exact = choice.tables.iter().any(|table| job.node(*table).exact_times);
     let mut header = vec!["Step".to_owned(), "Node".into()];

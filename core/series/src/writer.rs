@@ -87,10 +87,20 @@ pub struct TableWriter {
 impl TableWriter {
     /// Adds the row taken `time` seconds after the start.
     pub fn push(&mut self, time: f64, row: &Row) -> io::Result<()> {
+        let absent = self.absent.clone().into_iter().enumerate();
+        let cells = absent.map(|(position, absent)| row.cell(position).unwrap_or(absent));
+        self.push_cells(time, cells, row.measured)
+    }
+
+    pub(crate) fn push_cells(
+        &mut self,
+        time: f64,
+        cells: impl Iterator<Item = u64>,
+        measured: u64,
+    ) -> io::Result<()> {
         self.words.extend([time as u64, (self.start + time) as u64]);
-        let cells = self.absent.iter().enumerate();
-        self.words.extend(cells.map(|(position, absent)| row.cell(position).unwrap_or(*absent)));
-        self.words.extend([time.to_bits(), row.measured]);
+        self.words.extend(cells);
+        self.words.extend([time.to_bits(), measured]);
         if self.words.len() >= self.chunk_words { self.write_chunk() } else { Ok(()) }
     }
 

@@ -26,9 +26,9 @@ fn a_real_job_gives_what_the_real_sh5util_gives() {
     });
 
     // Inside the job, the batch step's file was still open.
-    assert_eq!(cluster.shell("cat inside.status", 0).stdout, "1\n");
+    assert_eq!(cluster.shell("cat inside.status", 0).stdout, "0\n");
     let log = cluster.shell("cat inside.log", 0).stdout;
-    assert!(log.contains("/1_batch_") && log.contains("still being written"), "{log}");
+    assert!(log.contains("/1_batch_") && log.contains("is kept"), "{log}");
 
     cluster.shell(r#"sh5util -S -j 1 -o theirs.h5; "$PERFRIG" sh5util -j 1 -o ours.h5"#, 0);
     assert_eq!(sandbox.list("slurm/profile/root"), [""; 0]);

@@ -136,13 +136,13 @@ fn odd_names_stay_text() {
 
 #[test]
 fn a_plot_puts_each_sample_where_its_axes_say() {
-    let table = "t,Power 0,0 5,100 10,40";
+    let table = "t,Joules 0,0 5,100 10,40";
     let Some(sandbox) = made(json!({"p/1_0_n.h5": {"node": "n", "tables": {"Energy": table}}}))
     else {
         return;
     };
     let plot = sandbox.perfrig("series plot p").expect(0).stdout;
-    assert_has(&plot, "Energy Power [W]");
+    assert_has(&plot, "Energy Joules [J]");
     assert_has(&plot, "\n  0 |*");
     let top = plot.lines().find_map(|line| line.strip_prefix("100 |")).unwrap();
     let axis = plot.lines().find(|line| line.contains("+--")).unwrap().trim();

@@ -63,6 +63,34 @@ fn fault_03_each_skipped_file_is_named_and_kept() {
 }
 
 #[test]
+fn inside_its_own_job_a_merge_keeps_the_open_files_and_succeeds() {
+    let sandbox = with("real");
+    let hold = |name: &str| {
+        let file = fs::File::open(sandbox.path(&format!("real/root/{name}"))).unwrap();
+        flock(&file, FlockOperation::LockExclusive).unwrap();
+        file
+    };
+    let (script, own_step) = (hold("2_batch_n1.h5"), hold("2_1_n1.h5"));
+    let run = |words: &str, job: &str, status| {
+        sandbox.perfrig(words).env("SLURM_JOB_ID", job).env("SLURM_STEP_ID", "1").expect(status)
+    };
+    run("series summary real -j 2", "3", 1);
+    assert_has(&run("series summary real -j 2", "2", 0).stderr, "2_batch_n1.h5 is left out");
+    run("series merge real -j 2", "2", 0);
+    assert_has(&run(MERGE, "2", 0).stderr, "2_batch_n1.h5 is kept");
+    assert_eq!(inputs_left(&sandbox), 2);
+
+    // Damage is a loss there too.
+    sandbox.shell("head -c 9000 real/root/2_1_n1.h5 > real/root/2_7_n1.h5").expect(0);
+    assert_has(&run(MERGE, "2", 1).stderr, "2_7_n1.h5: it is cut short");
+    sandbox.shell("rm real/root/2_7_n1.h5").expect(0);
+
+    drop((script, own_step));
+    sandbox.perfrig(MERGE).expect(0);
+    assert_all_of_job_2(&sandbox, "job_2.h5");
+}
+
+#[test]
 fn fault_04_the_suffix_counts_and_the_group_names_the_node() {
     let sandbox = with("real");
     sandbox.shell("cd real/root; mv 2_0_n2.h5 2_0_x.h5y.h5; cp 2_0_n1.h5 2_0_n1.h5.bak").expect(0);

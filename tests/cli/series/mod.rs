@@ -6,6 +6,7 @@ mod merge_faults;
 mod recorded;
 mod safety;
 mod summary;
+mod unknown;
 
 use std::fs;
 use std::process::Command;
@@ -68,8 +69,8 @@ pub fn assert_same_nodes(sandbox: &Sandbox, theirs: &str, ours: &str) {
     }
 }
 
-/// One of the rigs that need h5py.
-fn rig(sandbox: &Sandbox, name: &str) -> Option<Command> {
+/// A Python that has h5py.
+fn python(sandbox: &Sandbox) -> Option<Command> {
     let has_h5py = |python: &&str| {
         let mut find = sandbox.command(python);
         find.args(["-c", "import importlib.util as u; assert u.find_spec('h5py')"]);
@@ -79,7 +80,12 @@ fn rig(sandbox: &Sandbox, name: &str) -> Option<Command> {
         skip("what needs h5py, which is not installed");
         return None;
     };
-    let mut command = sandbox.command(python);
+    Some(sandbox.command(python))
+}
+
+/// One of the rigs that need h5py.
+fn rig(sandbox: &Sandbox, name: &str) -> Option<Command> {
+    let mut command = python(sandbox)?;
     command.arg(checkout().join("tests/rigs").join(name));
     Some(command)
 }

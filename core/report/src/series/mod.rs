@@ -197,13 +197,14 @@ impl Source<'_> {
             cpus: node.cpus_per_task,
             ..Trace::default()
         });
-        // Slurm writes 0 W when it cannot read the sensor.
-        let zero_is_gap = layout.name == "Energy" && !node.exact_times;
+        let cpu_time = layout.columns.iter().position(|column| column.name == "CPUTime");
+        let (mut rows, mut misses_cpu_time) = (0, false);
         let is_whole = job.values(choice, self.position, |seconds, cells| {
             let levels = rates.next(seconds + self.start - zero, cells);
             trace.iter_mut().for_each(|trace| trace.add(&places, cells, levels));
+            misses_cpu_time |= rows > 0 && cpu_time.is_some_and(|at| cells[at].is_none());
+            rows += 1;
             for (level, target) in levels.iter().zip(targets) {
-                let level = level.filter(|it| !(zero_is_gap && it.1 == 0.0));
                 let Some(((span, value), curve)) = level.zip(curves.get_mut(*target)) else {
                     continue;
                 };
@@ -213,6 +214,10 @@ impl Source<'_> {
                 }
             }
         });
+        // Slurm's later rows do not make up for a missing one, so the task would look idle.
+        if let Some(trace) = trace.as_mut().filter(|_| misses_cpu_time && !node.exact_times) {
+            (trace.cpu_seconds, trace.io) = (None, None);
+        }
         trace.filter(|_| is_whole)
     }
 }

@@ -5,6 +5,7 @@ mod lists;
 mod rows;
 mod step;
 mod time;
+mod unknown;
 mod values;
 
 use std::collections::BTreeMap;
@@ -15,12 +16,13 @@ use perfrig_sdk::wire::abi::Connect;
 use perfrig_sdk::wire::recorded::lists;
 use perfrig_sdk::{Contents, Options, RecordedNode, Table};
 
-use crate::{Error, FileName, Observer};
+use crate::{Error, FileName, Observer, running};
 pub use choice::{Choice, Selection};
 pub use lists::{HostList, NumberList};
 pub(crate) use rows::{Cursor, Row};
 pub use step::Step;
 pub use time::TimeRange;
+use unknown::Rules;
 
 /// A source plugin that reads recorded files.
 pub struct Reader {
@@ -52,6 +54,12 @@ pub struct Job<'a> {
     /// In byte order of step and name, which is sh5util's.
     pub(crate) nodes: Vec<RecordedNode>,
     pub(crate) layouts: Vec<Table>,
+    /// For each layout.
+    rules: Vec<Rules>,
+    /// Whether Slurm's values for "unknown" are given like any other.
+    keeps_unknown: bool,
+    /// Whether the zeros that stand for no reading are.
+    pub(crate) keeps_blanks: bool,
     /// By node, then in byte order of series and task.
     pub(crate) tables: Vec<Entry>,
     /// Only one file is open at a time, since a job may have thousands.
@@ -72,8 +80,22 @@ impl<'a> Job<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self, Error> {
         let (sources, nodes, layouts, tables, open, done, total) = Default::default();
-        let mut job =
-            Self { readers, observer, sources, nodes, layouts, tables, open, done, total };
+        let (rules, keeps_unknown, keeps_blanks) = Default::default();
+        let mut job = Self {
+            readers,
+            observer,
+            sources,
+            nodes,
+            layouts,
+            rules,
+            keeps_unknown,
+            keeps_blanks,
+            tables,
+            open,
+            done,
+            total,
+        };
+        running::wait_for_ended_steps(files);
         let mut found = Found::new();
         for (done, path) in files.iter().enumerate() {
             observer.progress(done as u64, files.len() as u64);
@@ -84,6 +106,10 @@ impl<'a> Job<'a> {
                 Ok(()) => {}
                 Err(why) if files.len() == 1 => return Err(Error::read(path, why)),
                 Err(_) if unwanted() => {}
+                Err(_) if running::outlasts_this_process(path) => observer.note(&format!(
+                    "{} is left out: this command runs while its step does",
+                    path.display()
+                )),
                 Err(why) => observer.skipped(&format!("skipped {}: {why}", path.display())),
             }
         }
@@ -96,7 +122,18 @@ impl<'a> Job<'a> {
             job.tables.extend(entries.into_iter().map(|it| Entry { node: job.nodes.len(), ..it }));
             job.nodes.push(node);
         }
+        job.rules = job.layouts.iter().map(Rules::new).collect();
         Ok(job)
+    }
+
+    /// Gives Slurm's cells as sh5util does, even those that mean "unknown".
+    pub fn keep_unknown_values(&mut self) {
+        self.keeps_unknown = true;
+    }
+
+    /// Whether a table is one of Slurm's series, and no experiment's.
+    pub(crate) fn is_slurms(&self, table: usize) -> bool {
+        !self.rules[self.tables[table].layout].is_empty() && !self.node(table).exact_times
     }
 
     /// The first plugin that takes the file reads it.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::recorded::{ROW_HEAD, lists};
 
+use super::unknown::{Hide, is_before_step};
 use super::{Entry, Job, TimeRange};
 
 const ROWS_AT_ONCE: u64 = 1280;
@@ -39,13 +40,15 @@ pub(crate) struct Cursor {
     table: usize,
     time: TimeRange,
     next: u64,
+    /// The seconds of the row before the next.
+    previous: Option<f64>,
     lost: u64,
     first_loss: Option<String>,
 }
 
 impl Cursor {
     pub fn new(table: usize, time: TimeRange) -> Self {
-        Self { table, time, next: 0, lost: 0, first_loss: None }
+        Self { table, time, next: 0, previous: None, lost: 0, first_loss: None }
     }
 }
 
@@ -94,12 +97,23 @@ impl Job<'_> {
             return false;
         }
         cursor.next = rows.end;
-        let words = self
+        let mut words = self
             .fetch(place, rows.clone())
             .unwrap_or_else(|_| self.salvage(place, rows.clone(), cursor));
         let width = ROW_HEAD + self.layouts[place.layout].columns.len();
-        let all = words.chunks_exact(width).map(Row);
-        all.filter(|row| cursor.time.contains(row.seconds())).for_each(&mut visit);
+        let is_slurms = self.is_slurms(cursor.table);
+        let is_raw = is_slurms && self.keeps_unknown;
+        let blanks = !is_raw && !self.keeps_blanks;
+        let hide = Hide { is_slurms, impossible: is_slurms && !is_raw, blanks };
+        for row in words.chunks_exact_mut(width) {
+            let seconds = Row(row).seconds();
+            if hide.impossible || hide.blanks {
+                self.rules[place.layout].apply(hide, row, cursor.previous.replace(seconds));
+            }
+            if cursor.time.contains(seconds) && !(blanks && is_slurms && is_before_step(seconds)) {
+                visit(Row(row));
+            }
+        }
 
         if cursor.lost >= MOST_LOST {
             cursor.lost += length - std::mem::replace(&mut cursor.next, length);

@@ -11,6 +11,11 @@ const OLD_EXTERN: i32 = -1;
 pub struct Step(i32);
 
 impl Step {
+    /// False for those that last as long as the job, such as `batch`.
+    pub(crate) fn has_number(self) -> bool {
+        self.0 >= 0
+    }
+
     /// Its name in a merged file.
     pub(crate) fn group_name(self) -> String {
         if self.0 == NAMED[0].1 { self.to_string() } else { self.0.to_string() }

@@ -1,5 +1,6 @@
 //! The chosen tables as plain numbers, for those who reduce them in a way of their own.
 
+use super::unknown::is_before_step;
 use super::{Choice, Job};
 
 impl Job<'_> {
@@ -9,7 +10,7 @@ impl Job<'_> {
         let entry = &self.tables[choice.tables[position]];
         let (place, rows) = (entry.place(), entry.rows);
         let words = self.fetch(place, rows.checked_sub(1)?..rows).ok()?;
-        let last = super::Row::of(&words);
+        let last = Some(super::Row::of(&words)).filter(|row| !is_before_step(row.seconds()))?;
         Some((last.epoch() as f64 - last.seconds(), last.seconds()))
     }
 

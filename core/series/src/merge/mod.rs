@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::output::{directory_of, draft, same_file};
-use crate::{Error, FileName, Inputs, Observer, Step};
+use crate::{Error, FileName, Inputs, Observer, Step, running};
 use assemble::{Assembly, Refusal};
 use lock::Lock;
 
@@ -45,6 +45,7 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
     if output.exists() && !output.is_file() {
         return Err(Error::Usage(format!("{shown} is not an ordinary file; name another output")));
     }
+    running::wait_for_ended_steps(&request.inputs.files);
     let lock = Lock::take(output, observer).map_err(failed)?;
     let draft = draft(output, &request.inputs.files).map_err(failed)?;
     let stop = |refusal| match refusal {
@@ -78,6 +79,14 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
                 if added.is_removable && name.is_some() {
                     removable.push((path, found, added.has_rows));
                 }
+            }
+            Err(Refusal::Input(_))
+                if running::outlasts_this_process(path) || running::is_open(path) =>
+            {
+                observer.note(&format!(
+                    "{} is kept: its step still runs; merge again after the job to add it",
+                    path.display()
+                ));
             }
             Err(Refusal::Input(why)) => {
                 observer.skipped(&format!("skipped {}: {why}", path.display()))

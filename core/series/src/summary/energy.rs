@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use perfrig_sdk::{Column, Scope};
 
+use super::reduce::Reduced;
 use super::{Figure, PARTIAL, Work, outliers, share};
 use crate::{Job, TimeRange};
 
@@ -34,7 +35,7 @@ struct Meter {
 }
 
 impl Meter {
-    fn find(columns: &[Column]) -> Option<Self> {
+    fn find(columns: &[Column], reduced: &Reduced) -> Option<Self> {
         let named = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
             columns.iter().cloned().enumerate().filter(|it| wanted(&it.1.name)).collect()
         };
@@ -44,8 +45,11 @@ impl Meter {
                 return Some(Self { columns, is_counter: name == "Joules", caveat: "" });
             }
         }
-        let columns = named(&|it| it.starts_with("GPU") && it.ends_with("Power"));
-        (!columns.is_empty()).then_some(Self { columns, is_counter: false, caveat: "GPUs only" })
+        let mut columns = named(&|it| it.starts_with("GPU") && it.ends_with("Power"));
+        let all = columns.len();
+        columns.retain(|(_, gpu)| reduced.column(&gpu.name).is_some_and(|it| it.peak.is_some()));
+        let caveat = if columns.len() < all { "only some of the GPUs" } else { "GPUs only" };
+        (!columns.is_empty()).then_some(Self { columns, is_counter: false, caveat })
     }
 
     /// A power stands for the time since the row before. `None` if nothing can be said.
@@ -61,8 +65,7 @@ impl Meter {
         let whole = job.scan(table, time, |row| {
             let now = row.seconds() + *start.get_or_insert(row.epoch() as f64 - row.seconds());
             let cells = self.columns.iter().map(|(at, column)| Some(column.decode(row.cell(*at)?)));
-            // Slurm writes 0 W when it cannot read the sensor.
-            let value = cells.sum::<Option<f64>>().filter(|it| self.is_counter || *it != 0.0);
+            let value = cells.sum::<Option<f64>>();
             let is_first = !std::mem::replace(&mut reading.has_rows, true);
             // A counter makes up for rows that it missed, unless they are at either end.
             reading.misses_now = value.is_none() && self.is_counter;
@@ -109,14 +112,18 @@ pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
     };
     let (mut joules, mut watts, mut caveats) = (0.0, Vec::new(), BTreeSet::new());
     // A table that has lost rows has been reported once already.
-    for table in tables.iter().filter(|it| it.is_whole()).map(|it| it.table) {
+    for reduced @ &Reduced { table, .. } in tables.iter().filter(|it| it.is_whole()) {
         let name = job.node(table).name.clone();
         let counted = total.counted.entry(name.clone()).or_default();
-        let Some(meter) = Meter::find(&job.layout(table).columns) else { continue };
+        let Some(meter) = Meter::find(&job.layout(table).columns, reduced) else { continue };
         let Some(reading) = meter.read(job, table, work.time, counted) else { continue };
         joules += reading.joules;
         watts.push((name, reading.joules / reading.seconds));
-        caveats.extend([meter.caveat, if reading.is_partial { PARTIAL } else { "" }]);
+        caveats.extend([
+            meter.caveat,
+            &reduced.covers,
+            if reading.is_partial { PARTIAL } else { "" },
+        ]);
         total.sensors.insert(meter.caveat);
         total.is_partial |= reading.is_partial;
         *total.joules.get_or_insert(0.0) += reading.uncounted;

@@ -167,6 +167,8 @@ impl<'a> Work<'a> {
             let is_partial = columns.iter().any(|it| it.amount.is_some() && it.is_partial);
             let figure = Figure { value: amounts.iter().sum::<f64>() * factor, ..figure };
             let figure = figure.detail(share(amounts.len(), tables.len(), what));
+            let covers: BTreeSet<_> = tables.iter().map(|table| &table.covers).collect();
+            let figure = covers.into_iter().fold(figure, Figure::detail);
             self.summary.figures.push(figure.detail(if is_partial { PARTIAL } else { "" }));
         }
     }

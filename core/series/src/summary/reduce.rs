@@ -8,7 +8,7 @@ use crate::{Job, TimeRange};
 pub(super) struct Reduction {
     /// Of differences or of a running total, if it was measured over some time.
     pub amount: Option<f64>,
-    /// Whether the amount misses the start or the end.
+    /// Whether the amount misses some of the time.
     pub is_partial: bool,
     /// A running total fell, or a difference was negative.
     pub is_impossible: bool,
@@ -55,6 +55,8 @@ pub(super) struct Reduced {
     pub table: usize,
     /// The times of the first and the last row.
     pub span: Option<(f64, f64)>,
+    /// What it counts or leaves out.
+    pub covers: String,
     /// Empty if rows were lost.
     columns: Vec<(String, Reduction)>,
 }
@@ -64,6 +66,7 @@ impl Reduced {
         let columns: Vec<Column> = job.layout(table).columns.clone();
         let mut reductions = vec![Reduction::default(); columns.len()];
         let mut may_jump = job.may_start_falsely(table);
+        let is_slurms = job.is_slurms(table);
         let mut span: Option<(f64, f64)> = None;
         let whole = job.scan(table, TimeRange::default(), |row| {
             let is_false_start = std::mem::take(&mut may_jump)
@@ -75,7 +78,13 @@ impl Reduced {
             let gap = span.map(|(_, last)| (now - last).max(0.0));
             span = Some(span.map_or((now, now), |(first, last)| (first, last.max(now))));
             for (at, (column, reduction)) in columns.iter().zip(&mut reductions).enumerate() {
-                reduction.add(column.kind, row.cell(at).map(|cell| column.decode(cell)), gap);
+                let value = row.cell(at).map(|cell| column.decode(cell));
+                // Slurm's next row does not make up for a difference that it missed.
+                reduction.is_partial |= is_slurms
+                    && column.kind == Kind::Difference
+                    && value.is_none()
+                    && gap.is_some();
+                reduction.add(column.kind, value, gap);
             }
         });
         for reduction in &mut reductions {
@@ -83,7 +92,8 @@ impl Reduced {
             reduction.amount.take_if(|it| *it == 0.0 && span.is_none_or(|span| span.0 == span.1));
         }
         let columns = columns.into_iter().map(|column| column.name).zip(reductions);
-        Self { table, span, columns: columns.filter(|_| whole).collect() }
+        let covers = job.layout(table).covers.clone();
+        Self { table, span, covers, columns: columns.filter(|_| whole).collect() }
     }
 
     pub fn is_whole(&self) -> bool {

@@ -35,7 +35,13 @@ fn add_network(work: &mut Work, tables: &[Reduced]) {
         false => (mebibytes, MIB, ""),
     };
     for (column, label) in columns.into_iter().zip(["Network in", "Network out"]) {
-        work.add_amount(tables, column, bytes(label).detail(detail), factor);
+        // After a reading that failed, that plugin's next row repeats all earlier ones.
+        let has_gap = |table: &Reduced| table.column(column).is_some_and(|it| it.is_partial);
+        if columns == packets && tables.iter().any(has_gap) {
+            work.summary.notes.push(format!("{label} is left out: a counter fell"));
+        } else {
+            work.add_amount(tables, column, bytes(label).detail(detail), factor);
+        }
     }
 }
 

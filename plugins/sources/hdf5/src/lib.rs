@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use perfrig_sdk::{Contents, Error, Options, Plugin, RecordedNode, Result, Rows, Scope};
 use perfrig_sdk::{Store, Table, Value};
+use perfrig_series::ALL_TASK_ROWS;
 use perfrig_series::file::{self, Body, Member, NodeGroup, Object};
 
 use crate::meanings::Meanings;
@@ -40,7 +41,8 @@ impl Layout {
             |name, integer| members.iter().position(|it| it.name == name && it.integer == integer);
         let (elapsed, epoch) = (find("ElapsedTime", true)?, find("EpochTime", true)?);
         let (exact, measured) = (find("ExactTime", false), find("Measured", true));
-        let (mut table, mut cells) = (Table::new(series, scope), Vec::new());
+        let (mut table, mut cells) =
+            (Table::new(series, scope).covers(meanings.caveats(series)), Vec::new());
         for (at, member) in members.iter().enumerate() {
             if ![Some(elapsed), Some(epoch), exact, measured].contains(&Some(at)) {
                 table = table.column(meanings.column(series, member));
@@ -79,9 +81,13 @@ struct Profile {
 
 /// Each with its series and its task. Objects that are no time series are left alone.
 fn tables_of(node: &Object) -> impl Iterator<Item = (&str, Option<&str>, &Object)> {
-    node.children().iter().flat_map(|series| {
+    // Where an experiment has all rows of its tasks, its `Tasks` is there for sh5util only.
+    let has_all_rows = node.child(ALL_TASK_ROWS).is_some();
+    let wanted = node.children().iter().filter(move |it| !(has_all_rows && it.name == "Tasks"));
+    wanted.flat_map(|series| {
+        let name = if series.name == ALL_TASK_ROWS { "Tasks" } else { &series.name };
         let tasks = series.children().iter().map(|task| (Some(task.name.as_str()), task));
-        tasks.chain([(None, series)]).map(|(task, table)| (series.name.as_str(), task, table))
+        tasks.chain([(None, series)]).map(move |(task, table)| (name, task, table))
     })
 }
 

@@ -1,10 +1,10 @@
 //! The kinds and units of columns, which the files do not hold.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use perfrig_experiment::{Experiment, SERIES_FILE};
-use perfrig_sdk::{Column, Kind};
+use perfrig_sdk::{Column, Kind, Scope};
 use perfrig_series::file::Member;
 
 /// What the experiment says, if the file is part of one.
@@ -12,6 +12,8 @@ use perfrig_series::file::Member;
 pub struct Meanings {
     /// By series and column.
     columns: HashMap<(String, String), (Kind, String)>,
+    /// For each series of whole nodes, what its figures leave out.
+    caveats: HashMap<String, BTreeSet<String>>,
     /// For each node, the CPUs that any of its ranks was allowed, and the number of those ranks.
     nodes: HashMap<String, (HashSet<u32>, u32)>,
 }
@@ -28,12 +30,23 @@ impl Meanings {
                 meanings.columns.insert(key, (column.kind, column.unit.clone()));
             }
         }
+        let main = experiment.iter().flat_map(Experiment::main);
+        for outcome in main.flat_map(|pass| pass.outcomes()) {
+            for series in outcome.series.iter().filter(|series| series.scope == Scope::Node) {
+                let caveats = meanings.caveats.entry(series.name.clone()).or_default();
+                caveats.extend(outcome.remarks.caveats.iter().cloned());
+            }
+        }
         for rank in experiment.iter().flat_map(Experiment::main).flat_map(|pass| &pass.ranks) {
             let (cpus, ranks) = meanings.nodes.entry(rank.node.clone()).or_default();
             cpus.extend(perfrig_machine::cpus::parse(&rank.cpus_allowed).into_iter().flatten());
             *ranks += 1;
         }
         meanings
+    }
+
+    pub fn caveats(&self, series: &str) -> String {
+        Vec::from_iter(self.caveats.get(series).into_iter().flatten().cloned()).join("; ")
     }
 
     pub fn cpus_per_task(&self, node: &str) -> Option<f64> {
@@ -62,7 +75,9 @@ fn usual(series: &str, column: &str) -> (Kind, &'static str) {
         ("Tasks", "ReadMB" | "WriteMB") | ("Network", _) => (Kind::Difference, size),
         ("Filesystem", _) => (Kind::Total, size),
         ("Energy", _) if column.ends_with("Power") => (Kind::Gauge, "W"),
-        ("Energy", _) if column.ends_with("Joules") || column == "Energy" => (Kind::Total, "J"),
+        ("Energy", _) if column.ends_with("Joules") => (Kind::Total, "J"),
+        // The XCC plugin's joules are those of its latest interval.
+        ("Energy", "Energy") => (Kind::Difference, "J"),
         _ => (Kind::Gauge, ""),
     }
 }
