@@ -22,6 +22,20 @@ fn step(sandbox: &Sandbox, size: u32, script: &str) -> Vec<Ran> {
 }
 
 #[test]
+fn the_launchers_count_comes_before_a_recipe_whose_values_stay_private() {
+    let sandbox = Sandbox::new();
+    sandbox.put("r", "processes = 3\ninterval = '200ms'\n[environment]\nA = 'hush'");
+    let script = r#"umask 022; chmod 600 r
+        exec "$PERFRIG" run --strategy custom --recipe r --interval 1 -o out -- \
+            sh -c 'stat -c %a out/journal/. out/journal/1.$SLURM_PROCID >>modes.$SLURM_PROCID'"#;
+    assert!(step(&sandbox, 2, script).iter().all(|rank| rank.status == Some(0)));
+    assert_eq!(sandbox.shell("cat modes.*").expect(0).stdout, "700\n600\n".repeat(2));
+    let plan = &sandbox.read_json("out/experiment.json")["passes"][0]["plan"];
+    assert_eq!([&plan["processes"], &plan["interval"]], [&serde_json::json!(2), &1.0.into()]);
+    assert_eq!(crate::strategies::privacy::leaks(&sandbox, "out"), "");
+}
+
+#[test]
 fn mpirun_may_start_perfrig() {
     for mpi in installed_mpis() {
         let sandbox = built(&format!("mpicc.{mpi} -O2 -w src/mpi.c -o mpi"));

@@ -43,10 +43,15 @@ pub enum Durability {
 }
 
 /// No file of an experiment is more open than its record, whatever the umask of a later `report`.
-fn limit_in(directory: &Path) -> Limit {
+fn limit_for(path: &Path) -> Limit {
+    let directory = path.parent().unwrap_or(path);
     let above = directory.parent().unwrap_or(directory);
+    let is_profile =
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"profile"));
     let top = match above.parent() {
-        _ if directory.ends_with("journal") => above,
+        _ if directory.ends_with("journal") && is_profile => above,
+        // The rest stays there, and thousands of ranks would each ask the file system.
+        _ if directory.ends_with("journal") => return Limit::NONE,
         Some(top) if above.ends_with(PASSES_DIRECTORY) => top,
         _ => directory,
     };
@@ -65,7 +70,7 @@ pub fn replace_within(
     let old = path.metadata().ok().filter(fs::Metadata::is_file);
     let first_mode = match old {
         Some(_) => 0o600,
-        None => limit_in(path.parent().unwrap_or(path)).apply(mode),
+        None => limit_for(path).apply(mode),
     };
     let write = || {
         // One that a killed perfrig left would keep its mode.

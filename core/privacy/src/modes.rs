@@ -126,6 +126,29 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_group_bits_of_an_access_control_list_are_not_the_groups() {
+        let source = tempfile::NamedTempFile::new().unwrap();
+        // Version 2, then tag, rights and id: the owner, user 1, the group, the mask, others.
+        let entries = [(1u16, 6u16, !0u32), (2, 4, 1), (4, 0, !0), (0x10, 4, !0), (0x20, 0, !0)];
+        let mut list = 2u32.to_le_bytes().to_vec();
+        for (tag, rights, id) in entries {
+            list.extend(
+                [&tag.to_le_bytes()[..], &rights.to_le_bytes(), &id.to_le_bytes()].concat(),
+            );
+        }
+        let flags = rustix::fs::XattrFlags::empty();
+        match rustix::fs::setxattr(source.path(), "system.posix_acl_access", &list, flags) {
+            Ok(()) => assert_eq!(Limit::of([source.path()], "/".as_ref()), Limit::OWNER_ONLY),
+            Err(why) => {
+                _ = io::Write::write_all(
+                    &mut io::stderr(),
+                    format!("SKIPPED access control lists: {why}\n").as_bytes(),
+                )
+            }
+        }
+    }
+
+    #[test]
     fn a_copy_is_as_closed_as_its_source_or_the_way_to_it() {
         for (directory, file, beside, elsewhere) in [
             (0o755, 0o644, 0o755, 0o755),

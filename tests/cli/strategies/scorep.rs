@@ -25,6 +25,24 @@ fn with_stand_in() -> Sandbox {
 }
 
 #[test]
+fn its_directory_is_closed_from_the_start_if_it_gets_something_private() {
+    let sandbox = with_stand_in();
+    sandbox.put("f", excluding("hush"));
+    let script = r#"umask 022; chmod 600 f
+        SCOREP_FILTERING_FILE=f "$PERFRIG" run -o out/filtered -- ./app
+        "$PERFRIG" run -o out/secret -- ./app --token=hush"#;
+    let sample = checkout().join("tests/data/cubex/calls/profile.cubex");
+    sandbox.shell(script).env("SAMPLE", sample).expect(0);
+    assert_eq!(privacy::leaks(&sandbox, "out"), "");
+    for run in ["out/filtered", "out/secret"] {
+        assert_has(&text_of(&sandbox, "variables"), &format!("{run}/journal/scorep-1\n"));
+        assert_eq!(privacy::mode(&sandbox, &format!("{run}/scorep")), "700");
+        let report = sandbox.perfrig_unprivileged(&format!("report {run}")).expect(0);
+        assert_has(&report.stdout, "hash_block");
+    }
+}
+
+#[test]
 fn all_strategies_drive_it_through_its_variables() {
     let sandbox = with_stand_in();
     let (ran, variables) = run(&sandbox, "-o one -- ./app", 0);

@@ -47,13 +47,15 @@ impl Measurement<'_> {
         let named = next.passes().filter_map(|pass| pass.environment.get(SCOREP_FILTER).cloned());
         let files: BTreeSet<OsText> =
             named.chain(std::env::var_os(SCOREP_FILTER).map(Into::into)).collect();
-        let has_private_filter = self.subject.instrumentation == Instrumentation::ScoreP
-            && Limit::of(files.iter().map(OsText::as_path), &self.directory.path)
-                .shuts_out_readers(&self.directory.path);
-        self.experiment.masked.filter |= has_private_filter;
+        let (place, masked) = (&self.directory.path, &mut self.experiment.masked);
+        let has_scorep = self.subject.instrumentation == Instrumentation::ScoreP;
+        masked.filter |= has_scorep
+            && Limit::of(files.iter().map(OsText::as_path), place).shuts_out_readers(place);
+        self.is_private |= has_scorep && (masked.filter || masked.command);
         let mut shown: Vec<Pass> = next.passes().cloned().collect();
         self.experiment.masked.apply(&mut shown);
-        if has_private_filter || !shown.iter().eq(next.passes()) {
+        self.is_private |= !shown.iter().eq(next.passes());
+        if self.is_private {
             let closed = Limit::OWNER_ONLY.narrow(&self.directory.journals());
             closed.map_err(|source| self.unwritable(source))?;
         }

@@ -99,6 +99,8 @@ struct Measurement<'a> {
     warnings: &'a Warnings,
     status: u8,
     stdin: StdinMark,
+    /// Whether the directory of the journals has been closed to others.
+    is_private: bool,
     /// The latest pass's recorder. It is closed late, when the reserve may be spent on it.
     last: Option<Arc<Recorder>>,
 }
@@ -128,13 +130,13 @@ impl<'a> Measurement<'a> {
             warnings,
             status: 0,
             stdin,
+            is_private: false,
             last: None,
         }
     }
 
     /// Writing now finds an unwritable directory before the program starts.
     fn prepare(&self) -> Result<(), Error> {
-        self.experiment.standard_input.iter().for_each(|input| input.keep(&self.directory.path));
         let written = self.write_script();
         written
             .and_then(|()| self.experiment.write(&self.directory.path, Durability::Cached))
@@ -143,6 +145,10 @@ impl<'a> Measurement<'a> {
                 other => other.into(),
             })?;
         self.directory.reserve_space();
+        // Last, since the measurement can do without the copy.
+        if self.experiment.standard_input.as_ref().is_some_and(|it| it.keep(&self.directory.path)) {
+            let _ = self.write_script();
+        }
         Ok(())
     }
 
@@ -154,6 +160,7 @@ impl<'a> Measurement<'a> {
         let mut counsel = Counsel::new(strategy, &self.runner, self.subject);
         loop {
             let Some(next) = counsel.ask(&self.runner, self.subject, self.warnings)? else {
+                self.protect(&Next::stop())?;
                 return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
             self.take_remarks(&next);

@@ -41,7 +41,9 @@ impl Measurement<'_> {
     /// The plan, with what a program that was built with Score-P needs to follow it.
     pub(super) fn driven(&self, plan: &Pass, number: usize) -> Result<Pass, Error> {
         match self.subject.instrumentation {
-            Instrumentation::ScoreP => scorep::prepare(plan, number, &self.directory),
+            Instrumentation::ScoreP => {
+                scorep::prepare(plan, number, &self.directory, self.is_private)
+            }
             _ => Ok(plan.clone()),
         }
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use perfrig_batch::RankInJob;
-use perfrig_experiment::Experiment;
+use perfrig_experiment::{Durability, Experiment, write_file};
 use perfrig_sdk::{Exit, Next, Pass};
 
 use super::counsel::{Counsel, announce};
@@ -144,6 +144,15 @@ impl Peer {
         let joined = Instant::now();
         let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
         measurement.protect(&next)?;
+        if measurement.is_private {
+            // The empty one, made on joining, is from before the directory was closed.
+            write_file(
+                &measurement.directory.journal(1, self.rank),
+                b"",
+                0o600,
+                Durability::Cached,
+            )?;
+        }
         if is_founder {
             places.inspect(|places| (places.taken)(&measurement.directory.path));
             announce(&next, warnings, request.inform);

@@ -11,7 +11,6 @@ use perfrig_experiment::{
     is_hidden_filter, write_file,
 };
 use perfrig_machine::cpus;
-use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
 
@@ -30,6 +29,7 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
     for pass in &mut experiment.passes {
         let place = place_of(pass);
         let mut written = vec![
+            crate::scorep::bring_out(pass.number, directory),
             write_bulk(directory, pass, &place),
             write_filter(directory, pass, &place, experiment.masked.filter),
             write_profile(directory, pass, &place),
@@ -121,12 +121,9 @@ fn write_filter(
             Recording::replay(&journal).map_err(|source| Error::Read { path: journal, source });
         filter = replayed?.plan.filter;
     }
-    let limit = if is_private { Limit::OWNER_ONLY } else { Limit::NONE };
-    // Score-P makes a copy of its own.
-    let _ = limit.narrow(&directory.scorep(pass.number).join(FILTER_FILE));
-    Filter::text_with(filter.as_deref(), &pass.plan.exclude).map_or(Ok(()), |text| {
-        write_file(&path, text.as_bytes(), limit.apply(0o666), Durability::Synced)
-    })
+    let mode = if is_private { 0o600 } else { 0o666 };
+    Filter::text_with(filter.as_deref(), &pass.plan.exclude)
+        .map_or(Ok(()), |text| write_file(&path, text.as_bytes(), mode, Durability::Synced))
 }
 
 /// The ranks have been merged already, unless perfrig was killed or the disk was full.
