@@ -27,8 +27,8 @@ use crate::output::{self, Failure};
 const SCRIPT_FILE: &str = "job.sh";
 
 enum Source {
-    /// With its file, unless it is the built-in one.
-    Template(Template, Option<PathBuf>),
+    /// With the files that it and the site's options come from.
+    Template(Template, Vec<PathBuf>),
     Own(OwnScript, Vec<Candidate>),
 }
 
@@ -94,7 +94,11 @@ impl Queue {
         let mut resources = self.resources(site.resources);
         resources.name =
             parse_name(&format!("perfrig-{}", Subject::of(&request.command).name)).ok();
-        Ok((Source::Template(template.unwrap_or_default(), site.template), resources))
+        let has_options = |file: &PathBuf| {
+            Defaults::load(std::slice::from_ref(file)).is_ok_and(|it| it.jobs != Default::default())
+        };
+        let origins = Defaults::files().into_iter().filter(has_options).chain(site.template);
+        Ok((Source::Template(template.unwrap_or_default(), origins.collect()), resources))
     }
 
     fn default_directory(&self, request: &Request, size: (u32, Option<u32>)) -> PathBuf {
@@ -197,13 +201,13 @@ impl Queue {
                 copy
             }
         };
-        let origin = match &source {
-            Source::Template(_, file) => file,
-            Source::Own(..) => &self.own_script,
+        let origins = match &source {
+            Source::Template(_, files) => files,
+            Source::Own(..) => self.own_script.as_slice(),
         };
         let is_secret =
             has_secret(request.command.iter().map(OsText::as_os_str)) || mask_script(&text) != text;
-        let limit = if is_secret { Limit::OWNER_ONLY } else { Limit::of(origin, &place) };
+        let limit = if is_secret { Limit::OWNER_ONLY } else { Limit::of(origins, &place) };
         drafts.write(&script, &text, limit.apply(0o777))?;
 
         let is_edited = self.edit_script && {

@@ -21,7 +21,9 @@ fn copies_of_private_scripts_templates_and_recipes_are_private() {
         "$PERFRIG" run --own-script mine.sh --script new/copy.sh
         "$PERFRIG" run --strategy custom --recipe closed/r --submit -o new/out -- printenv A
         mkdir -p .config/perfrig; printf '[jobs]\ntemplate = "../../site.sh"' >.config/perfrig/config.toml
-        "$PERFRIG" run --script new/filled.sh -- true"#,
+        "$PERFRIG" run --script new/filled.sh -- true
+        printf '[jobs]\nsbatch = ["--comment=hush"]' >.config/perfrig/config.toml; chmod 700 .config
+        "$PERFRIG" run --script new/commented.sh -- true"#,
     );
     assert_eq!(site.job(1).expect(0).stdout, "hush\n");
     assert_eq!(leaks(&site, "new"), "");
