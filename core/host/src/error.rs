@@ -34,8 +34,8 @@ pub enum Error {
     Refused { name: String, why: String },
     #[error("signal {0} arrived before the program started")]
     Interrupted(u8),
-    #[error("ulimit -v or -d leaves perfrig too little memory; raise it by {missing_kib} or more")]
-    LittleMemory { missing_kib: u64 },
+    #[error("ulimit {flags} leaves no room to measure; raise it by {missing} or more")]
+    LowLimit { flags: &'static str, missing: u64 },
     #[error("cannot {action}: {source}")]
     System { action: &'static str, source: io::Error },
     #[error(
@@ -54,7 +54,7 @@ impl Error {
     /// Whether perfrig lacks memory, processes or descriptors. The program may well need fewer.
     pub fn is_shortage(&self) -> bool {
         let source = match self {
-            Self::LittleMemory { .. } => return true,
+            Self::LowLimit { .. } => return true,
             Self::System { source, .. } | Self::Unwritable { source, .. } => source,
             _ => return false,
         };

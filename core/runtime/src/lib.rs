@@ -25,5 +25,5 @@ pub use memory::ThreadEvent;
 pub use merge::{RankFile, has_samples, merge};
 pub use modules::{Selection, Stamp};
 pub use rank::{CallPath, Cell, Numbered, RankProfile, RankRegion, RankSamples, RankThread};
-pub use session::{Guard, Options, Session};
+pub use session::{Guard, Options, Session, has_no_room_for_runtime};
 pub use symbols::{Binary, Function, Outlined, instrumentation};

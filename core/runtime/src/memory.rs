@@ -19,6 +19,7 @@ use crate::layout::{
 
 /// Only what is written takes memory. The last quarter is for perfrig's own answers.
 const SIZE: u64 = 256 << 30;
+pub const SMALLEST_SIZE: u64 = 4 * CHUNK;
 /// The counters' names are in the first chunk, after the header.
 const NAMES_OFFSET: u64 = 4096;
 
@@ -46,12 +47,12 @@ impl Memory {
     pub fn create(token: u64) -> io::Result<Self> {
         let file = anonymous_file("perfrig-call-trees")?;
         let size = getrlimit(Resource::Fsize).current.map_or(SIZE, |limit| limit.min(SIZE));
-        file.set_len(size.max(4 * CHUNK))?;
+        file.set_len(size.max(SMALLEST_SIZE))?;
         let memory = Self::open(file)?;
         let header = memory.header();
         header.token.set(token);
         header.uses_tsc.set(has_steady_tsc().into());
-        header.chunk_limit.set(size.max(4 * CHUNK) / CHUNK / 4 * 3);
+        header.chunk_limit.set(size.max(SMALLEST_SIZE) / CHUNK / 4 * 3);
         header.chunks.set(1);
         header.ticks.set(memory.now());
         header.nanoseconds.set(clock::nanoseconds());
@@ -78,6 +79,11 @@ impl Memory {
         let header = self.header();
         let ticks = self.now().wrapping_sub(header.ticks.get());
         1e-9 * clock::nanoseconds().wrapping_sub(header.nanoseconds.get()) as f64 / ticks as f64
+    }
+
+    /// Only a limit on file size makes it so small that this happens.
+    pub fn is_full(&self) -> bool {
+        self.header().chunks.get() >= self.header().chunk_limit.get()
     }
 
     /// Where perfrig's answers begin.

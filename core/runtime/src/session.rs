@@ -9,11 +9,11 @@ use std::thread::JoinHandle;
 
 use perfrig_machine::limits::{affordable_paths, spare_memory};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Resource, getrlimit, pidfd_open};
 
 use crate::collect::{Ending, collect};
 use crate::layout::EVENTS_IN_CHUNK;
-use crate::memory::{Memory, anonymous_file};
+use crate::memory::{Memory, SMALLEST_SIZE, anonymous_file};
 use crate::modules::{Answers, Files, Selection};
 use crate::rank::RankProfile;
 
@@ -28,6 +28,12 @@ const BYTES_PER_VISIT: u64 = 512;
 
 fn link(file: &impl AsRawFd) -> String {
     format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd())
+}
+
+/// Whether the limit on file size keeps a session from starting.
+pub fn has_no_room_for_runtime() -> bool {
+    let needed = SMALLEST_SIZE.max(RUNTIME.len() as u64);
+    getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < needed)
 }
 
 pub struct Options {
@@ -94,6 +100,11 @@ impl<T: Send + 'static> Session<T> {
     /// The path of the memory that the programs map.
     pub fn memory_path(&self) -> String {
         link(&self.memory.file)
+    }
+
+    /// Whether a limit on file size has left the programs no more room for their call paths.
+    pub fn is_full(&self) -> bool {
+        self.memory.is_full()
     }
 
     /// The moment to give to [`Self::finish`].

@@ -1,5 +1,7 @@
 //! A profile is there however the program ends.
 
+use std::os::unix::process::ExitStatusExt;
+
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
@@ -33,7 +35,7 @@ fn a_kill_leaves_an_incomplete_profile() {
         let (mut perfrig, program) =
             sandbox.perfrig(&format!("run -o {name} -- ./flow end wait")).start();
         kill_process(Pid::from_raw(program).unwrap(), signal).unwrap();
-        assert_eq!(perfrig.wait().unwrap().code(), Some(128 + signal.as_raw()));
+        assert_eq!(perfrig.wait().unwrap().signal(), Some(signal.as_raw()));
         let tree = Tree::read(&sandbox, name);
         assert_open_calls_were_closed(&tree);
         assert_has(tree.says("incomplete"), name);
@@ -77,8 +79,10 @@ fn limits_on_memory_and_files_never_stop_the_program() {
     for (limit, directory) in [("-f 4000", "small"), ("-v 2000000", "narrow")] {
         let script =
             format!(r#"ulimit {limit}; exec "$PERFRIG" run -o {directory} -- ./flow threads 20 3"#);
-        sandbox.shell(&script).expect(0);
+        let status = sandbox.shell(&script).output().unwrap().status.code();
+        assert_eq!(sandbox.report(directory)["exit"]["code"], 0);
         let tree = Tree::read(&sandbox, directory);
+        assert_eq!(status, Some(if tree.visits_of("leaf") < 240 { 125 } else { 0 }));
         assert_eq!(tree.visits_of("leaf") < 240, tree.says("incomplete").contains("no memory"));
     }
 }

@@ -15,7 +15,7 @@ use perfrig_sdk::{Exit, OsText, Pass};
 
 use super::Orders;
 use crate::pass::{Runner, Seat, this_node};
-use crate::process::{Signals, check_memory, end_by_signal};
+use crate::process::{Signals, check_limits, end_by_signal};
 use crate::record::{Event, Recorder};
 use crate::store::{Directory, this_process};
 use crate::{Error, Plugins, Warnings};
@@ -59,7 +59,7 @@ pub fn run_unmeasured(
 }
 
 fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
-    check_memory()?;
+    check_limits()?;
     let unreadable = |source| Error::Unshared { path: path.into(), source };
     let text = fs::read(path).map_err(unreadable)?;
     let Orders { number, mut plan, settings, helper, plugin_files } =

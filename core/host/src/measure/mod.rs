@@ -22,7 +22,7 @@ pub use self::peers::{Part, Places};
 pub use self::setup::default_output;
 use self::setup::{Setup, default_name, describe, runner};
 use crate::pass::Runner;
-use crate::process::{Signals, StdinMark, check_memory};
+use crate::process::{Signals, StdinMark, check_limits};
 use crate::record::Recorder;
 use crate::store::{self, Directory};
 use crate::subject::Subject;
@@ -66,7 +66,7 @@ pub fn measure(
     request: &Request,
     warnings: &Warnings,
 ) -> Result<Measured, Error> {
-    check_memory()?;
+    check_limits()?;
     let setup = Setup::new(request)?;
     let strategy = plugins.strategy(&request.strategy)?;
     let signals = Signals::catch().map_err(Error::system("catch signals"))?;

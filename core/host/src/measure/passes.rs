@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use perfrig_batch::Prepared;
 use perfrig_experiment::{CallPaths, Launcher, PassRecord, Rank};
+use perfrig_runtime::has_no_room_for_runtime;
 use perfrig_sdk::{Exit, Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
@@ -128,6 +129,10 @@ impl Measurement<'_> {
                     store::overview(&merged).inspect_err(|_| _ = std::fs::remove_file(&merged))?,
                 ))
             }
+            Instrumentation::Perfrig if has_no_room_for_runtime() => unavailable(
+                "the limit on file size leaves no room for the program's call paths",
+                "raise ulimit -f",
+            ),
             Instrumentation::Perfrig => unavailable(
                 "the program is instrumented, but could not load perfrig's runtime",
                 "link it without -static, run it without setuid, and mount /proc",
@@ -151,6 +156,7 @@ impl Measurement<'_> {
     fn explain_missing_profile(&mut self, why: &perfrig_sdk::Error) {
         if self.subject.instrumentation != Instrumentation::None {
             self.warnings.warn(&why.to_string());
+            self.directory.lacks_results |= has_no_room_for_runtime();
         }
         let mut remarks = Remarks::default();
         remarks.unavailable("call paths", why);

@@ -12,7 +12,7 @@ use super::counsel::{Counsel, announce};
 use super::setup::name_with_size;
 use super::{Measured, Measurement, Request, Setup};
 use crate::launch::{run_unmeasured, take_seat};
-use crate::process::{Signals, check_memory};
+use crate::process::{Signals, check_limits};
 use crate::store::{Directory, Joined, Peer};
 use crate::{Error, Plugins, Warnings};
 
@@ -95,7 +95,7 @@ impl Peer {
                 error @ (Error::Unshared { .. }
                 | Error::Unwritable { .. }
                 | Error::System { .. }
-                | Error::LittleMemory { .. }
+                | Error::LowLimit { .. }
                 | Error::Experiment(_)),
             ) => Err(run_unmeasured(
                 &request.command,
@@ -114,7 +114,7 @@ impl Peer {
         places: Option<Places>,
         warnings: &Warnings,
     ) -> Result<Part, Error> {
-        check_memory()?;
+        check_limits()?;
         let mut setup = Setup::new(request)?;
         if setup.subject.launch.has_launcher()
             || ![Some(1), self.size].contains(&Some(setup.settings.base.processes))

@@ -141,6 +141,9 @@ impl Calls {
 
     /// `time` is the session's.
     pub fn finish(self, time: u64, program: (u32, Exit)) -> Option<RankProfile> {
+        if self.session.is_full() {
+            self.recorder.lose("the call paths have filled all that ulimit -f allows; raise it");
+        }
         let (profile, guard) = self.session.finish(Ending { time, program: Some(program) });
         let _guard = guard?;
         let lose = |why: &dyn std::fmt::Display| {

@@ -1,10 +1,10 @@
-//! Living within limits on memory that were chosen for the program.
+//! Living within limits that were chosen for the program.
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, AtomicU8, Ordering::SeqCst};
 
-use perfrig_machine::limits::spare_memory;
+use perfrig_machine::limits::{spare_memory, spare_tasks};
 use perfrig_sdk::Exit;
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
@@ -12,6 +12,8 @@ use crate::Error;
 
 /// The threads' stacks take half of it.
 const LEAST_MEMORY: u64 = 24 << 20;
+/// A measurement takes about half of these, and the program would miss them.
+const LEAST_TASKS: u64 = 16;
 
 /// The program while it runs, and its status afterwards.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
@@ -41,13 +43,15 @@ pub fn economise() {
     }
 }
 
-/// Fails if a measurement would run out of memory whatever the program does.
-pub fn check_memory() -> Result<(), Error> {
-    match spare_memory() {
-        Some(spare) if spare < LEAST_MEMORY => {
-            Err(Error::LittleMemory { missing_kib: (LEAST_MEMORY - spare).div_ceil(1024) })
-        }
-        _ => Ok(()),
+/// Fails if the limits have no room for a measurement beside the program.
+pub fn check_limits() -> Result<(), Error> {
+    if let Some(spare) = spare_memory().filter(|spare| *spare < LEAST_MEMORY) {
+        let missing = (LEAST_MEMORY - spare).div_ceil(1024);
+        return Err(Error::LowLimit { flags: "-v or -d", missing });
+    }
+    match spare_tasks().filter(|spare| *spare < LEAST_TASKS) {
+        Some(spare) => Err(Error::LowLimit { flags: "-u", missing: LEAST_TASKS - spare }),
+        None => Ok(()),
     }
 }
 

@@ -13,7 +13,7 @@ mod stops;
 pub use child::Held;
 pub use dispositions::{block_all, end_by_signal};
 pub use ending::{end_with, note_killed_ranks, shell_notice};
-pub use limits::{check_memory, economise};
+pub use limits::{check_limits, economise};
 pub use reaper::{Accounts, Reaper};
 pub use signals::Signals;
 pub use stdin::StdinMark;

@@ -66,7 +66,10 @@ pub fn collect(memory: &Memory, files: &Files, ending: Ending) -> io::Result<Opt
             .collapsed
             .insert(format!("calls deeper than {MAX_DEPTH} levels are under COLLAPSE"));
     }
-    if has(kind::TOO_MANY) || has(kind::SPARE) {
+    if memory.is_full() && has(kind::SPARE) {
+        let text = "call paths that found no room are under COLLAPSE; raise ulimit -f";
+        details.collapsed.insert(text.into());
+    } else if has(kind::TOO_MANY) || has(kind::SPARE) {
         let limit = memory.header().path_limit.get();
         details.collapsed.insert(format!(
             "call paths past the first {limit} are under COLLAPSE; {}",
