@@ -43,7 +43,7 @@ fn rows_show_the_work_when_it_happens() {
     let (times, cpu) = (&rows["ExactTime"], &rows["CPUTime"]);
     assert_near(cpu.iter().sum(), value(&program["cpu_time"]), 1e-3);
     assert_near(rows["WriteMB"].iter().sum(), 120.0, 0.01);
-    assert!(cpu.iter().all(|seconds| *seconds >= 0.0) && cpu[0] == 0.0);
+    assert!(cpu.iter().all(|seconds| *seconds >= 0.0));
     for row in 1..times.len() - 1 {
         let seconds = times[row] - times[row - 1];
         assert_near(rows["ElapsedTime"][row], times[row] - 0.5, 0.500_001);
@@ -162,11 +162,11 @@ fn allowed_and_bound_cpus_are_told_apart() {
 }
 
 #[test]
-fn a_run_shorter_than_the_interval_has_two_rows_in_slurms_layout() {
+fn a_run_shorter_than_the_interval_has_one_row_in_slurms_layout() {
     let sandbox = Sandbox::new();
     sandbox.perfrig("run -o out --interval 1min -- true").env("SLURMD_NODENAME", "n1").expect(0);
     if have("sh5util") {
-        assert_eq!(sandbox.extract("out", "Tasks")["ElapsedTime"].len(), 2);
+        assert_eq!(sandbox.extract("out", "Tasks")["ElapsedTime"].len(), 1);
         let csv = std::fs::read_to_string(sandbox.path("rows.csv")).unwrap();
         let standard = "Step,Node,Series,ElapsedTime,EpochTime,CPUFrequency,CPUTime,CPUUtilization,\
             RSS,VMSize,Pages,ReadMB,WriteMB,";

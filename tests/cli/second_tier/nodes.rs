@@ -132,7 +132,7 @@ fn jobs_that_end_badly(cluster: &Cluster, timed_out: &str) {
     ] {
         assert_has(&report_from_afar(cluster, name).stderr, gap);
         assert_ne!(cluster.0.read_json(&format!("{name}/experiment.json"))["status"], "running");
-        assert!(cluster.0.extract(name, "Tasks")["CPUTime"].len() >= 8);
+        assert!(cluster.0.extract(name, "Tasks")["CPUTime"].len() >= 7);
     }
 }
 

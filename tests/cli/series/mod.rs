@@ -2,6 +2,7 @@
 
 mod commands;
 mod extract_faults;
+mod for_sh5util;
 mod merge_faults;
 mod recorded;
 mod safety;

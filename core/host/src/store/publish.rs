@@ -12,7 +12,7 @@ use perfrig_experiment::{
 };
 use perfrig_machine::cpus;
 use perfrig_profile::{Filter, PROFILE_FILE};
-use perfrig_series::{NodeInfo, SeriesWriter, TableWriter};
+use perfrig_series::{NodeInfo, SeriesWriter, SlurmTable};
 
 use super::{Directory, merge_calls, merge_with, overview, timeline};
 use crate::record::{Entry, Event, JournalReader, Recording};
@@ -163,15 +163,15 @@ fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
 fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<()> {
     let mut reader = JournalReader::open(journal)?;
     // By slot, then by table. A series in which nothing was measured gets no table.
-    let mut outputs: BTreeMap<u16, Vec<Option<TableWriter>>> = BTreeMap::new();
+    let mut outputs: BTreeMap<u16, Vec<Option<SlurmTable>>> = BTreeMap::new();
     while let Some(entry) = reader.next_entry()? {
         match entry {
             Entry::Event(Event::Tables { slot, tables }) => {
                 let measured =
                     rank.outcomes.get(usize::from(slot)).map_or(&[][..], |it| &it.series);
                 let output = |table: &perfrig_sdk::Table| {
-                    let rows = measured.iter().find(|series| series.name == table.name)?.rows;
-                    Some(writer.table((&rank.node, rank.rank), rank.start, table, rows))
+                    let totals = measured.iter().find(|series| series.name == table.name)?;
+                    Some(writer.slurm_table((&rank.node, rank.rank), rank.start, table, totals))
                 };
                 let tables = tables.iter().map(|table| output(table).transpose());
                 outputs.insert(slot, tables.collect::<io::Result<_>>()?);
@@ -184,5 +184,5 @@ fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<(
             Entry::Event(_) => {}
         }
     }
-    outputs.into_values().flatten().flatten().try_for_each(TableWriter::finish)
+    outputs.into_values().flatten().flatten().try_for_each(SlurmTable::finish)
 }
