@@ -28,6 +28,10 @@ pub struct Setup {
     /// Take no settings for the measurement from config.toml
     #[arg(long)]
     no_config: bool,
+
+    /// How `reproduce.sh` says that a value which it gives came from a private settings file
+    #[arg(long, hide = true)]
+    private_value: Vec<String>,
 }
 
 pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
@@ -61,7 +65,7 @@ impl Setup {
         };
         let options = launcher.iter().flat_map(|line| line.split_whitespace().skip(1));
         let values = assignments.into_iter().filter(is_text).map(|given| given.value);
-        options.map(Into::into).chain(values).collect()
+        options.map(Into::into).chain(values).chain(self.private_value.clone()).collect()
     }
 
     /// Gives the settings, and the plugins that are left out. `flags` are the strategy's.

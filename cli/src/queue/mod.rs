@@ -205,8 +205,9 @@ impl Queue {
             Source::Template(_, files) => files,
             Source::Own(..) => self.own_script.as_slice(),
         };
-        let is_secret =
-            has_secret(request.command.iter().map(OsText::as_os_str)) || mask_script(&text) != text;
+        let is_secret = has_secret(request.command.iter().map(OsText::as_os_str))
+            || mask_script(&text) != text
+            || self.given.try_contains_id("private_value").unwrap_or(false);
         let limit = if is_secret { Limit::OWNER_ONLY } else { Limit::of(origins, &place) };
         drafts.write(&script, &text, limit.apply(0o777))?;
 

@@ -51,6 +51,10 @@ impl Script {
             let assignment = |(option, value)| ("set", format!("{plugin}.{option}={value}").into());
             flags.extend(options.iter().map(assignment));
         }
+        let values = settings.options.values().flat_map(|options| options.iter());
+        let used: Vec<&OsStr> = values.map(|(_, value)| value.as_ref()).chain(launcher).collect();
+        let private = settings.private.iter().filter(|word| used.contains(&word.as_ref()));
+        flags.extend(private.map(|word| ("private-value", word.into())));
         flags
     }
 

@@ -8,17 +8,28 @@ const LONGEST_LINE: usize = 500;
 #[derive(Clone)]
 pub struct Warnings {
     shown: Arc<Mutex<Vec<String>>>,
+    hidden: Arc<Mutex<Vec<String>>>,
     show: fn(&str),
 }
 
 impl Warnings {
     /// `show` is called from any thread.
     pub fn new(show: fn(&str)) -> Self {
-        Self { shown: Arc::default(), show }
+        Self { shown: Arc::default(), hidden: Arc::default(), show }
+    }
+
+    /// Masks these words from here on, since others may read a job's output.
+    pub fn hide(&self, words: impl IntoIterator<Item = String>) {
+        let mut hidden = self.hidden.lock();
+        hidden.extend(words);
+        hidden.sort();
+        hidden.dedup();
     }
 
     /// Gives the line, unless it has been shown before.
     pub fn warn(&self, text: &str) -> Option<String> {
+        let mut text = text.to_owned();
+        perfrig_privacy::mask_known(&mut text, &self.hidden.lock());
         let visible = |it: char| if it.is_control() { ' ' } else { it };
         let line: String = text.trim().chars().map(visible).take(LONGEST_LINE).collect();
         let mut shown = self.shown.lock();

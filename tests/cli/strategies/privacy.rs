@@ -145,11 +145,14 @@ fn private_filters_inputs_and_settings_stay_private() {
     sandbox.put("in", "hush");
     sandbox.put(".config/perfrig/config.toml", "[plugins.network]\ninterfaces = 'hush0'");
     let run = r#""$PERFRIG" run --strategy detailed --filter f -o out -- ./calls 20 <in"#;
-    shell(
+    let ran = shell(
         &sandbox,
         &format!("chmod 600 f in .config/perfrig/config.toml; {run}; out/reproduce.sh -o again"),
     );
-    assert_eq!(leaks(&sandbox, "out"), "");
+    assert_eq!(leaks(&sandbox, "out") + &leaks(&sandbox, "again"), "");
+    shell(&sandbox, "mkdir job; out/reproduce.sh --script job/script");
+    assert_eq!(leaks(&sandbox, "job"), "");
+    assert!(!ran.warnings().is_empty() && !ran.stderr.contains("hush"), "{}", ran.stderr);
     assert_eq!(Tree::read(&sandbox, "again").visits_of("mix_leaf"), 0);
     sandbox.perfrig_unprivileged("report out").expect(0);
 }

@@ -53,7 +53,7 @@ impl Measurement<'_> {
             && Limit::of(files.iter().map(OsText::as_path), place).shuts_out_readers(place);
         self.is_private |= has_scorep && (masked.filter || masked.command);
         let mut shown: Vec<Pass> = next.passes().cloned().collect();
-        self.experiment.masked.apply(&mut shown);
+        self.warnings.hide(self.experiment.masked.apply(&mut shown));
         self.is_private |= !shown.iter().eq(next.passes());
         if self.is_private {
             let closed = Limit::OWNER_ONLY.narrow(&self.directory.journals());

@@ -119,6 +119,7 @@ impl<'a> Measurement<'a> {
             ..describe(runner.plugins, request, warnings)
         };
         experiment.mask();
+        warnings.hide(experiment.settings.private.clone());
         let (repeat, stdin) = ((settings.clone(), BTreeSet::new()), StdinMark::here());
         Self {
             request,
@@ -163,8 +164,8 @@ impl<'a> Measurement<'a> {
                 self.protect(&Next::stop())?;
                 return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
-            self.take_remarks(&next);
             let shown = self.protect(&next)?;
+            self.take_remarks(&next);
             self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
             self.runner.sets_processes |= next.passes().any(|it| it.processes > 1);
