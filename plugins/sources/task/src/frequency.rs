@@ -8,6 +8,8 @@ use perfrig_sdk::{Error, Result};
 
 /// How many CPUs keep their file open.
 const KEPT_OPEN: usize = 128;
+/// In kHz. Drivers that do not know give 0, or an error code without its sign.
+const POSSIBLE: std::ops::Range<u64> = 1..100_000_000;
 
 pub struct Frequency {
     cpu_directory: PathBuf,
@@ -34,7 +36,7 @@ impl Frequency {
                 let path = self.cpu_directory.join(format!("cpu{cpu}/cpufreq/scaling_cur_freq"));
                 KernelFile::new(path).keep_open(keep_open)
             });
-            weighted += seconds * file.number().ok()? as f64;
+            weighted += seconds * file.number().ok().filter(|rate| POSSIBLE.contains(rate))? as f64;
             weights += seconds;
         }
         (weights > 0.0).then(|| weighted / weights)
@@ -56,5 +58,9 @@ mod tests {
         let mut frequency = Frequency::open(root.path().into()).unwrap();
         assert_eq!(frequency.mean([(0, 1.0), (5, 3.0)].into_iter()), Some(2_500_000.0));
         assert_eq!(frequency.mean([(0, 0.0)].into_iter()), None);
+        for unknown in ["0", "4294967295", "<unknown>"] {
+            put(root.path(), "cpu5/cpufreq/scaling_cur_freq", unknown).unwrap();
+            assert_eq!(frequency.mean([(0, 1.0), (5, 3.0)].into_iter()), None, "{unknown}");
+        }
     }
 }
