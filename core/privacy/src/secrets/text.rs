@@ -178,7 +178,7 @@ impl Text<'_> {
             [b'$', name @ ..] => name.iter().all(|byte| is_name_byte(byte) || b"{}".contains(byte)),
             _ => false,
         };
-        (!value.is_empty() && !(self.is_script && is_fetched)).then_some(value)
+        (!(value.is_empty() || self.is_script && is_fetched)).then_some(value)
     }
 }
 

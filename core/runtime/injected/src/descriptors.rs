@@ -40,7 +40,8 @@ unsafe extern "C" {
 struct Request {
     file: c_int,
     limit: Limit,
-    copy: Option<c_int>,
+    /// Negative if there is none.
+    copy: c_int,
 }
 
 fn copy_from(file: c_int, first: c_int) -> Option<c_int> {
@@ -50,14 +51,14 @@ fn copy_from(file: c_int, first: c_int) -> Option<c_int> {
 
 extern "C" fn copy_with_hard_limit(request: &mut Request) -> c_int {
     setrlimit(RLIMIT_NOFILE, &Limit { soft: request.limit.hard, ..request.limit });
-    request.copy = copy_from(request.file, request.limit.soft as c_int);
+    request.copy = copy_from(request.file, request.limit.soft as c_int).unwrap_or(-1);
     0
 }
 
 /// A process that shares the descriptors has limits of its own, so the program's never change.
 #[inline(never)]
 fn copy_past_soft_limit(file: c_int, limit: Limit) -> Option<c_int> {
-    let mut request = Request { file, limit, copy: None };
+    let mut request = Request { file, limit, copy: -1 };
     let (mut stack, mut mask) = ([0u128; 256], [0; 16]);
     // The program's handlers must not run in it.
     pthread_sigmask(SIG_SETMASK, &[u64::MAX; 16], Some(&mut mask));
@@ -68,7 +69,7 @@ fn copy_past_soft_limit(file: c_int, limit: Limit) -> Option<c_int> {
         waitpid(pid, None, WAIT_FOR_CLONES);
     }
     pthread_sigmask(SIG_SETMASK, &mask, None);
-    request.copy
+    Some(request.copy).filter(|copy| *copy >= 0)
 }
 
 /// A copy under a high number. Lower ones come last, and the lowest quarter stays the program's.
