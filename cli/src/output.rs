@@ -28,12 +28,16 @@ impl From<perfrig_host::Error> for Failure {
     }
 }
 
-/// Shows why a command failed, if it did. A signal that ended its program ends this process.
+/// Shows why a command failed, if it did. After Ctrl-C, this process dies of it.
 pub fn end(result: Result<u8, Failure>) -> ExitCode {
     let status = result.unwrap_or_else(|failure| {
         error(&failure.message);
         failure.status
     });
+    // The shell sees only a status, so it cannot say this.
+    if let Some(notice) = perfrig_host::shell_notice(status) {
+        error(&format!("the program ended: {notice}"));
+    }
     let _ = io::stdout().flush();
     ExitCode::from(perfrig_host::end_with(status))
 }

@@ -1,7 +1,6 @@
 //! What `report` makes of a directory whose perfrig was killed.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -107,7 +106,7 @@ fn a_copy_from_another_node_is_recovered_once_it_is_silent() {
     let (mut perfrig, program) = running(&sandbox);
     sandbox.shell("cp -r out copy").expect(0);
     kill_process(program, Signal::KILL).unwrap();
-    assert_eq!(perfrig.wait().unwrap().signal(), Some(9));
+    assert_eq!(perfrig.wait().unwrap().code(), Some(137));
     assert_eq!(sandbox.report("out")["status"], "complete");
 
     let mut experiment = sandbox.read_json("copy/experiment.json");

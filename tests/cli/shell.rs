@@ -64,20 +64,20 @@ fn a_status_that_only_looks_like_a_signal_stays_a_status() {
 }
 
 #[test]
-fn a_crash_is_told_even_when_quiet_and_perfrig_dumps_no_core() {
+fn a_crash_is_told_even_when_quiet() {
     let sandbox = Sandbox::new();
     for (name, number, notice) in
         [("SEGV", 11, "Segmentation fault"), ("ABRT", 6, "Aborted"), ("KILL", 9, "Killed")]
     {
-        let script = format!(
-            r#"ulimit -c $(ulimit -Hc); exec "$PERFRIG" run -q -- sh -c 'ulimit -c 0; kill -{name} $$'"#
-        );
-        let output = sandbox.shell(&script).output().unwrap();
-        assert_eq!((output.status.signal(), output.status.core_dumped()), (Some(number), false));
-        assert_has(&Ran::from(output).stderr, &format!("perfrig: the program ended: {notice}"));
+        for words in ["run -q --", "counters -g SOFTWARE", "pin"] {
+            let mut perfrig = sandbox.perfrig(&format!("{words} sh -c"));
+            let ran = perfrig.arg(format!("ulimit -c 0; kill -{name} $$")).expect(128 + number);
+            assert_eq!(ran.status, Some(128 + number), "{words}");
+            assert_has(&ran.stderr, &format!("perfrig: the program ended: {notice}"));
+        }
     }
     let ran = sandbox.perfrig("run -q -- sh -c").arg("kill -PIPE $$").expect(141);
-    assert_eq!((ran.status, &*ran.stderr), (None, ""));
+    assert_eq!((ran.status, &*ran.stderr), (Some(141), ""));
 }
 
 fn interactive_bash(sandbox: &Sandbox) -> Terminal {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::Child;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -146,8 +146,8 @@ fn a_signal_ends_the_program_and_the_passes() {
     let mut run = sandbox.perfrig("run --strategy repeat -o out -- sh -c");
     let (perfrig, _) = run.arg("echo $$; exec sleep 30").start();
     kill_process(pid(perfrig.id()), Signal::TERM).unwrap();
-    let output = perfrig.wait_with_output().unwrap();
-    assert_eq!(output.status.signal(), Some(15));
-    assert_has(&Ran::from(output).stderr, "stopping after pass 1");
+    let ran = Ran::from(perfrig.wait_with_output().unwrap());
+    assert_eq!(ran.status, Some(143));
+    assert_has(&ran.stderr, "stopping after pass 1");
     assert_eq!(sandbox.report("out")["exit"]["signal"], 15);
 }

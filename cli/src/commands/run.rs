@@ -263,10 +263,6 @@ fn carry_out(
             }
         })?;
         conclude(&measured, plugins, warnings, args.quiet);
-        // A shell would not know of the core dump, and other parents say nothing at all.
-        if let Some(notice) = perfrig_host::shell_notice(measured.status).filter(|_| args.quiet) {
-            output::error(&format!("the program ended: {notice}"));
-        }
         return Ok(measured.status);
     };
     let name = |number| results::place(in_job.unwrap_or(Path::new("")), number);

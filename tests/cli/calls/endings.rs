@@ -1,7 +1,5 @@
 //! A profile is there however the program ends.
 
-use std::os::unix::process::ExitStatusExt;
-
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::*;
@@ -35,7 +33,7 @@ fn a_kill_leaves_an_incomplete_profile() {
         let (mut perfrig, program) =
             sandbox.perfrig(&format!("run -o {name} -- ./flow end wait")).start();
         kill_process(Pid::from_raw(program).unwrap(), signal).unwrap();
-        assert_eq!(perfrig.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert_eq!(perfrig.wait().unwrap().code(), Some(128 + signal.as_raw()));
         let tree = Tree::read(&sandbox, name);
         assert_open_calls_were_closed(&tree);
         assert_has(tree.says("incomplete"), name);

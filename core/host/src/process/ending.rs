@@ -1,5 +1,5 @@
-//! Ends perfrig as its program ended. A shell leaves a loop on Ctrl-C only if its child died of
-//! the signal, and `$?` is the same either way.
+//! What a signal that ended the program means for perfrig's own end. A shell leaves a loop on
+//! Ctrl-C only if its child died of SIGINT, and `$?` is the same either way.
 //!
 //! Signals belong to the whole process, and so does this record of them.
 #![allow(unsafe_code)]
@@ -52,10 +52,10 @@ fn signal_behind(status: u8) -> Option<u8> {
     typed.or(status.checked_sub(128).filter(|signal| was_fatal(signal) || was_heeded(signal)))
 }
 
-/// Ends this process by a signal if one is behind `status`, and else gives `status` back. Call it
+/// Ends this process by SIGINT if that is behind `status`, and else gives `status` back. Call it
 /// last, since no destructor runs.
 pub fn end_with(status: u8) -> u8 {
-    signal_behind(status).map_or(status, end_by_signal)
+    signal_behind(status).filter(|signal| *signal == SIGINT).map_or(status, end_by_signal)
 }
 
 /// What a shell says of a command that ended so, such as "Segmentation fault (core dumped)".
