@@ -86,14 +86,19 @@ fn the_top_level_shows_the_pass_that_the_strategy_names() {
 }
 
 #[test]
-fn every_pass_reads_the_same_input_or_there_is_a_warning() {
+fn every_pass_reads_the_same_input_or_does_not_run() {
     let sandbox = Sandbox::new();
     sandbox.install("repeat");
     let run = r#""$PERFRIG" run --strategy repeat -- wc -l"#;
     let ran = sandbox.shell(&format!("seq 9 > in; {{ read -r header; {run}; }} < in")).expect(0);
     assert_eq!((&*ran.stdout, ran.warnings().len()), ("8\n8\n8\n", 0));
-    let ran = sandbox.shell(&format!("seq 9 | {run}")).expect(0);
-    assert!(matches!(ran.warnings()[..], [only] if only.contains("standard input is a pipe")));
+    for writer in ["seq 9", "{ sleep 0.5; seq 9; }", "seq 900000"] {
+        let ran = sandbox.shell(&format!("{writer} | {run}")).expect(125);
+        assert_eq!(ran.stdout.lines().count(), 1, "{writer}");
+        assert_has(&ran.stderr, "standard input is a pipe that has been read");
+    }
+    let unread = r#"seq 9 | { sleep 0.5; "$PERFRIG" run --strategy repeat -- echo; cat; }"#;
+    assert_eq!(sandbox.shell(unread).expect(0).stdout.lines().count(), 3 + 9);
 }
 
 #[test]

@@ -32,6 +32,11 @@ pub enum Error {
     NoRank,
     #[error("strategy '{name}' cannot measure: {why}")]
     Refused { name: String, why: String },
+    #[error(
+        "standard input is a pipe that has been read, so another pass would measure a different \
+         run; redirect it from a file, or from /dev/null"
+    )]
+    InputUsedUp,
     #[error("signal {0} arrived before the program started")]
     Interrupted(u8),
     #[error("ulimit {flags} leaves no room to measure; raise it by {missing} or more")]

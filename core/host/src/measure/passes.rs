@@ -10,7 +10,7 @@ use perfrig_sdk::{Exit, Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
 use crate::pass::Seat;
-use crate::process::note_killed_ranks;
+use crate::process::{Input, note_killed_ranks};
 use crate::record::Recorder;
 use crate::{Error, launch, scorep, store};
 
@@ -24,11 +24,15 @@ impl Measurement<'_> {
         if let Some(signal) = self.runner.signals.interrupted() {
             return Err(Error::Interrupted(signal));
         }
-        if number > 1 && !self.stdin.go_back() {
-            self.warnings.warn(
-                "standard input is a pipe, so each pass gets only what the earlier ones left; \
+        match if number > 1 { self.stdin.go_back() } else { Input::Same } {
+            Input::Same => {}
+            Input::Doubtful => {
+                _ = self.warnings.warn(
+                    "standard input is a pipe, so each pass gets only what the earlier ones left; \
                  redirect it from a file",
-            );
+                )
+            }
+            Input::UsedUp => return Err(Error::InputUsedUp),
         }
         let plan = &self.driven(plan, number)?;
         let orders = self.directory.orders(number);

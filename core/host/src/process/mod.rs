@@ -16,4 +16,4 @@ pub use ending::{end_with, note_killed_ranks, shell_notice};
 pub use limits::{check_limits, economise};
 pub use reaper::{Accounts, Reaper};
 pub use signals::Signals;
-pub use stdin::StdinMark;
+pub use stdin::{Input, StdinMark};
