@@ -9,7 +9,9 @@ mod rank;
 pub mod slurm;
 mod syntax;
 mod task;
+mod variables;
 
 pub use flavour::{is_launcher, launcher_words};
 pub use launch::{Launch, LaunchError, Prepared};
 pub use rank::RankInJob;
+pub use variables::{assigned, assignment_after_env};

@@ -1,5 +1,6 @@
 //! Drives a program that was built with Score-P, through Score-P's variables.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,8 @@ use perfrig_sdk::{Error as Why, Exit, OsText, Pass};
 
 use crate::Error;
 use crate::store::Directory;
+
+const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";
 
 /// Score-P copies its filter and its variables into its directory, and the program's arguments into
 /// its trace. If some of that is private, the directory grows inside the closed one of the journals.
@@ -30,13 +33,14 @@ pub fn bring_out(number: usize, directory: &Directory) -> Result<(), perfrig_exp
 /// Gives the pass with the variables that make Score-P follow it.
 pub fn prepare(
     plan: &Pass,
+    command: &[OsText],
     number: usize,
     directory: &Directory,
     is_private: bool,
 ) -> Result<Pass, Error> {
     let mut pass = plan.clone();
     if plan.filter.is_none() {
-        pass.filter = users_filter(plan)?;
+        pass.filter = users_filter(plan, command)?;
     }
     let mut set =
         |name: &str, value: OsText| pass.environment.insert(format!("SCOREP_{name}"), value);
@@ -59,16 +63,36 @@ pub fn prepare(
     Ok(pass)
 }
 
+/// The command, with the pass's values for those of Score-P's variables that it sets after `env`.
+/// The pass's values allow for the user's.
+pub fn command_for(plan: &Pass, command: &[OsText]) -> Vec<OsText> {
+    let words: Vec<&OsStr> = command.iter().map(OsText::as_os_str).collect();
+    let mut changed = command.to_vec();
+    for (name, value) in plan.environment.iter().filter(|(name, _)| name.starts_with("SCOREP_")) {
+        if let Some(at) = perfrig_batch::assignment_after_env(&words, name) {
+            changed[at] =
+                OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_os_str()]).into();
+        }
+    }
+    changed
+}
+
+/// From a recipe, the command or perfrig's own environment.
+pub fn users_filter_file(plan: &Pass, command: &[OsText]) -> Option<OsString> {
+    let planned = plan.environment.get(FILTER_VARIABLE).map(OsText::as_os_str);
+    let in_command =
+        perfrig_batch::assigned(command.iter().map(OsText::as_os_str), FILTER_VARIABLE);
+    let file = planned.or(in_command).map(Into::into).or_else(|| std::env::var_os(FILTER_VARIABLE));
+    file.filter(|file| !file.is_empty())
+}
+
 /// The experiment keeps it, since its profile cannot show what the filter took out.
-fn users_filter(plan: &Pass) -> Result<Option<String>, Error> {
-    const VARIABLE: &str = "SCOREP_FILTERING_FILE";
-    let planned = plan.environment.get(VARIABLE).map(|value| value.as_os_str().into());
-    let file = planned.or_else(|| std::env::var_os(VARIABLE)).filter(|file| !file.is_empty());
-    match file.map(Filter::read).transpose() {
+fn users_filter(plan: &Pass, command: &[OsText]) -> Result<Option<String>, Error> {
+    match users_filter_file(plan, command).map(Filter::read).transpose() {
         Ok(filter) => Ok(filter.map(|filter| filter.portable_text().into())),
         // The program may find it in a directory of its own.
         Err(_) if plan.exclude.is_empty() => Ok(None),
-        Err(why) => Err(Error::Usage(format!("{VARIABLE}: {why}"))),
+        Err(why) => Err(Error::Usage(format!("{FILTER_VARIABLE}: {why}"))),
     }
 }
 

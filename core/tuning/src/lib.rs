@@ -16,7 +16,7 @@ use perfrig_sdk::{
 };
 
 pub use crate::earlier::Earlier;
-pub use crate::variables::Variable;
+pub use crate::variables::variable;
 
 const DEFAULT_BUDGET: &str = "2%";
 const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";
@@ -93,7 +93,8 @@ impl Tuning {
             None if file.is_some() => Earlier::best(progress).ok().flatten(),
             None => Earlier::best(progress)?,
         };
-        let users = users_filter_file(progress)?.filter(|_| file.is_none());
+        let counts = file.is_none() && progress.instrumentation == Instrumentation::ScoreP;
+        let users = variable(FILTER_VARIABLE, progress).filter(|_| counts).map(PathBuf::from);
         let is_generated = file.as_ref().is_none_or(|file| !file.exists());
         let generated_from = earlier.iter().filter(|_| is_generated).flat_map(Earlier::files);
         let origins = generated_from.chain(users.clone()).collect();
@@ -233,18 +234,6 @@ impl Tuning {
         next.remarks = self.remarks.clone();
         let next = self.origins.iter().fold(next, |next, file| next.made_from("filter", file));
         next.repeat_with_file("filter", self.filter.portable_text())
-    }
-}
-
-/// That of a program built with Score-P.
-fn users_filter_file(progress: &Progress) -> Result<Option<PathBuf>> {
-    let variable = Variable::find(FILTER_VARIABLE, progress);
-    match variable.filter(|_| progress.instrumentation == Instrumentation::ScoreP) {
-        Some(Variable { is_in_command: true, .. }) => Err(invalid(format!(
-            "the command sets {FILTER_VARIABLE}, which would replace this strategy's filter; \
-             set it before 'perfrig' instead, or give the file to --filter"
-        ))),
-        variable => Ok(variable.map(|variable| variable.value.into())),
     }
 }
 

@@ -84,6 +84,35 @@ fn a_flag_replaces_a_sweep_with_a_warning() {
 }
 
 #[test]
+fn a_variable_in_the_command_comes_before_a_recipe() {
+    let sandbox = Sandbox::new();
+    let recipe =
+        "[environment]\nA = 1\n[sweep]\nthreads = [1, 2]\n[sweep.environment]\nB = [1, 2, 3]";
+    sandbox.put("r.toml", recipe);
+    for (command, count, warnings, environment) in [
+        ("true A=5 -x B=5", 6, 0, json!({"A": "1", "B": "1"})),
+        ("env C=5 true A=5", 6, 0, json!({"A": "1", "B": "1"})),
+        ("env -u C A=5 B=5 true", 2, 1, json!({})),
+        ("srun /usr/bin/env OMP_NUM_THREADS=5 true", 3, 1, json!({"A": "1", "B": "1"})),
+        ("srun --export=ALL,A=5,OMP_NUM_THREADS=5 true", 3, 1, json!({"B": "1"})),
+        ("mpirun -x A=5 -x B true", 6, 0, json!({"B": "1"})),
+        ("mpiexec -genv B 5 true", 2, 1, json!({"A": "1"})),
+        ("flux run --env=A=5 --env B true", 6, 0, json!({"B": "1"})),
+    ] {
+        let words = format!("run --dry-run --format json {CUSTOM} -- {command}");
+        let ran = sandbox.perfrig(&words).expect(0);
+        let passes = ran.json();
+        assert_eq!(passes.as_array().unwrap().len(), count, "{command}");
+        assert_eq!(passes[0]["environment"], environment, "{command}");
+        assert_eq!(
+            ran.stderr.matches("replaces the recipe's sweep").count(),
+            warnings,
+            "{command}"
+        );
+    }
+}
+
+#[test]
 fn detailed_keeps_a_chosen_interval_and_group() {
     let sandbox = Sandbox::new();
     let detailed = |flags: &str| passes(&sandbox, &format!("--strategy detailed {flags} -- true"));

@@ -116,8 +116,33 @@ fn the_users_filter_needs_no_earlier_run_and_yields_to_the_flag() {
     assert_has(&text_of(&sandbox, "one/scorep/scorep.filter"), "costly");
     run_with(&sandbox, users, "--strategy finetuned --filter other -o two ./app", 0);
     assert_eq!(text_of(&sandbox, "two/scorep/scorep.filter").trim_end(), excluding("named"));
-    let ran = sandbox.perfrig(&format!("run --strategy finetuned env {users} ./app")).expect(2);
-    assert_has(&ran.stderr, "the command sets SCOREP_FILTERING_FILE");
+}
+
+#[test]
+fn variables_in_the_command_count_as_those_before_it() {
+    let sandbox = with_stand_in();
+    sandbox.put("mine", excluding("costly"));
+    run(&sandbox, "-o one ./app", 0);
+    let env = "env -u A SCOREP_FILTERING_FILE=mine SCOREP_TOTAL_MEMORY=1M SCOREP_EXPERIMENT_DIRECTORY=away";
+    for (strategy, is_generated) in
+        [("initial", false), ("finetuned --from one", true), ("detailed --from one", true)]
+    {
+        let _ = fs::remove_dir_all(sandbox.path("two"));
+        let (_, variables) =
+            run(&sandbox, &format!("--strategy {strategy} --exclude setup -o two {env} ./app"), 0);
+        let filter =
+            perfrig_profile::Filter::read(sandbox.path("two/scorep/scorep.filter")).unwrap();
+        let excluded =
+            ["costly", "setup", "mix_leaf", "main"].map(|name| filter.excludes("", name, ""));
+        assert_eq!(excluded, [true, true, is_generated, false], "{strategy}");
+        let is_traced = strategy.starts_with("detailed");
+        let sizes = variables.lines().filter_map(|line| line.strip_prefix("SCOREP_TOTAL_MEMORY="));
+        assert_eq!(
+            sizes.filter(|size| *size != "1M").count(),
+            usize::from(is_traced),
+            "{variables}"
+        );
+    }
 }
 
 #[test]

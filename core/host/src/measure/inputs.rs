@@ -10,8 +10,6 @@ use perfrig_sdk::{Instrumentation, Next, OsText, Pass};
 use super::Measurement;
 use crate::Error;
 
-const SCOREP_FILTER: &str = "SCOREP_FILTERING_FILE";
-
 impl Measurement<'_> {
     pub(super) fn write_script(&self) -> Result<(), perfrig_experiment::Error> {
         let (place, mut inputs) = (&self.directory.path, self.repeat.1.clone());
@@ -44,9 +42,8 @@ impl Measurement<'_> {
             }
         }
         // A pass takes its filter from there if it has none.
-        let named = next.passes().filter_map(|pass| pass.environment.get(SCOREP_FILTER).cloned());
-        let files: BTreeSet<OsText> =
-            named.chain(std::env::var_os(SCOREP_FILTER).map(Into::into)).collect();
+        let file_of = |pass| crate::scorep::users_filter_file(pass, self.runner.command);
+        let files: BTreeSet<OsText> = next.passes().filter_map(file_of).map(Into::into).collect();
         let (place, masked) = (&self.directory.path, &mut self.experiment.masked);
         let has_scorep = self.subject.instrumentation == Instrumentation::ScoreP;
         masked.filter |= has_scorep

@@ -47,7 +47,7 @@ impl Measurement<'_> {
     pub(super) fn driven(&self, plan: &Pass, number: usize) -> Result<Pass, Error> {
         match self.subject.instrumentation {
             Instrumentation::ScoreP => {
-                scorep::prepare(plan, number, &self.directory, self.is_private)
+                scorep::prepare(plan, self.runner.command, number, &self.directory, self.is_private)
             }
             _ => Ok(plan.clone()),
         }

@@ -143,7 +143,8 @@ impl<'a> Runner<'a> {
         let variable = calls.as_ref().map(|calls| calls.session.variable());
         environment.extend(variable.map(|(name, value)| (name.into(), value.into())));
 
-        let held = Held::fork(self.command, &environment, self.signals)
+        let command = crate::scorep::command_for(plan, self.command);
+        let held = Held::fork(&command, &environment, self.signals)
             .map_err(Error::system("start a process"))?;
         let (pid, _more_files) = (held.pid, MoreOpenFiles::allow());
         let stacks =

@@ -1,33 +1,45 @@
 //! From a recipe to its passes.
 
-use perfrig_sdk::{Pass, Progress};
+use perfrig_sdk::{OsText, Pass, Progress};
 
 use crate::recipe::{Recipe, Sweep};
 
 const MOST_PASSES: usize = 10_000;
 const THREADS: &str = "OMP_NUM_THREADS";
 
+/// As after `env` or `mpirun -x`.
+fn is_in_command(variable: &str, progress: &Progress) -> bool {
+    perfrig_batch::assigned(progress.command.iter().map(OsText::as_os_str), variable).is_some()
+}
+
 impl Sweep {
-    /// If the user has chosen what it varies: the recipe's key, and that choice.
-    fn conflict(&self, Progress { base, chosen, .. }: &Progress) -> Option<(&str, u32)> {
-        match self {
-            Self::Processes(_) if chosen.processes => Some(("processes", base.processes)),
-            Self::Threads(_) => Some(("threads", base.threads?)),
-            Self::Variable(name, _) if name == THREADS => Some((THREADS, base.threads?)),
-            _ => None,
+    /// A warning, if the user has chosen what it varies.
+    fn conflict(&self, progress: &Progress) -> Option<String> {
+        let Progress { base, chosen, .. } = progress;
+        let replaced = |choice: &str, key: &str, source: &str| {
+            format!(
+                "the {choice} that you gave replaces the recipe's sweep over {key}; leave out {source} to run it"
+            )
+        };
+        let (key, variable) = match self {
+            Self::Processes(_) => {
+                let (count, source) = (base.processes.to_string(), "-n and the launcher's count");
+                return chosen.processes.then(|| replaced(&count, "processes", source));
+            }
+            Self::Threads(_) => ("threads", THREADS),
+            Self::Variable(name, _) => (name.as_str(), name.as_str()),
+        };
+        match base.threads.filter(|_| variable == THREADS) {
+            Some(count) => Some(replaced(&count.to_string(), key, "-t")),
+            None => is_in_command(variable, progress)
+                .then(|| replaced("value", key, &format!("the command's {variable}"))),
         }
     }
 }
 
 /// A warning for each sweep that [`list`] leaves out.
 pub fn replaced_sweeps(recipe: &Recipe, progress: &Progress) -> Vec<String> {
-    let warning = |(key, count)| {
-        let flag = if key == "processes" { "-n and the launcher's count" } else { "-t" };
-        format!(
-            "the {count} that you gave replaces the recipe's sweep over {key}; leave out {flag} to run it"
-        )
-    };
-    recipe.sweeps.iter().filter_map(|sweep| sweep.conflict(progress)).map(warning).collect()
+    recipe.sweeps.iter().filter_map(|sweep| sweep.conflict(progress)).collect()
 }
 
 /// What the user has chosen comes before a sweep, and a sweep before the rest of the recipe.
@@ -39,14 +51,15 @@ pub fn list(
     let Progress { base, chosen, .. } = progress;
     let mut pass = base.clone();
     pass.processes = recipe.processes.filter(|_| !chosen.processes).unwrap_or(base.processes);
-    pass.threads = base.threads.or(recipe.threads);
+    pass.threads = base.threads.or(recipe.threads.filter(|_| !is_in_command(THREADS, progress)));
     pass.interval = recipe.interval.filter(|_| !chosen.interval).unwrap_or(base.interval);
     pass.throttle = base.throttle && recipe.throttle.unwrap_or(filter.is_none());
     pass.sources = recipe.sources.clone().unwrap_or(pass.sources);
     pass.groups = recipe.groups.clone().filter(|_| !chosen.groups).unwrap_or(pass.groups);
     pass.filter = filter.map(Into::into);
-    let variables =
-        recipe.environment.iter().filter(|(name, _)| *name != THREADS || base.threads.is_none());
+    let is_chosen =
+        |name: &str| name == THREADS && base.threads.is_some() || is_in_command(name, progress);
+    let variables = recipe.environment.iter().filter(|(name, _)| !is_chosen(name));
     pass.environment.extend(variables.map(|(name, value)| (name.clone(), value.into())));
 
     let sweeps = || recipe.sweeps.iter().filter(|sweep| sweep.conflict(progress).is_none());

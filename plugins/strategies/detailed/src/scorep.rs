@@ -3,7 +3,7 @@
 use perfrig_profile::{Estimate, TracedRun};
 use perfrig_sdk::{Pass, Progress};
 use perfrig_settings::parse_size;
-use perfrig_tuning::{Tuning, Variable};
+use perfrig_tuning::{Tuning, variable};
 
 use crate::size::{about, megabytes};
 
@@ -24,23 +24,14 @@ pub fn prepare(
     let least = Estimate { total_memory_bytes: run.least_memory_bytes(), ..Estimate::default() };
     let needed = expected.unwrap_or(least);
 
-    let users = Variable::find(MEMORY, progress);
-    let given = users.as_ref().and_then(|users| parse_size(users.value.to_str()?));
-    let suffices = given.is_some_and(|bytes| bytes >= needed.total_memory_bytes);
-    let setting = needed.total_memory_setting();
-    let memory = match users {
-        Some(users) if suffices => users.value.to_string_lossy().into_owned(),
-        Some(Variable { is_in_command: true, .. }) if needed.fits_in_memory() => {
-            return Err(format!(
-                "the command sets {MEMORY} to less than the {setting} that Score-P needs for this \
-                 trace, so it may abort the program; take that out of the command"
-            ));
-        }
-        _ => {
-            pass.environment.insert(MEMORY.into(), setting.clone().into());
-            setting
-        }
-    };
+    let suffices =
+        |size: &String| parse_size(size).is_some_and(|bytes| bytes >= needed.total_memory_bytes);
+    let users = variable(MEMORY, progress).and_then(|size| size.into_string().ok());
+    let memory = users.filter(suffices).unwrap_or_else(|| {
+        let setting = needed.total_memory_setting();
+        pass.environment.insert(MEMORY.into(), setting.clone().into());
+        setting
+    });
     let Some((expected, tuning)) = expected.zip(tuning) else {
         return Err("with no earlier profile, the size of Score-P's trace is not known".into());
     };
@@ -58,7 +49,7 @@ pub fn prepare(
 }
 
 fn traced_run(progress: &Progress) -> TracedRun {
-    let text = |name: &str| Variable::find(name, progress)?.value.into_string().ok();
+    let text = |name: &str| variable(name, progress)?.into_string().ok();
     let entries = |list: &str, source: &str| -> Vec<String> {
         let separators = text(&format!("SCOREP_METRIC_{source}_SEP")).unwrap_or(",".into());
         let list = text(&format!("SCOREP_METRIC_{list}")).unwrap_or_default();
@@ -84,10 +75,8 @@ fn traced_run(progress: &Progress) -> TracedRun {
         let mut sizes = list.split(',').map(|size| size.trim().parse::<u32>().ok());
         sizes.try_fold(1u32, |all, size| all.checked_mul(size?))
     };
-    let in_command =
-        Variable::find("OMP_NUM_THREADS", progress).is_some_and(|threads| threads.is_in_command);
-    let threads = progress.base.threads.filter(|_| !in_command);
-    let threads = threads.or_else(|| levels(text("OMP_NUM_THREADS")?));
+    // `env` in the command overrides `-t`, so the larger is safe.
+    let threads = progress.base.threads.max(text("OMP_NUM_THREADS").and_then(levels));
     // A launcher that is given no number chooses its own.
     let first = progress.command.first().and_then(|word| word.as_path().file_name());
     let is_known = progress.base.processes > 1 || first == progress.program.as_path().file_name();
