@@ -4,25 +4,29 @@
 //! walked through all branches that it fits, and only the patterns that it reaches are tried.
 //! An index of their literal parts would not do: many patterns can share those, or have none.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use super::Rule;
 use super::pattern::{Part, Pattern};
 
+/// A node tries its `[...]` one by one, so the tree tells only this many apart.
+const MOST_SETS: usize = 64;
+
 /// Of the rules for one subject, by their positions in the filter.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lookup {
     literal: HashMap<Vec<u8>, Vec<usize>>,
-    /// For each pattern, the rules that have it.
-    wild: Vec<Vec<usize>>,
+    /// For each outline the patterns that have it, and for each pattern its rules.
+    wild: Vec<Vec<Vec<usize>>>,
     /// The first is the root.
     nodes: Vec<Node>,
 }
 
 #[derive(Clone, Debug, Default)]
 struct Node {
-    /// The pattern in `wild` that ends here, or that is the only one to come this far.
+    /// The outline in `wild` that ends here, or that is the only one to come this far.
     pattern: Option<usize>,
     /// In order.
     after_byte: Vec<(u8, usize)>,
@@ -43,12 +47,18 @@ impl Lookup {
             }
         }
         wild.sort_unstable();
-        let mut patterns = Vec::new();
+        let sets = most_used_sets(wild.iter().flat_map(|(parts, _)| *parts));
+        let mut by_outline = BTreeMap::<Vec<&Part>, Vec<Vec<usize>>>::new();
         for same in wild.chunk_by(|first, second| first.0 == second.0) {
-            patterns.push(same[0].0);
-            lookup.wild.push(same.iter().map(|(_, position)| *position).collect());
+            let outline = same[0].0.iter().map(|part| match part {
+                Part::OneOf(_) if !sets.contains(&part) => &Part::AnyByte,
+                _ => part,
+            });
+            let positions = same.iter().map(|(_, position)| *position).collect();
+            by_outline.entry(outline.collect()).or_default().push(positions);
         }
-        lookup.nodes = tree(&patterns);
+        lookup.nodes = tree(&Vec::from_iter(by_outline.keys().map(Vec::as_slice)));
+        lookup.wild = by_outline.into_values().collect();
         lookup
     }
 
@@ -62,7 +72,7 @@ impl Lookup {
         rules: &'a [Rule],
         text: &'a str,
     ) -> impl Iterator<Item = &'a [usize]> {
-        let wild = self.candidates(text).into_iter().map(|pattern| &self.wild[pattern]);
+        let wild = self.candidates(text).into_iter().flat_map(|outline| &self.wild[outline]);
         let wild = wild.filter(move |same| rules[same[0]].pattern.matches(text));
         self.literal.get(text.as_bytes()).into_iter().chain(wild).map(Vec::as_slice)
     }
@@ -102,6 +112,18 @@ impl Lookup {
     }
 }
 
+/// In a pattern's outline, any other set stands as `?`.
+fn most_used_sets<'a>(parts: impl Iterator<Item = &'a Part>) -> Vec<&'a Part> {
+    let mut uses = BTreeMap::<_, usize>::new();
+    for set in parts.filter(|part| matches!(part, Part::OneOf(_))) {
+        *uses.entry(set).or_default() += 1;
+    }
+    let mut sets = Vec::from_iter(uses.keys().copied());
+    sets.sort_by_cached_key(|set| Reverse(uses[set]));
+    sets.truncate(MOST_SETS);
+    sets
+}
+
 /// A node that has yet to get its children.
 struct Branch {
     node: usize,
@@ -111,7 +133,7 @@ struct Branch {
 }
 
 /// `patterns` are in order, and all differ.
-fn tree(patterns: &[&[Part]]) -> Vec<Node> {
+fn tree(patterns: &[&[&Part]]) -> Vec<Node> {
     let mut nodes = vec![Node::default()];
     let mut open = vec![Branch { node: 0, patterns: 0..patterns.len(), depth: 0 }];
     while let Some(Branch { node, patterns: mut rest, depth }) = open.pop() {
@@ -119,8 +141,8 @@ fn tree(patterns: &[&[Part]]) -> Vec<Node> {
             nodes[node].pattern = rest.next();
         }
         while !rest.is_empty() {
-            let (part, child) = (&patterns[rest.start][depth], nodes.len());
-            let alike = patterns[rest.clone()].partition_point(|other| other[depth] == *part);
+            let (part, child) = (patterns[rest.start][depth], nodes.len());
+            let alike = patterns[rest.clone()].partition_point(|other| other[depth] == part);
             match part {
                 Part::Byte(byte) => nodes[node].after_byte.push((*byte, child)),
                 Part::AnyBytes => nodes[node].after_star = Some(child),

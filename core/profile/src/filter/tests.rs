@@ -53,7 +53,7 @@ proptest! {
 
     #[test]
     fn among_many_patterns_just_those_are_found_that_match(
-        patterns in prop::collection::vec(r"([abé*?]|\[ab\]|\[!a\]){1,5}", 1..60),
+        patterns in prop::collection::vec(r"([abé*?]|\[ab\]|\[!a\]|\[[a-c][d-z]{2}\]|\[![a-z]{2}\]){1,5}", 1..150),
         names in prop::collection::vec("[abcé]{0,6}", 5),
     ) {
         let filter = Filter::parse(&format!("{REGIONS_BEGIN} EXCLUDE {}", patterns.join(" "))).unwrap();
