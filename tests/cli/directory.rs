@@ -144,6 +144,34 @@ fn a_profile_that_finds_no_room_is_kept_elsewhere() {
 }
 
 #[test]
+fn ranks_that_begin_on_a_full_disk_are_completed_later() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        r#"{FILL}; for rank in 0 1; do
+            PMI_RANK=$rank PMI_SIZE=2 I_MPI_HYDRA_UUID=1 "$PERFRIG" run -q -o disk/out -- true &
+        done; wait; rm disk/filler
+        "$PERFRIG" report disk/out >/dev/null && cp -r disk/out out"#
+    );
+    let Some(_) = on_small_disk(&sandbox, &script, 0) else { return };
+    let ranks = &sandbox.read_json("out/experiment.json")["passes"][0]["ranks"];
+    assert!([0, 1].iter().all(|rank| ranks[rank]["exit"]["code"] == 0), "{ranks}");
+    assert_eq!(sandbox.list(".local/state/perfrig"), [""; 0]);
+}
+
+#[test]
+fn rows_that_are_kept_out_of_reach_are_waited_for() {
+    let sandbox = Sandbox::new();
+    let script = r#""$PERFRIG" run -q -o out -- sh -c '
+            until grep -qa started out/journal/1.0; do sleep 0.1; done; kill -KILL $PPID'
+        ln -s "$PWD"/perfrig-kept-1 out/journal/1.0.rest; "$PERFRIG" report out"#;
+    assert_has(&sandbox.shell(script).expect(0).stderr, "if such files are lost, remove");
+    assert!(!sandbox.path("out/series.h5").exists());
+    sandbox.shell(r#"touch perfrig-kept-1; "$PERFRIG" report out"#).expect(0);
+    assert!(sandbox.path("out/series.h5").exists());
+    assert_eq!(sandbox.list("."), ["out"]);
+}
+
+#[test]
 fn results_that_fit_nowhere_are_no_success() {
     let sandbox = Sandbox::new();
     // Neither the journal nor its rest fits.

@@ -159,7 +159,10 @@ impl Peer {
             measurement.experiment.warnings = warnings.all();
             // The last rank writes them again.
             let written = measurement.prepare().and_then(|()| measurement.keep_inputs(&next));
-            written.err().and_then(|error| warnings.warn(&error.to_string()));
+            if let Err(error) = written {
+                warnings.warn(&error.to_string());
+                let _ = measurement.directory.keep_record(&measurement.experiment);
+            }
         }
         let exit = measurement.driven(plan, 1).and_then(|plan| {
             let seat = (self.rank, &Warnings::new(|_| {}));

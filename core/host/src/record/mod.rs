@@ -5,7 +5,7 @@ mod journal;
 mod recorder;
 mod recording;
 
-pub use journal::{Entry, Event, JournalReader};
+pub use journal::{Entry, Event, JournalReader, rest_file};
 pub use recorder::Recorder;
 pub use recording::{Place, Recording};
 

@@ -8,11 +8,14 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use perfrig_experiment::{Durability, Error, replace_file};
+use perfrig_experiment::{
+    Durability, EXPERIMENT_FILE, Error, Experiment, replace_file, write_file,
+};
 
 use super::{Directory, release_reserve};
 use crate::config::user_directory;
 use crate::pass::this_node;
+use crate::record::rest_file;
 
 const PREFIX: &str = "perfrig-kept-";
 
@@ -54,7 +57,36 @@ fn keep(place: &Path, path: &Path, fill: impl Fn(File) -> io::Result<()>) -> io:
     written.inspect_err(|_| _ = fs::remove_file(&kept)).map(|()| kept)
 }
 
+/// Fails if a journal's last rows were kept where this process cannot read them, as on another
+/// node. The series would end early for good, since the journals go once it is written.
+pub(super) fn check_rest(journal: &Path) -> io::Result<()> {
+    let link = rest_file(journal);
+    let (Ok(kept), Err(why)) = (link.read_link(), File::open(&link)) else { return Ok(()) };
+    Err(io::Error::other(format!(
+        "the last rows are in {}: {why}; if such files are lost, remove {}",
+        kept.display(),
+        link.with_file_name("*.rest").display()
+    )))
+}
+
 impl Directory {
+    /// For ranks that must go ahead although the record found no room. Without it, nothing that
+    /// they keep could be completed.
+    pub fn keep_record(&self, experiment: &Experiment) -> Result<(), Error> {
+        let fill = |file| Ok(serde_json::to_writer(file, experiment)?);
+        save_anywhere(&self.journals().join(EXPERIMENT_FILE), fill)
+    }
+
+    /// Puts that record in its place, unless one is there.
+    pub(super) fn restore_record(&self) -> Result<(), Error> {
+        let (kept, path) = (self.journals().join(EXPERIMENT_FILE), self.path.join(EXPERIMENT_FILE));
+        if path.exists() || kept.symlink_metadata().is_err() {
+            return Ok(());
+        }
+        let record = fs::read(&kept).map_err(|source| Error::Read { path: kept, source })?;
+        write_file(&path, &record, 0o666, Durability::Cached)
+    }
+
     /// The files that its journal directory has elsewhere.
     pub fn kept_elsewhere(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(self.journals()).into_iter().flatten().flatten();

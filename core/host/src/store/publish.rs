@@ -14,6 +14,7 @@ use perfrig_machine::cpus;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_series::{NodeInfo, SeriesWriter, SlurmTable};
 
+use super::elsewhere::check_rest;
 use super::{Directory, merge_calls, merge_with, overview, timeline};
 use crate::record::{Entry, Event, JournalReader, Recording};
 
@@ -161,6 +162,7 @@ fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
 }
 
 fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<()> {
+    check_rest(journal)?;
     let mut reader = JournalReader::open(journal)?;
     // By slot, then by table. A series in which nothing was measured gets no table.
     let mut outputs: BTreeMap<u16, Vec<Option<SlurmTable>>> = BTreeMap::new();

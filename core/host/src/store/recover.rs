@@ -23,6 +23,7 @@ pub fn has_journals(path: &Path) -> bool {
 /// journals. If it is still measuring, nothing is written and the figures are those so far.
 pub fn open(path: &Path) -> Result<Experiment, Error> {
     let directory = Directory::existing(path);
+    directory.restore_record()?;
     let mut experiment = Experiment::read(path)?;
     let (found, mut keep_journals) = ((experiment.status, experiment.unwritten.clone()), false);
     if experiment.status == Status::Running {
