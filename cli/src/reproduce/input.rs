@@ -8,7 +8,7 @@ fn naming(path: &OsText) -> Vec<u8> {
     [b"    perfrig_file=", &shell_word(path.as_os_str())[..], b"\n"].concat()
 }
 
-/// Opens a file that was too large to copy, if it is still the same.
+/// Opens the file itself, if it is still the same.
 fn in_place(path: &OsText, offset: u64, state: &str) -> Vec<u8> {
     let mut lines = naming(path);
     let check = format!(
@@ -30,10 +30,11 @@ fn in_place(path: &OsText, offset: u64, state: &str) -> Vec<u8> {
 pub fn lines(input: Option<&Input>, is_copied: bool) -> Vec<u8> {
     const UNUSED: &[u8] = b"    [ ! -f /dev/stdin ] || perfrig_say \"reading the run's own standard input; name another file in PERFRIG_INPUT\"\n";
     const LOST: &[u8] = b"    [ ! -c /dev/stdin ] || perfrig_say \"the run's standard input came from a pipe or the like, and was not kept; if the program reads it, give it again\"\n";
+    // Only its owner can read the copy.
+    let path = format!("\"$perfrig_inputs\"/{INPUT_FILE}");
+    let (test, open) = (format!("elif [ -r {path} ]; then\n"), format!("    exec <{path}\n"));
+    let copy = if is_copied { [test.as_bytes(), UNUSED, open.as_bytes()].concat() } else { vec![] };
     let own = match input {
-        _ if is_copied => {
-            [UNUSED, format!("    exec <\"$perfrig_inputs\"/{INPUT_FILE}\n").as_bytes()].concat()
-        }
         Some(Input::File { path: Some(path), offset, size, modified }) => {
             [UNUSED, &in_place(path, *offset, &format!("{size} {modified}"))].concat()
         }
@@ -45,5 +46,5 @@ pub fn lines(input: Option<&Input>, is_copied: bool) -> Vec<u8> {
     };
     let otherwise: &[u8] = if own.is_empty() { b"" } else { b"else\n" };
     let given = b"if [ -n \"${PERFRIG_INPUT-}\" ]; then\n    exec <\"$PERFRIG_INPUT\"\n";
-    [given, otherwise, &own, b"fi\nunset PERFRIG_INPUT\n"].concat()
+    [given, &copy[..], otherwise, &own, b"fi\nunset PERFRIG_INPUT\n"].concat()
 }

@@ -84,6 +84,8 @@ pub fn lines() -> Vec<u8> {
         "\n# The run had no variables but these. To let another through, add its name.\n\
          perfrig_names=\n\
          for perfrig_name in $(command -p env | command -p sed -n 's/^\\([A-Za-z_][A-Za-z0-9_]*\\)=.*/\\1/p'); do\n\
+         \x20   # A line inside a value may look like a variable.\n\
+         \x20   eval \"[ \\\"\\${{$perfrig_name+set}}\\\" ]\" || continue\n\
          \x20   case $perfrig_name in\n\
          \x20   {}) continue ;;\n\
          \x20   esac\n\

@@ -6,7 +6,6 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use perfrig_privacy::Limit;
 use perfrig_sdk::OsText;
 use serde::{Deserialize, Serialize};
 
@@ -79,19 +78,18 @@ impl Input {
 
     /// Copies what is left of a small file into the experiment. If that fails, `reproduce.sh` reads
     /// the file itself, as it does a large one. Gives whether there is a copy.
+    ///
+    /// The copy is private whatever the file's mode: it may be a password, and nobody asked for it.
     pub fn keep(&self, experiment: &Path) -> bool {
-        let Self::File { path, offset, size, .. } = self else { return false };
+        let Self::File { offset, size, .. } = self else { return false };
         let length = size.saturating_sub(*offset);
         // Files under /proc have no size.
         if length > LARGEST_COPY || *size == 0 {
             return false;
         }
         let (inputs, mut content) = (experiment.join(INPUTS_DIRECTORY), vec![0; length as usize]);
-        let limit =
-            path.as_ref().map_or(Limit::OWNER_ONLY, |it| Limit::of([it.as_path()], &inputs));
         let read = own_input().and_then(|file| file.read_exact_at(&mut content, *offset));
-        let (copy, mode) = (inputs.join(INPUT_FILE), limit.apply(0o666));
         read.and_then(|()| fs::create_dir_all(&inputs)).is_ok()
-            && write_file(&copy, &content, mode, Durability::Cached).is_ok()
+            && write_file(&inputs.join(INPUT_FILE), &content, 0o600, Durability::Cached).is_ok()
     }
 }

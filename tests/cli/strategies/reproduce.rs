@@ -14,6 +14,9 @@ fn a_small_input_is_kept_from_where_the_run_began_to_read() {
     sandbox.put("it's in", "header\n1000");
     let ran = sandbox.shell(&format!(r#"{{ read -r _; {RUN} cat; }} <"it's in""#)).expect(0);
     assert_eq!(ran.stdout, "1000\n");
+    // As for a colleague, who cannot read the copy.
+    assert_eq!(again(&sandbox, "mv first/inputs/stdin.dat copy;", 0).stdout, "1000\n");
+    sandbox.shell("mv copy first/inputs/stdin.dat").expect(0);
     sandbox.put("it's in", "changed");
     assert_eq!(again(&sandbox, "", 0).stdout, "1000\n");
     assert_eq!(sandbox.shell("again/reproduce.sh -q").expect(0).stdout, "1000\n");
@@ -60,6 +63,8 @@ fn the_variables_are_those_of_the_run() {
         assert_has(&ran.stderr, "set those that matter: SIZE\n");
         assert_has(&ran.stderr, " OMP_NUM_THREADS");
     }
+    let key = again(&sandbox, "KEY='a\nhush=='", 0).stderr;
+    assert!(key.contains(" KEY") && !key.contains("hush"), "{key}");
     let in_job = again(&sandbox, "SLURM_JOB_ID=3 CUDA_VISIBLE_DEVICES=0 SIZE=2", 0);
     assert_has(&in_job.stdout, "CUDA_VISIBLE_DEVICES=0\nSCOREP_TOTAL_MEMORY=2G\nSIZE=2\n");
     assert!(!again(&sandbox, "OMPI_MCA_pmix=x", 0).stdout.contains("OMPI_"));
