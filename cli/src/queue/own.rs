@@ -1,10 +1,11 @@
 //! The questions about a job script of the user's own.
 
+use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::Path;
 
 use perfrig_jobs::script::{Candidate, Choice, OwnScript};
-use perfrig_privacy::mask_script;
+use perfrig_privacy::mask_command;
 use perfrig_report::format::printable;
 
 use super::Queue;
@@ -44,7 +45,9 @@ pub fn choose(
         Choice::Among(found) => found,
     };
     let row = |it: &Candidate| {
-        vec![format!("line {}", it.lines.start()), mask_script(&it.words.join(" "))]
+        let words: Vec<OsString> = mask_command(it.words.iter().map(OsStr::new));
+        let command = words.join(OsStr::new(" "));
+        vec![format!("line {}", it.lines.start()), command.to_string_lossy().into()]
     };
     let rows: Vec<_> = found.iter().take(MOST_SHOWN).map(row).collect();
     let name = printable(&path.to_string_lossy());

@@ -17,7 +17,11 @@ pub enum Error {
         path.display()
     )]
     Occupied { path: PathBuf, name: &'static str, remedy: &'static str },
-    #[error("cannot run '{program}': {source}; {}", remedy_for_exec(source))]
+    #[error(
+        "cannot run '{}': {source}; {}",
+        perfrig_privacy::mask_script(program),
+        remedy_for_exec(source)
+    )]
     CannotStart { program: String, source: io::Error },
     #[error(
         "{launcher} started no rank that could be measured ({exit}); see its messages above, and \

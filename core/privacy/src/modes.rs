@@ -23,7 +23,8 @@ impl Limit {
 
     /// For a file in `directory` that is made from `sources`: it opens to nobody what one of them
     /// keeps closed, by its own mode or by a directory's. A directory that encloses both protects
-    /// both, so it does not count. Nor does a source that is missing.
+    /// both, so it does not count. Nor do the source's directories if one of the user's own closes
+    /// the copy alone, as with a home and a scratch directory. Nor does a source that is missing.
     pub fn of(sources: impl IntoIterator<Item: AsRef<Path>>, directory: &Path) -> Self {
         let place = nearest_existing(directory);
         let group = match place.metadata() {
@@ -41,6 +42,9 @@ impl Limit {
             let parent = source.parent()?;
             let way = ways.entry(parent.into()).or_insert_with(|| {
                 let parent = nearest_existing(parent);
+                if place.ancestors().take_while(|above| !parent.starts_with(above)).any(is_closed) {
+                    return Self::NONE.0;
+                }
                 let apart = parent.ancestors().take_while(|above| !place.starts_with(above));
                 apart.filter_map(|above| allowed(above, group)).fold(0o777, |all, one| all & one)
             });
@@ -80,6 +84,12 @@ impl Limit {
 fn nearest_existing(path: &Path) -> PathBuf {
     let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
     whole.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default()
+}
+
+/// Whether only this user can pass through it.
+fn is_closed(directory: &Path) -> bool {
+    let user = rustix::process::geteuid().as_raw();
+    directory.metadata().is_ok_and(|it| it.uid() == user && it.mode() & SEARCH & !OWNER == 0)
 }
 
 /// Whether it has an access control list. Its group bits are then only a bound on the list's.

@@ -54,6 +54,9 @@ fn a_secret_on_the_command_line_is_only_in_the_private_script() {
     assert_eq!(mode(&sandbox, "plain/reproduce.sh"), "755");
     shell(&sandbox, r#"SCOREP_X_TOKEN=hush "$PERFRIG" run -o variable -- true"#);
     assert_eq!(leaks(&sandbox, "variable"), "");
+    shell(&sandbox, r#"echo hush >word; "$PERFRIG" run -o input -- true <word"#);
+    assert_eq!(leaks(&sandbox, "input"), "");
+    assert_has(&sandbox.perfrig("run -- TOKEN=hush true").expect(127).stderr, "'TOKEN=***'");
 }
 
 #[test]
@@ -117,6 +120,19 @@ fn a_recipe_that_is_no_more_private_than_the_results_loses_only_its_secrets() {
             (leaks(&sandbox, "out").as_str(), mode(&sandbox, "out/inputs/recipe").as_str()),
             ("", "600")
         );
+    }
+}
+
+#[test]
+fn a_recipe_in_a_closed_home_shows_its_values_in_a_closed_scratch_directory() {
+    for (recipe, shown) in [("644", "SIZE=20"), ("600", "SIZE=***2")] {
+        let sandbox = Sandbox::new();
+        sandbox.put("home/r", "[sweep.environment]\nSIZE = [10, 20]");
+        let script = format!(
+            r#"mkdir scratch; chmod 700 home scratch; chmod {recipe} home/r
+            "$PERFRIG" run --strategy custom --recipe home/r -o scratch/out -- true"#
+        );
+        assert_has(&shell(&sandbox, &script).stderr, shown);
     }
 }
 

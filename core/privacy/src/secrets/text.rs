@@ -93,6 +93,8 @@ impl Text<'_> {
         let before = name.start.checked_sub(1).map(|at| self.bytes[at]);
         let closed = self.skip(name.end, |byte| is_quote(byte) || *byte == b'\\');
         let is_quoted = closed > name.end;
+        // As in `environ["TOKEN"] = "..."`.
+        let closed = closed + usize::from(is_quoted && self.bytes[closed..].starts_with(b"]"));
         let (sign, is_flag) = (blanks(closed), word.starts_with(b"-"));
         let value = match self.bytes.get(sign)? {
             b'=' | b':' if self.bytes.get(sign + 1) == self.bytes.get(sign) => return None,
@@ -132,8 +134,11 @@ impl Text<'_> {
 
     /// A header's value has blanks in it, as in `Authorization: Basic ...`.
     fn header(&self, start: usize, before: Option<u8>) -> Option<Range<usize>> {
-        let end = before.filter(is_quote).unwrap_or(b'\n');
-        self.literal(start..self.skip(start, |byte| *byte != end))
+        let is_end = |byte: &u8| match before.filter(is_quote) {
+            Some(quote) => *byte == quote,
+            None => *byte == b'\n' || self.is_script && b";&|".contains(byte),
+        };
+        self.literal(start..self.skip(start, |byte| !is_end(byte)))
     }
 
     /// Up to a blank or one of `ends` outside quotes. Quotes around the whole are left out.
