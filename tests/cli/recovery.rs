@@ -129,3 +129,15 @@ fn finished_passes_survive_a_kill_in_a_later_one() {
     assert!(passes[0]["exit"]["code"] == 0 && passes[1]["exit"].is_null(), "{passes}");
     assert_eq!(sandbox.list("out/passes"), ["1", "2"]);
 }
+
+#[test]
+fn journals_that_cannot_be_read_at_the_end_are_kept_for_later() {
+    let sandbox = Sandbox::new();
+    let script = r#"shift 2; OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2 "$@"
+        mv out/journal/1.0 aside; mkdir out/journal/1.0"#;
+    sandbox.put("launch", format!("#!/bin/sh\n{script}"));
+    let script = r#"chmod +x launch; "$PERFRIG" run -o out -n 2 --launcher ./launch -- true"#;
+    assert_has(&sandbox.shell(script).expect(125).stderr, "journal/1.0");
+    sandbox.shell("rmdir out/journal/1.0 && mv aside out/journal/1.0").expect(0);
+    assert_eq!(sandbox.report("out")["exit"]["code"], 0);
+}

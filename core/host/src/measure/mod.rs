@@ -79,7 +79,10 @@ pub fn measure(
     let result = measurement.prepare().and_then(|()| measurement.follow(strategy));
     match result {
         Err(error) if measurement.experiment.passes.is_empty() => {
-            measurement.directory.give_up();
+            // The ranks have run, and `report` may be able to read their journals later.
+            if !matches!(error, Error::Experiment(perfrig_experiment::Error::Read { .. })) {
+                measurement.directory.give_up();
+            }
             return Err(error);
         }
         Err(error) => measurement.stop_early(&error),
