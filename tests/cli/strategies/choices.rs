@@ -145,3 +145,11 @@ fn a_plugin_that_knows_nothing_of_choices_is_held_to_them() {
     );
     assert_has(&ran.stderr, "strategy 'repeat' asks for another interval than yours");
 }
+
+#[test]
+fn a_thread_count_in_the_command_must_agree_with_the_flag() {
+    let sandbox = Sandbox::new();
+    let ran = sandbox.perfrig("run -t 2 -- env OMP_NUM_THREADS=5 true").expect(2);
+    assert_has(&ran.stderr, "-t 2 contradicts the command's OMP_NUM_THREADS=5");
+    sandbox.perfrig("run -t 2 -- env OMP_NUM_THREADS=2,1 true").expect(0);
+}

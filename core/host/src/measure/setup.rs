@@ -27,8 +27,22 @@ impl Setup {
         {
             (settings.base.processes, settings.chosen.processes) = (count, true);
         }
+        let words = request.command.iter().map(OsText::as_os_str);
+        let own = perfrig_batch::assigned(words, "OMP_NUM_THREADS").and_then(|it| it.to_str());
+        if let Some((threads, own)) = settings.base.threads.zip(own.and_then(outer_threads))
+            && threads != own
+        {
+            return Err(Error::Usage(format!(
+                "-t {threads} contradicts the command's OMP_NUM_THREADS={own}; leave out one of them"
+            )));
+        }
         Ok(Self { subject, settings })
     }
+}
+
+/// The first number of `OMP_NUM_THREADS`; the others are for nested regions.
+fn outer_threads(value: &str) -> Option<u32> {
+    value.split(',').next()?.trim().parse().ok()
 }
 
 pub(super) fn runner<'a>(
@@ -61,8 +75,7 @@ pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> 
         let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
         text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
     };
-    let inherited =
-        || std::env::var("OMP_NUM_THREADS").ok()?.split(',').next()?.trim().parse().ok();
+    let inherited = || outer_threads(&std::env::var("OMP_NUM_THREADS").ok()?);
     let threads = settings.base.threads.or_else(inherited);
     let task =
         slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
