@@ -18,11 +18,12 @@ struct request {
     struct rlimit limit;
 };
 
+/* A preloaded library may wrap fcntl, and need more stack than this has. */
 static int copy_with_hard_limit(void *argument)
 {
     struct request *request = argument;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){request->limit.rlim_max, request->limit.rlim_max});
-    request->copy = fcntl(request->descriptor, F_DUPFD_CLOEXEC, (int)request->limit.rlim_cur);
+    request->copy = syscall(SYS_fcntl, request->descriptor, F_DUPFD_CLOEXEC, request->limit.rlim_cur);
     return 0;
 }
 

@@ -101,6 +101,22 @@ fn threads_find_descriptors_and_the_program_keeps_its_limit() {
 }
 
 #[test]
+fn a_preloaded_fcntl_may_use_much_stack() {
+    if !may_count() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    build(&sandbox);
+    let script = r#"cc -shared -fPIC -o deep.so "$0"/tests/programs/deep_fcntl.c"#;
+    sandbox.shell(script).arg(checkout()).expect(0);
+    let markers = r#""$PERFRIG" counters -m -g page-faults:SW0 ./marked"#;
+    for command in [markers, &format!("{DETAILED} -g minor-faults -- ./crowd")] {
+        let script = format!("ulimit -Sn 256; LD_PRELOAD=$PWD/deep.so {command} 4 1");
+        assert_has(&sandbox.shell(&script).expect(0).stdout, "limit 256\n");
+    }
+}
+
+#[test]
 fn a_run_opens_more_events_than_its_soft_limit_allows() {
     if !may_count() {
         return;

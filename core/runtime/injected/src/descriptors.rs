@@ -3,7 +3,14 @@
 
 use core::ffi::{c_int, c_void};
 
-const F_DUPFD_CLOEXEC: c_int = 1030;
+const FCNTL: i64 = if cfg!(target_arch = "x86_64") {
+    72
+} else if cfg!(target_arch = "aarch64") {
+    25
+} else {
+    55
+};
+const F_DUPFD_CLOEXEC: i64 = 1030;
 const RLIMIT_NOFILE: c_int = 7;
 const SIG_SETMASK: c_int = 2;
 /// `CLONE_VM | CLONE_FILES | CLONE_VFORK`, and no signal at its end.
@@ -26,7 +33,7 @@ unsafe extern "C" {
     safe fn setrlimit(resource: c_int, limit: &Limit) -> c_int;
     safe fn pthread_sigmask(how: c_int, new: &Signals, old: Option<&mut Signals>) -> c_int;
     safe fn waitpid(pid: c_int, status: Option<&mut c_int>, flags: c_int) -> c_int;
-    fn fcntl(file: c_int, command: c_int, ...) -> c_int;
+    fn syscall(number: i64, ...) -> i64;
     fn clone(
         work: extern "C" fn(&mut Request) -> c_int,
         stack: *mut c_void,
@@ -44,9 +51,11 @@ struct Request {
     copy: c_int,
 }
 
+/// A preloaded library may wrap `fcntl`, and need more stack than the cloned process has.
 fn copy_from(file: c_int, first: c_int) -> Option<c_int> {
     // SAFETY: this only copies a descriptor.
-    Some(unsafe { fcntl(file, F_DUPFD_CLOEXEC, first) }).filter(|copy| *copy >= 0)
+    let copy = unsafe { syscall(FCNTL, i64::from(file), F_DUPFD_CLOEXEC, i64::from(first)) };
+    (copy >= 0).then_some(copy as c_int)
 }
 
 extern "C" fn copy_with_hard_limit(request: &mut Request) -> c_int {
