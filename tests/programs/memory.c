@@ -83,6 +83,14 @@ int main(int argc, char **argv)
     } else if (!strcmp(mode, "burst")) {
         usleep(1100000);
         children(NULL, 1, 0);
+    } else if (!strcmp(mode, "forks")) {
+        own();
+        for (int i = 0; i < processes; i++, wait(NULL))
+            if (!fork())
+                _exit(0);
+    } else if (!strcmp(mode, "scan")) {
+        usleep(1100000);
+        touch(map(MAP_SHARED, open("data", O_RDWR)), 0);
     } else if (!strcmp(mode, "file")) {
         touch(map(MAP_SHARED, open("data", O_RDWR)), 0);
         usleep(1500000);

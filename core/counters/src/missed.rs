@@ -8,6 +8,9 @@ const ALL: f64 = 0.99;
 const LEAST_SHARE: f64 = 0.005;
 /// The kernel's account starts at the fork and ends after the exit, unlike a counter.
 const SLACK_SECONDS: f64 = 0.01;
+/// What the end of one process can take, and what each GiB of its memory adds.
+const END_SECONDS: f64 = 1e-4;
+const END_SECONDS_FOR_GIB: f64 = 0.1;
 
 const UNFOLLOWED: &str = "the kernel counts nothing in a program that is setuid, has capabilities \
     or cannot be read, nor the end of a process";
@@ -24,6 +27,21 @@ pub(crate) struct CpuTimes {
     pub followed: f64,
     /// By counters that follow it on the measured CPUs.
     pub measured: f64,
+    /// The most processes that can have ended while they were followed.
+    pub ends: f64,
+    /// The peak memory of the largest process.
+    pub largest_gib: f64,
+}
+
+impl CpuTimes {
+    /// Counters stop before a process frees its memory, which is no work of the program's.
+    fn most_in_endings(&self) -> f64 {
+        // Freeing costs about as much as building, which was followed.
+        let large = (self.ends * self.largest_gib * END_SECONDS_FOR_GIB).min(2.0 * self.followed);
+        // The kernel books all of a process as user time if it has lived through no tick.
+        let short = (self.ends * END_SECONDS).min(0.5 * self.followed);
+        self.system.min(0.2 * self.used + 0.05 + large) + short
+    }
 }
 
 /// Shares of a program's CPU time.
@@ -41,9 +59,8 @@ impl Missed {
     /// For a program that was never followed.
     pub(crate) const WHOLE: Self = Self { unfollowed: 1.0, elsewhere: 0.0, was_idle: false };
 
-    pub(crate) fn of(CpuTimes { used, system, followed, measured }: CpuTimes) -> Self {
-        // Counters stop before a process frees its memory, which is no work of the program's.
-        let endings = system.min(0.2 * used + 0.05);
+    pub(crate) fn of(times: CpuTimes) -> Self {
+        let (CpuTimes { used, followed, measured, .. }, endings) = (times, times.most_in_endings());
         let is_unfollowed = used - followed - endings > SLACK_SECONDS.max(0.02 * used)
             || followed == 0.0 && used > 0.001;
         let whole = if is_unfollowed { used } else { followed };
@@ -103,7 +120,8 @@ mod tests {
     use super::*;
 
     fn shares([used, system, followed, measured]: [f64; 4]) -> [Option<f64>; 2] {
-        let missed = Missed::of(CpuTimes { used, system, followed, measured });
+        let missed =
+            Missed::of(CpuTimes { used, system, followed, measured, ..CpuTimes::default() });
         [Scope::Task, Scope::Cpu].map(|scope| missed.share(scope))
     }
 

@@ -6,6 +6,9 @@ use perfrig_sdk::Usage;
 use crate::descriptor::{Descriptor, Place, Software};
 use crate::missed::{CpuTimes, Missed};
 
+/// Even a fork that exits at once takes these.
+const LEAST_FAULTS_OF_PROCESS: u64 = 4;
+
 pub struct Witness {
     pid: u32,
     clock: Descriptor,
@@ -37,7 +40,11 @@ impl Witness {
         let measured =
             self.measured.as_ref().map_or(Some(followed), |all| all.iter().map(seconds).sum())?;
         let (used, system) = (usage.user_seconds + usage.system_seconds, usage.system_seconds);
-        Some(CpuTimes { used, system, followed, measured })
+        // The end of a process counts as a voluntary switch.
+        let most_processes = self.faults.read().ok()?.count / LEAST_FAULTS_OF_PROCESS;
+        let ends = usage.voluntary_switches.min(most_processes) as f64;
+        let largest_gib = usage.max_rss_kib as f64 / f64::from(1 << 20);
+        Some(CpuTimes { used, system, followed, measured, ends, largest_gib })
     }
 
     fn judge(&self, times: Option<CpuTimes>) -> Missed {
@@ -69,7 +76,7 @@ impl Witness {
         }
         let before = std::mem::replace(&mut self.latest, now);
         let (used, measured) = (now.used - before.used, now.measured - before.measured);
-        self.judge(Some(CpuTimes { used, system: 0.0, followed, measured }))
+        self.judge(Some(CpuTimes { used, followed, measured, ..CpuTimes::default() }))
     }
 
     fn with_living(&self, mut usage: Usage) -> Usage {

@@ -97,6 +97,20 @@ fn a_program_that_the_kernel_does_not_follow_has_no_counts() {
 }
 
 #[test]
+fn many_forks_are_no_loss() {
+    if !may_count() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.shell(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#).arg(checkout()).expect(0);
+    for words in ["1 3000", "200 60"] {
+        let words = format!("counters -g SOFTWARE --format json ./memory forks {words}");
+        let section = &sandbox.perfrig(&words).expect(0).json()["results"][0];
+        assert!(section["partial"].is_null() && total(section, "CPU time [s]") > 0.0, "{section}");
+    }
+}
+
+#[test]
 fn a_run_has_no_counts_or_samples_of_it_and_says_why() {
     if !may_count_unprivileged() {
         return;
