@@ -67,6 +67,15 @@ fn a_mapped_file_is_not_held_against_the_limit() {
 }
 
 #[test]
+fn a_file_that_is_mapped_between_samples_counts_no_more_than_the_job_was_charged() {
+    let sandbox = with_memory("cc");
+    put_job(&sandbox, 2, [5, 0, 10]);
+    let run = "SLURM_MEM_PER_NODE=100 ./perfrig run -o out --sysroot node";
+    let script = format!("head -c 96M /dev/zero >data; {run} ./memory scan 96");
+    assert_fine(&measured(&sandbox, &script), &["memory_limit"]);
+}
+
+#[test]
 fn the_advice_covers_a_peak_between_samples() {
     let sandbox = with_memory("cc");
     let script = "SLURM_MEM_PER_NODE=9000000 ./perfrig run -o out ./memory burst 100 4";
@@ -105,6 +114,8 @@ fn the_jobs_control_group_decides_where_there_is_one() {
         let report = measured(&sandbox, script);
         assert_fine(&report, &["memory_limit"]);
         assert_unknown(&report, "memory_request", "between the samples");
+        let killed = "SLURM_MEM_PER_NODE=8000 $RUN --sysroot node sh -c 'sleep 0.6; false'; true";
+        assert_unknown(&measured(&sandbox, killed), "memory_limit", "the job reached it");
 
         put_job(&sandbox, version, [100, 7500, 8000]);
         assert_has(&finding(&measured(&sandbox, script), "memory_limit"), "95% of the");

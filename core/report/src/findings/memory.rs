@@ -49,6 +49,12 @@ pub fn near_limit(evidence: &Evidence) -> Judgement {
         |node: &Node| node.memory_limit.into_iter().chain(node.memory_request).reduce(f64::min);
     let is_near = |fullness: &Fullness| fullness.share() >= MOST_OF_LIMIT;
     let Some(full) = fullest(nodes, Node::memory_held, limit).filter(is_near) else {
+        let charged = fullest(nodes, |node| node.memory.job_peak, limit);
+        if evidence.has_failed && charged.as_ref().is_some_and(is_near) {
+            return Err(
+                "the program failed, and the job reached it, perhaps with cached files".into()
+            );
+        }
         let suspected = fullest(nodes, Node::memory_suspected, limit);
         return match is_near(&suspected.ok_or("the limit is not known")?) {
             true => Err("the peaks add up to it, but may not all be the job's at one time".into()),

@@ -37,7 +37,7 @@ impl TaskMemory {
 pub struct NodeMemory {
     /// By the control group of Slurm's job.
     pub job_held: Option<f64>,
-    job_peak: Option<f64>,
+    pub job_peak: Option<f64>,
     growth: Option<f64>,
     tmpfs: Option<f64>,
     tmpfs_written: Option<f64>,
@@ -67,13 +67,19 @@ impl Node {
         let call_paths: f64 = self.tasks.iter().map(|task| task.memory.call_paths).sum();
         let of_job = self.memory.job_held.map(|held| held - call_paths);
         let at_once = self.memory.growth.map(|growth| growth.min(self.held_by_tasks().sum()));
-        self.held_by_tasks().chain(of_job).chain(at_once).reduce(f64::max)
+        let held = self.held_by_tasks().chain(of_job).chain(at_once).reduce(f64::max)?;
+        Some(self.within_job_peak(held))
+    }
+
+    /// A process's peak between two samples may be a mapped file that the job was not charged for.
+    fn within_job_peak(&self, bytes: f64) -> f64 {
+        self.memory.job_peak.map_or(bytes, |peak| peak.min(bytes))
     }
 
     /// What was held if all peaks coincided, and the node's new files in memory are the job's.
     pub fn memory_suspected(&self) -> Option<f64> {
         let peaks = self.sum(|task| task.memory.held.or(task.peak_memory))?;
-        Some(peaks + self.memory.tmpfs_written.unwrap_or(0.0))
+        Some(self.within_job_peak(peaks + self.memory.tmpfs_written.unwrap_or(0.0)))
     }
 
     /// The most that can have been needed at one time.
