@@ -42,6 +42,19 @@ fn a_short_runs_levels_and_sums_are_those_that_were_measured() {
 }
 
 #[test]
+fn a_run_within_one_interval_has_its_memory() {
+    if !have("sh5util") {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.shell(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#).arg(checkout()).expect(0);
+    sandbox.perfrig("run -o out --interval 1min -- ./memory hold 40").expect(0);
+    for (flags, name) in [("-E -s Tasks", "Avg_RSS"), ("-I -s Tasks -d RSS", "MaxValue")] {
+        assert_near(numbers(&sh5util(&sandbox, flags), name)[0] / 1024.0, 41.0, 2.0);
+    }
+}
+
+#[test]
 fn gaps_change_no_figure_and_stay_gaps_for_perfrig() {
     if !have("sh5util") {
         return;

@@ -37,6 +37,13 @@ struct Watched {
     memory: Memory,
 }
 
+/// What a look has found of living processes.
+#[derive(Clone, Copy)]
+struct Seen {
+    resident_kib: u64,
+    levels: Levels,
+}
+
 struct Task {
     /// Where the node's `/sys` and `/proc` are.
     root: PathBuf,
@@ -50,6 +57,9 @@ struct Task {
     /// The time of the rows so far.
     age: f64,
     peaks: Option<Levels>,
+    /// Stands in the last row of a program that was over before any other row saw it.
+    latest_poll: Option<Seen>,
+    has_row_with_levels: bool,
     /// By the processes that perfrig had waited for at the latest row.
     reaped_written_bytes: u64,
     /// The first launcher that was seen among the processes.
@@ -76,6 +86,14 @@ impl Task {
             peaks.cpus_allowed = peaks.cpus_allowed.max(now.cpus_allowed);
         }
         Ok(levels)
+    }
+
+    /// A process that is ending has let go of its memory, which is not the same as using none.
+    fn look_with_memory(&mut self, thorough: bool, may_walk: bool) -> Result<Option<Seen>> {
+        let levels = self.look(thorough)?;
+        let Watched { tree, memory } = self.watched()?;
+        let resident_kib = memory.look(&tree.processes, may_walk);
+        Ok(levels.filter(|_| resident_kib > 0).map(|levels| Seen { resident_kib, levels }))
     }
 
     fn set_amounts(&mut self, mut seen: Amounts, sample: &mut Sample) {
@@ -137,6 +155,8 @@ impl Source for Task {
             seconds_since_thorough: 0.0,
             age: 0.0,
             peaks: None,
+            latest_poll: None,
+            has_row_with_levels: false,
             reaped_written_bytes: 0,
             launcher: None,
         })
@@ -160,9 +180,11 @@ impl Source for Task {
         if thorough {
             self.seconds_since_thorough = 0.0;
         }
-        if let Some(levels) = self.look(thorough)? {
-            let Watched { tree, memory } = self.watched()?;
-            sample.set("RSS", memory.look(&tree.processes, thorough && !sample.is_last()));
+        let now = self.look_with_memory(thorough, thorough && !sample.is_last())?;
+        let earlier = self.latest_poll.filter(|_| !self.has_row_with_levels);
+        if let Some(Seen { resident_kib, levels }) = now.or(earlier) {
+            self.has_row_with_levels = true;
+            sample.set("RSS", resident_kib);
             sample.set("VMSize", levels.virtual_kib);
             sample.set("Threads", levels.threads);
             sample.set("Processes", levels.processes);
@@ -197,10 +219,9 @@ impl Source for Task {
     }
 
     fn poll(&mut self, _seconds: f64) -> Result<()> {
-        self.look(true)?;
+        self.latest_poll = self.look_with_memory(true, true)?.or(self.latest_poll);
         let reaped = self.reaped_written_bytes;
         let Watched { tree, memory } = self.watched()?;
-        memory.look(&tree.processes, true);
         memory.look_around(reaped + tree.amounts().written_bytes);
         Ok(())
     }

@@ -13,8 +13,10 @@ use super::footprint::{Footprint, Share};
 use crate::process::Process;
 
 /// Sharing is measured when it may concern more than both of these.
-const NOTABLE_KIB: u64 = 8 << 10;
-const NOTABLE_PART: u64 = 20;
+const NOTABLE_KIB: u64 = 2 << 10;
+const NOTABLE_PART: u64 = 50;
+/// A process that shrinks by more during a walk spoils it.
+const MOST_SHRINKING_KIB: u64 = 8 << 10;
 
 const WALK_SECONDS_FOR_KIB: f64 = 1e-8;
 /// The walks may take this much CPU time, and then this share of the run.
@@ -195,7 +197,7 @@ impl Together {
         // One that has left meanwhile has passed its share on to those that were measured later.
         for member in self.members.values() {
             let now = Footprint::read(member.thread, member.footprint.call_paths)?;
-            if now.resident() + NOTABLE_KIB < member.footprint.resident() {
+            if now.resident() + MOST_SHRINKING_KIB < member.footprint.resident() {
                 return None;
             }
         }
