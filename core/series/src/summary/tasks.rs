@@ -94,8 +94,8 @@ fn add_memory(job: &mut Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Redu
         }
         peak = sum.max(peak);
     }
-    let together =
-        figure("Peak memory", peak * 1024.0, "B").detail("highest sample of all tasks together");
+    let together = figure("Peak memory", peak * 1024.0, "B")
+        .detail("highest sum of the tasks' RSS, with shared pages in each");
     work.summary.figures.push(together.detail(share(tables.len(), tasks.len(), "tasks")));
 }
 
