@@ -41,7 +41,12 @@ impl Footprint {
     }
 
     pub fn resident(&self) -> u64 {
-        self.anonymous + self.files + self.shared
+        self.anonymous + self.mapped()
+    }
+
+    /// What any other process can come to map too.
+    pub fn mapped(&self) -> u64 {
+        self.files + self.shared
     }
 
     /// The kernel walks the page tables for this, which takes milliseconds for each GiB.

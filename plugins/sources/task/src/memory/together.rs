@@ -162,7 +162,7 @@ impl Together {
             return None;
         }
         let peaks = &mut self.peaks;
-        peaks.mapped = peaks.mapped.max(footprint.files + footprint.shared);
+        peaks.mapped = peaks.mapped.max(footprint.mapped());
         if known.as_ref().is_none_or(|known| footprint.peak > known.footprint.peak) {
             peaks.with_call_paths = peaks.with_call_paths.max(footprint.peak);
             let own = footprint.peak.saturating_sub(footprint.call_paths);
@@ -195,11 +195,17 @@ impl Together {
         let measure = |member: &Member| member.footprint.measure_share(member.thread);
         let shares: Vec<Share> = self.members.values().map(measure).collect::<Option<_>>()?;
         // One that has left meanwhile has passed its share on to those that were measured later.
+        let mut newly_mapped = 0;
         for member in self.members.values() {
             let now = Footprint::read(member.thread, member.footprint.call_paths)?;
             if now.resident() + MOST_SHRINKING_KIB < member.footprint.resident() {
                 return None;
             }
+            newly_mapped += now.mapped().saturating_sub(member.footprint.mapped());
+        }
+        // Those measured earlier were given too much of a page that another has mapped since.
+        if newly_mapped > NOTABLE_KIB.max(self.sum(|member| member.footprint.resident()) / 1000) {
+            return None;
         }
         self.members
             .values_mut()
