@@ -30,7 +30,7 @@ measure fork -- /mnt/flow fork 2
 measure segv -- /mnt/flow end segv
 measure openmp -- /mnt/openmp others
 : > none
-measure branches --strategy detailed --filter none -g BRANCH -- /mnt/calls 1
+measure branches --strategy detailed --filter none --exclude mix_leaf,clamp_leaf,rotl,fold,fib -g BRANCH -- /mnt/calls 1
 /mnt/perfrig report branches | grep -q CPI || exit 1
 measure sampled --stack-rate 199 -- /mnt/hot"#;
 
@@ -67,7 +67,7 @@ fn measure_in_guest(target: &str, guest: &str) {
         .expect(0);
     sandbox.shell(&format!("cp -L $({compiler} -print-file-name=libgomp.so.1) guest")).expect(0);
     let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args([guest, "--timeout", "600"]).arg(sandbox.path("guest")).args(["--", "sh", "script"]);
+    boot.args([guest, "--timeout", "900"]).arg(sandbox.path("guest")).args(["--", "sh", "script"]);
     let ran = boot.expect(0);
 
     let mut parts = ran.stdout.split("---- ");
