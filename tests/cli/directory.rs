@@ -131,7 +131,8 @@ fn a_profile_that_finds_no_room_is_kept_elsewhere() {
         let script = format!(
             r#"chmod +x mpirun
             "$PERFRIG" run -q --no-throttle -o disk/out -- {launcher} sh -c '{FILL}; {LARGE}' >&-
-            status=$?; ls -l .local/state/perfrig; mount -o remount,size=100m disk
+            status=$?; ls -l .local/state/perfrig
+            mount --options-mode ignore -o remount,size=100m disk
             "$PERFRIG" report disk/out >/dev/null; cp -r disk/out out; exit $status"#
         );
         let Some(ran) = on_small_disk(&sandbox, &script, 125) else { return };
