@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -100,7 +100,7 @@ impl Ran {
 }
 
 pub trait CommandExtras {
-    /// Runs it, and checks the status that a shell would show.
+    /// Runs it, and checks its status.
     fn expect(&mut self, status: i32) -> Ran;
     /// Starts it, and waits for its first line, which is a process id.
     fn start(&mut self) -> (Child, i32);
@@ -109,16 +109,8 @@ pub trait CommandExtras {
 impl CommandExtras for Command {
     #[track_caller]
     fn expect(&mut self, status: i32) -> Ran {
-        let output = self.output().unwrap();
-        let signalled = output.status.signal().map(|signal| 128 + signal);
-        let ran = Ran::from(output);
-        assert_eq!(
-            ran.status.or(signalled),
-            Some(status),
-            "{self:?}\n{}\n{}",
-            ran.stdout,
-            ran.stderr
-        );
+        let ran = Ran::from(self.output().unwrap());
+        assert_eq!(ran.status, Some(status), "{self:?}\n{}\n{}", ran.stdout, ran.stderr);
         ran
     }
 
