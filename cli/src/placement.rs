@@ -32,7 +32,7 @@ pub fn failed(message: impl ToString) -> Failure {
 
 /// The program's status, unless that would pass results that are not written for a success.
 pub fn final_status(of_program: u8, is_unwritten: bool) -> u8 {
-    if of_program == 0 && is_unwritten { 125 } else { of_program }
+    if of_program == 0 && is_unwritten { perfrig_host::Error::INCOMPLETE } else { of_program }
 }
 
 pub fn topology(sysroot: &Path) -> Result<Topology, Failure> {

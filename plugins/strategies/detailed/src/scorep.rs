@@ -75,7 +75,7 @@ fn traced_run(progress: &Progress) -> TracedRun {
         let mut sizes = list.split(',').map(|size| size.trim().parse::<u32>().ok());
         sizes.try_fold(1u32, |all, size| all.checked_mul(size?))
     };
-    // `env` in the command overrides `-t`, so the larger is safe.
+    // `env` in the command may add nested levels to `-t`, so the larger is safe.
     let threads = progress.base.threads.max(text("OMP_NUM_THREADS").and_then(levels));
     // A launcher that is given no number chooses its own.
     let first = progress.command.first().and_then(|word| word.as_path().file_name());
