@@ -1,8 +1,8 @@
 //! Prints the passes that `run --dry-run` finds.
 
 use perfrig_experiment::Masked;
+use perfrig_experiment::privacy::mask_command;
 use perfrig_host::PlannedPass;
-use perfrig_privacy::mask_command;
 use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
 

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Settings;
+use perfrig_experiment::privacy::Limit;
 use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
-use perfrig_privacy::Limit;
 use perfrig_sdk::OptionKind;
 
 #[derive(Clone, Default, clap::Args)]

@@ -1,4 +1,4 @@
-//! Builds what perfrig carries for other programs: the hooks to link, and the runtime to load.
+//! Builds what perfrig carries for other programs: the hooks to link, and the libraries to load.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,19 @@ use std::process::Command;
 fn main() {
     println!("cargo::rerun-if-changed=hooks");
     println!("cargo::rerun-if-changed=injected/src");
+    println!("cargo::rerun-if-changed=preload");
     let out = PathBuf::from(variable("OUT_DIR"));
     // The hooks run with the program's registers live, so CFLAGS must not reach them.
     let compiler = cc::Build::new().get_compiler().path().to_owned();
     build_hooks(&compiler, &out.join("hooks.o"), &[]);
     build_hooks(&compiler, &out.join("hooks-static.o"), &["-DSTATIC_PROGRAM"]);
     build_runtime(&out.join("runtime.so"));
+    build_preloaded(&compiler, &out.join("pin.so"), "pin");
+    build_preloaded(
+        &compiler,
+        &out.join("markers.so"),
+        "symbols regions counters descriptors relay",
+    );
 }
 
 fn variable(name: &str) -> String {
@@ -36,6 +43,13 @@ fn build_hooks(compiler: &Path, output: &Path, flags: &[&str]) {
     let is_known = |flag: &&str| cc::Build::new().is_flag_supported(flag).unwrap_or(false);
     command.args(needed).args(hardening.filter(is_known));
     run(command.arg("hooks/hooks.c").arg("-o").arg(output));
+}
+
+fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {
+    let mut command = Command::new(compiler);
+    command.args("-std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -pthread".split(' '));
+    command.args(sources.split(' ').map(|name| format!("preload/{name}.c")));
+    run(command.args(["-D_GNU_SOURCE", "-Wl,-z,now", "-ldl", "-o"]).arg(output));
 }
 
 /// It is optimised whatever the profile, and takes no RUSTFLAGS, for the same reason.

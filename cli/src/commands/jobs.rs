@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
+use perfrig_batch::jobs::script::Tracking;
+use perfrig_batch::jobs::{Error, Job, List, Listing, State};
 use perfrig_host::Warnings;
-use perfrig_jobs::script::Tracking;
-use perfrig_jobs::{Error, Job, List, Listing, State};
 
 use crate::output::{self, Failure, Format};
 

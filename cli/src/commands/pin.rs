@@ -3,7 +3,7 @@ use std::fmt::Write;
 
 use perfrig_host::counting::{Plan, count};
 use perfrig_machine::cpu_list::Domains;
-use perfrig_preload::Preload;
+use perfrig_runtime::preload::Preload;
 
 use super::run::failure;
 use crate::output::{self, Failure, Format};

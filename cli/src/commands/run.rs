@@ -3,10 +3,10 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args as _, FromArgMatches};
 use perfrig_batch::Launch;
+use perfrig_batch::jobs::results;
 use perfrig_experiment::Input;
 use perfrig_host::{Assignment, Error, Peer, Places, Plugins, Request, Warnings};
 use perfrig_host::{measure, parse_interval};
-use perfrig_jobs::results;
 use perfrig_sdk::OsText;
 
 use super::report::conclude;

@@ -2,8 +2,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use perfrig_experiment::privacy::Limit;
 use perfrig_experiment::{Durability, replace_within};
-use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, Order, Profile, Score, ScoreRule, TableOptions};
 
 use crate::output::{self, Failure, Format};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, ArgMatches};
-use perfrig_jobs::script::{Resources, parse_name, parse_option, parse_time};
+use perfrig_batch::jobs::script::{Resources, parse_name, parse_option, parse_time};
 
 use crate::commands::jobs::OVERRULING;
 

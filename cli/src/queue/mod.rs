@@ -11,11 +11,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
+use perfrig_batch::jobs::results;
+use perfrig_batch::jobs::script::{Candidate, OwnScript, Resources, Template, Tracking};
+use perfrig_batch::jobs::script::{parse_name, quote, quote_all, write_new};
+use perfrig_experiment::privacy::{Limit, has_secret, mask_script};
 use perfrig_host::{Defaults, Plugins, Request, Subject, Warnings};
-use perfrig_jobs::results;
-use perfrig_jobs::script::{Candidate, OwnScript, Resources, Template, Tracking};
-use perfrig_jobs::script::{parse_name, quote, quote_all, write_new};
-use perfrig_privacy::{Limit, has_secret, mask_script};
 use perfrig_sdk::OsText;
 
 pub use self::flags::Queue;

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::io::IsTerminal;
 use std::path::Path;
 
-use perfrig_jobs::script::{Candidate, Choice, OwnScript};
-use perfrig_privacy::mask_command;
+use perfrig_batch::jobs::script::{Candidate, Choice, OwnScript};
+use perfrig_experiment::privacy::mask_command;
 use perfrig_report::format::printable;
 
 use super::Queue;

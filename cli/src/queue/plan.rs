@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
+use perfrig_batch::jobs::script::Resources;
+use perfrig_batch::jobs::{List, results};
 use perfrig_experiment::Input;
 use perfrig_host::{Plugins, Request, Warnings};
-use perfrig_jobs::script::Resources;
-use perfrig_jobs::{List, results};
 use perfrig_machine::find_program;
 use perfrig_sdk::OsText;
 

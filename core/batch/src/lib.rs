@@ -1,8 +1,12 @@
 //! The launchers that start a program's ranks, from `mpirun` and `srun` to `flux run`.
 
+#[cfg(test)]
+extern crate self as perfrig_batch;
+
 mod count;
 mod flavour;
 mod hydra;
+pub mod jobs;
 mod launch;
 mod placement;
 mod rank;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use perfrig_privacy::{Limit, take_over};
+use crate::privacy::{Limit, take_over};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 

@@ -7,6 +7,7 @@ mod input;
 mod job;
 mod masking;
 mod model;
+pub mod privacy;
 mod summary;
 mod totals;
 

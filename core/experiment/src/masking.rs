@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
-use perfrig_privacy::{MASK, mask_command, mask_known, mask_script, mask_value, secrets_in};
+use crate::privacy::{MASK, mask_command, mask_known, mask_script, mask_value, secrets_in};
 use perfrig_sdk::{OsText, Pass};
 use serde::{Deserialize, Serialize};
 

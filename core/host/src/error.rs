@@ -19,7 +19,7 @@ pub enum Error {
     Occupied { path: PathBuf, name: &'static str, remedy: &'static str },
     #[error(
         "cannot run '{}': {source}; {}",
-        perfrig_privacy::mask_script(program),
+        perfrig_experiment::privacy::mask_script(program),
         remedy_for_exec(source)
     )]
     CannotStart { program: String, source: io::Error },

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use perfrig_experiment::privacy::Limit;
 use perfrig_experiment::{Durability, write_file};
-use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_sdk::{Error as Why, Exit, OsText, Pass};
 

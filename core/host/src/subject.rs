@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Launch;
+use perfrig_experiment::privacy::mask_command;
 use perfrig_machine::find_program;
-use perfrig_privacy::mask_command;
 use perfrig_sdk::{Instrumentation, OsText};
 
 /// Programs that only run the file among their arguments.

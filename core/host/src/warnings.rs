@@ -29,7 +29,7 @@ impl Warnings {
     /// Gives the line, unless it has been shown before.
     pub fn warn(&self, text: &str) -> Option<String> {
         let mut text = text.to_owned();
-        perfrig_privacy::mask_known(&mut text, &self.hidden.lock());
+        perfrig_experiment::privacy::mask_known(&mut text, &self.hidden.lock());
         let visible = |it: char| if it.is_control() { ' ' } else { it };
         let line: String = text.trim().chars().map(visible).take(LONGEST_LINE).collect();
         let mut shown = self.shown.lock();

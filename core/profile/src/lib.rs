@@ -11,6 +11,7 @@ mod model;
 mod overhead;
 mod score;
 mod text;
+pub mod trace;
 mod tree;
 mod view;
 

@@ -14,6 +14,7 @@ mod layout;
 mod memory;
 mod merge;
 mod modules;
+pub mod preload;
 mod rank;
 mod session;
 mod symbols;

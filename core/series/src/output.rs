@@ -5,7 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use perfrig_privacy::{Limit, take_over};
+use perfrig_experiment::privacy::{Limit, take_over};
 use rustix::fs::{FlockOperation, flock};
 use tempfile::NamedTempFile;
 

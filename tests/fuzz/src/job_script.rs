@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use perfrig_jobs::script::{Choice, OwnScript, Resources, Tracking};
+use perfrig_batch::jobs::script::{Choice, OwnScript, Resources, Tracking};
 
 const RUN: &str = "\u{1}run";
 

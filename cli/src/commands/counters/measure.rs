@@ -7,7 +7,7 @@ use perfrig_counters::Missed;
 use perfrig_counters::results::{Column, between};
 use perfrig_counters::tables::{self, RULE, Section};
 use perfrig_host::counting::{Counted, Plan, Processor, Tally, count, count_on_demand};
-use perfrig_preload::{Markers, Preload, Question};
+use perfrig_runtime::preload::{Markers, Preload, Question};
 use perfrig_sdk::{Count, Group, Hardware};
 use serde_json::json;
 

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::RankInJob;
-use perfrig_privacy::{Limit, take_over};
+use perfrig_experiment::privacy::{Limit, take_over};
 use tempfile::TempPath;
 
 use super::Args;

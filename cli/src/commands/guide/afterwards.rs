@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use perfrig_experiment::privacy::Limit;
 use perfrig_experiment::{INPUTS_DIRECTORY, REPORT_FILE, REPRODUCE_FILE};
 use perfrig_machine::find_program;
-use perfrig_privacy::Limit;
 use perfrig_profile::PROFILE_FILE;
 
 use super::ask::{self, Answer, Stop, heading, say};

@@ -114,7 +114,7 @@ fn path(text: &str) -> String {
 }
 
 pub fn new_name(question: &str, suggestion: &str) -> Answer<String> {
-    let suggestion = perfrig_jobs::results::unused(suggestion.as_ref());
+    let suggestion = perfrig_batch::jobs::results::unused(suggestion.as_ref());
     value(question, &suggestion.to_string_lossy(), |text| match path(text) {
         name if name.is_empty() => Err("give a name".into()),
         name if std::fs::symlink_metadata(&name).is_ok() => {

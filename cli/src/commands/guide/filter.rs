@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use perfrig_experiment::FILTER_FILE;
+use perfrig_experiment::privacy::Limit;
 use perfrig_machine::entries;
-use perfrig_privacy::Limit;
 use perfrig_profile::{Filter, PROFILE_FILE, Profile, filter_template};
 
 use super::ask::{self, Answer, heading, say};
@@ -68,7 +68,7 @@ fn save(program: &Program, text: &str, measurement: Option<&str>) -> Answer<Opti
         .into_iter()
         .flat_map(|it| [PROFILE_FILE, FILTER_FILE].map(|name| Path::new(it).join(name)));
     let limit = Limit::of(origins, Path::new(&file).parent().unwrap_or(".".as_ref()));
-    let written = perfrig_jobs::script::write_new(file.as_ref(), text, limit.apply(0o666));
+    let written = perfrig_batch::jobs::script::write_new(file.as_ref(), text, limit.apply(0o666));
     Ok(written.inspect_err(|why| output::error(&why.to_string())).ok().map(|()| file))
 }
 

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use perfrig_batch::jobs::Job;
+use perfrig_batch::jobs::script::{parse_name, parse_time};
 use perfrig_host::{Defaults, Warnings};
-use perfrig_jobs::Job;
-use perfrig_jobs::script::{parse_name, parse_time};
 
 use super::ask::{self, Answer, Stop, heading, say};
 use super::settings::Run;

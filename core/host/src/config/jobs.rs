@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use perfrig_jobs::script::{Resources, parse_name, parse_option, parse_time};
+use perfrig_batch::jobs::script::{Resources, parse_name, parse_option, parse_time};
 use perfrig_settings::Entry;
 
 const KEYS: [&str; 6] = ["template", "time", "partition", "account", "modules", "sbatch"];

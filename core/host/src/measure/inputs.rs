@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use perfrig_experiment::privacy::{Limit, mask_script};
 use perfrig_experiment::{Durability, Experiment, INPUT_FILE, INPUTS_DIRECTORY, Masked};
 use perfrig_experiment::{REPRODUCE_FILE, input_mode, write_file};
-use perfrig_privacy::{Limit, mask_script};
 use perfrig_sdk::{Instrumentation, Next, OsText, Pass};
 
 use super::Measurement;

@@ -9,10 +9,10 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use perfrig_profile::Filter;
+use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session, ThreadEvent};
 use perfrig_sampler::Stopper;
 use perfrig_sdk::{Exit, OsText, Pass};
-use perfrig_trace::BYTES_PER_VISIT;
 
 use crate::process::block_all;
 use crate::record::{Event, Recorder};

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use perfrig_experiment::Settings;
+use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_sdk::wire::{Opened, Row, Setup, Tick};
 use perfrig_sdk::{Exit, Group, OsText, Program};
-use perfrig_trace::BYTES_PER_VISIT;
 
 use super::joins::Joins;
 use super::member::{Answer, Leaves, Member, Phase};

@@ -64,7 +64,7 @@ impl<'a> Runner<'a> {
         if !(1..=PassRecord::MAX_PROCESSES).contains(&plan.processes) {
             return Err(format!("a pass cannot have {} processes", plan.processes));
         }
-        if plan.trace_bytes.is_some_and(|it| it < perfrig_trace::SMALLEST_LIMIT) {
+        if plan.trace_bytes.is_some_and(|it| it < perfrig_profile::trace::SMALLEST_LIMIT) {
             return Err("a timeline needs at least 256 kB".into());
         }
         if plan.stack_rate.is_some_and(|it| !perfrig_sampler::RATES.contains(&it)) {

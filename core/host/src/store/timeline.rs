@@ -6,10 +6,10 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use perfrig_experiment::{PassRecord, Rank};
+use perfrig_profile::trace::{Name, Trace, Track};
 use perfrig_runtime::RankProfile;
 use perfrig_sdk::wire::read_spans;
 use perfrig_sdk::{Column, Kind, Scope, Table};
-use perfrig_trace::{Name, Trace, Track};
 
 use super::{Directory, calls_file};
 use crate::record::{Entry, Event, JournalReader, spans_file};

@@ -74,7 +74,7 @@ fn groups(progress: &Progress) -> Vec<String> {
 
 fn trace_limit(progress: &Progress) -> Result<u64> {
     let text: String = progress.options.get("trace-size")?;
-    parse_size(&text).filter(|it| *it >= perfrig_trace::SMALLEST_LIMIT).ok_or_else(|| {
+    parse_size(&text).filter(|it| *it >= perfrig_profile::trace::SMALLEST_LIMIT).ok_or_else(|| {
         Error::invalid(format!(
             "--trace-size cannot be '{text}'; give a size from 256kB, such as 50MB"
         ))

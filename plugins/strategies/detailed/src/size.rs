@@ -1,8 +1,8 @@
 //! How large the trace is going to be.
 
+use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_profile::{Estimate, estimate};
 use perfrig_sdk::Pass;
-use perfrig_trace::BYTES_PER_VISIT;
 use perfrig_tuning::Tuning;
 
 pub fn megabytes(bytes: u64) -> String {

@@ -1,0 +1,93 @@
+//! Job scripts: new ones from a template, and adjusted copies of the user's own.
+
+mod candidate;
+mod own;
+mod resources;
+mod shell;
+mod template;
+mod tracking;
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+pub use self::candidate::Candidate;
+pub use self::own::{Choice, OwnScript};
+pub use self::resources::{Resources, parse_name, parse_option, parse_time};
+pub use self::template::Template;
+pub use self::tracking::Tracking;
+use crate::jobs::Error;
+
+/// As one word of a shell command.
+pub fn quote(word: impl AsRef<OsStr>) -> Result<String, Error> {
+    let word = word.as_ref();
+    let text = word.to_str().ok_or_else(|| {
+        Error::Invalid(format!("{word:?} is not UTF-8, as a job script must be; use another name"))
+    })?;
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(it);
+    Ok(match !text.is_empty() && text.chars().all(is_plain) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    })
+}
+
+pub fn quote_all(words: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String, Error> {
+    Ok(words.into_iter().map(quote).collect::<Result<Vec<_>, _>>()?.join(" "))
+}
+
+/// Whether `line` is one command, without pipes or redirections.
+pub fn is_simple_command(line: &str) -> bool {
+    shell::outline(line).is_ok_and(|it| !it.has_operators && it.commands.len() == 1)
+}
+
+/// Without a BOM or DOS line ends, which sbatch refuses. A CR within a line is the script's own.
+fn read(path: &Path) -> Result<String, Error> {
+    let plain = perfrig_settings::read_text(path).map_err(Error::Invalid)?;
+    let as_it_is = std::fs::read_to_string(path).ok().filter(|it| it.contains('\n'));
+    Ok(as_it_is.map_or(plain, |it| it.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+}
+
+/// Writes a script, or a file for one. It appears whole, and takes no other's place.
+pub fn write_new(path: &Path, text: &str, mode: u32) -> Result<(), Error> {
+    let write = || {
+        let mut draft = tempfile::Builder::new()
+            .permissions(std::fs::Permissions::from_mode(mode))
+            .tempfile_in(Path::new(".").join(path).parent().unwrap_or(path))?;
+        draft.write_all(text.as_bytes())?;
+        draft.persist_noclobber(path).map(drop).map_err(|it| it.error)
+    };
+    write().map_err(Error::write(path))
+}
+
+/// Where sbatch stops reading `#SBATCH` lines: at the first command.
+fn header_end(script: &str) -> usize {
+    let is_comment = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    script.split_inclusive('\n').take_while(is_comment).map(str::len).sum()
+}
+
+/// The end of the last `#SBATCH` line that counts, or else of the first line.
+fn directives_end(script: &str) -> usize {
+    let header = &script[..header_end(script)];
+    let last = header.rfind("\n#SBATCH").map_or(0, |at| at + 1);
+    header[last..].find('\n').map_or(header.len(), |length| last + length + 1)
+}
+
+/// The lines that perfrig adds are for a Bourne shell.
+fn check_interpreter(script: &str, path: &Path) -> Result<(), Error> {
+    let (first, path) = (script.lines().next().unwrap_or_default(), path.display());
+    let Some(words) = first.strip_prefix("#!") else {
+        return Err(Error::Invalid(format!(
+            "{path}, line 1: sbatch needs an interpreter there; start with #!/bin/bash"
+        )));
+    };
+    let is_shell = |word: &str| {
+        ["sh", "bash", "dash", "ksh", "zsh"].contains(&word.rsplit('/').next().unwrap_or_default())
+    };
+    words.split_whitespace().any(is_shell).then_some(()).ok_or_else(|| {
+        Error::Invalid(format!(
+            "{path}, line 1: perfrig adjusts scripts for sh, bash, ksh and zsh only; \
+             put 'perfrig run --' before the launch line yourself, and use sbatch"
+        ))
+    })
+}
