@@ -3,8 +3,8 @@
 use perfrig_experiment::Masked;
 use perfrig_experiment::privacy::mask_command;
 use perfrig_host::PlannedPass;
-use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
+use perfrig_settings::format::shell_word;
 
 use crate::output::{self, Failure, Format};
 

@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use perfrig_report::format::printable;
-pub use perfrig_report::format::table;
+use perfrig_settings::format::printable;
+pub use perfrig_settings::format::table;
 use serde::Serialize;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use perfrig_report::format::printable;
 use perfrig_series::{Error, Observer, Output, Peak};
+use perfrig_settings::format::printable;
 
 use crate::output::{self, Failure};
 

@@ -120,7 +120,7 @@ fn errors_name_the_line_and_the_remedy() {
         (b"SCOREP_REGION_NAME_BEGIN", "did you mean SCOREP_REGION_NAMES_BEGIN?"),
         (b"SCOREP_FILE_NAMES_BEGIN\nEXCLUDE a \\\r\nb", "line 2: a line cannot be continued"),
         (b"SCOREP_FILE_NAMES_BEGIN EXCLUDE x\\*#comment", "put a space after it"),
-        (b"\xff\xfeS\0C\0", "UTF-16"),
+        (b"S\0C\0", "UTF-16"),
     ] {
         fs::write(sandbox.path("f"), filter).unwrap();
         assert_has(&sandbox.perfrig("filter check f run").expect(1).stderr, problem);

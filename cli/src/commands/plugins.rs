@@ -1,8 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_host::{Assignment, Installed, Plugins, Warnings};
-use perfrig_report::format::printable;
 use perfrig_sdk::{Description, OsText};
+use perfrig_settings::format::printable;
 use serde::Serialize;
 
 use crate::output::{self, Failure, Format, table};

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, CommandFactory, ValueEnum};
 use perfrig_host::{Plugins, Warnings};
-use perfrig_report::format::printable;
 use perfrig_series::{EmptyTable, Error, FileName, HostList, Inputs, Job, JobStep, Level, Lines};
 use perfrig_series::{Merge, Observer, Selection, Syntax, extract, item, merge, merged_name};
+use perfrig_settings::format::printable;
 
 use crate::series_output::{Console, configured_profile_directory, peak_line, user_directory};
 

@@ -5,8 +5,8 @@ use perfrig_experiment::Settings;
 use perfrig_host::Plugins;
 use perfrig_host::counting::Processor;
 use perfrig_machine::topology::{Cache, Topology, position};
-use perfrig_report::format::printable;
 use perfrig_sdk::Hardware;
+use perfrig_settings::format::printable;
 use serde_json::json;
 
 use crate::output::{self, Failure, Format};

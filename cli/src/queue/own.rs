@@ -6,7 +6,7 @@ use std::path::Path;
 
 use perfrig_batch::jobs::script::{Candidate, Choice, OwnScript};
 use perfrig_experiment::privacy::mask_command;
-use perfrig_report::format::printable;
+use perfrig_settings::format::printable;
 
 use super::Queue;
 use crate::output::{self, Failure};

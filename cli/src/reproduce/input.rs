@@ -1,8 +1,8 @@
 //! The lines of `reproduce.sh` that give the repetition the standard input of the run.
 
 use perfrig_experiment::{INPUT_FILE, Input};
-use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
+use perfrig_settings::format::shell_word;
 
 fn naming(path: &OsText) -> Vec<u8> {
     [b"    perfrig_file=", &shell_word(path.as_os_str())[..], b"\n"].concat()

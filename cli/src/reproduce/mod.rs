@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 
 use perfrig_experiment::{INPUT_FILE, INPUTS_DIRECTORY, Input, Settings};
-use perfrig_report::format::shell_word;
 use perfrig_sdk::OsText;
+use perfrig_settings::format::shell_word;
 
 const HEAD: &str = r#"#!/bin/sh
 # Repeats the measurement, into a new directory. Arguments go to 'perfrig run', as in

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use perfrig_batch::RankInJob;
-use perfrig_report::format::shell_word;
+use perfrig_settings::format::shell_word;
 
 /// Those that change which program runs, how fast, or what is counted. Their values are kept. The
 /// values of all would give away secrets.

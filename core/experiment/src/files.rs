@@ -5,11 +5,12 @@ use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::privacy::{Limit, take_over};
+use perfrig_settings::decode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::counters::{self, CountersFile};
+use crate::privacy::{Limit, take_over};
 use crate::{COUNTERS_FILE, EXPERIMENT_FILE, Experiment, FORMAT, PASSES_DIRECTORY, Status};
 
 /// Room for some 50,000 ranks.
@@ -139,13 +140,10 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     }
     let mut bytes = Vec::new();
     File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)).map_err(unreadable)?;
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
-        return Err(damaged("it was saved as UTF-16, and must be UTF-8".into()));
-    }
-    let json = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-    match serde_json::from_slice(json).map_err(|error| damaged(error.to_string()))? {
+    let json = decode(&bytes).map_err(|_| damaged("it is not UTF-8".into()))?;
+    match serde_json::from_str(&json).map_err(|error| damaged(error.to_string()))? {
         Versioned { format: FORMAT } => {
-            serde_json::from_slice(json).map_err(|error| damaged(error.to_string()))
+            serde_json::from_str(&json).map_err(|error| damaged(error.to_string()))
         }
         Versioned { format: 0 } => Err(damaged("there is no format 0".into())),
         Versioned { format } => Err(Error::LaterFormat { path: path.into(), format }),

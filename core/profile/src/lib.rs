@@ -27,5 +27,4 @@ pub use model::{
 };
 pub use overhead::Overhead;
 pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, TracedRun, estimate};
-pub use text::grouped;
 pub use view::{Dump, Layout, RegionSummary, View, ViewOptions, region_summary};

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::by_region::{self, Usage};
 use crate::score::RegionType;
-use crate::text::{at_least, duration, percent};
+use crate::text::{at_least, duration, rounded};
 use crate::{Definitions, Error, Metric, Profile, Region, Scope, marks};
 
 /// Score-P's cost, for a profile that does not state one.
@@ -54,7 +54,7 @@ impl Display for Overhead {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let (at_least, time) = (at_least(self.at_least), duration(self.seconds));
         match self.fraction {
-            Some(fraction) => write!(out, "{at_least}{} ({time})", percent(fraction)),
+            Some(fraction) => write!(out, "{at_least}{}% ({time})", rounded(100.0 * fraction)),
             None => write!(out, "{at_least}{time}"),
         }
     }

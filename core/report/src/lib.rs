@@ -7,13 +7,14 @@ mod calls;
 mod commands;
 mod compare;
 mod findings;
-pub mod format;
 mod page;
 mod report;
 mod section;
 mod series;
 mod summary;
 mod usage;
+
+use perfrig_settings::format;
 
 pub use compare::{CompareError, Comparison, Input};
 pub use report::Report;

@@ -1,7 +1,8 @@
 //! The one setting that is read from Slurm's configuration.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use perfrig_settings::{decode_lossy, plain_lines};
 
 use crate::Error;
 
@@ -32,15 +33,13 @@ fn setting(file: &Path, files: &mut usize) -> Result<Option<PathBuf>, Error> {
     if !file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES) {
         return Err(refuse("it must be an ordinary file of at most 1 MiB"));
     }
-    let mut bytes = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|mut it| it.read_to_end(&mut bytes))
-        .map_err(|error| refuse(&error.to_string()))?;
-    if bytes.contains(&0) {
-        return Err(refuse("it is UTF-16, or not text; save it as UTF-8"));
+    let bytes = std::fs::read(file).map_err(|error| refuse(&error.to_string()))?;
+    let text = decode_lossy(&bytes);
+    if text.contains('\0') {
+        return Err(refuse("it is not text in UTF-8; save it as UTF-8"));
     }
     let mut found = None;
-    for line in lines(&String::from_utf8_lossy(&bytes)) {
+    for line in lines(&text) {
         match line.split_once(char::is_whitespace) {
             Some((word, name)) if word.eq_ignore_ascii_case("include") => {
                 let included = file.parent().unwrap_or(file).join(name.trim().trim_matches('"'));
@@ -54,9 +53,8 @@ fn setting(file: &Path, files: &mut usize) -> Result<Option<PathBuf>, Error> {
 
 /// Without comments, and joined where they end in a backslash.
 fn lines(text: &str) -> Vec<String> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut lines = vec![String::new()];
-    for line in text.split(['\n', '\r']) {
+    for line in plain_lines(text).split('\n') {
         let comment = line.match_indices('#').find(|(at, _)| !line[..*at].ends_with('\\'));
         let line = line[..comment.map_or(line.len(), |it| it.0)].replace("\\#", "#");
         let (line, last) = (line.trim_end(), lines.len() - 1);
@@ -110,7 +108,7 @@ mod tests {
             assert_eq!(read(text.as_bytes()).unwrap(), Some("/a/b".into()), "{text:?}");
         }
         assert_eq!(read(b"#ProfileHDF5Dir=/a\xe9").unwrap(), None);
-        assert!(read(b"\xff\xfeP\0r\0").unwrap_err().to_string().contains("save it as UTF-8"));
+        assert!(read(b"P\0r\0").unwrap_err().to_string().contains("save it as UTF-8"));
         assert!(read(b"include acct_gather.conf").unwrap_err().to_string().contains("circle"));
     }
 

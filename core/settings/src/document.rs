@@ -1,34 +1,11 @@
 //! A TOML file whose entries know their lines. Errors are whole messages.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::suggest;
-
-const MAX_BYTES: u64 = 1 << 20;
-
-/// Without a BOM, and with plain line ends.
-pub fn read_text(path: &Path) -> Result<String, String> {
-    let named = |problem: &str| format!("{}: {problem}", path.display());
-    let mut bytes = Vec::new();
-    let is_special = path.metadata().is_ok_and(|it| !it.is_file());
-    let opened = if is_special { Err(ErrorKind::InvalidInput.into()) } else { File::open(path) };
-    opened
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| named(&format!("{error}; it must be a readable file")))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(named("it is larger than 1 MiB; shorten it"));
-    }
-    if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") || bytes.contains(&0) {
-        return Err(named("it is UTF-16 or binary; save it as UTF-8"));
-    }
-    let text = String::from_utf8(bytes).map_err(|_| named("it is not UTF-8; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
-}
+use crate::words::suggest;
 
 pub struct Document<'a> {
     path: &'a Path,

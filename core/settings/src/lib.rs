@@ -1,9 +1,12 @@
-//! The TOML files that users write, and messages about their mistakes.
+//! What users write and read: their files, messages about their mistakes, and text made safe to show.
 
 mod document;
 mod editor;
+pub mod format;
+mod text;
 mod words;
 
-pub use document::{Document, Entry, read_text};
+pub use document::{Document, Entry};
 pub use editor::edit;
+pub use text::{decode, decode_lossy, plain_lines, read_text, read_with_own_line_ends};
 pub use words::{INTERVALS, likely, parse_interval, parse_seconds, parse_size, suggest};

@@ -7,8 +7,8 @@ use perfrig_counters::tables::{RULE, Section};
 use perfrig_experiment::Settings;
 use perfrig_host::Plugins;
 use perfrig_host::counting::{CountedOnDevices, Devices};
-use perfrig_report::format::printable;
 use perfrig_sdk::{Breakdown, Count, Event, Group, Hardware, Item};
+use perfrig_settings::format::printable;
 use serde_json::{Value, json};
 
 use super::sink::{Form, Sink};

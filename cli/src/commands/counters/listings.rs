@@ -7,8 +7,8 @@ use perfrig_counters::tables::{self, RULE};
 use perfrig_experiment::{Durability, write_file};
 use perfrig_host::counting::Processor;
 use perfrig_machine::cpus;
-use perfrig_report::format::printable;
 use perfrig_sdk::{Catalog, Event, Group, Hardware, PerfEvent};
+use perfrig_settings::format::printable;
 use serde_json::{Value, json};
 
 use super::Args;

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use dialoguer::console::{Term, style};
 use dialoguer::{Input, Select};
-use perfrig_report::format::printable;
+use perfrig_settings::format::printable;
 
 use crate::output::{self, Failure};
 

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use dialoguer::console::style;
 use perfrig_batch::jobs::script::{is_simple_command, quote_all};
-use perfrig_report::format::printable;
+use perfrig_settings::format::printable;
 
 use crate::output;
 

@@ -1,8 +1,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfrig_report::format::printable;
 use perfrig_sdk::{Column, Kind, Scope};
 use perfrig_series::{Choice, Job};
+use perfrig_settings::format::printable;
 use serde::Serialize;
 
 use crate::output::table;

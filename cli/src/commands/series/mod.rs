@@ -7,6 +7,7 @@ use std::path::Path;
 use perfrig_host::{Plugins, Warnings};
 use perfrig_series::{Choice, EmptyTable, Error, Inputs, Job, Level, Lines, Merge, Observer, Plot};
 use perfrig_series::{Selection, Summary, extract, item, merge, merged_name};
+use perfrig_settings::format::{counted, printable};
 
 use crate::output::{Failure, Format};
 use crate::series_output::{Console, configured_profile_directory, user_directory};
@@ -76,23 +77,19 @@ fn merge_files(
             "no input has these steps and nodes; 'perfrig series list' shows what there is".into(),
         ));
     }
-    let shown = perfrig_report::format::printable(&output.to_string_lossy());
+    let shown = printable(&output.to_string_lossy());
     let text = match format {
         Format::Json => json(&merged),
         Format::Text if merged.merged == 0 => format!("Nothing was added to {shown}\n"),
         Format::Text => format!(
             "{shown} holds {} in {}; {} merged, {} deleted\n",
-            count(merged.node_steps, "node-step"),
-            count(merged.steps, "step"),
-            count(merged.merged, "file"),
+            counted(merged.node_steps, "node-step"),
+            counted(merged.steps, "step"),
+            counted(merged.merged, "file"),
             merged.deleted
         ),
     };
     console.print(&text, None, &[])
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 fn read(

@@ -1,8 +1,7 @@
-use perfrig_report::format::{printable, quantity};
 use perfrig_sdk::Scope;
 use perfrig_series::{Figure, StepSummary, Summary};
+use perfrig_settings::format::{counted, printable, quantity};
 
-use super::count;
 use crate::output::table;
 
 const MOST_OUTLIERS_SHOWN: usize = 10;
@@ -25,8 +24,8 @@ fn rows(figures: &[Figure]) -> Vec<Vec<String>> {
 }
 
 fn step(step: &StepSummary) -> String {
-    let mut facts = vec![count(step.nodes, "node")];
-    facts.extend((step.tasks > 0).then(|| count(step.tasks, "task")));
+    let mut facts = vec![counted(step.nodes, "node")];
+    facts.extend((step.tasks > 0).then(|| counted(step.tasks, "task")));
     facts.extend(step.seconds.map(|seconds| format!("{} of samples", quantity(seconds, "s"))));
     let mut text = format!("Step {}: {}\n", printable(&step.step), facts.join(", "));
     text += &table("  ", &rows(&step.figures));

@@ -1,5 +1,7 @@
 //! How numbers and names are written in a table.
 
+use perfrig_settings::format;
+
 use crate::results::Cell;
 
 /// Whole numbers as they are, others with four decimals, or with an exponent if that says more.
@@ -40,19 +42,9 @@ pub(super) fn statistics(cells: &[Cell]) -> Vec<String> {
     all.map(|it| it.map_or("-".into(), number)).into()
 }
 
-pub(super) fn printable(text: &str) -> String {
-    text.chars()
-        .map(|it| if it.is_control() { it.escape_default().to_string() } else { it.into() })
-        .collect()
-}
-
-/// Quoted if need be, and never something that a spreadsheet would run.
-pub fn csv_field(text: &str) -> String {
-    let mut text = printable(text);
-    if text.starts_with(['=', '+', '-', '@']) && text != "-" && text.parse::<f64>().is_err() {
-        text.insert(0, '\'');
-    }
-    if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+/// LIKWID's numbers, and its dash for none, are not text.
+pub fn csv_field(cell: &str) -> String {
+    if cell == "-" || cell.parse::<f64>().is_ok() { cell.into() } else { format::csv_field(cell) }
 }
 
 #[cfg(test)]
@@ -70,7 +62,7 @@ mod tests {
 
     #[test]
     fn text_stays_text_in_csv() {
-        let fields = ["=SUM(A1)", "-", "-1.5", "a,\"b\"", "\x1b"].map(csv_field);
-        assert_eq!(fields, ["'=SUM(A1)", "-", "-1.5", "\"a,\"\"b\"\"\"", "\\u{1b}"]);
+        let fields = ["=SUM(A1)", "-", "-1.5"].map(csv_field);
+        assert_eq!(fields, ["'=SUM(A1)", "-", "-1.5"]);
     }
 }

@@ -5,10 +5,11 @@ mod fields;
 use std::collections::BTreeMap;
 
 use perfrig_sdk::{Count, Event, Group, Hardware, Scope};
+use perfrig_settings::format::printable;
 use serde::Serialize;
 
 pub use self::fields::{csv_field, number};
-use self::fields::{printable, shown, statistics};
+use self::fields::{shown, statistics};
 use crate::Missed;
 use crate::formula::Formula;
 use crate::missed::follows_program;

@@ -141,7 +141,7 @@ mod tests {
             (b"[plugins.p]\nnames = [\"a\"]", "line 2: an option takes no list"),
             (b"[jobs]\ntime = \"soon\"", "line 2: write a time limit"),
             (b"[jobs]\nmodule = 1", "did you mean 'modules'?"),
-            (b"\xff\xfei\0", "save it as UTF-8"),
+            (b"i\0", "save it as UTF-8"),
             (deep.as_bytes(), "line 1: "),
             (&[b'#'; 2 << 20], "larger than 1 MiB"),
         ] {

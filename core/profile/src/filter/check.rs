@@ -2,12 +2,13 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use perfrig_settings::format::{counted, grouped, printable};
 use serde::Serialize;
 
 use super::{Filter, Subject, advice};
 use crate::overhead::{Costs, Overhead};
 use crate::score::{RegionType, size_text};
-use crate::text::{at_least, counted, grouped, one_line, some_of};
+use crate::text::{at_least, some_of};
 use crate::{Error, Estimate, Profile, Region, Score};
 
 /// Each guess tries many patterns on every region.
@@ -208,10 +209,10 @@ impl Display for FilterCheck<'_> {
                 "line {}: {}{subject} {}",
                 rule.line,
                 rule.action,
-                one_line(rule.pattern)
+                printable(rule.pattern)
             )?;
             if rule.matches.is_empty() {
-                writeln!(out, "    {}", one_line(rule.warning.as_deref().unwrap_or_default()))?;
+                writeln!(out, "    {}", printable(rule.warning.as_deref().unwrap_or_default()))?;
                 continue;
             }
             let (matches, names) =
@@ -221,7 +222,7 @@ impl Display for FilterCheck<'_> {
                 write!(out, "decides for {}, ", grouped(rule.decides))?;
             }
             let (at_least, visits) = (at_least(rule.at_least), counted(rule.visits, "visit"));
-            writeln!(out, "with {at_least}{visits}: {}", one_line(&names))?;
+            writeln!(out, "with {at_least}{visits}: {}", printable(&names))?;
         }
         let (excluded, visited) =
             (self.excluded.len() as u64, counted(self.visited_regions, "visited region"));
@@ -240,6 +241,6 @@ impl Display for FilterCheck<'_> {
             writeln!(out, "{title:<20}{before:<31} {after}")?;
         }
         writeln!(out, "\nBasis: {}.", self.after.overhead.basis())?;
-        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", printable(caveat)))
     }
 }

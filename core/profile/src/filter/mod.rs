@@ -67,7 +67,7 @@ impl Filter {
         if size.map_err(unreadable)? as u64 > LARGEST_FILE {
             return Err(unreadable(io::Error::other("it is over a filter's limit of 64 MiB")));
         }
-        Self::parse(&String::from_utf8_lossy(&bytes))
+        Self::parse(&perfrig_settings::decode_lossy(&bytes))
             .map_err(|source| Error::Filter { path: path.into(), source })
     }
 

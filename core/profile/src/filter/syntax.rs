@@ -36,11 +36,9 @@ struct Parser {
 
 /// The rules, and the text in a form that every Score-P since 6.0 reads the same way.
 pub(super) fn parse(text: &str) -> Result<(Vec<Rule>, String), SyntaxError> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let text = perfrig_settings::plain_lines(text);
     let (mut parser, mut portable) = (Parser::default(), String::new());
     for (line, content) in (1..).zip(text.split_inclusive('\n')) {
-        // Files that were joined have a BOM each.
-        let content = content.trim_start_matches('\u{feff}');
         let fail = |problem: String| SyntaxError { line, problem };
         if content.contains('\0') {
             return Err(fail(

@@ -12,10 +12,11 @@ pub use self::budget::filter_for_budget;
 pub use self::known::only_known_functions;
 pub use self::rule::{ScoreRule, filter_by_rule};
 pub use self::template::filter_template;
+use perfrig_settings::format::printable;
+
 use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
 use crate::overhead::{Costs, Overhead};
 use crate::score::RegionType;
-use crate::text::one_line;
 use crate::{Definitions, Filter, Region, marks};
 
 const THROTTLED_REASON: &str =
@@ -68,7 +69,7 @@ fn is_function(region: &Region) -> bool {
 
 fn comment(text: &mut String, indent: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
     for line in lines {
-        let _ = writeln!(text, "{}", format!("{indent}# {}", one_line(line.as_ref())).trim_end());
+        let _ = writeln!(text, "{}", format!("{indent}# {}", printable(line.as_ref())).trim_end());
     }
 }
 

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::str::FromStr;
 
+use perfrig_settings::format::{counted, grouped};
+
 use super::{Exclusion, Generated, THROTTLED_REASON, filter_text, is_function, overhead_left};
 use crate::overhead::Costs;
 use crate::score::{RegionScore, RegionType};
-use crate::text::{at_least, counted, grouped};
+use crate::text::at_least;
 use crate::{Error, Filter, Order, Profile, Region, Score, marks};
 
 const KEYS: &str = "bufferpercent, timepervisit, visits, bufferabsolute and type";

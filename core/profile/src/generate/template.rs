@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::fmt::Write;
 
+use perfrig_settings::format::{counted, printable};
+
 use super::{comment, is_function};
 use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
-use crate::text::{at_least, counted, one_line};
+use crate::text::at_least;
 use crate::{Error, Profile, Score};
 
 const MOST_HINTS: usize = 20;
@@ -43,7 +45,7 @@ pub fn filter_template(profile: Option<&Profile>) -> Result<String, Error> {
             let _ = writeln!(
                 text,
                 "\n    # {}: {}{} of {:.2} us each\n    # MANGLED {}",
-                one_line(&region.name),
+                printable(&region.name),
                 at_least(sums.at_least),
                 counted(sums.visits, "visit"),
                 sums.microseconds_per_visit(),

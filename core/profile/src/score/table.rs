@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::{self, Display, Formatter};
 
+use perfrig_settings::format::{grouped, printable};
 use serde::Serialize;
 
 use super::{Estimate, Groups, RegionType, Score, Sums};
-use crate::text::{at_least, grouped, one_line};
+use crate::text::at_least;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Order {
@@ -199,7 +200,7 @@ impl Display for ScoreTable<'_> {
                     write!(out, " {cell:>width$}")?;
                 }
                 let note = if sums.at_least { "  (at least)" } else { "" };
-                writeln!(out, "  {}{note}", one_line(name))?;
+                writeln!(out, "  {}{note}", printable(name))?;
             }
         }
         Ok(())

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use perfrig_settings::format::{csv_field, printable};
 use serde_json::json;
 
 use super::show::default_metric;
-use crate::text::one_line;
 use crate::{Definitions, Error, Profile, Row, Scope, Value, Values};
 
 pub struct Dump<'a> {
@@ -178,7 +178,7 @@ impl<'a> Dump<'a> {
             if path.parent.is_some() {
                 stack.push(';');
             }
-            stack += &one_line(&regions[path.region].name).replace(';', ",");
+            stack += &printable(&regions[path.region].name).replace(';', ",");
             ends.push(stack.len());
             let value = (values.total(id)?.numbers()[0] * scale).round();
             if !value.is_finite() {
@@ -229,11 +229,4 @@ fn unclosed(object: &serde_json::Value) -> String {
     let mut text = object.to_string();
     text.pop();
     text
-}
-
-/// An apostrophe keeps a spreadsheet from running a name as a formula.
-fn csv_field(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@']) { "'" } else { "" };
-    let text = format!("{guard}{}", one_line(text));
-    if text.contains([',', '"']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
 }

@@ -2,9 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use perfrig_settings::format::{counted, grouped, printable};
+
 use super::lines::Line;
 use super::show::{Layout, View};
-use crate::text::{counted, duration, grouped, one_line, rounded};
+use crate::text::{duration, rounded};
 
 /// Deeper levels are numbered, so that a line's length has a limit.
 const MOST_INDENTED_LEVELS: usize = 40;
@@ -41,8 +43,10 @@ impl View<'_> {
     }
 
     fn heading(&self, out: &mut Formatter) -> fmt::Result {
-        let (metric, unit) =
-            (one_line(self.metric), if self.is_time() { "s".into() } else { one_line(self.unit) });
+        let (metric, unit) = (
+            printable(self.metric),
+            if self.is_time() { "s".into() } else { printable(self.unit) },
+        );
         let (processes, threads) =
             (counted(self.processes as u64, "process"), counted(self.threads as u64, "thread"));
         writeln!(
@@ -64,7 +68,7 @@ impl View<'_> {
                 "max/mean compares the rank with the most {scope} {metric} to the ranks' mean."
             )?;
         }
-        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", one_line(caveat)))?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(out, "Note: {}", printable(caveat)))?;
         writeln!(out)
     }
 }
@@ -75,10 +79,10 @@ fn name(out: &mut Formatter, line: &Line) -> fmt::Result {
     if depth > MOST_INDENTED_LEVELS {
         write!(out, "[{depth}] ")?;
     }
-    write!(out, "{}", one_line(line.name))?;
+    write!(out, "{}", printable(line.name))?;
     parameters
         .iter()
-        .try_for_each(|it| write!(out, " {}={}", one_line(&it.key), one_line(&it.value)))?;
+        .try_for_each(|it| write!(out, " {}={}", printable(&it.key), printable(&it.value)))?;
     writeln!(out, "{}", if line.throttled { "  (throttled: at least)" } else { "" })
 }
 

@@ -111,8 +111,8 @@ fn options(experiment: &Experiment) -> Option<String> {
 fn circumstances(experiment: &Experiment, pass: &PassRecord) -> String {
     let (ranks, threads) = (pass.plan.processes, pass.plan.threads);
     let parts = [
-        (ranks > 1).then(|| counted(ranks.into(), "rank")),
-        threads.map(|count| counted(count.into(), "thread") + if ranks > 1 { " each" } else { "" }),
+        (ranks > 1).then(|| counted(ranks, "rank")),
+        threads.map(|count| counted(count, "thread") + if ranks > 1 { " each" } else { "" }),
         Some(match &experiment.nodes[..] {
             [node] => format!("on {}", node.name),
             nodes => format!("on {} nodes", nodes.len()),

@@ -82,7 +82,7 @@ fn expand(words: Vec<String>, nesting: usize) -> Vec<String> {
             .map(Path::new)
             .filter(|it| it.is_file() && nesting < MAX_NESTING);
         match file.and_then(|path| std::fs::read(path).ok()) {
-            Some(text) => expand(split(&String::from_utf8_lossy(&text)), nesting + 1),
+            Some(text) => expand(split(&perfrig_settings::decode_lossy(&text)), nesting + 1),
             None => vec![word],
         }
     };
@@ -91,7 +91,7 @@ fn expand(words: Vec<String>, nesting: usize) -> Vec<String> {
 
 fn split(text: &str) -> Vec<String> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    let mut characters = text.trim_start_matches('\u{feff}').chars();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => word.get_or_insert_default().extend(characters.next()),

@@ -6,7 +6,8 @@ mod terminal;
 
 use perfrig_sdk::Kind;
 
-use crate::text::printable;
+use perfrig_settings::format::printable;
+
 use crate::{Choice, Error, Job};
 use curve::{Curve, Point};
 

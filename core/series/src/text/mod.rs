@@ -6,6 +6,8 @@ mod tally;
 use std::fmt;
 use std::io::Write;
 
+use perfrig_settings::format::csv_field;
+
 use crate::{Error, Output};
 pub(crate) use tally::Tally;
 
@@ -46,7 +48,7 @@ impl Cell<'_> {
             (Self::Real(value), Syntax::Csv) => number::real(out, value),
             (Self::Empty, Syntax::Csv) => {}
             (Self::Wide(value), _) => drop(write!(out, "{value}")),
-            (Self::Text(text), Syntax::Csv) => write_csv_text(out, text),
+            (Self::Text(text), Syntax::Csv) => out.extend(csv_field(text).as_bytes()),
             (Self::Empty, Syntax::Json) => out.extend(b"null"),
             (Self::Real(value), Syntax::Json) => drop(serde_json::to_writer(out, &value)),
             (Self::Text(text), Syntax::Json) => drop(serde_json::to_writer(out, text)),
@@ -60,29 +62,6 @@ impl fmt::Display for Cell<'_> {
         let mut bytes = Vec::new();
         self.write(Syntax::Csv, &mut bytes);
         f.write_str(&String::from_utf8_lossy(&bytes))
-    }
-}
-
-/// Shows control characters, which a terminal would obey and XML forbids.
-pub(crate) fn printable(text: &str) -> String {
-    let is_plain = |it: char| !it.is_control() && !matches!(it, '\u{fffe}' | '\u{ffff}');
-    text.chars()
-        .map(|it| if is_plain(it) { it.into() } else { it.escape_default().to_string() })
-        .collect()
-}
-
-fn write_csv_text(out: &mut Vec<u8>, text: &str) {
-    // A spreadsheet would run these as formulas.
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if !is_formula
-        && text.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b",;\"".contains(&byte))
-    {
-        return out.extend_from_slice(text.as_bytes());
-    }
-    let text = format!("{}{}", if is_formula { "'" } else { "" }, printable(text));
-    match text.contains([',', ';', '"']) {
-        true => out.extend(format!("\"{}\"", text.replace('"', "\"\"")).bytes()),
-        false => out.extend(text.bytes()),
     }
 }
 

@@ -22,13 +22,8 @@ use crate::jobs::Error;
 /// As one word of a shell command.
 pub fn quote(word: impl AsRef<OsStr>) -> Result<String, Error> {
     let word = word.as_ref();
-    let text = word.to_str().ok_or_else(|| {
+    String::from_utf8(perfrig_settings::format::shell_word(word)).map_err(|_| {
         Error::Invalid(format!("{word:?} is not UTF-8, as a job script must be; use another name"))
-    })?;
-    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_-+=.,/:@%".contains(it);
-    Ok(match !text.is_empty() && text.chars().all(is_plain) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
     })
 }
 
@@ -43,9 +38,8 @@ pub fn is_simple_command(line: &str) -> bool {
 
 /// Without a BOM or DOS line ends, which sbatch refuses. A CR within a line is the script's own.
 fn read(path: &Path) -> Result<String, Error> {
-    let plain = perfrig_settings::read_text(path).map_err(Error::Invalid)?;
-    let as_it_is = std::fs::read_to_string(path).ok().filter(|it| it.contains('\n'));
-    Ok(as_it_is.map_or(plain, |it| it.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    let text = perfrig_settings::read_with_own_line_ends(path).map_err(Error::Invalid)?;
+    Ok(if text.contains('\n') { text.replace("\r\n", "\n") } else { text.replace('\r', "\n") })
 }
 
 /// Writes a script, or a file for one. It appears whole, and takes no other's place.

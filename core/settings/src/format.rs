@@ -1,15 +1,26 @@
-//! Numbers and users' text, for a terminal or a shell.
+//! Numbers and users' text, for a terminal, a shell or CSV.
 
 use std::ffi::OsStr;
+use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 
 /// `1,234,567`.
-pub(crate) fn count(value: f64) -> String {
-    perfrig_profile::grouped(value.round() as i128)
+pub fn grouped(number: impl Display) -> String {
+    let mut text = format!("{number:.0}");
+    let first_digit = usize::from(text.starts_with('-'));
+    for at in (first_digit + 1..text.len().saturating_sub(2)).rev().step_by(3) {
+        text.insert(at, ',');
+    }
+    text
+}
+
+/// The nearest whole number, grouped.
+pub fn count(value: f64) -> String {
+    grouped(value.round() as i128)
 }
 
 /// At least three significant digits, and none that say nothing.
-pub(crate) fn number(value: f64) -> String {
+pub fn number(value: f64) -> String {
     match value.abs() {
         size if size >= 1e18 || (size > 0.0 && size < 1e-4) => format!("{value:.2e}"),
         size if size >= 100.0 || value.fract() == 0.0 => count(value),
@@ -18,18 +29,22 @@ pub(crate) fn number(value: f64) -> String {
 }
 
 /// `12%`, or `0.4%`.
-pub(crate) fn percent(fraction: f64) -> String {
+pub fn percent(fraction: f64) -> String {
     let value = 100.0 * fraction;
     format!("{value:.*}%", usize::from((0.05..9.95).contains(&value.abs())))
 }
 
-/// `1 CPU`, `2 CPUs`.
-pub(crate) fn counted(amount: f64, noun: &str) -> String {
-    format!("{} {noun}{}", count(amount), if amount == 1.0 { "" } else { "s" })
+/// `1 CPU`, `2 CPUs`, `1,000 processes`.
+pub fn counted(amount: impl Display, noun: &str) -> String {
+    match grouped(amount) {
+        one if one == "1" => format!("1 {noun}"),
+        many if noun.ends_with('s') => format!("{many} {noun}es"),
+        many => format!("{many} {noun}s"),
+    }
 }
 
 /// The first `most` characters.
-pub(crate) fn shortened(text: &str, most: usize) -> String {
+pub fn shortened(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((cut, _)) => format!("{}...", &text[..cut]),
         None => text.into(),
@@ -58,11 +73,16 @@ pub fn quantity(value: f64, unit: &str) -> String {
     }
 }
 
-/// Shows control characters instead of letting a terminal obey them.
+/// Shows control characters, which a terminal would obey, and what else XML forbids.
 pub fn printable(text: &str) -> String {
-    let shown =
-        |it: char| if it.is_control() { it.escape_default().to_string() } else { it.into() };
-    text.chars().map(shown).collect()
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}') {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown
 }
 
 /// Lines of cells, with each column but the last padded to its widest cell.
@@ -80,7 +100,20 @@ pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect()
 }
 
-/// One word for a POSIX shell, whatever bytes it holds.
+/// A CSV field that a spreadsheet shows as text, even if it splits lines at semicolons.
+pub fn csv_field(text: &str) -> String {
+    let mut field = printable(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        field.insert(0, '\'');
+    }
+    match field.contains([',', ';', '"']) {
+        true => format!("\"{}\"", field.replace('"', "\"\"")),
+        false => field,
+    }
+}
+
+/// One word for a POSIX shell, whatever bytes it holds. People read these commands, and shlex would
+/// quote every word with `=` or `,` in it.
 pub fn shell_word(text: &OsStr) -> Vec<u8> {
     let bytes = text.as_bytes();
     let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=.,/:@%".contains(byte);
@@ -113,6 +146,8 @@ mod tests {
         ] {
             assert_eq!(quantity(value, unit), expected);
         }
+        assert_eq!([999, 1000, -100, 123_456].map(grouped), ["999", "1,000", "-100", "123,456"]);
+        assert_eq!([counted(1.0, "CPU"), counted(2000, "process")], ["1 CPU", "2,000 processes"]);
     }
 
     #[test]
@@ -120,5 +155,7 @@ mod tests {
         assert_eq!(printable("a\x1b[2J\nü"), "a\\u{1b}[2J\\nü");
         assert_eq!(shell_word("it's $x".as_ref()), br"'it'\''s $x'");
         assert_eq!(shell_word("".as_ref()), b"''");
+        let fields = ["=SUM(A1)", " -1", "a;=b", "a,\"b\"", "\x1b"].map(csv_field);
+        assert_eq!(fields, ["'=SUM(A1)", "' -1", "\"a;=b\"", "\"a,\"\"b\"\"\"", "\\u{1b}"]);
     }
 }
