@@ -13,7 +13,7 @@ fn main() {
     let compiler = cc::Build::new().get_compiler().path().to_owned();
     build_hooks(&compiler, &out.join("hooks.o"), &[]);
     build_hooks(&compiler, &out.join("hooks-static.o"), &["-DSTATIC_PROGRAM"]);
-    build_runtime(&out.join("runtime.so"));
+    build_runtime(&compiler, &out.join("runtime.so"));
     build_preloaded(&compiler, &out.join("pin.so"), "pin");
     build_preloaded(
         &compiler,
@@ -53,7 +53,11 @@ fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {
 }
 
 /// It is optimised whatever the profile, and takes no RUSTFLAGS, for the same reason.
-fn build_runtime(output: &Path) {
+fn build_runtime(compiler: &Path, output: &Path) {
+    let descriptors = output.with_file_name("descriptors.o");
+    let flags =
+        "-c -std=gnu11 -O2 -fPIC -fvisibility=hidden -D_GNU_SOURCE preload/descriptors.c -o";
+    run(Command::new(compiler).args(flags.split(' ')).arg(&descriptors));
     let mut command = Command::new(variable("RUSTC"));
     command.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=perfrig_injected"]);
     command.args(["--target", &variable("TARGET"), "--cap-lints=allow"]);
@@ -62,6 +66,7 @@ fn build_runtime(output: &Path) {
     }
     // Exceptions pass through its wrappers, and no hook may be the first to bind a symbol.
     command.args(["-Cforce-unwind-tables=yes", "-Clink-arg=-Wl,-z,defs,-z,now,-z,nodelete"]);
+    command.arg(format!("-Clink-arg={}", descriptors.display()));
     command.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     run(command.arg("injected/src/lib.rs").arg("-o").arg(output));
 }

@@ -21,7 +21,8 @@ impl Admission {
     /// Gives the newcomer's process and cpuset. `users` has the user of each present client.
     pub(crate) fn examine(
         &self,
-        (peer, socket): (&Peer, BorrowedFd),
+        peer: &Peer,
+        socket: BorrowedFd,
         users: &[u32],
         sysroot: &Path,
     ) -> Result<(Process, BTreeSet<u32>), Refusal> {

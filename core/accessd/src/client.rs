@@ -17,7 +17,7 @@ use crate::{Devices, Fault, Model, Policy, Refusal, Server, SharedAccess};
 
 /// Where the daemon listens unless it is told otherwise.
 pub const SOCKET: &str = "/run/perfrig/access.sock";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const START_IT: &str = "an administrator can run: systemctl enable --now perfrig-accessd.socket";
 
 pub struct Client {
@@ -50,7 +50,7 @@ impl Client {
         );
         let socket = socket.map_err(broken)?;
         for direction in [Timeout::Send, Timeout::Recv] {
-            set_socket_timeout(&socket, direction, Some(PATIENCE)).map_err(broken)?;
+            set_socket_timeout(&socket, direction, Some(TIMEOUT)).map_err(broken)?;
         }
         let address = SocketAddrUnix::new(path).map_err(broken)?;
         retry_on_intr(|| net::connect(&socket, &address)).map_err(|error| match error {
@@ -73,7 +73,7 @@ impl Client {
             energy_interval: Duration::ZERO,
             allows_force: true,
         };
-        let server = Server::new((Model::here(), Devices::new(sysroot)), sysroot, policy, |_| {});
+        let server = Server::new(Model::here(), Devices::new(sysroot), sysroot, policy, |_| {});
         let thread = std::thread::Builder::new().name("registers".into());
         Self::greet(ours, Some(thread.spawn(|| server.serve_one(theirs)).map_err(broken)?))
     }

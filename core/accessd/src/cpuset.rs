@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 
+use perfrig_machine::cgroup::path_for;
 use perfrig_machine::{cpus, topology};
 
 use crate::peer::Process;
@@ -23,13 +24,6 @@ pub(crate) fn cpuset_of(process: &Process, sysroot: &Path) -> Option<BTreeSet<u3
         return None;
     }
     cpuset(sysroot, &cgroups)
-}
-
-fn path_for<'a>(cgroups: &'a str, controller: &str) -> Option<&'a str> {
-    cgroups.split('\n').find_map(|line| {
-        let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
-        controllers.split(',').any(|it| it == controller).then_some(path)
-    })
 }
 
 fn cpuset(sysroot: &Path, cgroups: &str) -> Option<BTreeSet<u32>> {

@@ -6,18 +6,18 @@
 //! |---|---|
 //! | `server`, `admission`, `peer`, `cpuset` | Who the client is, whether it is served, and which CPUs are its own |
 //! | `protocol` | Whether the request is well formed. It names counters, never registers |
-//! | `broker` | Whether the client may have each counter |
+//! | `allocator` | Whether the client may have each counter |
 //! | `meter` | What is written to take a counter and to give it back, and what it has counted |
-//! | `gate` | Whether each access is on the allow-list that `models` has for this processor |
+//! | `allow_list` | Whether each access is on the allow-list that `models` has for this processor |
 //! | `devices` | Nothing: it reads and writes `/dev/cpu/N/msr` |
 
 mod admission;
-mod broker;
+mod allocator;
+mod allow_list;
 mod client;
 mod cpuset;
 mod devices;
 mod fault;
-mod gate;
 mod log;
 mod meter;
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
@@ -29,10 +29,10 @@ pub mod protocol;
 mod server;
 
 pub use admission::Admission;
-pub use broker::{Broker, Policy, SharedAccess};
+pub use allocator::{Allocator, Policy, SharedAccess};
+pub use allow_list::Registers;
 pub use client::{Client, SOCKET};
 pub use devices::{Devices, obstacle};
 pub use fault::{Fault, Refusal};
-pub use gate::Registers;
 pub use model::{Chip, Model, Vendor};
 pub use server::{Server, listen};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use perfrig_machine::cpus;
 
 use crate::Fault;
-use crate::protocol::{Totals, Wish};
+use crate::protocol::{CounterSpec, Totals};
 
 /// Anyone can connect, so those who are turned away must not fill the disk or drown the rest.
 const MOST_TURNED_AWAY: u32 = 20;
@@ -24,12 +24,12 @@ impl Log {
     }
 
     /// One line for what is granted, and one for each cause of a refusal.
-    pub fn grant(&mut self, label: &str, wishes: &[Wish], totals: &Totals) {
+    pub fn grant(&mut self, label: &str, specs: &[CounterSpec], totals: &Totals) {
         let mut outcomes: BTreeMap<Option<Fault>, (usize, BTreeSet<u32>)> = BTreeMap::new();
-        for (wish, total) in wishes.iter().zip(&totals.each) {
+        for (spec, total) in specs.iter().zip(&totals.each) {
             let (number, cpus) = outcomes.entry(total.err()).or_default();
             *number += 1;
-            cpus.insert(wish.cpu);
+            cpus.insert(spec.cpu);
         }
         for (fault, (number, cpus)) in outcomes {
             let what = format!("{number} counters on CPUs {:.200}", cpus::format(&cpus));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use perfrig_machine::topology::{Sets, Topology};
 
 use crate::Fault;
-use crate::gate::{AllowList, Field};
+use crate::allow_list::{AllowList, Field};
 use crate::protocol::{Counter, Domain, KERNEL, USER};
 
 /// The same bit in an event select register and in the uncore clock's control.
@@ -54,7 +54,7 @@ pub(crate) enum Unit {
 
 /// The registers of one counter.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Circuit {
+pub(crate) struct CounterLayout {
     pub count: u32,
     pub width: u8,
     pub unit: Unit,
@@ -63,7 +63,7 @@ pub(crate) struct Circuit {
     pub needs: Option<Field>,
 }
 
-impl Circuit {
+impl CounterLayout {
     /// The field that makes it count `select`, and the bits in it that show it to be in use.
     pub fn switch(&self, select: u64) -> Result<Option<(Field, u64)>, Fault> {
         let whole = |address| (Field { address, mask: !0, value: select | ENABLE }, ENABLE);
@@ -88,41 +88,21 @@ impl Circuit {
 pub struct Model {
     /// Its name and maker.
     pub known: Option<(&'static str, Vendor)>,
-    pub(crate) circuits: BTreeMap<Counter, Circuit>,
+    pub(crate) layouts: BTreeMap<Counter, CounterLayout>,
     pub(crate) allowed: AllowList,
 }
 
 impl Model {
-    #[cfg(target_arch = "x86_64")]
-    pub fn here() -> Self {
-        crate::models::this_chip().map(Self::of).unwrap_or_default()
-    }
-
-    #[cfg(not(target_arch = "x86_64"))]
-    pub fn here() -> Self {
-        Self::default()
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    pub fn of(chip: Chip) -> Self {
-        crate::models::describe(chip).unwrap_or_default()
-    }
-
-    #[cfg(not(target_arch = "x86_64"))]
-    pub fn of(_: Chip) -> Self {
-        Self::default()
-    }
-
     /// The counter, if the model has it and its allow-list admits the setting.
-    pub(crate) fn circuit(&self, counter: Counter, select: u64) -> Result<Circuit, Fault> {
+    pub(crate) fn layout(&self, counter: Counter, select: u64) -> Result<CounterLayout, Fault> {
         self.known.ok_or(Fault::UnknownModel)?;
-        let circuit = self.circuits.get(&counter).ok_or(Fault::NoSuchCounter)?;
-        let is_admitted = circuit.switch(select)?.is_none_or(|it| self.allowed.admits(it.0));
-        if is_admitted { Ok(*circuit) } else { Err(Fault::Forbidden) }
+        let layout = self.layouts.get(&counter).ok_or(Fault::NoSuchCounter)?;
+        let is_admitted = layout.switch(select)?.is_none_or(|it| self.allowed.admits(it.0));
+        if is_admitted { Ok(*layout) } else { Err(Fault::Forbidden) }
     }
 
     pub fn admits(&self, counter: Counter, select: u64) -> bool {
-        self.circuit(counter, select).is_ok()
+        self.layout(counter, select).is_ok()
     }
 
     /// The sets of CPUs that each have one such counter, or `None` if every CPU has its own.
@@ -133,5 +113,17 @@ impl Model {
             (Counter::Energy(_) | Counter::UncoreClock, _) => Some(&topology.dies),
             _ => None,
         }
+    }
+}
+
+/// Only x86 has known models.
+#[cfg(not(target_arch = "x86_64"))]
+impl Model {
+    pub fn here() -> Self {
+        Self::default()
+    }
+
+    pub fn of(_: Chip) -> Self {
+        Self::default()
     }
 }

@@ -3,8 +3,8 @@
 use x86::cpuid::{CpuId, native_cpuid::cpuid_count};
 use x86::msr::*;
 
-use crate::gate::Field;
-use crate::model::{Chip, Circuit, Control, ENABLE, Model, Unit, Vendor};
+use crate::allow_list::Field;
+use crate::model::{Chip, Control, CounterLayout, ENABLE, Model, Unit, Vendor};
 use crate::protocol::{Counter, Domain, KERNEL, USER};
 
 // The registers that the x86 crate lacks.
@@ -41,7 +41,7 @@ enum Kind {
     Zen,
 }
 
-pub fn describe(chip: Chip) -> Option<Model> {
+fn describe(chip: Chip) -> Option<Model> {
     // The most general and fixed counters that are used, whatever CPUID claims.
     let (name, kind, general, fixed) = match (chip.vendor, chip.family, chip.model) {
         (Vendor::Intel, 6, 79) => ("Broadwell-EP", Kind::EarlierServer, 4, 3),
@@ -67,12 +67,12 @@ pub fn describe(chip: Chip) -> Option<Model> {
     Some(model)
 }
 
-fn free_running(count: u32, width: u8, unit: Unit) -> Circuit {
-    Circuit { count, width, unit, control: Control::None, needs: None }
+fn free_running(count: u32, width: u8, unit: Unit) -> CounterLayout {
+    CounterLayout { count, width, unit, control: Control::None, needs: None }
 }
 
-fn programmed(count: u32, width: u8, control: Control, needs: Option<Field>) -> Circuit {
-    Circuit { count, width, unit: Unit::Events, control, needs }
+fn programmed(count: u32, width: u8, control: Control, needs: Option<Field>) -> CounterLayout {
+    CounterLayout { count, width, unit: Unit::Events, control, needs }
 }
 
 fn bit(address: u32, position: u8) -> Field {
@@ -80,17 +80,25 @@ fn bit(address: u32, position: u8) -> Field {
 }
 
 impl Model {
+    pub fn here() -> Self {
+        this_chip().map(Self::of).unwrap_or_default()
+    }
+
+    pub fn of(chip: Chip) -> Self {
+        describe(chip).unwrap_or_default()
+    }
+
     /// Admits reading the counter's registers, and putting back the count of one with a control.
-    fn add(&mut self, counter: Counter, circuit: Circuit) {
-        self.allowed.readable.insert(circuit.count);
-        self.allowed.readable.extend(circuit.needs.map(|field| field.address));
-        if let Unit::EnergyIn(address) = circuit.unit {
+    fn add(&mut self, counter: Counter, layout: CounterLayout) {
+        self.allowed.readable.insert(layout.count);
+        self.allowed.readable.extend(layout.needs.map(|field| field.address));
+        if let Unit::EnergyIn(address) = layout.unit {
             self.allowed.readable.insert(address);
         }
-        if matches!(circuit.control, Control::Select(_) | Control::Nibble { .. }) {
-            self.allowed.restorable.insert(circuit.count);
+        if matches!(layout.control, Control::Select(_) | Control::Nibble { .. }) {
+            self.allowed.restorable.insert(layout.count);
         }
-        self.circuits.insert(counter, circuit);
+        self.layouts.insert(counter, layout);
     }
 
     fn admit_writing(&mut self, address: u32, bits: u64) {
@@ -103,8 +111,8 @@ fn intel(model: &mut Model, chip: Chip, kind: Kind) {
     for number in 0..chip.general {
         let [select, count] = [IA32_PERFEVTSEL0, IA32_PMC0].map(|it| it + u32::from(number));
         let global = bit(IA32_PERF_GLOBAL_CTRL, number);
-        let circuit = programmed(count, chip.width, Control::Select(select), Some(global));
-        model.add(Counter::General(number), circuit);
+        let layout = programmed(count, chip.width, Control::Select(select), Some(global));
+        model.add(Counter::General(number), layout);
         model.admit_writing(select, INTEL_SELECT);
         model.admit_writing(IA32_PERF_GLOBAL_CTRL, global.mask);
     }
@@ -144,16 +152,16 @@ fn amd(model: &mut Model, chip: Chip) {
     for number in 0..chip.general {
         let [select, count] = [AMD_SELECT0, AMD_COUNT0].map(|it| it + 2 * u32::from(number));
         let global = chip.has_global_enable.then(|| bit(AMD_GLOBAL_CONTROL, number));
-        let circuit = programmed(count, chip.width, Control::Select(select), global);
-        model.add(Counter::General(number), circuit);
+        let layout = programmed(count, chip.width, Control::Select(select), global);
+        model.add(Counter::General(number), layout);
         model.admit_writing(select, AMD_SELECT);
         global.inspect(|global| model.admit_writing(AMD_GLOBAL_CONTROL, global.mask));
     }
     if chip.fixed > 0 {
         // Linux sets this bit. Its register controls much else, so it is only read here.
         let needs = Some(bit(AMD_HARDWARE_CONFIGURATION, 30));
-        let circuit = Circuit { needs, ..free_running(AMD_INSTRUCTIONS, 48, Unit::Events) };
-        model.add(Counter::Fixed(0), circuit);
+        let layout = CounterLayout { needs, ..free_running(AMD_INSTRUCTIONS, 48, Unit::Events) };
+        model.add(Counter::Fixed(0), layout);
     }
     for (domain, count) in
         [(Domain::Package, AMD_PACKAGE_ENERGY), (Domain::OneCore, AMD_CORE_ENERGY)]
@@ -163,7 +171,7 @@ fn amd(model: &mut Model, chip: Chip) {
     }
 }
 
-pub fn this_chip() -> Option<Chip> {
+fn this_chip() -> Option<Chip> {
     let cpuid = CpuId::new();
     let vendor = match cpuid.get_vendor_info()?.as_str() {
         "GenuineIntel" => Vendor::Intel,

@@ -13,9 +13,9 @@ pub const MOST_COUNTERS: usize = 10_000;
 /// No message is longer, and the kernel's default socket buffer holds this much.
 pub const MOST_BYTES: usize = 16 + 17 * MOST_COUNTERS;
 
-/// In [`Wish::select`]: count in user mode.
+/// In [`CounterSpec::select`]: count in user mode.
 pub const USER: u64 = 1 << 16;
-/// In [`Wish::select`]: count in the kernel.
+/// In [`CounterSpec::select`]: count in the kernel.
 pub const KERNEL: u64 = 1 << 17;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,7 +67,7 @@ impl Counter {
 
 /// One counter on one CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Wish {
+pub struct CounterSpec {
     pub cpu: u32,
     pub counter: Counter,
     /// Laid out as an event select register, without the enable bit. A fixed counter takes only
@@ -78,12 +78,12 @@ pub struct Wish {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Request {
     /// Names the client's counters, once and first. `force` takes those that other tools use.
-    Open { force: bool, wishes: Vec<Wish> },
+    Open { force: bool, specs: Vec<CounterSpec> },
     /// Takes the counters, and has them count.
     Start,
     /// Reads the counters, and gives them back as they were.
     Stop,
-    /// Reads those at these positions among the wishes, in rising order.
+    /// Reads those at these positions among the specs, in rising order.
     Read(Vec<u16>),
 }
 
@@ -99,7 +99,7 @@ pub struct Total {
 pub struct Totals {
     /// For how long the counters have been started.
     pub time: Duration,
-    /// For each position that a `Read` has named, and otherwise for each wish.
+    /// For each position that a `Read` has named, and otherwise for each spec.
     pub each: Vec<Result<Total, Fault>>,
 }
 
@@ -163,9 +163,9 @@ fn nanoseconds(time: Duration) -> [u8; 8] {
 impl Request {
     pub fn encode(&self) -> Vec<u8> {
         match self {
-            Self::Open { force, wishes } => {
+            Self::Open { force, specs } => {
                 let mut bytes = vec![1, u8::from(*force)];
-                for Wish { cpu, counter, select } in wishes {
+                for CounterSpec { cpu, counter, select } in specs {
                     bytes.extend(cpu.to_le_bytes());
                     bytes.push(counter.code());
                     bytes.extend(select.to_le_bytes());
@@ -184,14 +184,13 @@ impl Request {
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [1, force @ (0 | 1), rest @ ..] => {
-                let wishes = Reader(rest).rest(|reader| {
+                let specs = Reader(rest).rest(|reader| {
                     let cpu = u32::from_le_bytes(reader.take()?);
                     let counter = Counter::from_code(reader.byte()?)?;
-                    Some(Wish { cpu, counter, select: reader.word()? })
+                    Some(CounterSpec { cpu, counter, select: reader.word()? })
                 })?;
-                let distinct: BTreeSet<_> = wishes.iter().map(|it| (it.cpu, it.counter)).collect();
-                (distinct.len() == wishes.len())
-                    .then_some(Self::Open { force: *force == 1, wishes })
+                let distinct: BTreeSet<_> = specs.iter().map(|it| (it.cpu, it.counter)).collect();
+                (distinct.len() == specs.len()).then_some(Self::Open { force: *force == 1, specs })
             }
             [2] => Some(Self::Start),
             [3] => Some(Self::Stop),

@@ -17,9 +17,9 @@ use crate::cpuset::cpuset_of;
 use crate::log::Log;
 use crate::peer::{Peer, Process};
 use crate::protocol::{Greeting, MOST_BYTES, Request};
-use crate::{Admission, Broker, Fault, Model, Policy, Registers, obstacle};
+use crate::{Admission, Allocator, Fault, Model, Policy, Registers, obstacle};
 
-struct Visitor {
+struct Connection {
     socket: OwnedFd,
     uid: u32,
     /// How the log names it.
@@ -33,9 +33,9 @@ pub struct Server<R: Registers> {
     /// The time between two looks at each counter and each client's cpuset.
     pub poll_every: Duration,
     sysroot: PathBuf,
-    broker: Broker<R>,
+    allocator: Allocator<R>,
     log: Log,
-    visitors: BTreeMap<u64, Visitor>,
+    connections: BTreeMap<u64, Connection>,
     arrivals: u64,
 }
 
@@ -55,7 +55,8 @@ fn send(socket: &OwnedFd, message: &[u8]) -> bool {
 impl<R: Registers> Server<R> {
     /// sysfs and the cgroups are read under `sysroot`. `log` gets one line at a time.
     pub fn new(
-        (model, registers): (Model, R),
+        model: Model,
+        registers: R,
         sysroot: &Path,
         policy: Policy,
         log: impl FnMut(&str) + Send + 'static,
@@ -63,9 +64,9 @@ impl<R: Registers> Server<R> {
         Self {
             poll_every: Duration::from_secs(5),
             sysroot: sysroot.into(),
-            broker: Broker::new(model, registers, Topology::default(), policy),
+            allocator: Allocator::new(model, registers, Topology::default(), policy),
             log: Log::new(log),
-            visitors: BTreeMap::new(),
+            connections: BTreeMap::new(),
             arrivals: 0,
         }
     }
@@ -80,14 +81,14 @@ impl<R: Registers> Server<R> {
         rustix::io::ioctl_fionbio(listener, true)?;
         let mut due = Instant::now();
         let ended = loop {
-            match self.turn(&[stop, listener], &mut due).as_deref() {
+            match self.serve_ready(&[stop, listener], &mut due).as_deref() {
                 Ok([false, true]) => self.accept(listener, admission),
                 Ok([false, false]) => {}
                 Ok(_) => break Ok(()),
                 Err(error) => break Err(io::Error::from(*error)),
             }
         };
-        while let Some(client) = self.visitors.keys().next().copied() {
+        while let Some(client) = self.connections.keys().next().copied() {
             self.dismiss(client, "the daemon stops");
         }
         ended
@@ -96,31 +97,35 @@ impl<R: Registers> Server<R> {
     /// Serves one client of this very process, until it hangs up.
     pub(crate) fn serve_one(mut self, socket: OwnedFd) {
         let cpuset = online(&self.sysroot).unwrap_or_default();
-        self.welcome(Visitor { socket, uid: 0, label: String::new(), process: None, cpuset });
+        self.admit(Connection { socket, uid: 0, label: String::new(), process: None, cpuset });
         let mut due = Instant::now();
-        while !self.visitors.is_empty() && self.turn(&[], &mut due).is_ok() {}
+        while !self.connections.is_empty() && self.serve_ready(&[], &mut due).is_ok() {}
     }
 
     /// Answers one request of each client that has one, and says which of `others` are readable.
-    fn turn(&mut self, others: &[BorrowedFd], due: &mut Instant) -> Result<Vec<bool>, Errno> {
-        let sockets = self.visitors.values().map(|visitor| visitor.socket.as_fd());
+    fn serve_ready(
+        &mut self,
+        others: &[BorrowedFd],
+        due: &mut Instant,
+    ) -> Result<Vec<bool>, Errno> {
+        let sockets = self.connections.values().map(|connection| connection.socket.as_fd());
         let all = others.iter().copied().chain(sockets);
         let mut polled: Vec<_> =
             all.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
         let left = Timespec::try_from(due.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut polled, left.as_ref()))?;
         let mut ready: Vec<bool> = polled.iter().map(|it| !it.revents().is_empty()).collect();
-        let clients = self.visitors.keys().copied().zip(ready.split_off(others.len()));
+        let clients = self.connections.keys().copied().zip(ready.split_off(others.len()));
         for client in clients.filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>() {
-            self.attend(client, Self::answer);
+            self.step_or_dismiss(client, Self::answer);
         }
         if Instant::now() >= *due {
             *due = Instant::now() + self.poll_every;
             self.log.catch_up();
-            for client in self.visitors.keys().copied().collect::<Vec<_>>() {
-                self.attend(client, |server, client, visitor| {
-                    server.refresh(visitor)?;
-                    server.broker.poll(client, &visitor.cpuset, Instant::now());
+            for client in self.connections.keys().copied().collect::<Vec<_>>() {
+                self.step_or_dismiss(client, |server, client, connection| {
+                    server.refresh(connection)?;
+                    server.allocator.poll(client, &connection.cpuset, Instant::now());
                     Ok(())
                 });
             }
@@ -129,35 +134,35 @@ impl<R: Registers> Server<R> {
     }
 
     /// A client for which `step` fails is dismissed.
-    fn attend(
+    fn step_or_dismiss(
         &mut self,
         client: u64,
-        step: impl FnOnce(&mut Self, u64, &mut Visitor) -> Result<(), &'static str>,
+        step: impl FnOnce(&mut Self, u64, &mut Connection) -> Result<(), &'static str>,
     ) {
-        let Some(mut visitor) = self.visitors.remove(&client) else { return };
-        let outcome = step(self, client, &mut visitor);
-        self.visitors.insert(client, visitor);
+        let Some(mut connection) = self.connections.remove(&client) else { return };
+        let outcome = step(self, client, &mut connection);
+        self.connections.insert(client, connection);
         self.report_incidents();
         outcome.unwrap_or_else(|why| self.dismiss(client, why));
     }
 
-    fn refresh(&mut self, visitor: &mut Visitor) -> Result<(), &'static str> {
+    fn refresh(&mut self, connection: &mut Connection) -> Result<(), &'static str> {
         // A CPU that has come online belongs to a socket, which is then no longer whole without it.
-        if online(&self.sysroot).is_ok_and(|cpus| !cpus.iter().eq(&self.broker.topology.cpus)) {
-            self.broker.topology = Topology::read(&self.sysroot).unwrap_or_default();
+        if online(&self.sysroot).is_ok_and(|cpus| !cpus.iter().eq(&self.allocator.topology.cpus)) {
+            self.allocator.topology = Topology::read(&self.sysroot).unwrap_or_default();
         }
-        let cpuset = match &visitor.process {
+        let cpuset = match &connection.process {
             Some(process) => cpuset_of(process, &self.sysroot),
             None => online(&self.sysroot).ok(),
         };
-        visitor.cpuset = cpuset.ok_or("its process or cpuset is gone")?;
+        connection.cpuset = cpuset.ok_or("its process or cpuset is gone")?;
         Ok(())
     }
 
-    fn answer(&mut self, client: u64, visitor: &mut Visitor) -> Result<(), &'static str> {
+    fn answer(&mut self, client: u64, connection: &mut Connection) -> Result<(), &'static str> {
         let mut message = Vec::with_capacity(MOST_BYTES);
         let buffer = rustix::buffer::spare_capacity(&mut message);
-        match net::recv(&visitor.socket, buffer, RecvFlags::DONTWAIT | RecvFlags::TRUNC) {
+        match net::recv(&connection.socket, buffer, RecvFlags::DONTWAIT | RecvFlags::TRUNC) {
             Err(Errno::AGAIN | Errno::INTR) => return Ok(()),
             Err(_) | Ok((_, 0)) => return Err("it has ended"),
             Ok((taken, length)) if length > taken => return Err("its request is too long"),
@@ -165,27 +170,29 @@ impl<R: Registers> Server<R> {
         }
         let request = Request::decode(&message).ok_or("its request is malformed")?;
         if matches!(request, Request::Open { .. } | Request::Start) {
-            self.refresh(visitor)?;
+            self.refresh(connection)?;
         }
-        let totals = self.broker.answer(client, &visitor.cpuset, &request, Instant::now());
+        let totals = self.allocator.answer(client, &connection.cpuset, &request, Instant::now());
         let totals = totals.ok_or("its request is out of order")?;
-        if let Request::Open { wishes, .. } = &request {
-            self.log.grant(&visitor.label, wishes, &totals);
+        if let Request::Open { specs, .. } = &request {
+            self.log.grant(&connection.label, specs, &totals);
         }
-        send(&visitor.socket, &totals.encode()).then_some(()).ok_or("it does not read its answers")
+        send(&connection.socket, &totals.encode())
+            .then_some(())
+            .ok_or("it does not read its answers")
     }
 
     fn report_incidents(&mut self) {
-        for (client, incident) in std::mem::take(&mut self.broker.incidents) {
-            let label = self.visitors.get(&client).map_or("", |visitor| &visitor.label);
+        for (client, incident) in std::mem::take(&mut self.allocator.incidents) {
+            let label = self.connections.get(&client).map_or("", |connection| &connection.label);
             (self.log.write)(&format!("{label}: {incident}"));
         }
     }
 
     fn dismiss(&mut self, client: u64, why: &str) {
-        self.broker.leave(client);
+        self.allocator.leave(client);
         self.report_incidents();
-        if let Some(Visitor { label, .. }) = self.visitors.remove(&client) {
+        if let Some(Connection { label, .. }) = self.connections.remove(&client) {
             (self.log.write)(&format!("{label}: released, since {why}"));
         }
     }
@@ -194,10 +201,10 @@ impl<R: Registers> Server<R> {
         let Ok(socket) = net::accept_with(listener, SocketFlags::CLOEXEC) else { return };
         let Ok(peer) = Peer::of(socket.as_fd()) else { return };
         let label = format!("uid {} pid {}", peer.uid, peer.pid);
-        let users: Vec<u32> = self.visitors.values().map(|visitor| visitor.uid).collect();
-        match admission.examine((&peer, socket.as_fd()), &users, &self.sysroot) {
+        let users: Vec<u32> = self.connections.values().map(|connection| connection.uid).collect();
+        match admission.examine(&peer, socket.as_fd(), &users, &self.sysroot) {
             Ok((process, cpuset)) => {
-                self.welcome(Visitor {
+                self.admit(Connection {
                     socket,
                     uid: peer.uid,
                     label,
@@ -212,13 +219,13 @@ impl<R: Registers> Server<R> {
         }
     }
 
-    fn welcome(&mut self, visitor: Visitor) {
-        let unknown = self.broker.model.known.is_none().then_some(Fault::UnknownModel);
+    fn admit(&mut self, connection: Connection) {
+        let unknown = self.allocator.model.known.is_none().then_some(Fault::UnknownModel);
         let obstacle = obstacle(&self.sysroot).or(unknown);
-        let energy_interval = self.broker.policy.energy_interval;
-        if send(&visitor.socket, &Greeting::Welcome { energy_interval, obstacle }.encode()) {
+        let energy_interval = self.allocator.policy.energy_interval;
+        if send(&connection.socket, &Greeting::Welcome { energy_interval, obstacle }.encode()) {
             self.arrivals += 1;
-            self.visitors.insert(self.arrivals, visitor);
+            self.connections.insert(self.arrivals, connection);
         }
     }
 }

@@ -11,18 +11,21 @@ pub struct ControlGroup {
     is_unified: bool,
 }
 
+/// The group of `controller` in the text of `/proc/PID/cgroup`. That of version 2 has an empty name.
+pub fn path_for<'a>(memberships: &'a str, controller: &str) -> Option<&'a str> {
+    // A group's name may end in a carriage return, which `lines` would drop.
+    memberships.split('\n').find_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
+        controllers.split(',').any(|name| name == controller).then_some(group)
+    })
+}
+
 /// The groups of `controller` above this process, the outermost first.
 pub fn enclosing(root: &Path, controller: &str) -> Vec<ControlGroup> {
     let memberships = read_line(root.join("proc/self/cgroup")).unwrap_or_default();
-    let group_of = |wanted: &str| {
-        memberships.lines().find_map(|line| {
-            let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-            controllers.split(',').any(|name| name == wanted).then_some(group)
-        })
-    };
-    let is_unified = group_of(controller).is_none();
+    let is_unified = path_for(&memberships, controller).is_none();
     let subdirectory = if is_unified { "" } else { controller };
-    let Some(group) = group_of(subdirectory) else { return Vec::new() };
+    let Some(group) = path_for(&memberships, subdirectory) else { return Vec::new() };
     let mount = root.join("sys/fs/cgroup").join(subdirectory);
     let above = Path::new(group.trim_start_matches('/')).ancestors();
     let mut groups: Vec<_> =

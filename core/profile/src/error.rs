@@ -1,7 +1,13 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::filter::SyntaxError;
+/// A mistake in a filter.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct SyntaxError {
+    pub line: usize,
+    pub problem: String,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

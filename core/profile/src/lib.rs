@@ -5,10 +5,12 @@ mod by_region;
 mod cubex;
 mod error;
 mod filter;
+mod filter_check;
 mod generate;
 pub mod marks;
 mod model;
 mod overhead;
+mod region_type;
 mod score;
 mod text;
 pub mod trace;
@@ -16,8 +18,9 @@ mod tree;
 mod view;
 
 pub use cubex::{Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer};
-pub use error::Error;
-pub use filter::{Filter, FilterCheck, SyntaxError};
+pub use error::{Error, SyntaxError};
+pub use filter::Filter;
+pub use filter_check::FilterCheck;
 pub use generate::{
     Generated, ScoreRule, filter_by_rule, filter_for_budget, filter_template, only_known_functions,
 };

@@ -1,6 +1,6 @@
 //! The attributes by which a profile says how far its numbers can be trusted.
 
-use crate::model::Definitions;
+use crate::model::{Definitions, Region};
 use crate::text::some_of;
 
 /// On a region, with the value `true`: its measurement was switched off during the run, so its
@@ -64,5 +64,12 @@ impl Definitions {
     /// Whether any region may have had more visits than the profile shows.
     pub(crate) fn lacks_visits(&self) -> bool {
         self.attributes.contains_key(INCOMPLETE) || self.attributes.contains_key(COLLAPSED)
+    }
+}
+
+impl Region {
+    /// Whether its visits and time are only lower bounds.
+    pub fn is_throttled(&self) -> bool {
+        self.attributes.get(THROTTLED).is_some_and(|value| value == "true")
     }
 }

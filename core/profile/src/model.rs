@@ -3,8 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::marks;
-
 pub type Attributes = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -152,12 +150,5 @@ impl Metric {
             unit: "sec".into(),
             description: "Wall-clock time".into(),
         }
-    }
-}
-
-impl Region {
-    /// Whether its visits and time are only lower bounds.
-    pub fn is_throttled(&self) -> bool {
-        self.attributes.get(marks::THROTTLED).is_some_and(|value| value == "true")
     }
 }

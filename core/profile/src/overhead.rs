@@ -6,7 +6,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 
 use crate::by_region::{self, Usage};
-use crate::score::RegionType;
+use crate::region_type::RegionType;
 use crate::text::{at_least, duration, rounded};
 use crate::{Definitions, Error, Metric, Profile, Region, Scope, marks};
 

@@ -1,4 +1,4 @@
-/* Keeps the markers' descriptors out of the program's way. The call paths' runtime does the same. */
+/* Keeps descriptors out of the program's way, for the markers and for the call paths' runtime. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -18,12 +18,17 @@ struct request {
     struct rlimit limit;
 };
 
-/* A preloaded library may wrap fcntl, and need more stack than this has. */
+/* A preloaded library may wrap fcntl, and need more stack than the cloned process has. */
+static int copy_from(int descriptor, long first)
+{
+    return syscall(SYS_fcntl, descriptor, F_DUPFD_CLOEXEC, first);
+}
+
 static int copy_with_hard_limit(void *argument)
 {
     struct request *request = argument;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){request->limit.rlim_max, request->limit.rlim_max});
-    request->copy = syscall(SYS_fcntl, request->descriptor, F_DUPFD_CLOEXEC, request->limit.rlim_cur);
+    request->copy = copy_from(request->descriptor, request->limit.rlim_cur);
     return 0;
 }
 
@@ -45,18 +50,24 @@ static int copy_past_soft_limit(int descriptor, struct rlimit limit)
 }
 
 /* A program may count on the low numbers, or close and reuse them. The lowest quarter stays its own. */
+int copy_out_of_the_way(int low)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int usual = limit.rlim_cur < 1024 ? limit.rlim_cur : 1024;
+    int high = copy_from(low, FIRST);
+    if (high < 0 && limit.rlim_cur < limit.rlim_max)
+        high = copy_past_soft_limit(low, limit);
+    for (int quarters = 2; high < 0 && quarters; quarters--)
+        high = copy_from(low, usual * quarters / 4);
+    return high;
+}
+
 int out_of_the_way(int low)
 {
     if (low < 0)
         return -1;
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    int usual = limit.rlim_cur < 1024 ? limit.rlim_cur : 1024;
-    int high = fcntl(low, F_DUPFD_CLOEXEC, FIRST);
-    if (high < 0 && limit.rlim_cur < limit.rlim_max)
-        high = copy_past_soft_limit(low, limit);
-    for (int quarters = 2; high < 0 && quarters; quarters--)
-        high = fcntl(low, F_DUPFD_CLOEXEC, usual * quarters / 4);
+    int high = copy_out_of_the_way(low);
     close(low);
     errno = EMFILE;
     return high;

@@ -12,7 +12,7 @@ const ROWS_HELD: usize = 1_500_000;
 /// The gaps of each table from which the interval is judged.
 const GAPS_JUDGED: usize = 9;
 
-struct Lane {
+struct ColumnReader {
     cursor: Cursor,
     column: usize,
     /// Whether the table's integers must become real numbers, as other tables have those.
@@ -25,7 +25,7 @@ struct Lane {
     delay: f64,
 }
 
-impl Lane {
+impl ColumnReader {
     fn refill(&mut self, job: &mut Job, batch: usize) {
         let Self { cursor, column, convert, ahead, start, .. } = self;
         ahead.clear();
@@ -49,8 +49,8 @@ impl Lane {
 }
 
 pub(crate) struct Aligned {
-    lanes: Vec<Lane>,
-    /// Each lane's next row, kept together for the cache's sake.
+    readers: Vec<ColumnReader>,
+    /// Each reader's next row, kept together for the cache's sake.
     heads: Vec<(f64, u64)>,
     batch: usize,
     window: f64,
@@ -73,32 +73,34 @@ impl Aligned {
         let integer = places.iter().all(|place| place.2);
         // A multiple of Slurm's chunks, so that none is read twice.
         let batch = (ROWS_HELD / places.len().max(1) / 10 * 10).clamp(10, 1280);
-        let mut lanes = Vec::with_capacity(places.len());
+        let mut readers = Vec::with_capacity(places.len());
         for (table, column, own) in places {
             let ahead = Vec::with_capacity(batch.min(job.tables[table].rows as usize));
             let (cursor, convert) = (Cursor::new(table, time), own && !integer);
-            let mut lane =
-                Lane { cursor, column, convert, ahead, taken: 0, start: None, delay: 0.0 };
-            lane.refill(job, batch);
+            let mut reader =
+                ColumnReader { cursor, column, convert, ahead, taken: 0, start: None, delay: 0.0 };
+            reader.refill(job, batch);
             // The Unix times are whole seconds, which is too coarse to improve exact ones.
-            lane.start.take_if(|_| job.node(table).exact_times);
-            lanes.push(lane);
+            reader.start.take_if(|_| job.node(table).exact_times);
+            readers.push(reader);
         }
-        let first = lanes.iter().filter_map(|lane| lane.start).fold(f64::INFINITY, f64::min);
-        lanes
+        let first = readers.iter().filter_map(|reader| reader.start).fold(f64::INFINITY, f64::min);
+        readers
             .iter_mut()
-            .for_each(|lane| lane.delay = lane.start.map_or(0.0, |start| start - first));
+            .for_each(|reader| reader.delay = reader.start.map_or(0.0, |start| start - first));
 
-        let gaps = lanes.iter().flat_map(|lane| {
-            lane.ahead
+        let gaps = readers.iter().flat_map(|reader| {
+            reader
+                .ahead
                 .windows(2)
                 .map(|it| it[1].0 - it[0].0)
                 .filter(|gap| *gap > 0.0)
                 .take(GAPS_JUDGED)
         });
         let window = median(gaps.collect()).map_or(0.0, |interval| interval / 2.0);
-        let (heads, cells) = (lanes.iter().map(Lane::head).collect(), vec![None; lanes.len()]);
-        Self { lanes, heads, batch, window, integer, cells }
+        let (heads, cells) =
+            (readers.iter().map(ColumnReader::head).collect(), vec![None; readers.len()]);
+        Self { readers, heads, batch, window, integer, cells }
     }
 
     /// For each table, whether it has a cell after the current moment.
@@ -110,15 +112,16 @@ impl Aligned {
     pub fn advance(&mut self, job: &mut Job) -> Option<f64> {
         let now =
             self.heads.iter().map(|head| head.0).reduce(f64::min).filter(|it| it.is_finite())?;
-        for ((head, cell), lane) in self.heads.iter_mut().zip(&mut self.cells).zip(&mut self.lanes)
+        for ((head, cell), reader) in
+            self.heads.iter_mut().zip(&mut self.cells).zip(&mut self.readers)
         {
             *cell = (head.0 <= now || head.0 < now + self.window).then_some(head.1);
             if cell.is_some() {
-                lane.taken += 1;
-                if lane.taken == lane.ahead.len() {
-                    lane.refill(job, self.batch);
+                reader.taken += 1;
+                if reader.taken == reader.ahead.len() {
+                    reader.refill(job, self.batch);
                 }
-                *head = lane.head();
+                *head = reader.head();
             }
         }
         Some(now)

@@ -58,7 +58,7 @@ pub fn extract(
         let place = |name: &String| {
             own.iter().position(|it| it.name == *name).map(|at| (at, own[at].integer))
         };
-        let part = Part {
+        let part = TableLines {
             table,
             start: lines.prefix(&start),
             places: columns.iter().map(place).collect(),
@@ -89,14 +89,14 @@ fn note_running_totals(job: &Job, choice: &Choice, columns: &[String]) {
 }
 
 /// One table's lines.
-struct Part {
+struct TableLines {
     table: usize,
     start: Prefix,
     /// For each column of the output, where the table has it and whether it is an integer.
     places: Vec<Option<(usize, bool)>>,
 }
 
-impl Part {
+impl TableLines {
     fn rows(
         &self,
         job: &mut Job,

@@ -3,65 +3,16 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use perfrig_experiment::{EXPERIMENT_FILE, SERIES_FILE};
 
 use crate::error::few;
 use crate::file::{self, Object};
-use crate::{Error, Observer, Step};
+use crate::names::{FileName, job_number, job_of};
+use crate::{Error, Observer};
 
 /// Slurm's layout has no place for the job's id. h5diff and sh5util ignore the root's comment.
 pub(crate) const JOB_COMMENT: &str = "Slurm job ";
-
-/// A job, or one of its steps: `12` or `12.batch`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct JobStep {
-    pub job: u64,
-    pub step: Option<Step>,
-}
-
-fn job_number(text: &str) -> Option<u64> {
-    text.parse().ok().filter(|_| !text.starts_with('+'))
-}
-
-impl FromStr for JobStep {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (job, step) = text.split_once('.').map_or((text, None), |it| (it.0, Some(it.1)));
-        let job = job_number(job).ok_or_else(|| match () {
-            () if text.contains(',') => "name one job at a time",
-            () if text.contains(['_', '+']) => {
-                "give the element's own job id, which 'scontrol show job' and sacct's JobIDRaw show"
-            }
-            () => "write a job id, with a step if you like: 12, 12.0 or 12.batch",
-        })?;
-        Ok(Self { job, step: step.map(str::parse).transpose()? })
-    }
-}
-
-/// What the name of a node-step file says: `<job>_<step>_<node>.h5`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct FileName {
-    pub job: u64,
-    pub step: Step,
-    pub node: String,
-}
-
-impl FileName {
-    pub fn of(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_string_lossy();
-        let (job, rest) = name.strip_suffix(".h5")?.split_once('_')?;
-        let (step, node) = rest.split_once('_')?;
-        Some(Self { job: job_number(job)?, step: step.parse().ok()?, node: node.into() })
-    }
-}
-
-/// What sh5util calls a job's merged file.
-pub fn merged_name(job: u64) -> String {
-    format!("job_{job}.h5")
-}
 
 pub(crate) fn job_in_comment(root: &Object) -> Option<u64> {
     job_number(root.comment.as_deref()?.strip_prefix(JOB_COMMENT)?)
@@ -74,13 +25,6 @@ pub fn stored_job(path: &Path) -> Option<u64> {
         return None;
     }
     job_in_comment(&file::open(path).ok()?.1)
-}
-
-/// Going by the file's name alone.
-pub(crate) fn job_of(path: &Path) -> Option<u64> {
-    let name = path.file_name()?.to_str();
-    let merged = name.and_then(|it| job_number(it.strip_prefix("job_")?.strip_suffix(".h5")?));
-    merged.or_else(|| Some(FileName::of(path)?.job))
 }
 
 /// The files of one job.

@@ -46,12 +46,12 @@ pub fn item(
     job.expect(&choice.tables);
     let mut peaks = Vec::new();
     for tables in job.by_step(&choice.tables) {
-        let mut lanes = vec![None; columns.len()];
-        for (lane, table) in tables.iter().enumerate() {
-            lanes[columns[&label(job, *table)]] = Some(lane);
+        let mut positions = vec![None; columns.len()];
+        for (position, table) in tables.iter().enumerate() {
+            positions[columns[&label(job, *table)]] = Some(position);
         }
         let aligned = Aligned::new(job, tables, &item, choice.time);
-        if let Some((time, tally)) = write_step(job, tables, aligned, &lanes, &mut lines)? {
+        if let Some((time, tally)) = write_step(job, tables, aligned, &positions, &mut lines)? {
             let (step, [_, _, sum, mean]) = (job.node(tables[0]).step.clone(), tally.cells());
             peaks.push(Peak { step, item: item.clone(), time, sum, mean });
         }
@@ -60,12 +60,12 @@ pub fn item(
     Ok(peaks)
 }
 
-/// `lanes` says which table, if any, fills each column. Gives the step's peak.
+/// `positions` says which table, if any, fills each column. Gives the step's peak.
 fn write_step(
     job: &mut Job,
     tables: &[usize],
     mut aligned: Aligned,
-    lanes: &[Option<usize>],
+    positions: &[Option<usize>],
     lines: &mut Lines,
 ) -> Result<Option<(Cell<'static>, Tally)>, Error> {
     let exact = tables.iter().any(|table| job.node(*table).exact_times);
@@ -73,11 +73,12 @@ fn write_step(
     while let Some(seconds) = aligned.advance(job) {
         let time = if exact { Cell::Real(seconds) } else { Cell::Integer(seconds as u64) };
         let mut tally = Tally::new(aligned.integer);
-        for (lane, cell) in aligned.cells.iter().enumerate() {
-            cell.inspect(|word| tally.add(*word, lane));
+        for (position, cell) in aligned.cells.iter().enumerate() {
+            cell.inspect(|word| tally.add(*word, position));
         }
-        let [least_at, greatest_at] = tally.places().map(|lane| {
-            let (node, task) = (&job.node(tables[lane]).name, &job.tables[tables[lane]].task);
+        let [least_at, greatest_at] = tally.places().map(|position| {
+            let (node, task) =
+                (&job.node(tables[position]).name, &job.tables[tables[position]].task);
             task.as_ref().map_or_else(|| node.clone(), |task| format!("{task} {node}"))
         });
         let [least, greatest, sum, mean] = tally.cells();
@@ -86,8 +87,11 @@ fn write_step(
         for cell in [step, time, least_at, least, greatest_at, greatest, sum, mean, count] {
             lines.push(cell);
         }
-        for lane in lanes {
-            lines.push(Cell::of(lane.and_then(|lane| aligned.cells[lane]), aligned.integer));
+        for position in positions {
+            lines.push(Cell::of(
+                position.and_then(|position| aligned.cells[position]),
+                aligned.integer,
+            ));
         }
         lines.end_line();
         lines.drain()?;

@@ -82,7 +82,8 @@ impl SeriesWriter {
     /// Adds the table whose rows come to `totals`.
     pub fn slurm_table(
         &self,
-        place: (&str, u32),
+        node: &str,
+        rank: u32,
         start: f64,
         table: &Table,
         totals: &SeriesTotals,
@@ -100,10 +101,10 @@ impl SeriesWriter {
             all.name = ALL_TASK_ROWS.into();
             let mut columns = totals.columns.iter();
             let memory = columns.position(|column| column.name == "RSS" && column.value.is_some());
-            let all = self.table(place, start, &all, totals.rows)?;
+            let all = self.table(node, rank, start, &all, totals.rows)?;
             tasks = Some(TaskRows { all, memory, latest: None });
         }
-        let output = self.table(place, start, &stored, totals.rows)?;
+        let output = self.table(node, rank, start, &stored, totals.rows)?;
         Ok(SlurmTable { output, columns: table.columns.clone(), fillers, tasks })
     }
 }
@@ -126,17 +127,19 @@ impl SlurmTable {
     }
 
     fn write(&mut self, time: f64, row: &Row) -> io::Result<()> {
-        let columns = self.columns.iter().zip(&mut self.fillers).enumerate();
-        let cells = columns.map(|(at, (column, filler))| match (row.cell(at), filler) {
-            (cell, None) => cell.map_or(f64::NAN, |cell| column.decode(cell)).to_bits(),
-            (None, Some(filler)) => *filler,
-            (Some(cell), Some(filler)) => {
-                if column.kind == Kind::Total {
-                    *filler = cell;
+        self.output.push_with(time, row.measured, |at, _| {
+            match (row.cell(at), &mut self.fillers[at]) {
+                (cell, None) => {
+                    cell.map_or(f64::NAN, |cell| self.columns[at].decode(cell)).to_bits()
                 }
-                cell
+                (None, Some(filler)) => *filler,
+                (Some(cell), Some(filler)) => {
+                    if self.columns[at].kind == Kind::Total {
+                        *filler = cell;
+                    }
+                    cell
+                }
             }
-        });
-        self.output.push_cells(time, cells, row.measured)
+        })
     }
 }

@@ -43,7 +43,8 @@ impl SeriesWriter {
     /// Adds a table of about `rows` rows. `start` is the Unix time from which their times count.
     pub fn table(
         &self,
-        (node, rank): (&str, u32),
+        node: &str,
+        rank: u32,
         start: f64,
         table: &Table,
         rows: u64,
@@ -87,19 +88,18 @@ pub struct TableWriter {
 impl TableWriter {
     /// Adds the row taken `time` seconds after the start.
     pub fn push(&mut self, time: f64, row: &Row) -> io::Result<()> {
-        let absent = self.absent.clone().into_iter().enumerate();
-        let cells = absent.map(|(position, absent)| row.cell(position).unwrap_or(absent));
-        self.push_cells(time, cells, row.measured)
+        self.push_with(time, row.measured, |position, absent| row.cell(position).unwrap_or(absent))
     }
 
-    pub(crate) fn push_cells(
+    /// `cell` gets each column's position, and what stands there if nothing was measured.
+    pub(crate) fn push_with(
         &mut self,
         time: f64,
-        cells: impl Iterator<Item = u64>,
         measured: u64,
+        mut cell: impl FnMut(usize, u64) -> u64,
     ) -> io::Result<()> {
         self.words.extend([time as u64, (self.start + time) as u64]);
-        self.words.extend(cells);
+        self.words.extend(self.absent.iter().enumerate().map(|(at, absent)| cell(at, *absent)));
         self.words.extend([time.to_bits(), measured]);
         if self.words.len() >= self.chunk_words { self.write_chunk() } else { Ok(()) }
     }

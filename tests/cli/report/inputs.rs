@@ -123,7 +123,7 @@ pub fn write_job(path: &std::path::Path, tasks: u32, rows: u64) {
     let node = NodeInfo { name: "n1", tasks: tasks as usize, cpus_per_task: 1, start: 1e9 };
     let writer = SeriesWriter::create(path, &[node]).unwrap();
     for task in 0..tasks {
-        let mut output = writer.table(("n1", task), 1e9, &table, rows).unwrap();
+        let mut output = writer.table("n1", task, 1e9, &table, rows).unwrap();
         for row in 0..rows {
             let noise = (row * 7919 + u64::from(task) * 104_729) % 1009;
             let memory = if (task, row) == (tasks - 1, rows / 3) { 1 << 20 } else { 1 << 10 };

@@ -73,7 +73,7 @@ fn gaps_change_no_figure_and_stay_gaps_for_perfrig() {
     fs::create_dir(sandbox.path("out")).unwrap();
     let node = NodeInfo { name: "n", tasks: 1, cpus_per_task: 1, start: 1e9 };
     let writer = SeriesWriter::create(&sandbox.path("out/series.h5"), &[node]).unwrap();
-    let mut output = writer.slurm_table(("n", 0), 1e9, &table, &totals.summary().unwrap()).unwrap();
+    let mut output = writer.slurm_table("n", 0, 1e9, &table, &totals.summary().unwrap()).unwrap();
     rows.iter().enumerate().for_each(|(at, row)| output.push(at as f64, row).unwrap());
     output.finish().unwrap();
     writer.finish().unwrap();

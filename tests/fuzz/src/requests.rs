@@ -1,10 +1,10 @@
-//! What must hold of the access daemon's parser and broker, whatever two clients send.
+//! What must hold of the access daemon's parser and allocator, whatever two clients send.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use perfrig_access::protocol::Request;
-use perfrig_access::{Broker, Model, Policy, SharedAccess};
+use perfrig_access::{Allocator, Model, Policy, SharedAccess};
 
 use crate::simulated_registers::*;
 
@@ -21,7 +21,8 @@ pub fn serve_all(bytes: &[u8]) -> usize {
     let at_first = machine.state().values.clone();
     let shared = [SharedAccess::Whole, SharedAccess::Nobody][usize::from(choice >> 2 & 1)];
     let policy = Policy { shared, energy_interval: Duration::from_millis(50), allows_force: true };
-    let mut broker = Broker::new(Model::of(machine.chip), machine.clone(), topology(), policy);
+    let mut allocator =
+        Allocator::new(Model::of(machine.chip), machine.clone(), topology(), policy);
     let cpusets: [BTreeSet<u32>; 2] = [(0..4).collect(), [0, 1, 4].into()];
 
     let mut now = Instant::now();
@@ -32,8 +33,8 @@ pub fn serve_all(bytes: &[u8]) -> usize {
         now += Duration::from_millis(20);
         machine.state().reads.clear();
         assert!(request.as_ref().is_none_or(|it| it.encode() == message), "a request has one form");
-        if request.and_then(|it| broker.answer(client.into(), cpuset, &it, now)).is_none() {
-            broker.leave(client.into());
+        if request.and_then(|it| allocator.answer(client.into(), cpuset, &it, now)).is_none() {
+            allocator.leave(client.into());
         }
         // A write is a read too.
         for (cpu, address) in machine.state().reads.keys() {
@@ -43,7 +44,7 @@ pub fn serve_all(bytes: &[u8]) -> usize {
             assert!(!is_of_socket || client == 0 && shared == SharedAccess::Whole, "{address:#x}");
         }
     }
-    drop(broker);
+    drop(allocator);
 
     let state = machine.state();
     for (place, before, after) in &state.writes {

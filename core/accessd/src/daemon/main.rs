@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Parser, ValueEnum, value_parser};
+use clap::{Parser, value_parser};
 use perfrig_access::{Admission, Devices, Model, Policy, SOCKET, Server, SharedAccess, obstacle};
 
 /// Give the members of a group the performance counters of their own CPUs
@@ -26,7 +26,7 @@ struct Args {
 
     /// Who gets energy and the uncore clock
     #[arg(long, value_enum, value_name = "WHO", default_value = "whole")]
-    shared: Shared,
+    shared: SharedAccess,
 
     /// Read an energy register at most once in this many milliseconds
     #[arg(long, value_name = "MS", default_value_t = 50, value_parser = value_parser!(u64).range(1..=10_000))]
@@ -39,15 +39,6 @@ struct Args {
     /// Serve this many clients at once, and a quarter of them for one user
     #[arg(long, value_name = "COUNT", default_value_t = 2048, value_parser = value_parser!(u16).range(1..=16_384))]
     clients: u16,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Shared {
-    Nobody,
-    /// A client whose cpuset has all CPUs that share the counter
-    Whole,
-    /// A client whose cpuset has one of them
-    Any,
 }
 
 /// A closed log is no reason to stop with counters taken.
@@ -78,15 +69,11 @@ fn run(args: &Args) -> Result<(), String> {
     log(&format!("serving group {} on {name}", args.group));
     obstacle(root).inspect(|fault| log(&format!("warning: {fault}")));
     let policy = Policy {
-        shared: match args.shared {
-            Shared::Nobody => SharedAccess::Nobody,
-            Shared::Whole => SharedAccess::Whole,
-            Shared::Any => SharedAccess::Any,
-        },
+        shared: args.shared,
         energy_interval: Duration::from_millis(args.energy_interval),
         allows_force: !args.no_force,
     };
-    let server = Server::new((model, Devices::new(root)), root, policy, log);
+    let server = Server::new(model, Devices::new(root), root, policy, log);
     let served = server.serve(listener.socket.as_fd(), &admission, stop.as_fd());
     served.map_err(|error| format!("cannot wait for clients: {error}"))?;
     log("stopped");

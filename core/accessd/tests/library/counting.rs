@@ -8,7 +8,7 @@ use crate::*;
 #[test]
 fn counters_count_their_modes_and_only_while_started() {
     let mut node = Node::new(SAPPHIRE_RAPIDS, OPEN_TO_ALL);
-    let wishes = [
+    let specs = [
         (1, General(7), USER | 0x04c7),
         (1, General(0), KERNEL | 0xc0),
         (1, Fixed(0), USER | KERNEL),
@@ -18,7 +18,7 @@ fn counters_count_their_modes_and_only_while_started() {
         (1, Mperf, 0),
         (2, Fixed(0), USER),
     ];
-    node.start(1, false, &wishes);
+    node.start(1, false, &specs);
     node.machine.run(1, 1000);
     assert_eq!(node.stop(1), [4000, 200, 2200, 500, 600, 1100, 550, 0].map(Ok));
     node.machine.run(1, 77_000);
@@ -46,14 +46,14 @@ fn each_domain_of_energy_has_its_models_unit() {
 fn a_day_at_the_highest_rates_loses_no_wrap() {
     const CYCLES: u64 = 5 * 5_000_000_000;
     let mut node = Node::new(CASCADE_LAKE, OPEN_TO_ALL);
-    let wishes = [(0, General(0), USER | 0x40c7), (0, Energy(Memory), 0), (0, UncoreClock, 0)];
-    node.start(1, false, &wishes);
+    let specs = [(0, General(0), USER | 0x40c7), (0, Energy(Memory), 0), (0, UncoreClock, 0)];
+    node.start(1, false, &specs);
     let polls = 86_400 / 5;
     for _ in 0..polls {
         node.machine.run(0, CYCLES);
         node.machine.burn(0, 10_000);
         node.wait(5000);
-        node.broker.poll(1, &node.cpuset, node.now);
+        node.allocator.poll(1, &node.cpuset, node.now);
     }
     let expected = [64 * CYCLES, 5000 * 1_000_000, 10_000 * 1_000_000].map(|it| it * polls);
     assert!(expected[0] >> 48 > 90);
@@ -62,13 +62,13 @@ fn a_day_at_the_highest_rates_loses_no_wrap() {
 
 #[test]
 fn a_count_that_may_be_wrong_is_absent() {
-    let wishes = [(0, General(0), USER | 0x3c), (0, Energy(Package), 0), (0, Aperf, 0)];
+    let specs = [(0, General(0), USER | 0x3c), (0, Energy(Package), 0), (0, Aperf, 0)];
     let after = |mishap: &dyn Fn(&mut Node)| {
         let mut node = Node::new(CASCADE_LAKE, OPEN_TO_ALL);
-        node.start(1, false, &wishes);
+        node.start(1, false, &specs);
         node.machine.run(0, 1000);
         node.machine.burn(0, 1);
-        node.broker.poll(1, &node.cpuset, node.now);
+        node.allocator.poll(1, &node.cpuset, node.now);
         mishap(&mut node);
         (node.stop(1), node.machine.get(0, 0x186))
     };

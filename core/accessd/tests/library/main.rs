@@ -1,4 +1,4 @@
-//! The broker on simulated registers, with a clock of the test's own.
+//! The allocator on simulated registers, with a clock of the test's own.
 #![cfg(target_arch = "x86_64")]
 
 mod counting;
@@ -12,8 +12,8 @@ mod simulated_registers;
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use perfrig_access::protocol::{Counter, Request, Wish};
-use perfrig_access::{Broker, Chip, Fault, Model, Policy, SharedAccess};
+use perfrig_access::protocol::{Counter, CounterSpec, Request};
+use perfrig_access::{Allocator, Chip, Fault, Model, Policy, SharedAccess};
 
 use crate::simulated_registers::{Simulation, topology};
 
@@ -24,7 +24,7 @@ type Counts = Vec<Result<u64, Fault>>;
 
 struct Node {
     machine: Simulation,
-    broker: Broker<Simulation>,
+    allocator: Allocator<Simulation>,
     cpuset: BTreeSet<u32>,
     now: Instant,
 }
@@ -32,19 +32,20 @@ struct Node {
 impl Node {
     fn new(chip: Chip, policy: Policy) -> Self {
         let machine = Simulation::new(chip);
-        let broker = Broker::new(Model::of(chip), machine.clone(), topology(), policy);
-        Self { machine, broker, cpuset: (0..8).collect(), now: Instant::now() }
+        let allocator = Allocator::new(Model::of(chip), machine.clone(), topology(), policy);
+        Self { machine, allocator, cpuset: (0..8).collect(), now: Instant::now() }
     }
 
     fn ask(&mut self, client: u64, request: Request) -> Counts {
-        let totals = self.broker.answer(client, &self.cpuset, &request, self.now).unwrap();
+        let totals = self.allocator.answer(client, &self.cpuset, &request, self.now).unwrap();
         totals.each.into_iter().map(|total| Ok(total?.count)).collect()
     }
 
     /// Opens and starts.
-    fn start(&mut self, client: u64, force: bool, wishes: &[(u32, Counter, u64)]) -> Counts {
-        let wishes = wishes.iter().map(|&(cpu, counter, select)| Wish { cpu, counter, select });
-        self.ask(client, Request::Open { force, wishes: wishes.collect() });
+    fn start(&mut self, client: u64, force: bool, specs: &[(u32, Counter, u64)]) -> Counts {
+        let specs =
+            specs.iter().map(|&(cpu, counter, select)| CounterSpec { cpu, counter, select });
+        self.ask(client, Request::Open { force, specs: specs.collect() });
         self.ask(client, Request::Start)
     }
 

@@ -16,10 +16,10 @@ fn open() -> impl Strategy<Value = Request> {
     let one_bit = (0..64u32).prop_map(|bit| USER | 1u64 << bit);
     let settings = prop_oneof![Just(0), Just(USER), one_bit, any::<u64>()];
     let cpu = prop_oneof![Just(0), 0..9u32];
-    (any::<bool>(), btree_map((cpu, counter), settings, 0..9)).prop_map(|(force, wishes)| {
-        let wishes =
-            wishes.into_iter().map(|((cpu, counter), select)| Wish { cpu, counter, select });
-        Request::Open { force, wishes: wishes.collect() }
+    (any::<bool>(), btree_map((cpu, counter), settings, 0..9)).prop_map(|(force, specs)| {
+        let specs =
+            specs.into_iter().map(|((cpu, counter), select)| CounterSpec { cpu, counter, select });
+        Request::Open { force, specs: specs.collect() }
     })
 }
 
@@ -54,16 +54,17 @@ proptest! {
 
 #[test]
 fn a_conversation_reaches_the_registers() {
-    let wishes = vec![Wish { cpu: 0, counter: Counter::Fixed(1), select: USER }];
-    let requests = [(true, Request::Open { force: true, wishes }), (true, Request::Start)];
+    let specs = vec![CounterSpec { cpu: 0, counter: Counter::Fixed(1), select: USER }];
+    let requests = [(true, Request::Open { force: true, specs }), (true, Request::Start)];
     assert_eq!(serve_all(&conversation(0, &requests)), 4);
 }
 
 #[test]
 fn a_request_is_bounded_and_names_nothing_twice() {
     let open = |cpus: &mut dyn Iterator<Item = u32>| {
-        let wishes = cpus.map(|cpu| Wish { cpu, counter: Counter::Aperf, select: 0 }).collect();
-        Request::decode(&Request::Open { force: false, wishes }.encode()).is_some()
+        let specs =
+            cpus.map(|cpu| CounterSpec { cpu, counter: Counter::Aperf, select: 0 }).collect();
+        Request::decode(&Request::Open { force: false, specs }.encode()).is_some()
     };
     let most = MOST_COUNTERS as u32;
     assert!(open(&mut (0..most)) && !open(&mut (0..=most)) && !open(&mut [1, 1].into_iter()));

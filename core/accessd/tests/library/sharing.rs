@@ -13,11 +13,11 @@ fn a_counter_has_one_owner_even_with_force() {
     let second = [(0, Fixed(0), USER), (3, UncoreClock, 0), (0, Aperf, 0), (0, Fixed(1), USER)];
     assert_eq!(node.start(2, true, &second), [Err(Fault::Owned), Err(Fault::Owned), Ok(0), Ok(0)]);
     // They share two control registers, and end in the order of their start.
-    node.broker.leave(1);
+    node.allocator.leave(1);
     node.machine.run(0, 1000);
     assert_eq!(node.ask(2, Request::Read(vec![3])), [Ok(1000)]);
     assert_eq!(node.start(3, false, &second[..2]), [Ok(0), Ok(0)]);
-    drop(node.broker);
+    drop(node.allocator);
     assert_eq!(node.machine.controls(), at_first);
 }
 
@@ -46,7 +46,7 @@ fn the_watchdogs_counter_is_taken_only_by_force_and_goes_on_afterwards() {
 
 #[test]
 fn a_client_reaches_its_cpuset_and_what_the_policy_shares() {
-    let wishes =
+    let specs =
         [(0, Energy(Package), 0), (4, Energy(Package), 0), (4, Energy(OneCore), 0), (6, Aperf, 0)];
     let [nobody, partly] = [Fault::NoSharedAccess, Fault::NotWholeSocket].map(Err);
     for (shared, expected) in [
@@ -57,7 +57,7 @@ fn a_client_reaches_its_cpuset_and_what_the_policy_shares() {
         let mut node = Node::new(ZEN4, Policy { shared, ..OPEN_TO_ALL });
         node.cpuset = (0..6).collect();
         assert_eq!(
-            node.start(1, true, &wishes),
+            node.start(1, true, &specs),
             [&expected[..], &[Err(Fault::OutsideCpuset)]].concat()
         );
     }
@@ -67,7 +67,7 @@ fn a_client_reaches_its_cpuset_and_what_the_policy_shares() {
 fn a_cpu_that_leaves_the_cpuset_is_restored() {
     let mut node = Node::new(ZEN4, OPEN_TO_ALL);
     node.start(1, false, &[(0, General(0), USER | 0x76), (1, General(0), USER | 0x76)]);
-    node.broker.poll(1, &[0].into(), node.now);
+    node.allocator.poll(1, &[0].into(), node.now);
     assert_eq!([0, 1].map(|cpu| node.machine.get(cpu, 0xc001_0200)), [0x41_0076, 0]);
     assert_eq!(node.stop(1), [Ok(0), Err(Fault::OutsideCpuset)]);
 }
@@ -80,7 +80,8 @@ fn many_clients_get_no_more_energy_readings_than_one() {
     for step in 1..=1010 {
         node.machine.burn(0, 1);
         node.wait(1);
-        let totals = node.broker.answer(step % 4, &node.cpuset, &Request::Read(vec![0]), node.now);
+        let totals =
+            node.allocator.answer(step % 4, &node.cpuset, &Request::Read(vec![0]), node.now);
         let (total, covered) = (totals.unwrap().each[0].unwrap(), step / 50 * 50);
         assert_eq!(
             (total.count, total.time),

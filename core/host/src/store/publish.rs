@@ -173,7 +173,7 @@ fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<(
                     rank.outcomes.get(usize::from(slot)).map_or(&[][..], |it| &it.series);
                 let output = |table: &perfrig_sdk::Table| {
                     let totals = measured.iter().find(|series| series.name == table.name)?;
-                    Some(writer.slurm_table((&rank.node, rank.rank), rank.start, table, totals))
+                    Some(writer.slurm_table(&rank.node, rank.rank, rank.start, table, totals))
                 };
                 let tables = tables.iter().map(|table| output(table).transpose());
                 outputs.insert(slot, tables.collect::<io::Result<_>>()?);

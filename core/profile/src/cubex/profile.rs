@@ -8,10 +8,8 @@ use std::path::{Path, PathBuf};
 use flate2::read::MultiGzDecoder;
 
 use super::anchor_reader::{self, Anchor};
-use super::row::Precision;
 use super::stored::Stored;
 use super::tar_reader::{self, Member};
-use super::values::{Scope, Values};
 use super::{ANCHOR, GZIP_MAGIC};
 use crate::error::{Error, Fault, damaged};
 use crate::model::{Definitions, Metric, MetricKind};
@@ -61,51 +59,6 @@ impl Profile {
 
     pub fn definitions(&self) -> &Definitions {
         &self.anchor.definitions
-    }
-
-    /// The values of the metric with that unique name.
-    pub fn values(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
-        self.values_with(metric, scope, Precision::Exact)
-    }
-
-    fn values_with(
-        &self,
-        metric: &str,
-        scope: Scope,
-        precision: Precision,
-    ) -> Result<Values<'_>, Error> {
-        let names = || self.definitions().metrics.iter().map(|it| it.name.as_str());
-        let Some(position) = names().position(|name| name == metric) else {
-            let names = names().collect::<Vec<_>>().join(", ");
-            return Err(self.metric_error(format!("there is no metric '{metric}'; it has {names}")));
-        };
-        Values::new(self, position, scope, precision)
-    }
-
-    /// What each location spent of a metric that adds up, as `f64`. Unlike in [`Self::values`],
-    /// time is without that of idle threads, and exclusive values have an OpenMP task once.
-    pub fn spent(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
-        Ok(self.numbers(metric, scope)?.with_tasks_once())
-    }
-
-    /// Whether the stored time includes that of idle threads.
-    pub(crate) fn has_idle_time(&self) -> bool {
-        self.numbers(Metric::IDLE_THREADS, Scope::Exclusive).is_ok()
-    }
-
-    /// For a metric whose values must be single numbers that add up. They are read as `f64`.
-    pub(crate) fn numbers(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
-        let values = self.values_with(metric, scope, Precision::Real)?;
-        let Metric { kind, value_type, .. } = values.metric();
-        if !value_type.is_plain_sum() || *kind == MetricKind::Simple {
-            return Err(self.metric_error(format!(
-                "the values of {metric} ({kind} {value_type}) do not add up; \
-                 'perfrig profile dump' lists them"
-            )));
-        }
-        let has_idle_time = metric == Metric::TIME && self.has_idle_time();
-        Ok(values
-            .less(has_idle_time.then(|| self.numbers(Metric::IDLE_THREADS, scope)).transpose()?))
     }
 
     /// No tool writes such a time or such visits. Other metrics may be ratios, such as 0/0.
@@ -175,7 +128,7 @@ impl Profile {
             (_, Some(_), None) => Err(damaged!("{id}.data is missing")),
             (Some(row_bytes), Some(index), Some(data)) => {
                 let row_order = self.tree.row_order(metric.kind);
-                Stored::new(&self.file, [index, data], &row_order, row_bytes).map(Some)
+                Stored::new(&self.file, index, data, &row_order, row_bytes).map(Some)
             }
         };
         stored.map_err(|fault| self.fault_in(metric, fault))

@@ -57,7 +57,8 @@ impl<'a> Stored<'a> {
     /// `row_order` is the call path of each position.
     pub fn new(
         file: &'a File,
-        [index, data]: [Member; 2],
+        index: Member,
+        data: Member,
         row_order: &[usize],
         row_bytes: usize,
     ) -> Result<Self, Fault> {

@@ -32,6 +32,54 @@ pub struct Values<'a> {
     tasks: Option<Tasks>,
 }
 
+impl Profile {
+    /// The values of the metric with that unique name.
+    pub fn values(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
+        self.values_with(metric, scope, Precision::Exact)
+    }
+
+    fn values_with(
+        &self,
+        metric: &str,
+        scope: Scope,
+        precision: Precision,
+    ) -> Result<Values<'_>, Error> {
+        let names = || self.definitions().metrics.iter().map(|it| it.name.as_str());
+        let Some(position) = names().position(|name| name == metric) else {
+            let names = names().collect::<Vec<_>>().join(", ");
+            return Err(self.metric_error(format!("there is no metric '{metric}'; it has {names}")));
+        };
+        Values::new(self, position, scope, precision)
+    }
+
+    /// What each location spent of a metric that adds up, as `f64`. Unlike in [`Self::values`],
+    /// time is without that of idle threads, and exclusive values have an OpenMP task once.
+    pub fn spent(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
+        Ok(Values { tasks: Tasks::find(self), ..self.numbers(metric, scope)? })
+    }
+
+    /// Whether the stored time includes that of idle threads.
+    pub(crate) fn has_idle_time(&self) -> bool {
+        self.numbers(Metric::IDLE_THREADS, Scope::Exclusive).is_ok()
+    }
+
+    /// For a metric whose values must be single numbers that add up. They are read as `f64`.
+    pub(crate) fn numbers(&self, metric: &str, scope: Scope) -> Result<Values<'_>, Error> {
+        let values = self.values_with(metric, scope, Precision::Real)?;
+        let Metric { kind, value_type, .. } = values.metric();
+        if !value_type.is_plain_sum() || *kind == MetricKind::Simple {
+            return Err(self.metric_error(format!(
+                "the values of {metric} ({kind} {value_type}) do not add up; \
+                 'perfrig profile dump' lists them"
+            )));
+        }
+        let has_idle_time = metric == Metric::TIME && self.has_idle_time();
+        let excess =
+            has_idle_time.then(|| self.numbers(Metric::IDLE_THREADS, scope)).transpose()?;
+        Ok(Values { excess: excess.map(Box::new), ..values })
+    }
+}
+
 struct Source<'a> {
     profile: &'a Profile,
     metric: &'a Metric,
@@ -55,7 +103,7 @@ impl Source<'_> {
 }
 
 impl<'a> Values<'a> {
-    pub(super) fn new(
+    fn new(
         profile: &'a Profile,
         position: usize,
         scope: Scope,
@@ -103,14 +151,6 @@ impl<'a> Values<'a> {
             values.keep_sums()?;
         }
         Ok(values)
-    }
-
-    pub(super) fn less(self, excess: Option<Self>) -> Self {
-        Self { excess: excess.map(Box::new), ..self }
-    }
-
-    pub(super) fn with_tasks_once(self) -> Self {
-        Self { tasks: Tasks::find(self.source.profile), ..self }
     }
 
     pub fn metric(&self) -> &'a Metric {

@@ -1,12 +1,12 @@
 //! Guesses why a rule matches nothing. A pattern is suggested only if it does match.
 
 use super::pattern::Pattern;
+use super::rule::{Rule, Subject};
 use super::syntax::{FILES_BEGIN, REGIONS_BEGIN, literal, misspelt_keyword};
-use super::{Rule, Subject};
 use crate::Region;
 
 /// `rules[position]` matches none of `regions`.
-pub(super) fn likely_fix(rules: &[Rule], position: usize, regions: &[Region]) -> Option<String> {
+pub(crate) fn likely_fix(rules: &[Rule], position: usize, regions: &[Region]) -> Option<String> {
     let Rule { subject, text, .. } = &rules[position];
     let matches_as = |subject: Subject, text: &str| {
         let pattern = Pattern::new(text);

@@ -8,8 +8,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use super::Rule;
 use super::pattern::{Part, Pattern};
+use super::rule::Rule;
 
 /// A node tries its `[...]` one by one, so the tree tells only this many apart.
 const MOST_SETS: usize = 64;

@@ -1,9 +1,9 @@
 //! Score-P's filter files, which say what is not to be measured.
 
-mod advice;
-mod check;
+pub(crate) mod advice;
 mod lookup;
 mod pattern;
+pub(crate) mod rule;
 pub(crate) mod syntax;
 #[cfg(test)]
 mod tests;
@@ -12,40 +12,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use serde::Serialize;
-
-pub use self::check::FilterCheck;
 use self::lookup::Lookup;
-use self::pattern::Pattern;
-pub use self::syntax::SyntaxError;
-use crate::score::RegionType;
-use crate::{Error, Region};
+use self::rule::{Rule, Subject};
+use crate::region_type::RegionType;
+use crate::{Error, Region, SyntaxError};
 
 const LARGEST_FILE: u64 = 64 << 20;
-
-/// What a pattern is matched with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Subject {
-    File,
-    Name,
-    MangledName,
-}
-
-/// One pattern.
-#[derive(Clone, Debug)]
-struct Rule {
-    line: usize,
-    excludes: bool,
-    subject: Subject,
-    text: String,
-    pattern: Pattern,
-}
 
 /// The default one excludes nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    rules: Vec<Rule>,
+    pub(crate) rules: Vec<Rule>,
     by_subject: [Lookup; 3],
     portable_text: String,
 }
@@ -120,7 +97,12 @@ impl Filter {
     }
 
     /// The last rule that matches among those for files, and among those for regions.
-    fn deciding_rules(&self, file: &str, name: &str, mangled_name: &str) -> [Option<usize>; 2] {
+    pub(crate) fn deciding_rules(
+        &self,
+        file: &str,
+        name: &str,
+        mangled_name: &str,
+    ) -> [Option<usize>; 2] {
         let mangled_name = if mangled_name.is_empty() { name } else { mangled_name };
         let last = |subject: Subject, text: &str| {
             self.matching(subject, text).filter_map(|same| same.last().copied()).max()
@@ -132,23 +114,11 @@ impl Filter {
     }
 
     /// For each pattern that matches, the rules that have it, in order.
-    fn matching<'a>(
+    pub(crate) fn matching<'a>(
         &'a self,
         subject: Subject,
         text: &'a str,
     ) -> impl Iterator<Item = &'a [usize]> {
         self.by_subject[subject as usize].matching(&self.rules, text)
-    }
-}
-
-impl Subject {
-    const ALL: [Self; 3] = [Self::File, Self::Name, Self::MangledName];
-
-    fn of(self, region: &Region) -> &str {
-        match self {
-            Self::File => &region.file,
-            Self::Name => &region.name,
-            Self::MangledName => &region.mangled_name,
-        }
     }
 }

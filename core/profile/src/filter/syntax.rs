@@ -1,7 +1,8 @@
 //! The grammar of Score-P's filter files.
 
 use super::pattern::Pattern;
-use super::{Rule, Subject};
+use super::rule::{Rule, Subject};
+use crate::SyntaxError;
 
 pub(super) const FILES_BEGIN: &str = "SCOREP_FILE_NAMES_BEGIN";
 pub(super) const FILES_END: &str = "SCOREP_FILE_NAMES_END";
@@ -17,13 +18,6 @@ pub(super) const KEYWORDS: [&str; 8] = [
     "MANGLED",
     "DEMANGLED",
 ];
-
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {problem}")]
-pub struct SyntaxError {
-    pub line: usize,
-    pub problem: String,
-}
 
 #[derive(Default)]
 struct Parser {

@@ -16,7 +16,7 @@ use perfrig_settings::format::printable;
 
 use crate::filter::syntax::{REGIONS_BEGIN, REGIONS_END, literal};
 use crate::overhead::{Costs, Overhead};
-use crate::score::RegionType;
+use crate::region_type::RegionType;
 use crate::{Definitions, Filter, Region, marks};
 
 const THROTTLED_REASON: &str =

@@ -7,7 +7,8 @@ use perfrig_settings::format::{counted, grouped};
 
 use super::{Exclusion, Generated, THROTTLED_REASON, filter_text, is_function, overhead_left};
 use crate::overhead::Costs;
-use crate::score::{RegionScore, RegionType};
+use crate::region_type::RegionType;
+use crate::score::RegionScore;
 use crate::text::at_least;
 use crate::{Error, Filter, Order, Profile, Region, Score, marks};
 
@@ -139,7 +140,7 @@ impl<'a> Score<'a> {
 
     fn in_order(&self, order: Order) -> impl Iterator<Item = (&'a Region, &RegionScore)> {
         let mut regions: Vec<_> = self.definitions.regions.iter().zip(&self.regions).collect();
-        regions.sort_by(|a, b| order.compare((&a.1.sums, &a.0.name), (&b.1.sums, &b.0.name)));
+        regions.sort_by(|a, b| order.compare(&a.1.sums, &a.0.name, &b.1.sums, &b.0.name));
         regions.into_iter()
     }
 

@@ -1,6 +1,6 @@
 //! How many bytes one visit adds to an OTF2 trace, as Score-P 9 estimates it.
 
-use super::types::{RegionType, paradigm};
+use crate::region_type::{RegionType, paradigm};
 use crate::{Definitions, Region, marks};
 
 const COLLECTIVES: &str = "barrier bcast reduce allreduce reduce_scatter reduce_scatter_block scan \
@@ -91,4 +91,15 @@ pub(super) fn has_uncounted_events(region: &Region) -> bool {
     matches!(RegionType::of(region), RegionType::Io | RegionType::Shmem)
         || paradigm(region) == "sampling"
         || region.name.strip_prefix("MPI_").is_some_and(one_sided_or_io)
+}
+
+/// Rounded up, even when it is exact, as scorep-score does.
+pub(crate) fn size_text(bytes: u64) -> String {
+    let (mut size, mut unit) = (bytes, " bytes");
+    for larger in ["kB", "MB", "GB", "TB"] {
+        if size > 4096 {
+            (size, unit) = (size / 1024, larger);
+        }
+    }
+    format!("{}{unit}", size + 1)
 }

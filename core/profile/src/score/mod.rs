@@ -3,17 +3,16 @@
 mod bytes;
 mod table;
 mod tracing;
-mod types;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub(crate) use self::table::size_text;
+pub(crate) use self::bytes::size_text;
 pub use self::table::{Order, ScoreTable, TableOptions};
 pub use self::tracing::TracedRun;
-pub(crate) use self::types::RegionType;
 use crate::by_region::{self, ByProcess, Usage};
+use crate::region_type::RegionType;
 use crate::text::some_of;
 use crate::{Definitions, Error, Filter, Profile, Scope};
 

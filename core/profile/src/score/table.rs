@@ -7,6 +7,7 @@ use std::fmt::{self, Display, Formatter};
 use perfrig_settings::format::{grouped, printable};
 use serde::Serialize;
 
+use super::size_text;
 use super::{Estimate, Groups, RegionType, Score, Sums};
 use crate::text::at_least;
 
@@ -54,11 +55,7 @@ struct Line<'a> {
 }
 
 impl Order {
-    pub(crate) fn compare(
-        self,
-        (a, a_name): (&Sums, &str),
-        (b, b_name): (&Sums, &str),
-    ) -> Ordering {
+    pub(crate) fn compare(self, a: &Sums, a_name: &str, b: &Sums, b_name: &str) -> Ordering {
         match self {
             Self::MaxBuffer => b.max_buffer_bytes.cmp(&a.max_buffer_bytes),
             Self::TotalTime => b.seconds.total_cmp(&a.seconds),
@@ -70,7 +67,7 @@ impl Order {
 
     fn arrange<'a>(self, lines: impl Iterator<Item = Line<'a>>) -> Vec<Line<'a>> {
         let mut lines: Vec<Line> = lines.filter(|line| line.sums.max_buffer_bytes > 0).collect();
-        lines.sort_by(|a, b| self.compare((&a.sums, &a.name), (&b.sums, &b.name)));
+        lines.sort_by(|a, b| self.compare(&a.sums, &a.name, &b.sums, &b.name));
         lines
     }
 }
@@ -126,17 +123,6 @@ impl<'a> Score<'a> {
             all: self.all(),
         }
     }
-}
-
-/// Rounded up, even when it is exact, as scorep-score does.
-pub(crate) fn size_text(bytes: u64) -> String {
-    let (mut size, mut unit) = (bytes, " bytes");
-    for larger in ["kB", "MB", "GB", "TB"] {
-        if size > 4096 {
-            (size, unit) = (size / 1024, larger);
-        }
-    }
-    format!("{}{unit}", size + 1)
 }
 
 impl ScoreTable<'_> {

@@ -10,7 +10,7 @@ pub(super) struct Line<'a> {
     pub file: &'a str,
     pub paradigm: &'a str,
     #[serde(flatten)]
-    pub place: Option<Place<'a>>,
+    pub position: Option<TreePosition<'a>>,
     /// Negative in the difference of two profiles.
     pub visits: Option<i64>,
     pub inclusive: f64,
@@ -21,7 +21,7 @@ pub(super) struct Line<'a> {
 }
 
 #[derive(Clone, Copy, Serialize)]
-pub(super) struct Place<'a> {
+pub(super) struct TreePosition<'a> {
     pub id: u32,
     pub parent: Option<u32>,
     pub depth: usize,
@@ -107,19 +107,19 @@ impl<'a> Reader<'a> {
         for (id, path) in definitions.call_paths.iter().enumerate() {
             shares.fill(Share::default());
             self.add(id, true, &mut shares)?;
-            let place = Place {
+            let position = TreePosition {
                 id: profile.call_path_id(id),
                 parent: path.parent.map(|parent| profile.call_path_id(parent)),
-                depth: path.parent.and_then(|it| lines[it].place).map_or(0, |it| it.depth + 1),
+                depth: path.parent.and_then(|it| lines[it].position).map_or(0, |it| it.depth + 1),
                 parameters: &path.parameters,
             };
             let region = &definitions.regions[path.region];
-            lines.push(line(profile, region, Some(place), &shares, self.visits.is_some()));
+            lines.push(line(profile, region, Some(position), &shares, self.visits.is_some()));
         }
         let smallest_first = |ids: &mut dyn Iterator<Item = usize>| {
             let shown = |id: &usize| {
                 lines[*id].inclusive.abs() >= least
-                    && lines[*id].place.is_some_and(|it| it.depth < levels)
+                    && lines[*id].position.is_some_and(|it| it.depth < levels)
             };
             let mut ids: Vec<usize> = ids.filter(shown).collect();
             ids.sort_by(|a, b| lines[*a].inclusive.total_cmp(&lines[*b].inclusive).then(b.cmp(a)));
@@ -137,21 +137,21 @@ impl<'a> Reader<'a> {
 fn line<'a>(
     profile: &Profile,
     region: &'a Region,
-    place: Option<Place<'a>>,
+    position: Option<TreePosition<'a>>,
     shares: &[Share],
     has_visits: bool,
 ) -> Line<'a> {
     let sum = |part: fn(&Share) -> f64| shares.iter().map(part).sum::<f64>();
     let ranks = shares.iter().enumerate().filter(|(process, _)| profile.shares_work(*process));
     let ranks = ranks.map(|(process, share)| {
-        let value = if place.is_some() { share.inclusive } else { share.exclusive };
+        let value = if position.is_some() { share.inclusive } else { share.exclusive };
         (value, profile.definitions().processes[process].rank)
     });
     Line {
         name: &region.name,
         file: &region.file,
         paradigm: &region.paradigm,
-        place,
+        position,
         visits: has_visits.then(|| sum(|it| it.visits).round() as i64),
         inclusive: sum(|it| it.inclusive),
         exclusive: sum(|it| it.exclusive),

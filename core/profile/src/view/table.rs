@@ -74,7 +74,7 @@ impl View<'_> {
 }
 
 fn name(out: &mut Formatter, line: &Line) -> fmt::Result {
-    let (depth, parameters) = line.place.map_or((0, &[][..]), |it| (it.depth, it.parameters));
+    let (depth, parameters) = line.position.map_or((0, &[][..]), |it| (it.depth, it.parameters));
     write!(out, "{:1$}", "", 2 * depth.min(MOST_INDENTED_LEVELS))?;
     if depth > MOST_INDENTED_LEVELS {
         write!(out, "[{depth}] ")?;

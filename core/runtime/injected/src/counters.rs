@@ -4,7 +4,6 @@
 
 use core::ffi::c_int;
 
-use crate::descriptors::copy_out_of_the_way;
 use crate::layout::{Byte, Counter, Counts, Half, MAX_COUNTERS, Node, Word, kind, uncounted};
 use crate::{process, shared, sys};
 
@@ -23,6 +22,8 @@ const READ_FORMAT: u64 = 1 | 2 | 8;
 const EMFILE: c_int = 24;
 
 unsafe extern "C" {
+    /// In `preload/descriptors.c`. Negative if there is no copy.
+    safe fn copy_out_of_the_way(file: c_int) -> c_int;
     fn syscall(number: i64, ...) -> i64;
     fn ioctl(file: c_int, request: u64, ...) -> c_int;
     fn read(file: c_int, buffer: *mut u64, length: usize) -> isize;
@@ -119,8 +120,8 @@ impl ThreadCounters {
                 open.page.set(page.as_ptr() as u64);
             } else {
                 open.id.set(id_of(file.number()).ok_or(uncounted::REFUSED)?);
-                let copy = copy_out_of_the_way(file.number()).ok_or(uncounted::NO_DESCRIPTOR)?;
-                open.file.set(copy as u32);
+                let copy = u32::try_from(copy_out_of_the_way(file.number()));
+                open.file.set(copy.map_err(|_| uncounted::NO_DESCRIPTOR)?);
             }
         }
         for file in self.open.iter().map(|open| open.file.get() as c_int).filter(|it| *it != 0) {

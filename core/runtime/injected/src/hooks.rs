@@ -18,7 +18,7 @@ fn erase(site: u64) {
 
 /// Calls whose stack stood at `overrun` or below have ended.
 #[inline(always)]
-pub fn enter(function: u64, (stack, overrun): (u64, u64), site: u64) -> Option<&'static Node> {
+pub fn enter(function: u64, stack: u64, overrun: u64, site: u64) -> Option<&'static Node> {
     Thread::this()?.exclusively(stack, |thread| {
         thread.close_overrun(overrun);
         match thread.enter(Callee::function(function), stack)? {
@@ -58,7 +58,7 @@ pub fn returning(
 
 /// For `-finstrument-functions`, which may also hook inlined functions. Those share a stack pointer.
 pub extern "C" fn enter_function(function: u64, stack: u64, site: u64) {
-    enter(function, (stack, stack - 1), site);
+    enter(function, stack, stack - 1, site);
 }
 
 pub extern "C" fn leave_function(function: u64, stack: u64, site: u64) {

@@ -3,12 +3,12 @@
 
 use core::iter::successors;
 
-use crate::intercept::{Real, Wrapper};
 use crate::layout::{Word, kind};
 use crate::objects::Object;
 use crate::regions::stack_here;
 use crate::thread::Thread;
-use crate::{shared, sys, wrap};
+use crate::wrapper::{Real, Wrapper, wrap};
+use crate::{shared, sys};
 
 const AT_RANDOM: u64 = 25;
 /// Where a `jmp_buf` has the stack pointer, and by how many bits glibc rotates it.

@@ -7,13 +7,13 @@
 
 mod clock;
 mod counters;
-mod descriptors;
 mod hooks;
 mod index;
 mod intercept;
 mod jumps;
 #[allow(dead_code, reason = "some fields are only for perfrig")]
 mod layout;
+mod lifetime;
 mod modules;
 mod mpi;
 mod objects;
@@ -29,6 +29,7 @@ mod throttle;
 mod trace;
 mod tree;
 mod waits;
+mod wrapper;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -48,11 +49,11 @@ fn attach(hooks: &modules::Hooks) -> Option<()> {
         #[cfg(target_arch = "x86_64")]
         x86::prepare();
         jumps::prepare();
-        process::start()?;
+        lifetime::start()?;
     }
     modules::add(hooks)?;
     intercept::wrap_all();
-    process::start_clock();
+    lifetime::start_clock();
     hooks.leave.set(hooks::leave_function as *const () as u64);
     hooks.enter.set(hooks::enter_function as *const () as u64);
     #[cfg(target_arch = "x86_64")]
@@ -66,7 +67,7 @@ fn attach(hooks: &modules::Hooks) -> Option<()> {
 #[allow(unsafe_code)]
 #[used]
 #[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = process::exits;
+static AT_EXIT: extern "C" fn() = lifetime::exits;
 
 /// Nothing here indexes, divides or unwraps in a way that can fail, and a test holds it to that.
 #[cfg(not(test))]

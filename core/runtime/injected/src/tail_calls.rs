@@ -10,9 +10,9 @@ use core::arch::{asm, naked_asm};
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::index::{MULTIPLIER, SHIFT};
-use crate::intercept::{Real, Wrapper};
 use crate::layout::Word;
 use crate::process;
+use crate::wrapper::{Real, Wrapper};
 
 pub const STUBS: u64 = 8192;
 const STUB_SIZE: u64 = 16;

@@ -49,7 +49,24 @@ pub struct Thread {
 }
 
 #[cfg(target_arch = "x86_64")]
-use crate::x86::{set_thread_word, thread_word};
+fn thread_word() -> u64 {
+    let word;
+    // SAFETY: this reads the thread-local word that is defined in x86_hooks.s.
+    unsafe {
+        core::arch::asm!("mov {0}, [rip + perfrig_thread@gottpoff]", "mov {0}, fs:[{0}]", out(reg) word,
+            options(nostack, readonly, preserves_flags));
+    }
+    word
+}
+
+#[cfg(target_arch = "x86_64")]
+fn set_thread_word(word: u64) {
+    // SAFETY: as above.
+    unsafe {
+        core::arch::asm!("mov {0}, [rip + perfrig_thread@gottpoff]", "mov fs:[{0}], {1}", out(reg) _, in(reg) word,
+            options(nostack, preserves_flags));
+    }
+}
 
 #[cfg(not(target_arch = "x86_64"))]
 fn thread_word() -> u64 {

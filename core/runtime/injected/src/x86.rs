@@ -2,8 +2,8 @@
 //! is in assembly, and all else goes to Rust with the vector registers saved.
 #![allow(unsafe_code)]
 
+use core::arch::global_asm;
 use core::arch::x86_64::__cpuid_count;
-use core::arch::{asm, global_asm};
 use core::mem::offset_of;
 
 use crate::index::{self, Index};
@@ -31,24 +31,6 @@ pub fn prepare() {
     }
 }
 
-pub fn thread_word() -> u64 {
-    let word;
-    // SAFETY: this reads the thread-local word that is defined in hooks.s.
-    unsafe {
-        asm!("mov {0}, [rip + perfrig_thread@gottpoff]", "mov {0}, fs:[{0}]", out(reg) word,
-            options(nostack, readonly, preserves_flags));
-    }
-    word
-}
-
-pub fn set_thread_word(word: u64) {
-    // SAFETY: as above.
-    unsafe {
-        asm!("mov {0}, [rip + perfrig_thread@gottpoff]", "mov fs:[{0}], {1}", out(reg) _, in(reg) word,
-            options(nostack, preserves_flags));
-    }
-}
-
 unsafe extern "C" {
     pub safe fn perfrig_fentry();
     pub safe fn perfrig_freturn();
@@ -64,7 +46,7 @@ extern "C" fn enter(stack: &[Word; 2]) {
         unsafe { *(site as *const u8) == POP_R10[0] && *((site + 1) as *const u8) == POP_R10[1] };
     let pushed = if is_nested { 8 } else { 0 };
     let at = at + u64::from(pushed);
-    hooks::enter(site, (at, at), site).inspect(|node| node.pushed.set(pushed));
+    hooks::enter(site, at, at, site).inspect(|node| node.pushed.set(pushed));
 }
 
 extern "C" fn leave(stack: &[Word; 2]) {

@@ -1,6 +1,6 @@
 //! Version-1 B-trees, which list a group's symbol nodes or a table's chunks.
 
-use crate::bytes::{Fields, NOWHERE, Space, Storage};
+use crate::bytes::{BoundedFile, Fields, NOWHERE, Storage};
 use crate::{Error, Result};
 
 /// Enough for 16^8 chunks in nodes that are a quarter full.
@@ -35,12 +35,12 @@ impl<const WORDS: usize> Shape<WORDS> {
     /// Levels must fall by one at each step, so that a walk always ends.
     pub fn read<S: Storage>(
         &self,
-        space: &Space<S>,
+        file: &BoundedFile<S>,
         address: u64,
         parent: Option<u8>,
     ) -> Result<Node<WORDS>> {
         const BROKEN: Error = Error::Damaged("an index is broken");
-        let bytes = space.read(address, self.node_size() as u64)?;
+        let bytes = file.read(address, self.node_size() as u64)?;
         let mut fields = Fields(&bytes);
         fields.expect(&[b'T', b'R', b'E', b'E', self.tag], BROKEN)?;
         let (level, count) = (fields.number::<1>()? as u8, fields.number::<2>()? as usize);

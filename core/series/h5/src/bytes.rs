@@ -40,12 +40,12 @@ impl Storage for &[u8] {
 }
 
 /// A file up to the end that its superblock gives.
-pub(crate) struct Space<S> {
+pub(crate) struct BoundedFile<S> {
     pub storage: S,
     pub end: u64,
 }
 
-impl<S: Storage> Space<S> {
+impl<S: Storage> BoundedFile<S> {
     /// Reads into the start of `buffer`, which only ever grows, to save clearing it.
     pub fn read_into<'a>(
         &self,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::btree::CHUNKS;
-use crate::bytes::{Fields, Space, Storage};
+use crate::bytes::{BoundedFile, Fields, Storage};
 use crate::{Error, Result};
 
 /// Chunks are read together while they lie at most this far apart, up to `LONGEST_RUN` bytes.
@@ -37,11 +37,11 @@ impl Chunk {
 
 impl Chunking {
     /// The chunks that hold `rows`. One that is missing is an error; libhdf5 would give zeros.
-    pub fn find<S: Storage>(&self, space: &Space<S>, rows: Range<u64>) -> Result<Vec<Chunk>> {
+    pub fn find<S: Storage>(&self, file: &BoundedFile<S>, rows: Range<u64>) -> Result<Vec<Chunk>> {
         let mut found = Vec::new();
         if !rows.is_empty() {
             let mut wanted = rows.start - rows.start % self.chunk_rows..rows.end;
-            self.descend(space, (self.index, None), &mut wanted, &mut found)?;
+            self.descend(file, self.index, None, &mut wanted, &mut found)?;
             if !wanted.is_empty() {
                 return Err(MISSING);
             }
@@ -52,12 +52,13 @@ impl Chunking {
     /// Each leaf that is visited must bring the next chunk, which bounds the work.
     fn descend<S: Storage>(
         &self,
-        space: &Space<S>,
-        (address, parent): (u64, Option<u8>),
+        file: &BoundedFile<S>,
+        address: u64,
+        parent: Option<u8>,
         wanted: &mut Range<u64>,
         found: &mut Vec<Chunk>,
     ) -> Result<()> {
-        let node = CHUNKS.read(space, address, parent)?;
+        let node = CHUNKS.read(file, address, parent)?;
         let first = node.children.iter().rposition(|(key, _)| key[1] <= wanted.start);
         for &(key, address) in &node.children[first.ok_or(MISSING)?..] {
             if key[1] >= self.rows {
@@ -65,7 +66,7 @@ impl Chunking {
             } else if wanted.is_empty() {
                 break;
             } else if node.level > 0 {
-                self.descend(space, (address, Some(node.level)), wanted, found)?;
+                self.descend(file, address, Some(node.level), wanted, found)?;
             } else if key[1] == wanted.start {
                 found.push(Chunk { key, address });
                 wanted.start += self.chunk_rows;
@@ -104,7 +105,7 @@ impl Chunking {
 
 /// Visits each chunk with its bytes as they are stored.
 pub(crate) fn each_stored<S: Storage>(
-    space: &Space<S>,
+    file: &BoundedFile<S>,
     mut chunks: &[Chunk],
     buffer: &mut Vec<u8>,
     mut visit: impl FnMut(&Chunk, &[u8]) -> Result<()>,
@@ -117,7 +118,7 @@ pub(crate) fn each_stored<S: Storage>(
         let run;
         (run, chunks) = chunks.split_at(1 + chunks.windows(2).take_while(follows).count());
         let bytes =
-            space.read_into(first.address, run[run.len() - 1].end() - first.address, buffer)?;
+            file.read_into(first.address, run[run.len() - 1].end() - first.address, buffer)?;
         for chunk in run {
             visit(
                 chunk,

@@ -1,6 +1,6 @@
 //! The superblock, and version-1 object headers.
 
-use crate::bytes::{Budget, Fields, NOWHERE, Space, Storage};
+use crate::bytes::{BoundedFile, Budget, Fields, NOWHERE, Storage};
 use crate::{Error, Result, SIGNATURE};
 
 pub(crate) const SUPERBLOCK_SIZE: usize = 96;
@@ -27,7 +27,7 @@ pub(crate) struct Message {
 }
 
 /// Gives the file's extent, and the address of its root group.
-pub(crate) fn read_superblock<S: Storage>(storage: S) -> Result<(Space<S>, u64)> {
+pub(crate) fn read_superblock<S: Storage>(storage: S) -> Result<(BoundedFile<S>, u64)> {
     let actual = storage.size().map_err(Error::Read)?;
     let mut block = [0; SUPERBLOCK_SIZE];
     let present = (actual as usize).min(SUPERBLOCK_SIZE);
@@ -52,7 +52,7 @@ pub(crate) fn read_superblock<S: Storage>(storage: S) -> Result<(Space<S>, u64)>
     if end > actual {
         return Err(Error::Truncated { actual, expected: end });
     }
-    Ok((Space { storage, end }, root))
+    Ok((BoundedFile { storage, end }, root))
 }
 
 pub(crate) fn superblock(end: u64, root: u64) -> Vec<u8> {
@@ -62,11 +62,11 @@ pub(crate) fn superblock(end: u64, root: u64) -> Vec<u8> {
 
 /// An object's messages, but for those that only pad or continue the header.
 pub(crate) fn read<S: Storage>(
-    space: &Space<S>,
+    file: &BoundedFile<S>,
     address: u64,
     budget: &mut Budget,
 ) -> Result<Vec<Message>> {
-    let prefix = space.read(address, 16)?;
+    let prefix = file.read(address, 16)?;
     if prefix.starts_with(b"OHDR") {
         return Err(Error::Unusual("a later object header"));
     }
@@ -77,7 +77,7 @@ pub(crate) fn read<S: Storage>(
     let mut blocks = vec![(address + 16, fields.number::<4>()?)];
     let mut messages = Vec::new();
     while let Some((address, size)) = blocks.pop() {
-        let block = space.read(address, size)?;
+        let block = file.read(address, size)?;
         budget.spend(16 + block.len())?;
         let mut fields = Fields(&block);
         while !fields.0.is_empty() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::btree::GROUP;
-use crate::bytes::{Budget, Fields, MAX_BLOCK, Space, Storage, text};
+use crate::bytes::{BoundedFile, Budget, Fields, MAX_BLOCK, Storage, text};
 use crate::chunks::{self, Chunking};
 use crate::header::{self, ATTRIBUTE, COMMENT, DATASPACE, DATATYPE, FILTERS, LAYOUT, Message};
 use crate::{Body, Error, MAX_DEPTH, MAX_OBJECTS, Member, Object, Result, messages};
@@ -16,9 +16,9 @@ pub(crate) const SYMBOL_NODE_SIZE: usize = 8 + 40 * SYMBOLS_IN_NODE;
 const MAX_NAME: usize = 1024;
 
 pub struct Reader<S> {
-    pub(crate) space: Space<S>,
+    pub(crate) file: BoundedFile<S>,
     /// By an object's id: the address of its header, and where its rows are.
-    pub(crate) places: Vec<(u64, Option<Chunking>)>,
+    pub(crate) objects: Vec<(u64, Option<Chunking>)>,
     pub(crate) buffer: Vec<u8>,
 }
 
@@ -34,20 +34,21 @@ struct Walk {
 impl<S: Storage> Reader<S> {
     /// Gives the root group too. Time and memory are at most in proportion to the file's size.
     pub fn open(storage: S) -> Result<(Self, Object)> {
-        let (space, root) = header::read_superblock(storage)?;
-        let (budget, room) = (Budget(space.end.saturating_mul(2)), space.end);
+        let (file, root) = header::read_superblock(storage)?;
+        let (budget, room) = (Budget(file.end.saturating_mul(2)), file.end);
         let mut walk = Walk { budget, room, seen: HashSet::new(), layouts: HashSet::new() };
-        let mut reader = Self { space, places: Vec::new(), buffer: Vec::new() };
+        let mut reader = Self { file, objects: Vec::new(), buffer: Vec::new() };
         let root = reader.object(String::new(), root, 0, &mut walk)?;
         Ok((reader, root))
     }
 
     /// Appends rows of the table with this id, once their checksums have been found right.
     pub fn read_rows(&mut self, id: usize, rows: Range<u64>, out: &mut Vec<u8>) -> Result<()> {
-        let table = self.places.get(id).and_then(|place| place.1).filter(|it| rows.end <= it.rows);
+        let table =
+            self.objects.get(id).and_then(|(_, table)| *table).filter(|it| rows.end <= it.rows);
         let table = table.ok_or(Error::Damaged("it has no such rows"))?;
-        let chunks = table.find(&self.space, rows.clone())?;
-        chunks::each_stored(&self.space, &chunks, &mut self.buffer, |chunk, stored| {
+        let chunks = table.find(&self.file, rows.clone())?;
+        chunks::each_stored(&self.file, &chunks, &mut self.buffer, |chunk, stored| {
             table.unwrap(chunk, stored, &rows, out)
         })
     }
@@ -59,7 +60,7 @@ impl<S: Storage> Reader<S> {
         depth: usize,
         walk: &mut Walk,
     ) -> Result<Object> {
-        let id = self.places.len();
+        let id = self.objects.len();
         if depth > MAX_DEPTH {
             return Err(Error::TooLarge(MAX_DEPTH, "levels of groups"));
         } else if id >= MAX_OBJECTS {
@@ -67,8 +68,8 @@ impl<S: Storage> Reader<S> {
         } else if !walk.seen.insert(address) {
             return Err(Error::Damaged("an object is linked twice"));
         }
-        self.places.push((address, None));
-        let header = header::read(&self.space, address, &mut walk.budget)?;
+        self.objects.push((address, None));
+        let header = header::read(&self.file, address, &mut walk.budget)?;
         let attributes = header.iter().filter(|message| message.kind == ATTRIBUTE);
         let mut attributes: Vec<_> =
             attributes.map(|it| messages::attribute(&it.data)).collect::<Result<_>>()?;
@@ -103,7 +104,7 @@ impl<S: Storage> Reader<S> {
         if rows == 0 && index != crate::bytes::NOWHERE {
             return Err(Error::Damaged("a table has chunks but no length"));
         }
-        self.places[id].1 = Some(Chunking { index, rows, chunk_rows, row_size });
+        self.objects[id].1 = Some(Chunking { index, rows, chunk_rows, row_size });
         let members = walk.layouts.get(&members[..]).cloned().unwrap_or_else(|| members.into());
         walk.layouts.insert(members.clone());
         Ok(Body::Table { members, rows })
@@ -114,11 +115,11 @@ impl<S: Storage> Reader<S> {
         const BROKEN: Error = Error::Damaged("a group is broken");
         let mut fields = Fields(symbol_table);
         let (tree, heap) = (fields.number::<8>()?, fields.number::<8>()?);
-        let heap = self.space.read(heap, 32)?;
+        let heap = self.file.read(heap, 32)?;
         let mut fields = Fields(&heap);
         fields.expect(b"HEAP\0\0\0\0", BROKEN)?;
         let (size, _free) = (fields.number::<8>()?, fields.number::<8>()?);
-        let names = self.space.read(fields.number::<8>()?, size)?;
+        let names = self.file.read(fields.number::<8>()?, size)?;
         budget.spend(names.len())?;
 
         let mut links: Vec<(String, u64)> = Vec::new();
@@ -126,12 +127,12 @@ impl<S: Storage> Reader<S> {
         while let Some((address, parent)) = pending.pop() {
             if parent != Some(0) {
                 budget.spend(GROUP.node_size())?;
-                let node = GROUP.read(&self.space, address, parent)?;
+                let node = GROUP.read(&self.file, address, parent)?;
                 pending.extend(node.children.iter().rev().map(|child| (child.1, Some(node.level))));
                 continue;
             }
             budget.spend(SYMBOL_NODE_SIZE)?;
-            let symbols = self.space.read(address, SYMBOL_NODE_SIZE as u64)?;
+            let symbols = self.file.read(address, SYMBOL_NODE_SIZE as u64)?;
             let mut fields = Fields(&symbols);
             fields.expect(b"SNOD\x01\0", BROKEN)?;
             for _ in 0..fields.number::<2>()? {

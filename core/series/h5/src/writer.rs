@@ -37,8 +37,8 @@ impl<'a> Writer<'a> {
     /// Copies an object and all under it. Messages and chunks keep their bytes; only addresses
     /// and indexes are new.
     pub fn copy<S: Storage>(&mut self, from: &mut Reader<S>, object: &Object) -> Result<Address> {
-        let (address, table) = from.places[object.id];
-        let mut header = header::read(&from.space, address, &mut Budget(from.space.end))?;
+        let (address, table) = from.objects[object.id];
+        let mut header = header::read(&from.file, address, &mut Budget(from.file.end))?;
         let Some(table) = table else {
             let mut children = BTreeMap::new();
             for child in object.children() {
@@ -47,9 +47,9 @@ impl<'a> Writer<'a> {
             header.retain(|message| message.kind != SYMBOL_TABLE);
             return self.group_with(header, &children);
         };
-        let chunks = table.find(&from.space, 0..table.rows)?;
+        let chunks = table.find(&from.file, 0..table.rows)?;
         let mut addresses = Vec::with_capacity(chunks.len());
-        chunks::each_stored(&from.space, &chunks, &mut from.buffer, |_, stored| {
+        chunks::each_stored(&from.file, &chunks, &mut from.buffer, |_, stored| {
             self.append(stored).map(|address| addresses.push(address))
         })?;
         let mut index = NOWHERE;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use perfrig_sdk::{RecordedNode, Table};
 
-use super::{HostList, Job, NumberList, Step, TimeRange};
+use super::selection::{Selection, TASKS};
+use super::{Job, NumberList, TimeRange};
 use crate::Error;
 use crate::error::few;
 
-pub(crate) const TASKS: &str = "Tasks";
 /// A job may lack these without anyone having mistyped.
 const SLURM_SERIES: [&str; 4] = ["Energy", "Filesystem", "Network", TASKS];
 /// The names in sh5util's manual that differ by more than case and `_`.
@@ -22,29 +22,6 @@ const ITEM_ALIASES: [(&str, &str); 8] = [
     ("Power", "NodePower"),
     ("Power", "CurrPower"),
 ];
-
-/// What is left out means all.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    /// As typed: `Energy`, `task`, `Task_3` or `Tasks/3`.
-    pub series: Option<String>,
-    pub steps: Vec<Step>,
-    pub nodes: Option<HostList>,
-    /// Tables of a whole node are not affected.
-    pub tasks: Option<NumberList>,
-    pub time: TimeRange,
-}
-
-impl Selection {
-    pub fn takes(&self, step: Step, node: &str) -> bool {
-        self.takes_named(&step.to_string(), node)
-    }
-
-    fn takes_named(&self, step: &str, node: &str) -> bool {
-        (self.steps.is_empty() || self.steps.iter().any(|it| it.to_string() == step))
-            && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
-    }
-}
 
 /// The tables that a selection comes to.
 #[derive(Clone, Debug)]
@@ -111,7 +88,7 @@ impl Job<'_> {
         let in_steps = self.nodes.iter().filter(|node| in_steps.takes_named(&node.step, ""));
         let names: BTreeSet<&str> = in_steps.map(|node| node.name.as_str()).collect();
         if let Some(name) =
-            selection.nodes.as_ref().and_then(|it| it.stranger(names.iter().copied()))
+            selection.nodes.as_ref().and_then(|it| it.first_unmatched(names.iter().copied()))
         {
             return Err(Error::Usage(format!(
                 "no node here is called {name}; choose from {}",

@@ -112,12 +112,13 @@ impl HostList {
     }
 
     /// The first entry that matches none of `nodes`.
-    pub(crate) fn stranger<'a>(
+    pub(crate) fn first_unmatched<'a>(
         &self,
         mut nodes: impl Iterator<Item = &'a str> + Clone,
     ) -> Option<&str> {
-        let stranger = self.names.iter().find(|it| !nodes.clone().any(|name| it.matches(name)));
-        stranger.filter(|_| !nodes.any(|name| name == self.text)).map(|it| it.text.as_str())
+        let first_unmatched =
+            self.names.iter().find(|it| !nodes.clone().any(|name| it.matches(name)));
+        first_unmatched.filter(|_| !nodes.any(|name| name == self.text)).map(|it| it.text.as_str())
     }
 }
 

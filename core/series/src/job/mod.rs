@@ -3,7 +3,7 @@
 mod choice;
 mod lists;
 mod rows;
-mod step;
+mod selection;
 mod time;
 mod unknown;
 mod values;
@@ -17,10 +17,10 @@ use perfrig_sdk::wire::recorded::lists;
 use perfrig_sdk::{Contents, Options, RecordedNode, Table};
 
 use crate::{Error, FileName, Observer, running};
-pub use choice::{Choice, Selection};
+pub use choice::Choice;
 pub use lists::{HostList, NumberList};
 pub(crate) use rows::{Cursor, Row};
-pub use step::Step;
+pub use selection::Selection;
 pub use time::TimeRange;
 use unknown::Rules;
 
@@ -37,14 +37,21 @@ struct Source {
     lengths: Vec<u64>,
 }
 
+/// Where a table's rows are. The numbers are positions in the job's lists, and in the file's.
+#[derive(Clone, Copy)]
+struct Stored {
+    source: usize,
+    table: usize,
+    layout: usize,
+}
+
 /// One table. The numbers are positions in the job's lists.
 pub(crate) struct Entry {
     pub node: usize,
     pub layout: usize,
     pub task: Option<String>,
     pub rows: u64,
-    source: usize,
-    in_source: usize,
+    stored: Stored,
 }
 
 pub struct Job<'a> {
@@ -79,21 +86,19 @@ impl<'a> Job<'a> {
         selection: &Selection,
         observer: &'a dyn Observer,
     ) -> Result<Self, Error> {
-        let (sources, nodes, layouts, tables, open, done, total) = Default::default();
-        let (rules, keeps_unknown, keeps_blanks) = Default::default();
         let mut job = Self {
             readers,
             observer,
-            sources,
-            nodes,
-            layouts,
-            rules,
-            keeps_unknown,
-            keeps_blanks,
-            tables,
-            open,
-            done,
-            total,
+            sources: Vec::new(),
+            nodes: Vec::new(),
+            layouts: Vec::new(),
+            rules: Vec::new(),
+            keeps_unknown: false,
+            keeps_blanks: false,
+            tables: Vec::new(),
+            open: None,
+            done: 0,
+            total: 0,
         };
         running::wait_for_ended_steps(files);
         let mut found = Found::new();
@@ -169,50 +174,42 @@ impl<'a> Job<'a> {
         let mut entries: Vec<Vec<Entry>> = nodes.iter().map(|_| Vec::new()).collect();
         for (in_source, table) in tables.iter().enumerate() {
             let (layout, task, rows) = (layouts[table.layout], table.task.clone(), table.rows);
-            entries[table.node].push(Entry { node: 0, layout, task, rows, source, in_source });
+            let stored = Stored { source, table: in_source, layout };
+            entries[table.node].push(Entry { node: 0, layout, task, rows, stored });
         }
         for (node, entries) in nodes.iter().zip(entries) {
             let key = (node.step.clone(), node.name.clone());
             let (known, earlier) = found.entry(key).or_insert_with(|| (node.clone(), Vec::new()));
             known.cpus_per_task = known.cpus_per_task.or(node.cpus_per_task);
             let name = |it: &Entry| (&self.layouts[it.layout].name, it.task.clone());
-            let twin = earlier
-                .iter()
-                .find(|old| old.rows > 0 && entries.iter().any(|new| name(old) == name(new)));
-            match twin.map(|it| it.source) {
-                Some(first) => self.report_twins(node, (first, earlier), (source, &entries)),
-                None => {
-                    earlier.retain(|old| entries.iter().all(|new| name(old) != name(new)));
-                    earlier.extend(entries);
+            let is_repeated =
+                |old: &Entry| old.rows > 0 && entries.iter().any(|new| name(old) == name(new));
+            if let Some(first) = earlier.iter().find(|old| is_repeated(old)) {
+                if self.outline(earlier) != self.outline(&entries) {
+                    self.report_conflict(node, first.stored.source, source);
                 }
+                continue;
             }
+            earlier.retain(|old| entries.iter().all(|new| name(old) != name(new)));
+            earlier.extend(entries);
         }
     }
 
-    /// A merged file beside its own inputs is usual. Two runs of a requeued job are not.
-    fn report_twins(
-        &mut self,
-        node: &RecordedNode,
-        first: (usize, &[Entry]),
-        second: (usize, &[Entry]),
-    ) {
-        let mut outline = |entries: &[Entry]| -> Vec<_> {
-            let last_row = |it: &Entry| {
-                (
-                    it.layout,
-                    it.rows,
-                    self.fetch(it.place(), it.rows.saturating_sub(1)..it.rows).ok(),
-                )
-            };
-            entries.iter().map(last_row).collect()
+    /// Each table's layout, length and last row.
+    fn outline(&mut self, entries: &[Entry]) -> Vec<(usize, u64, Option<Vec<u64>>)> {
+        let outline = |&Entry { layout, rows, stored, .. }: &Entry| {
+            (layout, rows, self.fetch(stored, rows.saturating_sub(1)..rows).ok())
         };
-        if outline(first.1) != outline(second.1) {
-            let [first, second] = [first.0, second.0].map(|it| self.sources[it].path.display());
-            let RecordedNode { step, name, .. } = node;
-            self.observer.skipped(&format!(
-                "skipped node {name} of step {step} in {second}: {first} has other rows for it; read them one at a time"
-            ));
-        }
+        entries.iter().map(outline).collect()
+    }
+
+    /// A merged file beside its own inputs is usual. Two runs of a requeued job are not.
+    fn report_conflict(&self, node: &RecordedNode, first: usize, second: usize) {
+        let [first, second] = [first, second].map(|source| self.sources[source].path.display());
+        let RecordedNode { step, name, .. } = node;
+        self.observer.skipped(&format!(
+            "skipped node {name} of step {step} in {second}: {first} has other rows for it; read them one at a time"
+        ));
     }
 
     pub(crate) fn layout(&self, table: usize) -> &Table {
@@ -226,7 +223,7 @@ impl<'a> Job<'a> {
     /// `Energy`, or `Task_3`.
     pub(crate) fn table_name(&self, table: usize) -> String {
         match (self.layout(table).name.as_str(), &self.tables[table].task) {
-            (choice::TASKS, Some(task)) => format!("Task_{task}"),
+            (selection::TASKS, Some(task)) => format!("Task_{task}"),
             (series, Some(task)) => format!("{series}_{task}"),
             (series, None) => series.into(),
         }

@@ -6,7 +6,7 @@ use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::recorded::{ROW_HEAD, lists};
 
 use super::unknown::{Hide, is_before_step};
-use super::{Entry, Job, TimeRange};
+use super::{Job, Stored, TimeRange};
 
 const ROWS_AT_ONCE: u64 = 1280;
 /// After this many lost rows, the rest of the table is given up.
@@ -52,19 +52,6 @@ impl Cursor {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    source: usize,
-    table: usize,
-    layout: usize,
-}
-
-impl Entry {
-    pub(super) fn place(&self) -> Place {
-        Place { source: self.source, table: self.in_source, layout: self.layout }
-    }
-}
-
 impl Job<'_> {
     /// Starts the progress anew, for one pass over these tables.
     pub(crate) fn expect(&mut self, tables: &[usize]) {
@@ -91,16 +78,16 @@ impl Job<'_> {
         most: u64,
         mut visit: impl FnMut(Row),
     ) -> bool {
-        let (place, length) = (self.tables[cursor.table].place(), self.tables[cursor.table].rows);
+        let (stored, length) = (self.tables[cursor.table].stored, self.tables[cursor.table].rows);
         let rows = cursor.next..length.min(cursor.next.saturating_add(most.min(ROWS_AT_ONCE)));
         if rows.is_empty() {
             return false;
         }
         cursor.next = rows.end;
         let mut words = self
-            .fetch(place, rows.clone())
-            .unwrap_or_else(|_| self.salvage(place, rows.clone(), cursor));
-        let width = ROW_HEAD + self.layouts[place.layout].columns.len();
+            .fetch(stored, rows.clone())
+            .unwrap_or_else(|_| self.fetch_row_by_row(stored, rows.clone(), cursor));
+        let width = ROW_HEAD + self.layouts[stored.layout].columns.len();
         let is_slurms = self.is_slurms(cursor.table);
         let is_raw = is_slurms && self.keeps_unknown;
         let blanks = !is_raw && !self.keeps_blanks;
@@ -108,7 +95,7 @@ impl Job<'_> {
         for row in words.chunks_exact_mut(width) {
             let seconds = Row(row).seconds();
             if hide.impossible || hide.blanks {
-                self.rules[place.layout].apply(hide, row, cursor.previous.replace(seconds));
+                self.rules[stored.layout].apply(hide, row, cursor.previous.replace(seconds));
             }
             if cursor.time.contains(seconds) && !(blanks && is_slurms && is_before_step(seconds)) {
                 visit(Row(row));
@@ -119,7 +106,8 @@ impl Job<'_> {
             cursor.lost += length - std::mem::replace(&mut cursor.next, length);
         }
         if let Some(why) = cursor.first_loss.take_if(|_| cursor.next == length) {
-            let (node, path) = (self.node(cursor.table), self.sources[place.source].path.display());
+            let (node, path) =
+                (self.node(cursor.table), self.sources[stored.source].path.display());
             self.observer.skipped(&format!(
                 "skipped {} of the {length} rows of {} on {} in step {} of {path}: {why}",
                 cursor.lost,
@@ -133,10 +121,15 @@ impl Job<'_> {
         true
     }
 
-    fn salvage(&mut self, place: Place, rows: Range<u64>, cursor: &mut Cursor) -> Vec<u64> {
+    fn fetch_row_by_row(
+        &mut self,
+        stored: Stored,
+        rows: Range<u64>,
+        cursor: &mut Cursor,
+    ) -> Vec<u64> {
         let mut words = Vec::new();
         for row in rows {
-            match self.fetch(place, row..row + 1) {
+            match self.fetch(stored, row..row + 1) {
                 Ok(row) => words.extend(row),
                 Err(why) => {
                     cursor.lost += 1;
@@ -147,11 +140,15 @@ impl Job<'_> {
         words
     }
 
-    pub(super) fn fetch(&mut self, place: Place, rows: Range<u64>) -> Result<Vec<u64>, String> {
-        let open = self.open.take().filter(|open| open.0 == place.source);
-        let open = open.map_or_else(|| self.reopen(place.source), Ok)?;
-        let columns = self.layouts[place.layout].columns.len();
-        self.open.insert(open).1.read_store(place.table, rows, columns).map_err(|it| it.to_string())
+    pub(super) fn fetch(&mut self, stored: Stored, rows: Range<u64>) -> Result<Vec<u64>, String> {
+        let open = self.open.take().filter(|open| open.0 == stored.source);
+        let open = open.map_or_else(|| self.reopen(stored.source), Ok)?;
+        let columns = self.layouts[stored.layout].columns.len();
+        self.open
+            .insert(open)
+            .1
+            .read_store(stored.table, rows, columns)
+            .map_err(|it| it.to_string())
     }
 
     fn reopen(&self, number: usize) -> Result<(usize, Connection), String> {

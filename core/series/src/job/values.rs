@@ -8,8 +8,8 @@ impl Job<'_> {
     /// `position` is the table's in [`Self::describe`].
     pub fn extent(&mut self, choice: &Choice, position: usize) -> Option<(f64, f64)> {
         let entry = &self.tables[choice.tables[position]];
-        let (place, rows) = (entry.place(), entry.rows);
-        let words = self.fetch(place, rows.checked_sub(1)?..rows).ok()?;
+        let (stored, rows) = (entry.stored, entry.rows);
+        let words = self.fetch(stored, rows.checked_sub(1)?..rows).ok()?;
         let last = Some(super::Row::of(&words)).filter(|row| !is_before_step(row.seconds()))?;
         Some((last.epoch() as f64 - last.seconds(), last.seconds()))
     }

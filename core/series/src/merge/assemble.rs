@@ -9,7 +9,8 @@ use perfrig_h5::{Address, Label, Writer};
 
 use super::check::{Expected, Fingerprint, fingerprint};
 use crate::file::{self, Error, NODES, Object, Rows, STEPS};
-use crate::inputs::{JOB_COMMENT, job_in_comment, job_of};
+use crate::inputs::{JOB_COMMENT, job_in_comment};
+use crate::names::job_of;
 use crate::writer::checked;
 use crate::{FileName, Observer, Step, raw};
 
@@ -30,7 +31,7 @@ impl From<Error> for Refusal {
     }
 }
 
-enum Place {
+enum NodeCopy {
     Written(Address),
     /// An object in an unusual file, which libhdf5 copies at the end.
     Later(PathBuf, usize),
@@ -46,7 +47,7 @@ pub(super) struct Added {
 pub(super) struct Assembly<'a> {
     writer: Writer<'a>,
     job: Option<u64>,
-    steps: BTreeMap<Step, BTreeMap<String, (Fingerprint, Place)>>,
+    steps: BTreeMap<Step, BTreeMap<String, (Fingerprint, NodeCopy)>>,
     buffer: Vec<u8>,
 }
 
@@ -85,7 +86,7 @@ impl<'a> Assembly<'a> {
                 "it has groups or attributes that Slurm does not write".into(),
             ));
         }
-        self.add_nodes(path, (&mut rows, &root), &|_, _| true).map(drop)
+        self.add_nodes(path, &mut rows, &root, &|_, _| true).map(drop)
     }
 
     pub fn add(
@@ -97,9 +98,9 @@ impl<'a> Assembly<'a> {
         let (mut rows, root) = file::open(path)?;
         self.keep_to_one_job(path, &root)?;
         if file::is_merged(&root) {
-            return self.add_nodes(path, (&mut rows, &root), wanted);
+            return self.add_nodes(path, &mut rows, &root, wanted);
         }
-        let added = self.add_nodes(path, (&mut rows, &root), &|_, _| true)?;
+        let added = self.add_nodes(path, &mut rows, &root, &|_, _| true)?;
         if FileName::of(path).is_some_and(|name| root.child(&name.node).is_none()) {
             let (path, node) = (path.display(), &root.children()[0].name);
             observer.note(&format!("{path} holds node {node}, and is merged under that name"));
@@ -111,7 +112,8 @@ impl<'a> Assembly<'a> {
     fn add_nodes(
         &mut self,
         path: &Path,
-        (rows, root): (&mut Rows, &Object),
+        rows: &mut Rows,
+        root: &Object,
         wanted: &dyn Fn(Step, &str) -> bool,
     ) -> Result<Added, Refusal> {
         let mut added = Added { nodes: 0, has_rows: false, is_removable: false };
@@ -138,11 +140,11 @@ impl<'a> Assembly<'a> {
                 }
                 _ => {}
             }
-            let place = match rows {
-                Rows::Direct(reader) => Place::Written(self.writer.copy(reader, node.group)?),
-                Rows::Library(_) => Place::Later(path.into(), node.group.id),
+            let copy = match rows {
+                Rows::Direct(reader) => NodeCopy::Written(self.writer.copy(reader, node.group)?),
+                Rows::Library(_) => NodeCopy::Later(path.into(), node.group.id),
             };
-            new.push((step, name.clone(), (print, place)));
+            new.push((step, name.clone(), (print, copy)));
         }
         for (step, name, entry) in new {
             self.steps.entry(step).or_default().insert(name, entry);
@@ -157,11 +159,11 @@ impl<'a> Assembly<'a> {
         for (step, nodes) in self.steps {
             let count = Label::Number(NODE_COUNT, nodes.len() as i32);
             let mut written = BTreeMap::new();
-            for (name, (print, place)) in nodes {
+            for (name, (print, copy)) in nodes {
                 expected.entry(step).or_default().insert(name.clone(), print);
-                match place {
-                    Place::Written(address) => drop(written.insert(name, address)),
-                    Place::Later(path, id) => {
+                match copy {
+                    NodeCopy::Written(address) => drop(written.insert(name, address)),
+                    NodeCopy::Later(path, id) => {
                         let to = format!("{STEPS}/{}/{NODES}/{name}", step.group_name());
                         later.entry(path).or_default().push((id, to));
                     }

@@ -6,7 +6,7 @@ mod lock;
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::output::{directory_of, draft, same_file};
 use crate::{Error, FileName, Inputs, Observer, Step, running};
@@ -77,7 +77,7 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
             Ok(added) => {
                 merged.merged += usize::from(added.nodes > 0);
                 if added.is_removable && name.is_some() {
-                    removable.push((path, found, added.has_rows));
+                    removable.push(Removable { path, found, has_rows: added.has_rows });
                 }
             }
             Err(Refusal::Input(_))
@@ -131,9 +131,17 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
     Ok(merged)
 }
 
-fn delete(inputs: &[(&PathBuf, Option<[u64; 4]>, bool)], observer: &dyn Observer) -> usize {
+/// An input that the output holds whole.
+struct Removable<'a> {
+    path: &'a Path,
+    /// Its state before it was read.
+    found: Option<[u64; 4]>,
+    has_rows: bool,
+}
+
+fn delete(inputs: &[Removable], observer: &dyn Observer) -> usize {
     let mut deleted = 0;
-    for &(path, found, has_rows) in inputs.iter().filter(|it| it.0.exists()) {
+    for &Removable { path, found, has_rows } in inputs.iter().filter(|input| input.path.exists()) {
         let shown = path.display();
         if state(path) != found {
             observer

@@ -4,8 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use perfrig_sdk::{Column, Scope};
 
+use super::figure::{Figure, PARTIAL, share};
+use super::outliers;
 use super::reduce::Reduced;
-use super::{Figure, PARTIAL, Work, outliers, share};
+use super::step::PendingStep;
 use crate::{Job, TimeRange};
 
 /// Steps that share a node record the same joules, so the job counts each moment of a node once.
@@ -105,8 +107,8 @@ struct Reading {
     misses_now: bool,
 }
 
-pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
-    let Some(tables) = work.tables.remove("Energy") else {
+pub(super) fn add(job: &mut Job, step: &mut PendingStep, total: &mut JobEnergy) {
+    let Some(tables) = step.tables.remove("Energy") else {
         total.is_partial = true;
         return;
     };
@@ -116,7 +118,7 @@ pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
         let name = job.node(table).name.clone();
         let counted = total.counted.entry(name.clone()).or_default();
         let Some(meter) = Meter::find(&job.layout(table).columns, reduced) else { continue };
-        let Some(reading) = meter.read(job, table, work.time, counted) else { continue };
+        let Some(reading) = meter.read(job, table, step.time, counted) else { continue };
         joules += reading.joules;
         watts.push((name, reading.joules / reading.seconds));
         caveats.extend([
@@ -137,16 +139,16 @@ pub(super) fn add(job: &mut Job, work: &mut Work, total: &mut JobEnergy) {
             counted.push(span);
         }
     }
-    total.is_partial |= watts.len() < tables.len().max(work.summary.nodes);
+    total.is_partial |= watts.len() < tables.len().max(step.summary.nodes);
     if watts.is_empty() {
         let why = "it needs a sensor for a whole node or its GPUs that gave readings above 0 over some time";
-        return work.summary.notes.push(format!("Energy is left out: {why}"));
+        return step.summary.notes.push(format!("Energy is left out: {why}"));
     }
     let power = watts.iter().map(|it| it.1).sum();
     for (label, value, unit) in [("Energy", joules, "J"), ("Mean power", power, "W")] {
         let figure =
             caveats.iter().fold(Figure::new(label, value, unit, Scope::Node), Figure::detail);
-        work.summary.figures.push(figure.detail(share(watts.len(), work.summary.nodes, "nodes")));
+        step.summary.figures.push(figure.detail(share(watts.len(), step.summary.nodes, "nodes")));
     }
-    work.summary.outliers.extend(outliers::find("Mean power", "W", 10.0, watts));
+    step.summary.outliers.extend(outliers::find("Mean power", "W", 10.0, watts));
 }

@@ -1,9 +1,12 @@
 //! The tasks' own CPU time, memory and I/O.
 
+use perfrig_machine::MIB;
 use perfrig_sdk::Scope;
 
+use super::figure::{Figure, share};
+use super::outliers;
 use super::reduce::{Reduced, span};
-use super::{Figure, MIB, Work, outliers, share};
+use super::step::PendingStep;
 use crate::Job;
 use crate::align::Aligned;
 
@@ -11,31 +14,31 @@ fn figure(label: &str, value: f64, unit: &str) -> Figure {
     Figure::new(label, value, unit, Scope::Task)
 }
 
-pub(super) fn add(job: &mut Job, work: &mut Work) {
-    let Some(tasks) = work.tables.remove("Tasks") else { return };
+pub(super) fn add(job: &mut Job, step: &mut PendingStep) {
+    let Some(tasks) = step.tables.remove("Tasks") else { return };
     let nodes: Vec<_> =
         tasks.chunk_by(|a, b| job.tables[a.table].node == job.tables[b.table].node).collect();
-    work.add_amount(&tasks, "CPUTime", figure("CPU time", 0.0, "s"), 1.0);
-    add_efficiency(job, work, &tasks, &nodes);
-    add_memory(job, work, &tasks, &nodes);
-    work.add_amount(&tasks, "ReadMB", figure("Read", 0.0, "B"), MIB);
-    work.add_amount(&tasks, "WriteMB", figure("Written", 0.0, "B"), MIB);
+    step.add_amount(&tasks, "CPUTime", figure("CPU time", 0.0, "s"), 1.0);
+    add_efficiency(job, step, &tasks, &nodes);
+    add_memory(job, step, &tasks, &nodes);
+    step.add_amount(&tasks, "ReadMB", figure("Read", 0.0, "B"), MIB);
+    step.add_amount(&tasks, "WriteMB", figure("Written", 0.0, "B"), MIB);
 
     // Slurm writes these columns on nodes without a GPU too, as zeros.
     let gpu_memory = largest(job, &tasks, "GPUMemMB").filter(|it| it.0 > 0.0);
     if let Some((mebibytes, place)) = gpu_memory {
-        work.summary.figures.push(figure("Peak GPU memory", mebibytes * MIB, "B").detail(place));
+        step.summary.figures.push(figure("Peak GPU memory", mebibytes * MIB, "B").detail(place));
         let means: Vec<f64> =
             tasks.iter().filter_map(|it| it.column("GPUUtilization")?.mean()).collect();
         let mean = means.iter().sum::<f64>() / means.len() as f64;
-        work.summary
+        step.summary
             .figures
             .push(figure("GPU utilization", mean, "%").detail("mean over the tasks"));
     }
 }
 
 /// A task that ends early leaves its CPUs idle, so all are measured against the same span.
-fn add_efficiency(job: &Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Reduced]]) {
+fn add_efficiency(job: &Job, step: &mut PendingStep, tasks: &[Reduced], nodes: &[&[Reduced]]) {
     let Some(seconds) = span(tasks).filter(|seconds| *seconds > 0.0) else { return };
     let efficiency = |tasks: &[Reduced]| {
         let (mut busy, mut cpus) = (0.0, 0.0);
@@ -53,32 +56,32 @@ fn add_efficiency(job: &Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Redu
                 if cpus == 1.0 { "" } else { "s" },
                 (seconds * 1e3).round() / 1e3
             );
-            work.summary.figures.push(figure("CPU efficiency", percent, "%").detail(detail + " s"));
+            step.summary.figures.push(figure("CPU efficiency", percent, "%").detail(detail + " s"));
         }
-        None => work
+        None => step
             .summary
             .notes
             .push("CPU efficiency needs the CPUs and the whole CPU time of every task".into()),
     }
     let by_node =
         nodes.iter().filter_map(|it| Some((job.node(it[0].table).name.clone(), efficiency(it)?.0)));
-    work.summary.outliers.extend(outliers::find("CPU efficiency", "%", 10.0, by_node.collect()));
+    step.summary.outliers.extend(outliers::find("CPU efficiency", "%", 10.0, by_node.collect()));
 }
 
-fn add_memory(job: &mut Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Reduced]]) {
+fn add_memory(job: &mut Job, step: &mut PendingStep, tasks: &[Reduced], nodes: &[&[Reduced]]) {
     const LABEL: &str = "Peak task memory";
     let Some((kibibytes, place)) = largest(job, tasks, "RSS") else { return };
-    work.summary.figures.push(figure(LABEL, kibibytes * 1024.0, "B").detail(place));
+    step.summary.figures.push(figure(LABEL, kibibytes * 1024.0, "B").detail(place));
     let by_node = nodes.iter().filter_map(|it| {
         Some((job.node(it[0].table).name.clone(), largest(job, it, "RSS")?.0 * 1024.0))
     });
-    work.summary.outliers.extend(outliers::find(LABEL, "B", 64.0 * MIB, by_node.collect()));
+    step.summary.outliers.extend(outliers::find(LABEL, "B", 64.0 * MIB, by_node.collect()));
 
     // The tasks' own peaks need not fall on one moment, so their sum would be too high.
     let tables: Vec<_> =
         tasks.iter().filter(|it| it.column("RSS").is_some()).map(|it| it.table).collect();
     job.expect(&tables);
-    let (mut aligned, mut peak) = (Aligned::new(job, &tables, "RSS", work.time), 0.0);
+    let (mut aligned, mut peak) = (Aligned::new(job, &tables, "RSS", step.time), 0.0);
     // Nodes sample at different moments, so a task keeps its last value until its table ends.
     let mut held = vec![0.0; aligned.cells.len()];
     while aligned.advance(job).is_some() {
@@ -96,7 +99,7 @@ fn add_memory(job: &mut Job, work: &mut Work, tasks: &[Reduced], nodes: &[&[Redu
     }
     let together = figure("Peak memory", peak * 1024.0, "B")
         .detail("highest sum of the tasks' RSS, with shared pages in each");
-    work.summary.figures.push(together.detail(share(tables.len(), tasks.len(), "tasks")));
+    step.summary.figures.push(together.detail(share(tables.len(), tasks.len(), "tasks")));
 }
 
 /// The highest value of a column, and whose it is.

@@ -1,31 +1,33 @@
 //! The nodes' file system and network traffic, and the series of other plugins.
 
+use perfrig_machine::MIB;
 use perfrig_sdk::{Kind, Scope};
 
+use super::figure::Figure;
 use super::reduce::Reduced;
-use super::{Figure, MIB, Work};
+use super::step::PendingStep;
 use crate::Job;
 
 fn bytes(label: &str) -> Figure {
     Figure::new(label, 0.0, "B", Scope::Node)
 }
 
-pub(super) fn add(job: &Job, work: &mut Work) {
-    for (series, tables) in std::mem::take(&mut work.tables) {
+pub(super) fn add(job: &Job, step: &mut PendingStep) {
+    for (series, tables) in std::mem::take(&mut step.tables) {
         match series.as_str() {
             "Filesystem" => {
-                work.add_amount(&tables, "ReadMB", bytes("File system read"), MIB);
-                work.add_amount(&tables, "WriteMB", bytes("File system written"), MIB);
+                step.add_amount(&tables, "ReadMB", bytes("File system read"), MIB);
+                step.add_amount(&tables, "WriteMB", bytes("File system written"), MIB);
             }
-            "Network" => add_network(work, &tables),
-            _ => add_other(job, work, &tables),
+            "Network" => add_network(step, &tables),
+            _ => add_other(job, step, &tables),
         }
     }
 }
 
 /// Slurm's sysfs plugin puts bytes into `Packets*`, and packets / 65536 into `*MB`. Read as they
 /// are named, its columns would give packets of less than one byte.
-fn add_network(work: &mut Work, tables: &[Reduced]) {
+fn add_network(step: &mut PendingStep, tables: &[Reduced]) {
     let sum = |columns: [&str; 2]| -> f64 {
         tables.iter().flat_map(|table| columns.map(|it| table.amount(it))).flatten().sum()
     };
@@ -38,14 +40,14 @@ fn add_network(work: &mut Work, tables: &[Reduced]) {
         // After a reading that failed, that plugin's next row repeats all earlier ones.
         let has_gap = |table: &Reduced| table.column(column).is_some_and(|it| it.is_partial);
         if columns == packets && tables.iter().any(has_gap) {
-            work.summary.notes.push(format!("{label} is left out: a counter fell"));
+            step.summary.notes.push(format!("{label} is left out: a counter fell"));
         } else {
-            work.add_amount(tables, column, bytes(label).detail(detail), factor);
+            step.add_amount(tables, column, bytes(label).detail(detail), factor);
         }
     }
 }
 
-fn add_other(job: &Job, work: &mut Work, tables: &[Reduced]) {
+fn add_other(job: &Job, step: &mut PendingStep, tables: &[Reduced]) {
     let layout = job.layout(tables[0].table);
     for column in &layout.columns {
         let figure = |what: &str, value| {
@@ -53,14 +55,14 @@ fn add_other(job: &Job, work: &mut Work, tables: &[Reduced]) {
             Figure::new(&label, value, &column.unit, column.scope.unwrap_or(layout.scope))
         };
         if column.kind != Kind::Gauge {
-            work.add_amount(tables, &column.name, figure("", 0.0), 1.0);
+            step.add_amount(tables, &column.name, figure("", 0.0), 1.0);
             continue;
         }
         let reductions = tables.iter().filter_map(|table| table.column(&column.name));
         let means: Vec<f64> = reductions.clone().filter_map(|it| it.mean()).collect();
         let mean = (!means.is_empty()).then(|| means.iter().sum::<f64>() / means.len() as f64);
         let peak = reductions.filter_map(|it| it.peak).reduce(f64::max);
-        work.summary.figures.extend(mean.map(|mean| figure(", mean", mean)));
-        work.summary.figures.extend(peak.map(|peak| figure(", peak", peak)));
+        step.summary.figures.extend(mean.map(|mean| figure(", mean", mean)));
+        step.summary.figures.extend(peak.map(|peak| figure(", peak", peak)));
     }
 }

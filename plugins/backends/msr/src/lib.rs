@@ -7,7 +7,7 @@ mod session;
 
 use std::path::PathBuf;
 
-use perfrig_access::{Client, Refusal, SOCKET};
+use perfrig_access::{Client, SOCKET};
 use perfrig_counters::{Family, PerfBackend, Serves, whole_program};
 use perfrig_machine::cpus;
 use perfrig_sdk::{
@@ -16,7 +16,7 @@ use perfrig_sdk::{
 use perfrig_sdk::{Plugin, Program, Remarks, Result, Results, Target};
 
 use crate::route::Router;
-use crate::session::Session;
+use crate::session::{Session, unavailable};
 
 struct X86;
 
@@ -47,10 +47,6 @@ fn others(group: &Group) -> Option<Group> {
     others.events.retain(|event| !event.indirect);
     others.metrics.clear();
     Some(others).filter(|it| !it.events.is_empty())
-}
-
-fn unavailable(Refusal { reason, remedy }: Refusal) -> Error {
-    Error::unavailable(reason, remedy)
 }
 
 impl Msr {

@@ -3,33 +3,32 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use perfrig_access::protocol::{Counter, MOST_COUNTERS, Request, Total, Wish};
-use perfrig_access::{Client, Fault};
+use perfrig_access::protocol::{Counter, CounterSpec, MOST_COUNTERS, Request, Total};
+use perfrig_access::{Client, Fault, Refusal};
 use perfrig_counters::results::NOT_SAMPLED;
 use perfrig_sdk::{Count, Error, Event, Group, Remarks, Result, Scope};
 
 use crate::general::MERGE;
 use crate::route::Route;
-use crate::unavailable;
 
 /// What gives one count.
-struct Tap {
+struct CountSource {
     event: usize,
     cpu: u32,
     /// The CPUs that share it. Empty if it is this one's alone.
     sharers: Vec<u32>,
-    /// Its wishes, by position. The last one counts, and the others must hold too.
-    wishes: Vec<u16>,
+    /// Its specs, by position. The last one counts, and the others must hold too.
+    specs: Vec<u16>,
 }
 
 #[derive(Default)]
 pub struct Session {
     events: Vec<Event>,
-    taps: Vec<Tap>,
-    wishes: Vec<Wish>,
+    sources: Vec<CountSource>,
+    specs: Vec<CounterSpec>,
     /// `None` if nothing is to be counted.
     client: Option<Result<Client>>,
-    /// By wish.
+    /// By spec.
     latest: Vec<std::result::Result<Total, Fault>>,
     time: Duration,
     /// Set while it counts.
@@ -48,13 +47,13 @@ impl Session {
         let mut session = Self { events, ..Self::default() };
         let mut positions = BTreeMap::new();
         cpus.iter().for_each(|cpu| session.add_cpu(*cpu, &mut positions));
-        if session.wishes.len() > MOST_COUNTERS {
+        if session.specs.len() > MOST_COUNTERS {
             let reason = format!("a group may have {MOST_COUNTERS} counters over all its CPUs");
             session.client = Some(Err(Error::unavailable(reason, "measure fewer CPUs")));
-        } else if !session.wishes.is_empty() {
+        } else if !session.specs.is_empty() {
             session.client = Some(connect());
-            session.latest = vec![Err(Fault::Unreadable); session.wishes.len()];
-            session.ask(Request::Open { force, wishes: session.wishes.clone() });
+            session.latest = vec![Err(Fault::Unreadable); session.specs.len()];
+            session.ask(Request::Open { force, specs: session.specs.clone() });
         }
         session
     }
@@ -63,22 +62,26 @@ impl Session {
         for (at, event) in self.events.iter().enumerate() {
             let perf = event.perf.iter().find(|perf| perf.serves(cpu));
             let (Some(route), Some(perf)) = (Route::of(event), perf) else { continue };
-            let has_it = |tap: &Tap| tap.event == at && tap.sharers.contains(&cpu);
-            if event.is_shared() && self.taps.iter().any(has_it) {
+            let has_it = |source: &CountSource| source.event == at && source.sharers.contains(&cpu);
+            if event.is_shared() && self.sources.iter().any(has_it) {
                 continue;
             }
-            let mut wanted = vec![Wish { cpu, counter: route.counter, select: route.select }];
+            let mut wanted =
+                vec![CounterSpec { cpu, counter: route.counter, select: route.select }];
             if let (Counter::General(even), true) = (route.counter, route.is_pair) {
-                wanted.insert(0, Wish { cpu, counter: Counter::General(even + 1), select: MERGE });
+                wanted.insert(
+                    0,
+                    CounterSpec { cpu, counter: Counter::General(even + 1), select: MERGE },
+                );
             }
-            let position = |wish: Wish| {
-                *positions.entry((cpu, wish.counter)).or_insert_with(|| {
-                    self.wishes.push(wish);
-                    (self.wishes.len() - 1) as u16
+            let position = |spec: CounterSpec| {
+                *positions.entry((cpu, spec.counter)).or_insert_with(|| {
+                    self.specs.push(spec);
+                    (self.specs.len() - 1) as u16
                 })
             };
-            let wishes = wanted.into_iter().map(position).collect();
-            self.taps.push(Tap { event: at, cpu, sharers: perf.serves.clone(), wishes });
+            let specs = wanted.into_iter().map(position).collect();
+            self.sources.push(CountSource { event: at, cpu, sharers: perf.serves.clone(), specs });
         }
     }
 
@@ -86,7 +89,7 @@ impl Session {
         let Some(Ok(client)) = &mut self.client else { return };
         let positions = match &request {
             Request::Read(positions) => positions.clone(),
-            _ => (0..self.wishes.len() as u16).collect(),
+            _ => (0..self.specs.len() as u16).collect(),
         };
         match client.ask(&request) {
             Ok(totals) => {
@@ -108,37 +111,42 @@ impl Session {
     }
 
     pub fn read_cpu(&mut self, cpu: u32, shared: bool) -> Vec<Count> {
-        self.read_where(|tap| match tap.sharers[..] {
-            [] => tap.cpu == cpu,
-            _ => shared && tap.sharers.contains(&cpu),
+        self.read_where(|source| match source.sharers[..] {
+            [] => source.cpu == cpu,
+            _ => shared && source.sharers.contains(&cpu),
         })
     }
 
     /// One round trip, and none if `Stop` has told the totals.
-    fn read_where(&mut self, is_wanted: impl Fn(&Tap) -> bool) -> Vec<Count> {
+    fn read_where(&mut self, is_wanted: impl Fn(&CountSource) -> bool) -> Vec<Count> {
         if self.since.is_some() {
-            let taps = self.taps.iter().filter(|tap| is_wanted(tap));
-            let mut positions: Vec<u16> = taps.flat_map(|tap| &tap.wishes).copied().collect();
+            let sources = self.sources.iter().filter(|source| is_wanted(source));
+            let mut positions: Vec<u16> =
+                sources.flat_map(|source| &source.specs).copied().collect();
             positions.sort_unstable();
             positions.dedup();
             self.ask(Request::Read(positions));
         }
-        self.taps.iter().filter(|tap| is_wanted(tap)).map(|tap| self.count(tap)).collect()
+        self.sources
+            .iter()
+            .filter(|source| is_wanted(source))
+            .map(|source| self.count(source))
+            .collect()
     }
 
-    fn total(&self, tap: &Tap) -> Result<Total> {
+    fn total(&self, source: &CountSource) -> Result<Total> {
         if let Some(Err(why)) = &self.client {
             return Err(why.clone());
         }
-        let totals = tap.wishes.iter().map(|at| self.latest[usize::from(*at)]);
+        let totals = source.specs.iter().map(|at| self.latest[usize::from(*at)]);
         let total =
             totals.reduce(|earlier, later| earlier.and(later)).unwrap_or(Err(Fault::Unreadable));
         total.map_err(|fault| unavailable(fault.refusal()))
     }
 
-    fn count(&self, tap: &Tap) -> Count {
-        let event = &self.events[tap.event];
-        let mut count = match self.total(tap) {
+    fn count(&self, source: &CountSource) -> Count {
+        let event = &self.events[source.event];
+        let mut count = match self.total(source) {
             Err(why) => Count::absent(event, why.to_string()),
             Ok(Total { count, time }) => {
                 let mut count = match time.is_zero() && !self.time.is_zero() {
@@ -152,7 +160,7 @@ impl Session {
                 count
             }
         };
-        count.instance = Some(tap.cpu);
+        count.instance = Some(source.cpu);
         count.scope = if event.is_shared() { Scope::Socket } else { Scope::Cpu };
         count
     }
@@ -167,7 +175,7 @@ impl Session {
 
     pub fn energy_note(&self) -> Option<String> {
         let interval = self.client.as_ref()?.as_ref().ok()?.energy_interval.as_millis();
-        let mut granted = self.wishes.iter().zip(&self.latest).filter(|it| it.1.is_ok());
+        let mut granted = self.specs.iter().zip(&self.latest).filter(|it| it.1.is_ok());
         let has_energy = granted.any(|it| matches!(it.0.counter, Counter::Energy(_)));
         (has_energy && interval > 0).then(|| {
             format!("the site has energy read at most every {interval} ms, so shorter times get the mean power around them")
@@ -177,8 +185,10 @@ impl Session {
     /// Says which events are missing, and why.
     pub fn explain(&self, remarks: &mut Remarks) {
         let mut causes: Vec<(Error, Vec<&str>)> = Vec::new();
-        for (tap, why) in self.taps.iter().filter_map(|tap| Some((tap, self.total(tap).err()?))) {
-            let name = &self.events[tap.event].name[..];
+        for (source, why) in
+            self.sources.iter().filter_map(|source| Some((source, self.total(source).err()?)))
+        {
+            let name = &self.events[source.event].name[..];
             match causes.iter_mut().find(|cause| cause.0 == why) {
                 Some((_, names)) => names.extend((!names.contains(&name)).then_some(name)),
                 None => causes.push((why, vec![name])),
@@ -203,4 +213,8 @@ pub fn over_all_cpus(counts: Vec<Count>) -> Vec<Count> {
         }
     }
     sums
+}
+
+pub fn unavailable(Refusal { reason, remedy }: Refusal) -> Error {
+    Error::unavailable(reason, remedy)
 }

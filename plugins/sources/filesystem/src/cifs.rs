@@ -6,17 +6,17 @@ use std::io;
 use perfrig_machine::{KernelFile, Tally};
 use perfrig_sdk::Context;
 
-use crate::{Io, Store};
+use crate::statistics::{Io, Statistics};
 
 struct Cifs(KernelFile);
 
-pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+pub fn find(context: &mut Context) -> Option<Box<dyn Statistics>> {
     let mut stats = KernelFile::new(context.path("/proc/fs/cifs/Stats"));
     let has_shares = !parse(&stats.text().ok()?)?.is_empty();
     has_shares.then(|| Box::new(Cifs(stats)) as _)
 }
 
-impl Store for Cifs {
+impl Statistics for Cifs {
     fn read(&mut self, _thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
         let text = self.0.text()?;
         let strange = || io::Error::other("/proc/fs/cifs/Stats has no counts of bytes");

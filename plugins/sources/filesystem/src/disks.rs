@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::{KernelFile, Tally, entries};
 use perfrig_sdk::Context;
 
-use crate::{Io, Store};
+use crate::statistics::{Io, Statistics};
 
 /// The kernel's sector, whatever the device's is.
 const SECTOR_BYTES: u64 = 512;
@@ -19,14 +19,14 @@ pub struct Disks {
     counted: HashMap<String, bool>,
 }
 
-pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+pub fn find(context: &mut Context) -> Option<Box<dyn Statistics>> {
     let diskstats = KernelFile::new(context.path("/proc/diskstats"));
     let mut disks = Disks { diskstats, sys_block: context.path("/sys/block"), counted: [].into() };
     disks.read(true, &mut Tally::default()).ok()?;
     disks.counted.values().any(|counts| *counts).then(|| Box::new(disks) as _)
 }
 
-impl Store for Disks {
+impl Statistics for Disks {
     fn read(&mut self, _thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
         let text = self.diskstats.text()?;
         for (name, io) in parse(&text) {

@@ -5,23 +5,15 @@ mod disks;
 mod lustre;
 mod mounts;
 mod nfs;
-
-use std::io;
+mod statistics;
 
 use perfrig_machine::{KernelFile, MIB, Tally};
 use perfrig_sdk::{Column, Context, Error, Plugin, Remarks, Result, Sample, Scope, Source, Table};
 
-/// Reads, bytes read, writes, bytes written.
-type Io = [u64; 4];
+use crate::mounts::leave_out;
+use crate::statistics::Statistics;
 
-/// One kind of storage.
-trait Store: Send {
-    /// Updates `tally` for every mount or device, or for none. Unless `thorough`, it may skip
-    /// a costly search for new ones.
-    fn read(&mut self, thorough: bool, tally: &mut Tally<4>) -> io::Result<()>;
-}
-
-type Find = fn(&mut Context) -> Option<Box<dyn Store>>;
+type Find = fn(&mut Context) -> Option<Box<dyn Statistics>>;
 
 /// The name in the summary, the start of the names of its columns, and how to find it.
 const KINDS: [(&str, &str, Find); 4] = [
@@ -34,13 +26,8 @@ const KINDS: [(&str, &str, Find); 4] = [
 /// The automounter keeps an unused file system for minutes.
 const SECONDS_BETWEEN_MOUNT_CHECKS: f64 = 30.0;
 
-fn leave_out(kind: &str, why: &Error, remarks: &mut Remarks) {
-    remarks.unavailable(&format!("{kind} I/O"), why);
-    remarks.caveat(format!("without {kind}"));
-}
-
 struct Part {
-    store: Box<dyn Store>,
+    statistics: Box<dyn Statistics>,
     tally: Tally<4>,
     /// Its own columns for MiB read and written.
     columns: [String; 2],
@@ -72,14 +59,14 @@ impl Source for Filesystem {
     fn open(context: &mut Context) -> Result<Self> {
         let (mut parts, mut names) = (Vec::new(), Vec::new());
         for (name, prefix, find) in KINDS {
-            let Some(mut store) = find(context) else { continue };
-            if let Err(error) = store.read(true, &mut Tally::default()) {
+            let Some(mut statistics) = find(context) else { continue };
+            if let Err(error) = statistics.read(true, &mut Tally::default()) {
                 let why = Error::unavailable(error.to_string(), "");
                 leave_out(name, &why, &mut context.remarks);
                 continue;
             }
             let columns = ["ReadMB", "WriteMB"].map(|column| format!("{prefix}{column}"));
-            parts.push(Part { store, tally: Tally::default(), columns });
+            parts.push(Part { statistics, tally: Tally::default(), columns });
             names.push(name);
         }
         let missed = context.remarks.unavailable.iter();
@@ -133,7 +120,7 @@ impl Source for Filesystem {
         let several = self.parts.len() > 1;
         let mut total = Some([0u64; 4]);
         for part in &mut self.parts {
-            if part.store.read(thorough, &mut part.tally).is_err() {
+            if part.statistics.read(thorough, &mut part.tally).is_err() {
                 total = None;
                 continue;
             }

@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use perfrig_machine::{KernelFile, Tally, entries, read_line};
 use perfrig_sdk::{Context, Error};
 
-use crate::{Io, Store};
+use crate::statistics::{Io, Statistics};
 
 pub struct Lustre {
     /// Holds a directory for each mount.
     llite: PathBuf,
 }
 
-pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+pub fn find(context: &mut Context) -> Option<Box<dyn Statistics>> {
     // Lustre 2.12 moved the statistics to debugfs, which is closed to ordinary users.
     for llite in ["/proc/fs/lustre/llite", "/sys/kernel/debug/lustre/llite", "/sys/fs/lustre/llite"]
     {
@@ -27,12 +27,12 @@ pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
             "its statistics are under /sys/kernel/debug, which only root may enter",
             crate::mounts::DEBUGFS_REMEDY,
         );
-        crate::leave_out("Lustre", &why, &mut context.remarks);
+        crate::mounts::leave_out("Lustre", &why, &mut context.remarks);
     }
     None
 }
 
-impl Store for Lustre {
+impl Statistics for Lustre {
     fn read(&mut self, _thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
         let read = |(name, mount): (String, PathBuf)| {
             let io = parse(&KernelFile::new(mount.join("stats")).keep_open(false).text()?);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use perfrig_sdk::Error;
+use perfrig_sdk::{Error, Remarks};
 
 const NO_COUNTER: &str = "it is mounted, but perfrig reads no counters of its client";
 const UNREADABLE: &str = "it is mounted, but its statistics could not be read at the start";
@@ -75,4 +75,9 @@ pub fn why_missed(name: &str) -> Error {
         "Ceph" => Error::unavailable("it is mounted, but its counts are root's", OWN_IO),
         _ => Error::unavailable(NO_COUNTER, OWN_IO),
     }
+}
+
+pub fn leave_out(kind: &str, why: &Error, remarks: &mut Remarks) {
+    remarks.unavailable(&format!("{kind} I/O"), why);
+    remarks.caveat(format!("without {kind}"));
 }

@@ -7,7 +7,7 @@ use std::time::Instant;
 use perfrig_machine::{KernelFile, Tally};
 use perfrig_sdk::Context;
 
-use crate::{Io, Store};
+use crate::statistics::{Io, Statistics};
 
 pub struct Nfs {
     mountstats: KernelFile,
@@ -18,7 +18,7 @@ pub struct Nfs {
     opened: Instant,
 }
 
-pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
+pub fn find(context: &mut Context) -> Option<Box<dyn Statistics>> {
     let mut mountstats = KernelFile::new(context.path("/proc/self/mountstats"));
     let text = mountstats.text().ok()?;
     let mounted = !parse(&text).is_empty();
@@ -37,7 +37,7 @@ pub fn find(context: &mut Context) -> Option<Box<dyn Store>> {
     }))
 }
 
-impl Store for Nfs {
+impl Statistics for Nfs {
     fn read(&mut self, thorough: bool, tally: &mut Tally<4>) -> io::Result<()> {
         if !self.mounted && !thorough {
             return Ok(());

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use perfrig_machine::{KernelFile, Tally, entries, read_line};
 
-use crate::Traffic;
+use crate::ports::Traffic;
 
 const ARPHRD_INFINIBAND: &str = "32";
 

@@ -10,10 +10,7 @@ use perfrig_sdk::{Column, Context, Error, OptionKind, OptionSpec, Plugin, Result
 use perfrig_sdk::{Sample, Scope, Source, Table};
 
 use crate::interfaces::Interfaces;
-use crate::ports::{Missed, Ports};
-
-/// Packets in, packets out, bytes in, bytes out.
-type Traffic = [u64; 4];
+use crate::ports::{Missed, Ports, Traffic};
 
 struct Network {
     interfaces: Interfaces,

@@ -5,7 +5,8 @@ use std::io;
 use perfrig_machine::{KernelFile, Tally};
 use perfrig_sdk::Error;
 
-use crate::Traffic;
+/// Packets in, packets out, bytes in, bytes out.
+pub type Traffic = [u64; 4];
 
 /// A count that is the sum of some files.
 pub struct Counter(pub Vec<KernelFile>);

@@ -29,9 +29,10 @@ fn port(name: String, telemetry: &Path) -> Port {
 /// The name `hsn0` does not tell, since Slingshot 10 gives it to Mellanox's cards.
 fn is_slingshot(interface: &Path) -> bool {
     let id = |name| read_line(interface.join("device").join(name)).unwrap_or_default();
-    interface.join("device/cxi").exists()
-        || id("vendor") == "0x17db"
-        || (id("vendor") == "0x1590" && id("device") == "0x0371")
+    let vendor = id("vendor");
+    vendor == "0x17db"
+        || (vendor == "0x1590" && id("device") == "0x0371")
+        || interface.join("device/cxi").exists()
 }
 
 /// Adds the cards to `ports`. Gives the interfaces whose traffic those count too.

@@ -1,9 +1,9 @@
 //! CPU time, memory and I/O of the program's whole process tree: Slurm's `Tasks` table.
 
+mod allocation;
 mod demand;
 mod forks;
 mod frequency;
-mod grant;
 mod memory;
 mod process;
 mod totals;
@@ -29,7 +29,7 @@ const SHORTEST_LAST_ROW: f64 = 0.05;
 const DISCARDED: &str =
     "may be low: a process ignores SIGCHLD, so the kernel drops its children's accounts";
 
-const STRANGERS: &str =
+const FOREIGN_ORPHANS: &str =
     "may be high: orphans may stem from processes that the shell or an earlier pass left";
 
 struct Watched {
@@ -195,7 +195,7 @@ impl Source for Task {
 
         let Some(Watched { tree, memory }) = &mut self.watched else { return Ok(()) };
         if thorough {
-            memory.look_around(self.recorded.written_bytes);
+            memory.look_at_job_or_node(self.recorded.written_bytes);
         }
         if let Some(name) = &self.launcher {
             let missed =
@@ -208,8 +208,8 @@ impl Source for Task {
         if tree.discarded.is_some() {
             sample.remarks.caveat(DISCARDED);
         }
-        if tree.may_hold_strangers(sample.reaped()) {
-            sample.remarks.caveat(STRANGERS);
+        if tree.may_hold_foreign_orphans(sample.reaped()) {
+            sample.remarks.caveat(FOREIGN_ORPHANS);
         }
         let used = tree.processes.iter().map(|it| (it.stat.cpu, it.recent_cpu_seconds));
         if let Some(kilohertz) = self.frequency.as_mut().and_then(|it| it.mean(used)) {
@@ -222,7 +222,7 @@ impl Source for Task {
         self.latest_poll = self.look_with_memory(true, true)?.or(self.latest_poll);
         let reaped = self.reaped_written_bytes;
         let Watched { tree, memory } = self.watched()?;
-        memory.look_around(reaped + tree.amounts().written_bytes);
+        memory.look_at_job_or_node(reaped + tree.amounts().written_bytes);
         Ok(())
     }
 
@@ -232,7 +232,9 @@ impl Source for Task {
         totals::report(tree, peaks, memory, results);
         // A program that was over before the first look has no use for them.
         if peaks.is_some() {
-            results.metrics.extend(grant::metrics(&self.root, |name| std::env::var(name).ok()));
+            results
+                .metrics
+                .extend(allocation::metrics(&self.root, |name| std::env::var(name).ok()));
         }
         Ok(())
     }

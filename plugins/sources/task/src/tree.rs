@@ -73,7 +73,7 @@ impl Tree {
     }
 
     /// Whether an orphan may stem from a process that was there before the program.
-    pub fn may_hold_strangers(&self, reaped: &Usage) -> bool {
+    pub fn may_hold_foreign_orphans(&self, reaped: &Usage) -> bool {
         let adopted =
             |it: &Process| it.stat.parent == std::process::id() && it.pid != self.program.pid;
         !self.program.strangers.is_empty()

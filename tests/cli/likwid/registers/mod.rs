@@ -73,7 +73,7 @@ impl Node {
         let (log, root) = (node.log.clone(), node.sandbox.path("root"));
         let log = move |line: &str| *log.lock().unwrap() += &format!("{line}\n");
         let mut server =
-            Server::new((Model::of(chip), node.machine.clone()), &root, site.policy, log);
+            Server::new(Model::of(chip), node.machine.clone(), &root, site.policy, log);
         server.poll_every = site.poll_every;
         let (stopped, stop) = std::io::pipe().unwrap();
         let serve =

@@ -3,14 +3,16 @@
 use std::os::fd::OwnedFd;
 
 use perfrig_access::Client;
-use perfrig_access::protocol::{Counter, Domain, MOST_BYTES, MOST_COUNTERS, Request, USER, Wish};
+use perfrig_access::protocol::{
+    Counter, CounterSpec, Domain, MOST_BYTES, MOST_COUNTERS, Request, USER,
+};
 use rustix::net::{self, AddressFamily, SendFlags, SocketAddrUnix, SocketFlags, SocketType};
 
 use super::simulated_registers::*;
 use super::*;
 
 fn open(counter: Counter, select: u64) -> Request {
-    Request::Open { force: false, wishes: vec![Wish { cpu: 0, counter, select }] }
+    Request::Open { force: false, specs: vec![CounterSpec { cpu: 0, counter, select }] }
 }
 
 fn raw_client(node: &Node) -> OwnedFd {
@@ -77,9 +79,12 @@ fn bad_and_stalled_clients_hold_up_nobody() {
     assert_eq!(node.machine.controls(), at_first);
 
     let mut client = Client::connect(&node.sandbox.path(SOCKET)).unwrap();
-    let wishes =
-        (0..MOST_COUNTERS as u32).map(|cpu| Wish { cpu, counter: Counter::Aperf, select: 0 });
-    let totals = client.ask(&Request::Open { force: false, wishes: wishes.collect() }).unwrap();
+    let specs = (0..MOST_COUNTERS as u32).map(|cpu| CounterSpec {
+        cpu,
+        counter: Counter::Aperf,
+        select: 0,
+    });
+    let totals = client.ask(&Request::Open { force: false, specs: specs.collect() }).unwrap();
     assert_eq!(totals.each.iter().flatten().count(), 8);
 }
 

@@ -4,12 +4,12 @@ use super::collectives::Collective::*;
 use super::completion::Completion::{self, All, Any, One};
 use super::traffic::Traffic::*;
 use super::{Call, measure};
-use crate::intercept::Wrapper;
 use crate::regions::Region;
+use crate::wrapper::Wrapper;
 
 macro_rules! call {
     ($name:literal $suffix:literal $role:literal $arguments:tt $traffic:expr) => {
-        $crate::wrap!(concat!("MPI_", $name, $suffix), $arguments, |real, arguments| {
+        $crate::wrapper::wrap!(concat!("MPI_", $name, $suffix), $arguments, |real, arguments| {
             static CALL: Call = Call {
                 region: Region::new(concat!("mpi,", $role, ",MPI_", $name)),
                 traffic: $traffic,

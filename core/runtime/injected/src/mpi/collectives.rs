@@ -1,7 +1,7 @@
 //! The bytes of collective calls. A process's own share counts too, in place or not.
 #![allow(unsafe_code)]
 
-use super::traffic::{Arguments, Bytes};
+use super::arguments::{Arguments, Bytes};
 
 #[derive(Clone, Copy)]
 pub enum Collective {
@@ -38,7 +38,7 @@ impl Arguments<'_> {
         }
     }
 
-    fn bytes_for(&self, (counts, datatype): (usize, usize), ranks: core::ops::Range<u64>) -> u64 {
+    fn bytes_for(&self, counts: usize, datatype: usize, ranks: core::ops::Range<u64>) -> u64 {
         self.library
             .bytes(ranks.map(|rank| self.count_for(counts, rank)).sum(), self.word(datatype))
     }
@@ -68,69 +68,71 @@ fn when(condition: bool, bytes: impl FnOnce() -> u64) -> u64 {
 }
 
 /// Arguments that MPI ignores in this process may hold anything, so each is read only if it counts.
-pub fn moved(collective: Collective, it: &Arguments) -> Bytes {
-    let library = it.library;
+pub fn moved(collective: Collective, call: &Arguments) -> Bytes {
+    let library = call.library;
     let own_or = |in_place: usize, otherwise: usize, own: &dyn Fn() -> u64| {
-        if it.is_in_place(in_place) { own() } else { it.bytes(otherwise) }
+        if call.is_in_place(in_place) { own() } else { call.bytes(otherwise) }
     };
     let (sent, received) = match collective {
         Collective::Bcast => {
-            let (is_root, has_share) = it.part(3);
-            (when(is_root, || it.bytes(1)), when(has_share && !is_root, || it.bytes(1)))
+            let (is_root, has_share) = call.part(3);
+            (when(is_root, || call.bytes(1)), when(has_share && !is_root, || call.bytes(1)))
         }
         Collective::Reduce => {
-            let (is_root, has_share) = it.part(5);
-            (when(has_share, || it.bytes(2)), when(is_root, || it.bytes(2)))
+            let (is_root, has_share) = call.part(5);
+            (when(has_share, || call.bytes(2)), when(is_root, || call.bytes(2)))
         }
-        Collective::Allreduce => (it.bytes(2), it.bytes(2)),
-        Collective::Exscan => (it.bytes(2), when(it.own(5).start > 0, || it.bytes(2))),
+        Collective::Allreduce => (call.bytes(2), call.bytes(2)),
+        Collective::Exscan => (call.bytes(2), when(call.own(5).start > 0, || call.bytes(2))),
         Collective::ReduceScatter => {
-            (it.bytes_for((2, 3), 0..library.size(it.word(5))), it.bytes_for((2, 3), it.own(5)))
+            (call.bytes_for(2, 3, 0..library.size(call.word(5))), call.bytes_for(2, 3, call.own(5)))
         }
-        Collective::ReduceScatterBlock => (it.bytes(2) * library.size(it.word(5)), it.bytes(2)),
+        Collective::ReduceScatterBlock => {
+            (call.bytes(2) * library.size(call.word(5)), call.bytes(2))
+        }
         Collective::Gather => {
-            let (is_root, has_share) = it.part(6);
+            let (is_root, has_share) = call.part(6);
             (
-                when(has_share, || own_or(0, 1, &|| it.bytes(4))),
-                when(is_root, || it.bytes(4) * it.peers(7)),
+                when(has_share, || own_or(0, 1, &|| call.bytes(4))),
+                when(is_root, || call.bytes(4) * call.peers(7)),
             )
         }
         Collective::Gatherv => {
-            let (is_root, has_share) = it.part(7);
-            let sent = when(has_share, || own_or(0, 1, &|| it.bytes_for((4, 6), it.own(8))));
-            (sent, when(is_root, || it.bytes_for((4, 6), 0..it.peers(8))))
+            let (is_root, has_share) = call.part(7);
+            let sent = when(has_share, || own_or(0, 1, &|| call.bytes_for(4, 6, call.own(8))));
+            (sent, when(is_root, || call.bytes_for(4, 6, 0..call.peers(8))))
         }
         Collective::Scatter => {
-            let (is_root, has_share) = it.part(6);
+            let (is_root, has_share) = call.part(6);
             (
-                when(is_root, || it.bytes(1) * it.peers(7)),
-                when(has_share, || own_or(3, 4, &|| it.bytes(1))),
+                when(is_root, || call.bytes(1) * call.peers(7)),
+                when(has_share, || own_or(3, 4, &|| call.bytes(1))),
             )
         }
         Collective::Scatterv => {
-            let (is_root, has_share) = it.part(7);
-            let received = when(has_share, || own_or(4, 5, &|| it.bytes_for((1, 3), it.own(8))));
-            (when(is_root, || it.bytes_for((1, 3), 0..it.peers(8))), received)
+            let (is_root, has_share) = call.part(7);
+            let received = when(has_share, || own_or(4, 5, &|| call.bytes_for(1, 3, call.own(8))));
+            (when(is_root, || call.bytes_for(1, 3, 0..call.peers(8))), received)
         }
-        Collective::Allgather => (own_or(0, 1, &|| it.bytes(4)), it.bytes(4) * it.peers(6)),
+        Collective::Allgather => (own_or(0, 1, &|| call.bytes(4)), call.bytes(4) * call.peers(6)),
         Collective::Allgatherv => (
-            own_or(0, 1, &|| it.bytes_for((4, 6), it.own(7))),
-            it.bytes_for((4, 6), 0..it.peers(7)),
+            own_or(0, 1, &|| call.bytes_for(4, 6, call.own(7))),
+            call.bytes_for(4, 6, 0..call.peers(7)),
         ),
         Collective::Alltoall => {
-            (own_or(0, 1, &|| it.bytes(4)) * it.peers(6), it.bytes(4) * it.peers(6))
+            (own_or(0, 1, &|| call.bytes(4)) * call.peers(6), call.bytes(4) * call.peers(6))
         }
         Collective::Alltoallv | Collective::Alltoallw => {
             let total = |counts, types| match collective {
-                Collective::Alltoallv => it.bytes_for((counts, types), 0..it.peers(8)),
-                _ => (0..it.peers(8)).fold(0, |sum, rank| {
+                Collective::Alltoallv => call.bytes_for(counts, types, 0..call.peers(8)),
+                _ => (0..call.peers(8)).fold(0, |sum, rank| {
                     // SAFETY: MPI has accepted an array with a type for each peer.
-                    let datatype = unsafe { library.handle(it.word(types), rank) };
-                    sum + library.bytes(it.count_for(counts, rank), datatype)
+                    let datatype = unsafe { library.handle(call.word(types), rank) };
+                    sum + library.bytes(call.count_for(counts, rank), datatype)
                 }),
             };
             let received = total(5, 7);
-            (if it.is_in_place(0) { received } else { total(1, 3) }, received)
+            (if call.is_in_place(0) { received } else { total(1, 3) }, received)
         }
     };
     Bytes { sent, received }

@@ -1,8 +1,8 @@
 //! The waits and tests, in which the bytes of non-blocking receives are counted.
 #![allow(unsafe_code)]
 
+use super::arguments::{Arguments, Bytes, Invoke, succeeded};
 use super::requests::{self, free, malloc};
-use super::traffic::{Arguments, Bytes, Invoke, succeeded};
 
 /// The last argument is the status or statuses. A test's flag comes just before it.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u
     }
     // SAFETY: the room has `WORDS_EACH` words for each request, and came from `malloc` if it is large.
     unsafe {
-        let counted = count_with(completion, arguments, invoke, (array, count as u64), room);
+        let counted = count_with(completion, arguments, invoke, array, count as u64, room);
         if count > ON_STACK {
             free(room);
         }
@@ -45,25 +45,27 @@ pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u
 /// `room` has [`WORDS_EACH`] words for each of the requests in `array`.
 unsafe fn count_with(
     completion: Completion,
-    it: Arguments,
+    call: Arguments,
     invoke: Invoke,
-    (array, count): (u64, u64),
+    array: u64,
+    count: u64,
     room: *mut u64,
 ) -> (u64, Option<Bytes>) {
-    let (library, serial) = (it.library, requests::serial());
+    let (library, serial) = (call.library, requests::serial());
     // SAFETY: the caller's promise, and MPI's that it fills in its results when it succeeds.
     unsafe {
         (0..count).for_each(|position| {
             room.add(position as usize).write(library.handle(array, position))
         });
-        if let Some(statuses) = it.words.last_mut().filter(|it| **it == library.status_ignore) {
+        if let Some(statuses) = call.words.last_mut().filter(|last| **last == library.status_ignore)
+        {
             *statuses = room.add(count as usize) as u64;
         }
-        let result = invoke(it.words);
+        let result = invoke(call.words);
         let integer =
-            |at: usize, position: u64| (it.word(at) as *const i32).add(position as usize).read();
+            |at: usize, position: u64| (call.word(at) as *const i32).add(position as usize).read();
         let finish = |position: i32, status: u64| {
-            let status = it.last() + status * library.status_size;
+            let status = call.last() + status * library.status_size;
             // An index may be MPI_UNDEFINED.
             let is_receive = (position as u64) < count
                 && requests::finish(room.add(position as usize).read(), serial);
@@ -78,7 +80,7 @@ unsafe fn count_with(
             freed.for_each(|position| requests::remove(before(&position), serial));
             return (result, None);
         }
-        let flag = it.words.len().saturating_sub(2);
+        let flag = call.words.len().saturating_sub(2);
         let bytes = match completion {
             Completion::One { tests } | Completion::All { tests }
                 if tests && integer(flag, 0) == 0 =>

@@ -1,9 +1,9 @@
 //! The two binary interfaces: Open MPI's, and MPICH's, which Intel MPI, MVAPICH and Cray share.
 #![allow(unsafe_code)]
 
-use crate::intercept::Real;
 use crate::layout::{Byte, Link, Word};
 use crate::objects::Object;
+use crate::wrapper::Real;
 
 pub struct Library {
     pub handle_size: u64,

@@ -2,6 +2,7 @@
 //! only counting bytes needs to know which it is.
 #![allow(unsafe_code)]
 
+mod arguments;
 mod calls;
 mod collectives;
 mod completion;
@@ -12,13 +13,14 @@ mod traffic;
 pub use calls::WRAPPERS;
 pub use library::prepare;
 
+use self::arguments::{Arguments, Bytes};
 use self::library::Library;
-use self::traffic::{Arguments, Bytes, Traffic};
-use crate::intercept::Real;
+use self::traffic::Traffic;
 use crate::layout::kind;
 use crate::process;
 use crate::regions::{Region, stack_here};
 use crate::thread::Thread;
+use crate::wrapper::Real;
 
 struct Call {
     region: Region,

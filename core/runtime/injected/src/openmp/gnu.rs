@@ -2,12 +2,12 @@
 #![allow(unsafe_code)]
 
 use super::{IMPLICIT_BARRIER, begin_team, end_team, join_team};
-use crate::intercept::{Real, Wrapper};
 use crate::layout::Node;
 use crate::objects::Object;
 use crate::regions::stack_here;
 use crate::thread::Thread;
-use crate::{timed, wrap};
+use crate::waits::timed;
+use crate::wrapper::{Real, Wrapper, wrap};
 
 static THREAD_NUMBER: Real = Real::unknown();
 

@@ -20,7 +20,7 @@ const MPS_SERVER: &str = "nvidia-cuda-mps";
 pub enum Owner {
     ThisRank,
     OtherRank,
-    Stranger,
+    OutsideJob,
     Unknown(&'static str),
     /// It has ended since it was listed.
     Nobody,
@@ -73,7 +73,7 @@ impl Owners {
         } else if has_ended() || Stat::of(pid).is_some_and(|it| it.state == 'Z') {
             Owner::Nobody
         } else {
-            Owner::Stranger
+            Owner::OutsideJob
         }
     }
 }

@@ -31,7 +31,7 @@ pub struct Watched {
     /// Those that were there before the program.
     earlier: BTreeSet<u32>,
     has_started: bool,
-    most_strangers: usize,
+    most_outsiders: usize,
     /// Why, at some time, the processes could not be told apart, or their utilisation read.
     doubt: Option<String>,
     no_utilization: Option<String>,
@@ -48,7 +48,7 @@ impl Watched {
             processes: None,
             earlier: BTreeSet::new(),
             has_started: false,
-            most_strangers: 0,
+            most_outsiders: 0,
             doubt: None,
             no_utilization: None,
         }
@@ -108,16 +108,16 @@ impl Watched {
             Ok(()) => {}
         }
         self.has_started = true;
-        let strangers = self.owned_by(Owner::Stranger).map(Iterator::count);
+        let outsiders = self.owned_by(Owner::OutsideJob).map(Iterator::count);
         let Some(meter) = &mut self.meter else { return Ok(()) };
         // A first row alone makes no table, and lets the energy count from the start.
         if !self.is_jobs && !sample.is_first() {
             meter.skip();
             return Ok(());
         }
-        if let Some(count) = strangers {
+        if let Some(count) = outsiders {
             sample.set_in(&meter.table.name, "OtherProcesses", count);
-            self.most_strangers = self.most_strangers.max(count);
+            self.most_outsiders = self.most_outsiders.max(count);
         }
         meter.sample(&self.gpu, sample)
     }
@@ -183,7 +183,7 @@ impl Watched {
         if seconds < 1.0 {
             remarks.caveat("coarse: a GPU's sensors take up to a second to follow");
         }
-        if self.most_strangers > 0 {
+        if self.most_outsiders > 0 {
             remarks.note(format!(
                 "Another process shared {name}, and its work is in that GPU's figures."
             ));

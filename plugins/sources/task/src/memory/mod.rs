@@ -1,8 +1,8 @@
 //! How much memory the program surely used, and the most that it can have used.
 
-mod enclosure;
 mod footprint;
-mod together;
+mod job_or_node;
+mod processes;
 
 use std::path::{Path, PathBuf};
 
@@ -10,8 +10,8 @@ use perfrig_machine::process::number_field;
 use perfrig_machine::read_line;
 use perfrig_sdk::{Metric, Program, Scope};
 
-use self::enclosure::Enclosure;
-use self::together::Together;
+use self::job_or_node::JobOrNodeMemory;
+use self::processes::ProcessesMemory;
 use crate::process::Process;
 
 /// What the held process touches between being looked at and its `exec`, at most. On a busy node
@@ -23,9 +23,9 @@ const NOTABLE_CALL_PATHS_KIB: u64 = 1 << 10;
 pub struct Memory {
     /// Where the node's `/sys` and `/proc` are.
     root: PathBuf,
-    together: Together,
+    of_processes: ProcessesMemory,
     /// Opened at the first look, so that a program that is over by then does not pay for it.
-    enclosure: Option<Enclosure>,
+    job_or_node: Option<JobOrNodeMemory>,
     /// The kernel's peak for a process includes its life before `exec`, as a copy of perfrig.
     peak_before_exec: u64,
     written_kib: u64,
@@ -54,8 +54,8 @@ impl Memory {
         let call_paths = program.measurement_memory.as_ref().map(|file| file.as_path().into());
         Self {
             root: root.into(),
-            together: Together::new(call_paths),
-            enclosure: None,
+            of_processes: ProcessesMemory::new(call_paths),
+            job_or_node: None,
             peak_before_exec: number_field(&status, "VmHWM").unwrap_or(0) + PRE_EXEC_GROWTH_KIB,
             written_kib: 0,
             most_written_at_once: 0,
@@ -64,24 +64,24 @@ impl Memory {
 
     /// Gives the resident memory of the processes together, in KiB.
     pub fn look(&mut self, processes: &[Process], may_walk: bool) -> u64 {
-        self.together.look(processes, may_walk)
+        self.of_processes.look(processes, may_walk)
     }
 
     /// `written_bytes` is all that the program has written so far.
-    pub fn look_around(&mut self, written_bytes: u64) {
+    pub fn look_at_job_or_node(&mut self, written_bytes: u64) {
         let written = (written_bytes / 1024).max(self.written_kib);
         self.most_written_at_once = self.most_written_at_once.max(written - self.written_kib);
         self.written_kib = written;
-        match &mut self.enclosure {
-            Some(enclosure) => _ = enclosure.look(),
-            None if self.together.peaks.resident == 0 => {}
-            None => self.enclosure = Enclosure::open(&self.root, self.together.held()),
+        match &mut self.job_or_node {
+            Some(job_or_node) => _ = job_or_node.look(),
+            None if self.of_processes.peaks.resident == 0 => {}
+            None => self.job_or_node = JobOrNodeMemory::open(&self.root, self.of_processes.held()),
         }
     }
 
     pub fn metrics(&self, ending: &Ending) -> Vec<Metric> {
-        let peaks = self.together.peaks;
-        let call_paths = Some(self.together.call_paths()).filter(|kib| {
+        let peaks = self.of_processes.peaks;
+        let call_paths = Some(self.of_processes.call_paths()).filter(|kib| {
             *kib >= NOTABLE_CALL_PATHS_KIB && ending.largest_kib > self.peak_before_exec
         });
         let (largest, caveat) = match call_paths {
@@ -118,22 +118,22 @@ impl Memory {
                 processes.map(|count| count * ending.largest_kib + self.most_written_at_once);
             metrics.extend(ceiling.map(|kib| metric("MemoryCeiling", kib, None)));
         }
-        metrics.extend(self.enclosure_metrics());
+        metrics.extend(self.job_or_node_metrics());
         metrics
     }
 
     /// Each rank gives them, since the one that records the node may end early.
-    fn enclosure_metrics(&self) -> Vec<Metric> {
-        let Some(enclosure) = &self.enclosure else { return Vec::new() };
+    fn job_or_node_metrics(&self) -> Vec<Metric> {
+        let Some(job_or_node) = &self.job_or_node else { return Vec::new() };
         let sampled = |name, kib| metric(name, kib, Some("sampled"));
-        let mut metrics = vec![sampled("TmpfsMemory", enclosure.shared.highest)];
-        if let Some(job) = &enclosure.job {
-            metrics.push(sampled("JobHeldMemory", enclosure.held.highest));
+        let mut metrics = vec![sampled("TmpfsMemory", job_or_node.shared.highest)];
+        if let Some(job) = &job_or_node.job {
+            metrics.push(sampled("JobHeldMemory", job_or_node.held.highest));
             metrics
                 .extend(job.memory_peak().map(|bytes| metric("JobPeakMemory", bytes / 1024, None)));
         } else {
-            metrics.push(sampled("NodeMemoryGrowth", enclosure.held.rise));
-            metrics.push(sampled("TmpfsWritten", enclosure.shared.rise.min(self.written_kib)));
+            metrics.push(sampled("NodeMemoryGrowth", job_or_node.held.rise));
+            metrics.push(sampled("TmpfsWritten", job_or_node.shared.rise.min(self.written_kib)));
         }
         metrics
     }

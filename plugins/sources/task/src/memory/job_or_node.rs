@@ -20,13 +20,13 @@ fn job_group(root: &Path) -> Option<ControlGroup> {
 
 /// The highest value of a level, and the most that it rose above an earlier one.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Course {
+pub struct Extremes {
     lowest: Option<u64>,
     pub highest: u64,
     pub rise: u64,
 }
 
-impl Course {
+impl Extremes {
     fn add(&mut self, level: u64) {
         let lowest = self.lowest.unwrap_or(level).min(level);
         *self = Self {
@@ -37,25 +37,25 @@ impl Course {
     }
 }
 
-pub struct Enclosure {
+pub struct JobOrNodeMemory {
     pub job: Option<ControlGroup>,
     file: KernelFile,
     fields: [&'static str; 2],
     /// Anonymous and shared memory: what the kernel cannot drop.
-    pub held: Course,
+    pub held: Extremes,
     /// Shared memory, which includes the files of each tmpfs.
-    pub shared: Course,
+    pub shared: Extremes,
 }
 
-impl Enclosure {
+impl JobOrNodeMemory {
     /// `own` is what the program has come to hold so far.
     pub fn open(root: &Path, own: u64) -> Option<Self> {
         let new = |job, path, fields| {
             let (held, shared) = Default::default();
-            let mut enclosure = Self { job, file: KernelFile::new(path), fields, held, shared };
-            enclosure.look()?;
-            enclosure.held.lowest = Some(enclosure.held.highest.saturating_sub(own));
-            Some(enclosure)
+            let mut job_or_node = Self { job, file: KernelFile::new(path), fields, held, shared };
+            job_or_node.look()?;
+            job_or_node.held.lowest = Some(job_or_node.held.highest.saturating_sub(own));
+            Some(job_or_node)
         };
         let of_job = job_group(root).and_then(|job| {
             let (path, fields) = (job.path.join("memory.stat"), job.held_memory_fields());

@@ -25,7 +25,7 @@ const ALLOWED_SHARE: f64 = 0.002;
 /// A longer walk would hold up the samples.
 const LONGEST_WALK: f64 = 1.0;
 
-struct Member {
+struct ProcessMemory {
     /// With the process id, these tell a program from a later one.
     start_ticks: u64,
     is_fork: bool,
@@ -38,7 +38,7 @@ struct Member {
     share: Option<Share>,
 }
 
-impl Member {
+impl ProcessMemory {
     fn surely_own(&self) -> u64 {
         self.footprint.anonymous.saturating_sub(self.inherited)
     }
@@ -62,8 +62,8 @@ pub struct Peaks {
     pub without_call_paths: u64,
 }
 
-pub struct Together {
-    members: HashMap<u32, Member>,
+pub struct ProcessesMemory {
+    by_pid: HashMap<u32, ProcessMemory>,
     call_paths_file: Option<PathBuf>,
     start: Instant,
     walked_seconds: f64,
@@ -75,10 +75,10 @@ fn thread_seconds() -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
-impl Together {
+impl ProcessesMemory {
     pub fn new(call_paths_file: Option<PathBuf>) -> Self {
-        let (members, peaks) = Default::default();
-        Self { members, call_paths_file, start: Instant::now(), walked_seconds: 0.0, peaks }
+        let (by_pid, peaks) = Default::default();
+        Self { by_pid, call_paths_file, start: Instant::now(), walked_seconds: 0.0, peaks }
     }
 
     /// How much memory perfrig keeps in the processes.
@@ -90,12 +90,12 @@ impl Together {
     /// Gives the resident memory. Ancestors come first in `processes`.
     pub fn look(&mut self, processes: &[Process], may_walk: bool) -> u64 {
         self.update(processes);
-        let all = self.sum(|member| member.footprint.resident());
-        let largest_files = self.largest(|member| member.footprint.files);
-        let in_doubt = all - self.sum(Member::surely_own) - largest_files;
+        let all = self.sum(|process| process.footprint.resident());
+        let largest_files = self.largest(|process| process.footprint.files);
+        let in_doubt = all - self.sum(ProcessMemory::surely_own) - largest_files;
         let is_notable = in_doubt > NOTABLE_KIB.max(all / NOTABLE_PART);
         if !is_notable {
-            self.members.values_mut().for_each(|member| member.share = None);
+            self.by_pid.values_mut().for_each(|process| process.share = None);
         } else if may_walk && self.can_afford(all) {
             let before = thread_seconds();
             self.walk();
@@ -103,60 +103,61 @@ impl Together {
         }
 
         let held = self.held();
-        let files = self
-            .sum(|member| member.share.map_or(0, |share| share.files.min(member.footprint.files)));
+        let files = self.sum(|process| {
+            process.share.map_or(0, |share| share.files.min(process.footprint.files))
+        });
         let resident = (held + files.max(largest_files))
-            .max(self.largest(|member| member.footprint.resident()));
+            .max(self.largest(|process| process.footprint.resident()));
         let is_unmeasured =
-            is_notable && self.members.values().all(|member| member.share.is_none());
+            is_notable && self.by_pid.values().all(|process| process.share.is_none());
         if resident > self.peaks.resident {
             self.peaks.resident = resident;
-            self.peaks.is_lower_bound = is_unmeasured && self.members.len() > 1;
+            self.peaks.is_lower_bound = is_unmeasured && self.by_pid.len() > 1;
         }
         self.peaks.held = self.peaks.held.max(held);
         resident
     }
 
     pub fn held(&self) -> u64 {
-        self.sum(Member::held)
+        self.sum(ProcessMemory::held)
     }
 
-    fn sum(&self, amount: impl Fn(&Member) -> u64) -> u64 {
-        self.members.values().map(amount).sum()
+    fn sum(&self, amount: impl Fn(&ProcessMemory) -> u64) -> u64 {
+        self.by_pid.values().map(amount).sum()
     }
 
-    fn largest(&self, amount: impl Fn(&Member) -> u64) -> u64 {
-        self.members.values().map(amount).max().unwrap_or(0)
+    fn largest(&self, amount: impl Fn(&ProcessMemory) -> u64) -> u64 {
+        self.by_pid.values().map(amount).max().unwrap_or(0)
     }
 
     fn update(&mut self, processes: &[Process]) {
-        let mut earlier = std::mem::take(&mut self.members);
+        let mut earlier = std::mem::take(&mut self.by_pid);
         let mut call_paths = None;
         for process in processes.iter().filter(|process| process.live_threads() > 0) {
             let stat = &process.stat;
             let known = (earlier.remove(&process.pid)).filter(|known| {
                 (known.start_ticks, known.is_fork) == (stat.start_ticks, stat.is_fork)
             });
-            let member = match known {
+            let memory = match known {
                 Some(known) if known.resident_pages == stat.resident_pages => Some(known),
                 known => {
                     let call_paths = *call_paths.get_or_insert_with(|| self.call_paths());
                     self.read(process, known, call_paths)
                 }
             };
-            self.members.extend(member.map(|member| (process.pid, member)));
+            self.by_pid.extend(memory.map(|memory| (process.pid, memory)));
         }
     }
 
     fn read(
         &mut self,
         process: &Process,
-        known: Option<Member>,
+        known: Option<ProcessMemory>,
         call_paths: u64,
-    ) -> Option<Member> {
+    ) -> Option<ProcessMemory> {
         let (stat, thread) = (&process.stat, process.living_thread);
         let footprint = Footprint::read(thread, call_paths)?;
-        let parent = self.members.get(&stat.parent).filter(|_| stat.is_fork);
+        let parent = self.by_pid.get(&stat.parent).filter(|_| stat.is_fork);
         // A child of `vfork` runs in its parent's memory. A true fork starts without mapped files.
         if parent.is_some_and(|parent| parent.resident_pages == stat.resident_pages) {
             return None;
@@ -174,7 +175,7 @@ impl Together {
             (None, None) if stat.is_fork => u64::MAX,
             (None, None) => 0,
         };
-        Some(Member {
+        Some(ProcessMemory {
             start_ticks: stat.start_ticks,
             is_fork: stat.is_fork,
             resident_pages: stat.resident_pages,
@@ -192,25 +193,25 @@ impl Together {
 
     /// Measures all or none: shares of different moments do not add up.
     fn walk(&mut self) -> Option<()> {
-        let measure = |member: &Member| member.footprint.measure_share(member.thread);
-        let shares: Vec<Share> = self.members.values().map(measure).collect::<Option<_>>()?;
+        let measure = |process: &ProcessMemory| process.footprint.measure_share(process.thread);
+        let shares: Vec<Share> = self.by_pid.values().map(measure).collect::<Option<_>>()?;
         // One that has left meanwhile has passed its share on to those that were measured later.
         let mut newly_mapped = 0;
-        for member in self.members.values() {
-            let now = Footprint::read(member.thread, member.footprint.call_paths)?;
-            if now.resident() + MOST_SHRINKING_KIB < member.footprint.resident() {
+        for process in self.by_pid.values() {
+            let now = Footprint::read(process.thread, process.footprint.call_paths)?;
+            if now.resident() + MOST_SHRINKING_KIB < process.footprint.resident() {
                 return None;
             }
-            newly_mapped += now.mapped().saturating_sub(member.footprint.mapped());
+            newly_mapped += now.mapped().saturating_sub(process.footprint.mapped());
         }
         // Those measured earlier were given too much of a page that another has mapped since.
-        if newly_mapped > NOTABLE_KIB.max(self.sum(|member| member.footprint.resident()) / 1000) {
+        if newly_mapped > NOTABLE_KIB.max(self.sum(|process| process.footprint.resident()) / 1000) {
             return None;
         }
-        self.members
+        self.by_pid
             .values_mut()
             .zip(shares)
-            .for_each(|(member, share)| member.share = Some(share));
+            .for_each(|(process, share)| process.share = Some(share));
         Some(())
     }
 }

@@ -5,9 +5,11 @@ use std::fmt::{self, Display, Formatter};
 use perfrig_settings::format::{counted, grouped, printable};
 use serde::Serialize;
 
-use super::{Filter, Subject, advice};
+use crate::filter::rule::Subject;
+use crate::filter::{Filter, advice};
 use crate::overhead::{Costs, Overhead};
-use crate::score::{RegionType, size_text};
+use crate::region_type::RegionType;
+use crate::score::size_text;
 use crate::text::{at_least, some_of};
 use crate::{Error, Estimate, Profile, Region, Score};
 

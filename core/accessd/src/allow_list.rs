@@ -40,12 +40,12 @@ impl AllowList {
     }
 }
 
-pub(crate) struct Gate<R> {
+pub(crate) struct CheckedRegisters<R> {
     allowed: AllowList,
     registers: R,
 }
 
-impl<R: Registers> Gate<R> {
+impl<R: Registers> CheckedRegisters<R> {
     pub fn new(allowed: AllowList, registers: R) -> Self {
         Self { allowed, registers }
     }

@@ -107,7 +107,7 @@ impl RegionType {
 }
 
 /// Old files have it in the description.
-pub(super) fn paradigm(region: &Region) -> &str {
+pub(crate) fn paradigm(region: &Region) -> &str {
     let known = |text: &&String| !text.is_empty() && *text != "unknown";
     [&region.paradigm, &region.description].into_iter().find(known).map_or("unknown", |it| it)
 }
