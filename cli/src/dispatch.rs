@@ -66,7 +66,7 @@ const STACK_BYTES: u64 = 4 << 20;
 
 /// All that the `perfrig` binary does.
 pub fn command_line() -> ExitCode {
-    perfrig_host::economise();
+    perfrig_process::reduce_memory_use();
     let work = || dispatch(std::env::args_os().collect());
     // The main thread must do the work, and `ulimit -s` may have been chosen for the program.
     let is_cramped = getrlimit(Resource::Stack).current.is_some_and(|bytes| bytes < STACK_BYTES);

@@ -94,7 +94,7 @@ impl Experiment {
     /// then has a warning. One that is still being measured is an error.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, Error> {
         let directory = directory.as_ref();
-        let recorded = perfrig_host::open(directory).map_err(Failure::from)?;
+        let recorded = perfrig_journal::open(directory).map_err(Failure::from)?;
         let mut warnings = recorded.all_warnings();
         if recorded.status == Status::Running {
             let name = directory.display();
@@ -118,7 +118,7 @@ impl Experiment {
                     1 => directory.clone(),
                     _ => directory.join(PASSES_DIRECTORY).join(pass.number.to_string()),
                 };
-                match perfrig_host::overview(&place.join(PROFILE_FILE)) {
+                match perfrig_journal::overview(&place.join(PROFILE_FILE)) {
                     Ok(mut call_paths) => summary.regions = call_paths.shorten(),
                     Err(why) => warnings.push(why.to_string()),
                 }

@@ -28,6 +28,12 @@ impl From<perfrig_host::Error> for Failure {
     }
 }
 
+impl From<perfrig_journal::Error> for Failure {
+    fn from(error: perfrig_journal::Error) -> Self {
+        perfrig_host::Error::from(error).into()
+    }
+}
+
 /// Shows why a command failed, if it did. After Ctrl-C, this process dies of it.
 pub fn end(result: Result<u8, Failure>) -> ExitCode {
     let status = result.unwrap_or_else(|failure| {
@@ -35,11 +41,11 @@ pub fn end(result: Result<u8, Failure>) -> ExitCode {
         failure.status
     });
     // The shell sees only a status, so it cannot say this.
-    if let Some(notice) = perfrig_host::shell_notice(status) {
+    if let Some(notice) = perfrig_process::shell_notice(status) {
         error(&format!("the program ended: {notice}"));
     }
     let _ = io::stdout().flush();
-    ExitCode::from(perfrig_host::end_with(status))
+    ExitCode::from(perfrig_process::end_with(status))
 }
 
 /// Prints a command's result on stdout.

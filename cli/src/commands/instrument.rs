@@ -24,7 +24,7 @@ pub struct Args {
 
 /// Gives the compiler's status.
 pub fn run(args: &Args) -> Result<u8, Failure> {
-    let cache = perfrig_host::user_directory("XDG_CACHE_HOME", ".cache");
+    let cache = perfrig_machine::user_directory("XDG_CACHE_HOME", ".cache");
     let Instrumented { command, warning, temporary } =
         instrument(&args.command, cache.as_deref()).map_err(failure)?;
     warning.inspect(|text| output::warning(text));
@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> Result<u8, Failure> {
     })?;
     drop(temporary);
     let signal = ended.signal().map(|signal| Exit::Signal(signal as u8));
-    Ok(perfrig_host::end_as(signal.unwrap_or(Exit::Code(ended.code().unwrap_or(1) as u8))))
+    Ok(perfrig_process::end_as(signal.unwrap_or(Exit::Code(ended.code().unwrap_or(1) as u8))))
 }
 
 fn failure(error: InstrumentError) -> Failure {

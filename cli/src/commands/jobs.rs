@@ -65,7 +65,7 @@ impl From<Error> for Failure {
 }
 
 pub fn list() -> Result<List, Failure> {
-    let directory = perfrig_host::user_directory("XDG_STATE_HOME", ".local/state");
+    let directory = perfrig_machine::user_directory("XDG_STATE_HOME", ".local/state");
     let message = "there is no place for the job list; set HOME or XDG_STATE_HOME".into();
     Ok(List::at(directory.ok_or(Failure { message, status: 2 })?.join("jobs")))
 }

@@ -81,8 +81,8 @@ fn of_experiment(
     readers: impl FnOnce() -> Vec<Reader>,
     warnings: &Warnings,
 ) -> Result<Report, Failure> {
-    let was_unfinished = perfrig_host::has_journals(directory);
-    let experiment = perfrig_host::open(directory)?;
+    let was_unfinished = perfrig_journal::has_journals(directory);
+    let experiment = perfrig_journal::open(directory)?;
     let report = Report::of_experiment(&experiment, directory, readers);
     if was_unfinished && experiment.status != Status::Running {
         write_page(&report, &experiment, directory, warnings);
@@ -107,7 +107,7 @@ fn of_job(files: &[PathBuf], readers: &[Reader]) -> Result<Report, Failure> {
 pub fn run(args: &Args, plugins: impl Fn() -> Plugins, warnings: &Warnings) -> Result<(), Failure> {
     let readers = || readers(&plugins(), warnings);
     let report = match &args.paths[..] {
-        [path] if is_profile(path) => Report::of_profile(path, perfrig_host::overview(path)?)?,
+        [path] if is_profile(path) => Report::of_profile(path, perfrig_journal::overview(path)?)?,
         [path] if !directory_of(path).is_file() => {
             of_experiment(&directory_of(path), readers, warnings)?
         }

@@ -5,8 +5,9 @@ use clap::{Args as _, FromArgMatches};
 use perfrig_batch::Launch;
 use perfrig_batch::jobs::results;
 use perfrig_experiment::Input;
-use perfrig_host::{Assignment, Error, Peer, Places, Plugins, Request, Warnings};
-use perfrig_host::{measure, parse_interval};
+use perfrig_host::{Assignment, Error, OutputNames, Plugins, Request, Warnings};
+use perfrig_host::{measure, measure_as_peer, parse_interval};
+use perfrig_journal::Peer;
 use perfrig_sdk::OsText;
 
 use super::report::conclude;
@@ -269,10 +270,10 @@ fn carry_out(
     let taken = |place: &Path| {
         results::mark(place).err().and_then(|error| warnings.warn(&error.to_string()));
     };
-    let places = in_job.map(|_| Places { name: &name, taken: &taken });
-    let part = peer.measure(plugins, &request, places, warnings).map_err(failure)?;
+    let places = in_job.map(|_| OutputNames { name: &name, taken: &taken });
+    let part = measure_as_peer(&peer, plugins, &request, places, warnings).map_err(failure)?;
     part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
-    Ok(perfrig_host::end_as(part.exit))
+    Ok(perfrig_process::end_as(part.exit))
 }
 
 pub fn failure(error: Error) -> Failure {

@@ -106,7 +106,7 @@ impl Queue {
         match self.own_script.as_deref().and_then(Path::file_stem) {
             // Only the job will know its size.
             Some(script) => format!("perfrig_{}_{strategy}", script.display()).into(),
-            None => perfrig_host::default_output(&request.command, strategy, size).into(),
+            None => perfrig_host::default_output(&request.command, strategy, size.0, size.1).into(),
         }
     }
 

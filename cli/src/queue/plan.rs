@@ -90,7 +90,7 @@ pub fn check_surroundings(resources: &Resources, warnings: &Warnings) {
 
 /// An `-o` must be free, of results and of a job that is yet to write them.
 pub fn check_output(directory: &Path, list: &List) -> Result<(), Failure> {
-    perfrig_host::check_output(directory).map_err(failure)?;
+    perfrig_journal::check_output(directory).map_err(|error| failure(error.into()))?;
     let whole = absolute(directory)?;
     let is_promised = || {
         let jobs = list.look(&[]).map(|it| it.jobs).unwrap_or_default();

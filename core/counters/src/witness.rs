@@ -80,15 +80,12 @@ impl Witness {
     }
 
     fn with_living(&self, mut usage: Usage) -> Usage {
-        let mut unread = vec![self.pid];
-        while let Some(pid) = unread.pop() {
+        for pid in process::with_descendants(vec![self.pid]) {
             let Some(stat) = Stat::of(pid) else { continue };
             let system = process::seconds(stat.system_ticks);
             let own = process::cpu_seconds(pid).unwrap_or(system);
             usage.user_seconds += own - system + process::seconds(stat.children_user_ticks);
             usage.system_seconds += system + process::seconds(stat.children_system_ticks);
-            unread
-                .extend(process::threads(pid).into_iter().filter_map(process::children).flatten());
         }
         usage
     }

@@ -3,11 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::roles::{CHECK, GUARD, RANK};
 use crate::{Error, Warnings};
-
-pub(crate) const RANK: &str = "rank";
-pub(crate) const GUARD: &str = "guard";
-pub(crate) const CHECK: &str = "check";
 
 /// What [`crate::Request::helper`] must call, with the arguments that follow it. Gives the status
 /// to exit with.

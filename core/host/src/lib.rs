@@ -1,4 +1,4 @@
-//! Finds plugins, carries out passes and keeps experiments. It names no plugin.
+//! Finds plugins and carries out passes. It names no plugin.
 
 mod assist;
 mod config;
@@ -8,23 +8,18 @@ mod launch;
 mod measure;
 mod pass;
 mod plugins;
-mod process;
-mod record;
+mod roles;
 mod scorep;
-mod store;
 mod subject;
-mod warnings;
 
 pub use assist::assist;
-pub use config::{Assignment, Defaults, parse_interval, resolve_options, user_directory};
+pub use config::{Assignment, Defaults, parse_interval};
 pub use error::Error;
-pub use launch::{end_as, run_unmeasured};
+pub use launch::run_unmeasured;
 pub use measure::{
-    Measured, Part, Places, PlannedPass, Reproduce, Request, default_output, dry_run, first_answer,
-    measure,
+    Measured, OutputNames, PlannedPass, RankResult, Reproduce, Request, default_output, dry_run,
+    first_answer, measure, measure_as_peer,
 };
-pub use plugins::{Installed, Plugins, check_library};
-pub use process::{economise, end_with, shell_notice};
-pub use store::{Peer, check_output, has_journals, open, overview};
+pub use perfrig_journal::Warnings;
+pub use plugins::{Installed, Plugins, check_library, resolve_options};
 pub use subject::Subject;
-pub use warnings::Warnings;

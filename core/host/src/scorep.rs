@@ -2,33 +2,16 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use perfrig_experiment::privacy::Limit;
 use perfrig_experiment::{Durability, write_file};
+use perfrig_journal::Directory;
 use perfrig_profile::{Filter, PROFILE_FILE};
 use perfrig_sdk::{Error as Why, Exit, OsText, Pass};
 
 use crate::Error;
-use crate::store::Directory;
 
 const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";
-
-/// Score-P copies its filter and its variables into its directory, and the program's arguments into
-/// its trace. If some of that is private, the directory grows inside the closed one of the journals.
-fn closed_place(number: usize, directory: &Directory) -> PathBuf {
-    directory.journals().join(format!("scorep-{number}"))
-}
-
-/// Takes it from there to its place, closed itself.
-pub fn bring_out(number: usize, directory: &Directory) -> Result<(), perfrig_experiment::Error> {
-    let (closed, path) = (closed_place(number, directory), directory.scorep(number));
-    if !closed.exists() {
-        return Ok(());
-    }
-    let moved = Limit::OWNER_ONLY.narrow(&closed).and_then(|()| fs::rename(&closed, &path));
-    moved.map_err(|source| perfrig_experiment::Error::Write { path, source })
-}
 
 /// Gives the pass with the variables that make Score-P follow it.
 pub fn prepare(
@@ -45,7 +28,7 @@ pub fn prepare(
     let mut set =
         |name: &str, value: OsText| pass.environment.insert(format!("SCOREP_{name}"), value);
     // It must not exist yet, or Score-P would rename it and all that it holds.
-    let own = if is_private { closed_place(number, directory) } else { directory.scorep(number) };
+    let own = if is_private { directory.closed_scorep(number) } else { directory.scorep(number) };
     set("EXPERIMENT_DIRECTORY", own.into());
     set("ENABLE_PROFILING", "true".into());
     set("PROFILING_BASE_NAME", "profile".into());
@@ -98,7 +81,7 @@ fn users_filter(plan: &Pass, command: &[OsText]) -> Result<Option<String>, Error
 
 /// Puts Score-P's profile where perfrig's own would be, or gives the likely reason why there is none.
 pub fn adopt_profile(number: usize, exit: Option<Exit>, directory: &Directory) -> Result<(), Why> {
-    bring_out(number, directory).map_err(|error| Why::failed(error.to_string()))?;
+    directory.bring_out_scorep(number).map_err(|error| Why::failed(error.to_string()))?;
     let own = directory.scorep(number);
     let (profile, place) = (own.join(PROFILE_FILE), directory.merged_profile(number));
     if !profile.exists() {

@@ -23,7 +23,8 @@ pub struct Subject {
 
 fn is_carrier(program: &OsStr) -> bool {
     let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
-    let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let name =
+        name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
     CARRIERS.split(' ').any(|carrier| carrier == name)
 }
 
@@ -32,7 +33,7 @@ impl Subject {
         let launch =
             Launch::parse(&command.iter().map(|word| word.as_os_str().into()).collect::<Vec<_>>());
         let file = |word: &OsString| {
-            find_program(word).or_else(|| Some(PathBuf::from(word)).filter(|it| it.is_file()))
+            find_program(word).or_else(|| Some(PathBuf::from(word)).filter(|path| path.is_file()))
         };
         let carried = launch
             .command()
@@ -42,7 +43,7 @@ impl Subject {
         let found = carried
             .chain(launch.command().first())
             .find_map(file)
-            .and_then(|it| it.canonicalize().ok());
+            .and_then(|path| path.canonicalize().ok());
         let instrumentation =
             found.as_deref().map(perfrig_runtime::instrumentation).unwrap_or_default();
         // A launcher's option that perfrig does not know may pass its value off as the program.

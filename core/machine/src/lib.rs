@@ -3,6 +3,7 @@
 pub mod cgroup;
 pub mod cpu_list;
 pub mod cpus;
+mod directories;
 mod files;
 pub mod identity;
 pub mod limits;
@@ -10,6 +11,7 @@ pub mod process;
 mod tally;
 pub mod topology;
 
+pub use directories::{prefix, user_directory};
 pub use files::{KernelFile, entries, find_program, read_line};
 pub use tally::Tally;
 

@@ -101,6 +101,16 @@ pub fn children(thread: u32) -> Option<Vec<u32>> {
     Some(list.split(' ').filter_map(|pid| pid.parse().ok()).collect())
 }
 
+/// These processes, and all that descend from them.
+pub fn with_descendants(mut pids: Vec<u32>) -> Vec<u32> {
+    let mut next = 0;
+    while let Some(&pid) = pids.get(next) {
+        pids.extend(threads(pid).into_iter().filter_map(children).flatten());
+        next += 1;
+    }
+    pids
+}
+
 /// The CPU time of all threads that a process has had, without the rounding to clock ticks.
 #[allow(unsafe_code)]
 pub fn cpu_seconds(pid: u32) -> Option<f64> {

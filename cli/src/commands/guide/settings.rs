@@ -61,7 +61,7 @@ impl Run {
             Some(_) => launch.command().iter().map(Into::into).collect(),
             None => program.command(),
         };
-        let name = perfrig_host::default_output(&command, &strategy.name, (size.0, Some(size.1)));
+        let name = perfrig_host::default_output(&command, &strategy.name, size.0, Some(size.1));
         let directory = ask::new_name("Directory for the results", &name)?;
         flags.extend(["-t".into(), size.1.to_string(), "-o".into(), directory]);
         if let Some(recipe) = option("recipe") {

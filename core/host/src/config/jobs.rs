@@ -30,13 +30,13 @@ impl JobDefaults {
             let list = |parse: Parse| {
                 let texts =
                     entry.list().ok_or_else(|| entry.wrong(r#"write a list, as in ["A"]"#))?;
-                let parsed: Result<Vec<_>, _> = texts.iter().map(|it| parse(it)).collect();
+                let parsed: Result<Vec<_>, _> = texts.iter().map(|text| parse(text)).collect();
                 parsed.map_err(|why| entry.wrong(why))
             };
             match entry.key.to_ascii_lowercase().as_str() {
                 "template" => {
                     let beside = |name| file.with_file_name("").join(name);
-                    self.template = one(|it| Ok(it.into()))?.map(beside);
+                    self.template = one(|text| Ok(text.into()))?.map(beside);
                 }
                 "time" => self.resources.time = one(parse_time)?,
                 "partition" => self.resources.partition = one(parse_name)?,

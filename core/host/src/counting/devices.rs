@@ -1,14 +1,13 @@
 //! Counting on devices such as GPUs, for `perfrig counters -G`.
 
-use std::collections::BTreeMap;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use perfrig_experiment::Settings;
+use perfrig_process::{Ended, Environment, Signals, Target};
 use perfrig_sdk::wire::{Connection, Setup};
 use perfrig_sdk::{Breakdown, Catalog, Count, Group, Hardware, OsText, Remarks};
 
-use crate::process::{Held, Reaper, Signals};
 use crate::{Error, Installed, Plugins};
 
 const READ_EVERY: Duration = Duration::from_secs(4);
@@ -19,7 +18,7 @@ pub struct Devices {
     /// Or why there is none to count on.
     pub hardware: perfrig_sdk::Result<Hardware>,
     connection: Connection,
-    environment: BTreeMap<String, OsText>,
+    environment: Environment,
 }
 
 pub struct CountedOnDevices {
@@ -51,12 +50,13 @@ impl Devices {
             };
             let mut connection = Connection::new((plugin.connect)());
             let opened = connection.open_backend(setup);
-            let environment = opened.as_ref().map(|it| it.environment.clone()).unwrap_or_default();
+            let environment =
+                opened.as_ref().map(|opened| opened.environment.clone()).unwrap_or_default();
             let hardware = opened.and_then(|_| connection.hardware());
-            Self { plugin: name, hardware, connection, environment }
+            Self { plugin: name, hardware, connection, environment: environment.into() }
         };
-        let is_wanted = |it: &&Installed| {
-            it.description.counts_devices && !without.contains(&it.description.name)
+        let is_wanted = |plugin: &&Installed| {
+            plugin.description.counts_devices && !without.contains(&plugin.description.name)
         };
         plugins.iter().filter(is_wanted).map(open).collect()
     }
@@ -72,21 +72,15 @@ impl Devices {
 
     /// An error means that the program has not run. Call it from the main thread.
     pub fn count(mut self, group: &Group, command: &[OsText]) -> Result<CountedOnDevices, Error> {
-        let signals = Signals::catch().map_err(Error::system("catch signals"))?;
-        let mut reaper = Reaper::new();
-        let held = Held::fork(command, &self.environment, &signals);
-        let held = held.map_err(Error::system("start a process"))?;
-        let (pid, connection) = (held.pid, &mut self.connection);
-        let started = connection.start(group.clone(), reaper.program(pid));
+        let signals = Signals::catch()?;
+        let mut target = Target::spawn(command, &self.environment, &signals)?;
+        let connection = &mut self.connection;
+        let started = connection.start(group.clone(), target.program());
         let started = started.and_then(|()| match connection.set_counting(true) {
             Err(why) if why.is_unsupported() => Ok(()),
             other => other,
         });
-        if let Some(signal) = signals.interrupted() {
-            return Err(Error::Interrupted(signal));
-        }
-        let start = Instant::now();
-        let (counts, (exit, end)) = std::thread::scope(|scope| {
+        let (counts, Ended { exit, seconds }) = std::thread::scope(|scope| {
             let (running, ended) = channel::<()>();
             let follow = move || {
                 started?;
@@ -98,20 +92,18 @@ impl Devices {
             let follow =
                 std::thread::Builder::new().name("devices".into()).spawn_scoped(scope, follow);
             let follow = follow.map_err(Error::system("start a thread"))?;
-            let (released, waited) = (held.release(), reaper.wait(pid, &signals));
+            let ended = target.run();
             drop(running);
-            let program = command[0].as_os_str().to_string_lossy().into();
-            released.map_err(|source| Error::CannotStart { program, source })?;
             let counts = follow.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            Ok::<_, Error>((counts, waited.map_err(Error::system("wait for the program"))?))
+            Ok::<_, Error>((counts, ended?))
         })?;
-        let usage = reaper.accounts.reaped();
+        let usage = target.reaped().usage();
         let counts = counts.and_then(|counts| self.connection.finish(exit, usage).map(|_| counts));
         Ok(CountedOnDevices {
             counts,
             breakdown: self.connection.breakdowns.drain(..).next(),
             remarks: std::mem::take(&mut self.connection.remarks),
-            seconds: (end - start).as_secs_f64(),
+            seconds,
             status: exit.status(),
         })
     }

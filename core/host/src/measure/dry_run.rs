@@ -1,11 +1,11 @@
 //! What a measurement would do.
 
+use perfrig_process::Signals;
 use perfrig_sdk::{Exit, Next, OsText, Pass, PassSummary};
 use serde::Serialize;
 
-use super::counsel::{Counsel, announce};
+use super::strategy::{StrategyDriver, announce};
 use super::{Request, Setup, runner};
-use crate::process::Signals;
 use crate::{Error, Plugins, Warnings, launch};
 
 /// A strategy that goes by results may never stop without any.
@@ -27,10 +27,10 @@ pub fn first_answer(
     warnings: &Warnings,
 ) -> Result<Option<Next>, Error> {
     let setup = Setup::new(request)?;
-    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let signals = Signals::catch()?;
     let runner = runner(plugins, request, &setup.settings, &signals);
-    let counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
-    let next = counsel.ask(&runner, &setup.subject, warnings)?;
+    let driver = StrategyDriver::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
+    let next = driver.ask(&runner, &setup.subject, warnings)?;
     Ok(next.inspect(|next| announce(next, warnings, request.inform)))
 }
 
@@ -41,25 +41,26 @@ pub fn dry_run(
     warnings: &Warnings,
 ) -> Result<Vec<PlannedPass>, Error> {
     let setup = Setup::new(request)?;
-    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let signals = Signals::catch()?;
     let mut runner = runner(plugins, request, &setup.settings, &signals);
-    let mut counsel = Counsel::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
-    counsel.progress.dry_run = true;
+    let mut driver =
+        StrategyDriver::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
+    driver.progress.dry_run = true;
     let mut planned = Vec::new();
     for _ in 0..MOST_QUESTIONS {
-        let next = counsel.ask(&runner, &setup.subject, warnings)?;
+        let next = driver.ask(&runner, &setup.subject, warnings)?;
         next.as_ref().inspect(|next| announce(next, warnings, request.inform));
         let passes: Vec<Pass> = next.as_ref().map_or_else(
-            || counsel.fallback().into_iter().collect(),
-            |it| it.passes().cloned().collect(),
+            || driver.fallback().into_iter().collect(),
+            |next| next.passes().cloned().collect(),
         );
-        runner.sets_processes |= passes.iter().any(|it| it.processes > 1);
+        runner.sets_processes |= passes.iter().any(|pass| pass.processes > 1);
         let is_last = passes.is_empty() || next.is_none();
         for pass in passes {
             let command = launch::shown(&runner, &setup.subject.launch, &pass)?;
             let mut summary = PassSummary::default();
             (summary.pass, summary.exit) = (pass.clone(), Some(Exit::Code(0)));
-            counsel.progress.passes.push(summary);
+            driver.progress.passes.push(summary);
             planned.push(PlannedPass { pass, command });
         }
         if is_last {

@@ -12,11 +12,11 @@ use crate::Error;
 
 impl Measurement<'_> {
     pub(super) fn write_script(&self) -> Result<(), perfrig_experiment::Error> {
-        let (place, mut inputs) = (&self.directory.path, self.repeat.1.clone());
+        let (place, mut inputs) = (&self.directory.path, self.kept_inputs.clone());
         if place.join(INPUTS_DIRECTORY).join(INPUT_FILE).exists() {
             inputs.insert(INPUT_FILE.into());
         }
-        let script = (self.request.reproduce)(&self.repeat.0, &inputs);
+        let script = (self.request.reproduce)(&self.repeat_settings, &inputs);
         let text = String::from_utf8_lossy(&script);
         let is_private = self.experiment.masked.command || mask_script(&text) != text;
         let mode = if is_private { 0o700 } else { 0o777 };
@@ -37,7 +37,10 @@ impl Measurement<'_> {
                 let is_used = next.repeat.get(option) != Some(&None);
                 match option.as_str() {
                     "filter" => *filter = true,
-                    _ => *variables |= is_used && origins.iter().any(|it| it.as_path().is_file()),
+                    _ => {
+                        *variables |=
+                            is_used && origins.iter().any(|origin| origin.as_path().is_file())
+                    }
                 }
             }
         }
@@ -68,14 +71,14 @@ impl Measurement<'_> {
         }
         let inputs = place.join(INPUTS_DIRECTORY);
         let strategy = &self.runner.plugins.strategy(&self.request.strategy)?.description;
-        for option in strategy.options.iter().map(|it| &it.name) {
+        for option in strategy.options.iter().map(|spec| &spec.name) {
             let Some(text) = next.repeat.get(option) else { continue };
-            self.repeat.0.options.entry(strategy.name.clone()).or_default().unset(option);
+            self.repeat_settings.options.entry(strategy.name.clone()).or_default().unset(option);
             if let Some(text) = text {
                 let mode = self.limit_for(next, option).apply(input_mode(option, text));
                 std::fs::create_dir_all(&inputs).map_err(|source| self.unwritable(source))?;
                 write_file(&inputs.join(option), text.as_bytes(), mode, Durability::Cached)?;
-                self.repeat.1.insert(option.clone());
+                self.kept_inputs.insert(option.clone());
             }
         }
         if next.repeat.is_empty() { Ok(()) } else { Ok(self.write_script()?) }

@@ -1,12 +1,13 @@
 //! A whole measurement: asks the strategy, runs its passes and keeps the results.
 
-mod counsel;
 mod dry_run;
 mod inputs;
 mod overrule;
 mod passes;
 mod peers;
+mod request;
 mod setup;
+mod strategy;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -14,38 +15,19 @@ use std::sync::Arc;
 
 use perfrig_experiment::REPRODUCE_FILE;
 use perfrig_experiment::{Durability, Experiment, Settings, Status};
-use perfrig_sdk::{Next, OsText};
+use perfrig_journal::{Directory, Error as JournalError, Recorder};
+use perfrig_process::{Signals, StdinMark, check_limits};
+use perfrig_sdk::Next;
 
-use self::counsel::{Counsel, announce};
 pub use self::dry_run::{PlannedPass, dry_run, first_answer};
-pub use self::peers::{Part, Places};
+pub use self::peers::{OutputNames, RankResult, measure_as_peer};
+pub use self::request::{Reproduce, Request};
 pub use self::setup::default_output;
 use self::setup::{Setup, default_name, describe, runner};
+use self::strategy::{StrategyDriver, announce};
 use crate::pass::Runner;
-use crate::process::{Signals, StdinMark, check_limits};
-use crate::record::Recorder;
-use crate::store::{self, Directory};
 use crate::subject::Subject;
 use crate::{Error, Installed, Plugins, Warnings};
-
-/// Gives the content of `reproduce.sh`, for these settings and the files of these names in
-/// `inputs`.
-pub type Reproduce = Box<dyn Fn(&Settings, &BTreeSet<String>) -> Vec<u8>>;
-
-/// What to measure, and how.
-pub struct Request {
-    /// The program and its arguments.
-    pub command: Vec<OsText>,
-    pub strategy: String,
-    pub settings: Settings,
-    /// `None` makes a new directory in the current one.
-    pub output: Option<PathBuf>,
-    pub reproduce: Reproduce,
-    /// Shows a line on what is about to happen.
-    pub inform: fn(&str),
-    /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
-    pub helper: Vec<OsText>,
-}
 
 pub struct Measured {
     pub directory: PathBuf,
@@ -69,7 +51,7 @@ pub fn measure(
     check_limits()?;
     let setup = Setup::new(request)?;
     let strategy = plugins.strategy(&request.strategy)?;
-    let signals = Signals::catch().map_err(Error::system("catch signals"))?;
+    let signals = Signals::catch()?;
     let directory = match &request.output {
         Some(path) => Directory::claim(path)?,
         None => Directory::create_numbered(&default_name(&setup, &request.strategy))?,
@@ -80,7 +62,10 @@ pub fn measure(
     match result {
         Err(error) if measurement.experiment.passes.is_empty() => {
             // The ranks have run, and `report` may be able to read their journals later.
-            if !matches!(error, Error::Experiment(perfrig_experiment::Error::Read { .. })) {
+            if !matches!(
+                error,
+                Error::Journal(JournalError::Experiment(perfrig_experiment::Error::Read { .. }))
+            ) {
                 measurement.directory.give_up();
             }
             return Err(error);
@@ -96,7 +81,8 @@ struct Measurement<'a> {
     runner: Runner<'a>,
     subject: &'a Subject,
     /// What `reproduce.sh` is written from.
-    repeat: (Settings, BTreeSet<String>),
+    repeat_settings: Settings,
+    kept_inputs: BTreeSet<String>,
     directory: Directory,
     experiment: Experiment,
     warnings: &'a Warnings,
@@ -123,17 +109,17 @@ impl<'a> Measurement<'a> {
         };
         experiment.mask();
         warnings.hide(experiment.settings.private.clone());
-        let (repeat, stdin) = ((settings.clone(), BTreeSet::new()), StdinMark::here());
         Self {
             request,
             runner,
             subject,
             directory,
             experiment,
-            repeat,
+            repeat_settings: settings.clone(),
+            kept_inputs: BTreeSet::new(),
             warnings,
             status: 0,
-            stdin,
+            stdin: StdinMark::here(),
             is_private: false,
             last: None,
         }
@@ -150,28 +136,33 @@ impl<'a> Measurement<'a> {
             })?;
         self.directory.reserve_space();
         // Last, since the measurement can do without the copy.
-        if self.experiment.standard_input.as_ref().is_some_and(|it| it.keep(&self.directory.path)) {
+        if self
+            .experiment
+            .standard_input
+            .as_ref()
+            .is_some_and(|input| input.keep(&self.directory.path))
+        {
             let _ = self.write_script();
         }
         Ok(())
     }
 
     fn unwritable(&self, source: std::io::Error) -> Error {
-        Error::Unwritable { path: self.directory.shown.clone(), source }
+        JournalError::Unwritable { path: self.directory.shown.clone(), source }.into()
     }
 
     fn follow(&mut self, strategy: &Installed) -> Result<(), Error> {
-        let mut counsel = Counsel::new(strategy, &self.runner, self.subject);
+        let mut driver = StrategyDriver::new(strategy, &self.runner, self.subject);
         loop {
-            let Some(next) = counsel.ask(&self.runner, self.subject, self.warnings)? else {
+            let Some(next) = driver.ask(&self.runner, self.subject, self.warnings)? else {
                 self.protect(&Next::stop())?;
-                return counsel.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
+                return driver.fallback().map_or(Ok(()), |pass| self.run(&pass).map(drop));
             };
             let shown = self.protect(&next)?;
             self.take_remarks(&next);
             self.keep_inputs(&next)?;
             self.experiment.main_pass = next.main_pass.unwrap_or(self.experiment.main_pass);
-            self.runner.sets_processes |= next.passes().any(|it| it.processes > 1);
+            self.runner.sets_processes |= next.passes().any(|pass| pass.processes > 1);
             let count = next.passes().count();
             for ((pass, shown), number) in next.passes().zip(&shown).zip(1..) {
                 if count > 1 {
@@ -179,7 +170,7 @@ impl<'a> Measurement<'a> {
                         format!("pass {number} of {count} {}", shown.label).trim_end(),
                     );
                 }
-                counsel.progress.passes.push(self.run(pass)?);
+                driver.progress.passes.push(self.run(pass)?);
             }
             if count == 0 {
                 return Ok(());
@@ -218,7 +209,7 @@ impl<'a> Measurement<'a> {
         let Self { directory, mut experiment, warnings, status, .. } = self;
         (experiment.status, experiment.owner) = (Status::Complete, None);
         experiment.warnings = warnings.all();
-        store::publish(&directory, &mut experiment);
+        perfrig_journal::publish(&directory, &mut experiment);
         if experiment.unwritten.is_empty() {
             directory.remove_journals();
         }

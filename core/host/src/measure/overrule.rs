@@ -9,7 +9,7 @@ use crate::Plugins;
 pub fn is_left_out(group: &str, plugins: &Plugins, settings: &Settings) -> bool {
     let without = &settings.chosen.without;
     let is_backend =
-        |name: &String| plugins.get(name).is_ok_and(|it| it.description.tables.is_none());
+        |name: &String| plugins.get(name).is_ok_and(|plugin| plugin.description.tables.is_none());
     without.iter().any(is_backend)
         && plugins.resolve_group(group, settings).is_ok_and(|found| {
             found.iter().all(|(backend, _)| without.contains(&backend.description.name))
@@ -27,7 +27,8 @@ pub fn overrule(pass: &mut Pass, settings: &Settings, left_out: &[String]) -> Ve
         pass.interval = base.interval;
         remarks.push("asks for another interval than yours, which stays");
     }
-    let is_named = |group: &String| base.groups.iter().any(|it| it.eq_ignore_ascii_case(group));
+    let is_named =
+        |group: &String| base.groups.iter().any(|named| named.eq_ignore_ascii_case(group));
     if chosen.groups && !pass.groups.iter().all(is_named) {
         pass.groups.clone_from(&base.groups);
         remarks.push("asks for other counter groups than those of -g, which stay");

@@ -5,24 +5,24 @@ use std::time::Duration;
 
 use perfrig_batch::Prepared;
 use perfrig_experiment::{CallPaths, Launcher, PassRecord, Rank};
+use perfrig_journal::Recorder;
+use perfrig_process::{Input, note_killed_ranks};
 use perfrig_runtime::has_no_room_for_runtime;
 use perfrig_sdk::{Exit, Instrumentation, Pass, PassSummary, Remarks};
 
 use super::Measurement;
-use crate::pass::Seat;
-use crate::process::{Input, note_killed_ranks};
-use crate::record::Recorder;
-use crate::{Error, launch, scorep, store};
+use crate::pass::RankTask;
+use crate::{Error, launch, scorep};
 
 /// A guard must look up every name, perhaps over a busy file system.
-const GUARD_PATIENCE: Duration = Duration::from_secs(30);
+const GUARD_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Measurement<'_> {
     pub(super) fn run(&mut self, plan: &Pass) -> Result<PassSummary, Error> {
         self.close_journal();
         let number = self.experiment.passes.len() + 1;
         if let Some(signal) = self.runner.signals.interrupted() {
-            return Err(Error::Interrupted(signal));
+            return Err(perfrig_process::Error::Interrupted(signal).into());
         }
         match if number > 1 { self.stdin.go_back() } else { Input::Same } {
             Input::Same => {}
@@ -35,11 +35,12 @@ impl Measurement<'_> {
             Input::UsedUp => return Err(Error::InputUsedUp),
         }
         let plan = &self.driven(plan, number)?;
-        let orders = self.directory.orders(number);
-        let launcher = match launch::prepare(&self.runner, &self.subject.launch, plan, &orders)? {
-            Some(prepared) => Some(self.run_launched((number, plan), prepared)?),
-            None => self.run_here((number, plan)).map(|()| None)?,
-        };
+        let instructions = self.directory.instructions(number);
+        let launcher =
+            match launch::prepare(&self.runner, &self.subject.launch, plan, &instructions)? {
+                Some(prepared) => Some(self.run_launched(number, plan, prepared)?),
+                None => self.run_here(number, plan).map(|()| None)?,
+            };
         Ok(self.conclude(launcher))
     }
 
@@ -59,8 +60,12 @@ impl Measurement<'_> {
         pass.launcher = launcher;
         // A rank that was killed makes the pass fail anyway. This is for one that could not write.
         self.directory.lacks_results |= pass.ranks.iter().any(|rank| rank.exit.is_none());
-        let gaps = store::name_gaps(&self.directory, &pass);
-        self.experiment.warnings.iter().chain(&gaps).for_each(|it| drop(self.warnings.warn(it)));
+        let gaps = perfrig_journal::name_gaps(&self.directory, &pass);
+        self.experiment
+            .warnings
+            .iter()
+            .chain(&gaps)
+            .for_each(|text| drop(self.warnings.warn(text)));
         let mut summary = pass.summary(&self.experiment.counters);
         match self.call_paths(&pass) {
             Ok(call_paths) => pass.call_paths = call_paths,
@@ -77,11 +82,11 @@ impl Measurement<'_> {
         summary
     }
 
-    fn run_here(&mut self, (number, plan): (usize, &Pass)) -> Result<(), Error> {
+    fn run_here(&mut self, number: usize, plan: &Pass) -> Result<(), Error> {
         let recorder = Recorder::create(self.directory.journal(number, 0), self.warnings.clone());
         let recorder = Arc::new(recorder.map_err(|source| self.unwritable(source))?);
-        let seat = Seat { rank: 0, leads_node: true };
-        self.runner.run((number, plan), seat, &recorder, &self.directory.plugin_files(number))?;
+        let files = self.directory.plugin_files(number);
+        self.runner.run(RankTask { number, plan, rank: 0, leads_node: true, files }, &recorder)?;
         let _ = recorder.flush();
         let recording = self.last.insert(recorder).recording();
         recording.add_to(&mut self.experiment);
@@ -91,11 +96,13 @@ impl Measurement<'_> {
 
     fn run_launched(
         &mut self,
-        pass: (usize, &Pass),
+        number: usize,
+        plan: &Pass,
         prepared: Prepared,
     ) -> Result<Launcher, Error> {
-        let launcher = launch::run(&self.runner, pass, prepared, (&self.directory, self.warnings))?;
-        let has_ranks = self.gather(pass.0)?;
+        prepared.warning.and_then(|text| self.warnings.warn(&text));
+        let launcher = launch::run(&self.runner, number, plan, &prepared.command, &self.directory)?;
+        let has_ranks = self.gather(number)?;
         let was_killed = |rank: &Rank| !matches!(rank.exit, Some(Exit::Code(_)));
         let latest = self.experiment.passes.last().filter(|_| has_ranks);
         if latest.is_none_or(|pass| pass.ranks.iter().any(was_killed)) {
@@ -110,8 +117,9 @@ impl Measurement<'_> {
 
     /// Adds a pass from its ranks' journals. False if no rank's program has started.
     pub(super) fn gather(&mut self, number: usize) -> Result<bool, Error> {
-        let gathered = store::gather(&self.directory, Some(number), &mut self.experiment)?;
-        store::await_calls(gathered.awaited, GUARD_PATIENCE);
+        let gathered =
+            perfrig_journal::gather(&self.directory, Some(number), &mut self.experiment)?;
+        perfrig_journal::await_calls(gathered.awaited, GUARD_TIMEOUT);
         self.directory.lacks_results |= gathered.has_lost;
         Ok(gathered.ranks > 0)
     }
@@ -123,14 +131,15 @@ impl Measurement<'_> {
         match self.subject.instrumentation {
             // If the disk is full, publishing tries again.
             _ if pass.ranks.iter().any(|rank| rank.instrumented) => {
-                Ok(store::merge_calls(&self.directory, pass)
+                Ok(perfrig_journal::merge_calls(&self.directory, pass)
                     .ok()
-                    .and_then(|()| store::overview(&merged).ok()))
+                    .and_then(|()| perfrig_journal::overview(&merged).ok()))
             }
             Instrumentation::ScoreP => {
                 scorep::adopt_profile(pass.number, pass.exit(), &self.directory)?;
                 Ok(Some(
-                    store::overview(&merged).inspect_err(|_| _ = std::fs::remove_file(&merged))?,
+                    perfrig_journal::overview(&merged)
+                        .inspect_err(|_| _ = std::fs::remove_file(&merged))?,
                 ))
             }
             Instrumentation::Perfrig if has_no_room_for_runtime() => unavailable(
@@ -142,12 +151,12 @@ impl Measurement<'_> {
                 "link it without -static, run it without setuid, and mount /proc",
             ),
             _ if pass.plan.stack_rate.is_some() => {
-                match store::merge_calls(&self.directory, pass) {
+                match perfrig_journal::merge_calls(&self.directory, pass) {
                     Ok(()) if !merged.exists() => unavailable(
                         "no program built with 'perfrig instrument' ran, and there are too few stack samples",
                         "put 'perfrig instrument' before the compile and link commands",
                     ),
-                    _ => Ok(store::overview(&merged).ok()),
+                    _ => Ok(perfrig_journal::overview(&merged).ok()),
                 }
             }
             _ => unavailable(
@@ -164,7 +173,7 @@ impl Measurement<'_> {
         }
         let mut remarks = Remarks::default();
         remarks.unavailable("call paths", why);
-        remarks.unavailable.retain(|it| !self.experiment.unavailable.contains(it));
+        remarks.unavailable.retain(|lack| !self.experiment.unavailable.contains(lack));
         self.experiment.unavailable.append(&mut remarks.unavailable);
     }
 

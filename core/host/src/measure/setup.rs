@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use perfrig_batch::slurm;
 use perfrig_experiment::{Experiment, FORMAT, Input, Masked, PluginUsed, Settings, Status};
+use perfrig_process::Signals;
 use perfrig_sdk::OsText;
 
 use super::Request;
 use crate::pass::Runner;
-use crate::process::Signals;
 use crate::subject::Subject;
-use crate::{Error, Installed, Plugins, Warnings, store};
+use crate::{Error, Installed, Plugins, Warnings};
 
 pub(super) struct Setup {
     pub subject: Subject,
@@ -28,7 +28,8 @@ impl Setup {
             (settings.base.processes, settings.chosen.processes) = (count, true);
         }
         let words = request.command.iter().map(OsText::as_os_str);
-        let own = perfrig_batch::assigned(words, "OMP_NUM_THREADS").and_then(|it| it.to_str());
+        let own =
+            perfrig_batch::assigned(words, "OMP_NUM_THREADS").and_then(|value| value.to_str());
         if let Some((threads, own)) = settings.base.threads.zip(own.and_then(outer_threads))
             && threads != own
         {
@@ -57,9 +58,14 @@ pub(super) fn runner<'a>(
 }
 
 /// The name that an experiment gets without `-o`, before a number is added.
-pub fn default_output(command: &[OsText], strategy: &str, size: (u32, Option<u32>)) -> String {
+pub fn default_output(
+    command: &[OsText],
+    strategy: &str,
+    processes: u32,
+    threads: Option<u32>,
+) -> String {
     let mut settings = Settings::default();
-    (settings.base.processes, settings.base.threads) = size;
+    (settings.base.processes, settings.base.threads) = (processes, threads);
     default_name(&Setup { subject: Subject::of(command), settings }, strategy)
 }
 
@@ -72,13 +78,13 @@ pub(super) fn default_name(setup: &Setup, strategy: &str) -> String {
 pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> String {
     let Setup { subject, settings } = setup;
     let plain = |text: &str| -> String {
-        let is_plain = |it: char| it.is_ascii_alphanumeric() || "._+-".contains(it);
-        text.chars().map(|it| if is_plain(it) { it } else { '_' }).take(64).collect()
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._+-".contains(letter);
+        text.chars().map(|letter| if is_plain(letter) { letter } else { '_' }).take(64).collect()
     };
     let inherited = || outer_threads(&std::env::var("OMP_NUM_THREADS").ok()?);
     let threads = settings.base.threads.or_else(inherited);
     let task =
-        slurm::this_job().and_then(|job| job.array_task).map(|it| format!("_{}", plain(&it)));
+        slurm::this_job().and_then(|job| job.array_task).map(|task| format!("_{}", plain(&task)));
     format!(
         "perfrig_{}_{strategy}_{processes}x{}{}",
         plain(&subject.name),
@@ -108,7 +114,7 @@ pub(super) fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings
         plugins: plugins.iter().map(used).collect(),
         nodes: Vec::new(),
         job: slurm::this_job(),
-        owner: store::this_process(),
+        owner: perfrig_journal::this_process(),
         unavailable: Vec::new(),
         warnings: warnings.all(),
         notes: Vec::new(),

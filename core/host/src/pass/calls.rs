@@ -8,15 +8,13 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
+use perfrig_journal::{Event, Recorder, calls_file, save_anywhere};
+use perfrig_process::block_all;
 use perfrig_profile::Filter;
 use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_runtime::{Ending, Function, Options, RankProfile, Selection, Session, ThreadEvent};
 use perfrig_sampler::Stopper;
 use perfrig_sdk::{Exit, OsText, Pass};
-
-use crate::process::block_all;
-use crate::record::{Event, Recorder};
-use crate::store::{calls_file, save_anywhere};
 
 const DEFAULT_PATH_LIMIT: u64 = 2_000_000;
 
@@ -61,10 +59,7 @@ impl Guard {
     fn spawn(helper: &[OsText], journal: &Path, memory: File) -> Option<Self> {
         let (program, arguments) = helper.split_first()?;
         let mut command = Command::new(program.as_os_str());
-        command
-            .args(arguments.iter().map(OsText::as_os_str))
-            .arg(crate::assist::GUARD)
-            .arg(journal);
+        command.args(arguments.iter().map(OsText::as_os_str)).arg(crate::roles::GUARD).arg(journal);
         command.stdin(Stdio::piped()).stdout(memory).stderr(Stdio::null());
         // Slurm announces the end to every process.
         let mask = block_all();
@@ -112,7 +107,8 @@ pub struct Calls {
 impl Calls {
     pub fn start(
         plan: &Pass,
-        (path_limit, counters): (Option<u64>, Vec<ThreadEvent>),
+        path_limit: Option<u64>,
+        counters: Vec<ThreadEvent>,
         helper: &[OsText],
         recorder: &Arc<Recorder>,
     ) -> io::Result<Self> {
@@ -140,11 +136,11 @@ impl Calls {
     }
 
     /// `time` is the session's.
-    pub fn finish(self, time: u64, program: (u32, Exit)) -> Option<RankProfile> {
+    pub fn finish(self, time: u64, pid: u32, exit: Exit) -> Option<RankProfile> {
         if self.session.is_full() {
             self.recorder.lose("the call paths have filled all that ulimit -f allows; raise it");
         }
-        let (profile, guard) = self.session.finish(Ending { time, program: Some(program) });
+        let (profile, guard) = self.session.finish(Ending { time, program: Some((pid, exit)) });
         let _guard = guard?;
         let lose = |why: &dyn std::fmt::Display| {
             self.recorder.lose(&format!("the call paths are lost: {why}"))

@@ -4,11 +4,11 @@
 //! gets only those that no thread can open, and the totals and metrics are put together here.
 
 use perfrig_counters::{Chains, as_permitted, event_name, whole_program};
+use perfrig_journal::{Event, Recorder};
 use perfrig_runtime::{MAX_COUNTERS, RankProfile, ThreadEvent};
 use perfrig_sdk::{Count, Error, Group, Remarks};
 
-use crate::Installed;
-use crate::record::{Event, Recorder};
+use super::selection::Selected;
 
 /// Past this share of the time, the hooks' own cost shows in the metrics.
 const NOTICEABLE: f64 = 0.05;
@@ -30,17 +30,17 @@ fn suits_threads(group: &Group) -> bool {
 
 impl PathCounters {
     /// Takes the first group that suits from its backend.
-    pub fn take(roles: &mut Vec<(&Installed, Option<Group>)>, recorder: &Recorder) -> Option<Self> {
+    pub fn take(roles: &mut Vec<Selected>, recorder: &Recorder) -> Option<Self> {
         let Some(position) =
-            roles.iter().position(|role| role.1.as_ref().is_some_and(suits_threads))
+            roles.iter().position(|role| role.group.as_ref().is_some_and(suits_threads))
         else {
-            for group in roles.iter().filter_map(|role| role.1.as_ref()) {
+            for group in roles.iter().filter_map(|role| role.group.as_ref()) {
                 recorder
                     .warn(&format!("group {} is counted only for the whole program", group.name));
             }
             return None;
         };
-        let rest = roles[position].1.as_mut()?;
+        let rest = roles[position].group.as_mut()?;
         // One event that a thread cannot open would cost it all the others.
         let group = Some(as_permitted(rest)).filter(suits_threads)?;
         let chains = Chains::of(&group);
@@ -55,7 +55,7 @@ impl PathCounters {
         rest.events.retain(|event| group.thread_events().all(|it| it.0.counter != event.counter));
         rest.metrics.clear();
         let idle_backend =
-            rest.events.is_empty().then(|| roles.remove(position).0.description.name.clone());
+            rest.events.is_empty().then(|| roles.remove(position).plugin.description.name.clone());
         let slot = if idle_backend.is_some() { roles.len() } else { position } as u16;
         Some(Self { group, chains, slot, idle_backend })
     }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::plugins::{Patience, Pending};
+use crate::plugins::{Pending, Timeout};
 
 /// A call that takes longer than this holds up the rest.
 const SLOW: Duration = Duration::from_millis(4);
@@ -24,7 +24,7 @@ struct State {
     free: usize,
     latest_start: Instant,
     latest_slow: Option<Instant>,
-    hurried: bool,
+    all_are_due: bool,
     closed: bool,
 }
 
@@ -41,7 +41,7 @@ impl Pool {
             free: 0,
             latest_start: Instant::now(),
             latest_slow: None,
-            hurried: false,
+            all_are_due: false,
             closed: false,
         };
         let pool = Arc::new(Self { state: Mutex::new(state), changed: Condvar::new() });
@@ -59,13 +59,13 @@ impl Pool {
     }
 
     /// From now on, every job is due at once.
-    pub fn hurry(&self) {
-        self.state.lock().hurried = true;
+    pub fn run_all_now(&self) {
+        self.state.lock().all_are_due = true;
         self.changed.notify_all();
     }
 
     /// Adds a thread if all are held up. Whoever waits for jobs must call this now and then.
-    pub fn relieve(self: &Arc<Self>) {
+    pub fn add_thread_if_held_up(self: &Arc<Self>) {
         let mut state = self.state.lock();
         if state.free == 0 && !state.jobs.is_empty() && state.latest_start.elapsed() > SLOW {
             // The next call tries again.
@@ -77,11 +77,11 @@ impl Pool {
     pub fn wait_for<T: Send + 'static>(
         self: &Arc<Self>,
         pending: &Pending<T>,
-        patience: &mut Patience,
+        timeout: &mut Timeout,
     ) -> Option<T> {
         pending.wait_while(|| {
-            self.relieve();
-            patience.lasts()
+            self.add_thread_if_held_up();
+            timeout.lasts()
         })
     }
 
@@ -105,7 +105,7 @@ impl Pool {
             let now = Instant::now();
             let earliest = state.jobs.iter().map(|job| job.0).zip(0..).min();
             match earliest {
-                Some((due, position)) if due <= now || state.hurried => {
+                Some((due, position)) if due <= now || state.all_are_due => {
                     let (_, job) = state.jobs.remove(position);
                     (state.free, state.latest_start) = (state.free - 1, now);
                     MutexGuard::unlocked(&mut state, job);
@@ -114,7 +114,9 @@ impl Pool {
                         state.latest_slow = Some(Instant::now());
                     }
                 }
-                _ if state.free > 1 && state.latest_slow.is_none_or(|it| now - it > LINGER) => {
+                _ if state.free > 1
+                    && state.latest_slow.is_none_or(|latest| now - latest > LINGER) =>
+                {
                     state.free -= 1;
                     return;
                 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
+use perfrig_journal::{Entry, Event, Recorder};
+use perfrig_process::Reaped;
 use perfrig_sdk::Result;
 use perfrig_sdk::wire::{Connection, Row, Tick};
 
 use super::joins::Joins;
 use super::pool::Pool;
-use crate::process::Accounts;
-use crate::record::{Entry, Event, Recorder};
 
 /// Polls begin this far apart, and spread out as the program gets older.
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -43,7 +43,6 @@ impl Clock {
 /// What the threads of a pass share.
 pub struct Shared {
     pub recorder: Arc<Recorder>,
-    pub accounts: Arc<Accounts>,
     pub pool: Arc<Pool>,
     pub joins: Mutex<Joins>,
     clock: Mutex<Clock>,
@@ -51,9 +50,9 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(recorder: Arc<Recorder>, accounts: Arc<Accounts>, pool: Arc<Pool>) -> Self {
+    pub fn new(recorder: Arc<Recorder>, pool: Arc<Pool>) -> Self {
         let (joins, clock) = Default::default();
-        Self { recorder, accounts, pool, joins, clock, wake: Condvar::new() }
+        Self { recorder, pool, joins, clock, wake: Condvar::new() }
     }
 
     pub fn add_rows(&self, slot: u16, time: f64, last: bool, rows: Vec<Row>) {
@@ -66,7 +65,7 @@ impl Shared {
         let mut clock = self.clock.lock();
         clock.ended = true;
         clock.notice_oversleeping();
-        self.pool.hurry();
+        self.pool.run_all_now();
         self.wake.notify_all();
         clock.suspended
     }
@@ -76,11 +75,11 @@ impl Shared {
         let every = interval.clamp(FASTEST_WATCH, FLUSH_EVERY);
         let (mut next, mut next_flush) = (Duration::ZERO, Duration::ZERO);
         while self.sleep_until(start + next + WATCH_DELAY) {
-            self.pool.relieve();
+            self.pool.add_thread_if_held_up();
             let age = start.elapsed();
             if age >= next_flush {
                 self.recorder.event(Event::Alive { time: age.as_secs_f64() });
-                self.accounts.apart(|| self.recorder.flush_or_warn());
+                self.recorder.flush_or_warn();
                 next_flush = next_multiple(age, FLUSH_EVERY);
             }
             next = next_multiple(age, every);
@@ -103,7 +102,7 @@ fn next_multiple(age: Duration, interval: Duration) -> Duration {
 }
 
 /// The calls that one source or backend gets, from the program's start to its end.
-pub struct Routine {
+pub struct Schedule {
     pub slot: u16,
     pub start: Instant,
     /// `None` for a backend.
@@ -111,13 +110,14 @@ pub struct Routine {
 }
 
 pub struct Sampling {
+    pub reaped: Reaped,
     pub previous: Instant,
     pub interval: Duration,
     pub poll_every: Option<Duration>,
     pub poll_next: bool,
 }
 
-impl Routine {
+impl Schedule {
     /// Plans the next call, and gives its time.
     pub fn plan(&mut self) -> Instant {
         let age = self.start.elapsed();
@@ -144,7 +144,7 @@ impl Routine {
         if sampling.poll_next && !last {
             plugin.poll(seconds)?;
         } else {
-            let tick = Tick { first: false, last, seconds, reaped: shared.accounts.reaped() };
+            let tick = Tick { first: false, last, seconds, reaped: sampling.reaped.usage() };
             shared.add_rows(slot, time, last, plugin.sample(tick)?);
             sampling.previous = now;
         }

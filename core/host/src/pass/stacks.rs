@@ -5,14 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use perfrig_experiment::{Durability, replace_file};
+use perfrig_journal::{Event, FEWEST_SAMPLES, Recorder, samples_file};
 use perfrig_runtime::RankProfile;
 use perfrig_sampler::{Options, Sampler};
 use perfrig_sdk::{Error, Pass, Remarks, Usage};
 
 use super::calls::save;
-use crate::process::Accounts;
-use crate::record::{Event, Recorder};
-use crate::store::{FEWEST_SAMPLES, samples_file};
 
 /// Such a tree takes some 100 MB.
 const DEFAULT_PATH_LIMIT: u64 = 500_000;
@@ -33,7 +31,7 @@ impl Stacks {
     /// For the process `pid`, which is being held. `None` if the pass has none.
     pub fn start(
         plan: &Pass,
-        (pid, accounts): (u32, Arc<Accounts>),
+        pid: u32,
         path_limit: Option<u64>,
         recorder: &Arc<Recorder>,
     ) -> Option<Self> {
@@ -43,7 +41,7 @@ impl Stacks {
             let write = |draft: &Path| profile.write(File::create(draft)?);
             let _ = replace_file(&file, Durability::Cached, write);
         });
-        let apart = Box::new(move |work: &mut dyn FnMut()| accounts.apart(work));
+        let apart = Box::new(|work: &mut dyn FnMut()| work());
         let path_limit = path_limit.unwrap_or(DEFAULT_PATH_LIMIT);
         let sampler = Sampler::start(
             pid,

@@ -17,7 +17,7 @@ use super::{Plugins, describe, library, trust};
 use crate::{Assignment, Error, Warnings};
 
 /// As long as a measurement waits for one call.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 const LOADS: &str = "it loads";
 
 fn verdict(result: Result<(), String>) -> Verdict {
@@ -30,7 +30,7 @@ pub fn check_library(
     options: &[Assignment],
     helper: &[OsText],
 ) -> Result<Vec<Finding>, Error> {
-    let file = std::path::absolute(file).ok().filter(|it| it.is_file()).ok_or_else(|| {
+    let file = std::path::absolute(file).ok().filter(|path| path.is_file()).ok_or_else(|| {
         let remedy = "name a library, such as target/release/libNAME.so";
         Error::Usage(format!("{} is not a file; {remedy}", file.display()))
     })?;
@@ -50,19 +50,21 @@ fn follow_child(
     let printed = File::from(rustix::fs::memfd_create("stdout", rustix::fs::MemfdFlags::CLOEXEC)?);
     let mut child = Command::new(program.as_os_str())
         .args(arguments.iter().map(OsText::as_os_str))
-        .arg(crate::assist::CHECK)
+        .arg(crate::roles::CHECK)
         .arg(file)
-        .args(options.iter().flat_map(|it| [&it.plugin, &it.option, &it.value]))
+        .args(options.iter().flat_map(|set| [&set.plugin, &set.option, &set.value]))
         .stdin(their_end)
         .stdout(printed.try_clone()?)
         .stderr(Stdio::inherit())
         .spawn()?;
     let (sender, lines) = mpsc::channel();
-    std::thread::spawn(move || BufReader::new(steps).lines().try_for_each(|it| sender.send(it)));
+    std::thread::spawn(move || {
+        BufReader::new(steps).lines().try_for_each(|line| sender.send(line))
+    });
 
     let (mut findings, mut begun) = (Vec::new(), Some(LOADS.to_owned()));
     let has_hung = loop {
-        match lines.recv_timeout(PATIENCE) {
+        match lines.recv_timeout(TIMEOUT) {
             Ok(line) => match serde_json::from_str(&line?)? {
                 Step::Begun(check) => begun = Some(check),
                 Step::Found(finding) => (begun, ()) = (None, findings.push(finding)),
@@ -76,10 +78,10 @@ fn follow_child(
     let status = child.wait()?;
     let exit = status
         .signal()
-        .map_or(Exit::Code(status.code().unwrap_or(0) as u8), |it| Exit::Signal(it as u8));
+        .map_or(Exit::Code(status.code().unwrap_or(0) as u8), |signal| Exit::Signal(signal as u8));
     if begun.is_some() || !status.success() {
         let why = match has_hung {
-            true => format!("it hung for {} s", PATIENCE.as_secs()),
+            true => format!("it hung for {} s", TIMEOUT.as_secs()),
             false => format!("it took perfrig down ({exit})"),
         };
         findings.push(Finding::new(
@@ -106,10 +108,10 @@ pub fn check_here(file: &Path, options: &[OsString]) -> io::Result<()> {
     let connects = library::open(file);
     tell(Step::Found(Finding::new(LOADS, verdict(connects.clone().map(drop)))));
     let words: Vec<_> = options.iter().map(|word| word.to_string_lossy()).collect();
-    let assignments = words.chunks_exact(3).map(|it| Assignment {
-        plugin: it[0].to_string(),
-        option: it[1].to_string(),
-        value: it[2].to_string(),
+    let assignments = words.chunks_exact(3).map(|words| Assignment {
+        plugin: words[0].to_string(),
+        option: words[1].to_string(),
+        value: words[2].to_string(),
         origin: "--set".into(),
         plugin_may_be_absent: false,
     });
@@ -121,11 +123,12 @@ pub fn check_here(file: &Path, options: &[OsString]) -> io::Result<()> {
         if let Ok(plugin) = describe(connect, Some(file)) {
             let name = plugin.description.name.clone();
             let resolved = plugins.add(plugin).and_then(|()| {
-                crate::resolve_options(&plugins, &assignments, &quiet).map_err(|it| it.to_string())
+                crate::resolve_options(&plugins, &assignments, &quiet)
+                    .map_err(|error| error.to_string())
             });
             let check = format!("'{name}' fits in, with these options");
             tell(Step::Found(Finding::new(&check, verdict(resolved.clone().map(drop)))));
-            options = resolved.ok().and_then(|mut it| it.remove(&name));
+            options = resolved.ok().and_then(|mut error| error.remove(&name));
         }
         let given: Vec<_> = options.iter().flat_map(perfrig_sdk::Options::iter).collect();
         check_endpoint(&|| connect(), &given, &mut tell);

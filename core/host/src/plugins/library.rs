@@ -45,7 +45,7 @@ fn plugin_symbols(path: &Path) -> Result<Vec<String>, String> {
     let endian = elf.endian();
     let beyond_end = |(offset, size): (u64, u64)| offset.saturating_add(size) > metadata.len();
     let segments_are_cut =
-        elf.elf_program_headers().iter().any(|it| beyond_end(it.file_range(endian)));
+        elf.elf_program_headers().iter().any(|segment| beyond_end(segment.file_range(endian)));
     // A copy that was given its full size first and then interrupted ends in zeros.
     let sections_are_lost =
         elf.elf_header().e_shoff(endian) != 0 && elf.dynamic_symbols().count() == 0;
@@ -55,7 +55,7 @@ fn plugin_symbols(path: &Path) -> Result<Vec<String>, String> {
 
     let mut symbols = Vec::new();
     for symbol in elf.dynamic_symbols().filter(|symbol| symbol.is_definition()) {
-        let Some(name) = symbol.name().ok().filter(|it| it.starts_with(SYMBOL_PREFIX)) else {
+        let Some(name) = symbol.name().ok().filter(|name| name.starts_with(SYMBOL_PREFIX)) else {
             continue;
         };
         if (symbol.size() as usize) < size_of::<perfrig_sdk::wire::abi::LibHeader>() {

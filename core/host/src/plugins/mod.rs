@@ -2,7 +2,9 @@
 
 mod check;
 mod library;
+mod options;
 mod pending;
+mod processor;
 mod readers;
 mod trust;
 
@@ -10,19 +12,21 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use perfrig_machine::entries;
+use perfrig_machine::{entries, prefix, user_directory};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::abi::{BuiltIn, Connect, inventory};
 use perfrig_sdk::{Description, Pass};
+use perfrig_settings::suggest;
 
-use crate::error::suggest;
 use crate::{Error, Warnings};
 pub(crate) use check::check_here;
 pub use check::check_library;
-pub(crate) use pending::{Patience, Pending};
+pub use options::resolve_options;
+pub(crate) use pending::{Pending, Timeout};
+pub use processor::Processor;
 
 /// A library may have to come over a busy network file system.
-const LOADING_PATIENCE: Duration = Duration::from_secs(10);
+const LOADING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A plugin that is ready for use.
 pub struct Installed {
@@ -44,8 +48,8 @@ impl Plugins {
         let listed = std::env::var_os("PERFRIG_PLUGIN_PATH").unwrap_or_default();
         // To a shell an empty entry means the current directory. Here it means nothing.
         let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
-        let user = crate::config::user_directory("XDG_DATA_HOME", ".local/share");
-        let site = crate::config::prefix().map(|prefix| prefix.join("lib/perfrig"));
+        let user = user_directory("XDG_DATA_HOME", ".local/share");
+        let site = prefix().map(|prefix| prefix.join("lib/perfrig"));
         listed.chain(user.into_iter().chain(site).map(|path| path.join("plugins"))).collect()
     }
 
@@ -140,6 +144,6 @@ fn load(file: &Path) -> Result<Vec<Installed>, String> {
         trust::check(&file)?;
         library::open(&file)?.into_iter().map(|it| describe(it, Some(&file))).collect()
     });
-    let mut patience = Patience::new(LOADING_PATIENCE);
-    loading.wait_while(|| patience.lasts()).ok_or("it hangs while loading")?
+    let mut timeout = Timeout::new(LOADING_TIMEOUT);
+    loading.wait_while(|| timeout.lasts()).ok_or("it hangs while loading")?
 }

@@ -11,11 +11,11 @@ const SLICE: Duration = Duration::from_millis(5);
 
 /// How much longer to wait. It counts slices instead of reading a clock, so that a job that is
 /// suspended and resumed does not look hung.
-pub struct Patience {
+pub struct Timeout {
     slices: u128,
 }
 
-impl Patience {
+impl Timeout {
     pub fn new(limit: Duration) -> Self {
         Self { slices: limit.as_millis() / SLICE.as_millis() }
     }

@@ -12,7 +12,10 @@ const OTHERS_WRITE: u32 = 0o002;
 /// Whoever could replace perfrig itself is trusted, which covers a site's installers.
 pub fn check(file: &Path) -> Result<(), String> {
     let own = std::env::current_exe().ok();
-    let own = own.iter().flat_map(|it| it.ancestors().take(2)).filter_map(|it| it.metadata().ok());
+    let own = own
+        .iter()
+        .flat_map(|file| file.ancestors().take(2))
+        .filter_map(|path| path.metadata().ok());
     let installation: Vec<_> = own.collect();
     let target = file.canonicalize().map_err(|error| format!("it cannot be read: {error}"))?;
     for path in [file.parent(), target.parent(), Some(&target)].into_iter().flatten() {
@@ -20,7 +23,7 @@ pub fn check(file: &Path) -> Result<(), String> {
         let shown = path.display();
         let owner = metadata.uid();
         if ![0, uzers::get_effective_uid()].contains(&owner)
-            && installation.iter().all(|it| it.uid() != owner)
+            && installation.iter().all(|part| part.uid() != owner)
         {
             return Err(format!(
                 "another user owns {shown}; copy the plugin to a directory of your own"
@@ -40,7 +43,7 @@ pub fn check(file: &Path) -> Result<(), String> {
 
 fn trusts_group(path: &Path, metadata: &Metadata, installation: &[Metadata]) -> bool {
     let group = metadata.gid();
-    let installs = |it: &Metadata| it.gid() == group && it.mode() & GROUP_WRITES != 0;
+    let installs = |part: &Metadata| part.gid() == group && part.mode() & GROUP_WRITES != 0;
     // With an access list, the group's bits stand for any number of users.
     let has_list = rustix::fs::getxattr(path, "system.posix_acl_access", &mut [0u8; 0]).is_ok();
     installation.iter().any(installs) || (!has_list && is_private(metadata.uid(), group))
@@ -49,6 +52,6 @@ fn trusts_group(path: &Path, metadata: &Metadata, installation: &[Metadata]) -> 
 /// Many systems give each user a group of the same name, and a umask that lets it write.
 fn is_private(user: u32, group: u32) -> bool {
     uzers::get_user_by_uid(user).zip(uzers::get_group_by_gid(group)).is_some_and(|(user, group)| {
-        user.name() == group.name() && group.members().iter().all(|it| it == user.name())
+        user.name() == group.name() && group.members().iter().all(|member| member == user.name())
     })
 }

@@ -1,0 +1,24 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use perfrig_experiment::Settings;
+use perfrig_sdk::OsText;
+
+/// Gives the content of `reproduce.sh`, for these settings and the files of these names in
+/// `inputs`.
+pub type Reproduce = Box<dyn Fn(&Settings, &BTreeSet<String>) -> Vec<u8>>;
+
+/// What to measure, and how.
+pub struct Request {
+    /// The program and its arguments.
+    pub command: Vec<OsText>,
+    pub strategy: String,
+    pub settings: Settings,
+    /// `None` makes a new directory in the current one.
+    pub output: Option<PathBuf>,
+    pub reproduce: Reproduce,
+    /// Shows a line on what is about to happen.
+    pub inform: fn(&str),
+    /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
+    pub helper: Vec<OsText>,
+}

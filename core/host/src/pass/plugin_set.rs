@@ -1,0 +1,234 @@
+//! The sources and backends of one pass. Each step goes to all of them, and one that fails it or
+//! does not answer is left out from then on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use perfrig_experiment::Settings;
+use perfrig_journal::{Event, RankInPass, spans_file};
+use perfrig_process::Reaped;
+use perfrig_profile::trace::BYTES_PER_VISIT;
+use perfrig_sdk::wire::{Opened, Row, Setup, Tick};
+use perfrig_sdk::{Exit, OsText, Program};
+
+use super::active::{ActivePlugin, Answer, LeftOut, Phase};
+use super::joins::Joins;
+use super::sampling::{Sampling, Schedule, Shared};
+use super::selection::{Selected, check_environment};
+use crate::plugins::{Pending, Timeout};
+
+const SAMPLE_TIMEOUT: Duration = Duration::from_secs(3);
+/// Waking a GPU or reading debug information can take a while.
+const OTHER_TIMEOUT: Duration = Duration::from_secs(20);
+/// A first sample that is older than this when the program starts is taken again.
+const STALE: Duration = Duration::from_millis(2);
+
+struct FirstSample {
+    taken: Instant,
+    took: Duration,
+    rows: Vec<Row>,
+}
+
+struct Slot {
+    plugin: Arc<ActivePlugin>,
+    poll_every: Option<Duration>,
+    first: Option<FirstSample>,
+}
+
+/// By slot.
+pub struct Answers<T>(Vec<(u16, Pending<Answer<T>>)>);
+
+pub struct PluginSet {
+    shared: Arc<Shared>,
+    slots: BTreeMap<u16, Slot>,
+    reaped: Reaped,
+    /// Those that are left out. Dropping one runs its code, which only the pool may do.
+    left: Vec<Arc<ActivePlugin>>,
+    /// The plugins that failed or hung.
+    pub broken: BTreeSet<String>,
+}
+
+impl PluginSet {
+    pub fn new(shared: Arc<Shared>, selected: Vec<Selected>) -> Self {
+        let entry = |(slot, selected)| {
+            let plugin = Arc::new(ActivePlugin::new(slot, selected, shared.clone()));
+            (slot, Slot { plugin, poll_every: None, first: None })
+        };
+        let slots = (0..).zip(selected).map(entry).collect();
+        Self { shared, slots, reaped: Reaped::default(), left: Vec::new(), broken: BTreeSet::new() }
+    }
+
+    fn ask<T>(&self, ask: impl Fn(&Slot) -> Option<Pending<Answer<T>>>) -> Answers<T> {
+        Answers(self.slots.iter().filter_map(|(slot, entry)| Some((*slot, ask(entry)?))).collect())
+    }
+
+    fn collect<T>(&mut self, answers: Answers<T>, limit: Duration, step: &str) -> Vec<(u16, T)>
+    where
+        T: Send + 'static,
+    {
+        let (mut timeout, mut good) = (Timeout::new(limit), Vec::new());
+        for (slot, pending) in answers.0 {
+            match self.shared.pool.wait_for(&pending, &mut timeout) {
+                Some(Ok(answer)) => good.push((slot, answer)),
+                Some(Err(why)) => self.leave_out(slot, why),
+                None => self.fail(slot, &format!("it hung {step}")),
+            }
+        }
+        good
+    }
+
+    fn leave_out(&mut self, slot: u16, why: LeftOut) {
+        if let Some(Slot { plugin, .. }) = self.slots.remove(&slot) {
+            self.broken.extend((why == LeftOut::Broken).then(|| plugin.name.clone()));
+            self.left.push(plugin);
+        }
+    }
+
+    fn fail(&mut self, slot: u16, why: &str) {
+        self.slots[&slot].plugin.warn(why);
+        self.leave_out(slot, LeftOut::Broken);
+    }
+
+    /// Gives the variables that the plugins add to the program's environment.
+    pub fn open(&mut self, settings: &Settings, files: &Path) -> BTreeMap<String, OsText> {
+        let RankInPass { pass, node, processes, trace_bytes } = self.shared.recorder.position();
+        let journal = self.shared.recorder.path();
+        let claims =
+            (processes > 1).then(|| journal.with_file_name(format!("table-{pass}-{node}-")));
+        let spans = trace_bytes.map(|bytes| bytes / BYTES_PER_VISIT / u64::from(processes));
+        let answers = self.ask(|Slot { plugin, .. }| {
+            let setup = Setup {
+                options: settings.options.get(&plugin.name).cloned().unwrap_or_default(),
+                sysroot: settings.sysroot.clone(),
+                files: files.join(&plugin.name).into(),
+                pass: journal.with_file_name(pass.to_string()).into(),
+                claims: claims.clone().unwrap_or_default().into(),
+                timeline: spans.map(|room| (spans_file(journal, plugin.slot.into()).into(), room)),
+                ..Setup::default()
+            };
+            Some(match plugin.group {
+                Some(_) => plugin.ask(Phase::Starting, |backend| backend.open_backend(setup)),
+                None => plugin.ask(Phase::Starting, |source| source.open_source(setup)),
+            })
+        });
+        let mut opened = self.collect(answers, OTHER_TIMEOUT, "while opening");
+        let mut environment = BTreeMap::new();
+        opened.retain(|(slot, Opened { environment: added, .. })| {
+            let differs = |(name, value): &(_, _)| {
+                environment.get(*name).is_some_and(|earlier| earlier != *value)
+            };
+            let clash =
+                added.iter().find(differs).map(|(name, _)| format!("another plugin sets {name}"));
+            let problem = clash.or_else(|| check_environment(added));
+            match &problem {
+                Some(problem) => self.fail(*slot, problem),
+                None => environment.extend(added.clone()),
+            }
+            problem.is_none()
+        });
+        let tables =
+            opened.iter_mut().map(|(slot, opened)| (*slot, std::mem::take(&mut opened.tables)));
+        let (joins, settled) = Joins::settle(tables.collect());
+        *self.shared.joins.lock() = joins;
+        environment.clear();
+        for ((slot, opened), tables) in opened.into_iter().zip(settled.into_values()) {
+            match tables {
+                Err(table) => self.fail(slot, &format!("another source gives table {table}")),
+                Ok(tables) => {
+                    self.slots.entry(slot).and_modify(|entry| entry.poll_every = opened.poll_every);
+                    environment.extend(opened.environment);
+                    if !opened.claimed.is_empty() {
+                        self.shared.recorder.event(Event::Claimed { slot, tables: opened.claimed });
+                    }
+                    self.shared.recorder.event(Event::Tables { slot, tables });
+                }
+            }
+        }
+        environment
+    }
+
+    pub fn attach(&mut self, program: &Program, reaped: Reaped) {
+        self.reaped = reaped;
+        let answers = self.ask(|Slot { plugin, .. }| {
+            let program = program.clone();
+            Some(match plugin.group.clone() {
+                Some(group) => plugin.ask(Phase::Starting, |backend| backend.start(group, program)),
+                None => plugin.ask(Phase::Starting, |source| source.attach(program)),
+            })
+        });
+        self.collect(answers, OTHER_TIMEOUT, "while attaching");
+    }
+
+    /// Node-wide amounts count from here, so a slow source must not leave the others' stale.
+    pub fn take_first_samples(&mut self) {
+        let tick = Tick { first: true, reaped: self.reaped.usage(), ..Tick::default() };
+        let is_stale = |sample: &FirstSample| sample.taken.elapsed() > STALE + 2 * sample.took;
+        for _ in 0..2 {
+            let answers = self.ask(|Slot { plugin, first, .. }| {
+                (plugin.group.is_none() && first.as_ref().is_none_or(is_stale)).then(|| {
+                    plugin.ask(Phase::Starting, move |source| {
+                        let (taken, rows) = (Instant::now(), source.sample(tick)?);
+                        Ok(FirstSample { taken, took: taken.elapsed(), rows })
+                    })
+                })
+            });
+            for (slot, first) in self.collect(answers, SAMPLE_TIMEOUT, "in a sample") {
+                self.slots.entry(slot).and_modify(|entry| entry.first = Some(first));
+            }
+        }
+        // So do the sockets' counters, and the time by which rates are divided.
+        let answers = self.ask(|Slot { plugin, .. }| {
+            let is_resolved =
+                plugin.group.as_ref()?.events.iter().any(|event| !event.counter.is_empty());
+            is_resolved.then(|| plugin.ask(Phase::Starting, |backend| backend.set_counting(true)))
+        });
+        self.collect(answers, SAMPLE_TIMEOUT, "while starting its counters");
+    }
+
+    /// Sets the plugins to work, until [`Shared::end`].
+    pub fn follow(&self, start: Instant, interval: Duration) -> Answers<()> {
+        self.ask(|Slot { plugin, poll_every, first }| {
+            let (slot, poll_every) = (plugin.slot, *poll_every);
+            let sampling = first.as_ref().map(|first| {
+                self.shared.add_rows(slot, 0.0, false, first.rows.clone());
+                Sampling {
+                    reaped: self.reaped.clone(),
+                    previous: first.taken,
+                    interval,
+                    poll_every,
+                    poll_next: false,
+                }
+            });
+            let (pending, answer) = Pending::new();
+            plugin.clone().follow(Schedule { slot, start, sampling }, answer);
+            Some(pending)
+        })
+    }
+
+    pub fn finish(&mut self, following: Answers<()>, exit: Exit) {
+        self.collect(following, SAMPLE_TIMEOUT, "in a sample");
+        let usage = self.reaped.usage();
+        let answers = self.ask(|entry| {
+            Some(entry.plugin.ask(Phase::Measuring, move |plugin| plugin.finish(exit, usage)))
+        });
+        for (slot, metrics) in self.collect(answers, OTHER_TIMEOUT, "while finishing") {
+            self.shared.recorder.event(Event::Metrics { slot, metrics });
+        }
+    }
+}
+
+impl Drop for PluginSet {
+    /// Gives those that did not finish a moment to clean up.
+    fn drop(&mut self) {
+        let plugins = (std::mem::take(&mut self.slots), std::mem::take(&mut self.left));
+        let ((dropped, answer), pool) = (Pending::new(), &self.shared.pool);
+        pool.run_at(Instant::now(), move || {
+            drop(plugins);
+            answer(());
+        });
+        pool.wait_for(&dropped, &mut Timeout::new(SAMPLE_TIMEOUT));
+        pool.close();
+    }
+}

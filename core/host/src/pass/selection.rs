@@ -1,0 +1,83 @@
+//! Which plugins take part in a pass.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+
+use perfrig_experiment::{PassRecord, Settings};
+use perfrig_profile::Filter;
+use perfrig_sdk::{Group, OsText, Pass, Scope};
+use perfrig_settings::{INTERVALS, suggest};
+
+use crate::{Installed, Plugins};
+
+pub struct Selected<'a> {
+    pub plugin: &'a Installed,
+    /// Set for a backend.
+    pub group: Option<Group>,
+}
+
+/// Finds the plugins for a pass, or says what keeps it from being run.
+pub fn select_plugins<'a>(
+    plugins: &'a Plugins,
+    plan: &Pass,
+    settings: &Settings,
+) -> Result<Vec<Selected<'a>>, String> {
+    if !(1..=PassRecord::MAX_PROCESSES).contains(&plan.processes) {
+        return Err(format!("a pass cannot have {} processes", plan.processes));
+    }
+    if plan.trace_bytes.is_some_and(|bytes| bytes < perfrig_profile::trace::SMALLEST_LIMIT) {
+        return Err("a timeline needs at least 256 kB".into());
+    }
+    if plan.stack_rate.is_some_and(|rate| !perfrig_sampler::RATES.contains(&rate)) {
+        return Err("stacks can be sampled 1 to 10,000 times a second".into());
+    }
+    let filter = plan.filter.as_deref().map(Filter::parse).transpose();
+    filter.map_err(|error| format!("its filter is not valid: {error}"))?;
+    if plan.threads == Some(0) || !INTERVALS.contains(&plan.interval) {
+        return Err("a pass needs a thread, and an interval between 10 ms and 24 h".into());
+    }
+    check_environment(&plan.environment).map_or(Ok(()), Err)?;
+
+    let mut selected = Vec::new();
+    let sources = plugins.iter().filter(|plugin| plugin.description.tables.is_some());
+    for name in plan.sources.iter().collect::<BTreeSet<_>>() {
+        let source =
+            sources.clone().find(|source| source.description.name == *name).ok_or_else(|| {
+                let known = sources.clone().map(|source| source.description.name.as_str());
+                format!("there is no source '{name}'; {}", suggest(name, known))
+            })?;
+        selected.push(Selected { plugin: source, group: None });
+    }
+    for request in plan.groups.iter().collect::<BTreeSet<_>>() {
+        let found = plugins.resolve_group(request, settings);
+        let found = found.map_err(|why| why.to_string())?;
+        selected.extend(
+            found.into_iter().map(|(plugin, group)| Selected { plugin, group: Some(group) }),
+        );
+    }
+    // Where two give the same table, the built-in one has it.
+    selected.sort_by_key(|Selected { plugin, .. }| plugin.file.is_some());
+    Ok(selected)
+}
+
+/// Leaves the node's tables, the sockets' counters and the metrics that need them to the rank that
+/// leads the node.
+pub fn leave_out_node(selected: &mut Vec<Selected>) {
+    selected.retain(|Selected { plugin, group }| {
+        let tables = plugin.description.tables.as_deref().unwrap_or_default();
+        group.is_some()
+            || tables.is_empty()
+            || tables.iter().any(|table| table.scope == Scope::Task)
+    });
+    for group in selected.iter_mut().filter_map(|backend| backend.group.as_mut()) {
+        group.events.retain(|event| !event.is_shared() && !event.unfitted);
+    }
+}
+
+/// Finds a variable that no environment can hold.
+pub fn check_environment(variables: &BTreeMap<String, OsText>) -> Option<String> {
+    let is_bad = |(name, value): &(&String, &OsText)| {
+        name.is_empty() || name.contains(['=', '\0']) || value.as_os_str().as_bytes().contains(&0)
+    };
+    variables.iter().find(is_bad).map(|(name, _)| format!("no environment can hold its '{name}'"))
+}

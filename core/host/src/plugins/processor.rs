@@ -1,0 +1,130 @@
+//! Finds the backend that knows this machine's processor.
+
+use perfrig_experiment::Settings;
+use perfrig_sdk::wire::{Connection, Setup};
+use perfrig_sdk::{Catalog, Group, Hardware};
+use perfrig_settings::suggest;
+
+use crate::{Error, Installed, Plugins};
+
+/// The backend that answers for the processor, with its settings.
+pub struct Processor<'a> {
+    pub(crate) plugin: &'a Installed,
+    setup: Setup,
+    connection: Connection,
+    pub hardware: Hardware,
+}
+
+impl<'a> Processor<'a> {
+    /// Takes the one that the settings name, or the first that serves this machine or CPU `model`.
+    pub fn open(
+        plugins: &'a Plugins,
+        settings: &Settings,
+        without: &[String],
+        model: Option<&str>,
+    ) -> Result<Self, Error> {
+        let mut failure = None;
+        let mut backends: Vec<_> = plugins.iter().filter(counts_on_processors).collect();
+        backends.retain(|backend| !without.contains(&backend.description.name));
+        // Another machine's model may be another backend's to describe.
+        let named = settings.backend.as_ref().filter(|_| model.is_none());
+        backends.retain(|backend| match named {
+            Some(name) => backend.description.name == *name,
+            None => !backend.description.only_when_named,
+        });
+        // A site that installs a backend for its processors wants it used.
+        backends.sort_by_key(|backend| backend.file.is_none());
+        for plugin in backends {
+            let setup = Setup {
+                options: settings
+                    .options
+                    .get(&plugin.description.name)
+                    .cloned()
+                    .unwrap_or_default(),
+                sysroot: settings.sysroot.clone(),
+                files: std::env::temp_dir().into(),
+                model: model.map(Into::into),
+                ..Setup::default()
+            };
+            let mut connection = Connection::new((plugin.connect)());
+            match connection.open_backend(setup.clone()).and_then(|_| connection.hardware()) {
+                Ok(hardware) => return Ok(Self { plugin, setup, connection, hardware }),
+                Err(why) if named.is_some() => {
+                    failure = Some(format!("backend {}: {why}", plugin.description.name));
+                }
+                Err(why) if why.is_unavailable() || why.is_unsupported() => {}
+                Err(why) => failure = Some(why.to_string()),
+            }
+        }
+        let none =
+            "no backend serves this processor; see 'perfrig plugins', --backend and --without";
+        Err(Error::Usage(failure.unwrap_or(none.into())))
+    }
+
+    pub fn catalog(&mut self) -> Result<Catalog, Error> {
+        self.connection.catalog().map_err(|why| Error::Usage(why.to_string()))
+    }
+
+    /// `request` is what `-g` takes.
+    pub fn resolve(&mut self, request: &str) -> Result<Group, Error> {
+        let shown: String = request.chars().take(60).collect();
+        self.connection.resolve(request).map_err(|why| match why.reason().contains(request) {
+            true => Error::Usage(format!("-g: {why}")),
+            false => Error::Usage(format!("-g {shown}: {why}")),
+        })
+    }
+
+    pub(crate) fn connect(&self) -> Connection {
+        Connection::new((self.plugin.connect)())
+    }
+
+    pub(crate) fn setup(&self) -> Setup {
+        self.setup.clone()
+    }
+}
+
+fn counts_on_processors(plugin: &&Installed) -> bool {
+    plugin.description.groups.is_some() && !plugin.description.counts_devices
+}
+
+impl Plugins {
+    pub fn processor_backend(&self, name: &str) -> Result<&Installed, Error> {
+        let backends = self.iter().filter(counts_on_processors);
+        let names = backends.clone().map(|plugin| plugin.description.name.as_str());
+        let unknown = || format!("there is no backend '{name}'; {}", suggest(name, names));
+        backends
+            .clone()
+            .find(|backend| backend.description.name == name)
+            .ok_or_else(|| Error::Usage(unknown()))
+    }
+
+    /// The backends that count what `-g` was given, each with its group: all that declare a group
+    /// of this name, or else the one that knows the processor.
+    pub fn resolve_group(
+        &self,
+        request: &str,
+        settings: &Settings,
+    ) -> Result<Vec<(&Installed, Group)>, Error> {
+        let declared = |plugin: &'_ Installed| {
+            let mut groups = plugin.description.groups.iter().flatten();
+            groups.find(|group| group.name.eq_ignore_ascii_case(request)).cloned()
+        };
+        let found: Vec<_> =
+            self.iter().filter_map(|plugin| Some((plugin, declared(plugin)?))).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+        let mut backend = Processor::open(self, settings, &[], None)?;
+        let mut group = backend.resolve(request)?;
+        // Results are kept by name, and all lists of events have the same one.
+        if group.help.is_empty() && group.metrics.is_empty() {
+            group.name = request.into();
+        }
+        Ok(vec![(backend.plugin, group)])
+    }
+
+    /// The names of the processor's groups that this user can count here.
+    pub(crate) fn countable_groups(&self, settings: &Settings) -> Result<Vec<String>, Error> {
+        Ok(Processor::open(self, settings, &[], None)?.catalog()?.countable)
+    }
+}

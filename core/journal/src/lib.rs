@@ -1,0 +1,42 @@
+//! What a rank writes as it goes, and how that becomes an experiment.
+//!
+//! All that a rank records is an event, which is both applied to a [`Recording`] and appended to a
+//! journal. Replaying the journal gives the same recording, so an experiment can be completed
+//! after a kill.
+
+mod directory;
+mod elsewhere;
+mod error;
+mod format;
+mod gather;
+mod lock;
+mod meeting;
+mod node;
+mod peer;
+mod profile;
+mod publish;
+mod recorder;
+mod recording;
+mod recover;
+mod timeline;
+mod warnings;
+mod writers;
+
+pub use directory::{Directory, check_output};
+pub use elsewhere::save_anywhere;
+pub use error::Error;
+pub use format::{Entry, Event, spans_file};
+pub use gather::{Gathered, gather, name_gaps};
+pub use meeting::Joined;
+pub use node::this_node;
+pub use peer::{LAUNCHER_INSIDE, Peer};
+pub use profile::{
+    FEWEST_SAMPLES, await_calls, calls_file, merge_calls, merge_with, name_ranks, overview,
+    samples_file,
+};
+pub use publish::publish;
+pub use recorder::Recorder;
+pub use recording::{RankInPass, Recording};
+pub use recover::{has_journals, open};
+pub use warnings::Warnings;
+pub use writers::this_process;
