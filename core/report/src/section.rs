@@ -5,38 +5,64 @@ use std::fmt::{self, Display, Formatter};
 use crate::format::{printable, quantity};
 use crate::summary::Figure;
 
+/// Some text, and what limits it. A terminal shows that in brackets, and the page in small print.
+pub struct Cell {
+    pub text: String,
+    pub caveat: String,
+}
+
+impl Cell {
+    pub fn new(text: impl Into<String>, caveat: impl Into<String>) -> Self {
+        Self { text: text.into(), caveat: caveat.into() }
+    }
+}
+
+impl<T: Into<String>> From<T> for Cell {
+    fn from(text: T) -> Self {
+        Self::new(text, "")
+    }
+}
+
+impl Display for Cell {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(&printable(&self.text))?;
+        if self.caveat.is_empty() { Ok(()) } else { write!(f, "  [{}]", printable(&self.caveat)) }
+    }
+}
+
+pub struct Line {
+    pub label: String,
+    pub value: Cell,
+}
+
 pub struct Section {
-    pub heading: String,
-    /// Each has a label and a text.
-    pub lines: Vec<(String, String)>,
-    /// Where the page has room for more, it shows this in place of the lines. The first row names
-    /// the columns.
-    pub table: Vec<Vec<String>>,
+    pub heading: Cell,
+    pub lines: Vec<Line>,
+    /// The page has room for more. If there are columns, it shows them in place of the lines.
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
 }
 
 impl Section {
-    pub fn new(heading: impl Into<String>) -> Self {
-        Self { heading: heading.into(), lines: Vec::new(), table: Vec::new() }
+    pub fn new(heading: impl Into<Cell>) -> Self {
+        Self { heading: heading.into(), lines: Vec::new(), columns: Vec::new(), rows: Vec::new() }
     }
 
-    pub fn line(&mut self, label: &str, text: String) {
-        self.lines.push((label.into(), text));
+    pub fn line(&mut self, label: &str, value: impl Into<Cell>) {
+        self.lines.push(Line { label: label.into(), value: value.into() });
     }
 
     /// Adds a line of the parts that were measured, with `{}` in each standing for its figure.
     pub fn add(&mut self, label: &str, parts: &[(&str, Option<&Figure>)]) -> Option<&mut String> {
-        let all = parts.iter().flat_map(|part| part.1).flat_map(|figure| &figure.caveats);
-        let caveats = Figure::new(0.0, "").with(all).caveats;
-        let mut text = String::new();
-        for (pattern, figure) in parts.iter().filter_map(|(it, figure)| Some((it, (*figure)?))) {
-            text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
-        }
         parts.first()?.1?;
-        if !caveats.is_empty() {
-            text += &format!("  [{}]", caveats.join("; "));
+        let (mut text, mut all) = (String::new(), Figure::new(0.0, ""));
+        for (pattern, figure) in parts {
+            let Some(figure) = figure else { continue };
+            text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
+            all = all.with(&figure.caveats);
         }
-        self.lines.push((label.into(), text));
-        self.lines.last_mut().map(|line| &mut line.1)
+        self.line(label, Cell::new(text, all.caveats.join("; ")));
+        self.lines.last_mut().map(|line| &mut line.value.text)
     }
 }
 
@@ -46,10 +72,10 @@ impl Display for Section {
             return Ok(());
         }
         let width =
-            self.lines.iter().map(|line| line.0.chars().count()).fold(17, usize::max).min(40);
-        writeln!(f, "\n{}", printable(&self.heading))?;
-        for (label, text) in &self.lines {
-            writeln!(f, "  {:width$}  {}", printable(label), printable(text))?;
+            self.lines.iter().map(|line| line.label.chars().count()).fold(17, usize::max).min(40);
+        writeln!(f, "\n{}", self.heading)?;
+        for Line { label, value } in &self.lines {
+            writeln!(f, "  {:width$}  {value}", printable(label))?;
         }
         Ok(())
     }

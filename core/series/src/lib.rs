@@ -29,7 +29,7 @@ pub use job::{Choice, HostList, Job, NumberList, Reader, Selection, TimeRange};
 pub use merge::{Merge, Merged, merge};
 pub use names::{FileName, JobStep, Step, merged_name};
 pub use output::Output;
-pub use plot::Plot;
+pub use plot::{Escaper, Plot};
 pub use slurm_conf::profile_directory;
 pub use slurm_table::{ALL_TASK_ROWS, SlurmTable};
 pub use summary::{Figure, Outlier, StepSummary, Summary, find_outliers};

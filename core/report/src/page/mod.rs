@@ -1,19 +1,25 @@
-//! `report.html`: one file that loads nothing else. All text is written here, and scripts draw the
-//! pictures from the data at its end.
+//! `report.html`: one file that loads nothing else. `page.html` has all its text, and scripts draw
+//! the pictures from the data at its end.
 
 mod parts;
 
-use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
+use askama::Template;
 use perfrig_experiment::{Durability, Error, REPORT_FILE, write_file};
 use serde::Serialize;
 
-use crate::Report;
+use self::parts::Picture;
 use crate::calls::Calls;
-use crate::format::printable;
+use crate::findings::Finding;
+use crate::format::{grouped, percent, quantity, shortened};
+use crate::report::{Report, State};
+use crate::section::Section;
 use crate::series::Timeline;
 
+/// Of any one list.
+const MOST_LINES: usize = 300;
+const LONGEST_LINE: usize = 500;
 const STYLE: &str = include_str!("page.css");
 const SCRIPTS: [&str; 4] = [
     include_str!("common.js"),
@@ -21,31 +27,6 @@ const SCRIPTS: [&str; 4] = [
     include_str!("calls.js"),
     include_str!("threads.js"),
 ];
-const POLICY: &str =
-    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
-
-/// Displays as text, in an element or in an attribute's double quotes.
-struct Text<'a>(&'a str);
-
-impl Display for Text<'_> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let mut rest = self.0;
-        while let Some((at, found)) =
-            rest.char_indices().find(|it| "&<>\"".contains(it.1) || it.1.is_control())
-        {
-            f.write_str(&rest[..at])?;
-            match found {
-                '&' => f.write_str("&amp;")?,
-                '<' => f.write_str("&lt;")?,
-                '>' => f.write_str("&gt;")?,
-                '"' => f.write_str("&quot;")?,
-                control => f.write_str(&printable(&control.to_string()))?,
-            }
-            rest = &rest[at + found.len_utf8()..];
-        }
-        f.write_str(rest)
-    }
-}
 
 /// JSON in which no text can end the script element that holds it.
 pub fn json(value: &impl Serialize) -> String {
@@ -58,37 +39,40 @@ struct Data<'a> {
     calls: Option<&'a Calls>,
 }
 
-struct Page<'a>(&'a Report);
+#[derive(Template)]
+#[template(path = "page.html")]
+struct Page<'a> {
+    report: &'a Report,
+    tone: &'static str,
+    /// The one whose title is the verdict.
+    headline_finding: Option<&'a Finding>,
+    other_findings: &'a [Finding],
+    pictures: Vec<Picture>,
+    limits: [Section; 3],
+}
 
-impl Display for Page<'_> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let (report, shown) = (self.0, &self.0.shown);
-        write!(
-            f,
-            "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <link rel=\"icon\" href=\"data:,\">\n<title>perfrig: {}</title>\n\
-             <style>\n{STYLE}</style>\n<main>\n",
-            Text(&shown.title)
-        )?;
-        parts::head(f, report)?;
-        parts::pictures(f, shown)?;
-        parts::figures(f, &shown.sections)?;
-        parts::limits(f, report)?;
-        writeln!(f, "<footer>Written by perfrig {}</footer>\n</main>", env!("CARGO_PKG_VERSION"))?;
-        if !shown.timeline.charts.is_empty() || shown.calls.is_some() {
-            let data = json(&Data { timeline: &shown.timeline, calls: shown.calls.as_ref() });
-            writeln!(f, "<script id=\"data\" type=\"application/json\">{data}</script>")?;
-            SCRIPTS.iter().try_for_each(|script| writeln!(f, "<script>\n{script}</script>"))?;
-        }
-        writeln!(f, "</html>")
+impl Page<'_> {
+    fn data(&self) -> String {
+        let shown = &self.report.shown;
+        json(&Data { timeline: &shown.timeline, calls: shown.calls.as_ref() })
     }
 }
 
 impl Report {
     pub fn page(&self) -> String {
-        Page(self).to_string()
+        let (state, findings) = (self.assessment.verdict.state, &self.assessment.findings[..]);
+        let tone = match state {
+            State::Partial | State::Failed => "bad",
+            State::Findings => "warn",
+            State::Fine => "good",
+            State::Unjudged => "plain",
+        };
+        let (headline_finding, other_findings) = match findings {
+            [first, rest @ ..] if state == State::Findings => (Some(first), rest),
+            all => (None, all),
+        };
+        let (pictures, limits) = (parts::pictures(&self.shown), parts::limits(self));
+        Page { report: self, tone, headline_finding, other_findings, pictures, limits }.to_string()
     }
 
     /// It is not synced, since the other files can give it again.
@@ -104,7 +88,8 @@ mod tests {
     #[test]
     fn text_stays_text() {
         let text = "é<b a=\"&\">\u{1b}</script>";
-        assert_eq!(Text(text).to_string(), "é&lt;b a=&quot;&amp;&quot;&gt;\\u{1b}&lt;/script&gt;");
+        let escaped = askama::filters::escape(text, perfrig_series::Escaper).unwrap().to_string();
+        assert_eq!(escaped, "é&lt;b a=&quot;&amp;&quot;&gt;\\u{1b}&lt;/script&gt;");
         assert!(!json(&text).contains('<'));
         assert_eq!(serde_json::from_str::<String>(&json(&text)).unwrap(), text);
     }

@@ -7,7 +7,7 @@ use perfrig_sdk::{Breakdown, Column, Item, Kind};
 use serde::Serialize;
 
 use crate::format::{quantity, shortened};
-use crate::section::Section;
+use crate::section::{Cell, Section};
 
 const LINES: usize = 5;
 const ROWS: usize = 100;
@@ -89,18 +89,16 @@ impl Itemised {
         if names_pass {
             heading += &format!(", pass {}", self.pass);
         }
-        if !self.caveats.is_empty() {
-            heading += &format!("  [{}]", self.caveats.join("; "));
-        }
-        let mut section = Section::new(heading);
+        let mut section = Section::new(Cell::new(heading, self.caveats.join("; ")));
         let names = self.columns.iter().map(|column| column.name.clone());
-        section.table.push(["Name".into()].into_iter().chain(names).collect());
+        section.columns = ["Name".into()].into_iter().chain(names).collect();
         for (at, item) in self.items.iter().take(ROWS).enumerate() {
             let values = item.values.iter().zip(&self.columns);
             let cells =
                 values.map(|(value, column)| (column, value.map(|it| quantity(it, &column.unit))));
             let shown = cells.clone().map(|it| it.1.unwrap_or("not measured".into()));
-            section.table.push([shortened(&item.name, 200)].into_iter().chain(shown).collect());
+            let row = [shortened(&item.name, 200)].into_iter().chain(shown);
+            section.rows.push(row.map(Cell::from).collect());
             if at < LINES {
                 let named =
                     cells.filter_map(|(column, text)| Some(format!("{} {}", column.name, text?)));
@@ -110,8 +108,8 @@ impl Itemised {
         let more = |shown: usize| self.items.len().checked_sub(shown).filter(|it| *it > 0);
         let more =
             |shown| more(shown).map(|it| format!("and {it} more, which --format json lists"));
-        section.lines.extend(more(LINES).map(|text| (String::new(), text)));
-        section.table.extend(more(ROWS).map(|text| vec![text]));
+        more(LINES).into_iter().for_each(|text| section.line("", text));
+        section.rows.extend(more(ROWS).map(|text| vec![text.into()]));
         section
     }
 }

@@ -5,7 +5,7 @@ use perfrig_experiment::CallPaths;
 use crate::calls::Calls;
 use crate::findings::DISTORTING;
 use crate::format::{count, number, quantity, shortened};
-use crate::section::Section;
+use crate::section::{Cell, Section};
 
 const SHOWN: usize = 8;
 const LONGEST_NAME: usize = 90;
@@ -33,15 +33,15 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
         );
         let has_callees = calls.is_some_and(|it| it.callers_of_throttled.contains(&region.name));
         let caveat = match (region.throttled, has_callees) {
-            (true, _) => "  [at least: throttled in some ranks]",
-            (_, true) => "  [with its throttled callees]",
+            (true, _) => "at least: throttled in some ranks",
+            (_, true) => "with its throttled callees",
             _ => "",
         };
         let visits = if region.visits == 1 { "visit " } else { "visits" };
         let visits = format!("{:>width$} {visits}  ", count(region.visits as f64));
         let visits = if it.samples.is_some() { "" } else { &visits };
         let name = shortened(&region.name, LONGEST_NAME);
-        section.line(&time, format!("{visits}{name}{caveat}"));
+        section.line(&time, Cell::new(format!("{visits}{name}"), caveat));
     }
     if it.mpi_seconds > 0.0 {
         section.line("In MPI", format!("{:.1}% of that time", share(it.mpi_seconds)));
@@ -71,15 +71,17 @@ pub fn add_filter(section: &mut Section, paths: &CallPaths) {
         Some(false) => ("Filter", "it excluded none of the functions that were called"),
         None => ("Filter", "any function that it excluded counts as its callers' own time"),
     };
-    section.line(label, text.into());
+    section.line(label, text);
 }
 
-fn overhead(it: &CallPaths, wall_seconds: f64) -> String {
+fn overhead(it: &CallPaths, wall_seconds: f64) -> Cell {
     let share = (it.overhead_seconds / wall_seconds).min(1.0);
     let assumed = if it.calibrated { "" } else { "an assumed " };
-    let advice = if share > DISTORTING { "  [it distorts these times; use a filter]" } else { "" };
+    let advice = if share > DISTORTING { "it distorts these times; use a filter" } else { "" };
     let (total, each) =
         (quantity(it.overhead_seconds, "s"), number((it.seconds_per_visit * 1e9).round()));
     let percent = 100.0 * share;
-    format!("about {total}, {percent:.1}% of the wall time, at {assumed}{each} ns a visit{advice}")
+    let text =
+        format!("about {total}, {percent:.1}% of the wall time, at {assumed}{each} ns a visit");
+    Cell::new(text, advice)
 }

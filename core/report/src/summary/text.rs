@@ -7,7 +7,7 @@ use super::figures::Figure;
 use super::{Summary, call_paths, devices};
 use crate::calls::Calls;
 use crate::format::{number, quantity};
-use crate::section::Section;
+use crate::section::{Cell, Section};
 
 pub fn ending(exit: Option<Exit>) -> String {
     exit.map_or("end not recorded".into(), |exit| exit.to_string())
@@ -45,7 +45,7 @@ impl Summary {
     fn program_section(&self) -> Section {
         let it = &self.program;
         let mut section = Section::new(match self.processes {
-            1 => "The program and its child processes".into(),
+            1 => "The program and its child processes".to_owned(),
             ranks if self.recorded_processes < ranks as usize => {
                 format!(
                     "{} of the {ranks} ranks, and their child processes",
@@ -121,10 +121,7 @@ impl Summary {
         ] {
             let parts = parts.map(|(pattern, figure)| (pattern, figure.as_ref()));
             if let (Some(text), Some(covers)) = (section.add(label, &parts), covers) {
-                text.insert_str(
-                    text.find("  [").unwrap_or(text.len()),
-                    &format!(" {link} {covers}"),
-                );
+                *text += &format!(" {link} {covers}");
             }
         }
         let other_work = match (it.shared, &it.other_cores) {
@@ -135,7 +132,7 @@ impl Summary {
             _ => String::new(),
         };
         if !section.lines.is_empty() && !other_work.is_empty() {
-            section.lines.push(("Other work".into(), other_work));
+            section.line("Other work", other_work);
         }
         section
     }
@@ -184,18 +181,14 @@ impl Summary {
         common.retain(|caveat| {
             all().count() > 3 && all().all(|it| it.figure.caveats.contains(caveat))
         });
-        if !common.is_empty() {
-            heading += &format!("  [{}]", common.join("; "));
-        }
-        let mut section = Section::new(heading);
-        section.table.push(vec!["Event or metric".into(), "Value".into()]);
+        let mut section = Section::new(Cell::new(heading, common.join("; ")));
+        section.columns = vec!["Event or metric".into(), "Value".into()];
         for it in all() {
             let (name, mut figure) = (scoped(&it.name, it.scope, it.instance), it.figure.clone());
             figure.caveats.retain(|caveat| !common.contains(caveat));
             section.add(&name, &[("{}", Some(&figure))]);
-            let caveats = Some(figure.caveats.join("; ")).filter(|it| !it.is_empty());
-            let name = caveats.map_or(name.clone(), |caveats| format!("{name}  [{caveats}]"));
-            section.table.push(vec![name, quantity(figure.value, &figure.unit)]);
+            let value = quantity(figure.value, &figure.unit);
+            section.rows.push(vec![Cell::new(name, figure.caveats.join("; ")), value.into()]);
         }
         section
     }

@@ -1,15 +1,16 @@
 //! One column over time, with a panel for each step.
 
 mod curve;
+mod escaper;
 mod svg;
 mod terminal;
 
 use perfrig_sdk::Kind;
-
 use perfrig_settings::format::printable;
 
 use crate::{Choice, Error, Job};
 use curve::{Curve, Point};
+pub use escaper::Escaper;
 
 /// With more tables than this, a panel shows their highest, mean and lowest value.
 const MOST_CURVES: usize = 6;
