@@ -80,6 +80,16 @@ fn a_crash_is_told_even_when_quiet() {
     assert_eq!((ran.status, &*ran.stderr), (Some(141), ""));
 }
 
+#[test]
+fn a_signal_that_ends_no_program_is_not_told_as_a_crash() {
+    let sandbox = Sandbox::new();
+    sandbox.install("repeat");
+    let mut run = sandbox.perfrig("run --strategy repeat sh -c");
+    let ran = run.arg("trap 'exit 0' TERM; kill $PPID; while sleep 0.1; do :; done").expect(143);
+    assert_has(&ran.stderr, "signal 15 arrived before the program started");
+    assert!(!ran.stderr.contains("the program ended"), "{}", ran.stderr);
+}
+
 fn interactive_bash(sandbox: &Sandbox) -> Terminal {
     let mut bash = sandbox.command("env");
     bash.args(["--default-signal", "bash", "--norc", "--noediting", "-i"]).env("PS1", "ready> ");

@@ -63,7 +63,11 @@ pub fn run(args: Args) -> Result<u8, Failure> {
     let mut preload = Preload::default();
     preload.pin(&cpus, args.skip).map_err(|error| failed(format!("cannot pin: {error}")))?;
     let command = args.command.into_iter().map(Into::into).collect();
-    let plan =
-        Plan { command, environment: preload.variables.clone(), confine: cpus, ..Plan::default() };
+    let plan = Plan {
+        command,
+        environment: preload.environment.clone(),
+        confine: cpus,
+        ..Plan::default()
+    };
     Ok(count(None, &plan, &mut |_, _, _| {}).map_err(failure)?.status)
 }

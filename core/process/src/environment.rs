@@ -6,8 +6,8 @@ use perfrig_sdk::OsText;
 /// What a program gets on top of perfrig's own environment.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    variables: BTreeMap<String, OsText>,
-    list_entries: BTreeMap<String, Vec<OsText>>,
+    pub variables: BTreeMap<String, OsText>,
+    pub list_entries: BTreeMap<String, Vec<OsText>>,
 }
 
 impl Environment {

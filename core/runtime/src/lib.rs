@@ -12,6 +12,7 @@ mod instrument;
 #[path = "../injected/src/layout.rs"]
 mod layout;
 mod memory;
+mod memory_file;
 mod merge;
 mod modules;
 pub mod preload;
@@ -23,6 +24,7 @@ pub use collect::{Ending, rescue};
 pub use instrument::{InstrumentError, Instrumented, instrument};
 pub use layout::MAX_COUNTERS;
 pub use memory::ThreadEvent;
+pub use memory_file::{MemoryFile, path_of};
 pub use merge::{RankFile, has_samples, merge};
 pub use modules::{Selection, Stamp};
 pub use rank::{CallPath, Cell, Numbered, RankProfile, RankRegion, RankSamples, RankThread};

@@ -160,7 +160,7 @@ pub fn run(
     let mark = || Markers::new(groups).and_then(|it| preload.mark(&it).map(|()| it));
     let mut markers =
         args.marker.then(mark).transpose().map_err(|why| failed(format!("-m: {why}")))?;
-    plan.environment = preload.variables.clone();
+    plan.environment = preload.environment.clone();
     let mut sink = Sink::open(args)?;
     if sink.form == Form::Text || sink.form == Form::Csv && !sink.is_file() {
         sink.write(&tables::header(hardware));

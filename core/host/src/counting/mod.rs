@@ -1,26 +1,41 @@
 //! Counting without an experiment, for `perfrig counters`, and the groups that depend on the CPU.
 
 mod devices;
-mod plan;
-mod rotation;
 
 use std::io::{self, PipeReader};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use perfrig_counters::MoreOpenFiles;
+pub use perfrig_counters::{Counted, Tally};
+use perfrig_counters::{MoreOpenFiles, Rotation, Turns};
 use perfrig_machine::cpus;
-use perfrig_process::{Signals, Target};
-use perfrig_sdk::{Exit, Group};
+use perfrig_process::{Environment, Signals, Target};
+use perfrig_sdk::{Exit, Group, OsText};
 
 pub use self::devices::{CountedOnDevices, Devices};
-pub use self::plan::{Counted, Plan, Tally};
-pub use self::rotation::Rotation;
 use crate::Error;
 pub use crate::plugins::Processor;
 
 /// How soon a count without a program notices a signal.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+
+#[derive(Default)]
+pub struct Plan {
+    /// Empty for a count of fixed duration.
+    pub command: Vec<OsText>,
+    pub environment: Environment,
+    /// If any, the program may run on these CPUs only.
+    pub confine: Vec<u32>,
+    /// The CPUs to watch.
+    pub cpus: Vec<u32>,
+    pub program_only: bool,
+    /// Counting ends after this time, if the program has not.
+    pub duration: Option<Duration>,
+    /// How long each group counts before the next.
+    pub turn: Duration,
+    /// Whether the counts are reported after each turn.
+    pub timeline: bool,
+}
 
 /// Counts the groups in turn. An error means that the program has not run.
 ///
@@ -53,7 +68,7 @@ fn count_with(
     serve: Option<Serve>,
 ) -> Result<Counted, Error> {
     let signals = Signals::catch()?;
-    let spawn = || Target::spawn(&plan.command, &plan.environment.clone().into(), &signals);
+    let spawn = || Target::spawn(&plan.command, &plan.environment, &signals);
     let target = (!plan.command.is_empty()).then(spawn).transpose()?;
     let pid = target.as_ref().map(Target::pid);
     if let Some(pid) = pid.filter(|_| !plan.confine.is_empty()) {
@@ -64,9 +79,14 @@ fn count_with(
     let mut watched = perfrig_sdk::Target::default();
     (watched.cpus, watched.pid, watched.program_only) = (plan.cpus.clone(), pid, plan.program_only);
     let reaped = target.as_ref().map(Target::reaped).unwrap_or_default();
-    let mut rotation = Rotation::start(processor, watched, reaped);
+    let groups = processor
+        .iter()
+        .flat_map(|(backend, groups)| groups.iter().map(|group| (group, backend.open_again())));
+    let mut rotation = Rotation::start(groups, watched, Box::new(move || reaped.usage()));
+    let has_several = processor.is_some_and(|(_, groups)| groups.len() > 1);
+    let turns = Turns { duration: plan.duration, turn: plan.turn, timeline: plan.timeline };
     let Some(mut target) = target else {
-        rotation.follow(plan, report, |time| {
+        rotation.follow(&turns, report, |time| {
             std::thread::sleep(time.min(SIGNAL_CHECK));
             signals.interrupted().is_some()
         });
@@ -82,11 +102,11 @@ fn count_with(
             let thread = std::thread::Builder::new().name("markers".into());
             (thread.spawn_scoped(scope, || serve(&mut rotation, reader)))
                 .map_err(Error::system("start a thread"))?;
-        } else if plan.timeline || plan.duration.is_some() || rotation.len() > 1 {
+        } else if plan.timeline || plan.duration.is_some() || has_several {
             let has_ended =
                 move |time| ended.recv_timeout(time) != Err(mpsc::RecvTimeoutError::Timeout);
             let follow = std::thread::Builder::new().name("turns".into());
-            (follow.spawn_scoped(scope, || rotation.follow(plan, report, has_ended)))
+            (follow.spawn_scoped(scope, || rotation.follow(&turns, report, has_ended)))
                 .map_err(Error::system("start a thread"))?;
         }
         let ended = target.run();

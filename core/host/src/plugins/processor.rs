@@ -74,12 +74,10 @@ impl<'a> Processor<'a> {
         })
     }
 
-    pub(crate) fn connect(&self) -> Connection {
-        Connection::new((self.plugin.connect)())
-    }
-
-    pub(crate) fn setup(&self) -> Setup {
-        self.setup.clone()
+    /// A further instance of the backend, since each counts one group.
+    pub(crate) fn open_again(&self) -> perfrig_sdk::Result<Connection> {
+        let mut connection = Connection::new((self.plugin.connect)());
+        connection.open_backend(self.setup.clone()).map(|_| connection)
     }
 }
 

@@ -1,7 +1,6 @@
 //! The memory in which a program counts its marked regions. `preload/markers.h` has the other side.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::FileExt;
@@ -11,6 +10,7 @@ use perfrig_counters::results::{Column, count_of, reading_of};
 use perfrig_counters::{Chains, Reading, explain_event};
 use perfrig_sdk::{Count, Event, Group, PerfEvent, Scope};
 
+use crate::MemoryFile;
 use crate::preload::relay::{Question, Relay};
 
 const MAGIC: u64 = 0x7065_7266_7269_6731;
@@ -43,7 +43,7 @@ const NOT_WATCHED: &str =
     "the thread's CPU is not among those measured, or it could not reach perfrig";
 
 pub struct Markers {
-    pub(crate) memory: File,
+    pub(crate) memory: MemoryFile,
     groups: Vec<Group>,
     /// Set if there are indirect events, until they have been served.
     relay: Option<Relay>,
@@ -65,23 +65,31 @@ pub struct Marked {
     pub problems: Vec<String>,
 }
 
-/// The perf events of a group, each with its event's position. Leaders come first.
-fn slots(group: &Group) -> Vec<(usize, &Event, &PerfEvent)> {
+/// One perf event of a group.
+struct Slot<'a> {
+    /// The position of its event.
+    at: usize,
+    event: &'a Event,
+    perf: &'a PerfEvent,
+}
+
+/// Leaders come first.
+fn slots(group: &Group) -> Vec<Slot<'_>> {
     let present = group.events.iter().enumerate().filter(|(_, event)| event.absent.is_none());
-    let mut slots: Vec<_> =
-        present.flat_map(|(at, event)| event.perf.iter().map(move |it| (at, event, it))).collect();
-    let leads =
-        |event: &Event| group.events.iter().any(|it| it.share_of.as_ref() == Some(&event.counter));
-    slots.sort_by_key(|(_, event, _)| !leads(event));
+    let mut slots: Vec<_> = present
+        .flat_map(|(at, event)| event.perf.iter().map(move |perf| Slot { at, event, perf }))
+        .collect();
+    let leads = |event: &Event| {
+        group.events.iter().any(|other| other.share_of.as_ref() == Some(&event.counter))
+    };
+    slots.sort_by_key(|slot| !leads(slot.event));
     slots
 }
 
-fn slot_words(
-    group: &Group,
-    chains: &Chains,
-    (at, event, perf): (usize, &Event, &PerfEvent),
-) -> Vec<u64> {
-    let leader = group.events.iter().position(|it| event.share_of.as_ref() == Some(&it.counter));
+fn slot_words(group: &Group, chains: &Chains, slot: Slot) -> Vec<u64> {
+    let Slot { at, event, perf } = slot;
+    let leader =
+        group.events.iter().position(|other| event.share_of.as_ref() == Some(&other.counter));
     let kind = if event.indirect { u64::MAX } else { perf.pmu_type.into() };
     let mut words = vec![at as u64, kind, perf.config, perf.config1, perf.config2];
     words.extend([perf.exclude_kernel, perf.exclude_hv].map(u64::from));
@@ -99,12 +107,12 @@ fn slot_words(
 
 impl Markers {
     pub fn new(groups: &[Group]) -> io::Result<Self> {
-        let (memory, failures) = (crate::preload::anonymous_file()?, BTreeMap::new());
+        let (memory, failures) = (MemoryFile::new("perfrig")?, BTreeMap::new());
         let mut markers = Self { memory, groups: groups.into(), relay: None, failures };
         let (mut table, mut all, mut count) = (Vec::new(), Vec::new(), 0);
         for group in groups {
             let (slots, chains) = (slots(group), Chains::of(group));
-            table.extend([count, slots.len(), group.events.len()].map(|it| it as u64));
+            table.extend([count, slots.len(), group.events.len()].map(|size| size as u64));
             count += slots.len();
             all.extend(slots.into_iter().flat_map(|slot| slot_words(group, &chains, slot)));
         }
@@ -114,7 +122,7 @@ impl Markers {
         }
         let (start, size) = markers.records();
         markers.memory.set_len(8 * (start + MOST_RECORDS * size) as u64)?;
-        let sizes = [groups.len(), count, 8 * size, MOST_RECORDS].map(|it| it as u64);
+        let sizes = [groups.len(), count, 8 * size, MOST_RECORDS].map(|size| size as u64);
         markers.write(0, &[&[MAGIC], &sizes[..]].concat())?;
         markers.write(HEADER, &[table, all].concat())?;
         if groups.iter().flat_map(|group| &group.events).any(|event| event.indirect) {
@@ -139,8 +147,10 @@ impl Markers {
                 return Vec::new();
             };
             let mut words = Vec::new();
-            for (slot, (at, event, _)) in (0..).zip(slots).filter(|it| it.1.2.serves(cpu)) {
-                let Some(count) = counts.iter().find(|it| it.counter == event.counter) else {
+            for (slot, Slot { at, event, .. }) in
+                (0..).zip(slots).filter(|(_, slot)| slot.perf.serves(cpu))
+            {
+                let Some(count) = counts.iter().find(|count| count.counter == event.counter) else {
                     continue;
                 };
                 if let Some(Reading { count, enabled, running }) = reading_of(count) {
@@ -155,7 +165,7 @@ impl Markers {
     }
 
     fn first_slot(&self, group: usize) -> usize {
-        let before: usize = self.groups[..group].iter().map(|it| slots(it).len()).sum();
+        let before: usize = self.groups[..group].iter().map(|group| slots(group).len()).sum();
         HEADER + GROUP * self.groups.len() + SLOT * before
     }
 
@@ -222,7 +232,10 @@ impl Markers {
                 counts,
             });
         }
-        marked.regions.iter_mut().for_each(|region| region.columns.sort_by_key(|it| it.cpu));
+        marked
+            .regions
+            .iter_mut()
+            .for_each(|region| region.columns.sort_by_key(|column| column.cpu));
         Ok(marked)
     }
 }
@@ -241,10 +254,13 @@ fn counts<'a>(
         if event.gauge {
             return Some(Count::absent(event, "markers read no sensors"));
         }
-        let own =
-            slots.iter().zip(words.chunks(RECORD_SLOT)).zip(errors).filter(|it| it.0.0.0 == at);
+        let own = slots
+            .iter()
+            .zip(words.chunks(RECORD_SLOT))
+            .zip(errors)
+            .filter(|((slot, _), _)| slot.at == at);
         let mut sum: Option<Reading> = None;
-        for (((_, _, perf), words), error) in own {
+        for ((Slot { perf, .. }, words), error) in own {
             if let [1, count, enabled, running] = *words {
                 let sum = sum.get_or_insert_default();
                 sum.count = sum.count.wrapping_add(count);

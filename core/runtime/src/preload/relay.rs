@@ -32,7 +32,7 @@ impl Relay {
         let (address, mut name) = (SocketAddrUnix::try_from(net::getsockname(&socket)?)?, [0; 8]);
         name.iter_mut()
             .zip(address.abstract_name().unwrap_or_default())
-            .for_each(|it| *it.0 = *it.1);
+            .for_each(|(place, byte)| *place = *byte);
         Ok((Self(socket), name))
     }
 
@@ -48,7 +48,7 @@ impl Relay {
                 vec![PollFd::new(&end, PollFlags::IN), PollFd::new(&self.0, PollFlags::IN)];
             polled.extend(threads.iter().map(|thread| PollFd::new(thread, PollFlags::IN)));
             rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
-            let ready: Vec<bool> = polled.iter().map(|it| !it.revents().is_empty()).collect();
+            let ready: Vec<bool> = polled.iter().map(|entry| !entry.revents().is_empty()).collect();
             if ready[0] {
                 return Ok(());
             }
@@ -59,8 +59,8 @@ impl Relay {
             if ready[1] {
                 // Any user can reach an abstract socket.
                 let thread = net::accept_with(&self.0, SocketFlags::CLOEXEC)?;
-                let is_own =
-                    socket_peercred(&thread).is_ok_and(|it| it.uid == rustix::process::geteuid());
+                let is_own = socket_peercred(&thread)
+                    .is_ok_and(|peer| peer.uid == rustix::process::geteuid());
                 threads.extend(is_own.then_some(thread));
             }
         }

@@ -2,15 +2,43 @@
 
 use std::time::{Duration, Instant};
 
-use perfrig_counters::{Missed, Witness};
 use perfrig_machine::topology::online;
-use perfrig_process::Reaped;
 use perfrig_sdk::wire::Connection;
-use perfrig_sdk::{Count, Group, Remarks, Target};
+use perfrig_sdk::{Count, Group, Remarks, Result, Target, Usage};
 
-use super::{Counted, Plan, Tally};
-use crate::plugins::Processor;
+use crate::{Missed, Witness};
 
+/// When the groups change.
+pub struct Turns {
+    /// Counting ends after this time, if the program has not.
+    pub duration: Option<Duration>,
+    /// How long each group counts before the next.
+    pub turn: Duration,
+    /// Whether the counts are reported after each turn.
+    pub timeline: bool,
+}
+
+/// A group's counts since the start, and the time for which it had its turn.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub counts: Vec<Count>,
+    pub seconds: f64,
+    /// Why counting has ended early, if it has.
+    pub failure: Option<String>,
+    /// In a timeline, what its latest turn has missed of the program.
+    pub missed_in_turn: Missed,
+}
+
+pub struct Counted {
+    /// By group.
+    pub tallies: Vec<Tally>,
+    pub missed: Missed,
+    pub remarks: Remarks,
+    /// The program's, or that of the signal that has ended a count without one.
+    pub status: u8,
+}
+
+#[derive(Default)]
 struct Watcher {
     /// `None` once it has failed.
     backend: Option<Connection>,
@@ -22,10 +50,7 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn call<T>(
-        &mut self,
-        call: impl FnOnce(&mut Connection) -> perfrig_sdk::Result<T>,
-    ) -> Option<T> {
+    fn call<T>(&mut self, call: impl FnOnce(&mut Connection) -> Result<T>) -> Option<T> {
         let failed = |why: perfrig_sdk::Error| {
             (self.tally.failure, self.tally.counts) = (Some(why.to_string()), Vec::new());
         };
@@ -70,32 +95,32 @@ pub struct Rotation {
     remarks: Remarks,
     start: Instant,
     witness: Option<Witness>,
-    reaped: Reaped,
+    reaped: Box<dyn Fn() -> Usage + Send>,
     /// Set if counting has ended before the program.
     missed: Option<Missed>,
 }
 
 impl Rotation {
-    /// The first group counts from now on.
-    pub(super) fn start(
-        processor: Option<(&Processor, &[Group])>,
+    /// The first group counts from now on. Each has an opened backend of its own. `reaped` gives
+    /// what the program's ended processes have used.
+    pub fn start<'a>(
+        groups: impl Iterator<Item = (&'a Group, Result<Connection>)>,
         mut target: Target,
-        reaped: Reaped,
+        reaped: Box<dyn Fn() -> Usage + Send>,
     ) -> Self {
         let (mut watchers, mut remarks) = (Vec::new(), Remarks::default());
-        for (processor, group) in processor
-            .iter()
-            .flat_map(|(processor, groups)| groups.iter().map(move |group| (processor, group)))
-        {
+        for (group, backend) in groups {
             target.from_exec = watchers.is_empty();
-            let (backend, tally) = (Some(processor.connect()), Tally::default());
-            let mut watcher =
-                Watcher { backend, tally, since: None, pauses: Duration::ZERO, stopped: None };
-            watcher.call(|backend| {
-                backend.open_backend(processor.setup())?;
+            let watch = |mut backend: Connection| {
                 backend.watch(group.clone(), target.clone())?;
-                Ok(remarks.merge(std::mem::take(&mut backend.remarks)))
-            });
+                remarks.merge(std::mem::take(&mut backend.remarks));
+                Ok(backend)
+            };
+            let mut watcher = Watcher::default();
+            match backend.and_then(watch) {
+                Ok(backend) => watcher.backend = Some(backend),
+                Err(why) => watcher.tally.failure = Some(why.to_string()),
+            }
             watchers.push(watcher);
         }
         let is_measured = |cpu: &u32| target.cpus.contains(cpu);
@@ -106,22 +131,18 @@ impl Rotation {
         Self { watchers, remarks, start: Instant::now(), witness, reaped, missed: None }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.watchers.len()
-    }
-
     /// `wait` sleeps for at most the given time, and says whether counting is to end.
-    pub(super) fn follow(
+    pub fn follow(
         &mut self,
-        plan: &Plan,
+        turns: &Turns,
         report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
         wait: impl Fn(Duration) -> bool,
     ) {
-        let (count, end) = (self.len(), plan.duration.unwrap_or(Duration::MAX));
+        let (count, end) = (self.watchers.len(), turns.duration.unwrap_or(Duration::MAX));
         for current in (0..count).cycle() {
             // Moments that were missed are skipped.
-            let turns = self.start.elapsed().div_duration_f64(plan.turn).floor() + 1.0;
-            let due = plan.turn.mul_f64(turns).min(end);
+            let number = self.start.elapsed().div_duration_f64(turns.turn).floor() + 1.0;
+            let due = turns.turn.mul_f64(number).min(end);
             let mut is_over = due == end;
             while let Some(left) = due.checked_sub(self.start.elapsed()) {
                 if wait(left) {
@@ -131,21 +152,21 @@ impl Rotation {
             }
             if is_over || count > 1 {
                 self.watchers[current].stop();
-            } else if plan.timeline {
+            } else if turns.timeline {
                 self.watchers[current].read();
             }
             if !is_over && count > 1 {
                 self.watchers[(current + 1) % count].start();
             }
             if let Some(witness) = &mut self.witness {
-                let reaped = self.reaped.usage();
-                if plan.timeline {
+                let reaped = (self.reaped)();
+                if turns.timeline {
                     self.watchers[current].tally.missed_in_turn =
                         witness.missed_in_interval(reaped);
                 }
                 self.missed = (self.start.elapsed() >= end).then(|| witness.missed_so_far(reaped));
             }
-            if plan.timeline {
+            if turns.timeline {
                 report(current, self.start.elapsed().as_secs_f64(), &self.watchers[current].tally);
             }
             if is_over {
@@ -174,10 +195,10 @@ impl Rotation {
         Some((watcher.call(|backend| backend.read_cpu(cpu, shared))?, paused))
     }
 
-    pub(super) fn finish(mut self, status: u8) -> Counted {
+    pub fn finish(mut self, status: u8) -> Counted {
         self.watchers.iter_mut().for_each(Watcher::stop);
         let tallies = self.watchers.into_iter().map(|watcher| watcher.tally).collect();
-        let in_all = || Some(self.witness.as_ref()?.missed(&self.reaped.usage()));
+        let in_all = || Some(self.witness.as_ref()?.missed(&(self.reaped)()));
         let missed = self.missed.or_else(in_all).unwrap_or_default();
         Counted { tallies, missed, remarks: self.remarks, status }
     }
