@@ -5,6 +5,7 @@ use perfrig_backend_msr as _;
 use perfrig_backend_nvidia as _;
 use perfrig_backend_power as _;
 use perfrig_backend_x86_perf as _;
+use perfrig_check_standard as _;
 use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;
 use perfrig_source_hdf5 as _;

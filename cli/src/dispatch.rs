@@ -119,7 +119,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     }
     match Cli::parse_from(&arguments).command {
         Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
-        Command::Report(args) => report::run(&args, discover, &warnings),
+        Command::Report(args) => report::run(&args, &discover(), &warnings),
         Command::Compare(args) => return compare::run(&args),
         Command::Guide => return guide::run(&discover(), &warnings),
         Command::Jobs(args) => return jobs::run(args, &warnings),

@@ -13,7 +13,7 @@ pub struct Setup {
     #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
     set: Vec<Assignment>,
 
-    /// Leave out these sources or backends; '' leaves out none
+    /// Leave out these plugins; '' leaves out none
     #[arg(long, value_name = "PLUGIN,...", value_delimiter = ',')]
     without: Option<Vec<String>>,
 

@@ -3,7 +3,8 @@
 //! A plugin has one or more roles: a [`Source`] gives rows of a time series, a [`Backend`] reads
 //! counters, and a [`Strategy`] decides how the program is run. It describes itself in a
 //! [`Plugin`] and is published with [`export_plugin!`]. The same code works linked into perfrig
-//! and built as a `cdylib`. A source that reads recorded files is a [`Store`].
+//! and built as a `cdylib`. A source that reads recorded files is a [`Store`]. A [`Check`] reads
+//! what was measured, and returns findings.
 //!
 //! ```
 //! use perfrig_sdk::{Column, Context, Plugin, Result, Sample, Scope, Source, Table};
@@ -36,6 +37,7 @@
 
 mod backend;
 mod breakdown;
+pub mod check;
 mod chosen;
 mod context;
 mod counting;
@@ -56,6 +58,7 @@ pub mod wire;
 
 pub use backend::{Backend, Count, Event, Group};
 pub use breakdown::{Breakdown, Item};
+pub use check::Check;
 pub use chosen::Chosen;
 pub use context::Context;
 pub use counting::{Catalog, Derived, Hardware, PerfEvent, Target};
@@ -71,13 +74,14 @@ pub use strategy::{Instrumentation, Next, Pass, PassSummary, Progress, RegionSum
 pub use table::{Column, Kind, Scope, Table, Value};
 pub use timeline::Timeline;
 
-/// Publishes the plugin that the given `fn() -> Plugin` describes. Use it once in a crate.
+/// Publishes the plugin that the given `fn() -> Plugin` describes. In a crate with several,
+/// give each a word of its own: `export_plugin!(plugin, "second")`.
 ///
 /// Linked into a program, the crate becomes a built-in plugin. Built as a `cdylib`, it becomes
 /// a loadable one.
 #[macro_export]
 macro_rules! export_plugin {
-    ($describe:path) => {
+    ($describe:path $(, $word:literal)?) => {
         const _: () = {
             use $crate::wire::abi;
 
@@ -94,7 +98,7 @@ macro_rules! export_plugin {
             }
 
             // The crate's name keeps the symbols of linked-in plugins apart.
-            #[unsafe(export_name = concat!("perfrig_plugin_", env!("CARGO_CRATE_NAME")))]
+            #[unsafe(export_name = concat!("perfrig_plugin_", env!("CARGO_CRATE_NAME") $(, "_", $word)?))]
             static PERFRIG_HEADER: abi::LibHeader = abi::header(perfrig_root_module);
 
             abi::inventory::submit!(abi::BuiltIn(perfrig_connect));

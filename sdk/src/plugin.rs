@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::check::{Check, CheckDescription};
 use crate::{Backend, Context, Group, OptionSpec, Result, Source, Strategy, Table};
 
 /// What a plugin says about itself. Listings, help and validation all come from it.
@@ -7,7 +8,7 @@ use crate::{Backend, Context, Group, OptionSpec, Result, Source, Strategy, Table
 #[serde(default)]
 #[non_exhaustive]
 pub struct Description {
-    /// Lower-case letters, digits and `-`.
+    /// Lower-case letters, digits, `-` and `_`.
     pub name: String,
     /// The plugin's own version.
     pub version: String,
@@ -17,6 +18,8 @@ pub struct Description {
     pub options: Vec<OptionSpec>,
     /// Its tables, if it is a source.
     pub tables: Option<Vec<Table>>,
+    /// Set if it is a check.
+    pub check: Option<CheckDescription>,
     /// Whether it reads recorded files.
     pub store: bool,
     /// Its groups, if it is a backend.
@@ -38,7 +41,7 @@ impl Description {
         if let Some(name) = names.iter().chain([&self.name.as_str()]).find(|name| !is_word(name)) {
             return Err(format!(
                 "'{name}' cannot name a plugin or option: use a lower-case letter, \
-                 then up to 63 lower-case letters, digits and -"
+                 then up to 63 lower-case letters, digits, - and _"
             ));
         }
         if let Some(twice) = (1..names.len()).find(|&at| names[..at].contains(&names[at])) {
@@ -51,7 +54,7 @@ impl Description {
 fn is_word(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|first: char| first.is_ascii_lowercase())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
 type Open<Role> = fn(&mut Context) -> Result<Box<Role>>;
@@ -60,6 +63,7 @@ type Open<Role> = fn(&mut Context) -> Result<Box<Role>>;
 pub struct Plugin {
     pub(crate) description: Description,
     pub(crate) source: Option<Open<dyn Source>>,
+    pub(crate) check: Option<crate::wire::judging::Judge>,
     pub(crate) store: Option<crate::store::Open>,
     pub(crate) backend: Option<Open<dyn Backend>>,
     pub(crate) strategy: Option<fn() -> Box<dyn Strategy>>,
@@ -70,7 +74,7 @@ impl Plugin {
     pub fn new(name: &str, version: &str, help: &str) -> Self {
         let (name, version, help) = (name.into(), version.into(), help.into());
         let description = Description { name, version, help, ..Description::default() };
-        Self { description, source: None, store: None, backend: None, strategy: None }
+        Self { description, source: None, check: None, store: None, backend: None, strategy: None }
     }
 
     /// Declares an option.
@@ -83,6 +87,14 @@ impl Plugin {
     pub fn source<S: Source>(mut self, tables: impl IntoIterator<Item = Table>) -> Self {
         self.description.tables = Some(tables.into_iter().collect());
         self.source = Some(|context| Ok(Box::new(S::open(context)?)));
+        self
+    }
+
+    /// Makes it a check. Reports show the plugin's help as the check's label.
+    pub fn check<C: Check>(mut self) -> Self {
+        let description = CheckDescription { order: C::ORDER, judges_any_run: C::JUDGES_ANY_RUN };
+        self.description.check = Some(description);
+        self.check = Some(C::judge);
         self
     }
 

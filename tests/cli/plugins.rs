@@ -12,6 +12,11 @@ fn every_plugin_of_the_workspace_is_built_in() {
     let kinds = ["sources", "backends", "strategies"].map(|it| checkout().join("plugins").join(it));
     let mut crates: Vec<_> =
         kinds.iter().flat_map(perfrig_machine::entries).map(|it| it.0).collect();
+    for (file, path) in perfrig_machine::entries(checkout().join("plugins/checks/standard/src")) {
+        let is_check = std::fs::read_to_string(path).unwrap().contains("impl Check for");
+        crates.extend(is_check.then(|| file.replace(".rs", "")));
+    }
+    crates.retain(|name| name != "tuning");
     crates.sort();
     assert_eq!(names(&mut Sandbox::new().perfrig("plugins list --format json")), crates);
 }
@@ -124,7 +129,7 @@ fn the_host_names_no_plugin_and_no_plugin_uses_the_host() {
     for name in names(&mut sandbox.perfrig("plugins --format json")) {
         search.args(["-e", &format!("\"{name}\"")]);
     }
-    search.args(["-rE", "-e", "perfrig[-_](source|backend|strategy)[-_]"]);
+    search.args(["-rE", "-e", "perfrig[-_](source|backend|strategy|check)[-_]"]);
     search.arg(checkout().join("core/host")).expect(1);
     sandbox
         .command("grep")

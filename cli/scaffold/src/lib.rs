@@ -18,6 +18,7 @@ pub enum Role {
     Source,
     Backend,
     Strategy,
+    Check,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +67,7 @@ pub fn first_steps(role: Role, name: &str) -> String {
         Role::Source => "-- sleep 1".into(),
         Role::Backend => format!("-g {} -- sleep 1", group_name(name)),
         Role::Strategy => format!("--strategy {name} -- sleep 0.2"),
+        Role::Check => format!("--set {name}.percent=0 -- sleep 1"),
     };
     let check = format!("perfrig plugins check {}", library_name(name));
     let run = format!("PERFRIG_PLUGIN_PATH=$PWD/target/release perfrig run {trial}");
@@ -81,6 +83,7 @@ fn files(role: Role, name: &str) -> Vec<(String, String)> {
         Role::Source => include_str!("../templates/source.rs"),
         Role::Backend => include_str!("../templates/backend.rs"),
         Role::Strategy => include_str!("../templates/strategy.rs"),
+        Role::Check => include_str!("../templates/check.rs"),
     };
     let capitalise = |word: &str| {
         let (first, rest) = word.split_at(word.len().min(1));

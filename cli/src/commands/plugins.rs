@@ -53,6 +53,8 @@ enum Role {
     Backend,
     /// Decides how, and how often, the program runs
     Strategy,
+    /// Reads an experiment, and returns findings
+    Check,
 }
 
 #[derive(Serialize)]
@@ -77,7 +79,8 @@ impl<'a> Listed<'a> {
 fn roles(plugin: &Description) -> Vec<&'static str> {
     let source = (plugin.tables.is_some() || plugin.store).then_some("source");
     let backend = plugin.groups.as_ref().map(|_| "backend");
-    [source, backend, plugin.strategy.then_some("strategy")].into_iter().flatten().collect()
+    let check = plugin.check.as_ref().map(|_| "check");
+    [source, backend, plugin.strategy.then_some("strategy"), check].into_iter().flatten().collect()
 }
 
 /// `check` loads nothing here, since the library may be installed already, and crash.
@@ -104,6 +107,7 @@ fn create(role: Role, name: &str) -> Result<(), Failure> {
         Role::Source => scaffold::Role::Source,
         Role::Backend => scaffold::Role::Backend,
         Role::Strategy => scaffold::Role::Strategy,
+        Role::Check => scaffold::Role::Check,
     };
     scaffold::create(Path::new(""), role, name).map_err(|error| {
         let status = if matches!(error, scaffold::Error::Name(_)) { 2 } else { 1 };

@@ -3,13 +3,15 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Status};
-use perfrig_host::{Measured, Plugins, Warnings};
+use perfrig_host::{Assignment, Measured, Plugins, Warnings};
 use perfrig_profile::PROFILE_FILE;
 use perfrig_report::Report;
+use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Error, Inputs, Reader};
 
 use crate::output::{self, Failure, Format};
 use crate::series_output::Console;
+use crate::setup::parse_assignment;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Form {
@@ -25,6 +27,14 @@ pub struct Args {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 
+    /// Set an option of a check; may be repeated
+    #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
+    set: Vec<Assignment>,
+
+    /// Leave out these checks; '' leaves out none
+    #[arg(long, value_name = "PLUGIN,...", value_delimiter = ',')]
+    without: Option<Vec<String>>,
+
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Form,
@@ -33,7 +43,9 @@ pub struct Args {
 /// What `run` does once an experiment is finished.
 pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, quiet: bool) {
     let Measured { experiment, directory, .. } = measured;
-    let report = Report::of_experiment(experiment, directory, || readers(plugins, warnings));
+    let checkers = plugins.checkers(Some(experiment), &[], None, warnings).unwrap_or_default();
+    let report =
+        Report::of_experiment(experiment, directory, || readers(plugins, warnings), &checkers);
     report.warnings.iter().for_each(|warning| drop(warnings.warn(warning)));
     write_page(&report, experiment, directory, warnings);
     if !quiet {
@@ -76,21 +88,7 @@ fn is_profile(path: &Path) -> bool {
     is_tar || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cubex"))
 }
 
-fn of_experiment(
-    directory: &Path,
-    readers: impl FnOnce() -> Vec<Reader>,
-    warnings: &Warnings,
-) -> Result<Report, Failure> {
-    let was_unfinished = perfrig_journal::has_journals(directory);
-    let experiment = perfrig_journal::open(directory)?;
-    let report = Report::of_experiment(&experiment, directory, readers);
-    if was_unfinished && experiment.status != Status::Running {
-        write_page(&report, &experiment, directory, warnings);
-    }
-    Ok(report)
-}
-
-fn of_job(files: &[PathBuf], readers: &[Reader]) -> Result<Report, Failure> {
+fn of_job(files: &[PathBuf], readers: &[Reader], checkers: &[Checker]) -> Result<Report, Failure> {
     let usage = |message: &str| Failure { message: message.into(), status: 2 };
     if files.iter().any(|path| path.is_dir() || is_profile(path)) {
         return Err(usage(
@@ -98,20 +96,38 @@ fn of_job(files: &[PathBuf], readers: &[Reader]) -> Result<Report, Failure> {
         ));
     }
     let inputs = Inputs::find(files, None, "", &Console::new("perfrig"));
-    inputs.and_then(|inputs| Report::of_job(&inputs, readers)).map_err(|error| match error {
-        Error::Usage(_) => usage("these are the files of several jobs; name those of one"),
-        error => Failure { message: error.to_string(), status: 1 },
-    })
+    inputs.and_then(|inputs| Report::of_job(&inputs, readers, checkers)).map_err(
+        |error| match error {
+            Error::Usage(_) => usage("these are the files of several jobs; name those of one"),
+            error => Failure { message: error.to_string(), status: 1 },
+        },
+    )
 }
 
-pub fn run(args: &Args, plugins: impl Fn() -> Plugins, warnings: &Warnings) -> Result<(), Failure> {
-    let readers = || readers(&plugins(), warnings);
+pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Failure> {
+    for name in args.without.iter().flatten().filter(|name| !name.is_empty()) {
+        plugins.get(&name.trim().to_ascii_lowercase())?;
+    }
+    let readers = || readers(plugins, warnings);
+    let checkers = |experiment: Option<&Experiment>| {
+        plugins.checkers(experiment, &args.set, args.without.as_deref(), warnings)
+    };
     let report = match &args.paths[..] {
-        [path] if is_profile(path) => Report::of_profile(path, perfrig_journal::overview(path)?)?,
-        [path] if !directory_of(path).is_file() => {
-            of_experiment(&directory_of(path), readers, warnings)?
+        [path] if is_profile(path) => {
+            Report::of_profile(path, perfrig_journal::overview(path)?, &checkers(None)?)?
         }
-        files => of_job(files, &readers())?,
+        [path] if !directory_of(path).is_file() => {
+            let directory = &directory_of(path);
+            let was_unfinished = perfrig_journal::has_journals(directory);
+            let experiment = perfrig_journal::open(directory)?;
+            let checkers = checkers(Some(&experiment))?;
+            let report = Report::of_experiment(&experiment, directory, readers, &checkers);
+            if was_unfinished && experiment.status != Status::Running {
+                write_page(&report, &experiment, directory, warnings);
+            }
+            report
+        }
+        files => of_job(files, &readers(), &checkers(None)?)?,
     };
     report.warnings.iter().for_each(|warning| output::warning(warning));
     match args.format {

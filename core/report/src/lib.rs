@@ -6,13 +6,13 @@
 mod calls;
 mod commands;
 mod compare;
+mod evidence;
 mod findings;
 mod page;
 mod report;
 mod section;
 mod series;
 mod summary;
-mod usage;
 
 use perfrig_settings::format;
 

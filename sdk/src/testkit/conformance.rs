@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use super::{backend_checks, source_checks, strategy_checks};
+use super::{backend_checks, check_checks, source_checks, strategy_checks};
 use crate::wire::abi::{EndpointBox, serve};
 use crate::wire::{Connection, Setup};
 use crate::{Description, Error, OptionKind, OptionSpec, Options, Plugin, Program, Result};
@@ -94,6 +94,9 @@ pub fn check_endpoint(
     if description.tables.is_some() {
         source_checks::run(&mut bench);
     }
+    if description.check.is_some() {
+        check_checks::run(&mut bench);
+    }
     if description.store {
         bench.step("its store leaves other kinds of file alone", source_checks::foreign_file);
     }
@@ -121,7 +124,8 @@ fn default_fits(OptionSpec { kind, default, .. }: &OptionSpec) -> bool {
 
 fn completeness(it: &Description) -> Result<()> {
     let has_role = it.tables.is_some() || it.store || it.groups.is_some() || it.strategy;
-    require(has_role, || "it has no role; call source, store, backend or strategy".into())?;
+    let has_role = has_role || it.check.is_some();
+    require(has_role, || "it has no role; call a method such as source or check".into())?;
     require(!it.version.is_empty() && !it.help.is_empty(), || "it lacks a version or help".into())?;
     for option in &it.options {
         let name = &option.name;

@@ -1,6 +1,7 @@
 //! Drives a plugin in a test, through the same messages as perfrig does.
 
 mod backend_checks;
+mod check_checks;
 mod conformance;
 mod source_checks;
 mod strategy_checks;
@@ -8,7 +9,10 @@ mod strategy_checks;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub use self::check_checks::healthy_run;
 pub use self::conformance::{Finding, Step, Verdict, check, check_endpoint};
+use crate::check::{Evidence, Judgement};
+use crate::wire::judging::NumberedEvidence;
 use crate::wire::{Connection, Setup, Tick, abi};
 use crate::{Count, Description, Error, Exit, Group, Metric, Program, Usage};
 use crate::{Next, Options, Pass, PassSummary, Plugin, Progress, Remarks, Result, Table};
@@ -41,6 +45,16 @@ pub fn put(sysroot: &Path, absolute: &str, text: impl std::fmt::Display) -> std:
     let draft = sysroot.join(".draft");
     std::fs::write(&draft, format!("{text}\n"))?;
     std::fs::rename(draft, path)
+}
+
+/// Asks a check about `evidence`. A panic or an incomplete finding is an error.
+pub fn judge(
+    plugin: fn() -> Plugin,
+    evidence: &Evidence,
+    options: &[(&str, &str)],
+) -> Result<Judgement> {
+    let (mut connection, options) = connect(plugin, options)?;
+    connection.judge(&NumberedEvidence::new(evidence.clone()), &options)
 }
 
 /// A source that reads the files under a directory, with time under the test's control.

@@ -12,6 +12,7 @@ pub mod abi;
 mod client;
 mod counting;
 mod guard;
+pub mod judging;
 pub mod recorded;
 mod server;
 
@@ -30,6 +31,9 @@ enum Request {
     Describe,
     OpenSource {
         setup: Setup,
+    },
+    Judge {
+        question: judging::Question,
     },
     OpenStore {
         path: OsText,

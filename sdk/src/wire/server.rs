@@ -54,6 +54,9 @@ impl Server {
                 self.role = Role::Source(source, opened.tables.clone());
                 json(opened)
             }
+            (Request::Judge { question }, Role::None) => {
+                json(question.put_to((self.describe)().check.ok_or_else(unsupported)?)?)
+            }
             (Request::OpenStore { path, options }, Role::None) => {
                 let open = (self.describe)().store.ok_or_else(unsupported)?;
                 let served = super::recorded::Served::open(open, path.as_path(), &options)?;

@@ -1,5 +1,6 @@
 //! Findings, the page and comparisons.
 
+mod checks;
 mod compare;
 mod findings;
 mod inputs;

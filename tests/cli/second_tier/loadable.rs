@@ -46,7 +46,8 @@ impl Copy {
     /// All in one go, or each plugin's choice of features would have the SDK built again.
     fn build(&self) -> PathBuf {
         let mut build = cargo(
-            "build -p perfrig -p perfrig-source-* -p perfrig-backend-* -p perfrig-strategy-*",
+            "build -p perfrig -p perfrig-source-* -p perfrig-backend-* -p perfrig-strategy-* \
+             -p perfrig-check-*",
         );
         build.args((!cfg!(feature = "static-hdf5")).then_some("--no-default-features"));
         build.current_dir(&self.0).env("CARGO_TARGET_DIR", self.0.join("target"));
@@ -90,7 +91,7 @@ fn grow_messages(copy: &Copy) {
 
 fn make_libraries_of_built_ins(copy: &Copy) {
     copy.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
-    for kind in ["sources", "backends", "strategies"] {
+    for kind in ["sources", "backends", "strategies", "checks"] {
         for (name, _) in perfrig_machine::entries(checkout().join("plugins").join(kind)) {
             let library = "[lib]\ncrate-type = [\"cdylib\", \"rlib\"]\n[dependencies]";
             copy.edit(&format!("plugins/{kind}/{name}/Cargo.toml"), "[dependencies]", library);
@@ -142,8 +143,10 @@ fn built_in_plugins_work_as_libraries() {
     let ran = sandbox.command(&host).args("run -o out -- ./probe burn 0.2".split(' ')).expect(0);
     assert_eq!(ran.warnings(), [""; 0]);
     assert_near(value(&sandbox.report("out")["program"]["cpu_time"]), 0.21, 0.01);
-    let summary = |perfrig: &PathBuf| {
-        sandbox.command(perfrig).args(["series", "summary", "out"]).expect(0).stdout
-    };
-    assert_eq!(summary(&host), summary(&PERFRIG.into()));
+    sandbox.command(&host).args("run -o long -- sleep 0.6".split(' ')).expect(0);
+    for words in ["series summary out", "report long --format json"] {
+        let output =
+            |perfrig: &PathBuf| sandbox.command(perfrig).args(words.split(' ')).expect(0).stdout;
+        assert_eq!(output(&host), output(&PERFRIG.into()));
+    }
 }

@@ -20,7 +20,7 @@ fn shell(sandbox: &Sandbox, name: &str, script: &str) -> Command {
 }
 
 #[test]
-#[ignore = "second tier: it builds four crates"]
+#[ignore = "second tier: it builds a crate of each kind"]
 fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
     let sandbox = Sandbox::new();
     sandbox.shell(r#"mkdir bin target kept; cp "$PERFRIG" bin"#).expect(0);
@@ -28,6 +28,7 @@ fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
         ("source", "fan-speed", "FanSpeed.Count"),
         ("backend", "test", "Counters: TEST from test"),
         ("strategy", "best", "run 3"),
+        ("check", "kernel-time", "Much time goes to the kernel"),
     ] {
         let told =
             sandbox.command("bin/perfrig").args(["plugins", "new", role, name]).expect(0).stderr;

@@ -77,18 +77,29 @@ impl Plugins {
                 consider(&format!("plugin file {}", file.display()), load(&file));
             }
         }
-        plugins.installed.sort_by(|a, b| a.description.name.cmp(&b.description.name));
         plugins
     }
 
     fn add(&mut self, plugin: Installed) -> Result<(), String> {
         let name = &plugin.description.name;
-        if let Some(first) = self.iter().find(|it| it.description.name == *name) {
+        // A new built-in check must not displace a site's source that is named `io`, say.
+        let yields = |a: &Installed, b: &Installed| {
+            a.file.is_none() && a.description.check.is_some() && b.description.check.is_none()
+        };
+        let clashes = |other: &&Installed| {
+            other.description.name == *name && !yields(other, &plugin) && !yields(&plugin, other)
+        };
+        if let Some(first) = self.iter().find(clashes) {
             let holder = first.file.as_ref().map(|file| file.display().to_string());
             let holder = holder.unwrap_or_else(|| "a built-in plugin".into());
             return Err(format!("the name '{name}' is taken by {holder}; rename or remove it"));
         }
-        self.installed.push(plugin);
+        // Where a name is shared, it finds the plugin that is no check.
+        let key = (name, plugin.description.check.is_some());
+        let place = self.installed.partition_point(|Installed { description, .. }| {
+            (&description.name, description.check.is_some()) < key
+        });
+        self.installed.insert(place, plugin);
         Ok(())
     }
 

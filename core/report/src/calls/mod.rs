@@ -8,9 +8,10 @@ mod tree;
 use std::collections::BTreeSet;
 
 use perfrig_profile::{Definitions, Error, Metric, Profile, Region, Scope, Value, Values};
+use perfrig_sdk::check::Function;
 use serde::Serialize;
 
-pub use self::parallel::{Efficiency, Parallel, Worker};
+pub use self::parallel::{Efficiency, Parallel};
 use self::threads::Threads;
 use self::tree::Tree;
 
@@ -80,6 +81,20 @@ struct Followed {
     region: usize,
     activity: Activity,
     seconds: Vec<f64>,
+}
+
+impl Followed {
+    /// `workers` are positions among the locations.
+    fn function(&self, region: &Region, workers: &[usize]) -> Function {
+        let mut function = Function::default();
+        (function.name, function.line) = (region.name.clone(), region.first_line);
+        function.file = Some(region.file.clone()).filter(|file| !file.is_empty());
+        function.is_useful = self.activity == Activity::Work;
+        function.is_mpi = self.activity == Activity::Mpi;
+        function.seconds = self.seconds.iter().sum();
+        function.worker_seconds = workers.iter().map(|at| self.seconds[*at]).collect();
+        function
+    }
 }
 
 /// Own times, added up in three ways.
@@ -162,6 +177,9 @@ pub struct Calls {
     /// The functions whose own time includes that of throttled ones.
     #[serde(skip)]
     pub callers_of_throttled: BTreeSet<String>,
+    /// The heaviest.
+    #[serde(skip)]
+    pub functions: Vec<Function>,
     /// Or why the profile says nothing of parallel efficiency.
     #[serde(skip)]
     pub parallel: Result<Parallel, String>,
@@ -171,12 +189,16 @@ impl Calls {
     /// `run` has the wall time and the number of ranks, where more than the profile is known.
     pub fn read(profile: &Profile, run: Option<(f64, u32)>) -> Result<Self, Error> {
         let (definitions, sums) = (profile.definitions(), Sums::read(profile)?);
+        let parallel = Parallel::new(definitions, &sums, run);
+        let workers = parallel.as_ref().map_or(&[][..], |parallel| &parallel.places);
+        let function = |each: &Followed| each.function(&definitions.regions[each.region], workers);
         Ok(Self {
             tree: Tree::read(profile, &sums)?,
             threads: Threads::new(definitions, &sums),
             longest_seconds: sums.by_location.iter().map(|it| it.iter().sum()).fold(0.0, f64::max),
             callers_of_throttled: callers_of_throttled(definitions),
-            parallel: Parallel::new(definitions, &sums, run),
+            functions: sums.followed.iter().map(function).collect(),
+            parallel,
         })
     }
 }

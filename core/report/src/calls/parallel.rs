@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use perfrig_profile::{Definitions, marks};
+use perfrig_sdk::check::{Team, Worker};
 use serde::Serialize;
 
 use super::{Activity, Sums, location_name};
@@ -24,26 +25,11 @@ pub struct Efficiency {
     pub threads: usize,
 }
 
-/// A rank's first thread, or one of its OpenMP threads.
-pub struct Worker {
-    pub name: String,
-    pub node: String,
-    pub is_master: bool,
-    pub useful: f64,
-    pub mpi: f64,
-    /// With its waiting, and without the start and end of MPI.
-    pub total: f64,
-}
-
 pub struct Parallel {
     pub efficiency: Efficiency,
-    pub workers: Vec<Worker>,
-    pub has_mpi: bool,
-    pub is_sampled: bool,
-    /// The function whose time differs most, with its mean and its longest.
-    pub uneven: Option<(String, f64, f64)>,
-    /// Heaviest first, each with its time in all ranks.
-    pub mpi_calls: Vec<(String, f64)>,
+    pub team: Team,
+    /// The workers' positions among the locations.
+    pub(super) places: Vec<usize>,
 }
 
 /// The positions of the workers among the locations, and whether they use MPI.
@@ -82,7 +68,7 @@ impl Parallel {
         sums: &Sums,
         run: Option<(f64, u32)>,
     ) -> Result<Self, String> {
-        let Definitions { attributes, locations, processes, nodes, regions, .. } = definitions;
+        let Definitions { attributes, locations, processes, nodes, .. } = definitions;
         if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|it| attributes.contains_key(*it)) {
             return Err("the profile lacks some call paths".into());
         }
@@ -99,45 +85,34 @@ impl Parallel {
         let worker = |at: &usize| {
             let [useful, mpi, _, waiting] = sums.by_location[*at];
             let node = nodes.get(processes[locations[*at].process].node).map_or("", |it| &it.name);
-            Worker {
-                name: location_name(definitions, *at),
-                node: node.strip_prefix("node ").unwrap_or(node).into(),
-                is_master: locations[*at].rank == 0,
-                useful,
-                mpi,
-                total: useful + mpi + waiting,
-            }
+            let mut worker = Worker::default();
+            worker.name = location_name(definitions, *at);
+            worker.node = node.strip_prefix("node ").unwrap_or(node).into();
+            worker.is_master = locations[*at].rank == 0;
+            (worker.useful_seconds, worker.mpi_seconds) = (useful, mpi);
+            worker.seconds = useful + mpi + waiting;
+            worker
         };
         let workers: Vec<Worker> = places.iter().map(worker).collect();
         let spread = |values: &mut dyn Iterator<Item = f64>| {
             values.fold((0.0, 0.0_f64), |(mean, most), it| (mean + it / count, most.max(it)))
         };
-        let (mean, most) = spread(&mut workers.iter().map(|it| it.useful));
+        let (mean, most) = spread(&mut workers.iter().map(|worker| worker.useful_seconds));
         let (_, busiest) = spread(&mut places.iter().map(|at| sums.by_location[*at].iter().sum()));
         let covers_run =
             samples.is_none() || run.is_some_and(|it| busiest >= LEAST_SAMPLED_SHARE * it.0);
-        let runtime = covers_run.then(|| spread(&mut workers.iter().map(|it| it.total)).1);
+        let runtime =
+            covers_run.then(|| spread(&mut workers.iter().map(|worker| worker.seconds)).1);
 
-        let functions = |activity: Activity| {
-            let followed = sums.followed.iter().filter(move |it| it.activity == activity);
-            followed.map(|it| (regions[it.region].name.clone(), &it.seconds))
+        let efficiency = Efficiency {
+            parallel: runtime.map(|runtime| mean / runtime),
+            load_balance: mean / most,
+            communication: runtime.map(|runtime| most / runtime),
+            threads: workers.len(),
         };
-        let spreads = functions(Activity::Work).map(|(name, seconds)| {
-            let (mean, most) = spread(&mut places.iter().map(|at| seconds[*at]));
-            (name, mean, most)
-        });
-        Ok(Self {
-            efficiency: Efficiency {
-                parallel: runtime.map(|runtime| mean / runtime),
-                load_balance: mean / most,
-                communication: runtime.map(|runtime| most / runtime),
-                threads: workers.len(),
-            },
-            uneven: spreads.max_by(|a, b| (a.2 - a.1).total_cmp(&(b.2 - b.1))),
-            mpi_calls: functions(Activity::Mpi).map(|it| (it.0, it.1.iter().sum())).collect(),
-            is_sampled: samples.is_some(),
-            workers,
-            has_mpi,
-        })
+        let mut team = Team::default();
+        (team.workers, team.load_balance) = (workers, efficiency.load_balance);
+        (team.has_mpi, team.is_sampled) = (has_mpi, samples.is_some());
+        Ok(Self { efficiency, team, places })
     }
 }

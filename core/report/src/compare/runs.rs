@@ -9,10 +9,9 @@ use perfrig_sdk::{Kind, OsText, Pass, Scope};
 
 use super::{CompareError, Group};
 use crate::commands::words;
-use crate::findings::{SHORTEST_SECONDS, most_taken};
+use crate::evidence::{self, SHORTEST_SECONDS};
 use crate::report::gaps;
 use crate::summary::{Figure, Summary, scoped};
-use crate::usage::Usage;
 
 /// What the functions' times are in an instrumented program.
 pub const WALL_CLOCK: &str = "time";
@@ -94,8 +93,8 @@ impl Variant {
 
     fn add_resources(&mut self, summary: &Summary, pass: &PassRecord) {
         let (program, node) = (&summary.program, &summary.whole_node);
-        let usage = Usage::of_pass(pass, &[]);
-        self.is_stretched |= usage.seconds >= SHORTEST_SECONDS && most_taken(&usage).is_some();
+        self.is_stretched |= pass.wall_seconds() >= SHORTEST_SECONDS
+            && evidence::of_pass(pass, &[]).starvation.is_some();
         let shared = (node.shared == Some(true)).then(|| super::SHARED.to_owned());
         let energy = node.energy.clone().map(|it| it.with(&["whole nodes".into()]).with(&shared));
         let figures = [

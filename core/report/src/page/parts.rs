@@ -57,7 +57,7 @@ pub fn limits(report: &Report) -> [Section; 3] {
             Answer::Fine => "not found".into(),
             Answer::Unknown => Cell::new("cannot tell", check.reason.clone().unwrap_or_default()),
         };
-        checks.line(check.label, result);
+        checks.line(&check.label, result);
     }
     [missing, remarks, checks]
 }

@@ -5,16 +5,17 @@ use std::path::Path;
 use perfrig_experiment::{Experiment, PassRecord, SERIES_FILE, Status};
 use perfrig_machine::cpus;
 use perfrig_profile::{PROFILE_FILE, Profile};
+use perfrig_sdk::check::Commands;
+use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Job, Reader, Selection};
 
-use super::{Assessment, Report, Shown, Subject};
+use super::{Assessment, Case, Report, Shown, Subject};
 use crate::calls::Calls;
-use crate::commands::{self, Commands};
-use crate::findings::{Evidence, SHORTEST_SECONDS};
+use crate::commands;
+use crate::evidence::{self, SHORTEST_SECONDS};
 use crate::format::{counted, shortened};
 use crate::series::{Losses, Scopes, Timeline};
 use crate::summary::{self, Figure, Summary, ending};
-use crate::usage::Usage;
 
 const LONGEST_COMMAND: usize = 200;
 
@@ -80,9 +81,9 @@ fn next_step(experiment: &Experiment, pass: &PassRecord, commands: &Commands) ->
         _ if experiment.status == Status::Running => commands.on_input("report"),
         _ if experiment.passes.iter().any(is_like) => commands.on_input("compare"),
         Some(paths) if paths.throttled > 0 && pass.wall_seconds() >= SHORTEST_SECONDS => {
-            commands.filter()
+            commands.filter.clone()
         }
-        _ => commands.profile(),
+        _ => commands.profile.clone(),
     }
 }
 
@@ -144,6 +145,7 @@ impl Report {
         experiment: &Experiment,
         directory: &Path,
         readers: impl FnOnce() -> Vec<Reader>,
+        checkers: &[Checker],
     ) -> Self {
         let no_pass = PassRecord::default();
         let pass = experiment.main().unwrap_or(&no_pass);
@@ -151,29 +153,17 @@ impl Report {
             (Summary::new(experiment, directory), experiment.all_warnings());
         let timeline = timeline(pass, directory, readers, &mut warnings);
         let calls = calls(pass, directory, &mut warnings);
-        let mut commands = Commands::of_experiment(experiment, directory);
-        commands.has_profile = calls.is_some();
 
         let gaps = gaps(pass, &experiment.warnings);
-        let failure = pass.exit().filter(|exit| exit.status() != 0);
-        let cpu_seconds = |number| {
-            let pass = experiment.passes.iter().find(|it| it.number == number)?;
-            Usage::of_pass(pass, &[]).tasks().map(|task| task.cpu_seconds).sum()
-        };
-        let usage = Usage::of_pass(pass, &timeline.traces).within(&experiment.passes);
-        let evidence = Evidence {
-            seconds: pass.wall_seconds(),
-            usage: Some(&usage),
-            call_paths: pass.call_paths.as_ref(),
-            parallel: calls.as_ref().map(|it| &it.parallel),
-            counters: summary.counters.iter().map(|it| (it, cpu_seconds(it.pass))).collect(),
-            is_partial: experiment.status != Status::Complete || !gaps.is_empty(),
-            has_failed: failure.is_some(),
-            commands: &commands,
-        };
-        let failure = failure.map(|exit| format!("The program failed: {exit}"));
-        let assessment =
-            Assessment::new(&evidence, gaps, failure, next_step(experiment, pass, &commands));
+        let mut evidence = evidence::of_pass(pass, &timeline.traces);
+        evidence.is_partial = experiment.status != Status::Complete || !gaps.is_empty();
+        evidence.commands = commands::of_experiment(experiment, directory, calls.is_some());
+        evidence::add_experiment(&mut evidence, experiment, pass, &summary);
+        let efficiency = (pass.call_paths.as_ref())
+            .and_then(|overview| evidence::add_profile(&mut evidence, overview, calls.as_ref()));
+        let otherwise = next_step(experiment, pass, &evidence.commands);
+        let case = Case { evidence, seconds: pass.wall_seconds(), efficiency, gaps, otherwise };
+        let assessment = Assessment::new(case, checkers, &mut warnings);
 
         let command = commands::words(experiment.command.iter().map(|word| word.as_os_str()));
         let shown = Shown {

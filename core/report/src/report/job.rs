@@ -3,17 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use perfrig_sdk::wire::judging::Checker;
 use perfrig_sdk::{Scope, Unavailable};
 use perfrig_series::{Error, Inputs, Job, Reader, Selection, StepSummary, Summary};
 
-use super::{Assessment, Report, Shown, Subject};
-use crate::commands::Commands;
-use crate::findings::Evidence;
+use super::{Assessment, Case, Report, Shown, Subject};
 use crate::format::{counted, quantity};
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
 use crate::summary::Figure;
-use crate::usage::Usage;
+use crate::{commands, evidence};
 
 const MOST_STEPS: usize = 50;
 
@@ -69,18 +68,22 @@ fn key_figures(step: &StepSummary) -> Vec<(&'static str, Figure)> {
 }
 
 impl Report {
-    pub fn of_job(inputs: &Inputs, readers: &[Reader]) -> Result<Self, Error> {
+    pub fn of_job(
+        inputs: &Inputs,
+        readers: &[Reader],
+        checkers: &[Checker],
+    ) -> Result<Self, Error> {
         let (losses, all) = (Losses::default(), Selection::default());
         let mut job = Job::open(readers, &inputs.files, &all, &losses)?;
         let choice = job.choose(&all)?;
         let summary = Summary::new(&mut job, &choice);
         let timeline = Timeline::read(&mut job, &choice, &Scopes::new(), "task");
-        let warnings = Vec::from_iter(losses.0.take().into_iter().collect::<BTreeSet<_>>());
+        let mut warnings = Vec::from_iter(losses.0.take().into_iter().collect::<BTreeSet<_>>());
 
         let main = main_step(&summary);
         let name = main.map(|it| it.step.clone());
         let traces = timeline.traces.iter().filter(|it| Some(&it.step) == name.as_ref());
-        let usage = Usage::of_step(traces);
+        let mut evidence = evidence::of_step(traces);
         let is_mixed = main.is_some_and(|it| it.notes.iter().any(|note| note.contains("requeue")));
         let recorded: BTreeSet<_> =
             job.describe(&choice).map(|it| (&it.0.step, &it.0.name)).collect();
@@ -93,18 +96,12 @@ impl Report {
             is_mixed.then_some("The files mix several runs of the job."),
         ];
         let gaps: Vec<String> = gaps.into_iter().flatten().map(Into::into).collect();
-        let commands = Commands::of_files(inputs.files.iter().map(PathBuf::as_path));
-        let evidence = Evidence {
-            seconds: main.and_then(|it| it.seconds).unwrap_or(0.0),
-            usage: Some(&usage).filter(|it| !it.nodes.is_empty()),
-            call_paths: None,
-            parallel: None,
-            counters: Vec::new(),
-            is_partial: !gaps.is_empty(),
-            has_failed: false,
-            commands: &commands,
-        };
-        let assessment = Assessment::new(&evidence, gaps, None, commands.run(""));
+        evidence.is_partial = !gaps.is_empty();
+        evidence.commands = commands::of_files(inputs.files.iter().map(PathBuf::as_path), false);
+        let seconds = main.and_then(|step| step.seconds).unwrap_or(0.0);
+        let otherwise = evidence.commands.run("");
+        let case = Case { evidence, seconds, efficiency: None, gaps, otherwise };
+        let assessment = Assessment::new(case, checkers, &mut warnings);
 
         let several = summary.steps.len() > 1;
         let mut sections =

@@ -8,12 +8,15 @@ mod text;
 use std::path::PathBuf;
 
 use perfrig_experiment::CallPaths;
+use perfrig_sdk::check::Evidence;
+use perfrig_sdk::wire::judging::Checker;
 use perfrig_sdk::{OsText, Unavailable};
 use serde::Serialize;
 
 pub(crate) use self::experiment::gaps;
 use crate::calls::{Calls, Efficiency};
-use crate::findings::{Answer, Check, Evidence, Finding, SHORTEST_SECONDS};
+use crate::evidence::{SHORTEST_SECONDS, obstacle};
+use crate::findings::{Answer, Answers, Check, Finding};
 use crate::format::{counted, quantity};
 use crate::section::Section;
 use crate::series::Timeline;
@@ -51,6 +54,18 @@ pub(crate) struct Verdict {
     pub state: State,
     pub headline: String,
     pub details: Vec<String>,
+}
+
+/// What is to be assessed.
+struct Case {
+    evidence: Evidence,
+    /// How long the run was. A Slurm step's tasks may have been sampled for less.
+    seconds: f64,
+    efficiency: Option<Efficiency>,
+    /// How the measurement is partial.
+    gaps: Vec<String>,
+    /// The next command if no finding has one.
+    otherwise: String,
 }
 
 /// What comes of the evidence.
@@ -101,19 +116,18 @@ impl Report {
 }
 
 impl Assessment {
-    /// `gaps` say how the measurement is partial, and `failure` how the program failed.
-    /// `otherwise` is the next command if there is no finding.
-    fn new(
-        evidence: &Evidence,
-        gaps: Vec<String>,
-        failure: Option<String>,
-        otherwise: String,
-    ) -> Self {
-        let (findings, checks) = evidence.judge();
+    fn new(case: Case, checkers: &[Checker], warnings: &mut Vec<String>) -> Self {
+        let Case { evidence, seconds, efficiency, gaps, otherwise } = case;
+        let failure = evidence.exit.filter(|_| evidence.has_failed());
+        let failure = failure.map(|exit| format!("The program failed: {exit}"));
+        let is_partial = evidence.is_partial;
+        let Answers { findings, checks, warnings: failures } =
+            Answers::new(checkers, evidence, obstacle(is_partial, seconds), &otherwise);
+        warnings.extend(failures);
         let passed = checks.iter().filter(|it| it.result == Answer::Fine).count();
         let mut details = gaps;
         let (state, headline) = match (failure, findings.first()) {
-            (failure, _) if evidence.is_partial => {
+            (failure, _) if is_partial => {
                 details.extend(failure.map(|it| format!("{it}.")));
                 details.push("Findings that need the whole run are left out.".into());
                 (State::Partial, "The measurement is partial".into())
@@ -123,10 +137,9 @@ impl Assessment {
                 (State::Failed, failure)
             }
             (None, Some(first)) => (State::Findings, first.title.clone()),
-            _ if evidence.seconds < SHORTEST_SECONDS => (
-                State::Unjudged,
-                format!("Too short to judge, at {}", quantity(evidence.seconds, "s")),
-            ),
+            _ if seconds < SHORTEST_SECONDS => {
+                (State::Unjudged, format!("Too short to judge, at {}", quantity(seconds, "s")))
+            }
             _ if passed == 0 => (State::Unjudged, "Too little was measured to judge".into()),
             _ => {
                 let passed = counted(passed as f64, "check");
@@ -135,7 +148,7 @@ impl Assessment {
         };
         Self {
             verdict: Verdict { state, headline, details },
-            efficiency: evidence.efficiency(),
+            efficiency,
             next_command: findings.first().map_or(otherwise, |it| it.command.clone()),
             findings,
             checks,

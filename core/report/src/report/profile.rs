@@ -5,36 +5,35 @@ use std::path::Path;
 use perfrig_experiment::CallPaths;
 use perfrig_profile::{Error, Profile};
 use perfrig_sdk::Unavailable;
+use perfrig_sdk::check::Evidence;
+use perfrig_sdk::wire::judging::Checker;
 
-use super::{Assessment, Report, Shown, Subject};
+use super::{Assessment, Case, Report, Shown, Subject};
 use crate::calls::Calls;
-use crate::commands::Commands;
-use crate::findings::Evidence;
 use crate::format::counted;
 use crate::summary::{Figure, call_paths};
+use crate::{commands, evidence};
 
 impl Report {
     /// `overview` is of the same file.
-    pub fn of_profile(path: &Path, mut overview: CallPaths) -> Result<Self, Error> {
+    pub fn of_profile(
+        path: &Path,
+        mut overview: CallPaths,
+        checkers: &[Checker],
+    ) -> Result<Self, Error> {
         let profile = Profile::open(path)?;
         let (definitions, calls) = (profile.definitions(), Calls::read(&profile, None)?);
         overview.shorten();
-        let mut commands = Commands::of_files([path]);
-        commands.has_profile = true;
         let gaps = Vec::from_iter(
             overview.incomplete.as_ref().map(|it| format!("The profile is incomplete: {it}.")),
         );
-        let evidence = Evidence {
-            seconds: calls.longest_seconds,
-            usage: None,
-            call_paths: Some(&overview),
-            parallel: Some(&calls.parallel),
-            counters: Vec::new(),
-            is_partial: !gaps.is_empty(),
-            has_failed: false,
-            commands: &commands,
-        };
-        let assessment = Assessment::new(&evidence, gaps, None, commands.profile());
+        let (mut evidence, mut warnings) = (Evidence::default(), Vec::new());
+        (evidence.wall_seconds, evidence.is_partial) = (calls.longest_seconds, !gaps.is_empty());
+        evidence.commands = commands::of_files([path], true);
+        let efficiency = evidence::add_profile(&mut evidence, &overview, Some(&calls));
+        let otherwise = evidence.commands.profile.clone();
+        let case = Case { evidence, seconds: calls.longest_seconds, efficiency, gaps, otherwise };
+        let assessment = Assessment::new(case, checkers, &mut warnings);
 
         let longest = if overview.samples.is_some() {
             "CPU time of the busiest thread"
@@ -62,6 +61,6 @@ impl Report {
         missing.reason = "a profile has only call paths".into();
         missing.remedy = "measure with 'perfrig run'".into();
         let subject = Subject::Profile { file: path.into(), call_paths: overview };
-        Ok(Self { unavailable: vec![missing], ..Self::new(subject, assessment, shown) })
+        Ok(Self { unavailable: vec![missing], warnings, ..Self::new(subject, assessment, shown) })
     }
 }

@@ -19,7 +19,7 @@ pub use self::bins::brief;
 use self::chart::{Chart, Curve};
 use self::rates::Rates;
 use self::trace::Places;
-pub use self::trace::{IoPhases, Trace};
+pub use self::trace::Trace;
 
 const MOST_CHARTS: usize = 320;
 /// For all charts together, which then take up to 2 MB.

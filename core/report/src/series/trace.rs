@@ -2,23 +2,13 @@
 
 use perfrig_machine::MIB;
 use perfrig_sdk::Column;
+use perfrig_sdk::check::IoPhases;
 
 use super::rates::Level;
 
 /// A task that moves this many MiB in a second, and keeps under half a core busy, waits for them.
 const LEAST_IO_RATE: f64 = 5.0;
 const MOST_CPU_PERCENT: f64 = 50.0;
-
-/// The rows in which a task was held up by reading or writing.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct IoPhases {
-    pub seconds: f64,
-    /// The part of them in which it had no CPU at work.
-    pub idle_seconds: f64,
-    pub bytes: f64,
-    pub longest: (f64, f64),
-    latest: (f64, f64),
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -34,6 +24,8 @@ pub struct Trace {
     pub gpu_use: Option<(f64, f64)>,
     /// `None` if its I/O was not measured.
     pub io: Option<IoPhases>,
+    /// When the latest phase of I/O began and ended.
+    pub latest_io: (f64, f64),
 }
 
 /// The positions of Slurm's columns.
@@ -72,9 +64,10 @@ impl Trace {
             io.seconds += to - from;
             io.idle_seconds += (to - from) * (1.0 - cores);
             io.bytes += rate * MIB * (to - from);
-            io.latest = (if io.latest.1 == from { io.latest.0 } else { from }, to);
-            if io.latest.1 - io.latest.0 > io.longest.1 - io.longest.0 {
-                io.longest = io.latest;
+            let start = if self.latest_io.1 == from { self.latest_io.0 } else { from };
+            self.latest_io = (start, to);
+            if to - start > io.longest_to - io.longest_from {
+                (io.longest_from, io.longest_to) = self.latest_io;
             }
         }
     }

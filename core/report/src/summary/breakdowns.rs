@@ -81,6 +81,12 @@ impl Itemised {
         Self { name, plugin, pass, ranks, columns, items, caveats }
     }
 
+    pub fn breakdown(&self) -> Breakdown {
+        let mut breakdown = Breakdown::new(&self.name, self.columns.clone());
+        (breakdown.items, breakdown.caveats) = (self.items.clone(), self.caveats.clone());
+        breakdown
+    }
+
     pub fn section(&self, names_pass: bool) -> Section {
         let mut heading = self.name.clone();
         if self.ranks > 1 {

@@ -3,7 +3,6 @@
 use perfrig_experiment::CallPaths;
 
 use crate::calls::Calls;
-use crate::findings::DISTORTING;
 use crate::format::{count, number, quantity, shortened};
 use crate::section::{Cell, Section};
 
@@ -77,7 +76,8 @@ pub fn add_filter(section: &mut Section, paths: &CallPaths) {
 fn overhead(it: &CallPaths, wall_seconds: f64) -> Cell {
     let share = (it.overhead_seconds / wall_seconds).min(1.0);
     let assumed = if it.calibrated { "" } else { "an assumed " };
-    let advice = if share > DISTORTING { "it distorts these times; use a filter" } else { "" };
+    let advice =
+        if share > CallPaths::DISTORTING { "it distorts these times; use a filter" } else { "" };
     let (total, each) =
         (quantity(it.overhead_seconds, "s"), number((it.seconds_per_visit * 1e9).round()));
     let percent = 100.0 * share;

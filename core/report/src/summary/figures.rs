@@ -141,11 +141,16 @@ impl<'a> Picker<'a> {
         })
     }
 
-    /// A node is recorded by one of its ranks, which may end long before the others.
-    fn figure(&self, rank: &Rank, value: f64, column: &ColumnTotals) -> Figure {
+    /// When the column stops, if that is before the end. A node is recorded by one of its ranks,
+    /// which may end long before the others.
+    pub fn until(&self, rank: &Rank, column: &ColumnTotals) -> Option<f64> {
         let longest = self.longest.get(rank.node.as_str()).map_or(0.0, |it| it.wall_seconds);
         let is_short = column.scope != Scope::Task && rank.wall_seconds < 0.98 * longest - 0.1;
-        let until = column.until.or(is_short.then_some(rank.wall_seconds));
+        column.until.or(is_short.then_some(rank.wall_seconds))
+    }
+
+    fn figure(&self, rank: &Rank, value: f64, column: &ColumnTotals) -> Figure {
+        let until = self.until(rank, column);
         let partial = until.map(|it| format!("only the first {}", quantity(it, "s")));
         Figure { until, ..Figure::new(value, &column.unit) }.with(&partial)
     }

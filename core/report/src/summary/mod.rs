@@ -17,9 +17,9 @@ use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
 
 use self::breakdowns::Itemised;
-pub use self::counters::Counters;
-use self::figures::{Extra, Picker, SUM};
-pub use self::figures::{Figure, longest_ranks};
+pub use self::counters::{Counters, Named};
+use self::figures::{Extra, SUM, longest_ranks};
+pub use self::figures::{Figure, Picker};
 use self::memory::MemoryBounds;
 pub use self::text::{ending, scoped};
 

@@ -1,9 +1,11 @@
 //! A source, a backend and a strategy in one, like a GPU's plugin.
 //!
 //! `TRIAL_FAULT=HOW:WHERE`, such as `panic:sample`, makes it fail. `TRIAL_NAME` renames it.
+//! `TRIAL_CHECK` makes it a check too, and says what kind of answer that gives.
 
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_sdk::{Backend, Column, Context, Count, Error, Event, Group, Metric, Next, OptionKind};
-use perfrig_sdk::{OptionSpec, Plugin, Program, Progress, Result, Results, Sample, Scope};
+use perfrig_sdk::{OptionSpec, Options, Plugin, Program, Progress, Result, Results, Sample, Scope};
 use perfrig_sdk::{Source, Strategy, Table};
 
 fn fail_if_asked(place: &str) -> Result<()> {
@@ -114,18 +116,39 @@ impl Strategy for EachGroup {
     }
 }
 
+struct Answer;
+
+impl Check for Answer {
+    fn judge(evidence: &Evidence, options: &Options) -> Judgement {
+        fail_if_asked("judge")?;
+        let finding = |share| Finding::new(share, "Title <b>\x1b[2J", "Evidence.");
+        Ok(vec![match &*std::env::var("TRIAL_CHECK").unwrap_or_default() {
+            "nan" => finding(f64::NAN).advice("Advice."),
+            "huge" => finding(1.0).advice("x".repeat(10_000_000)),
+            "incomplete" => finding(1.0),
+            _ => {
+                let (answer, wide) =
+                    (evidence.readings("Answer")?[0].value, options.get::<bool>("wide")?);
+                let advice = format!("The answer is {answer}, and wide is {wide}.");
+                finding(1.0).advice(advice).command("echo \x1b[2J")
+            }
+        }])
+    }
+}
+
 fn plugin() -> Plugin {
     let _ = fail_if_asked("describe");
     let name = std::env::var("TRIAL_NAME").unwrap_or("trial".into());
     let table = std::env::var("TRIAL_TABLE").unwrap_or("Trial".into());
     let samples = Column::total("Samples", "", "Samples so far").integer();
     let group = |name: &str| Group::new(name, "", [Event::new(&name.to_lowercase(), "", "")]);
-    Plugin::new(&name, "1.0.0", "Fails on request")
+    let plugin = Plugin::new(&name, "1.0.0", "Fails on request")
         .option(OptionSpec::new("wide", OptionKind::Flag, "Use seven threads"))
         .option(OptionSpec::new("output", OptionKind::Text, "Has the name of one of run's flags"))
         .source::<Device>([Table::new(&table, Scope::Device).column(samples)])
         .backend::<Counters>([group("WIDGETS").by_default(), group("GADGETS")])
-        .strategy::<EachGroup>()
+        .strategy::<EachGroup>();
+    if std::env::var("TRIAL_CHECK").is_ok() { plugin.check::<Answer>() } else { plugin }
 }
 
 perfrig_sdk::export_plugin!(plugin);

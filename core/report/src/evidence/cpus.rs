@@ -1,0 +1,80 @@
+//! Whether the threads lacked CPUs, through each other or through other work.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use perfrig_machine::cpus;
+use perfrig_sdk::check::{Crowding, Node, Starvation, Task};
+
+const MOST_THREADS_ON_CPU: f64 = 1.4;
+const MOST_QUEUED: f64 = 0.2;
+/// Tasks that want less of a CPU lose little by waiting for it.
+const LEAST_DEMAND: f64 = 0.6;
+/// Of a quota, for the program to have used it up.
+const MOST_OF_QUOTA: f64 = 0.8;
+
+/// On how many CPUs they were started.
+pub fn allowed<'a>(tasks: impl IntoIterator<Item = &'a Task>) -> f64 {
+    let lists: BTreeSet<&str> = tasks.into_iter().map(|task| task.allowed_cpus.as_str()).collect();
+    lists.into_iter().filter_map(cpus::parse).flatten().collect::<BTreeSet<_>>().len() as f64
+}
+
+/// A quota that is tighter than the CPUs on which the tasks may run.
+fn binding_quota(node: &Node) -> Option<f64> {
+    node.cpu_quota.filter(|quota| Some(*quota) < node.allowed_cpus)
+}
+
+fn is_quota_spent(node: &Node, wall_seconds: f64) -> bool {
+    let used = node.sum(|task| task.cpu_seconds).map(|seconds| seconds / wall_seconds);
+    binding_quota(node).is_some_and(|quota| used >= Some(MOST_OF_QUOTA * quota))
+}
+
+/// Each task, the tasks that have the same CPUs, and all tasks.
+fn crowds(node: &Node, wall_seconds: f64) -> Vec<Crowding> {
+    let mut crowds = Vec::new();
+    let mut alike: BTreeMap<&str, Vec<&Task>> = BTreeMap::new();
+    for task in &node.tasks {
+        alike.entry(&task.allowed_cpus).or_default().push(task);
+        let Some(threads) = task.runnable_threads else { continue };
+        let (given, mut crowd) = (allowed([task]), Crowding::default());
+        (crowd.who, crowd.threads) = (task.name.clone(), threads);
+        crowd.cpus = task.bound_cpus.map_or(given, f64::round);
+        crowd.given_cpus = (crowd.cpus < given).then_some(given);
+        crowds.push(crowd);
+    }
+    let groups = alike.into_values().chain([node.tasks.iter().collect()]);
+    for tasks in groups.filter(|tasks| tasks.len() > 1) {
+        let demands =
+            tasks.iter().filter_map(|task| Some(task.runnable_threads? * task.wall_seconds));
+        let mut crowd = Crowding::default();
+        crowd.who = format!("{} ranks on {}", tasks.len(), node.name);
+        (crowd.threads, crowd.cpus) = (demands.sum::<f64>() / wall_seconds, allowed(tasks));
+        crowds.push(crowd);
+    }
+    crowds
+}
+
+pub fn crowding(nodes: &[Node], wall_seconds: f64) -> Option<Crowding> {
+    let load = |crowd: &Crowding| crowd.threads / crowd.cpus;
+    let nodes = nodes.iter().filter(|node| !is_quota_spent(node, wall_seconds));
+    let all = nodes.flat_map(|node| crowds(node, wall_seconds));
+    let crowded = all.filter(|crowd| crowd.cpus > 0.0 && load(crowd) > MOST_THREADS_ON_CPU);
+    crowded.max_by(|a, b| load(a).total_cmp(&load(b)))
+}
+
+pub fn starvation(nodes: &[Node], wall_seconds: f64) -> Option<Starvation> {
+    let lost = |node: &Node| {
+        let wanted =
+            node.sum(Task::demand).filter(|wanted| *wanted > LEAST_DEMAND * wall_seconds)?;
+        let room =
+            node.sum(|task| Some(allowed([task]).min(task.bound_cpus.unwrap_or(f64::MAX))))?;
+        let possible = wanted.min(room.min(node.allowed_cpus?) * wall_seconds);
+        Some(1.0 - node.sum(|task| task.cpu_seconds)? / possible).filter(|lost| *lost > MOST_QUEUED)
+    };
+    let starved = nodes.iter().filter_map(|node| Some((lost(node)?, node)));
+    let (share, node) = starved.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let mut starvation = Starvation::default();
+    (starvation.node, starvation.share) = (node.name.clone(), share);
+    starvation.quota = binding_quota(node);
+    starvation.is_quota_spent = is_quota_spent(node, wall_seconds);
+    Some(starvation)
+}

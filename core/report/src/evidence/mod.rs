@@ -1,0 +1,107 @@
+//! Gathers what the checks judge. The facts on which the report's own figures depend, such as a
+//! lack of CPUs, are settled here, so that they hold whichever checks are installed.
+
+mod cpus;
+mod memory;
+mod nodes;
+mod recorded;
+
+use perfrig_experiment::{CallPaths, Experiment, PassRecord};
+use perfrig_sdk::check::{Evidence, Overhead};
+
+use crate::calls::{Calls, Efficiency};
+use crate::series::Trace;
+use crate::summary::Summary;
+
+/// A shorter run is mostly its own start.
+pub const SHORTEST_SECONDS: f64 = 0.5;
+
+/// Why no ordinary check is asked about a run.
+pub fn obstacle(is_partial: bool, seconds: f64) -> Option<&'static str> {
+    let partial = is_partial.then_some("the measurement is partial");
+    partial.or((seconds < SHORTEST_SECONDS).then_some("the run is too short"))
+}
+
+/// What the tasks used and were given.
+pub fn of_pass(pass: &PassRecord, traces: &[Trace]) -> Evidence {
+    let mut evidence = Evidence::default();
+    evidence.wall_seconds = pass.wall_seconds();
+    (evidence.ranks, evidence.threads) = (Some(pass.plan.processes), pass.plan.threads);
+    evidence.exit = pass.exit();
+    evidence.nodes = nodes::of_pass(pass, traces);
+    evidence.crowding = cpus::crowding(&evidence.nodes, evidence.wall_seconds);
+    evidence.starvation = cpus::starvation(&evidence.nodes, evidence.wall_seconds);
+    evidence
+}
+
+/// Adds what the plugins recorded in `pass`, and what the other passes tell.
+pub fn add_experiment(
+    evidence: &mut Evidence,
+    experiment: &Experiment,
+    pass: &PassRecord,
+    summary: &Summary,
+) {
+    evidence.readings = recorded::readings(pass);
+    evidence.breakdowns = summary.breakdowns.iter().map(|joined| joined.breakdown()).collect();
+    evidence.counters = summary.counters.iter().map(recorded::counters).collect();
+    // The job's memory must also suffice for the other passes.
+    let mut ceilings = Vec::new();
+    for each in &experiment.passes {
+        let others = (each.number != pass.number).then(|| nodes::of_pass(each, &[]));
+        let nodes = others.as_ref().unwrap_or(&evidence.nodes);
+        ceilings.push(highest(nodes.iter().map(|node| node.memory.ceiling)));
+        let cpu_seconds = nodes.iter().map(|node| node.sum(|task| task.cpu_seconds)).sum();
+        let groups = evidence.counters.iter_mut().zip(&summary.counters);
+        for (group, _) in groups.filter(|(_, counted)| counted.pass == each.number) {
+            group.cpu_seconds = cpu_seconds;
+        }
+    }
+    evidence.memory_ceiling = highest(ceilings.into_iter());
+}
+
+/// `None` unless all are known.
+fn highest(values: impl Iterator<Item = Option<f64>>) -> Option<f64> {
+    values.reduce(|a, b| Some(a?.max(b?)))?
+}
+
+/// Of a Slurm job.
+pub fn of_step<'a>(traces: impl Iterator<Item = &'a Trace>) -> Evidence {
+    let mut evidence = Evidence::default();
+    evidence.nodes = nodes::of_step(traces);
+    evidence.ranks = Some(evidence.tasks().count() as u32);
+    evidence.wall_seconds = evidence.tasks().map(|task| task.wall_seconds).fold(0.0, f64::max);
+    evidence
+}
+
+/// Comes last, since the rest decides whether the profile's times can be trusted. Gives the
+/// efficiencies that they can bear.
+pub fn add_profile(
+    evidence: &mut Evidence,
+    overview: &CallPaths,
+    calls: Option<&Calls>,
+) -> Option<Efficiency> {
+    // The overhead is CPU time, which other work stretches like the rest.
+    let taken = evidence.starvation.as_ref().map_or(0.0, |starvation| starvation.share);
+    let mut overhead = Overhead::default();
+    (overhead.seconds, overhead.is_calibrated) = (overview.overhead_seconds, overview.calibrated);
+    overhead.share = (overhead.seconds / ((1.0 - taken) * evidence.wall_seconds)).min(1.0);
+    overhead.distorts = overhead.share > CallPaths::DISTORTING;
+    let distortion = overhead.distorts.then_some("the measurement's overhead distorts the profile");
+    evidence.overhead = overview.samples.is_none().then_some(overhead);
+
+    let calls = calls?;
+    evidence.functions.clone_from(&calls.functions);
+    let trusted = || {
+        obstacle(evidence.is_partial, evidence.wall_seconds).map_or(Ok(()), Err)?;
+        let parallel = calls.parallel.as_ref()?;
+        // Samples hold CPU times, so their useful times are good even then.
+        if !parallel.team.is_sampled {
+            evidence.had_cpus().map_err(|why| why.0)?;
+        }
+        distortion.map_or(Ok(parallel), |why| Err(String::from(why)))
+    };
+    let parallel = trusted().map_err(|why| evidence.why_no_team = why).ok()?;
+    evidence.team = Some(parallel.team.clone());
+    let balance = Efficiency { parallel: None, communication: None, ..parallel.efficiency };
+    Some(if evidence.had_cpus().is_ok() { parallel.efficiency } else { balance })
+}

@@ -1,0 +1,117 @@
+//! Puts the evidence to the checks, and gathers their answers.
+
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use perfrig_sdk::check::{CannotTell, Evidence, Judgement};
+use perfrig_sdk::wire::Connection;
+use perfrig_sdk::wire::judging::{Checker, NumberedEvidence};
+use perfrig_settings::format::{printable, shortened};
+use serde::Serialize;
+
+const PATIENCE_SECONDS: u32 = 10;
+const LONGEST_WARNING: usize = 500;
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    /// The name of the check.
+    pub check: String,
+    pub title: String,
+    pub evidence: String,
+    pub advice: String,
+    pub command: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Found,
+    Fine,
+    Unknown,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    #[serde(skip)]
+    pub label: String,
+    pub result: Answer,
+    /// Set if the result is unknown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Answers {
+    /// The weightiest first.
+    pub findings: Vec<Finding>,
+    pub checks: Vec<Check>,
+    /// One for each check that failed.
+    pub warnings: Vec<String>,
+}
+
+/// On a thread of its own, since the check's code may never return.
+fn ask(checker: &Checker, evidence: &Arc<NumberedEvidence>) -> Result<Judgement, String> {
+    let (sender, receiver) = mpsc::channel();
+    let (connect, options, evidence) = (checker.connect, checker.options.clone(), evidence.clone());
+    let work = move || drop(sender.send(Connection::new(connect()).judge(&evidence, &options)));
+    if std::thread::Builder::new().spawn(work.clone()).is_err() {
+        work();
+    }
+    // In slices, so that a job that is suspended and resumed does not look hung.
+    let answer =
+        (0..PATIENCE_SECONDS).find_map(|_| receiver.recv_timeout(Duration::from_secs(1)).ok());
+    let answer = answer.ok_or_else(|| format!("it did not answer in {PATIENCE_SECONDS} s"))?;
+    answer.map_err(|why| shortened(&why.to_string(), LONGEST_WARNING))
+}
+
+impl Answers {
+    /// `obstacle` is why most checks cannot judge this run. A finding without a command gets `next`.
+    pub fn new(
+        checkers: &[Checker],
+        evidence: Evidence,
+        obstacle: Option<&str>,
+        next: &str,
+    ) -> Self {
+        let (evidence, mut answers) = (NumberedEvidence::new(evidence), Self::default());
+        let mut found = Vec::new();
+        let mut checkers: Vec<_> = (checkers.iter())
+            .filter_map(|checker| Some((checker.description.check.as_ref()?, checker)))
+            .collect();
+        checkers.sort_by_key(|(role, checker)| (role.order, &checker.description.name));
+        for (role, checker) in checkers {
+            let (name, label) = (&checker.description.name, checker.description.help.clone());
+            let judgement = match obstacle {
+                Some(why) if !role.judges_any_run => Err(why.into()),
+                _ => ask(checker, &evidence).unwrap_or_else(|why| {
+                    answers.warnings.push(format!("going on without check '{name}': {why}"));
+                    Err(why.into())
+                }),
+            };
+            let (result, reason) = match judgement {
+                Ok(findings) if !findings.is_empty() => {
+                    found.extend(findings.into_iter().map(|finding| (name, finding)));
+                    (Answer::Found, None)
+                }
+                Ok(_) if obstacle.is_none() => (Answer::Fine, None),
+                Ok(_) => (Answer::Unknown, obstacle.map(Into::into)),
+                Err(CannotTell(why)) => (Answer::Unknown, Some(why)),
+            };
+            answers.checks.push(Check { name: name.clone(), label, result, reason });
+        }
+        // The sort is stable, so urgent findings keep the order of their checks.
+        let weight = |finding: &perfrig_sdk::check::Finding| match finding.is_urgent {
+            true => f64::INFINITY,
+            false => finding.share,
+        };
+        found.sort_by(|(_, a), (_, b)| weight(b).total_cmp(&weight(a)));
+        answers.findings.extend(found.into_iter().map(|(check, finding)| Finding {
+            check: check.clone(),
+            title: finding.title,
+            evidence: finding.evidence,
+            advice: finding.advice,
+            command: finding.command.map_or(next.into(), |command| printable(&command)),
+        }));
+        answers
+    }
+}

@@ -1,0 +1,43 @@
+//! Threads that wait although there are CPUs enough for them wait for something else to finish.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::{number, percent};
+
+use crate::crowded::crowding;
+
+export_check!(Contention, "contention", "CPUs taken by other work");
+
+const RAISE: &str = "Raise the quota (docker --cpus, a pod's CPU limit, systemd's CPUQuota)";
+
+struct Contention;
+
+impl Check for Contention {
+    const ORDER: u32 = 40;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        if crowding(evidence)?.is_some() {
+            return Err("the program's own threads wait for each other's CPUs".into());
+        }
+        let Some(starvation) = &evidence.starvation else { return Ok(vec![]) };
+        let mut text = format!(
+            "On {}, the program's threads got no CPU for {} of the time in which they were ready \
+             to run. That stretches all wall times, and any waiting in MPI or OpenMP.",
+            starvation.node,
+            percent(starvation.share),
+        );
+        if let Some(quota) = starvation.quota {
+            text += &format!(" Its control group's CPU quota is {}.", number(quota));
+        }
+        let finding = |title| Finding::new(starvation.share, title, text);
+        let finding = match starvation.quota {
+            Some(_) if starvation.is_quota_spent => finding("A CPU quota holds the program back")
+                .advice(format!("{RAISE}, or start no more threads than it has CPUs.")),
+            Some(_) => finding("Other work or a quota took the CPUs")
+                .advice(format!("{RAISE}, and measure again on CPUs of your own.")),
+            None => finding("Other work took the CPUs")
+                .advice("Measure again on CPUs of your own, as with sbatch --exclusive."),
+        };
+        Ok(vec![finding.command(&evidence.commands.again).urgent()])
+    }
+}

@@ -1,0 +1,92 @@
+//! Ranks or threads that wait for the one with the most work.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::check::{Check, Evidence, Finding, Function, Judgement, Task, Team, Worker};
+use perfrig_settings::format::{percent, quantity, shortened};
+
+export_check!(Imbalance, "imbalance", "Load imbalance");
+
+const LEAST_BALANCE: f64 = 0.8;
+const TITLE: &str = "The load is unevenly spread";
+
+struct Imbalance;
+
+impl Check for Imbalance {
+    const ORDER: u32 = 60;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        let team = match evidence.team() {
+            Ok(team) => team,
+            Err(why) => return Ok(vec![by_cpu_time(evidence).ok_or(why)?]),
+        };
+        let busiest =
+            team.workers.iter().max_by(|a, b| a.useful_seconds.total_cmp(&b.useful_seconds));
+        let Some(busiest) = busiest.filter(|_| team.load_balance < LEAST_BALANCE) else {
+            return Ok(vec![]);
+        };
+        // The mean thread waits this share of the run for the busiest.
+        let lost = (1.0 - team.load_balance) * busiest.useful_seconds / busiest.seconds;
+        if lost < 0.1 {
+            return evidence.had_cpus().map(|()| vec![]);
+        }
+        let text = format!(
+            "The load balance is {}: {} worked for {}, against a mean of {}.{}",
+            percent(team.load_balance),
+            busiest.name,
+            quantity(busiest.useful_seconds, "s"),
+            quantity(team.load_balance * busiest.useful_seconds, "s"),
+            widest_gap(&evidence.functions).unwrap_or_default(),
+        );
+        let finding = Finding::new(lost, TITLE, text).advice(advice(team, busiest));
+        Ok(vec![finding.command(&evidence.commands.profile)])
+    }
+}
+
+fn widest_gap(functions: &[Function]) -> Option<String> {
+    let most = |function: &Function| function.worker_seconds.iter().copied().fold(0.0, f64::max);
+    let mean = |function: &Function| {
+        function.worker_seconds.iter().sum::<f64>() / function.worker_seconds.len() as f64
+    };
+    let useful = functions.iter().filter(|function| function.is_useful);
+    let widest = useful.max_by(|a, b| (most(a) - mean(a)).total_cmp(&(most(b) - mean(b))))?;
+    let (most, mean) = (quantity(most(widest), "s"), quantity(mean(widest), "s"));
+    let name = shortened(&widest.name, 80);
+    Some(format!(" The widest gap is in {name}: up to {most}, and {mean} on average."))
+}
+
+fn advice(team: &Team, busiest: &Worker) -> &'static str {
+    let helpers = team.workers.iter().filter(|worker| !worker.is_master);
+    match helpers.map(|worker| worker.seconds).reduce(f64::max) {
+        Some(longest) if !team.is_sampled && longest < 0.7 * busiest.seconds => {
+            "Much of the time is outside the parallel regions: move that work into them."
+        }
+        Some(_) if team.has_mpi => "Divide the work more evenly among the ranks and their threads.",
+        Some(_) => "Divide the work more evenly, or try schedule(dynamic) on that loop.",
+        None => "Divide the work more evenly among the ranks.",
+    }
+}
+
+/// Equal CPU times prove nothing, since MPI keeps a waiting rank's CPU busy.
+fn by_cpu_time(evidence: &Evidence) -> Option<Finding> {
+    let count = evidence.tasks().count();
+    let mean_of = |value: fn(&Task) -> Option<f64>| {
+        Some(evidence.tasks().map(value).sum::<Option<f64>>()? / count as f64)
+    };
+    let cpu_seconds = |task: &Task| task.cpu_seconds.unwrap_or(0.0);
+    let busiest = evidence.tasks().max_by(|a, b| cpu_seconds(a).total_cmp(&cpu_seconds(b)))?;
+    let (most, mean) = (busiest.cpu_seconds?, mean_of(|task| task.cpu_seconds)?);
+    // Other work on a node can make CPU times unequal, but not the wish for them.
+    let (most_wanted, wanted) = (busiest.demand()?, mean_of(Task::demand)?);
+    let is_uneven = mean < LEAST_BALANCE * most && wanted < LEAST_BALANCE * most_wanted;
+    (is_uneven && most_wanted > 0.5 * evidence.wall_seconds).then(|| {
+        let text = format!(
+            "The CPU time of {} is {}, and the mean of all {count} is {}.",
+            busiest.name,
+            quantity(most, "s"),
+            quantity(mean, "s"),
+        );
+        Finding::new(1.0 - mean / most, TITLE, text)
+            .advice("Divide the work more evenly.")
+            .command(evidence.commands.plot("CPUUtilization"))
+    })
+}

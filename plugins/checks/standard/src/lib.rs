@@ -1,0 +1,34 @@
+//! The built-in checks, one file for each cause. `docs/report.md` says when each is found.
+
+/// Publishes a file's check as a plugin.
+macro_rules! export_check {
+    ($check:ty, $name:literal, $label:literal) => {
+        fn plugin() -> perfrig_sdk::Plugin {
+            perfrig_sdk::Plugin::new($name, env!("CARGO_PKG_VERSION"), $label).check::<$check>()
+        }
+
+        perfrig_sdk::export_plugin!(plugin, $name);
+
+        #[test]
+        fn it_conforms_and_finds_nothing_in_a_healthy_run() {
+            use perfrig_sdk::testkit::{Finding, check, healthy_run, judge};
+            assert_eq!(check(plugin, &[]).into_iter().find(Finding::is_failure), None);
+            assert_eq!(judge(plugin, &healthy_run(), &[]).unwrap().unwrap_or_default(), []);
+        }
+    };
+}
+
+mod contention;
+mod crowded;
+mod fullness;
+mod gpu_use;
+mod idle_cores;
+mod idle_gpu;
+mod imbalance;
+mod io;
+mod memory_limit;
+mod memory_request;
+mod mpi;
+mod outlier;
+mod overhead;
+mod scalar;

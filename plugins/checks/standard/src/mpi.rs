@@ -1,0 +1,48 @@
+//! What even the rank that waits least spends in MPI is not due to an imbalance of the whole run.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::percent;
+
+export_check!(Mpi, "mpi", "Time in MPI");
+
+const MOST_MPI: f64 = 0.2;
+
+struct Mpi;
+
+impl Check for Mpi {
+    const ORDER: u32 = 70;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        let team = evidence.team()?;
+        let ranks = || team.workers.iter().filter(|worker| worker.is_master);
+        if !team.has_mpi || ranks().count() < 2 {
+            return Err("the program has no MPI ranks".into());
+        }
+        evidence.had_cpus()?;
+        let runtime = ranks().map(|rank| rank.seconds).fold(0.0, f64::max);
+        let least = ranks().map(|rank| rank.mpi_seconds / runtime).fold(1.0, f64::min);
+        if least < MOST_MPI {
+            return Ok(vec![]);
+        }
+        let all: f64 = ranks().map(|rank| rank.mpi_seconds).sum();
+        let mut text = format!(
+            "Between MPI_Init and MPI_Finalize the ranks spend {} of their {} in MPI, \
+             and none less than {}.",
+            percent(all / ranks().map(|rank| rank.seconds).sum::<f64>()),
+            if team.is_sampled { "CPU time" } else { "time" },
+            percent(least),
+        );
+        let calls = evidence.functions.iter().filter(|function| function.is_mpi).take(3);
+        let calls: Vec<_> =
+            calls.map(|call| format!("{} ({})", call.name, percent(call.seconds / all))).collect();
+        if !calls.is_empty() {
+            text += &format!(" The largest parts of that are {}.", calls.join(", "));
+        }
+        let finding = Finding::new(least, "Much time is lost in MPI", text).advice(
+            "Send fewer and larger messages, overlap them with work, or use fewer ranks. \
+             The call tree shows where the calls come from.",
+        );
+        Ok(vec![finding.command(&evidence.commands.profile)])
+    }
+}

@@ -1,0 +1,49 @@
+//! Scalar against vector arithmetic, on CPUs whose events tell them apart.
+
+use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement};
+use perfrig_sdk::{Options, Scope};
+use perfrig_settings::format::{number, percent};
+
+export_check!(Scalar, "scalar", "Scalar arithmetic");
+
+const LEAST_VECTOR_SHARE: f64 = 0.2;
+/// With fewer in a second of CPU time, arithmetic is not what the program does.
+const LEAST_SCALAR_RATE: f64 = 1e8;
+
+/// `None` unless the group has such events, and counted them for the whole run.
+fn sum(counters: &Counters, word: &str) -> Option<f64> {
+    let own = counters.events.iter().filter(|event| event.scope == Scope::Task);
+    let values = own.filter(|event| event.name.contains(word)).map(|event| event.value);
+    values.reduce(|sum, value| Some(sum? + value?))?
+}
+
+struct Scalar;
+
+impl Check for Scalar {
+    const ORDER: u32 = 100;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        let groups = evidence.counters.iter().filter(|group| group.is_whole).filter_map(|group| {
+            let (scalar, vector) = (sum(group, "_SCALAR_")?, sum(group, "_PACKED_")?);
+            Some((scalar + vector, scalar, &group.group, group.cpu_seconds?))
+        });
+        let (all, scalar, group, cpu_seconds) = groups.max_by(|a, b| a.0.total_cmp(&b.0)).ok_or(
+            "it needs -g FLOPS_DP or FLOPS_SP, on a CPU that counts scalar operations apart",
+        )?;
+        let share = (all - scalar) / all;
+        if scalar <= LEAST_SCALAR_RATE * cpu_seconds || share >= LEAST_VECTOR_SHARE {
+            return Ok(vec![]);
+        }
+        let text = format!(
+            "Of the arithmetic that {group} counts, {} is on vectors. \
+             The scalar count is {} million for each second of CPU time.",
+            percent(share),
+            number(scalar / cpu_seconds / 1e6),
+        );
+        let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text).advice(
+            "Build with -O3 -march=native, and have the compiler say why the heaviest loops stay \
+             scalar (-fopt-info-vec-missed, -Rpass-missed=loop-vectorize).",
+        );
+        Ok(vec![finding.command(&evidence.commands.profile)])
+    }
+}

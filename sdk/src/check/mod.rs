@@ -1,0 +1,40 @@
+//! A [`Check`] reads the [`Evidence`] of a measurement, and says what held the program back.
+
+mod calls;
+mod commands;
+mod evidence;
+mod finding;
+mod nodes;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::calls::{Function, Overhead, Team, Worker};
+pub use self::commands::Commands;
+pub use self::evidence::{Counted, Counters, Evidence, Reading};
+pub use self::finding::{CannotTell, Finding, Judgement};
+pub use self::nodes::{Crowding, Gpu, IoPhases, Memory, Node, Starvation, Task};
+use crate::Options;
+
+/// Looks for one cause of a slow or wasteful run, whenever a report is made.
+pub trait Check: 'static {
+    /// Reports list the checks by this number, and then by name.
+    const ORDER: u32 = 1000;
+
+    /// Whether it is also asked about a run that is [partial](Evidence::is_partial) or under half
+    /// a second long. It can then give findings, but "all is fine" counts as "cannot tell".
+    const JUDGES_ANY_RUN: bool = false;
+
+    /// Gives the findings, none if all is fine, or the reason why the evidence does not tell.
+    fn judge(evidence: &Evidence, options: &Options) -> Judgement;
+}
+
+/// What a plugin's description says of its [`Check`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CheckDescription {
+    /// See [`Check::ORDER`].
+    pub order: u32,
+    /// See [`Check::JUDGES_ANY_RUN`].
+    pub judges_any_run: bool,
+}

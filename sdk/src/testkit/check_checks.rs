@@ -1,0 +1,74 @@
+use super::conformance::Bench;
+use crate::Exit;
+use crate::check::{Counters, Evidence, Function, Node, Task, Team, Worker};
+use crate::wire::judging::NumberedEvidence;
+
+pub(super) fn run(bench: &mut Bench) {
+    for (step, evidence) in [
+        ("its check answers when nothing was measured", Evidence::default()),
+        ("its check answers for a healthy run", healthy_run()),
+        ("its check answers for a failed run with zeros and gaps", odd_run()),
+    ] {
+        let evidence = NumberedEvidence::new(evidence);
+        bench.step(step, |bench| bench.connect().judge(&evidence, &bench.options));
+    }
+}
+
+/// The evidence of a run without a fault, for a test to plant one in: four ranks on one node, each
+/// of which keeps its own CPU busy for 100 s.
+pub fn healthy_run() -> Evidence {
+    let task = |rank| Task {
+        name: format!("rank {rank}"),
+        rank,
+        wall_seconds: 100.0,
+        cpu_seconds: Some(99.0),
+        system_seconds: Some(1.0),
+        runnable_threads: Some(1.0),
+        allowed_cpus: rank.to_string(),
+        peak_memory: Some(1e9),
+        io_bytes: Some(1e6),
+        ..Task::default()
+    };
+    let tasks: Vec<Task> = (0..4).map(task).collect();
+    let worker = |task: &Task| Worker {
+        name: task.name.clone(),
+        node: "n1".into(),
+        is_master: true,
+        useful_seconds: 97.0,
+        mpi_seconds: 2.0,
+        seconds: 99.0,
+    };
+    let workers = tasks.iter().map(worker).collect();
+    let function = Function {
+        name: "solve".into(),
+        file: Some("solver.c".into()),
+        line: Some(10),
+        is_useful: true,
+        seconds: 388.0,
+        worker_seconds: vec![97.0; 4],
+        ..Function::default()
+    };
+    Evidence {
+        wall_seconds: 100.0,
+        ranks: Some(4),
+        exit: Some(Exit::Code(0)),
+        nodes: vec![Node { name: "n1".into(), tasks, allowed_cpus: Some(4.0), ..Node::default() }],
+        functions: vec![function],
+        team: Some(Team { workers, load_balance: 1.0, has_mpi: true, is_sampled: true }),
+        ..Evidence::default()
+    }
+}
+
+fn odd_run() -> Evidence {
+    let zero = Some(0.0);
+    let idle = Task { cpu_seconds: zero, system_seconds: zero, io_bytes: zero, ..Task::default() };
+    let tasks = vec![idle, Task::default()];
+    Evidence {
+        wall_seconds: 1.0,
+        exit: Some(Exit::Signal(9)),
+        nodes: vec![Node { name: "nœud <1>".into(), tasks, ..Node::default() }, Node::default()],
+        counters: vec![Counters::default()],
+        functions: vec![Function::default()],
+        ..Evidence::default()
+    }
+}
