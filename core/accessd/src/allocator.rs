@@ -235,7 +235,8 @@ impl Allocation {
     }
 
     fn totals(&self, positions: impl Iterator<Item = usize>, now: Instant) -> Totals {
-        let total = |at: usize| self.meters[at].as_ref().map_err(|it| *it).and_then(Meter::total);
+        let total =
+            |at: usize| self.meters[at].as_ref().map_err(|fault| *fault).and_then(Meter::total);
         Totals { time: self.time(now), each: positions.map(total).collect() }
     }
 }

@@ -47,7 +47,7 @@ fn cpuset(sysroot: &Path, cgroups: &str) -> Option<BTreeSet<u32>> {
     }
     // Only a kernel without cpusets confines nobody.
     let controllers = std::fs::read_to_string(mount.join("cgroup.controllers")).ok()?;
-    let has_none = controllers.split_whitespace().all(|it| it != "cpuset");
+    let has_none = controllers.split_whitespace().all(|name| name != "cpuset");
     topology::online(sysroot).ok().filter(|_| has_none)
 }
 
@@ -62,7 +62,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        cpuset(root.path(), cgroups).map(|it| cpus::format(&it))
+        cpuset(root.path(), cgroups).map(|set| cpus::format(&set))
     }
 
     #[test]

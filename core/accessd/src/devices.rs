@@ -23,7 +23,8 @@ fn has_module(sysroot: &Path) -> bool {
 
 /// Only root can see this.
 fn are_writes_off(sysroot: &Path) -> bool {
-    read_line(sysroot.join("sys/module/msr/parameters/allow_writes")).is_some_and(|it| it == "off")
+    read_line(sysroot.join("sys/module/msr/parameters/allow_writes"))
+        .is_some_and(|state| state == "off")
 }
 
 /// What files show to be in the way. It touches no register.

@@ -87,7 +87,8 @@ impl Meter {
                 has_count.then(|| registers.save_count(cpu, self.layout.count)).transpose()?;
             let control = registers.set(cpu, field)?;
             self.saved.extend(count.into_iter().chain([control]));
-            self.saved.extend(self.layout.needs.map(|it| registers.set(cpu, it)).transpose()?);
+            self.saved
+                .extend(self.layout.needs.map(|needed| registers.set(cpu, needed)).transpose()?);
         }
         // A hypervisor may swallow writes.
         if self.is_enabled(registers)? { Ok(was_busy) } else { Err(Fault::Dead) }
@@ -146,7 +147,8 @@ impl Meter {
         match self.setting() {
             Some(field) if !saved.is_empty() && registers.holds(self.spec.cpu, field)? => {
                 // All are tried, whichever fails.
-                let results: Vec<_> = saved.into_iter().map(|it| registers.restore(it)).collect();
+                let results: Vec<_> =
+                    saved.into_iter().map(|field| registers.restore(field)).collect();
                 results.into_iter().collect()
             }
             _ => Ok(()),

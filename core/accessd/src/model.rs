@@ -97,7 +97,8 @@ impl Model {
     pub(crate) fn layout(&self, counter: Counter, select: u64) -> Result<CounterLayout, Fault> {
         self.known.ok_or(Fault::UnknownModel)?;
         let layout = self.layouts.get(&counter).ok_or(Fault::NoSuchCounter)?;
-        let is_admitted = layout.switch(select)?.is_none_or(|it| self.allowed.admits(it.0));
+        let is_admitted =
+            layout.switch(select)?.is_none_or(|(field, _)| self.allowed.admits(field));
         if is_admitted { Ok(*layout) } else { Err(Fault::Forbidden) }
     }
 

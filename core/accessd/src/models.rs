@@ -109,7 +109,7 @@ impl Model {
 
 fn intel(model: &mut Model, chip: Chip, kind: Kind) {
     for number in 0..chip.general {
-        let [select, count] = [IA32_PERFEVTSEL0, IA32_PMC0].map(|it| it + u32::from(number));
+        let [select, count] = [IA32_PERFEVTSEL0, IA32_PMC0].map(|first| first + u32::from(number));
         let global = bit(IA32_PERF_GLOBAL_CTRL, number);
         let layout = programmed(count, chip.width, Control::Select(select), Some(global));
         model.add(Counter::General(number), layout);
@@ -150,7 +150,7 @@ fn intel(model: &mut Model, chip: Chip, kind: Kind) {
 
 fn amd(model: &mut Model, chip: Chip) {
     for number in 0..chip.general {
-        let [select, count] = [AMD_SELECT0, AMD_COUNT0].map(|it| it + 2 * u32::from(number));
+        let [select, count] = [AMD_SELECT0, AMD_COUNT0].map(|first| first + 2 * u32::from(number));
         let global = chip.has_global_enable.then(|| bit(AMD_GLOBAL_CONTROL, number));
         let layout = programmed(count, chip.width, Control::Select(select), global);
         model.add(Counter::General(number), layout);
@@ -189,7 +189,7 @@ fn this_chip() -> Option<Chip> {
         chip.fixed = (has_leaf(0x8000_0008) && cpuid_count(0x8000_0008, 0).ebx & 2 != 0).into();
         chip.has_global_enable = has_leaf(0x8000_0022) && cpuid_count(0x8000_0022, 0).eax & 1 != 0;
     } else if let Some(pmu) =
-        cpuid.get_performance_monitoring_info().filter(|it| it.version_id() >= 2)
+        cpuid.get_performance_monitoring_info().filter(|pmu| pmu.version_id() >= 2)
     {
         (chip.general, chip.fixed) = (pmu.number_of_counters(), pmu.fixed_function_counters());
         chip.width = pmu.counter_bit_width().min(pmu.fixed_function_counters_bit_width());

@@ -44,7 +44,7 @@ impl Peer {
     pub fn is_member(&self, socket: BorrowedFd, group: u32) -> bool {
         let mut groups = vec![0; MOST_GROUPS];
         let length = option(socket, libc::SO_PEERGROUPS, &mut groups).unwrap_or(0) / 4;
-        self.gid == group || groups.iter().take(length).any(|it| *it == group)
+        self.gid == group || groups.iter().take(length).any(|id| *id == group)
     }
 
     /// Fails if the process has ended and another user's has its number by now.
@@ -77,8 +77,9 @@ impl Process {
         let stat = self.read("stat").unwrap_or_default();
         let stat = String::from_utf8_lossy(&stat);
         // The name, in parentheses, may hold anything.
-        let flags = stat.rsplit_once(')').and_then(|it| it.1.split_ascii_whitespace().nth(6));
-        flags.and_then(|it| it.parse::<u64>().ok()).is_none_or(|it| it & PF_EXITING != 0)
+        let flags =
+            stat.rsplit_once(')').and_then(|(_, fields)| fields.split_ascii_whitespace().nth(6));
+        flags.and_then(|word| word.parse::<u64>().ok()).is_none_or(|flags| flags & PF_EXITING != 0)
     }
 }
 

@@ -174,9 +174,10 @@ impl Request {
             }
             Self::Start => vec![2],
             Self::Stop => vec![3],
-            Self::Read(positions) => {
-                [4].into_iter().chain(positions.iter().flat_map(|it| it.to_le_bytes())).collect()
-            }
+            Self::Read(positions) => [4]
+                .into_iter()
+                .chain(positions.iter().flat_map(|position| position.to_le_bytes()))
+                .collect(),
         }
     }
 
@@ -189,13 +190,15 @@ impl Request {
                     let counter = Counter::from_code(reader.byte()?)?;
                     Some(CounterSpec { cpu, counter, select: reader.word()? })
                 })?;
-                let distinct: BTreeSet<_> = specs.iter().map(|it| (it.cpu, it.counter)).collect();
+                let distinct: BTreeSet<_> =
+                    specs.iter().map(|spec| (spec.cpu, spec.counter)).collect();
                 (distinct.len() == specs.len()).then_some(Self::Open { force: *force == 1, specs })
             }
             [2] => Some(Self::Start),
             [3] => Some(Self::Stop),
             [4, rest @ ..] => {
-                let positions = Reader(rest).rest(|it| it.take().map(u16::from_le_bytes))?;
+                let positions =
+                    Reader(rest).rest(|reader| reader.take().map(u16::from_le_bytes))?;
                 positions.is_sorted_by(|a, b| a < b).then_some(Self::Read(positions))
             }
             _ => None,

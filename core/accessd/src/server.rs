@@ -111,12 +111,13 @@ impl<R: Registers> Server<R> {
         let sockets = self.connections.values().map(|connection| connection.socket.as_fd());
         let all = others.iter().copied().chain(sockets);
         let mut polled: Vec<_> =
-            all.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
+            all.map(|socket| PollFd::from_borrowed_fd(socket, PollFlags::IN)).collect();
         let left = Timespec::try_from(due.saturating_duration_since(Instant::now())).ok();
         rustix::io::retry_on_intr(|| poll(&mut polled, left.as_ref()))?;
-        let mut ready: Vec<bool> = polled.iter().map(|it| !it.revents().is_empty()).collect();
+        let mut ready: Vec<bool> =
+            polled.iter().map(|socket| !socket.revents().is_empty()).collect();
         let clients = self.connections.keys().copied().zip(ready.split_off(others.len()));
-        for client in clients.filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>() {
+        for (client, _) in clients.filter(|(_, is_ready)| *is_ready).collect::<Vec<_>>() {
             self.step_or_dismiss(client, Self::answer);
         }
         if Instant::now() >= *due {
@@ -204,13 +205,8 @@ impl<R: Registers> Server<R> {
         let users: Vec<u32> = self.connections.values().map(|connection| connection.uid).collect();
         match admission.examine(&peer, socket.as_fd(), &users, &self.sysroot) {
             Ok((process, cpuset)) => {
-                self.admit(Connection {
-                    socket,
-                    uid: peer.uid,
-                    label,
-                    process: Some(process),
-                    cpuset,
-                });
+                let (uid, process) = (peer.uid, Some(process));
+                self.admit(Connection { socket, uid, label, process, cpuset });
             }
             Err(refusal) => {
                 self.log.turned_away(&format!("{label}: refused: {}", refusal.reason));

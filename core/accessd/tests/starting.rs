@@ -66,7 +66,7 @@ fn it_takes_the_socket_that_systemd_passes() {
     let mut child = start(&mut passing(perfrig_access::listen(&socket).unwrap()));
     // A container may hide its cgroups.
     let refusal = Client::connect(&socket).err();
-    assert!(refusal.is_none_or(|it| it.reason.contains("cpuset")));
+    assert!(refusal.is_none_or(|refusal| refusal.reason.contains("cpuset")));
     kill_process(Pid::from_child(&child), Signal::INT).unwrap();
     assert!(child.wait().unwrap().success() && socket.exists());
 

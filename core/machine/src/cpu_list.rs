@@ -69,7 +69,8 @@ impl<'a> Domains<'a> {
     fn expand_part(&self, part: &str) -> Result<Vec<u32>, Error> {
         let syntax = || Error::Syntax(part.into());
         let upper = part.to_ascii_uppercase();
-        let positive = |text: &str| text.parse().ok().filter(|it| *it > 0).ok_or_else(syntax);
+        let positive =
+            |text: &str| text.parse().ok().filter(|number| *number > 0).ok_or_else(syntax);
         match upper.split(':').map(str::trim).collect::<Vec<_>>()[..] {
             [name] if name.starts_with(char::is_alphabetic) => Ok(self.domain(name)?.to_vec()),
             [list] => self.plain(&numbers(list).ok_or_else(syntax)?),
@@ -87,13 +88,13 @@ impl<'a> Domains<'a> {
     }
 
     fn unknown(&self, name: &str) -> Error {
-        let known: Vec<&str> = self.all.iter().map(|it| it.0.as_str()).collect();
+        let known: Vec<&str> = self.all.iter().map(|(name, _)| name.as_str()).collect();
         Error::Domain { name: name.into(), known: known.join(", ") }
     }
 
     fn domain(&self, name: &str) -> Result<&[u32], Error> {
-        let found = self.all.iter().find(|it| it.0 == name);
-        found.map(|it| &it.1[..]).ok_or_else(|| self.unknown(name))
+        let found = self.all.iter().find(|(known, _)| *known == name);
+        found.map(|(_, cpus)| &cpus[..]).ok_or_else(|| self.unknown(name))
     }
 
     /// In a cpuset they are indices, so that one job script fits every allocation.
@@ -111,7 +112,7 @@ impl<'a> Domains<'a> {
 
     /// One thread of each core first.
     fn cores_first(&self, cpus: &[u32]) -> Vec<u32> {
-        let own = |core: &Vec<u32>| core.iter().copied().filter(|it| cpus.contains(it)).collect();
+        let own = |core: &Vec<u32>| core.iter().copied().filter(|cpu| cpus.contains(cpu)).collect();
         interleave(&self.topology.cores.iter().map(own).collect::<Vec<_>>())
     }
 
@@ -124,8 +125,8 @@ impl<'a> Domains<'a> {
     fn scatter(&self, kind: &str) -> Result<Vec<u32>, Error> {
         let is_of_kind =
             |name: &str| name == kind || name.trim_end_matches(char::is_numeric) == kind;
-        let domains = self.all.iter().filter(|it| is_of_kind(&it.0));
-        let cpus = interleave(&domains.map(|it| self.cores_first(&it.1)).collect::<Vec<_>>());
+        let domains = self.all.iter().filter(|(name, _)| is_of_kind(name));
+        let cpus = interleave(&domains.map(|(_, cpus)| self.cores_first(cpus)).collect::<Vec<_>>());
         if cpus.is_empty() { Err(self.unknown(kind)) } else { Ok(cpus) }
     }
 
@@ -146,7 +147,7 @@ impl<'a> Domains<'a> {
 
 fn interleave(lists: &[Vec<u32>]) -> Vec<u32> {
     let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
-    (0..longest).flat_map(|at| lists.iter().filter_map(move |it| it.get(at))).copied().collect()
+    (0..longest).flat_map(|at| lists.iter().filter_map(move |list| list.get(at))).copied().collect()
 }
 
 /// Ranges may fall, and the order is kept.

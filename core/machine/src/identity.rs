@@ -24,7 +24,7 @@ impl Identity {
     }
 
     pub fn field(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|it| it.0.eq_ignore_ascii_case(name)).map(|it| it.1.as_str())
+        self.0.iter().find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(&**value))
     }
 
     /// ARM processors have none.

@@ -75,7 +75,7 @@ impl Reader {
             if !seen.contains(cpu)
                 && let Some(set) = list(self.directory.join(format!("cpu{cpu}/{file}")))
             {
-                let is_new = |it: &u32| self.online.contains(it) && seen.insert(*it);
+                let is_new = |cpu: &u32| self.online.contains(cpu) && seen.insert(*cpu);
                 sets.push(set.into_iter().filter(is_new).collect::<Vec<_>>());
             }
         }
@@ -87,8 +87,9 @@ impl Reader {
         let mut caches: Vec<Cache> = Vec::new();
         let first = self.online.first().copied().unwrap_or(0);
         let indices = entries(self.directory.join(format!("cpu{first}/cache")));
-        for (index, path) in indices.iter().filter(|it| it.0.starts_with("index")) {
-            let Some(kind) = read_line(path.join("type")).filter(|it| it != "Instruction") else {
+        for (index, path) in indices.iter().filter(|(name, _)| name.starts_with("index")) {
+            let Some(kind) = read_line(path.join("type")).filter(|kind| kind != "Instruction")
+            else {
                 continue;
             };
             for group in self.sets(&format!("cache/{index}/shared_cpu_list")) {
@@ -98,7 +99,7 @@ impl Reader {
                 };
                 let level = number("level").unwrap_or(0);
                 let bytes = number("size").map(|kib| kib.saturating_mul(1024));
-                match caches.iter_mut().find(|it| (it.level, it.bytes) == (level, bytes)) {
+                match caches.iter_mut().find(|cache| (cache.level, cache.bytes) == (level, bytes)) {
                     Some(alike) => alike.groups.push(group),
                     None => caches.push(Cache {
                         level,
@@ -128,7 +129,7 @@ fn numa_node((name, path): (String, PathBuf)) -> Option<NumaNode> {
     Some(NumaNode {
         id,
         cpus: list(path.join("cpulist"))?.into_iter().collect(),
-        distances: distances.split_whitespace().filter_map(|it| it.parse().ok()).collect(),
+        distances: distances.split_whitespace().filter_map(|word| word.parse().ok()).collect(),
         free_bytes: bytes("MemFree:"),
         total_bytes: bytes("MemTotal:"),
     })

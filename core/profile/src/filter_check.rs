@@ -34,7 +34,7 @@ struct Outcome {
     estimate: Estimate,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct RuleCheck<'a> {
     line: usize,
     action: &'static str,
@@ -67,15 +67,16 @@ impl<'a> FilterCheck<'a> {
                 rule.suggestion = advice::likely_fix(&filter.rules, position, regions);
             }
         }
-        let visited = || regions.iter().zip(&score.regions).filter(|(_, it)| it.sums.visits > 0);
+        let visited =
+            || regions.iter().zip(&score.regions).filter(|(_, score)| score.sums.visits > 0);
         let still_throttled =
-            visited().filter(|(region, it)| region.is_throttled() && !it.filtered);
+            visited().filter(|(region, score)| region.is_throttled() && !score.filtered);
         let still_throttled: Vec<&str> = still_throttled.map(|(region, _)| &*region.name).collect();
         Ok(Self {
             warnings: warnings(&rules, &still_throttled),
             rules,
             excluded: visited()
-                .filter(|(_, it)| it.filtered)
+                .filter(|(_, score)| score.filtered)
                 .map(|(region, _)| &*region.name)
                 .collect(),
             visited_regions: visited().count() as u64,
@@ -107,14 +108,7 @@ fn match_rules<'a>(filter: &'a Filter, score: &Score<'a>) -> Vec<RuleCheck<'a>> 
         action: if rule.excludes { "EXCLUDE" } else { "INCLUDE" },
         subject: rule.subject,
         pattern: &rule.text,
-        matches: Vec::new(),
-        decides: 0,
-        visits: 0,
-        at_least: false,
-        warning: None,
-        suggestion: None,
-        unfilterable: Vec::new(),
-        overruled_by: None,
+        ..RuleCheck::default()
     });
     let mut checks: Vec<RuleCheck> = checks.collect();
     let mut regions: Vec<_> = score.definitions.regions.iter().zip(&score.regions).collect();
@@ -174,12 +168,12 @@ impl RuleCheck<'_> {
 fn warnings(rules: &[RuleCheck], still_throttled: &[&str]) -> Vec<String> {
     let about_rule = |rule: &RuleCheck| {
         let RuleCheck { line, pattern, warning, suggestion, .. } = rule;
-        let suggestion = suggestion.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let suggestion = suggestion.as_ref().map(|fix| format!(": {fix}")).unwrap_or_default();
         Some(format!("line {line}: '{pattern}' {}{suggestion}", warning.as_ref()?))
     };
     let mut warnings: Vec<String> = rules.iter().filter_map(about_rule).collect();
-    let unexplained = |it: &RuleCheck| {
-        it.matches.is_empty() && it.unfilterable.is_empty() && it.suggestion.is_none()
+    let unexplained = |rule: &RuleCheck| {
+        rule.matches.is_empty() && rule.unfilterable.is_empty() && rule.suggestion.is_none()
     };
     if rules.iter().any(unexplained) {
         warnings.push(

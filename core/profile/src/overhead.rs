@@ -115,7 +115,8 @@ impl<'a> Costs<'a> {
 
         let overhead: f64 = regions.iter().map(|region| region.seconds).sum();
         // Where overhead dominates, the difference says little, but work that is plain to see does.
-        let working = definitions.regions.iter().zip(&regions).filter(|(it, _)| !may_wait(it));
+        let working =
+            definitions.regions.iter().zip(&regions).filter(|(region, _)| !may_wait(region));
         let work: f64 = working.map(|(_, cost)| cost.work_seconds).sum();
         let run_seconds =
             (threads.wall_seconds - MARGIN * overhead).max(work / locations.len() as f64);
@@ -168,10 +169,9 @@ impl Threads {
         }
         let wall_seconds = seconds.iter().copied().fold(0.0, f64::max);
         let mut pools = vec![(Vec::new(), 0.0); processes.len()];
-        for (id, location) in
-            locations.iter().enumerate().filter(|(_, it)| it.name.starts_with("Pthread"))
-        {
-            let (members, running) = &mut pools[location.process];
+        let is_posix = |id: &usize| locations[*id].name.starts_with("Pthread");
+        for id in (0..locations.len()).filter(is_posix) {
+            let (members, running) = &mut pools[locations[id].process];
             members.push(id);
             *running += seconds[id] / wall_seconds;
         }

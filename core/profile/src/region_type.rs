@@ -109,5 +109,5 @@ impl RegionType {
 /// Old files have it in the description.
 pub(crate) fn paradigm(region: &Region) -> &str {
     let known = |text: &&String| !text.is_empty() && *text != "unknown";
-    [&region.paradigm, &region.description].into_iter().find(known).map_or("unknown", |it| it)
+    [&region.paradigm, &region.description].into_iter().find(known).map_or("unknown", |text| text)
 }

@@ -33,10 +33,8 @@ impl ColumnReader {
             && job.advance(cursor, batch as u64, |row: Row| {
                 start.get_or_insert(row.epoch() as f64 - row.seconds());
                 if let Some(word) = row.cell(*column) {
-                    ahead.push((
-                        row.seconds(),
-                        if *convert { (word as f64).to_bits() } else { word },
-                    ));
+                    let word = if *convert { (word as f64).to_bits() } else { word };
+                    ahead.push((row.seconds(), word));
                 }
             })
         {}
@@ -44,7 +42,8 @@ impl ColumnReader {
     }
 
     fn head(&self) -> (f64, u64) {
-        self.ahead.get(self.taken).map_or((f64::INFINITY, 0), |it| (it.0 + self.delay, it.1))
+        let (time, cell) = *self.ahead.get(self.taken).unwrap_or(&(f64::INFINITY, 0));
+        (time + self.delay, cell)
     }
 }
 
@@ -62,15 +61,10 @@ pub(crate) struct Aligned {
 impl Aligned {
     /// The tables are of one step, and all have the column `item`.
     pub fn new(job: &mut Job, tables: &[usize], item: &str, time: TimeRange) -> Self {
-        let find = |table: &usize| {
-            let columns = &job.layout(*table).columns;
-            columns
-                .iter()
-                .position(|it| it.name == item)
-                .map(|at| (*table, at, columns[at].integer))
-        };
+        let find =
+            |&table: &usize| job.column(table, item).map(|(at, own)| (table, at, own.integer));
         let places: Vec<_> = tables.iter().filter_map(find).collect();
-        let integer = places.iter().all(|place| place.2);
+        let integer = places.iter().all(|(_, _, integer)| *integer);
         // A multiple of Slurm's chunks, so that none is read twice.
         let batch = (ROWS_HELD / places.len().max(1) / 10 * 10).clamp(10, 1280);
         let mut readers = Vec::with_capacity(places.len());
@@ -93,7 +87,7 @@ impl Aligned {
             reader
                 .ahead
                 .windows(2)
-                .map(|it| it[1].0 - it[0].0)
+                .map(|pair| pair[1].0 - pair[0].0)
                 .filter(|gap| *gap > 0.0)
                 .take(GAPS_JUDGED)
         });
@@ -110,8 +104,8 @@ impl Aligned {
 
     /// Goes to the next moment, and gives its seconds since the step started on its first node.
     pub fn advance(&mut self, job: &mut Job) -> Option<f64> {
-        let now =
-            self.heads.iter().map(|head| head.0).reduce(f64::min).filter(|it| it.is_finite())?;
+        let earliest = self.heads.iter().map(|(time, _)| *time).reduce(f64::min);
+        let now = earliest.filter(|time| time.is_finite())?;
         for ((head, cell), reader) in
             self.heads.iter_mut().zip(&mut self.cells).zip(&mut self.readers)
         {

@@ -28,7 +28,7 @@ impl Error {
 /// `a, b, c and 7 more`.
 pub(crate) fn few<T: std::fmt::Display>(all: impl IntoIterator<Item = T>) -> String {
     let mut all = all.into_iter();
-    let shown: Vec<_> = all.by_ref().take(16).map(|it| it.to_string()).collect();
+    let shown: Vec<_> = all.by_ref().take(16).map(|item| item.to_string()).collect();
     match all.count() {
         0 if shown.is_empty() => "none".into(),
         0 => shown.join(", "),

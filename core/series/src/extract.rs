@@ -1,6 +1,6 @@
 //! A series as lines: one for each row, or one for each table.
 
-use perfrig_sdk::Kind;
+use perfrig_sdk::{Kind, Table};
 
 use crate::error::few;
 use crate::job::Cursor;
@@ -39,10 +39,9 @@ pub fn extract(
             header.extend(names.chain(exact.then_some("ExactTime")).map(Into::into))
         }
         Level::Totals(_) => {
-            header
-                .extend(names.flat_map(|name| {
-                    ["Min", "Max", "Sum", "Avg"].map(|it| format!("{it}_{name}"))
-                }));
+            header.extend(names.flat_map(|name| {
+                ["Min", "Max", "Sum", "Avg"].map(|figure| format!("{figure}_{name}"))
+            }));
             note_running_totals(job, choice, &columns);
         }
     }
@@ -50,14 +49,11 @@ pub fn extract(
 
     job.expect(&choice.tables);
     for &table in &choice.tables {
-        let (node, own, name) =
-            (job.node(table), &job.layout(table).columns, job.table_name(table));
+        let (node, name) = (job.node(table), job.table_name(table));
         let task = job.tables[table].task.as_deref().filter(|_| choice.series.is_some());
         let mut start = vec![Cell::Text(&node.step), Cell::Text(&node.name)];
         start.extend(choice.several.then_some(Cell::Text(task.unwrap_or(&name))));
-        let place = |name: &String| {
-            own.iter().position(|it| it.name == *name).map(|at| (at, own[at].integer))
-        };
+        let place = |name: &String| job.column(table, name).map(|(at, own)| (at, own.integer));
         let part = TableLines {
             table,
             start: lines.prefix(&start),
@@ -73,12 +69,12 @@ pub fn extract(
 }
 
 fn note_running_totals(job: &Job, choice: &Choice, columns: &[String]) {
-    let layouts =
-        job.layouts.iter().filter(|it| choice.series.as_ref().is_none_or(|name| it.name == *name));
-    let totals: Vec<_> =
-        layouts.flat_map(|it| &it.columns).filter(|it| it.kind == Kind::Total).collect();
-    let names: Vec<_> =
-        columns.iter().filter(|name| totals.iter().any(|it| it.name == **name)).collect();
+    let is_chosen =
+        |layout: &&Table| choice.series.as_ref().is_none_or(|name| layout.name == *name);
+    let all = job.layouts.iter().filter(is_chosen).flat_map(|layout| &layout.columns);
+    let is_total =
+        |name: &&String| all.clone().any(|own| own.kind == Kind::Total && own.name == **name);
+    let names: Vec<_> = columns.iter().filter(is_total).collect();
     // Every task table has one, Pages, which would bring this note to nearly every extract.
     if names.len() > 1 {
         job.observer.note(&format!(
@@ -126,8 +122,8 @@ impl TableLines {
 
     /// A table that has lost rows gets no line, since its sums would be wrong.
     fn totals(&self, job: &mut Job, choice: &Choice, empty: EmptyTable, lines: &mut Lines) {
-        let mut tallies: Vec<_> =
-            job.layout(self.table).columns.iter().map(|it| Tally::new(it.integer)).collect();
+        let columns = job.layout(self.table).columns.iter();
+        let mut tallies: Vec<_> = columns.map(|column| Tally::new(column.integer)).collect();
         let (mut epochs, mut last) = (Tally::new(true), None);
         let whole = job.scan(self.table, choice.time, |row| {
             last = Some(row.seconds() as u64);
@@ -146,8 +142,9 @@ impl TableLines {
         lines.push(Cell::of(last.or(zeros.then_some(0)), true));
         let own = self.places.iter().map(|place| place.map(|(at, _)| &tallies[at]));
         for tally in [Some(&epochs)].into_iter().chain(own) {
-            let cells =
-                tally.filter(|it| it.count > 0 || zeros).map_or([Cell::Empty; 4], Tally::cells);
+            let cells = tally
+                .filter(|tally| tally.count > 0 || zeros)
+                .map_or([Cell::Empty; 4], Tally::cells);
             cells.into_iter().for_each(|cell| lines.push(cell));
         }
         lines.end_line();

@@ -95,7 +95,9 @@ fn search(
     let mut files = profiles(directory, job, observer)?;
     files.extend(profiles(&directory.join(user), job, observer)?);
     if files.is_empty() {
-        for other in entries(directory)?.iter().filter(|it| it.is_dir() && !it.ends_with(user)) {
+        for other in
+            entries(directory)?.iter().filter(|path| path.is_dir() && !path.ends_with(user))
+        {
             // Most are closed to all but their owners.
             files.extend(profiles(other, job, observer).unwrap_or_default());
         }
@@ -117,13 +119,13 @@ fn profiles(
     job: Option<u64>,
     observer: &dyn Observer,
 ) -> Result<Vec<PathBuf>, Error> {
-    let prefix = job.map(|job| format!("{job}_"));
+    let is_of_job = |name: &str| job.is_some_and(|job| name.starts_with(&format!("{job}_")));
     let mut files = Vec::new();
     for path in entries(directory)? {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if job_of(&path).is_some_and(|found| job.is_none_or(|job| job == found)) {
             files.push(path);
-        } else if prefix.as_ref().is_some_and(|it| name.starts_with(it) && name.contains(".h5")) {
+        } else if is_of_job(&name) && name.contains(".h5") {
             observer.note(&format!(
                 "{} is left alone: it is not named JOB_STEP_NODE.h5",
                 path.display()

@@ -76,9 +76,8 @@ fn write_step(
         for (position, cell) in aligned.cells.iter().enumerate() {
             cell.inspect(|word| tally.add(*word, position));
         }
-        let [least_at, greatest_at] = tally.places().map(|position| {
-            let (node, task) =
-                (&job.node(tables[position]).name, &job.tables[tables[position]].task);
+        let [least_at, greatest_at] = tally.places().map(|at| {
+            let (node, task) = (&job.node(tables[at]).name, &job.tables[tables[at]].task);
             task.as_ref().map_or_else(|| node.clone(), |task| format!("{task} {node}"))
         });
         let [least, greatest, sum, mean] = tally.cells();
@@ -88,10 +87,7 @@ fn write_step(
             lines.push(cell);
         }
         for position in positions {
-            lines.push(Cell::of(
-                position.and_then(|position| aligned.cells[position]),
-                aligned.integer,
-            ));
+            lines.push(Cell::of(position.and_then(|at| aligned.cells[at]), aligned.integer));
         }
         lines.end_line();
         lines.drain()?;

@@ -29,7 +29,8 @@ impl FromStr for Step {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let named = NAMED.iter().find(|it| it.0.eq_ignore_ascii_case(text)).map(|it| it.1);
+        let named =
+            NAMED.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|(_, id)| *id);
         let id = named.or(text.parse().ok()).or(text.parse::<u32>().ok().map(u32::cast_signed));
         id.map(Self)
             .ok_or(format!("'{text}' is not a step: write a number, batch, interactive or extern"))
@@ -38,7 +39,7 @@ impl FromStr for Step {
 
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match NAMED.iter().find(|it| it.1 == self.0) {
+        match NAMED.iter().find(|(_, id)| *id == self.0) {
             Some((name, _)) => f.write_str(name),
             None if self.0 == OLD_EXTERN => f.write_str(NAMED[1].0),
             None => self.0.cast_unsigned().fmt(f),
@@ -61,7 +62,8 @@ impl FromStr for JobStep {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (job, step) = text.split_once('.').map_or((text, None), |it| (it.0, Some(it.1)));
+        let (job, step) =
+            text.split_once('.').map_or((text, None), |(job, step)| (job, Some(step)));
         let job = job_number(job).ok_or_else(|| match () {
             () if text.contains(',') => "name one job at a time",
             () if text.contains(['_', '+']) => {
@@ -98,6 +100,6 @@ pub fn merged_name(job: u64) -> String {
 /// Going by the file's name alone.
 pub(crate) fn job_of(path: &Path) -> Option<u64> {
     let name = path.file_name()?.to_str();
-    let merged = name.and_then(|it| job_number(it.strip_prefix("job_")?.strip_suffix(".h5")?));
+    let merged = name.and_then(|name| job_number(name.strip_prefix("job_")?.strip_suffix(".h5")?));
     merged.or_else(|| Some(FileName::of(path)?.job))
 }

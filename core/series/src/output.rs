@@ -14,7 +14,7 @@ use crate::Error;
 const DRAFT_SUFFIX: &str = ".draft";
 
 pub(crate) fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// How the names of a file's drafts and of its lock begin.
@@ -51,10 +51,10 @@ pub(crate) fn remove_stale_drafts(path: &Path) {
     for entry in fs::read_dir(directory_of(path)).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let random =
-            name.to_str().and_then(|it| it.strip_prefix(&prefix)?.strip_suffix(DRAFT_SUFFIX));
+            name.to_str().and_then(|name| name.strip_prefix(&prefix)?.strip_suffix(DRAFT_SUFFIX));
         let is_free = |file| flock(file, FlockOperation::NonBlockingLockShared).is_ok();
-        if random.is_some_and(|it| it.len() == 6 && !it.contains('.'))
-            && entry.file_type().is_ok_and(|it| it.is_file())
+        if random.is_some_and(|part| part.len() == 6 && !part.contains('.'))
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
             && File::open(entry.path()).is_ok_and(is_free)
         {
             let _ = fs::remove_file(entry.path());
@@ -63,7 +63,7 @@ pub(crate) fn remove_stale_drafts(path: &Path) {
 }
 
 pub(crate) fn same_file(a: &Path, b: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|it| (it.dev(), it.ino()));
+    let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     identity(a).is_some_and(|a| Some(a) == identity(b))
 }
 
@@ -100,7 +100,7 @@ impl Output {
         }
         let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"]
             .iter()
-            .any(|it| path.starts_with(it));
+            .any(|start| path.starts_with(start));
         if is_descriptor || (path.exists() && !path.is_file()) {
             let file = OpenOptions::new().append(true).open(path).map_err(failed)?;
             return Ok(Self { path: path.into(), sink: Sink::Stream(Box::new(file)) });

@@ -18,7 +18,7 @@ const MAX_FILES: usize = 32;
 pub fn profile_directory(slurm_conf: Option<&Path>) -> Result<Option<PathBuf>, Error> {
     let places = match slurm_conf {
         Some(file) => vec![file.with_file_name("acct_gather.conf")],
-        None => USUAL_DIRECTORIES.map(|it| Path::new(it).join("acct_gather.conf")).into(),
+        None => USUAL_DIRECTORIES.map(|folder| Path::new(folder).join("acct_gather.conf")).into(),
     };
     places.iter().find(|file| file.exists()).map_or(Ok(None), |file| setting(file, &mut 0))
 }
@@ -30,7 +30,7 @@ fn setting(file: &Path, files: &mut usize) -> Result<Option<PathBuf>, Error> {
     if *files > MAX_FILES {
         return Err(refuse(&format!("more than {MAX_FILES} files are included; end the circle")));
     }
-    if !file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_BYTES) {
+    if !file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES) {
         return Err(refuse("it must be an ordinary file of at most 1 MiB"));
     }
     let bytes = std::fs::read(file).map_err(|error| refuse(&error.to_string()))?;
@@ -56,7 +56,7 @@ fn lines(text: &str) -> Vec<String> {
     let mut lines = vec![String::new()];
     for line in plain_lines(text).split('\n') {
         let comment = line.match_indices('#').find(|(at, _)| !line[..*at].ends_with('\\'));
-        let line = line[..comment.map_or(line.len(), |it| it.0)].replace("\\#", "#");
+        let line = line[..comment.map_or(line.len(), |(at, _)| at)].replace("\\#", "#");
         let (line, last) = (line.trim_end(), lines.len() - 1);
         lines[last] += line.strip_suffix('\\').unwrap_or(line);
         if !line.ends_with('\\') {
@@ -117,7 +117,7 @@ mod tests {
         #[test]
         fn other_lines_do_not_hide_the_setting(noise in "[ -~\té]{0,30}[a-z]", path in "/[a-z/=_.]{1,20}") {
             let lines = lines(&format!("{noise}\nProfileHDF5Dir={path}\n"));
-            prop_assert_eq!(lines.iter().filter_map(|it| value(it)).next_back(), Some(&path[..]));
+            prop_assert_eq!(lines.iter().filter_map(|line| value(line)).next_back(), Some(&path[..]));
         }
     }
 }

@@ -156,8 +156,9 @@ pub(crate) fn packed_type<'a>(members: impl Iterator<Item = (&'a str, bool)>) ->
 pub(crate) fn checked<T>(work: impl FnOnce() -> hdf5::Result<T>) -> io::Result<T> {
     work().map_err(|error| {
         let message = error.to_string();
-        let errno =
-            message.split_once("errno = ").and_then(|it| it.1.split(',').next()?.parse().ok());
+        let errno = message
+            .split_once("errno = ")
+            .and_then(|(_, rest)| rest.split(',').next()?.parse().ok());
         errno.map_or_else(|| io::Error::other(message), io::Error::from_raw_os_error)
     })
 }

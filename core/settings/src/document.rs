@@ -22,10 +22,12 @@ impl<'a> Document<'a> {
     pub fn parse(text: &'a str, path: &'a Path) -> Result<Self, String> {
         let root = DeTable::parse(text).map_err(|error| {
             let offset = error.span().map_or(0, |span| span.start);
-            let start = text.get(..offset).and_then(|it| it.rfind('\n')).map_or(0, |it| it + 1);
+            let start =
+                text.get(..offset).and_then(|before| before.rfind('\n')).map_or(0, |at| at + 1);
             let line = text[start..].lines().next().unwrap_or_default();
             // Word processors put these in, and they look like the real thing.
-            let remedy = match line.chars().find(|it| "\u{a0}\u{200b}“”‘’".contains(*it)) {
+            let remedy = match line.chars().find(|letter| "\u{a0}\u{200b}“”‘’".contains(*letter))
+            {
                 Some(odd) => format!("replace U+{:04X} by a plain space or quote", odd as u32),
                 None => "correct it to valid TOML".into(),
             };
@@ -95,9 +97,9 @@ impl<'a> Entry<'a> {
 fn scalar(value: &Spanned<DeValue>) -> Option<String> {
     match value.get_ref() {
         DeValue::String(text) => Some(text.to_string()),
-        DeValue::Integer(it) => {
-            i64::from_str_radix(it.as_str(), it.radix()).ok().map(|it| it.to_string())
-        }
+        DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix())
+            .ok()
+            .map(|number| number.to_string()),
         DeValue::Float(number) => Some(number.as_str().into()),
         DeValue::Boolean(flag) => Some(flag.to_string()),
         _ => None,

@@ -5,7 +5,7 @@ use std::process::Command;
 
 /// Returns when the editor has ended.
 pub fn edit(file: &Path) -> Result<(), String> {
-    let set = |name| std::env::var(name).ok().filter(|it| !it.trim().is_empty());
+    let set = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
     let editor = set("EDITOR").or_else(|| set("VISUAL")).unwrap_or("vi".into());
     // The variable may hold options, and the file's name must not pass for one.
     let status = Command::new("sh")

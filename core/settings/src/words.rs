@@ -5,7 +5,7 @@ pub const INTERVALS: std::ops::RangeInclusive<f64> = 0.01..=86_400.0;
 /// Reads a time such as `10ms`, `0.5` or `2min`. The caller checks its range.
 pub fn parse_seconds(text: &str) -> Option<f64> {
     let text = text.trim().to_ascii_lowercase();
-    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
+    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     number.trim().parse::<f64>().ok().and_then(|value| match &text[number.len()..] {
         "us" => Some(value / 1e6),
         "ms" => Some(value / 1e3),
@@ -28,9 +28,9 @@ pub fn parse_interval(text: &str) -> Result<f64, String> {
 /// Reads a size such as `500kB` or `1.5 GiB`, and gives bytes. A kilobyte has 1024 of them.
 pub fn parse_size(text: &str) -> Option<u64> {
     let text = text.trim().to_ascii_lowercase();
-    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
+    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let unit = text[number.len()..].trim_end_matches('b').trim_end_matches('i');
-    let power = ["", "k", "m", "g", "t"].iter().position(|it| *it == unit)?;
+    let power = ["", "k", "m", "g", "t"].iter().position(|prefix| *prefix == unit)?;
     let bytes = number.trim().parse::<f64>().ok()? * 1024f64.powi(power as i32);
     (0.0..1e18).contains(&bytes).then_some(bytes as u64)
 }
@@ -83,7 +83,7 @@ mod tests {
 
         #[test]
         fn an_accepted_interval_is_usable(text in "[0-9.eE+ µ-]{0,6}(ms|s|min|h|é|)") {
-            prop_assert!(parse_interval(&text).ok().is_none_or(|it| INTERVALS.contains(&it)));
+            prop_assert!(parse_interval(&text).ok().is_none_or(|seconds| INTERVALS.contains(&seconds)));
         }
     }
 }

@@ -65,7 +65,8 @@ fn run(args: &Args) -> Result<(), String> {
     system::drop_privileges().map_err(|error| format!("cannot drop privileges: {error}"))?;
 
     let (root, model) = (Path::new("/"), Model::here());
-    let name = model.known.map_or("an unknown processor, for which all is refused", |it| it.0);
+    let name =
+        model.known.map_or("an unknown processor, for which all is refused", |(name, _)| name);
     log(&format!("serving group {} on {name}", args.group));
     obstacle(root).inspect(|fault| log(&format!("warning: {fault}")));
     let policy = Policy {

@@ -38,7 +38,7 @@ fn bind(path: &Path) -> io::Result<OwnedFd> {
     rustix::process::umask(Mode::empty());
     DirBuilder::new().recursive(true).mode(0o755).create(path.parent().unwrap_or(path))?;
     // Only a socket that nobody listens at is a dead daemon's.
-    let is_socket = path.symlink_metadata().is_ok_and(|it| it.file_type().is_socket());
+    let is_socket = path.symlink_metadata().is_ok_and(|metadata| metadata.file_type().is_socket());
     let is_dead = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
     if is_socket && UnixStream::connect(path).is_err_and(is_dead) {
         fs::remove_file(path)?;

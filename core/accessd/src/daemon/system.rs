@@ -39,7 +39,7 @@ pub fn stop_signals() -> io::Result<OwnedFd> {
 
 /// The socket that systemd passes, by the convention of `sd_listen_fds`. Call it once.
 pub fn passed_socket() -> Option<OwnedFd> {
-    let is = |name, wanted: u32| std::env::var(name).is_ok_and(|it| it.parse() == Ok(wanted));
+    let is = |name, wanted: u32| std::env::var(name).is_ok_and(|value| value.parse() == Ok(wanted));
     // SAFETY: these variables say that descriptor 3 is open, and for this process to own.
     (is("LISTEN_PID", std::process::id()) && is("LISTEN_FDS", 1))
         .then(|| unsafe { OwnedFd::from_raw_fd(3) })
@@ -50,7 +50,7 @@ pub fn allow_descriptors(clients: usize) -> Result<(), String> {
     // SAFETY: it takes no pointer.
     let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }.max(1) as u64;
     let (needed, limit) = (2 * clients as u64 + cpus + 16, getrlimit(Resource::Nofile));
-    let at_least = |limit: Option<u64>| limit.map(|it| it.max(needed));
+    let at_least = |limit: Option<u64>| limit.map(|files| files.max(needed));
     let raised = Rlimit { current: at_least(limit.current), maximum: at_least(limit.maximum) };
     setrlimit(Resource::Nofile, raised)
         .map_err(|_| format!("{clients} clients need {needed} open files; lower --clients"))

@@ -38,7 +38,7 @@ fn each_domain_of_energy_has_its_models_unit() {
         let mut node = Node::new(chip, OPEN_TO_ALL);
         node.start(1, false, &domains.map(|domain| (5, Energy(domain), 0)));
         node.machine.burn(4, 8);
-        assert_eq!(node.stop(1), joules.map(|it| Ok(it * 1_000_000)));
+        assert_eq!(node.stop(1), joules.map(|joules| Ok(joules * 1_000_000)));
     }
 }
 
@@ -55,7 +55,7 @@ fn a_day_at_the_highest_rates_loses_no_wrap() {
         node.wait(5000);
         node.allocator.poll(1, &node.cpuset, node.now);
     }
-    let expected = [64 * CYCLES, 5000 * 1_000_000, 10_000 * 1_000_000].map(|it| it * polls);
+    let expected = [64 * CYCLES, 5000 * 1_000_000, 10_000 * 1_000_000].map(|step| step * polls);
     assert!(expected[0] >> 48 > 90);
     assert_eq!(node.stop(1), expected.map(Ok));
 }
@@ -79,7 +79,7 @@ fn a_count_that_may_be_wrong_is_absent() {
     assert_eq!(after(&eio), (only_the_first(Fault::Unreadable), 0));
     for address in [0xc1, 0x38f] {
         assert_eq!(
-            after(&|it| it.machine.set(0, address, 0)),
+            after(&|node| node.machine.set(0, address, 0)),
             (only_the_first(Fault::Disturbed), 0)
         );
     }

@@ -96,7 +96,9 @@ fn each_bit_of_a_setting_is_admitted_only_if_it_is_harmless() {
     for (chip, address) in [(CASCADE_LAKE, 0x186), (ZEN4, 0xc001_0200)] {
         let model = Model::of(chip);
         let admitted = |counter| {
-            (0..64).map(|bit| 1 << bit).filter(move |it| Model::of(chip).admits(counter, *it))
+            (0..64)
+                .map(|bit| 1 << bit)
+                .filter(move |select| Model::of(chip).admits(counter, *select))
         };
         assert_eq!(Some(admitted(General(0)).sum()), harmless_bits(address));
         assert_eq!(admitted(Fixed(1)).sum::<u64>(), if address == 0x186 { 3 << 16 } else { 0 });

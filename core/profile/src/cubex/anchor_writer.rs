@@ -7,13 +7,14 @@ use super::spelling::{ESCAPES, Escaped};
 use crate::model::{Attributes, CallPath, Definitions, Metric, Region};
 
 pub(super) fn write(out: &mut impl Write, definitions: &Definitions) -> Result<()> {
+    let Definitions { metrics, regions, .. } = definitions;
     writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<cube version=\"4.4\">")?;
     attributes(out, &Attributes::from([(ESCAPES.0.into(), ESCAPES.1.into())]))?;
     attributes(out, &definitions.attributes)?;
     writeln!(out, "<doc>\n<mirrors>\n</mirrors>\n</doc>\n<metrics>")?;
-    definitions.metrics.iter().enumerate().try_for_each(|(id, it)| metric(out, id, it))?;
+    metrics.iter().enumerate().try_for_each(|(id, metric)| write_metric(out, id, metric))?;
     writeln!(out, "</metrics>\n<program>")?;
-    definitions.regions.iter().enumerate().try_for_each(|(id, it)| region(out, id, it))?;
+    regions.iter().enumerate().try_for_each(|(id, region)| write_region(out, id, region))?;
     call_tree(out, &definitions.call_paths)?;
     writeln!(out, "</program>\n<system>")?;
     system_tree(out, definitions)?;
@@ -34,7 +35,7 @@ fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
     if text.is_empty() { default } else { text }
 }
 
-fn metric(out: &mut impl Write, id: usize, metric: &Metric) -> Result<()> {
+fn write_metric(out: &mut impl Write, id: usize, metric: &Metric) -> Result<()> {
     writeln!(out, r#"<metric id="{id}" type="{}">"#, metric.kind)?;
     elements(
         out,
@@ -50,8 +51,8 @@ fn metric(out: &mut impl Write, id: usize, metric: &Metric) -> Result<()> {
     writeln!(out, "</metric>")
 }
 
-fn region(out: &mut impl Write, id: usize, region: &Region) -> Result<()> {
-    let [begin, end] = [region.first_line, region.last_line].map(|it| it.map_or(-1, i64::from));
+fn write_region(out: &mut impl Write, id: usize, region: &Region) -> Result<()> {
+    let [begin, end] = [region.first_line, region.last_line].map(|line| line.map_or(-1, i64::from));
     let file = Escaped(&region.file);
     writeln!(out, r#"<region id="{id}" mod="{file}" begin="{begin}" end="{end}">"#)?;
     elements(
@@ -95,8 +96,8 @@ fn members(count: usize, owners: impl Iterator<Item = usize>) -> Vec<Vec<usize>>
 
 fn system_tree(out: &mut impl Write, definitions: &Definitions) -> Result<()> {
     let Definitions { nodes, processes, locations, .. } = definitions;
-    let processes_of = members(nodes.len(), processes.iter().map(|it| it.node));
-    let locations_of = members(processes.len(), locations.iter().map(|it| it.process));
+    let processes_of = members(nodes.len(), processes.iter().map(|process| process.node));
+    let locations_of = members(processes.len(), locations.iter().map(|location| location.process));
     let member = |out: &mut _, tag: &str, id: usize, name: &str, rank: u64, kind: &str| {
         Write::write_fmt(out, format_args!("<{tag} Id=\"{id}\">\n"))?;
         elements(out, &[("name", name), ("rank", &rank.to_string()), ("type", kind)])

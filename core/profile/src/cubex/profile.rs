@@ -44,7 +44,8 @@ impl Profile {
             }
             path.push(PROFILE_FILE);
         }
-        let (file, members, anchor) = read_definitions(&path).map_err(|it| it.in_file(&path))?;
+        let (file, members, anchor) =
+            read_definitions(&path).map_err(|fault| fault.in_file(&path))?;
         let tree = Tree::new(&anchor.definitions.call_paths);
         let profile = Self { path, file, members, anchor, tree };
         for metric in 0..profile.anchor.metric_ids.len() {
@@ -78,14 +79,14 @@ impl Profile {
         self.anchor.call_path_ids[position]
     }
 
-    /// False for a group of locations that stands for an accelerator or for metrics.
-    pub(crate) fn is_rank(&self, process: usize) -> bool {
-        self.anchor.is_rank[process]
+    /// Without the groups of locations that stand for an accelerator or for metrics.
+    pub(crate) fn rank_count(&self) -> usize {
+        self.anchor.is_rank.iter().filter(|is_rank| **is_rank).count()
     }
 
     /// Samples also cover the shells and helpers around the ranks, which have no share of the work.
     pub(crate) fn shares_work(&self, process: usize) -> bool {
-        let (definitions, is_rank) = (self.definitions(), self.is_rank(process));
+        let (definitions, is_rank) = (self.definitions(), self.anchor.is_rank[process]);
         let name = &definitions.processes[process].name;
         is_rank
             && (name == "Process"
@@ -119,7 +120,8 @@ impl Profile {
         let (metric, id) =
             (&self.definitions().metrics[position], self.anchor.metric_ids[position]);
         let value_bytes = metric.value_type.bytes().filter(|_| metric.kind != MetricKind::Derived);
-        let row_bytes = value_bytes.map(|it| it.saturating_mul(self.definitions().locations.len()));
+        let row_bytes =
+            value_bytes.map(|bytes| bytes.saturating_mul(self.definitions().locations.len()));
         let member = |ending: &str| self.members.get(&format!("{id}.{ending}")).copied();
         let stored = match (row_bytes, member("index"), member("data")) {
             (Some(LARGEST_ROW..), ..) => Err(damaged!("a row is over the limit of 1 GiB")),

@@ -115,14 +115,15 @@ impl Row {
                 order.convert_words(bytes, &mut self.reals, |word| word as i64 as f64);
             }
             ValueType::Unsigned(width @ ..8) => {
-                self.set_integers(bytes.chunks(width.into()).map(|it| order.unsigned(it)), |it| {
-                    it as f64
-                });
+                self.set_integers(
+                    bytes.chunks(width.into()).map(|cell| order.unsigned(cell)),
+                    |value| value as f64,
+                );
             }
             ValueType::Signed(width) | ValueType::Unsigned(width) => {
                 let unused = 64 - 8 * u32::from(width);
                 let signed = |bytes| (order.unsigned(bytes) << unused) as i64 >> unused;
-                self.set_integers(bytes.chunks(width.into()).map(signed), |it| it as f64);
+                self.set_integers(bytes.chunks(width.into()).map(signed), |value| value as f64);
             }
             ValueType::TauAtomic => {
                 for (cell, bytes) in self.reals.chunks_mut(5).zip(bytes.chunks(TAU_ATOMIC_BYTES)) {
@@ -140,9 +141,10 @@ impl Row {
         values: impl Iterator<Item = T>,
         real: impl Fn(T) -> f64,
     ) {
-        match self.reals.is_empty() {
-            true => self.integers.iter_mut().zip(values).for_each(|(cell, it)| *cell = it.into()),
-            false => self.reals.iter_mut().zip(values).for_each(|(cell, it)| *cell = real(it)),
+        if self.reals.is_empty() {
+            self.integers.iter_mut().zip(values).for_each(|(cell, value)| *cell = value.into());
+        } else {
+            self.reals.iter_mut().zip(values).for_each(|(cell, value)| *cell = real(value));
         }
     }
 

@@ -105,7 +105,7 @@ mod tests {
         tar.finish().unwrap();
 
         let members = crate::cubex::tar_reader::members(file.as_file()).unwrap();
-        assert_eq!(members.values().map(|it| it.size).collect::<Vec<_>>(), [SIZE, 10]);
+        assert_eq!(members.values().map(|member| member.size).collect::<Vec<_>>(), [SIZE, 10]);
         let listing =
             std::process::Command::new("tar").arg("tvf").arg(file.path()).output().unwrap();
         let listing = String::from_utf8(listing.stdout).unwrap();

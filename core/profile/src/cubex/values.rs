@@ -44,7 +44,7 @@ impl Profile {
         scope: Scope,
         precision: Precision,
     ) -> Result<Values<'_>, Error> {
-        let names = || self.definitions().metrics.iter().map(|it| it.name.as_str());
+        let names = || self.definitions().metrics.iter().map(|metric| metric.name.as_str());
         let Some(position) = names().position(|name| name == metric) else {
             let names = names().collect::<Vec<_>>().join(", ");
             return Err(self.metric_error(format!("there is no metric '{metric}'; it has {names}")));
@@ -95,7 +95,7 @@ impl Source<'_> {
         let bytes = self.stored.as_mut().map_or(Ok(None), |stored| stored.row(call_path));
         self.row.decode(bytes.map_err(|fault| self.profile.fault_in(self.metric, fault))?, order);
         if self.metric.value_type.is_extreme() {
-            let visits = self.visits.as_mut().map(|it| it.row(call_path)).transpose()?;
+            let visits = self.visits.as_mut().map(|visits| visits.row(call_path)).transpose()?;
             self.row.hide_unvisited(|at| visits.is_some_and(|visits| visits.numbers()[at] > 0.0));
         }
         Ok(&mut self.row)

@@ -69,7 +69,7 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         mut fill: impl FnMut(usize, &mut [T]) -> io::Result<()>,
     ) -> Result<(), WriteError> {
         let Definitions { metrics, call_paths, locations, .. } = self.definitions;
-        let definition = metrics.get(metric).filter(|it| T::suits(&it.value_type));
+        let definition = metrics.get(metric).filter(|metric| T::suits(&metric.value_type));
         let Some(definition) = definition.filter(|_| !self.written[metric]) else {
             let problem =
                 format!("metric {metric} is undefined, of another type, or written twice");
@@ -133,18 +133,19 @@ fn check(definitions: &Definitions) -> Result<(), String> {
     if metrics.is_empty() || locations.is_empty() || !matches!(count, Ok(1..)) {
         return Err("it needs a metric, a location, and 1 to 2^32 call paths".into());
     }
-    let repeated = |&id: &usize| metrics[..id].iter().any(|it| it.name == metrics[id].name);
+    let repeated =
+        |&id: &usize| metrics[..id].iter().any(|earlier| earlier.name == metrics[id].name);
     refuse((0..metrics.len()).find(repeated), "metric", "has the name of another")?;
-    let derived = metrics.iter().position(|it| it.kind == MetricKind::Derived);
+    let derived = metrics.iter().position(|metric| metric.kind == MetricKind::Derived);
     refuse(derived, "metric", "is derived, and formulas cannot be written")?;
-    let no_region = call_paths.iter().position(|it| it.region >= regions.len());
+    let no_region = call_paths.iter().position(|path| path.region >= regions.len());
     refuse(no_region, "call path", "has an undefined region")?;
     refuse(tree::first_out_of_order(call_paths), "call path", "is not in pre-order")?;
-    let no_node = processes.iter().position(|it| it.node >= nodes.len());
+    let no_node = processes.iter().position(|process| process.node >= nodes.len());
     refuse(no_node, "process", "has an undefined node")?;
-    let no_process = locations.iter().position(|it| it.process >= processes.len());
+    let no_process = locations.iter().position(|location| location.process >= processes.len());
     refuse(no_process, "location", "has an undefined process")?;
     let mut has_location = vec![false; processes.len()];
-    locations.iter().for_each(|it| has_location[it.process] = true);
+    locations.iter().for_each(|location| has_location[location.process] = true);
     refuse(has_location.iter().position(|has| !has), "process", "has no location")
 }

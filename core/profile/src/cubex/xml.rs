@@ -96,7 +96,8 @@ impl<H: Handler> Document<'_, H> {
             Event::Text(piece) => self.text += &piece,
             Event::CData(piece) => self.text += &piece,
             Event::GeneralRef(name) => {
-                self.text += &unescape(&format!("&{};", &*name)).map_err(|it| it.to_string())?;
+                self.text +=
+                    &unescape(&format!("&{};", &*name)).map_err(|error| error.to_string())?;
             }
             _ => {}
         }

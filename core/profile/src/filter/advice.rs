@@ -16,7 +16,7 @@ pub(crate) fn likely_fix(rules: &[Rule], position: usize, regions: &[Region]) ->
         return Some(format!("this is read as a pattern; write {keyword} for the keyword"));
     }
     if let Some(joined) =
-        joined_with_neighbours(rules, position).find(|it| matches_as(*subject, it))
+        joined_with_neighbours(rules, position).find(|joined| matches_as(*subject, joined))
     {
         return Some(format!("a space ends a pattern unless it is escaped; write {joined}"));
     }
@@ -33,7 +33,7 @@ pub(crate) fn likely_fix(rules: &[Rule], position: usize, regions: &[Region]) ->
         });
     }
     let mut rewritten = rewritings(*subject, text).into_iter();
-    if let Some((pattern, why)) = rewritten.find(|(it, _)| matches_as(*subject, it)) {
+    if let Some((pattern, why)) = rewritten.find(|(pattern, _)| matches_as(*subject, pattern)) {
         return Some(format!("{why}; write {pattern}"));
     }
     if *subject != Subject::File && matches_as(Subject::File, &format!("*/{text}")) {
@@ -46,7 +46,7 @@ pub(crate) fn likely_fix(rules: &[Rule], position: usize, regions: &[Region]) ->
 fn joined_with_neighbours(rules: &[Rule], position: usize) -> impl Iterator<Item = String> {
     const REACH: usize = 6;
     let on_line =
-        move |at: &usize| rules.get(*at).is_some_and(|it| it.line == rules[position].line);
+        move |at: &usize| rules.get(*at).is_some_and(|rule| rule.line == rules[position].line);
     let firsts = (position.saturating_sub(REACH)..=position).filter(on_line);
     let runs = firsts.flat_map(move |first| {
         (position.max(first + 1)..=position + REACH)

@@ -39,7 +39,7 @@ impl Filter {
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let size =
-            File::open(path).and_then(|it| it.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+            File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
         let unreadable = |source| Error::Read { path: path.into(), source };
         if size.map_err(unreadable)? as u64 > LARGEST_FILE {
             return Err(unreadable(io::Error::other("it is over a filter's limit of 64 MiB")));
@@ -70,7 +70,8 @@ impl Filter {
 
     /// The functions that rules name without wildcards.
     pub fn literal_names(&self) -> impl Iterator<Item = &str> {
-        let lookups = [Subject::Name, Subject::MangledName].map(|it| &self.by_subject[it as usize]);
+        let lookups =
+            [Subject::Name, Subject::MangledName].map(|subject| &self.by_subject[subject as usize]);
         lookups.into_iter().flat_map(Lookup::literals).filter_map(|name| str::from_utf8(name).ok())
     }
 

@@ -141,7 +141,8 @@ fn member(text: &[u8]) -> Option<(u8, &[u8])> {
 
 fn class_name(text: &[u8]) -> Option<(&[u8], &[u8])> {
     let text = text.strip_prefix(b"[:")?;
-    let (name, tail) = text.split_at(text.iter().take_while(|it| it.is_ascii_lowercase()).count());
+    let (name, tail) =
+        text.split_at(text.iter().take_while(|byte| byte.is_ascii_lowercase()).count());
     Some((name, tail.strip_prefix(b":]")?))
 }
 

@@ -4,10 +4,11 @@ use super::pattern::Pattern;
 use crate::Region;
 
 /// What a pattern is matched with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Subject {
     File,
+    #[default]
     Name,
     MangledName,
 }

@@ -9,7 +9,7 @@ use super::*;
 
 #[allow(unsafe_code)]
 fn libc_matches(pattern: &str, text: &str) -> bool {
-    let [pattern, text] = [pattern, text].map(|it| CString::new(it).unwrap());
+    let [pattern, text] = [pattern, text].map(|text| CString::new(text).unwrap());
     // SAFETY: both strings end in NUL and outlive the call.
     unsafe { libc::fnmatch(pattern.as_ptr(), text.as_ptr(), 0) == 0 }
 }

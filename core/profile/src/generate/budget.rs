@@ -48,9 +48,13 @@ pub fn filter_for_budget(
         !stays
     });
     functions.sort_by(|a, b| b.cost_seconds.total_cmp(&a.cost_seconds));
-    let exclusion = |it: &Function<'_>| reason(it, allowed, costs.run_seconds);
-    let exclusions: Vec<Exclusion> =
-        functions.iter().map(|it| Exclusion { region: it.region, reason: exclusion(it) }).collect();
+    let exclusions: Vec<_> = functions
+        .iter()
+        .map(|function| Exclusion {
+            region: function.region,
+            reason: reason(function, allowed, costs.run_seconds),
+        })
+        .collect();
 
     let overhead = overhead_left(&costs, base, &exclusions);
     let mut heading = vec![
@@ -84,7 +88,7 @@ fn functions<'a>(
     }
     let all_paths: f64 = paths.iter().sum();
     let all_work =
-        costs.regions.iter().map(|it| it.work_seconds).sum::<f64>().max(f64::MIN_POSITIVE);
+        costs.regions.iter().map(|cost| cost.work_seconds).sum::<f64>().max(f64::MIN_POSITIVE);
 
     let mut functions = BTreeMap::new();
     for ((region, cost), paths) in definitions.regions.iter().zip(&costs.regions).zip(paths) {

@@ -46,7 +46,7 @@ impl Generated {
     ) -> Self {
         Self {
             text: filter_text(heading, definitions, base, exclusions),
-            excluded: exclusions.iter().map(|it| it.region.name.clone()).collect(),
+            excluded: exclusions.iter().map(|exclusion| exclusion.region.name.clone()).collect(),
             shared_names: shared_names(definitions, exclusions),
             overhead,
             meets_budget: true,
@@ -94,7 +94,7 @@ fn filter_text(
         comment(&mut text, "    ", [&format!("{}{place}", region.name), reason]);
         let others = namesakes
             .of(region)
-            .map(|it| format!("the function of this name in {} goes with it", it.file));
+            .map(|other| format!("the function of this name in {} goes with it", other.file));
         comment(&mut text, "    ", others);
         let _ = writeln!(text, "    MANGLED {}\n", literal(&region.mangled_name));
     }
@@ -104,7 +104,7 @@ fn filter_text(
 /// A rule takes out every function of its name, in whatever file.
 fn overhead_left(costs: &Costs, base: Option<&Filter>, exclusions: &[Exclusion]) -> Overhead {
     let names: HashSet<&str> =
-        exclusions.iter().map(|it| it.region.mangled_name.as_str()).collect();
+        exclusions.iter().map(|exclusion| exclusion.region.mangled_name.as_str()).collect();
     costs.predict(|region| {
         (names.contains(region.mangled_name.as_str()) && RegionType::can_filter(region))
             || base.is_some_and(|base| base.excludes_region(region))
@@ -133,7 +133,8 @@ impl<'a> Namesakes<'a> {
 fn shared_names(definitions: &Definitions, exclusions: &[Exclusion]) -> Vec<String> {
     let namesakes = Namesakes::new(definitions);
     let is_shared = |region: &&Region| {
-        namesakes.of(region).any(|it| !(it.is_throttled() && region.is_throttled()))
+        namesakes.of(region).any(|other| !(other.is_throttled() && region.is_throttled()))
     };
-    exclusions.iter().map(|it| it.region).filter(is_shared).map(|it| it.name.clone()).collect()
+    let regions = exclusions.iter().map(|exclusion| exclusion.region);
+    regions.filter(is_shared).map(|region| region.name.clone()).collect()
 }

@@ -59,7 +59,7 @@ impl FromStr for ScoreRule {
                 value
                     .parse()
                     .ok()
-                    .filter(|it| (0.0..=most).contains(it))
+                    .filter(|number| (0.0..=most).contains(number))
                     .ok_or_else(|| invalid(wanted))
             };
             match key {

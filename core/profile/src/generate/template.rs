@@ -30,16 +30,17 @@ pub fn filter_template(profile: Option<&Profile>) -> Result<String, Error> {
     let mut text = format!("{SYNTAX}\n{REGIONS_BEGIN}\n  EXCLUDE\n");
     if let Some(profile) = profile {
         let score = Score::new(profile, None, 0)?;
-        let regions = score.definitions.regions.iter().zip(score.regions.iter().map(|it| it.sums));
+        let regions =
+            score.definitions.regions.iter().zip(score.regions.iter().map(|score| score.sums));
         let mut functions: Vec<_> =
-            regions.filter(|(it, sums)| sums.visits > 0 && is_function(it)).collect();
+            regions.filter(|(region, sums)| sums.visits > 0 && is_function(region)).collect();
         functions.sort_by_key(|(region, sums)| Reverse((region.is_throttled(), sums.visits)));
         let title = format!("The most frequent functions in {}.", profile.path().display());
         comment(&mut text, "    ", [&title, "To exclude one, remove the # before its MANGLED."]);
         comment(
             &mut text,
             "    ",
-            score.definitions.caveats().iter().map(|it| format!("Note: {it}")),
+            score.definitions.caveats().iter().map(|caveat| format!("Note: {caveat}")),
         );
         for (region, sums) in functions.into_iter().take(MOST_HINTS) {
             let _ = writeln!(

@@ -27,9 +27,11 @@ pub(super) fn per_visit(definitions: &Definitions, counters: u32) -> Vec<u64> {
     let of_region: Vec<u64> = regions.iter().map(of_region).collect();
     let arguments =
         |region: &Region| region.attributes.get(marks::ARGUMENT_COUNT)?.parse::<u32>().ok();
-    let program = regions.iter().filter_map(arguments).max().map_or(0, |it| 41 + 5 * u64::from(it));
+    let program =
+        regions.iter().filter_map(arguments).max().map_or(0, |count| 41 + 5 * u64::from(count));
     let paths = call_paths.iter().map(|path| {
-        let parameters = path.parameters.iter().map(|it| if it.numeric { 22 } else { 18 });
+        let parameters =
+            path.parameters.iter().map(|parameter| if parameter.numeric { 22 } else { 18 });
         of_region[path.region]
             + u64::from(path.parent.is_none()) * program
             + parameters.sum::<u64>()
@@ -56,7 +58,8 @@ fn other_events(name: &str) -> u64 {
 }
 
 fn mpi_events(call: &str) -> u64 {
-    let is_collective = |call: &str| COLLECTIVES.split(' ').any(|it| it.eq_ignore_ascii_case(call));
+    let is_collective =
+        |call: &str| COLLECTIVES.split(' ').any(|name| name.eq_ignore_ascii_case(call));
     match call {
         "Send" | "Bsend" | "Rsend" | "Ssend" | "Recv" => 35,
         "Sendrecv" | "Sendrecv_replace" => 70,
@@ -65,7 +68,7 @@ fn mpi_events(call: &str) -> u64 {
         "Comm_idup" | "Comm_idup_with_info" => 76,
         _ if is_collective(call) => 42,
         _ if call.strip_prefix('I').is_some_and(is_collective) => 60,
-        _ if COMMUNICATOR_CALLS.split(' ').any(|it| it == call) => 58,
+        _ if COMMUNICATOR_CALLS.split(' ').any(|name| name == call) => 58,
         _ => 0,
     }
 }
@@ -86,7 +89,7 @@ pub(super) fn has_uncounted_events(region: &Region) -> bool {
     ];
     let one_sided_or_io = |call: &str| {
         matches!(call, "Get" | "Compare_and_swap")
-            || MPI_PREFIXES.iter().any(|it| call.starts_with(it))
+            || MPI_PREFIXES.iter().any(|prefix| call.starts_with(prefix))
     };
     matches!(RegionType::of(region), RegionType::Io | RegionType::Shmem)
         || paradigm(region) == "sampling"

@@ -149,7 +149,9 @@ impl<'a> Score<'a> {
             let RegionScore { kind, filtered, .. } = regions[id];
             regions[id].sums = sums(shares, at_least);
             let add = |groups: &mut Groups, kinds: &[RegionType]| {
-                kinds.iter().for_each(|it| groups.entry(*it).or_default().add(shares, at_least));
+                kinds
+                    .iter()
+                    .for_each(|kind| groups.entry(*kind).or_default().add(shares, at_least));
             };
             add(&mut groups, &[RegionType::All, kind]);
             match filtered {
@@ -226,14 +228,10 @@ fn most_threads(definitions: &Definitions, name: &str) -> u64 {
 fn estimate_of(kept: &Group, definitions: &Definitions) -> Estimate {
     let thread_buffers = BUFFER_BYTES * most_threads(definitions, "");
     let Sums { max_buffer_bytes, visits, at_least, .. } = kept.sums();
+    let largest = kept.processes.iter().map(|share| share.visits as u64).max();
     Estimate {
         visits,
-        visits_in_largest_process: kept
-            .processes
-            .iter()
-            .map(|it| it.visits as u64)
-            .max()
-            .unwrap_or(0),
+        visits_in_largest_process: largest.unwrap_or(0),
         trace_bytes: kept.processes.iter().map(|share| share.bytes).sum::<f64>() as u64,
         max_buffer_bytes,
         total_memory_bytes: max_buffer_bytes.max(BUFFER_BYTES).saturating_add(thread_buffers),

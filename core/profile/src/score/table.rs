@@ -117,7 +117,7 @@ impl<'a> Score<'a> {
             groups_after_filter: self
                 .groups_after_filter
                 .as_ref()
-                .map(|it| after_filter(it, order)),
+                .map(|groups| after_filter(groups, order)),
             regions: list_regions.then(|| order.arrange(regions)),
             caveats: self.caveats(),
             all: self.all(),

@@ -40,7 +40,7 @@ impl TracedRun {
             (most_threads(definitions, "OMP thread") + 1, most_threads(definitions, ""));
         let by_default = if of_openmp.visits > 0 { self.cpus } else { team };
         let more_threads = self.threads.unwrap_or(by_default).saturating_sub(team);
-        let ranks = (0..definitions.processes.len()).filter(|it| profile.is_rank(*it)).count();
+        let ranks = profile.rank_count();
         let fewer_processes =
             self.processes.map_or(1.0, |now| (ranks as f64 / now.max(1) as f64).max(1.0));
 

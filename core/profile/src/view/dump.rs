@@ -33,7 +33,7 @@ impl<'a> Dump<'a> {
             warnings: profile.definitions().caveats(),
         };
         let all: Vec<String> =
-            profile.definitions().metrics.iter().map(|it| it.name.clone()).collect();
+            profile.definitions().metrics.iter().map(|metric| metric.name.clone()).collect();
         for name in if metrics.is_empty() { &all } else { metrics } {
             let values =
                 profile.values(name, scope).and_then(|values| match &values.metric().value_type {
@@ -77,7 +77,7 @@ impl<'a> Dump<'a> {
     pub fn write_csv(&mut self, out: &mut impl Write) -> Result<(), Error> {
         let (profile, totals) = (self.profile, self.totals);
         let names: Vec<String> =
-            self.metrics.iter().map(|it| csv_field(&it.metric().name)).collect();
+            self.metrics.iter().map(|values| csv_field(&values.metric().name)).collect();
         let keys = if totals { "Cnode ID" } else { "Cnode ID, Thread ID" };
         writeln!(out, "{keys},{}", names.join(",")).map_err(Error::Output)?;
         let mut paths: Vec<usize> = (0..profile.definitions().call_paths.len()).collect();
@@ -102,7 +102,7 @@ impl<'a> Dump<'a> {
         let profile = self.profile;
         let Definitions { regions, call_paths, .. } = profile.definitions();
         let names: Vec<String> =
-            self.metrics.iter().map(|it| json!(it.metric().name).to_string()).collect();
+            self.metrics.iter().map(|values| json!(values.metric().name).to_string()).collect();
         write!(out, "{},\"call_paths\":[", unclosed(&self.json_heading()))
             .map_err(Error::Output)?;
         for (position, path) in call_paths.iter().enumerate() {

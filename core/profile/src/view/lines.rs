@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         shares: &mut [Share],
     ) -> Result<(), Error> {
         let name = &self.exclusive.metric().name;
-        let visits = self.visits.as_mut().map(|it| it.row(path)).transpose()?;
+        let visits = self.visits.as_mut().map(|values| values.row(path)).transpose()?;
         let inclusive = with_inclusive.then(|| self.inclusive.row(path)).transpose()?;
         let exclusive = self.exclusive.row(path)?;
         for (at, location) in self.profile.definitions().locations.iter().enumerate() {
@@ -107,10 +107,11 @@ impl<'a> Reader<'a> {
         for (id, path) in definitions.call_paths.iter().enumerate() {
             shares.fill(Share::default());
             self.add(id, true, &mut shares)?;
+            let above = path.parent.and_then(|parent| lines[parent].position);
             let position = TreePosition {
                 id: profile.call_path_id(id),
-                parent: path.parent.map(|parent| profile.call_path_id(parent)),
-                depth: path.parent.and_then(|it| lines[it].position).map_or(0, |it| it.depth + 1),
+                parent: above.map(|parent| parent.id),
+                depth: above.map_or(0, |parent| parent.depth + 1),
                 parameters: &path.parameters,
             };
             let region = &definitions.regions[path.region];
@@ -119,7 +120,7 @@ impl<'a> Reader<'a> {
         let smallest_first = |ids: &mut dyn Iterator<Item = usize>| {
             let shown = |id: &usize| {
                 lines[*id].inclusive.abs() >= least
-                    && lines[*id].position.is_some_and(|it| it.depth < levels)
+                    && lines[*id].position.is_some_and(|position| position.depth < levels)
             };
             let mut ids: Vec<usize> = ids.filter(shown).collect();
             ids.sort_by(|a, b| lines[*a].inclusive.total_cmp(&lines[*b].inclusive).then(b.cmp(a)));
@@ -152,9 +153,9 @@ fn line<'a>(
         file: &region.file,
         paradigm: &region.paradigm,
         position,
-        visits: has_visits.then(|| sum(|it| it.visits).round() as i64),
-        inclusive: sum(|it| it.inclusive),
-        exclusive: sum(|it| it.exclusive),
+        visits: has_visits.then(|| sum(|share| share.visits).round() as i64),
+        inclusive: sum(|share| share.inclusive),
+        exclusive: sum(|share| share.exclusive),
         throttled: region.is_throttled(),
         // A lower bound says nothing about balance: each rank stops measuring at its own time.
         imbalance: Imbalance::new(ranks).filter(|_| !region.is_throttled()),

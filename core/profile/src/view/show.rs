@@ -110,9 +110,9 @@ impl<'a> View<'a> {
             metric: name,
             unit,
             total,
-            processes: (0..definitions.processes.len()).filter(|it| profile.is_rank(*it)).count(),
+            processes: profile.rank_count(),
             has_imbalance: (0..definitions.processes.len())
-                .filter(|it| profile.shares_work(*it))
+                .filter(|process| profile.shares_work(*process))
                 .count()
                 > 1,
             threads: definitions.locations.len(),

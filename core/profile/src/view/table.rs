@@ -37,8 +37,8 @@ impl View<'_> {
             bound(self.value(line.exclusive)),
             share(line.exclusive),
             line.visits.map_or("-".into(), |visits| bound(grouped(visits))),
-            line.imbalance.map_or("-".into(), |it| format!("{:.2}", it.max_over_mean)),
-            line.imbalance.map_or("-".into(), |it| it.max_rank.to_string()),
+            line.imbalance.map_or("-".into(), |ranks| format!("{:.2}", ranks.max_over_mean)),
+            line.imbalance.map_or("-".into(), |ranks| ranks.max_rank.to_string()),
         ]
     }
 
@@ -74,15 +74,16 @@ impl View<'_> {
 }
 
 fn name(out: &mut Formatter, line: &Line) -> fmt::Result {
-    let (depth, parameters) = line.position.map_or((0, &[][..]), |it| (it.depth, it.parameters));
+    let (depth, parameters) =
+        line.position.map_or((0, &[][..]), |position| (position.depth, position.parameters));
     write!(out, "{:1$}", "", 2 * depth.min(MOST_INDENTED_LEVELS))?;
     if depth > MOST_INDENTED_LEVELS {
         write!(out, "[{depth}] ")?;
     }
     write!(out, "{}", printable(line.name))?;
-    parameters
-        .iter()
-        .try_for_each(|it| write!(out, " {}={}", printable(&it.key), printable(&it.value)))?;
+    parameters.iter().try_for_each(|parameter| {
+        write!(out, " {}={}", printable(&parameter.key), printable(&parameter.value))
+    })?;
     writeln!(out, "{}", if line.throttled { "  (throttled: at least)" } else { "" })
 }
 

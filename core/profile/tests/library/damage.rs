@@ -25,7 +25,7 @@ fn read(bytes: &[u8]) -> Result<String, Error> {
 }
 
 fn find(bytes: &[u8], part: &str) -> usize {
-    bytes.windows(part.len()).position(|it| it == part.as_bytes()).unwrap()
+    bytes.windows(part.len()).position(|window| window == part.as_bytes()).unwrap()
 }
 
 /// Where a member's content is. Its header is the 512 bytes before.

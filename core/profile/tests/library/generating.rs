@@ -14,7 +14,7 @@ fn program(ranks: usize, threads: usize, functions: &[(&str, &[u64])]) -> MadePr
         made.call(
             Some(main),
             name,
-            &visits.iter().map(|it| (*it, *it as f64 * 1.5e-6)).collect::<Vec<_>>(),
+            &visits.iter().map(|count| (*count, *count as f64 * 1.5e-6)).collect::<Vec<_>>(),
         );
     }
     made
@@ -69,7 +69,9 @@ fn short_lived_threads_that_follow_one_another_add_up() {
     for (seconds, excluded) in [(1.0, 0), (0.25, 1)] {
         let mut made = MadeProfile::new(1, 5);
         made.mark(marks::SECONDS_PER_VISIT, "0.000001");
-        made.definitions.locations[1..].iter_mut().for_each(|it| it.name = "Pthread thread".into());
+        made.definitions.locations[1..]
+            .iter_mut()
+            .for_each(|location| location.name = "Pthread thread".into());
         let worker = (10_000, seconds);
         let main = made.call(None, "main", &[(1, 1.0), (0, 0.0), (0, 0.0), (0, 0.0), (0, 0.0)]);
         made.call(Some(main), "work", &[(0, 0.0), worker, worker, worker, worker]);

@@ -51,7 +51,7 @@ proptest! {
         let (steps_up, factors): (Vec<usize>, Vec<u64>) = paths.into_iter().unzip();
         let definitions = definitions(&text, &steps_up);
         let own: Vec<[u64; LOCATIONS]> =
-            (0..).zip(factors).map(|(id, it)| [1, id, 0, 9].map(|cell| cell * it)).collect();
+            (0..).zip(factors).map(|(id, factor)| [1, id, 0, 9].map(|cell| cell * factor)).collect();
         let mut inclusive = own.clone();
         for (id, path) in definitions.call_paths.iter().enumerate().rev() {
             if let Some(parent) = path.parent {
@@ -66,7 +66,7 @@ proptest! {
             Ok(())
         }).unwrap();
         writer.write_metric(1, |path, row| {
-            row.copy_from_slice(&inclusive[path].map(|it| it as f64));
+            row.copy_from_slice(&inclusive[path].map(|cell| cell as f64));
             Ok(())
         }).unwrap();
         writer.finish().unwrap();
@@ -125,13 +125,15 @@ fn the_writer_refuses_what_cubelib_could_not_read() {
         Writer::new(Cursor::new(Vec::new()), &definitions).err().unwrap().to_string()
     };
     assert!(
-        refusal(|it| it.call_paths[3].parent = Some(1)).contains("call path 3 is not in pre-order")
+        refusal(|broken| broken.call_paths[3].parent = Some(1))
+            .contains("call path 3 is not in pre-order")
     );
-    assert!(refusal(|it| it.call_paths[1].region = 1).contains("undefined region"));
+    assert!(refusal(|broken| broken.call_paths[1].region = 1).contains("undefined region"));
     assert!(
-        refusal(|it| it.processes.push(Process::default())).contains("process 2 has no location")
+        refusal(|broken| broken.processes.push(Process::default()))
+            .contains("process 2 has no location")
     );
-    assert!(refusal(|it| it.call_paths.clear()).contains("it needs"));
+    assert!(refusal(|broken| broken.call_paths.clear()).contains("it needs"));
     let mut writer = Writer::new(Cursor::new(Vec::new()), &good).unwrap();
     assert!(writer.write_metric::<f64>(0, |_, _| Ok(())).is_err());
 }

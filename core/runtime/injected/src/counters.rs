@@ -51,7 +51,7 @@ pub struct ThreadCounters {
 
 pub fn wanted() -> &'static [Counter] {
     shared::header()
-        .and_then(|it| it.counters.get(..it.counter_count.get() as usize))
+        .and_then(|header| header.counters.get(..header.counter_count.get() as usize))
         .unwrap_or(&[])
 }
 
@@ -82,7 +82,7 @@ impl ThreadCounters {
         if self.state.get() == COUNTING {
             self.close();
             root.total.set(0);
-            counts_of(root).iter().flat_map(|it| &it.values).for_each(|value| value.set(0));
+            counts_of(root).iter().flat_map(|counts| &counts.values).for_each(|value| value.set(0));
         }
     }
 
@@ -124,7 +124,8 @@ impl ThreadCounters {
                 open.file.set(copy.map_err(|_| uncounted::NO_DESCRIPTOR)?);
             }
         }
-        for file in self.open.iter().map(|open| open.file.get() as c_int).filter(|it| *it != 0) {
+        for file in self.open.iter().map(|open| open.file.get() as c_int).filter(|file| *file != 0)
+        {
             // SAFETY: it has just been opened, and the request takes no pointer.
             unsafe { ioctl(file, IOC_ENABLE, 0u64) };
         }
@@ -150,11 +151,8 @@ impl ThreadCounters {
                 sums.inspect(|(_, root)| root.total.add(enabled.wrapping_sub(self.enabled.get())));
                 self.enabled.set(enabled);
             }
-            let members = wanted()
-                .iter()
-                .zip(&self.open)
-                .enumerate()
-                .filter(|(_, it)| it.0.leader.get() == leader);
+            let all = wanted().iter().zip(&self.open).enumerate();
+            let members = all.filter(|(_, (counter, _))| counter.leader.get() == leader);
             for ((position, (_, open)), value) in members.zip(values) {
                 let sum = sums.and_then(|(counts, _)| counts.values.get(position));
                 sum.inspect(|sum| sum.add(value.wrapping_sub(open.latest.get())));

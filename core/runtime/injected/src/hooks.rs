@@ -72,7 +72,8 @@ pub extern "C" fn leave_function(function: u64, stack: u64, site: u64) {
         }
     };
     if let Some(thread) = Thread::existing() {
-        thread
-            .exclusively(stack, |it| returning(it, Some(site), fits).and_then(|_| it.close(None)));
+        thread.exclusively(stack, |tree| {
+            returning(tree, Some(site), fits).and_then(|_| tree.close(None))
+        });
     }
 }

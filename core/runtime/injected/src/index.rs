@@ -26,7 +26,7 @@ impl Index {
     }
 
     fn bucket(&self, parent: Option<&Node>, key: u64) -> &Link<Node> {
-        let parent = parent.map_or(0, |it| ptr::from_ref(it) as u64);
+        let parent = parent.map_or(0, |node| ptr::from_ref(node) as u64);
         let hash = key.wrapping_add(parent).wrapping_mul(MULTIPLIER) >> SHIFT;
         // SAFETY: there are at least `mask + 1` buckets.
         unsafe {
@@ -35,9 +35,9 @@ impl Index {
     }
 
     pub fn find(&self, parent: &Node, key: u64) -> Option<&'static Node> {
-        successors(self.bucket(Some(parent), key).get(), |node| node.next_in_bucket.get()).find(
-            |node| node.key.get() == key && node.parent.get().is_some_and(|it| ptr::eq(it, parent)),
-        )
+        let is_child = |node: &Node| node.parent.get().is_some_and(|own| ptr::eq(own, parent));
+        successors(self.bucket(Some(parent), key).get(), |node| node.next_in_bucket.get())
+            .find(|node| node.key.get() == key && is_child(node))
     }
 
     pub fn insert(&self, node: &'static Node) {

@@ -28,7 +28,7 @@ pub fn wrap_all() {
                 [b'P', b'M', b'P', b'I', b'_', ..] | [b'M', b'P', b'I', b'_', ..] => {
                     let plain = name.strip_prefix(b"P").unwrap_or(name);
                     bind(mpi::WRAPPERS, plain, &object, import.name)
-                        .filter(|_| mpi::prepare(&object))
+                        .inspect(|_| mpi::prepare(&object))
                 }
                 [b'G', b'O', b'M', b'P', b'_', ..] => {
                     bind(&openmp::WRAPPERS, name, &object, import.name)

@@ -85,7 +85,8 @@ fn jump(real: &Real, arguments: &[u64; 2]) -> u64 {
 fn unwind_to(target: u64) {
     let (here, time) = (stack_here(), shared::now());
     let signal_stack = (here > target).then(sys::signal_stack_in_use).flatten();
-    let is_left = |at: u64| at < target || signal_stack.as_ref().is_some_and(|it| it.contains(&at));
+    let is_left =
+        |at: u64| at < target || signal_stack.as_ref().is_some_and(|range| range.contains(&at));
     // A signal handler may be jumping out of a hook, which will never finish.
     for thread in successors(Thread::existing(), |thread| thread.handlers.get()) {
         if thread.busy.get() != 0 && !is_left(thread.busy.get()) {

@@ -73,7 +73,7 @@ impl<T> Link<T> {
     }
 
     fn address(target: Option<&'static T>) -> *mut T {
-        target.map_or(core::ptr::null_mut(), |it| core::ptr::from_ref(it).cast_mut())
+        target.map_or(core::ptr::null_mut(), |item| core::ptr::from_ref(item).cast_mut())
     }
 }
 

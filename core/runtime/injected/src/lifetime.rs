@@ -18,14 +18,16 @@ pub fn start() -> Option<()> {
 
 /// What perfrig's own start took is not the program's time.
 pub fn start_clock() {
-    this().filter(|it| it.start.get() == 0).inspect(|it| it.start.set(shared::now()));
+    this()
+        .filter(|process| process.start.get() == 0)
+        .inspect(|process| process.start.set(shared::now()));
 }
 
 pub extern "C" fn exits() {
     // After a fork that ran no handlers, this is still the parent's record.
     this()
-        .filter(|it| it.pid.get() == sys::getpid() as u32)
-        .inspect(|it| it.exit.set(shared::now()));
+        .filter(|process| process.pid.get() == sys::getpid() as u32)
+        .inspect(|process| process.exit.set(shared::now()));
 }
 
 fn record(parent: Option<&Process>) -> Option<(&'static Thread, &'static Process)> {
@@ -33,8 +35,8 @@ fn record(parent: Option<&Process>) -> Option<(&'static Thread, &'static Process
     let process = thread.arena.add(kind::PROCESS, |process: &Process, id| {
         process.id.set(id);
         process.pid.set(sys::getpid() as u32);
-        process.parent.set(parent.map_or(0, |it| it.id.get()));
-        process.visit_cost.set(parent.map_or(0, |it| it.visit_cost.get()));
+        process.parent.set(parent.map_or(0, |parent| parent.id.get()));
+        process.visit_cost.set(parent.map_or(0, |parent| parent.visit_cost.get()));
     });
     let Some(process) = process else {
         note_unrecorded();

@@ -61,7 +61,8 @@ pub fn add(hooks: &Hooks) -> Option<()> {
     let (range, process) = (object.range(), process::this()?);
     let hash = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
     let identity = object.name().to_bytes().iter().chain(object.build_id()).fold(address, hash);
-    if let Some(earlier) = all().find(|it| it.start.get() < range.end && range.start < it.end.get())
+    if let Some(earlier) =
+        all().find(|other| other.start.get() < range.end && range.start < other.end.get())
     {
         if earlier.identity.get() == identity {
             return Some(());
@@ -69,8 +70,8 @@ pub fn add(hooks: &Hooks) -> Option<()> {
         // Another library was here. Its nodes must not be found again.
         let is_gone = |address| range.contains(&address);
         shared::own_nodes()
-            .filter(|it| is_gone(it.address.get()))
-            .for_each(|it| it.key.set(u64::MAX));
+            .filter(|node| is_gone(node.address.get()))
+            .for_each(|node| node.key.set(u64::MAX));
     }
     let fill = |module: &Module, id| {
         module.id.set(id);
@@ -81,7 +82,8 @@ pub fn add(hooks: &Hooks) -> Option<()> {
         module.identity.set(identity);
         module.hooks.set(address);
     };
-    let module = Thread::this()?.exclusively(address, |it| it.arena.add(kind::MODULE, fill))??;
+    let module =
+        Thread::this()?.exclusively(address, |tree| tree.arena.add(kind::MODULE, fill))??;
     wait_for_answer(module)?;
     if module.filtered_count.get() > 0 {
         let (offset, length) = (module.filtered.get(), module.filtered_count.get() * 16);

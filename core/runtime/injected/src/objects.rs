@@ -120,7 +120,7 @@ impl Object {
     fn segments(&self, kind: u32) -> impl Iterator<Item = Range<u64>> {
         // SAFETY: the dynamic linker gives that many.
         let segments = unsafe { from_raw_parts(self.segments, self.segment_count.into()) };
-        segments.iter().filter(move |it| it.kind == kind).map(|segment| {
+        segments.iter().filter(move |segment| segment.kind == kind).map(|segment| {
             let start = self.bias.wrapping_add(segment.address);
             start..start + segment.size
         })
@@ -136,10 +136,10 @@ impl Object {
         let loaded = self.range();
         let notes = self
             .segments(PT_NOTE)
-            .filter(move |it| it.start > loaded.start && it.end <= loaded.end);
+            .filter(move |note| note.start > loaded.start && note.end <= loaded.end);
         // SAFETY: the segment is loaded.
-        notes.flat_map(|it| unsafe {
-            from_raw_parts(it.start as *const u8, (it.end - it.start) as usize)
+        notes.flat_map(|note| unsafe {
+            from_raw_parts(note.start as *const u8, (note.end - note.start) as usize)
         })
     }
 
@@ -149,11 +149,9 @@ impl Object {
         let entries = unsafe {
             from_raw_parts(table.start as *const [u64; 2], (table.end - table.start) as usize / 16)
         };
-        entries
-            .iter()
-            .take_while(|entry| entry[0] != 0)
-            .find(|entry| entry[0] == tag)
-            .map(|it| it[1])
+        let [_, value] =
+            entries.iter().take_while(|[own, _]| *own != 0).find(|[own, _]| *own == tag)?;
+        Some(*value)
     }
 
     /// The dynamic linker has added the bias to most of these, but not to the vDSO's.
@@ -174,8 +172,8 @@ impl Object {
         let relocations = tables.flat_map(|(start, size)| unsafe {
             from_raw_parts(start as *const Relocation, size as usize / size_of::<Relocation>())
         });
-        let slots =
-            relocations.filter(|it| SLOT_RELOCATIONS.contains(&(it.info as u32)) && it.addend == 0);
+        let slots = relocations
+            .filter(|entry| SLOT_RELOCATIONS.contains(&(entry.info as u32)) && entry.addend == 0);
         slots.filter_map(move |relocation| {
             let (symbols, strings) = names?;
             // SAFETY: as above.
@@ -192,8 +190,9 @@ impl Object {
     pub fn redirect(&self, import: &Import, function: u64) {
         let size = sys::page_size();
         let page = import.slot & !(size - 1);
-        let is_sealed =
-            self.segments(PT_GNU_RELRO).any(|it| it.start < page + size && page + size <= it.end);
+        let is_sealed = self
+            .segments(PT_GNU_RELRO)
+            .any(|sealed| sealed.start < page + size && page + size <= sealed.end);
         // SAFETY: the slot is an aligned word that the dynamic linker writes too, and the page
         // gets back the protection that it had.
         unsafe {

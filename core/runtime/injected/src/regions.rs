@@ -46,7 +46,8 @@ impl Region {
     /// Only inside a measured call: libraries have helpers that wait all the time.
     #[inline(always)]
     pub fn around<T>(&self, call: impl FnOnce() -> T) -> T {
-        let is_in_call = |it: &&Thread| it.in_mpi.get() == 0 && it.open_nodes().next().is_some();
+        let is_in_call =
+            |thread: &&Thread| thread.in_mpi.get() == 0 && thread.open_nodes().next().is_some();
         let thread = Thread::existing().filter(is_in_call);
         let visit = thread.and_then(|thread| self.open(thread, Some(stack_here())));
         let result = call();

@@ -92,7 +92,9 @@ pub fn new_table(length: u64) -> Option<NonNull<u8>> {
 }
 
 pub fn has_room_for_trace() -> bool {
-    header().is_some_and(|it| it.trace_chunks.0.fetch_add(1, Relaxed) < it.trace_chunk_limit.get())
+    header().is_some_and(|header| {
+        header.trace_chunks.0.fetch_add(1, Relaxed) < header.trace_chunk_limit.get()
+    })
 }
 
 pub fn new_trace_chunk() -> Option<&'static [TraceEvent]> {
@@ -174,7 +176,7 @@ pub fn own_nodes() -> impl Iterator<Item = &'static Node> {
         // SAFETY: a chunk is that many slots, and any content is a valid node while its links
         // are not followed.
         let slots = (1..(CHUNK / SLOT) as usize).map(move |slot| unsafe { &*first.add(slot) });
-        slots.take_while(|it| it.kind.get() != 0).filter(|it| it.kind.get() >= kind::THREAD)
+        slots.take_while(|slot| slot.kind.get() != 0).filter(|slot| slot.kind.get() >= kind::THREAD)
     })
 }
 

@@ -120,7 +120,7 @@ impl Thread {
 
     /// `None` if this thread has not been measured so far.
     pub fn existing() -> Option<&'static Self> {
-        Self::bound().filter(|it| it.current.get().is_some())
+        Self::bound().filter(|thread| thread.current.get().is_some())
     }
 
     /// `None` if there is no memory, or after a fork that ran no handlers.
@@ -137,7 +137,7 @@ impl Thread {
     }
 
     fn reuse() -> Option<&'static Self> {
-        ENDED_LOCK.with(|| ENDED.get().inspect(|it| ENDED.set(it.next_ended.get())))?
+        ENDED_LOCK.with(|| ENDED.get().inspect(|thread| ENDED.set(thread.next_ended.get())))?
     }
 
     fn take_over(&'static self) {

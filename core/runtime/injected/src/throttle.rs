@@ -54,10 +54,10 @@ pub fn is_due(node: &Node) -> bool {
 /// The mean over the node and the same function's calls around it: the deepest level of a
 /// recursion may do next to nothing, while the others do much.
 fn own_time_in_recursion(node: &Node) -> u64 {
-    let levels =
-        successors(Some(node), |it| it.parent.get()).filter(|it| it.key.get() == node.key.get());
-    let add = |(own, visits): (u64, u64), it: &Node| {
-        (own + it.total.get().saturating_sub(it.inner.get()), visits + it.visits.get())
+    let levels = successors(Some(node), |level| level.parent.get())
+        .filter(|level| level.key.get() == node.key.get());
+    let add = |(own, visits): (u64, u64), level: &Node| {
+        (own + level.total.get().saturating_sub(level.inner.get()), visits + level.visits.get())
     };
     let (own, visits) = levels.fold((0, 0), add);
     own.checked_div(visits).unwrap_or(0)

@@ -82,7 +82,7 @@ impl Thread {
     #[inline(always)]
     fn charge(&self, node: &Node) {
         if shared::HAS_COUNTERS.get() != 0
-            && let Some(root) = self.root.get().filter(|it| it.kind.get() == kind::THREAD)
+            && let Some(root) = self.root.get().filter(|root| root.kind.get() == kind::THREAD)
         {
             self.counters.charge(node, root);
         }
@@ -111,7 +111,7 @@ impl Thread {
             node.parent.set(Some(parent));
             node.key.set(callee.key());
             node.address.set(callee.address);
-            node.origin.set(module.map_or(0, |it| it.id.get().into()));
+            node.origin.set(module.map_or(0, |module| module.id.get().into()));
             node.depth.set(parent.depth.get() + 1);
             node.min.set(u64::MAX);
             node.dropped.set(if filtered { dropped::FILTERED } else { 0 });
@@ -169,8 +169,8 @@ impl Thread {
 
     /// Closes a node whose end no hook saw. For a throttled function that is expected.
     pub fn close_unseen(&self) {
-        let node = self.current.get();
-        if node.is_some_and(|it| it.kind.get() == kind::FUNCTION && !throttle::has_dropped(it)) {
+        let function = self.current.get().filter(|node| node.kind.get() == kind::FUNCTION);
+        if function.is_some_and(|node| !throttle::has_dropped(node)) {
             process::note_unseen_end();
         }
         self.close(None);

@@ -26,7 +26,8 @@ pub fn prepare() {
     let cpuid = |leaf, part| unsafe { __cpuid_count(leaf, part) };
     if cpuid(1, 0).ecx & 1 << 27 != 0 {
         let parts = (2..8).filter(|part| SAVED_PARTS & cpuid(13, 0).eax & 1 << part != 0);
-        let end = parts.map(|part| cpuid(13, part)).map(|it| it.ebx + it.eax).fold(576, u32::max);
+        let end =
+            parts.map(|part| cpuid(13, part)).map(|area| area.ebx + area.eax).fold(576, u32::max);
         SAVED_BYTES.set(end.into());
     }
 }

@@ -44,7 +44,8 @@ impl<const WORDS: usize> Shape<WORDS> {
         let mut fields = Fields(&bytes);
         fields.expect(&[b'T', b'R', b'E', b'E', self.tag], BROKEN)?;
         let (level, count) = (fields.number::<1>()? as u8, fields.number::<2>()? as usize);
-        if level > MAX_LEVEL || count > self.width || parent.is_some_and(|it| it != level + 1) {
+        if level > MAX_LEVEL || count > self.width || parent.is_some_and(|above| above != level + 1)
+        {
             return Err(BROKEN);
         }
         let (words, _) = bytes[HEAD_SIZE..].as_chunks();

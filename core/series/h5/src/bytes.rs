@@ -111,6 +111,6 @@ impl<'a> Fields<'a> {
 
 /// The text before the first zero byte.
 pub(crate) fn text(bytes: &[u8]) -> Result<&str> {
-    let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok().and_then(|it| it.to_str().ok());
+    let text = std::ffi::CStr::from_bytes_until_nul(bytes).ok().and_then(|text| text.to_str().ok());
     text.ok_or(Error::Damaged("a name is not text"))
 }

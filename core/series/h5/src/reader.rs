@@ -44,8 +44,8 @@ impl<S: Storage> Reader<S> {
 
     /// Appends rows of the table with this id, once their checksums have been found right.
     pub fn read_rows(&mut self, id: usize, rows: Range<u64>, out: &mut Vec<u8>) -> Result<()> {
-        let table =
-            self.objects.get(id).and_then(|(_, table)| *table).filter(|it| rows.end <= it.rows);
+        let table = self.objects.get(id).and_then(|(_, table)| *table);
+        let table = table.filter(|table| rows.end <= table.rows);
         let table = table.ok_or(Error::Damaged("it has no such rows"))?;
         let chunks = table.find(&self.file, rows.clone())?;
         chunks::each_stored(&self.file, &chunks, &mut self.buffer, |chunk, stored| {
@@ -72,7 +72,7 @@ impl<S: Storage> Reader<S> {
         let header = header::read(&self.file, address, &mut walk.budget)?;
         let attributes = header.iter().filter(|message| message.kind == ATTRIBUTE);
         let mut attributes: Vec<_> =
-            attributes.map(|it| messages::attribute(&it.data)).collect::<Result<_>>()?;
+            attributes.map(|message| messages::attribute(&message.data)).collect::<Result<_>>()?;
         attributes.sort();
         let comment = header::find(&header, COMMENT).map(text).transpose()?.map(Into::into);
         let body = match header::find(&header, header::SYMBOL_TABLE) {

@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
             self.append(&tree)?;
         }
         let layout = header.iter_mut().find(|message| message.kind == LAYOUT);
-        let field = layout.and_then(|it| it.data.get_mut(messages::INDEX_ADDRESS));
+        let field = layout.and_then(|message| message.data.get_mut(messages::INDEX_ADDRESS));
         field.ok_or(Error::Damaged("it has changed"))?.copy_from_slice(&index.to_le_bytes());
         self.append(&header::encode(&header)).map(Address)
     }

@@ -23,7 +23,7 @@ proptest! {
         bytes[*place.get(&used)] ^= change;
         // A table's length has no checksum, so it may end elsewhere within its last chunk.
         for rows in exercise::read_all(&bytes) {
-            prop_assert!(sound.iter().any(|it| it.starts_with(&rows) || rows.starts_with(it)));
+            prop_assert!(sound.iter().any(|known| known.starts_with(&rows) || rows.starts_with(known)));
         }
     }
 
@@ -37,7 +37,7 @@ proptest! {
 #[test]
 fn a_group_that_holds_itself_is_refused() {
     let mut bytes = FILE.to_vec();
-    let symbols = bytes.windows(4).position(|it| it == b"SNOD").unwrap();
+    let symbols = bytes.windows(4).position(|word| word == b"SNOD").unwrap();
     bytes.copy_within(64..72, symbols + 16);
     assert!(matches!(Reader::open(&bytes[..]), Err(Error::Damaged("an object is linked twice"))));
 }

@@ -67,7 +67,7 @@ impl Library {
             return Err("some of a table's rows are not stored".into());
         }
         let members = members(&dataset).ok_or("not a table")?;
-        let kind = packed_type(members.iter().map(|it| (it.name.as_str(), it.integer)));
+        let kind = packed_type(members.iter().map(|member| (member.name.as_str(), member.integer)));
         Ok((id, dataset, Datatype::from_descriptor(&kind)?))
     }
 

@@ -52,7 +52,9 @@ pub fn open(path: &Path) -> Result<(Rows, Object), Error> {
     }
     match Reader::open(file) {
         Ok((reader, root)) => Ok((Rows::Direct(reader), root)),
-        Err(Error::Unusual(_)) => Library::open(path).map(|(it, root)| (Rows::Library(it), root)),
+        Err(Error::Unusual(_)) => {
+            Library::open(path).map(|(library, root)| (Rows::Library(library), root))
+        }
         Err(error) => Err(error),
     }
 }
@@ -83,15 +85,16 @@ pub fn nodes<'a>(path: &Path, root: &'a Object) -> Result<Vec<NodeGroup<'a>>, St
     } else {
         let step = FileName::of(path).map(|name| name.step);
         nodes.extend(root.children().iter().map(|group| NodeGroup { step, group }));
-        let is_node = |it: &NodeGroup| it.group.attributes.iter().any(|it| it.0 == "Node Name");
+        let is_node =
+            |node: &NodeGroup| node.group.attributes.iter().any(|(key, _)| *key == "Node Name");
         if nodes.is_empty() {
             return Err(Error::Unfinished.to_string());
         } else if !nodes.iter().all(is_node) {
             return Err(FOREIGN.into());
         }
     }
-    let is_current = |it: &NodeGroup| {
-        matches!(it.group.body, Body::Group(_)) && it.group.child("Time Series").is_none()
+    let is_current = |node: &NodeGroup| {
+        matches!(node.group.body, Body::Group(_)) && node.group.child("Time Series").is_none()
     };
     if nodes.iter().all(is_current) { Ok(nodes) } else { Err(FOREIGN.into()) }
 }

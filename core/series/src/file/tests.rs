@@ -30,7 +30,7 @@ fn write(path: &Path, tables: &[Shape], groups: usize, seed: u64) {
         node.create_group(&format!("group{number}")).unwrap();
     }
     for (number, (columns, rows, chunk)) in tables.iter().enumerate() {
-        let kind = packed_type(columns.iter().map(|it| (it.0.as_str(), it.1)));
+        let kind = packed_type(columns.iter().map(|(name, integer)| (name.as_str(), *integer)));
         let builder = node.new_dataset_builder().empty_as(&kind).shape(0..).chunk(*chunk);
         let table = builder.deflate(0).create(&*format!("Tasks/{number}")).unwrap();
         let words: Vec<_> =
@@ -99,8 +99,8 @@ fn the_readers_agree_on_slurms_files() {
     let folders = ["real/root", "synthetic/root", "expected"];
     let files = folders
         .iter()
-        .flat_map(|it| data.join(it).read_dir().unwrap())
-        .map(|it| it.unwrap().path());
+        .flat_map(|folder| data.join(folder).read_dir().unwrap())
+        .map(|entry| entry.unwrap().path());
     let files: Vec<_> = files.filter(|path| path.extension().unwrap() == "h5").collect();
     assert!(files.len() > 40);
     files.iter().for_each(|path| assert_all_agree(path, 0x1234_5678_9abc_def1));
@@ -110,23 +110,14 @@ fn the_readers_agree_on_slurms_files() {
 fn both_refuse_deep_groups_and_rows_that_were_never_written() {
     let (deep, sparse) =
         (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
-    raw::open_file(deep.path(), raw::Mode::Create)
-        .unwrap()
-        .create_group(&"g/".repeat(MAX_DEPTH + 1))
-        .unwrap();
-    assert!(matches!(
-        Reader::open(deep.reopen().unwrap()),
-        Err(super::Error::TooLarge(MAX_DEPTH, _))
-    ));
+    let open = |file: &tempfile::NamedTempFile, mode| raw::open_file(file.path(), mode).unwrap();
+    open(&deep, raw::Mode::Create).create_group(&"g/".repeat(MAX_DEPTH + 1)).unwrap();
+    let opened = Reader::open(deep.reopen().unwrap());
+    assert!(matches!(opened, Err(super::Error::TooLarge(MAX_DEPTH, _))));
     assert!(Library::open(deep.path()).is_err());
 
     write(sparse.path(), &[(vec![("A".into(), true)], 10, 10)], 0, 1);
-    raw::open_file(sparse.path(), raw::Mode::Change)
-        .unwrap()
-        .dataset("node/Tasks/0")
-        .unwrap()
-        .resize(25)
-        .unwrap();
+    open(&sparse, raw::Mode::Change).dataset("node/Tasks/0").unwrap().resize(25).unwrap();
     for (mut reader, root) in [direct(sparse.path()), library(sparse.path())] {
         let table = &root.children()[0].children()[0].children()[0];
         assert!(reader.read(table.id, 0..25, &mut Vec::new()).is_err());

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use perfrig_sdk::{RecordedNode, Table};
 
 use super::selection::{Selection, TASKS};
-use super::{Job, NumberList, TimeRange};
+use super::{Entry, Job, NumberList, TimeRange};
 use crate::Error;
 use crate::error::few;
 
@@ -57,13 +57,13 @@ impl Job<'_> {
 
         let task_of = |table: &usize| self.tables[*table].task.as_deref();
         let present: BTreeSet<_> =
-            tables.iter().filter_map(task_of).map(|it| (it.len(), it)).collect();
+            tables.iter().filter_map(task_of).map(|id| (id.len(), id)).collect();
         for list in task.iter().chain(&selection.tasks) {
-            tables.retain(|it| {
-                task_of(it).is_none_or(|id| id.parse().is_ok_and(|id| list.contains(id)))
+            tables.retain(|table| {
+                task_of(table).is_none_or(|id| id.parse().is_ok_and(|id| list.contains(id)))
             });
             if !present.is_empty() && tables.iter().all(|table| task_of(table).is_none()) {
-                let present = few(present.iter().map(|it| it.1));
+                let present = few(present.iter().map(|(_, id)| *id));
                 return Err(Error::Usage(format!(
                     "there is no such task here; choose from {present}"
                 )));
@@ -77,18 +77,17 @@ impl Job<'_> {
     fn choose_nodes(&self, selection: &Selection) -> Result<BTreeSet<usize>, Error> {
         let steps: BTreeSet<&str> = self.nodes.iter().map(|node| node.step.as_str()).collect();
         if let Some(step) =
-            selection.steps.iter().find(|it| !steps.contains(it.to_string().as_str()))
+            selection.steps.iter().find(|step| !steps.contains(step.to_string().as_str()))
         {
             return Err(Error::Usage(format!(
                 "the job has no step {step}; choose from {}",
                 few(steps)
             )));
         }
-        let in_steps = Selection { steps: selection.steps.clone(), ..Selection::default() };
-        let in_steps = self.nodes.iter().filter(|node| in_steps.takes_named(&node.step, ""));
+        let in_steps = self.nodes.iter().filter(|node| selection.takes_step(&node.step));
         let names: BTreeSet<&str> = in_steps.map(|node| node.name.as_str()).collect();
         if let Some(name) =
-            selection.nodes.as_ref().and_then(|it| it.first_unmatched(names.iter().copied()))
+            selection.nodes.as_ref().and_then(|list| list.first_unmatched(names.iter().copied()))
         {
             return Err(Error::Usage(format!(
                 "no node here is called {name}; choose from {}",
@@ -103,11 +102,11 @@ impl Job<'_> {
     /// The series' own name, and the one task that was named with it.
     fn find_series(&self, typed: &str) -> Result<(String, Option<NumberList>), Error> {
         let known: BTreeSet<&str> =
-            self.layouts.iter().map(|it| &*it.name).chain(SLURM_SERIES).collect();
+            self.layouts.iter().map(|layout| &*layout.name).chain(SLURM_SERIES).collect();
         let find = |name: &str| {
             let similar =
-                || known.iter().find(|it| alike(it, name) || alike(it, &format!("{name}s")));
-            known.get(name).or_else(similar).map(|it| it.to_string())
+                || known.iter().find(|own| alike(own, name) || alike(own, &format!("{name}s")));
+            known.get(name).or_else(similar).map(|own| own.to_string())
         };
         let with_task = || {
             let (name, task) = typed.rsplit_once(['_', '/'])?;
@@ -136,7 +135,8 @@ impl Job<'_> {
     /// Keeps the tables that have this column, and gives its own name.
     pub(crate) fn choose_item(&self, choice: &mut Choice, typed: &str) -> Result<String, Error> {
         let columns = self.columns(choice);
-        let aliases = ITEM_ALIASES.iter().filter(|it| alike(it.0, typed)).map(|it| it.1);
+        let aliases =
+            ITEM_ALIASES.iter().filter(|(alias, _)| alike(*alias, typed)).map(|(_, name)| *name);
         let found = [typed].into_iter().chain(aliases).find_map(|name| {
             let exact = columns.iter().find(|column| *column == name);
             exact.or_else(|| columns.iter().find(|column| alike(column, name)))
@@ -152,9 +152,9 @@ impl Job<'_> {
                 )));
             }
         };
-        let has_it = |table: &usize| self.layout(*table).columns.iter().any(|it| it.name == item);
-        let series = choice.tables.iter().filter(|it| has_it(it)).map(|it| &self.layout(*it).name);
-        let series: BTreeSet<&String> = series.collect();
+        let has_it = |table: &usize| self.column(*table, &item).is_some();
+        let with_item = choice.tables.iter().copied().filter(has_it);
+        let series: BTreeSet<&String> = with_item.map(|table| &self.layout(table).name).collect();
         if series.len() > 1 {
             let series = few(series);
             return Err(Error::Usage(format!(
@@ -171,9 +171,10 @@ impl Job<'_> {
     /// Every column that a chosen table has, but for the times, in order of first appearance.
     pub fn columns(&self, choice: &Choice) -> Vec<String> {
         let (mut layouts, mut names) = (BTreeSet::new(), BTreeSet::new());
-        let tables = choice.tables.iter().filter(|it| layouts.insert(self.tables[**it].layout));
+        let tables =
+            choice.tables.iter().filter(|table| layouts.insert(self.tables[**table].layout));
         let columns = tables.flat_map(|table| &self.layout(*table).columns);
-        columns.map(|column| column.name.clone()).filter(|it| names.insert(it.clone())).collect()
+        columns.map(|column| &column.name).filter(|name| names.insert(*name)).cloned().collect()
     }
 
     /// Also those that have no table.
@@ -190,7 +191,8 @@ impl Job<'_> {
         choice: &'a Choice,
     ) -> impl Iterator<Item = (&'a RecordedNode, &'a Table, Option<&'a str>, u64)> {
         let entries = choice.tables.iter().map(|table| &self.tables[*table]);
-        entries
-            .map(|it| (&self.nodes[it.node], &self.layouts[it.layout], it.task.as_deref(), it.rows))
+        entries.map(|Entry { node, layout, task, rows, .. }| {
+            (&self.nodes[*node], &self.layouts[*layout], task.as_deref(), *rows)
+        })
     }
 }

@@ -116,9 +116,9 @@ impl HostList {
         &self,
         mut nodes: impl Iterator<Item = &'a str> + Clone,
     ) -> Option<&str> {
-        let first_unmatched =
-            self.names.iter().find(|it| !nodes.clone().any(|name| it.matches(name)));
-        first_unmatched.filter(|_| !nodes.any(|name| name == self.text)).map(|it| it.text.as_str())
+        let found =
+            self.names.iter().find(|entry| !nodes.clone().any(|name| entry.matches(name)))?;
+        nodes.all(|name| name != self.text).then_some(&found.text)
     }
 }
 

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::abi::Connect;
 use perfrig_sdk::wire::recorded::lists;
-use perfrig_sdk::{Contents, Options, RecordedNode, Table};
+use perfrig_sdk::{Column, Contents, Options, RecordedNode, Table};
 
 use crate::{Error, FileName, Observer, running};
 pub use choice::Choice;
@@ -106,7 +106,7 @@ impl<'a> Job<'a> {
             observer.progress(done as u64, files.len() as u64);
             // Damage in a file that was not asked for is no loss.
             let unwanted =
-                || FileName::of(path).is_some_and(|it| !selection.takes(it.step, &it.node));
+                || FileName::of(path).is_some_and(|name| !selection.takes(name.step, &name.node));
             match job.add(path, &mut found) {
                 Ok(()) => {}
                 Err(why) if files.len() == 1 => return Err(Error::read(path, why)),
@@ -122,9 +122,10 @@ impl<'a> Job<'a> {
             return Err(Error::Refused("none of the files can be read".into()));
         }
         for (node, mut entries) in found.into_values() {
-            let key = |it: &Entry| (job.layouts[it.layout].name.clone(), it.task.clone());
+            let key = |entry: &Entry| (job.layouts[entry.layout].name.clone(), entry.task.clone());
             entries.sort_by_cached_key(key);
-            job.tables.extend(entries.into_iter().map(|it| Entry { node: job.nodes.len(), ..it }));
+            job.tables
+                .extend(entries.into_iter().map(|entry| Entry { node: job.nodes.len(), ..entry }));
             job.nodes.push(node);
         }
         job.rules = job.layouts.iter().map(Rules::new).collect();
@@ -181,7 +182,7 @@ impl<'a> Job<'a> {
             let key = (node.step.clone(), node.name.clone());
             let (known, earlier) = found.entry(key).or_insert_with(|| (node.clone(), Vec::new()));
             known.cpus_per_task = known.cpus_per_task.or(node.cpus_per_task);
-            let name = |it: &Entry| (&self.layouts[it.layout].name, it.task.clone());
+            let name = |entry: &Entry| (&self.layouts[entry.layout].name, entry.task.clone());
             let is_repeated =
                 |old: &Entry| old.rows > 0 && entries.iter().any(|new| name(old) == name(new));
             if let Some(first) = earlier.iter().find(|old| is_repeated(old)) {
@@ -214,6 +215,11 @@ impl<'a> Job<'a> {
 
     pub(crate) fn layout(&self, table: usize) -> &Table {
         &self.layouts[self.tables[table].layout]
+    }
+
+    /// The table's column of this name, and its position.
+    pub(crate) fn column(&self, table: usize, name: &str) -> Option<(usize, &Column)> {
+        self.layout(table).columns.iter().enumerate().find(|(_, column)| column.name == name)
     }
 
     pub(crate) fn node(&self, table: usize) -> &RecordedNode {

@@ -148,7 +148,7 @@ impl Job<'_> {
             .insert(open)
             .1
             .read_store(stored.table, rows, columns)
-            .map_err(|it| it.to_string())
+            .map_err(|error| error.to_string())
     }
 
     fn reopen(&self, number: usize) -> Result<(usize, Connection), String> {

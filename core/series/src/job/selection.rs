@@ -23,7 +23,10 @@ impl Selection {
     }
 
     pub(super) fn takes_named(&self, step: &str, node: &str) -> bool {
-        (self.steps.is_empty() || self.steps.iter().any(|it| it.to_string() == step))
-            && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
+        self.takes_step(step) && self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
+    }
+
+    pub(super) fn takes_step(&self, step: &str) -> bool {
+        self.steps.is_empty() || self.steps.iter().any(|wanted| wanted.to_string() == step)
     }
 }

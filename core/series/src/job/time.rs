@@ -14,11 +14,12 @@ impl TimeRange {
 }
 
 fn seconds(text: &str) -> Option<f64> {
-    let number = |text: &str| text.trim().parse().ok().filter(|it: &f64| (0.0..1e12).contains(it));
+    let number =
+        |text: &str| text.trim().parse().ok().filter(|number: &f64| (0.0..1e12).contains(number));
     let units =
         [("ms", 0.001), ("s", 1.0), ("min", 60.0), ("m", 60.0), ("h", 3600.0), ("d", 86400.0)];
     if let Some((amount, factor)) =
-        units.iter().find_map(|it| Some((text.strip_suffix(it.0)?, it.1)))
+        units.iter().find_map(|(unit, factor)| Some((text.strip_suffix(*unit)?, *factor)))
     {
         return Some(number(amount)? * factor);
     }

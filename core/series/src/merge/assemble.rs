@@ -78,7 +78,8 @@ impl<'a> Assembly<'a> {
         }
         self.keep_to_one_job(path, &root)?;
         let is_plain = |group: &Object, attribute: &str| {
-            group.children().len() == 1 && group.attributes.iter().all(|it| it.0 == attribute)
+            group.children().len() == 1
+                && group.attributes.iter().all(|(name, _)| *name == attribute)
         };
         let steps = root.children()[0].children();
         if !is_plain(&root, STEP_COUNT) || !steps.iter().all(|step| is_plain(step, NODE_COUNT)) {

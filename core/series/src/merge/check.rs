@@ -52,7 +52,8 @@ pub(super) fn output(
     let (mut found, mut buffer) = (Expected::new(), Vec::new());
     for (done, node) in file::nodes(path, &root)?.iter().enumerate() {
         progress(done);
-        let print = fingerprint(&mut rows, node.group, &mut buffer).map_err(|it| it.to_string())?;
+        let print =
+            fingerprint(&mut rows, node.group, &mut buffer).map_err(|error| error.to_string())?;
         let step = node.step.ok_or("it has no steps")?;
         found.entry(step).or_default().insert(node.group.name.clone(), print);
     }

@@ -33,7 +33,7 @@ impl Lock {
             }
             // The previous holder removes the file, and a lock on a removed file guards nothing.
             let inode = file.metadata()?.ino();
-            if path.metadata().is_ok_and(|it| it.ino() == inode) {
+            if path.metadata().is_ok_and(|file| file.ino() == inode) {
                 remove_stale_drafts(output);
                 return Ok(Self { path, file: Some(file) });
             }

@@ -35,7 +35,8 @@ pub struct Merged {
 
 /// Changes whenever a file is written to or replaced.
 fn state(path: &Path) -> Option<[u64; 4]> {
-    path.metadata().ok().map(|it| [it.ino(), it.len(), it.mtime() as u64, it.mtime_nsec() as u64])
+    let file = path.metadata().ok()?;
+    Some([file.ino(), file.len(), file.mtime() as u64, file.mtime_nsec() as u64])
 }
 
 pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> {
@@ -67,10 +68,10 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
     for (done, path) in files.iter().enumerate().filter(|(_, path)| !same_file(path, output)) {
         observer.progress(done as u64, total);
         let (name, found) = (FileName::of(path), state(path));
-        let wanted = |it: &FileName| (request.wanted)(it.step, &it.node);
+        let wanted = |name: &FileName| (request.wanted)(name.step, &name.node);
         // Another merge may have taken it while this one waited.
-        let taken = |it: &FileName| found.is_none() && assembly.holds(it.step, &it.node);
-        if name.as_ref().is_some_and(|it| !wanted(it) || taken(it)) {
+        let taken = |name: &FileName| found.is_none() && assembly.holds(name.step, &name.node);
+        if name.as_ref().is_some_and(|name| !wanted(name) || taken(name)) {
             continue;
         }
         match assembly.add(path, request.wanted, observer) {
@@ -100,7 +101,7 @@ pub fn merge(request: &Merge, observer: &dyn Observer) -> Result<Merged, Error> 
 
     let expected = assembly.finish(draft.path()).map_err(stop)?;
     (merged.steps, merged.node_steps) =
-        (expected.len(), expected.values().map(|it| it.len()).sum());
+        (expected.len(), expected.values().map(|nodes| nodes.len()).sum());
     draft.as_file().sync_all().map_err(failed)?;
     let progress = |done: usize| {
         observer.progress((files.len() + done * files.len() / 2 / merged.node_steps) as u64, total);

@@ -37,12 +37,8 @@ pub(super) struct Curve {
 
 impl Curve {
     pub fn add(&mut self, seconds: f64, value: Option<f64>) {
-        let sample = value.map(|value| (value, seconds)).map(|it| Slot {
-            low: it,
-            high: it,
-            sum: it,
-            count: 1.0,
-        });
+        let sample = value.map(|value| (value, seconds));
+        let sample = sample.map(|only| Slot { low: only, high: only, sum: only, count: 1.0 });
         let slot = self.slots.entry((seconds * 1e3) as u64 >> self.scale).or_default();
         *slot = join(*slot, sample);
         while self.slots.len() > MOST_SLOTS {
@@ -69,13 +65,15 @@ impl Curve {
 
     /// One line through the lowest and the highest sample of each slot.
     pub fn extremes(&self) -> Vec<Point> {
-        self.points(|it| if it.low.1 < it.high.1 { [it.low, it.high] } else { [it.high, it.low] })
+        self.points(
+            |&Slot { low, high, .. }| if low.1 < high.1 { [low, high] } else { [high, low] },
+        )
     }
 
     /// The highest, the lowest and the mean, as a line each.
     pub fn spread(&self) -> [Vec<Point>; 3] {
-        let mean = |it: &Slot| [(it.sum.0 / it.count, it.sum.1 / it.count)];
-        [self.points(|it| [it.high]), self.points(|it| [it.low]), self.points(mean)]
+        let mean = |slot: &Slot| [(slot.sum.0 / slot.count, slot.sum.1 / slot.count)];
+        [self.points(|slot| [slot.high]), self.points(|slot| [slot.low]), self.points(mean)]
     }
 }
 
@@ -92,9 +90,9 @@ mod tests {
         }
         let points = curve.extremes();
         assert!(points.len() <= 2 * MOST_SLOTS);
-        assert!(points.iter().any(|it| (it.seconds, it.value) == (77_777.0, 900.0)));
+        assert!(points.iter().any(|point| (point.seconds, point.value) == (77_777.0, 900.0)));
         let starts: Vec<_> =
-            points.iter().filter(|it| !it.is_joined).map(|it| it.seconds).collect();
+            points.iter().filter(|point| !point.is_joined).map(|point| point.seconds).collect();
         assert_eq!(starts, [0.0, 30_000.0]);
     }
 }

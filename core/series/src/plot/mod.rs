@@ -38,13 +38,13 @@ struct Axis {
 
 impl Axis {
     fn new(values: impl Iterator<Item = f64>) -> Self {
-        let (low, high) =
-            values.fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));
+        let (low, high) = values
+            .fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         let (low, high) = (low.clamp(-1e300, 1e300), high.clamp(-1e300, 1e300));
-        let rough = Some((high - low) / 8.0).filter(|it| *it > 1e-300).unwrap_or(1.0);
+        let rough = Some((high - low) / 8.0).filter(|step| *step > 1e-300).unwrap_or(1.0);
         let power = 10f64.powf(rough.log10().floor());
-        let step =
-            power * [1.0, 2.0, 5.0].into_iter().find(|it| it * power >= rough).unwrap_or(10.0);
+        let step = power
+            * [1.0, 2.0, 5.0].into_iter().find(|digit| digit * power >= rough).unwrap_or(10.0);
         let low = (low / step).floor() * step;
         Self { low, step, steps: (((high - low) / step - 1e-9).ceil() as usize).clamp(1, 10) }
     }
@@ -72,7 +72,7 @@ impl Plot {
     pub fn new(job: &mut Job, choice: &Choice, item: Option<&str>) -> Result<Self, Error> {
         let columns = job.columns(choice);
         let usual = ["CPUUtilization", "Power", "NodePower", "CurrPower", "InMB", "ReadMB"];
-        let usual = usual.into_iter().find(|name| columns.iter().any(|it| it == name));
+        let usual = usual.into_iter().find(|name| columns.iter().any(|column| column == name));
         let typed = item.or(usual).or(columns.first().map(String::as_str)).unwrap_or_default();
         let mut choice = choice.clone();
         let item = job.choose_item(&mut choice, typed)?;
@@ -88,9 +88,11 @@ impl Plot {
         }
         let panels =
             steps.iter().filter_map(|tables| Panel::new(job, tables, &item, &choice)).collect();
-        let layout = choice.tables.first().map(|table| job.layout(*table));
-        let column = layout.and_then(|it| it.columns.iter().find(|column| column.name == item));
-        let title = layout.zip(column).map_or(item.clone(), |(layout, column)| {
+        let first = choice
+            .tables
+            .first()
+            .and_then(|&table| Some((job.layout(table), job.column(table, &item)?.1)));
+        let title = first.map_or(item.clone(), |(layout, column)| {
             let unit =
                 if column.unit.is_empty() { String::new() } else { format!(" [{}]", column.unit) };
             let (kind, whose) = (column.kind, column.scope.unwrap_or(layout.scope));
@@ -123,10 +125,10 @@ impl Panel {
                     task.as_ref().map_or(node.clone(), |task| format!("task {task} on {node}"));
                 gathered.push((printable(&label), Curve::default()));
             }
-            let (curve, columns) = (&mut gathered.last_mut()?.1, &job.layout(table).columns);
-            let (at, column) = columns.iter().cloned().enumerate().find(|it| it.1.name == item)?;
+            let ((_, curve), (at, column)) = (gathered.last_mut()?, job.column(table, item)?);
+            let column = column.clone();
             job.scan(table, choice.time, |row| {
-                curve.add(row.seconds(), row.cell(at).map(|it| column.decode(it)))
+                curve.add(row.seconds(), row.cell(at).map(|cell| column.decode(cell)))
             });
         }
         let mut curves: Vec<_> = match &gathered[..] {

@@ -39,17 +39,17 @@ struct Meter {
 impl Meter {
     fn find(columns: &[Column], reduced: &Reduced) -> Option<Self> {
         let named = |wanted: &dyn Fn(&str) -> bool| -> Vec<_> {
-            columns.iter().cloned().enumerate().filter(|it| wanted(&it.1.name)).collect()
+            columns.iter().cloned().enumerate().filter(|(_, column)| wanted(&column.name)).collect()
         };
         for name in ["Joules", "Power", "NodePower", "CurrPower"] {
-            let columns = named(&|it| it.eq_ignore_ascii_case(name));
+            let columns = named(&|own| own.eq_ignore_ascii_case(name));
             if !columns.is_empty() {
                 return Some(Self { columns, is_counter: name == "Joules", caveat: "" });
             }
         }
-        let mut columns = named(&|it| it.starts_with("GPU") && it.ends_with("Power"));
+        let mut columns = named(&|name| name.starts_with("GPU") && name.ends_with("Power"));
         let all = columns.len();
-        columns.retain(|(_, gpu)| reduced.column(&gpu.name).is_some_and(|it| it.peak.is_some()));
+        columns.retain(|(_, gpu)| reduced.column(&gpu.name).is_some_and(|gpu| gpu.peak.is_some()));
         let caveat = if columns.len() < all { "only some of the GPUs" } else { "GPUs only" };
         (!columns.is_empty()).then_some(Self { columns, is_counter: false, caveat })
     }
@@ -84,7 +84,7 @@ impl Meter {
             let joules = if self.is_counter { value - old } else { value * gap };
             fell |= joules < 0.0;
             let overlap: f64 =
-                counted.iter().map(|it| (now.min(it.1) - then.max(it.0)).max(0.0)).sum();
+                counted.iter().map(|&(from, to)| (now.min(to) - then.max(from)).max(0.0)).sum();
             reading.joules += joules;
             reading.seconds += gap;
             reading.uncounted += if gap > 0.0 { joules * (1.0 - overlap / gap) } else { joules };
@@ -114,7 +114,7 @@ pub(super) fn add(job: &mut Job, step: &mut PendingStep, total: &mut JobEnergy) 
     };
     let (mut joules, mut watts, mut caveats) = (0.0, Vec::new(), BTreeSet::new());
     // A table that has lost rows has been reported once already.
-    for reduced @ &Reduced { table, .. } in tables.iter().filter(|it| it.is_whole()) {
+    for reduced @ &Reduced { table, .. } in tables.iter().filter(|reduced| reduced.is_whole()) {
         let name = job.node(table).name.clone();
         let counted = total.counted.entry(name.clone()).or_default();
         let Some(meter) = Meter::find(&job.layout(table).columns, reduced) else { continue };
@@ -144,7 +144,7 @@ pub(super) fn add(job: &mut Job, step: &mut PendingStep, total: &mut JobEnergy) 
         let why = "it needs a sensor for a whole node or its GPUs that gave readings above 0 over some time";
         return step.summary.notes.push(format!("Energy is left out: {why}"));
     }
-    let power = watts.iter().map(|it| it.1).sum();
+    let power = watts.iter().map(|(_, watts)| *watts).sum();
     for (label, value, unit) in [("Energy", joules, "J"), ("Mean power", power, "W")] {
         let figure =
             caveats.iter().fold(Figure::new(label, value, unit, Scope::Node), Figure::detail);

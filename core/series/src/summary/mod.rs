@@ -41,14 +41,14 @@ impl Summary {
             traffic::add(job, &mut step);
             summary.figures.retain(|figure| figure.value.is_finite());
             if summary.tasks > 0 {
-                let cpu_time = summary.figures.iter().find(|it| it.name == "cpu_time");
+                let cpu_time = summary.figures.iter().find(|figure| figure.name == "cpu_time");
                 // Its detail only ever says what is missing.
-                is_partial |= cpu_time.is_some_and(|it| !it.detail.is_empty());
-                cpu_times.push(cpu_time.map(|it| it.value));
+                is_partial |= cpu_time.is_some_and(|figure| !figure.detail.is_empty());
+                cpu_times.push(cpu_time.map(|figure| figure.value));
             }
             steps.push(summary);
         }
-        steps.sort_by_key(|it| it.step.parse::<u64>().unwrap_or(u64::MAX));
+        steps.sort_by_key(|step| step.step.parse::<u64>().unwrap_or(u64::MAX));
         let known: Vec<f64> = cpu_times.iter().flatten().copied().collect();
         let cpu_time = (!known.is_empty()).then(|| {
             Figure::new("CPU time", known.iter().sum(), "s", Scope::Task)
@@ -57,6 +57,6 @@ impl Summary {
         });
         let runs = if has_several_runs { "of several runs" } else { "" };
         let figures = cpu_time.into_iter().chain(energy.figure());
-        Self { job: figures.map(|it| it.detail(runs)).collect(), steps }
+        Self { job: figures.map(|figure| figure.detail(runs)).collect(), steps }
     }
 }

@@ -87,9 +87,10 @@ impl Reduced {
                 reduction.add(column.kind, value, gap);
             }
         });
+        let spans_no_time = span.is_none_or(|(first, last)| first == last);
         for reduction in &mut reductions {
             reduction.is_partial |= reduction.is_missing_now;
-            reduction.amount.take_if(|it| *it == 0.0 && span.is_none_or(|span| span.0 == span.1));
+            reduction.amount.take_if(|amount| *amount == 0.0 && spans_no_time);
         }
         let columns = columns.into_iter().map(|column| column.name).zip(reductions);
         let covers = job.layout(table).covers.clone();

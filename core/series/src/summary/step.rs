@@ -45,11 +45,12 @@ impl<'a> PendingStep<'a> {
             let reduced = Reduced::new(job, table, time);
             tables.entry(job.layout(table).name.clone()).or_default().push(reduced);
         }
-        summary.nodes = all.iter().map(|it| job.tables[*it].node).collect::<BTreeSet<_>>().len();
+        summary.nodes =
+            all.iter().map(|table| job.tables[*table].node).collect::<BTreeSet<_>>().len();
         let tasks = all
             .iter()
-            .map(|it| &job.tables[*it])
-            .filter_map(|it| Some((it.node, it.task.as_ref()?)));
+            .map(|table| &job.tables[*table])
+            .filter_map(|entry| Some((entry.node, entry.task.as_ref()?)));
         summary.tasks = tasks.collect::<BTreeSet<_>>().len();
         summary.seconds = reduce::span(tables.values().flatten());
         if summary.seconds.is_none_or(|seconds| seconds == 0.0) {
@@ -70,14 +71,15 @@ impl<'a> PendingStep<'a> {
         factor: f64,
     ) {
         let columns: Vec<_> = tables.iter().filter_map(|table| table.column(column)).collect();
-        if columns.iter().any(|it| it.is_impossible) {
+        if columns.iter().any(|column| column.is_impossible) {
             let why = "a running total falls or an amount is negative";
             return self.summary.notes.push(format!("{} is left out: {why}", figure.label));
         }
-        let amounts: Vec<f64> = columns.iter().filter_map(|it| it.amount).collect();
+        let amounts: Vec<f64> = columns.iter().filter_map(|column| column.amount).collect();
         if !amounts.is_empty() {
             let what = if figure.scope == Scope::Task { "tasks" } else { "nodes" };
-            let is_partial = columns.iter().any(|it| it.amount.is_some() && it.is_partial);
+            let is_partial =
+                columns.iter().any(|column| column.amount.is_some() && column.is_partial);
             let figure = Figure { value: amounts.iter().sum::<f64>() * factor, ..figure };
             let figure = figure.detail(share(amounts.len(), tables.len(), what));
             let covers: BTreeSet<_> = tables.iter().map(|table| &table.covers).collect();
@@ -90,8 +92,8 @@ impl<'a> PendingStep<'a> {
 /// A requeued job keeps its id, so the files of its earlier nodes look like part of it.
 fn requeue_note(job: &Job, tasks: &[Reduced]) -> Option<String> {
     let mut nodes = BTreeMap::new();
-    tasks.iter().find_map(|it| {
-        let (task, node) = (job.tables[it.table].task.as_ref()?, &job.node(it.table).name);
+    tasks.iter().find_map(|reduced| {
+        let (task, node) = (job.tables[reduced.table].task.as_ref()?, &job.node(reduced.table).name);
         let other = nodes.insert(task, node).filter(|other| *other != node)?;
         Some(format!(
             "task {task} is on both {other} and {node}, as after a requeue, so these figures mix several runs; choose the nodes of one with -N"

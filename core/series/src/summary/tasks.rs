@@ -25,11 +25,11 @@ pub(super) fn add(job: &mut Job, step: &mut PendingStep) {
     step.add_amount(&tasks, "WriteMB", figure("Written", 0.0, "B"), MIB);
 
     // Slurm writes these columns on nodes without a GPU too, as zeros.
-    let gpu_memory = largest(job, &tasks, "GPUMemMB").filter(|it| it.0 > 0.0);
+    let gpu_memory = largest(job, &tasks, "GPUMemMB").filter(|(peak, _)| *peak > 0.0);
     if let Some((mebibytes, place)) = gpu_memory {
         step.summary.figures.push(figure("Peak GPU memory", mebibytes * MIB, "B").detail(place));
         let means: Vec<f64> =
-            tasks.iter().filter_map(|it| it.column("GPUUtilization")?.mean()).collect();
+            tasks.iter().filter_map(|task| task.column("GPUUtilization")?.mean()).collect();
         let mean = means.iter().sum::<f64>() / means.len() as f64;
         step.summary
             .figures
@@ -43,7 +43,7 @@ fn add_efficiency(job: &Job, step: &mut PendingStep, tasks: &[Reduced], nodes: &
     let efficiency = |tasks: &[Reduced]| {
         let (mut busy, mut cpus) = (0.0, 0.0);
         for task in tasks {
-            task.column("CPUTime").filter(|it| !it.is_partial)?;
+            task.column("CPUTime").filter(|time| !time.is_partial)?;
             busy += task.amount("CPUTime")?;
             cpus += job.node(task.table).cpus_per_task?;
         }
@@ -63,8 +63,9 @@ fn add_efficiency(job: &Job, step: &mut PendingStep, tasks: &[Reduced], nodes: &
             .notes
             .push("CPU efficiency needs the CPUs and the whole CPU time of every task".into()),
     }
-    let by_node =
-        nodes.iter().filter_map(|it| Some((job.node(it[0].table).name.clone(), efficiency(it)?.0)));
+    let by_node = nodes
+        .iter()
+        .filter_map(|own| Some((job.node(own[0].table).name.clone(), efficiency(own)?.0)));
     step.summary.outliers.extend(outliers::find("CPU efficiency", "%", 10.0, by_node.collect()));
 }
 
@@ -72,14 +73,14 @@ fn add_memory(job: &mut Job, step: &mut PendingStep, tasks: &[Reduced], nodes: &
     const LABEL: &str = "Peak task memory";
     let Some((kibibytes, place)) = largest(job, tasks, "RSS") else { return };
     step.summary.figures.push(figure(LABEL, kibibytes * 1024.0, "B").detail(place));
-    let by_node = nodes.iter().filter_map(|it| {
-        Some((job.node(it[0].table).name.clone(), largest(job, it, "RSS")?.0 * 1024.0))
+    let by_node = nodes.iter().filter_map(|own| {
+        Some((job.node(own[0].table).name.clone(), largest(job, own, "RSS")?.0 * 1024.0))
     });
     step.summary.outliers.extend(outliers::find(LABEL, "B", 64.0 * MIB, by_node.collect()));
 
     // The tasks' own peaks need not fall on one moment, so their sum would be too high.
     let tables: Vec<_> =
-        tasks.iter().filter(|it| it.column("RSS").is_some()).map(|it| it.table).collect();
+        tasks.iter().filter(|task| task.column("RSS").is_some()).map(|task| task.table).collect();
     job.expect(&tables);
     let (mut aligned, mut peak) = (Aligned::new(job, &tables, "RSS", step.time), 0.0);
     // Nodes sample at different moments, so a task keeps its last value until its table ends.

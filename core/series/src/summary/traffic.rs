@@ -29,7 +29,7 @@ pub(super) fn add(job: &Job, step: &mut PendingStep) {
 /// are named, its columns would give packets of less than one byte.
 fn add_network(step: &mut PendingStep, tables: &[Reduced]) {
     let sum = |columns: [&str; 2]| -> f64 {
-        tables.iter().flat_map(|table| columns.map(|it| table.amount(it))).flatten().sum()
+        tables.iter().flat_map(|table| columns.map(|name| table.amount(name))).flatten().sum()
     };
     let (packets, mebibytes) = (["PacketsIn", "PacketsOut"], ["InMB", "OutMB"]);
     let (columns, factor, detail) = match sum(mebibytes) * MIB < sum(packets) {
@@ -38,7 +38,8 @@ fn add_network(step: &mut PendingStep, tables: &[Reduced]) {
     };
     for (column, label) in columns.into_iter().zip(["Network in", "Network out"]) {
         // After a reading that failed, that plugin's next row repeats all earlier ones.
-        let has_gap = |table: &Reduced| table.column(column).is_some_and(|it| it.is_partial);
+        let has_gap =
+            |table: &Reduced| table.column(column).is_some_and(|column| column.is_partial);
         if columns == packets && tables.iter().any(has_gap) {
             step.summary.notes.push(format!("{label} is left out: a counter fell"));
         } else {
@@ -59,9 +60,9 @@ fn add_other(job: &Job, step: &mut PendingStep, tables: &[Reduced]) {
             continue;
         }
         let reductions = tables.iter().filter_map(|table| table.column(&column.name));
-        let means: Vec<f64> = reductions.clone().filter_map(|it| it.mean()).collect();
+        let means: Vec<f64> = reductions.clone().filter_map(|column| column.mean()).collect();
         let mean = (!means.is_empty()).then(|| means.iter().sum::<f64>() / means.len() as f64);
-        let peak = reductions.filter_map(|it| it.peak).reduce(f64::max);
+        let peak = reductions.filter_map(|column| column.peak).reduce(f64::max);
         step.summary.figures.extend(mean.map(|mean| figure(", mean", mean)));
         step.summary.figures.extend(peak.map(|peak| figure(", peak", peak)));
     }

@@ -29,15 +29,8 @@ pub(super) fn real(out: &mut Vec<u8>, value: f64) {
     integer(out, millionths / MILLION);
     let fraction = (millionths % MILLION) as u32;
     let digit = |place: u32| b'0' + (fraction / place % 10) as u8;
-    out.extend_from_slice(&[
-        b'.',
-        digit(100_000),
-        digit(10_000),
-        digit(1000),
-        digit(100),
-        digit(10),
-        digit(1),
-    ]);
+    out.push(b'.');
+    out.extend_from_slice(&[100_000, 10_000, 1000, 100, 10, 1].map(digit));
 }
 
 #[cfg(test)]
@@ -52,7 +45,7 @@ mod tests {
             -2e13..2e13,
             -1e-5..1e-5,
             // Ties: odd multiples of 1/128 end in a 5 at the seventh decimal.
-            (0..1u32 << 24).prop_map(|it| f64::from(it) / 128.0),
+            (0..1u32 << 24).prop_map(|step| f64::from(step) / 128.0),
         ]) {
             let mut out = Vec::new();
             super::real(&mut out, value);

@@ -13,7 +13,7 @@ pub fn generic(chip: Chip, number: u64) -> Option<u64> {
     match chip.vendor {
         Vendor::Intel => [0x3c, 0xc0, 0x4f2e, 0x412e, 0xc4, 0xc5].get(number as usize).copied(),
         Vendor::Amd => {
-            [0x76, 0xc0, 0, 0, 0xc2, 0xc3].get(number as usize).copied().filter(|it| *it != 0)
+            [0x76, 0xc0, 0, 0, 0xc2, 0xc3].get(number as usize).copied().filter(|code| *code != 0)
         }
     }
 }
@@ -49,8 +49,9 @@ pub fn place(chip: Chip, events: &[(u64, Option<u8>)]) -> Vec<Option<u8>> {
     for at in order {
         let (select, named) = events[at];
         let needed = if needs_pair(chip, select) { 0b11 } else { 0b1 };
-        let fits =
-            |it: &u8| *it < 8 && choices(chip, select) >> it & 1 == 1 && taken & needed << it == 0;
+        let fits = |number: &u8| {
+            *number < 8 && choices(chip, select) >> number & 1 == 1 && taken & needed << number == 0
+        };
         places[at] = named.into_iter().chain(0..8).find(fits);
         taken |= places[at].map_or(0, |counter| needed << counter);
     }

@@ -46,7 +46,7 @@ fn others(group: &Group) -> Option<Group> {
     let mut others = group.clone();
     others.events.retain(|event| !event.indirect);
     others.metrics.clear();
-    Some(others).filter(|it| !it.events.is_empty())
+    Some(others).filter(|others| !others.events.is_empty())
 }
 
 impl Msr {
@@ -61,7 +61,8 @@ impl Msr {
 impl Backend for Msr {
     fn open(context: &mut Context) -> Result<Self> {
         let (perf, options) = (PerfBackend::open(context)?, context.options());
-        let is_direct = options.optional::<String>("access")?.is_some_and(|it| it == "direct");
+        let is_direct =
+            options.optional::<String>("access")?.is_some_and(|access| access == "direct");
         let socket = options.optional("socket")?.unwrap_or_else(|| context.path(SOCKET));
         Ok(Self {
             perf,

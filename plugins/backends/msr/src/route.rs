@@ -42,7 +42,7 @@ pub struct Router {
 
 /// A term of the event's entry in its CPU file.
 fn term<'a>(event: &'a Event, name: &str) -> Option<&'a str> {
-    event.help.split([',', ';']).find_map(|it| it.trim().strip_prefix(name)?.strip_prefix('='))
+    event.help.split([',', ';']).find_map(|term| term.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
 fn is_on_core(event: &Event) -> bool {
@@ -58,7 +58,7 @@ impl Router {
             "AuthenticAMD" => Vendor::Amd,
             _ => return None,
         };
-        let [family, model] = ["cpu family", "model"].map(|it| identity.field(it)?.parse().ok());
+        let [family, model] = ["cpu family", "model"].map(|key| identity.field(key)?.parse().ok());
         let (family, model) = (family?, model?);
         let chip = Chip {
             vendor,
@@ -74,16 +74,16 @@ impl Router {
     }
 
     pub fn route(&self, group: &mut Group) {
-        let mut routes: Vec<_> = group.events.iter().map(|it| self.choose(it)).collect();
+        let mut routes: Vec<_> = group.events.iter().map(|event| self.choose(event)).collect();
         self.place_general(&mut routes, group);
-        routes
-            .iter_mut()
-            .for_each(|it| _ = it.take_if(|it| !self.model.admits(it.counter, it.select)));
+        for route in &mut routes {
+            route.take_if(|route| !self.model.admits(route.counter, route.select));
+        }
         // The kernel does not know which counters the registers use, so the cores have one master.
-        let is_partial =
-            group.events.iter().zip(&routes).any(|it| is_on_core(it.0) && it.1.is_none());
-        let is_for_perf = is_partial
-            && as_permitted(group).events.iter().all(|it| !is_on_core(it) || it.absent.is_none());
+        let lacks_route = |(event, route): (_, &Option<_>)| is_on_core(event) && route.is_none();
+        let is_refused = |event: &Event| is_on_core(event) && event.absent.is_some();
+        let is_for_perf = group.events.iter().zip(&routes).any(lacks_route)
+            && !as_permitted(group).events.iter().any(is_refused);
         if is_for_perf {
             group.caveats.push(
                 "the cores' events go through perf_event, since registers cannot give them all"
@@ -126,7 +126,7 @@ impl Router {
     }
 
     fn choose_on_core(&self, event: &Event) -> Option<Route> {
-        let perf = event.perf.first().filter(|it| it.config1 == 0 && it.config2 == 0)?;
+        let perf = event.perf.first().filter(|perf| perf.config1 == 0 && perf.config2 == 0)?;
         let modes = if perf.exclude_kernel { USER } else { USER | KERNEL };
         let is_generic = term(event, "generic").is_some();
         let fixed = |number| Some(Route { select: modes, ..Route::plain(Counter::Fixed(number)) });
@@ -150,15 +150,15 @@ impl Router {
         let (mut places, mut wanted) = (Vec::new(), Vec::new());
         for (place, event) in routes.iter_mut().zip(&group.events) {
             if let Some(Route { counter: Counter::General(_), select, .. }) = *place {
-                wanted.push((
-                    select,
-                    event.counter.strip_prefix("PMC").and_then(|it| it.parse().ok()),
-                ));
+                let named =
+                    event.counter.strip_prefix("PMC").and_then(|digits| digits.parse().ok());
+                wanted.push((select, named));
                 places.push(place);
             }
         }
         for (place, number) in places.into_iter().zip(general::place(self.chip, &wanted)) {
-            *place = place.zip(number).map(|it| Route { counter: Counter::General(it.1), ..it.0 });
+            let counter = number.map(Counter::General);
+            *place = place.zip(counter).map(|(route, counter)| Route { counter, ..route });
         }
     }
 

@@ -175,8 +175,8 @@ impl Session {
 
     pub fn energy_note(&self) -> Option<String> {
         let interval = self.client.as_ref()?.as_ref().ok()?.energy_interval.as_millis();
-        let mut granted = self.specs.iter().zip(&self.latest).filter(|it| it.1.is_ok());
-        let has_energy = granted.any(|it| matches!(it.0.counter, Counter::Energy(_)));
+        let mut granted = self.specs.iter().zip(&self.latest).filter(|(_, total)| total.is_ok());
+        let has_energy = granted.any(|(spec, _)| matches!(spec.counter, Counter::Energy(_)));
         (has_energy && interval > 0).then(|| {
             format!("the site has energy read at most every {interval} ms, so shorter times get the mean power around them")
         })
@@ -203,7 +203,7 @@ pub fn over_all_cpus(counts: Vec<Count>) -> Vec<Count> {
     let mut sums: Vec<Count> = Vec::new();
     for mut count in counts {
         count.coverage =
-            count.coverage.filter(|it| count.raw.is_some() && (it - 1.0).abs() > 0.0005);
+            count.coverage.filter(|share| count.raw.is_some() && (share - 1.0).abs() > 0.0005);
         let is_own = count.scope == Scope::Cpu;
         count.instance.take_if(|_| is_own);
         match sums.iter_mut().find(|sum| is_own && sum.counter == count.counter) {

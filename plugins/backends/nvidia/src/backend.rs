@@ -30,7 +30,7 @@ impl Counters {
             return Err(nvml::why_no_driver(&self.sysroot));
         }
         let mut gpus = nvml::gpus(&self.sysroot)?;
-        let identities: Vec<_> = gpus.iter().map(|it| it.identity.clone()).collect();
+        let identities: Vec<_> = gpus.iter().map(|gpu| gpu.identity.clone()).collect();
         if let Selection::Given(given) = Selection::from_environment(&identities) {
             let mut all: Vec<_> = gpus.into_iter().map(Some).collect();
             gpus = given.iter().filter_map(|at| all[*at].take()).collect();
@@ -47,12 +47,13 @@ impl Counters {
     /// `None` for a GPU that is too new to be known.
     fn chip(&self) -> Result<Option<String>> {
         let Some(model) = &self.model else {
-            let chip = self.gpus()?[self.devices.first().map_or(0, |it| *it as usize)].chip();
+            let chip =
+                self.gpus()?[self.devices.first().map_or(0, |device| *device as usize)].chip();
             let known = self.cupti.find()?.chips;
-            return Ok(known.into_iter().find(|it| Some(it.as_str()) == chip));
+            return Ok(known.into_iter().find(|name| Some(name.as_str()) == chip));
         };
         let chips = self.cupti.find()?.chips;
-        let chip = chips.iter().find(|it| it.eq_ignore_ascii_case(model)).cloned();
+        let chip = chips.iter().find(|name| name.eq_ignore_ascii_case(model)).cloned();
         let unknown = || format!("CUPTI knows no chip '{model}'; take one of {}", chips.join(", "));
         chip.map(Some).ok_or_else(|| Error::invalid(unknown()))
     }
@@ -61,7 +62,8 @@ impl Counters {
     fn lacks_rights(&self) -> bool {
         let read = |path| std::fs::read_to_string(self.sysroot.join(path)).unwrap_or_default();
         let status = read("proc/self/status");
-        let held = field(&status, "CapEff").and_then(|it| u64::from_str_radix(it.trim(), 16).ok());
+        let held =
+            field(&status, "CapEff").and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
         number_field(&read("proc/driver/nvidia/params"), "RmProfilingAdminOnly") == Some(1)
             && held.unwrap_or(0) & PROFILING_CAPABILITIES == 0
     }
@@ -71,8 +73,9 @@ impl Counters {
         for event in &mut group.events[1..] {
             let names = [Some(event.name.clone()), groups::other_spelling(&event.name)];
             let tried = names.iter().flatten().map(|name| self.cupti.schedule(chip, &[name]));
-            let mut tried = tried.filter(|it| !it.as_ref().is_err_and(Error::is_invalid));
-            let Some(known) = tried.next().transpose()?.and_then(|mut it| it.1.pop()) else {
+            let mut tried = tried.filter(|answer| !answer.as_ref().is_err_and(Error::is_invalid));
+            let Some(known) = tried.next().transpose()?.and_then(|mut events| events.1.pop())
+            else {
                 let advice = match event.name.contains('.') {
                     true => "-e lists those that it has",
                     false => "add a suffix: .sum or .avg for a counter, .pct for a ratio",
@@ -98,7 +101,7 @@ impl Counters {
 }
 
 fn metrics(group: &Group) -> Vec<&str> {
-    group.events.iter().skip(1).map(|it| it.name.as_str()).collect()
+    group.events.iter().skip(1).map(|event| event.name.as_str()).collect()
 }
 
 impl Backend for Counters {
@@ -119,12 +122,12 @@ impl Backend for Counters {
         hardware.name.clone_from(&hardware.kind);
         if self.model.is_none() {
             let gpus = self.gpus()?;
-            let first = &gpus[self.devices.first().map_or(0, |it| *it as usize)];
+            let first = &gpus[self.devices.first().map_or(0, |device| *device as usize)];
             hardware.name.clone_from(&first.identity.model);
             hardware.details.push(("GPUs".into(), gpus.len().to_string()));
-            hardware
-                .details
-                .extend(nvml::library()?.sys_driver_version().map(|it| ("Driver".into(), it)));
+            hardware.details.extend(
+                nvml::library()?.sys_driver_version().map(|version| ("Driver".into(), version)),
+            );
         }
         hardware.details.push(("CUPTI".into(), self.cupti.find()?.library));
         Ok(hardware)
@@ -141,13 +144,13 @@ impl Backend for Counters {
 
     fn resolve(&mut self, request: &str) -> Result<Group> {
         let mut group = groups::parse(request)?;
-        let fit = |chip: Option<String>| chip.map_or(Ok(()), |it| self.fit(&mut group, &it));
+        let fit = |chip: Option<String>| chip.map_or(Ok(()), |chip| self.fit(&mut group, &chip));
         let absent = match self.chip().and_then(fit) {
             Err(why) if why.is_invalid() => return Err(why),
             Err(why) => Some(why),
             Ok(()) => (self.model.is_none() && self.lacks_rights()).then(no_rights),
         };
-        group.events.iter_mut().for_each(|it| it.absent.clone_from(&absent));
+        group.events.iter_mut().for_each(|event| event.absent.clone_from(&absent));
         Ok(group)
     }
 
@@ -181,16 +184,16 @@ impl Backend for Counters {
             return Ok(());
         }
         // The passes that were made count, not those that were expected.
-        let limits = group.caveats.iter().filter(|it| !it.contains("replayed"));
-        limits.chain(&breakdown.caveats).for_each(|it| results.remarks.caveat(it));
+        let limits = group.caveats.iter().filter(|caveat| !caveat.contains("replayed"));
+        limits.chain(&breakdown.caveats).for_each(|caveat| results.remarks.caveat(caveat));
         results.breakdowns.push(breakdown);
         let columns = [Column { counts: launches.counts_of(None), ..Column::default() }];
         for row in (Evaluation { group, columns: &columns }).metrics() {
             let (name, unit) =
                 row.name.trim_end_matches(']').split_once(" [").unwrap_or((&row.name, ""));
-            results
-                .metrics
-                .extend(row.cells[0].value().map(|it| Metric::new(name, it, unit, Scope::Task)));
+            results.metrics.extend(
+                row.cells[0].value().map(|value| Metric::new(name, value, unit, Scope::Task)),
+            );
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ pub fn replay_caveat(passes: u64) -> Option<String> {
 }
 
 fn arithmetic(precision: char) -> Vec<String> {
-    let name = |it| format!("smsp__sass_thread_inst_executed_op_{precision}{it}_pred_on.sum");
+    let name = |kind| format!("smsp__sass_thread_inst_executed_op_{precision}{kind}_pred_on.sum");
     ["add", "mul", "fma"].map(name).into()
 }
 
@@ -47,11 +47,11 @@ pub fn other_spelling(metric: &str) -> Option<String> {
 }
 
 fn assemble(name: &str, help: &str, metrics: Vec<(String, Option<&str>)>) -> Group {
-    let has_time = metrics.iter().any(|it| it.0 == DURATION);
+    let has_time = metrics.iter().any(|(metric, _)| *metric == DURATION);
     let event = |(at, (name, counter)): (usize, (String, Option<&str>))| {
         let mut event = Event::new(&name, "", "");
         event.counter = counter.map_or_else(|| format!("GPU{at}"), str::to_ascii_uppercase);
-        let suffix = name.split_once('.').map_or("", |it| it.1);
+        let suffix = name.split_once('.').map_or("", |(_, suffix)| suffix);
         event.gauge = !["sum", "avg", "min", "max"].contains(&suffix);
         let weight = if has_time { ", weighted by their time" } else { "" };
         event.caveat = event.gauge.then(|| format!("a mean over the launches{weight}"));
@@ -75,7 +75,7 @@ fn shipped(name: &str, help: &str) -> Group {
     let (metrics, formulas, explanation) = match name {
         "DATA" => {
             let kinds = ["global_ld", "global_st", "shared_ld", "shared_st"];
-            let metrics = kinds.map(|it| format!("smsp__inst_executed_op_{it}.sum"));
+            let metrics = kinds.map(|kind| format!("smsp__inst_executed_op_{kind}.sum"));
             let formulas = "Kernel time [s] = 1.0E-09*GPU4\n\
                             Global load to store ratio = GPU0/GPU1\n\
                             Shared load to store ratio = GPU2/GPU3";
@@ -121,8 +121,9 @@ fn shipped(name: &str, help: &str) -> Group {
             ([arithmetic(letter), memory].concat(), formulas, "Rates are over the kernels' time.")
         }
     };
-    let mut group = assemble(name, help, metrics.into_iter().map(|it| (it, None)).collect());
-    let formulas = formulas.lines().filter_map(|it| it.split_once(" = "));
+    let mut group =
+        assemble(name, help, metrics.into_iter().map(|metric| (metric, None)).collect());
+    let formulas = formulas.lines().filter_map(|line| line.split_once(" = "));
     group.metrics = formulas.map(|(name, formula)| Derived::new(name, formula)).collect();
     group.explanation = explanation.into();
     group.caveats.extend(name.ends_with('P').then(|| NO_TENSOR.into()));
@@ -143,18 +144,20 @@ fn cupti_name(word: &str) -> String {
 pub fn parse(request: &str) -> Result<Group> {
     let upper = request.trim().to_ascii_uppercase();
     let name = upper.strip_prefix(PREFIX).unwrap_or(&upper);
-    if let Some((name, help)) = GROUPS.iter().find(|it| it.0 == name) {
+    if let Some((name, help)) = GROUPS.iter().find(|(group, _)| *group == name) {
         return Ok(shipped(name, help));
     }
     let mut metrics: Vec<(String, Option<&str>)> = Vec::new();
     for word in request.split(',').map(str::trim) {
-        let (given, counter) = word.split_once(':').map_or((word, None), |it| (it.0, Some(it.1)));
+        let (given, counter) =
+            word.split_once(':').map_or((word, None), |(metric, counter)| (metric, Some(counter)));
         let metric = cupti_name(given);
-        let is_plain =
-            |text: &str| text.bytes().all(|it| it.is_ascii_alphanumeric() || b"_.".contains(&it));
+        let is_plain = |text: &str| {
+            text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+        };
         if !metric.contains("__") || metric.len() > 200 || !is_plain(&word.replacen(':', "", 1)) {
             let (shown, names): (String, _) =
-                (word.chars().take(60).collect(), GROUPS.map(|it| it.0));
+                (word.chars().take(60).collect(), GROUPS.map(|(name, _)| name));
             return Err(Error::invalid(format!(
                 "'{shown}' is no group or metric; take one of {}, or metrics from -e",
                 names.join(", ")
@@ -163,13 +166,12 @@ pub fn parse(request: &str) -> Result<Group> {
         if metrics.len() == MOST_METRICS {
             return Err(Error::invalid(format!("name at most {MOST_METRICS} metrics at once")));
         }
-        metrics.push((metric, counter.filter(|it| !it.is_empty())));
+        metrics.push((metric, counter.filter(|name| !name.is_empty())));
     }
     let group = assemble("Custom", "", metrics);
     for (at, event) in group.events.iter().enumerate() {
-        if group.events[..at].iter().any(|it| it.counter == event.counter || it.name == event.name)
-        {
-            let (name, counter) = (&event.name, &event.counter);
+        let Event { name, counter, .. } = event;
+        if group.events[..at].iter().any(|other| other.counter == *counter || other.name == *name) {
             return Err(Error::invalid(format!("{name}:{counter} repeats a name; give each once")));
         }
     }
@@ -187,7 +189,7 @@ mod tests {
     fn metrics_are_taken_in_either_spelling() {
         let group = parse("SM_INST_EXECUTED_SUM:gpu7, dram__bytes.sum.per_second").unwrap();
         let events: Vec<_> =
-            group.events.iter().map(|it| (&*it.name, &*it.counter, it.gauge)).collect();
+            group.events.iter().map(|event| (&*event.name, &*event.counter, event.gauge)).collect();
         let expected = [
             ("sm__inst_executed.sum", "GPU7", false),
             ("dram__bytes.sum.per_second", "GPU1", true),
@@ -202,7 +204,7 @@ mod tests {
         /// They reach the injected library as one line with commas.
         #[test]
         fn accepted_names_have_no_separator(request in "([a-c_.:, \n]|__|é){0,14}") {
-            for event in parse(&request).iter().flat_map(|it| &it.events) {
+            for event in parse(&request).iter().flat_map(|group| &group.events) {
                 prop_assert!(!event.name.is_empty() && !event.name.contains([',', '\n', ' ', ':']));
             }
         }

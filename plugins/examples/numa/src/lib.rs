@@ -15,7 +15,7 @@ struct Numa {
 
 /// The kernel has two spellings for some of them.
 fn counter(text: &str, event: &Event) -> Option<u64> {
-    let other = event.name.strip_prefix("numa_").map(|it| format!("{it}_node"));
+    let other = event.name.strip_prefix("numa_").map(|kind| format!("{kind}_node"));
     let mut lines = text.lines().filter_map(|line| line.split_once(' '));
     lines.find(|(name, _)| *name == event.name || Some(*name) == other.as_deref())?.1.parse().ok()
 }
@@ -35,7 +35,8 @@ impl Backend for Numa {
 
     fn start(&mut self, group: &Group, _program: &Program) -> Result<()> {
         let text = std::fs::read_to_string(&self.file)?;
-        self.started = group.events.iter().map(|it| (it.clone(), counter(&text, it))).collect();
+        self.started =
+            group.events.iter().map(|event| (event.clone(), counter(&text, event))).collect();
         Ok(())
     }
 

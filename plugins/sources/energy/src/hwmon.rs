@@ -56,14 +56,17 @@ fn channels(context: &Context) -> Vec<Channel> {
     for (hwmon, top) in entries(context.path("/sys/class/hwmon")) {
         // Older drivers, ACPI's power meter among them, keep their files in `device`.
         let directories = [top.clone(), top.join("device")];
-        let chip = directories.iter().find_map(|it| read_line(it.join("name"))).unwrap_or_default();
+        let chip = directories.iter().find_map(|folder| read_line(folder.join("name")));
+        let chip = chip.unwrap_or_default();
         let mut files: Vec<_> = directories.iter().flat_map(entries).collect();
         // The present value is better than an average.
         files.sort_by_key(|(file, _)| file.ends_with("_average"));
         for (file, path) in files {
             let Some((name, kind @ ("input" | "average"))) = file.split_once('_') else { continue };
             let (id, is_power) = (format!("{hwmon}/{name}"), name.starts_with("power"));
-            if (is_power || name.starts_with("energy")) && channels.iter().all(|it| it.id != id) {
+            if (is_power || name.starts_with("energy"))
+                && channels.iter().all(|known| known.id != id)
+            {
                 let beside = |suffix| read_line(path.with_file_name(format!("{name}_{suffix}")));
                 let label = beside("label").or_else(|| beside("oem_info")).unwrap_or_default();
                 let reach = reach(&chip, &label);
@@ -80,7 +83,8 @@ fn channels(context: &Context) -> Vec<Channel> {
 }
 
 fn ids<'a>(channels: impl IntoIterator<Item = &'a Channel>) -> String {
-    let described = channels.into_iter().map(|it| format!("{} of {}", it.id, it.chip));
+    let described =
+        channels.into_iter().map(|channel| format!("{} of {}", channel.id, channel.chip));
     described.collect::<Vec<_>>().join(", ")
 }
 
@@ -101,7 +105,8 @@ fn choose(mut channels: Vec<Channel>) -> Result<Option<(Vec<Channel>, String)>> 
             "name those to add up with --set energy.hwmon=hwmonN/powerN,...",
         ));
     }
-    let chip = channels.iter().find(|it| rank(it) == best).map(|it| it.chip.clone());
+    let chip =
+        channels.iter().find(|channel| rank(channel) == best).map(|channel| channel.chip.clone());
     channels.retain(|channel| rank(channel) == best && Some(&channel.chip) == chip.as_ref());
     let covers = match best.2 {
         Reach::Node => {
@@ -118,7 +123,7 @@ fn choose(mut channels: Vec<Channel>) -> Result<Option<(Vec<Channel>, String)>> 
 
 fn named(mut channels: Vec<Channel>, list: &str) -> Result<(Vec<Channel>, String)> {
     let wanted: Vec<&str> = list.split(',').map(str::trim).collect();
-    if let Some(id) = wanted.iter().find(|id| channels.iter().all(|it| it.id != **id)) {
+    if let Some(id) = wanted.iter().find(|id| channels.iter().all(|known| known.id != **id)) {
         let remedy = format!("set energy.hwmon to some of: {}", ids(&channels));
         return Err(Error::unavailable(format!("there is no hwmon sensor '{id}'"), remedy));
     }

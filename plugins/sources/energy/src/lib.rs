@@ -131,7 +131,9 @@ impl Source for Energy {
         if let Some(watts) = self.power(total).filter(|_| !self.is_too_early(1.0)) {
             sample.set("Power", watts);
         }
-        self.counted().filter_map(|zone| zone.caveat).for_each(|it| sample.remarks.caveat(it));
+        self.counted()
+            .filter_map(|zone| zone.caveat)
+            .for_each(|caveat| sample.remarks.caveat(caveat));
         Ok(())
     }
 
@@ -142,8 +144,8 @@ impl Source for Energy {
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
         let update = self.meter.update_seconds;
-        let still: Vec<&str> =
-            self.counted().filter(|it| it.joules == 0.0).map(|it| it.name.as_str()).collect();
+        let still = self.counted().filter(|zone| zone.joules == 0.0);
+        let still: Vec<&str> = still.map(|zone| zone.name.as_str()).collect();
         if self.is_too_early(WINDOWS_IN_RUN) {
             let why = Error::unavailable(
                 format!("the meter for {} averages over {update} s", self.meter.covers),

@@ -146,7 +146,8 @@ impl Meter {
 
 /// Turns a label such as `package-0-die-1` into `Package0Die1`.
 pub fn column_name(label: &str) -> String {
-    let words = label.split(|it: char| !it.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let words =
+        label.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name: String = words.map(|word| word[..1].to_ascii_uppercase() + &word[1..]).collect();
     name.chars().take(48).collect()
 }

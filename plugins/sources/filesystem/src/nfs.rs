@@ -53,9 +53,8 @@ impl Statistics for Nfs {
             };
             self.devices = self.mountinfo.text()?.lines().filter_map(device).collect();
         }
-        let by_device: HashMap<&String, &Mount> =
-            mounts.iter().filter_map(|it| Some((self.devices.get(it.point)?, it))).collect();
-        for (device, mount) in by_device {
+        let known = mounts.iter().filter_map(|mount| Some((self.devices.get(mount.point)?, mount)));
+        for (device, mount) in known.collect::<HashMap<_, _>>() {
             // A new mount may share the statistics of an old one in another namespace.
             if mount.age_seconds > self.opened.elapsed().as_secs() + 1 {
                 tally.adopt(device, mount.io);
@@ -88,7 +87,7 @@ pub fn parse(mountstats: &str) -> Vec<Mount<'_>> {
         } else if in_nfs && let Some(mount) = mounts.last_mut() {
             let [reads, read, writes, written] = &mut mount.io;
             let mut after =
-                |skipped| words.nth(skipped).and_then(|it| it.parse().ok()).unwrap_or(0);
+                |skipped| words.nth(skipped).and_then(|word| word.parse().ok()).unwrap_or(0);
             match first {
                 // The fifth and sixth are the servers' bytes. Those before include the page cache.
                 Some("bytes:") => (*read, *written) = (after(4), after(0)),

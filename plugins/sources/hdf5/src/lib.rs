@@ -37,8 +37,9 @@ enum Encoding {
 
 impl Layout {
     fn new(series: &str, scope: Scope, members: &[Member], meanings: &Meanings) -> Option<Self> {
-        let find =
-            |name, integer| members.iter().position(|it| it.name == name && it.integer == integer);
+        let find = |name, integer| {
+            members.iter().position(|member| member.name == name && member.integer == integer)
+        };
         let (elapsed, epoch) = (find("ElapsedTime", true)?, find("EpochTime", true)?);
         let (exact, measured) = (find("ExactTime", false), find("Measured", true));
         let (mut table, mut cells) =
@@ -83,7 +84,8 @@ struct Profile {
 fn tables_of(node: &Object) -> impl Iterator<Item = (&str, Option<&str>, &Object)> {
     // Where an experiment has all rows of its tasks, its `Tasks` is there for sh5util only.
     let has_all_rows = node.child(ALL_TASK_ROWS).is_some();
-    let wanted = node.children().iter().filter(move |it| !(has_all_rows && it.name == "Tasks"));
+    let wanted =
+        node.children().iter().filter(move |child| !(has_all_rows && child.name == "Tasks"));
     wanted.flat_map(|series| {
         let name = if series.name == ALL_TASK_ROWS { "Tasks" } else { &series.name };
         let tasks = series.children().iter().map(|task| (Some(task.name.as_str()), task));
@@ -97,7 +99,7 @@ fn is_hdf5(path: &Path) -> std::io::Result<bool> {
     if path.metadata()?.is_file() {
         std::fs::File::open(path)?.take(8).read_to_end(&mut start)?;
     }
-    Ok(start == file::SIGNATURE || path.extension().is_some_and(|it| it == "h5"))
+    Ok(start == file::SIGNATURE || path.extension().is_some_and(|ending| ending == "h5"))
 }
 
 impl Store for Profile {
@@ -127,14 +129,15 @@ impl Store for Profile {
             let step = step.map_or("unknown".into(), |step| step.to_string());
             let mut node = RecordedNode::new(&step, &group.name);
             node.exact_times = own.iter().any(|table| table.1.exact.is_some());
-            let stated = group.attributes.iter().find(|it| it.0 == "CPUs per Task");
+            let stated = group.attributes.iter().find(|(name, _)| *name == "CPUs per Task");
             // An experiment's ranks may all be allowed the same CPUs, which the file cannot say.
-            let cpus = match node.exact_times && own.iter().filter(|it| it.2.is_some()).count() > 1
+            let cpus = match node.exact_times
+                && own.iter().filter(|(_, _, task, _)| task.is_some()).count() > 1
             {
                 true => meanings.cpus_per_task(&group.name),
-                false => stated.and_then(|it| it.1).map(f64::from),
+                false => stated.and_then(|(_, cpus)| *cpus).map(f64::from),
             };
-            node.cpus_per_task = cpus.filter(|it| *it > 0.0);
+            node.cpus_per_task = cpus.filter(|cpus| *cpus > 0.0);
             contents.node(node);
             for (id, layout, task, rows) in own {
                 contents.table(&layout.table, task, rows);

@@ -22,7 +22,8 @@ impl Meanings {
     pub fn beside(path: &Path) -> Self {
         let directory = path.parent().filter(|_| path.ends_with(SERIES_FILE));
         let experiment = directory.and_then(|directory| Experiment::read(directory).ok());
-        let outcomes = experiment.iter().flat_map(|it| &it.passes).flat_map(|pass| pass.outcomes());
+        let outcomes =
+            experiment.iter().flat_map(|run| &run.passes).flat_map(|pass| pass.outcomes());
         let mut meanings = Self::default();
         for series in outcomes.flat_map(|outcome| &outcome.series) {
             for column in &series.columns {
@@ -55,7 +56,8 @@ impl Meanings {
 
     pub fn column(&self, series: &str, member: &Member) -> Column {
         let stated = self.columns.get(&(series.into(), member.name.clone()));
-        let (kind, unit) = stated.map_or_else(|| usual(series, &member.name), |it| (it.0, &it.1));
+        let (kind, unit) =
+            stated.map_or_else(|| usual(series, &member.name), |(kind, unit)| (*kind, unit));
         let mut column = Column::gauge(&member.name, unit, "");
         (column.kind, column.integer) = (kind, member.integer);
         column

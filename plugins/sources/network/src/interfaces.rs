@@ -19,7 +19,8 @@ impl Interfaces {
     /// Starts with every interface that `proc_net_dev` lists.
     pub fn all(proc_net_dev: &Path) -> Self {
         let mut file = KernelFile::new(proc_net_dev);
-        let names = parse(&file.text().unwrap_or_default()).map(|it| it.0.to_owned()).collect();
+        let names =
+            parse(&file.text().unwrap_or_default()).map(|(name, _)| name.to_owned()).collect();
         Self { file, names, tally: Tally::default() }
     }
 
@@ -44,7 +45,8 @@ impl Interfaces {
     pub fn read(&mut self) -> io::Result<Traffic> {
         if !self.names.is_empty() {
             let text = self.file.text()?;
-            for (name, traffic) in parse(&text).filter(|it| self.names.iter().any(|n| n == it.0)) {
+            let is_counted = |name: &str| self.names.iter().any(|counted| counted == name);
+            for (name, traffic) in parse(&text).filter(|(name, _)| is_counted(name)) {
                 self.tally.update(name, traffic);
             }
         }

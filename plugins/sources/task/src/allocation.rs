@@ -9,7 +9,7 @@ use perfrig_sdk::{Metric, Scope};
 
 /// `variable` looks up the environment.
 pub fn metrics(root: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<Metric> {
-    let number = |name| variable(name)?.parse::<u64>().ok().filter(|it| *it > 0);
+    let number = |name| variable(name)?.parse::<u64>().ok().filter(|number| *number > 0);
     let cpus = number("SLURM_CPUS_ON_NODE");
     let request = number("SLURM_MEM_PER_NODE")
         .or_else(|| number("SLURM_MEM_PER_CPU")?.checked_mul(cpus?))
@@ -20,12 +20,12 @@ pub fn metrics(root: &Path, variable: impl Fn(&str) -> Option<String>) -> Vec<Me
         Some(cpus::parse(&list?)?.len() as f64)
     };
     let facts = [
-        ("AllocatedCPUs", cpus.map(|it| it as f64), ""),
+        ("AllocatedCPUs", cpus.map(|count| count as f64), ""),
         ("ThreadsPerCore", cpus.and_then(|_| siblings()), ""),
-        ("AllocatedGPUs", number("SLURM_GPUS_ON_NODE").map(|it| it as f64), ""),
+        ("AllocatedGPUs", number("SLURM_GPUS_ON_NODE").map(|count| count as f64), ""),
         ("CPUQuota", cpu_quota(root), ""),
         ("MemoryRequest", request, "B"),
-        ("MemoryLimit", memory_limit(root).map(|it| it as f64), "B"),
+        ("MemoryLimit", memory_limit(root).map(|bytes| bytes as f64), "B"),
     ];
     let metric =
         |(name, value, unit): (_, Option<_>, _)| Some(Metric::new(name, value?, unit, Scope::Node));
@@ -49,6 +49,8 @@ fn memory_limit(root: &Path) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::HashMap;
+
     use perfrig_sdk::testkit::put;
 
     use super::*;
@@ -57,8 +59,9 @@ mod tests {
         let root = tempfile::tempdir().unwrap();
         put(root.path(), "proc/meminfo", "MemTotal:  1000 kB").unwrap();
         files.iter().for_each(|(name, text)| put(root.path(), name, text).unwrap());
-        let variable = |name: &str| variables.iter().find(|it| it.0 == name).map(|it| it.1.into());
-        metrics(root.path(), variable).into_iter().map(|it| (it.name, it.value)).collect()
+        let variables = HashMap::<_, _>::from_iter(variables.iter().copied());
+        let found = metrics(root.path(), |name| variables.get(name).map(|value| value.to_string()));
+        found.into_iter().map(|metric| (metric.name, metric.value)).collect()
     }
 
     #[test]
@@ -81,7 +84,7 @@ mod tests {
     #[test]
     fn the_tightest_cpu_quota_counts_and_no_quota_gives_none() {
         let quota = |files: &[(&str, &str)]| {
-            granted(files, &[]).into_iter().find(|it| it.0 == "CPUQuota").map(|it| it.1)
+            HashMap::<_, _>::from_iter(granted(files, &[])).remove("CPUQuota")
         };
         let second = |pod| {
             quota(&[
@@ -106,7 +109,7 @@ mod tests {
     fn a_request_for_each_cpu_is_multiplied() {
         let siblings = [("sys/devices/system/cpu/cpu0/topology/thread_siblings_list", "0,64")];
         let found = granted(&siblings, &[("SLURM_CPUS_ON_NODE", "8"), ("SLURM_MEM_PER_CPU", "2")]);
-        let values: Vec<f64> = found.iter().map(|it| it.1).collect();
+        let values: Vec<f64> = found.iter().map(|(_, value)| *value).collect();
         assert_eq!(values, [8.0, 2.0, 16.0 * MIB, 1_024_000.0]);
     }
 }

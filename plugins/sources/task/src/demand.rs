@@ -25,7 +25,7 @@ impl Demand {
     pub fn look(&mut self, threads: &[u32]) {
         let account = |thread: &u32| {
             let text = read_line(format!("/proc/{thread}/task/{thread}/schedstat"))?;
-            let mut numbers = text.split(' ').map(|it| it.parse::<u64>().ok());
+            let mut numbers = text.split(' ').map(|word| word.parse::<u64>().ok());
             Some((*thread, numbers.next()?? + numbers.next()??))
         };
         let now: HashMap<u32, u64> = threads.iter().filter_map(account).collect();

@@ -211,8 +211,10 @@ impl Source for Task {
         if tree.may_hold_foreign_orphans(sample.reaped()) {
             sample.remarks.caveat(FOREIGN_ORPHANS);
         }
-        let used = tree.processes.iter().map(|it| (it.stat.cpu, it.recent_cpu_seconds));
-        if let Some(kilohertz) = self.frequency.as_mut().and_then(|it| it.mean(used)) {
+        let used =
+            tree.processes.iter().map(|process| (process.stat.cpu, process.recent_cpu_seconds));
+        if let Some(kilohertz) = self.frequency.as_mut().and_then(|frequency| frequency.mean(used))
+        {
             sample.set("CPUFrequency", kilohertz);
         }
         Ok(())

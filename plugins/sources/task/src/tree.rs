@@ -74,8 +74,9 @@ impl Tree {
 
     /// Whether an orphan may stem from a process that was there before the program.
     pub fn may_hold_foreign_orphans(&self, reaped: &Usage) -> bool {
-        let adopted =
-            |it: &Process| it.stat.parent == std::process::id() && it.pid != self.program.pid;
+        let adopted = |process: &Process| {
+            process.stat.parent == std::process::id() && process.pid != self.program.pid
+        };
         !self.program.strangers.is_empty()
             && (reaped.orphans > 0 || self.processes.iter().any(adopted))
     }
@@ -97,7 +98,7 @@ impl Tree {
             if thorough || !process.has_slept() {
                 let threads = process::threads(process.pid);
                 process.cpus_allowed =
-                    threads.iter().filter_map(|it| cpus::allowed(*it)).flatten().collect();
+                    threads.iter().filter_map(|thread| cpus::allowed(*thread)).flatten().collect();
                 all_threads.extend(&threads);
                 threads
                     .into_iter()
@@ -108,7 +109,8 @@ impl Tree {
         if thorough {
             self.demand.look(&all_threads);
         }
-        let allowed: BTreeSet<_> = self.processes.iter().flat_map(|it| &it.cpus_allowed).collect();
+        let allowed: BTreeSet<_> =
+            self.processes.iter().flat_map(|process| &process.cpus_allowed).collect();
         self.cpus_allowed = allowed.len() as u64;
     }
 

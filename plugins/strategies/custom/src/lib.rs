@@ -52,8 +52,9 @@ impl Strategy for Custom {
 fn recipe_text(path: &Path) -> std::result::Result<String, String> {
     let shipped = SHIPPED.iter().find(|(name, _)| path == Path::new(name));
     // The program itself may well be called `energy`.
-    let is_program =
-        || path.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::mode(&it) & 0o111 != 0);
+    let is_program = || {
+        path.metadata().is_ok_and(|file| std::os::unix::fs::MetadataExt::mode(&file) & 0o111 != 0)
+    };
     match shipped.filter(|_| !path.exists() || is_program()) {
         Some((_, text)) => Ok((*text).into()),
         None => read_text(path),

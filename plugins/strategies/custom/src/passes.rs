@@ -74,7 +74,7 @@ pub fn list(
         combinations = combinations.into_iter().flat_map(vary).collect();
     }
     // The variable would win, and the pass would be recorded with threads that it did not have.
-    let is_twice = |it: &Pass| it.threads.is_some() && it.environment.contains_key(THREADS);
+    let is_twice = |pass: &Pass| pass.threads.is_some() && pass.environment.contains_key(THREADS);
     if combinations.iter().any(is_twice) {
         return Err(format!("it sets {THREADS}, and so does 'threads'; remove one of them"));
     }

@@ -59,7 +59,7 @@ impl Recipe {
                 "threads" => recipe.threads = Some(number()?),
                 "sources" => {
                     recipe.sources =
-                        Some(names()?.iter().map(|it| it.to_ascii_lowercase()).collect())
+                        Some(names()?.iter().map(|name| name.to_ascii_lowercase()).collect())
                 }
                 "groups" => recipe.groups = Some(names()?),
                 "interval" => {
@@ -73,7 +73,8 @@ impl Recipe {
                     ))
                 }
                 "throttle" => {
-                    let flag = entry.scalar().and_then(|it| it.to_ascii_lowercase().parse().ok());
+                    let flag =
+                        entry.scalar().and_then(|word| word.to_ascii_lowercase().parse().ok());
                     recipe.throttle =
                         Some(flag.ok_or_else(|| entry.wrong("write throttle = true, or false"))?);
                 }
@@ -95,7 +96,7 @@ impl Recipe {
 }
 
 fn count(entry: &Entry, text: &str) -> Result<u32, String> {
-    let count = text.trim().parse().ok().filter(|it| (1..=1 << 20).contains(it));
+    let count = text.trim().parse().ok().filter(|count| (1..=1 << 20).contains(count));
     count.ok_or_else(|| {
         entry.wrong(format!("{} cannot be '{text}'; give a whole number from 1", entry.key))
     })
@@ -106,7 +107,7 @@ fn variables<'a>(entry: &Entry<'a>, heading: &str) -> Result<Vec<Entry<'a>>, Str
         entry.wrong(format!("write {heading}, and under it lines of NAME = VALUE"))
     })?;
     // In TOML, a key that follows a heading belongs to it.
-    if let Some(stray) = variables.iter().find(|it| KEYS.contains(&it.key)) {
+    if let Some(stray) = variables.iter().find(|variable| KEYS.contains(&variable.key)) {
         return Err(stray.wrong(format!(
             "'{}' would be a variable here; move it above the first [heading]",
             stray.key
@@ -116,14 +117,15 @@ fn variables<'a>(entry: &Entry<'a>, heading: &str) -> Result<Vec<Entry<'a>>, Str
 }
 
 fn sweeps(entry: &Entry) -> Result<Vec<Sweep>, String> {
-    let values = |it: &Entry| {
-        let values = it.list().or_else(|| Some(vec![it.scalar()?])).filter(|it| !it.is_empty());
+    let values = |axis: &Entry| {
+        let values =
+            axis.list().or_else(|| Some(vec![axis.scalar()?])).filter(|values| !values.is_empty());
         values.ok_or_else(|| {
-            it.wrong(format!("write {} = [1, 2, 4], with at least one value", it.key))
+            axis.wrong(format!("write {} = [1, 2, 4], with at least one value", axis.key))
         })
     };
     let counts =
-        |it: &Entry| values(it)?.iter().map(|text| count(it, text)).collect::<Result<_, _>>();
+        |axis: &Entry| values(axis)?.iter().map(|text| count(axis, text)).collect::<Result<_, _>>();
     let mut sweeps = Vec::new();
     for axis in entry
         .table()

@@ -4,6 +4,7 @@
 mod scorep;
 mod size;
 
+use perfrig_profile::trace::SMALLEST_LIMIT;
 use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Plugin};
 use perfrig_sdk::{Progress, Result, Strategy};
 use perfrig_settings::parse_size;
@@ -31,7 +32,8 @@ impl Strategy for Detailed {
             has_call_paths || Tuning::is_asked_for(progress) || Earlier::best(progress)?.is_some();
         let tuning = needs_filter.then(|| Tuning::choose(progress)).transpose()?;
 
-        let plain = tuning.as_ref().map_or_else(|| progress.base.clone(), |it| it.pass(progress));
+        let plain =
+            tuning.as_ref().map_or_else(|| progress.base.clone(), |tuning| tuning.pass(progress));
         let mut traced = plain.clone();
         traced.groups.retain(|group| group == OVERVIEW_GROUP);
         (traced.label, traced.trace_bytes) = ("timeline".into(), Some(limit));
@@ -61,7 +63,8 @@ impl Strategy for Detailed {
 
 fn groups(progress: &Progress) -> Vec<String> {
     let countable = |names: &[&str]| {
-        names.iter().map(|it| it.to_string()).filter(|it| progress.groups.contains(it)).collect()
+        let names = names.iter().map(|name| name.to_string());
+        names.filter(|name| progress.groups.contains(name)).collect()
     };
     let usual: Vec<String> = countable(&USUAL_GROUPS);
     match &progress.base.groups[..] {
@@ -74,7 +77,7 @@ fn groups(progress: &Progress) -> Vec<String> {
 
 fn trace_limit(progress: &Progress) -> Result<u64> {
     let text: String = progress.options.get("trace-size")?;
-    parse_size(&text).filter(|it| *it >= perfrig_profile::trace::SMALLEST_LIMIT).ok_or_else(|| {
+    parse_size(&text).filter(|bytes| *bytes >= SMALLEST_LIMIT).ok_or_else(|| {
         Error::invalid(format!(
             "--trace-size cannot be '{text}'; give a size from 256kB, such as 50MB"
         ))

@@ -19,8 +19,8 @@ pub fn prepare(
 ) -> Result<String, String> {
     pass.environment.insert("SCOREP_ENABLE_TRACING".into(), "true".into());
     let run = traced_run(progress);
-    let expected =
-        tuning.and_then(|it| run.estimate(&it.earlier.as_ref()?.profile, &it.filter).ok());
+    let expected = tuning
+        .and_then(|tuning| run.estimate(&tuning.earlier.as_ref()?.profile, &tuning.filter).ok());
     let least = Estimate { total_memory_bytes: run.least_memory_bytes(), ..Estimate::default() };
     let needed = expected.unwrap_or(least);
 

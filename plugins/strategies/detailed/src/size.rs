@@ -16,8 +16,8 @@ pub fn about(expected: &Estimate, tuning: &Tuning) -> &'static str {
 
 /// A note or a warning on the size.
 pub fn describe(pass: &Pass, tuning: Option<&Tuning>) -> Result<String, String> {
-    let expected =
-        tuning.and_then(|it| estimate(&it.earlier.as_ref()?.profile, Some(&it.filter)).ok());
+    let expected = tuning
+        .and_then(|tuning| estimate(&tuning.earlier.as_ref()?.profile, Some(&tuning.filter)).ok());
     let limit = pass.trace_bytes.unwrap_or_default();
     let Some((expected, tuning)) = expected.zip(tuning) else {
         return Ok(match tuning {

@@ -18,11 +18,12 @@ impl Strategy for Initial {
             return Ok(Next::stop());
         }
         let rate: i64 = progress.options.get("stack-rate")?;
-        let rate = u32::try_from(rate).ok().filter(|it| *it <= HIGHEST_RATE).ok_or_else(|| {
-            Error::invalid(format!(
-                "--stack-rate cannot be {rate}; give 1 to {HIGHEST_RATE}, or 0 for no samples"
-            ))
-        })?;
+        let rate =
+            u32::try_from(rate).ok().filter(|rate| *rate <= HIGHEST_RATE).ok_or_else(|| {
+                Error::invalid(format!(
+                    "--stack-rate cannot be {rate}; give 1 to {HIGHEST_RATE}, or 0 for no samples"
+                ))
+            })?;
         let mut pass = progress.base.clone();
         pass.stack_rate =
             (rate > 0 && progress.instrumentation == Instrumentation::None).then_some(rate);

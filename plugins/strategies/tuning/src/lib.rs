@@ -151,7 +151,7 @@ impl Tuning {
                 .warnings()
                 .iter()
                 .take(MOST_WARNINGS)
-                .for_each(|it| self.remarks.warn(format!("{file}: {it}")));
+                .for_each(|warning| self.remarks.warn(format!("{file}: {warning}")));
         }
         Ok(())
     }
@@ -209,8 +209,8 @@ impl Tuning {
 
     /// What a new filter starts as.
     fn draft(&mut self, rule: &Rule) -> Result<String> {
-        let hints =
-            filter_template(self.earlier.as_ref().map(|it| &it.profile)).map_err(invalid)?;
+        let hints = filter_template(self.earlier.as_ref().map(|earlier| &earlier.profile))
+            .map_err(invalid)?;
         Ok(self.generate(rule)?.map(|text| text + "\n").unwrap_or_default() + &hints)
     }
 
@@ -252,9 +252,10 @@ impl Rule {
         }
         let text = progress.options.optional("overhead")?.unwrap_or(DEFAULT_BUDGET.to_owned());
         // A bare number could be meant either way.
-        let percent = text.trim().strip_suffix('%').and_then(|it| it.trim().parse::<f64>().ok());
-        let percent = percent.filter(|it| *it > 0.0 && *it <= 10_000.0);
-        percent.map(|it| Self::Budget(it / 100.0)).ok_or_else(|| {
+        let percent =
+            text.trim().strip_suffix('%').and_then(|digits| digits.trim().parse::<f64>().ok());
+        let percent = percent.filter(|percent| *percent > 0.0 && *percent <= 10_000.0);
+        percent.map(|percent| Self::Budget(percent / 100.0)).ok_or_else(|| {
             invalid(format!("--overhead cannot be '{text}'; give a percentage above 0, such as 2%"))
         })
     }

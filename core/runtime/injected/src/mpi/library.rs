@@ -47,12 +47,11 @@ static REMOTE_SIZE: Real = Real::unknown();
 static IS_INTER: Real = Real::unknown();
 
 /// Finds out which library `caller` uses. One that is not known still has its calls timed.
-pub fn prepare(caller: &Object) -> bool {
+pub fn prepare(caller: &Object) {
     if PREPARED.get() == 0 {
         PREPARED.set(1);
         KNOWN.set(recognise(caller));
     }
-    true
 }
 
 fn recognise(caller: &Object) -> Option<&'static Library> {

@@ -113,7 +113,7 @@ pub fn remove(request: u64, serial: u64) {
 /// Whether a request that has just finished was a receive.
 pub fn finish(request: u64, serial: u64) -> bool {
     matches!(
-        find(request, serial, |it| it == Pending::Receive),
+        find(request, serial, |pending| pending == Pending::Receive),
         Some(Pending::Receive | Pending::Receives)
     )
 }

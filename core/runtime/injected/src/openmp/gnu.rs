@@ -15,7 +15,7 @@ static THREAD_NUMBER: Real = Real::unknown();
 pub fn is_gnu(caller: &Object) -> bool {
     let llvm = caller.resolve(c"__kmpc_fork_call");
     let holds = |library: &Object, address: Option<u64>| {
-        address.is_some_and(|it| library.range().contains(&it))
+        address.is_some_and(|address| library.range().contains(&address))
     };
     let parallel = caller.resolve(c"GOMP_parallel");
     !Object::all().any(|library| holds(&library, llvm) && holds(&library, parallel))

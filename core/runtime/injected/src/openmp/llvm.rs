@@ -39,7 +39,7 @@ pub fn tool(library: &Object) -> Option<u64> {
         &TOOL
     }
     let is_own = library.range().contains(&library.resolve(c"ompt_start_tool")?);
-    let is_asked_for = sys::variable(c"OMP_TOOL_LIBRARIES").is_some_and(|it| !it.is_empty());
+    let is_asked_for = sys::variable(c"OMP_TOOL_LIBRARIES").is_some_and(|list| !list.is_empty());
     (is_own && !is_asked_for).then_some(start as *const () as u64)
 }
 

@@ -54,7 +54,8 @@ fn end_team(region: &Node) {
     if region.kind.get() == kind::PARALLEL {
         let (time, first) = (shared::now(), next_worker(region).get());
         next_worker(region).set(None);
-        successors(first, |it| next_worker(it).get()).for_each(|worker| worker.first.set(time));
+        successors(first, |worker| next_worker(worker).get())
+            .for_each(|worker| worker.first.set(time));
     }
     if let Some(thread) = Thread::existing() {
         thread.exclusively(stack_here(), |thread| thread.close_through(region, None));

@@ -26,7 +26,7 @@ fn event(line: &str) -> Event {
     let [name, kind, unit, help] = [(); 4].map(|()| fields.next().unwrap_or_default());
     let mut event = Event::new(name, unit, help);
     let kinds = [("0", "counter"), ("1", "ratio"), ("2", "throughput")];
-    event.pmu = kinds.iter().find(|it| it.0 == kind).map_or("", |it| it.1).into();
+    event.pmu = kinds.iter().find(|(code, _)| *code == kind).map_or("", |(_, name)| *name).into();
     event
 }
 
@@ -40,7 +40,7 @@ impl Cupti {
     fn ask(&self, chip: &str, metrics: &str) -> Result<Vec<String>> {
         let bytes = |text: &str| CString::new(text).map(CString::into_bytes_with_nul);
         let mut texts = [bytes(&self.0)?, bytes(chip)?, bytes(metrics)?];
-        let [files, chip, metrics] = texts.each_mut().map(|it| it.as_mut_ptr().cast());
+        let [files, chip, metrics] = texts.each_mut().map(|text| text.as_mut_ptr().cast());
         // SAFETY: the three texts end in a zero and are ours to change. The answer is null, or
         // such a text from malloc.
         let answer = unsafe {
@@ -70,7 +70,7 @@ impl Cupti {
     pub fn schedule(&self, chip: &str, metrics: &[&str]) -> Result<(u32, Vec<Event>)> {
         match &self.ask(chip, &metrics.join(","))?[..] {
             [_, passes, events @ ..] => {
-                Ok((passes.parse()?, events.iter().map(|it| event(it)).collect()))
+                Ok((passes.parse()?, events.iter().map(|line| event(line)).collect()))
             }
             _ => Err(Error::failed("CUPTI gave no number of passes")),
         }

@@ -87,10 +87,11 @@ impl Tally {
         let bytes = Column::total("Bytes", "B", "").integer();
         let mut kernels = Breakdown::new("GPU kernels", [calls(), time()]);
         let mut copies = Breakdown::new("GPU copies", [calls(), bytes, time()]);
-        let values =
-            |it: &Sum| [it.calls as f64, it.bytes as f64, it.nanoseconds as f64 / 1e9].map(Some);
+        let values = |sum: &Sum| {
+            [sum.calls as f64, sum.bytes as f64, sum.nanoseconds as f64 / 1e9].map(Some)
+        };
 
-        let named = self.kernels.iter().map(|(it, sum)| ((it.0, self.log.name(it.1)), *sum));
+        let named = self.kernels.iter().map(|(key, sum)| ((key.0, self.log.name(key.1)), *sum));
         let (mut named, mut others) = (by_time(named), Sums::new());
         for ((gpu, _), sum) in named.split_off(named.len().min(MOST_KERNELS)) {
             others.entry((gpu, "(other kernels)")).or_default().add(sum);
@@ -108,7 +109,7 @@ impl Tally {
 
 fn by_time<Key>(sums: impl IntoIterator<Item = (Key, Sum)>) -> Vec<(Key, Sum)> {
     let mut sums: Vec<_> = sums.into_iter().collect();
-    sums.sort_by_key(|it| std::cmp::Reverse(it.1.nanoseconds));
+    sums.sort_by_key(|(_, sum)| std::cmp::Reverse(sum.nanoseconds));
     sums
 }
 
@@ -131,10 +132,11 @@ impl Kernels {
         self.catch_up();
         let Tally { log, untimed, is_cut, .. } = &self.tally;
         let mut caveats = log.gaps(true);
-        for why in log.failures().map(|it| it.2.clone()).chain(log.silence()) {
+        for why in log.failures().map(|(_, _, why)| why.clone()).chain(log.silence()) {
             results.remarks.unavailable(Self::WHAT, &why);
         }
-        caveats.extend(log.failures().next().map(|it| format!("a lower bound: {}", it.2.reason())));
+        let failure = log.failures().next().map(|(_, _, why)| why.reason());
+        caveats.extend(failure.map(|reason| format!("a lower bound: {reason}")));
         if *untimed > 0 {
             caveats
                 .push(format!("the time is a lower bound: {untimed} kernels or copies have none"));
@@ -145,13 +147,13 @@ impl Kernels {
                 .warn("the timeline lacks the later kernels and copies; raise --trace-size");
         }
         let mut breakdowns = Vec::from(self.tally.breakdowns());
-        breakdowns.retain(|it| !it.items.is_empty());
-        if breakdowns.is_empty() && log.failures().next().is_none() {
-            caveats
-                .iter()
-                .for_each(|it| results.remarks.note(format!("No GPU kernel was seen, {it}.")));
+        breakdowns.retain(|breakdown| !breakdown.items.is_empty());
+        if breakdowns.is_empty() && failure.is_none() {
+            caveats.iter().for_each(|caveat| {
+                results.remarks.note(format!("No GPU kernel was seen, {caveat}."))
+            });
         }
-        breakdowns.iter_mut().for_each(|it| it.caveats.clone_from(&caveats));
+        breakdowns.iter_mut().for_each(|breakdown| breakdown.caveats.clone_from(&caveats));
         results.breakdowns.extend(breakdowns);
     }
 }

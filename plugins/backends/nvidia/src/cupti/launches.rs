@@ -48,9 +48,10 @@ impl Launches {
     pub fn take(&mut self, line: &str) {
         let Some(Record { letter: 'r', process, numbers }) = self.log.take(line) else { return };
         let [device, kernel, ref bits @ ..] = numbers[..] else { return };
-        let values = [1.0].into_iter().chain(bits.iter().map(|it| f64::from_bits(*it)));
+        let values = [1.0].into_iter().chain(bits.iter().map(|word| f64::from_bits(*word)));
         let values: Vec<_> = self.group.events.iter().zip(values).collect();
-        let weight = values.iter().find(|it| it.0.name == DURATION).map_or(1.0, |it| it.1);
+        let duration = values.iter().find(|(event, _)| event.name == DURATION);
+        let weight = duration.map_or(1.0, |(_, value)| *value);
         // A ratio may be undefined for one launch. An amount that is spoils its sum.
         let share = |(event, value): &(&perfrig_sdk::Event, f64)| match event.gauge {
             true if value.is_finite() => (value * weight, weight),
@@ -64,7 +65,7 @@ impl Launches {
     fn values(&self, sums: &Sums) -> Vec<Option<f64>> {
         let value = |(at, event): (usize, &perfrig_sdk::Event)| {
             let (sum, weight) = sums.0.get(at).copied().unwrap_or_default();
-            Some(if event.gauge { sum / weight } else { sum }).filter(|it| it.is_finite())
+            Some(if event.gauge { sum / weight } else { sum }).filter(|value| value.is_finite())
         };
         self.group.events.iter().enumerate().map(value).collect()
     }
@@ -74,24 +75,24 @@ impl Launches {
         let concerns = |(process, device, _): &(u32, Option<u32>, _)| {
             device.zip(gpu).is_none_or(|(device, gpu)| self.gpu(*process, device) == gpu)
         };
-        self.log.failures().find(concerns).map(|it| it.2)
+        self.log.failures().find(concerns).map(|(_, _, why)| why)
     }
 
     /// Of one GPU, or of all together.
     pub fn counts_of(&self, gpu: Option<u32>) -> Vec<Count> {
         let mut total = Sums::default();
-        let own = self.sums.iter().filter(|it| gpu.is_none_or(|gpu| it.0.0 == gpu));
-        own.for_each(|it| total.add(it.1));
+        let own = self.sums.iter().filter(|(key, _)| gpu.is_none_or(|gpu| key.0 == gpu));
+        own.for_each(|(_, sums)| total.add(sums));
         let (failure, gaps) = (self.failure(gpu).cloned(), self.log.gaps(false));
         // CUPTI often has only a general error for what was foreseen, such as missing rights.
-        let foreseen = self.group.events.first().and_then(|it| it.absent.as_ref());
-        let failure = failure.map(|why| match foreseen.filter(|it| **it != why) {
+        let foreseen = self.group.events.first().and_then(|event| event.absent.as_ref());
+        let failure = failure.map(|why| match foreseen.filter(|cause| **cause != why) {
             Some(foreseen) => Error::failed(format!("{}; {foreseen}", why.reason())),
             None => why,
         });
         // Without a launch that was counted, 0 is true only if none was missed.
-        let gap = gaps.first().map(|it| it.trim_start_matches("a lower bound: ").to_owned());
-        let absence = failure.or(self.log.silence()).map(|it| it.to_string()).or(gap);
+        let gap = gaps.first().map(|gap| gap.trim_start_matches("a lower bound: ").to_owned());
+        let absence = failure.or(self.log.silence()).map(|why| why.to_string()).or(gap);
         let count = |(event, value): (_, Option<f64>)| {
             let mut count = match (absence.as_ref().filter(|_| total.0.is_empty()), value) {
                 (Some(why), _) => Count::absent(event, why),
@@ -105,8 +106,9 @@ impl Launches {
     }
 
     pub fn counts(&self) -> Vec<Count> {
-        let failed = self.log.failures().filter_map(|it| Some(self.gpu(it.0, it.1?)));
-        let used = self.sums.keys().map(|it| it.0);
+        let failed =
+            self.log.failures().filter_map(|(process, device, _)| Some(self.gpu(process, device?)));
+        let used = self.sums.keys().map(|(gpu, _)| *gpu);
         let gpus: BTreeSet<u32> = self.devices.iter().copied().chain(failed).chain(used).collect();
         match gpus.is_empty() {
             true => self.counts_of(None),
@@ -124,16 +126,16 @@ impl Launches {
 
     /// The kernels with the most time come first, or else those with the highest counts.
     pub fn breakdown(&self) -> Breakdown {
-        let column = |it: &perfrig_sdk::Event| match it.gauge {
-            true => Column::gauge(&it.name, &it.unit, ""),
-            false => Column::total(&it.name, &it.unit, ""),
+        let column = |event: &perfrig_sdk::Event| match event.gauge {
+            true => Column::gauge(&event.name, &event.unit, ""),
+            false => Column::total(&event.name, &event.unit, ""),
         };
         let name = format!("GPU kernels, {}", self.group.name);
         let mut breakdown = Breakdown::new(&name, self.group.events.iter().map(column));
-        let duration = self.group.events.iter().position(|it| it.name == DURATION);
+        let duration = self.group.events.iter().position(|event| event.name == DURATION);
         let size = |sums: &Sums| match duration.and_then(|at| sums.0.get(at)) {
             Some(time) => time.0,
-            None => sums.0.iter().map(|it| it.0).filter(|it| it.is_finite()).sum(),
+            None => sums.0.iter().map(|(sum, _)| *sum).filter(|sum| sum.is_finite()).sum(),
         };
         let mut kernels: Vec<_> = self.sums.iter().collect();
         kernels.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));

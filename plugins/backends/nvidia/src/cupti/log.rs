@@ -80,7 +80,8 @@ impl Log {
             'g' => self.has_graphs = true,
             'p' => self.passes = self.passes.max(first.parse().ok()?),
             _ => {
-                let numbers = rest.split(' ').map(|it| it.parse().ok()).collect::<Option<_>>()?;
+                let numbers =
+                    rest.split(' ').map(|word| word.parse().ok()).collect::<Option<_>>()?;
                 return Some(Record { letter, process, numbers });
             }
         }
@@ -122,7 +123,9 @@ impl Log {
             (self.has_graphs, graphs),
             (self.missed > 0, &missed),
         ];
-        gaps.iter().filter(|it| it.0).map(|it| format!("a lower bound: {}", it.1)).collect()
+        gaps.iter()
+            .filter_map(|(holds, why)| holds.then(|| format!("a lower bound: {why}")))
+            .collect()
     }
 }
 
@@ -140,7 +143,7 @@ mod tests {
         fn only_whole_numbers_make_a_record(line in "[a-z]?( (-?[0-9]{1,21}|_Z\\PC{0,9})){0,6}") {
             if let Some(Record { letter, process, numbers }) = Log::default().take(&line) {
                 prop_assert!(line.starts_with(letter));
-                let given: Vec<u64> = line.split(' ').skip(1).map(|it| it.parse().unwrap()).collect();
+                let given: Vec<u64> = line.split(' ').skip(1).map(|word| word.parse().unwrap()).collect();
                 prop_assert_eq!([vec![process.into()], numbers].concat(), given);
             }
         }

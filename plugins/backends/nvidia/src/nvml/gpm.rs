@@ -34,11 +34,12 @@ impl Gpm {
         gpu: &Gpu,
         is_first: bool,
     ) -> Result<Vec<(&'static str, f64)>, NvmlError> {
-        if !is_first && self.0.as_ref().is_some_and(|it| it.0.elapsed() < SHORTEST) {
+        if !is_first && self.0.as_ref().is_some_and(|(taken, _)| taken.elapsed() < SHORTEST) {
             return Ok(Vec::new());
         }
         let earlier = self.0.take().filter(|_| !is_first);
-        let mut wanted: Vec<_> = ACTIVITIES.iter().map(|it| (it.0, it.1, 1.0)).collect();
+        let mut wanted: Vec<_> =
+            ACTIVITIES.iter().map(|&(id, column, _)| (id, column, 1.0)).collect();
         let sample = match &gpu.identity.instance {
             Some((id, _)) => gpu.card.gpm_mig_sample(*id)?,
             None => {
@@ -51,11 +52,11 @@ impl Gpm {
         };
         let (_, later) = self.0.insert((Instant::now(), sample));
         let Some((_, earlier)) = earlier else { return Ok(Vec::new()) };
-        let ids: Vec<_> = wanted.iter().map(|it| it.0).collect();
+        let ids: Vec<_> = wanted.iter().map(|(id, _, _)| *id).collect();
         let results = gpm_metrics_get(gpu.card.nvml(), &earlier, later, &ids)?.into_iter();
         Ok(results
             .zip(wanted)
-            .filter_map(|(got, it)| Some((it.1, got.ok()?.value * it.2)))
+            .filter_map(|(got, wanted)| Some((wanted.1, got.ok()?.value * wanted.2)))
             .collect())
     }
 }

@@ -32,7 +32,9 @@ pub fn table(name: &str, has_gpm: bool) -> Table {
         Column::gauge("PCIeOut", "B/s", "From the GPU"),
         Column::gauge("OtherProcesses", "", "Not the job's"),
     ];
-    columns.extend(ACTIVITIES.iter().filter(|_| has_gpm).map(|it| Column::gauge(it.1, "%", it.2)));
+    if has_gpm {
+        columns.extend(ACTIVITIES.map(|(_, name, help)| Column::gauge(name, "%", help)));
+    }
     columns.into_iter().fold(Table::new(name, Scope::Device), Table::column)
 }
 
@@ -84,7 +86,7 @@ impl Meter {
     /// A row is left out, so the next must take no differences from an earlier one.
     pub fn skip(&mut self) {
         self.previous_joules = None;
-        self.gpm.iter_mut().for_each(|it| *it = Gpm::default());
+        self.gpm.iter_mut().for_each(|gpm| *gpm = Gpm::default());
     }
 
     /// An error means that the GPU is lost.
@@ -93,7 +95,8 @@ impl Meter {
         let one = |column, value: f64| vec![(column, value)];
         let mut readings = Vec::new();
         if is_whole {
-            let joules = card.total_energy_consumption().map(|it| it as f64 / 1e3);
+            let joules =
+                card.total_energy_consumption().map(|millijoules| millijoules as f64 / 1e3);
             let known = joules.as_ref().ok().copied().filter(|now| is_possible("Joules", *now));
             let before = std::mem::replace(&mut self.previous_joules, known);
             // Some GPUs' power readings cover only a quarter of the time.
@@ -101,30 +104,31 @@ impl Meter {
                 Some((before, now)) if sample.seconds() >= SHORTEST_FOR_ENERGY && now > before => {
                     Ok((now - before) / sample.seconds())
                 }
-                _ => card.power_usage().map(|it| f64::from(it) / 1e3),
+                _ => card.power_usage().map(|milliwatts| f64::from(milliwatts) / 1e3),
             };
-            let busy = card.utilization_rates().map(|it| {
-                vec![("Utilization", it.gpu.into()), ("MemoryUtilization", it.memory.into())]
+            let busy = card.utilization_rates().map(|rates| {
+                vec![("Utilization", rates.gpu.into()), ("MemoryUtilization", rates.memory.into())]
             });
             if sample.is_first() {
                 self.first_joules = known;
             }
             // A counter that stands still is not a GPU that uses no energy.
             if sample.is_first() || known.is_none() || known != self.first_joules {
-                readings.push(("energy", joules.map(|it| one("Joules", it))));
+                readings.push(("energy", joules.map(|joules| one("Joules", joules))));
             }
-            readings.extend([("power", watts.map(|it| one("Power", it))), ("utilisation", busy)]);
+            readings
+                .extend([("power", watts.map(|watts| one("Power", watts))), ("utilisation", busy)]);
         }
         // After its end, the program's memory is free again.
         if !sample.is_last() {
-            let used = device.memory_info().map(|it| one("MemoryMB", it.used as f64 / MIB));
+            let used = device.memory_info().map(|memory| one("MemoryMB", memory.used as f64 / MIB));
             readings.push(("memory", used));
         }
         for (column, clock) in [("SMClock", Clock::SM), ("MemoryClock", Clock::Memory)] {
-            readings.push(("clocks", card.clock_info(clock).map(|it| one(column, it.into()))));
+            readings.push(("clocks", card.clock_info(clock).map(|mhz| one(column, mhz.into()))));
         }
         let degrees = card.temperature(TemperatureSensor::Gpu);
-        readings.push(("temperature", degrees.map(|it| one("Temperature", it.into()))));
+        readings.push(("temperature", degrees.map(|degrees| one("Temperature", degrees.into()))));
         readings.push(("throttling", card.current_throttle_reasons().map(throttling)));
         if let Some(gpm) = &mut self.gpm {
             readings.push(("GPM metrics", gpm.read(gpu, sample.is_first())));
@@ -132,8 +136,9 @@ impl Meter {
         let has_gpm = self.gpm.is_some() && !self.refused.contains_key("GPM metrics");
         if is_whole && !has_gpm && !sample.is_first() {
             self.pcie = self.pcie.take().or_else(|| Pcie::start(gpu.identity.uuid.clone()));
-            readings
-                .extend(self.pcie.as_mut().map(|it| ("PCIe traffic", it.read(sample.is_last()))));
+            readings.extend(
+                self.pcie.as_mut().map(|pcie| ("PCIe traffic", pcie.read(sample.is_last()))),
+            );
         }
 
         for (what, reading) in readings {
@@ -145,7 +150,9 @@ impl Meter {
                         self.refused.insert(what, "its value is not available".into());
                     }
                     self.read.extend((!cells.is_empty()).then_some(what));
-                    cells.into_iter().for_each(|it| sample.set_in(&self.table.name, it.0, it.1));
+                    cells
+                        .into_iter()
+                        .for_each(|(column, value)| sample.set_in(&self.table.name, column, value));
                 }
                 Err(lost @ (NvmlError::GpuLost | NvmlError::ResetRequired)) => return Err(lost),
                 Err(error) => drop(self.refused.insert(what, error.to_string())),
@@ -161,7 +168,7 @@ impl Meter {
             let why = Error::unavailable(reason, "measure on a whole GPU");
             remarks.unavailable("a MIG instance's energy, utilisation and PCIe traffic", &why);
         }
-        for (what, error) in self.refused.iter().filter(|it| !self.read.contains(it.0)) {
+        for (what, error) in self.refused.iter().filter(|(what, _)| !self.read.contains(*what)) {
             let why = Error::unavailable(format!("NVML says: {error}"), "");
             remarks.unavailable(&format!("the GPU's {what}"), &why);
         }

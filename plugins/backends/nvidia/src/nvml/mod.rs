@@ -32,13 +32,13 @@ pub struct Gpu {
 
 /// Every run asks this, so it only looks for two files.
 pub fn has_driver(sysroot: &Path) -> bool {
-    ["proc/driver/nvidia", "dev/nvidiactl"].iter().any(|it| sysroot.join(it).exists())
+    ["proc/driver/nvidia", "dev/nvidiactl"].iter().any(|file| sysroot.join(file).exists())
 }
 
 pub fn why_no_driver(sysroot: &Path) -> Error {
     let is_gpu = |(_, device): &(String, std::path::PathBuf)| {
         read_line(device.join("vendor")).as_deref() == Some(NVIDIA_VENDOR)
-            && read_line(device.join("class")).is_some_and(|it| it.starts_with(DISPLAY_CLASS))
+            && read_line(device.join("class")).is_some_and(|class| class.starts_with(DISPLAY_CLASS))
     };
     if entries(sysroot.join("sys/bus/pci/devices")).iter().any(is_gpu) {
         let reason = "there is an NVIDIA GPU, but no GPU driver is loaded";
@@ -70,19 +70,19 @@ pub fn library() -> Result<&'static Nvml> {
 /// The major version of the newest CUDA that the driver runs.
 pub fn cuda_major(sysroot: &Path) -> Option<i32> {
     let nvml = has_driver(sysroot).then(library)?.ok()?;
-    nvml.sys_cuda_driver_version().ok().map(|it| it / 1000)
+    nvml.sys_cuda_driver_version().ok().map(|version| version / 1000)
 }
 
 /// The driver lists all of the node's cards, even where a job may use only some.
 pub fn number_at(sysroot: &Path, pci_address: &str) -> Option<u32> {
     // The domain has four digits or eight.
     let parts = |text: &str| -> Option<Vec<u32>> {
-        text.split([':', '.']).map(|it| u32::from_str_radix(it, 16).ok()).collect()
+        text.split([':', '.']).map(|part| u32::from_str_radix(part, 16).ok()).collect()
     };
     let cards = entries(sysroot.join("proc/driver/nvidia/gpus"));
-    let mut cards: Vec<_> = cards.iter().filter_map(|it| parts(&it.0)).collect();
+    let mut cards: Vec<_> = cards.iter().filter_map(|(address, _)| parts(address)).collect();
     cards.sort();
-    cards.binary_search(&parts(pci_address)?).ok().map(|it| it as u32)
+    cards.binary_search(&parts(pci_address)?).ok().map(|number| number as u32)
 }
 
 #[allow(unsafe_code)]
@@ -97,15 +97,16 @@ pub fn gpus(sysroot: &Path) -> Result<Vec<Gpu>> {
     let (nvml, mut gpus) = (library()?, Vec::new());
     let mut is_complete = true;
     for index in 0..nvml.device_count()? {
-        let (card, uuid) = match nvml.device_by_index(index).and_then(|it| Ok((it.uuid()?, it))) {
-            Ok((uuid, card)) => (card, uuid),
-            // CUDA does not count one that is closed to the job, but may count one that is lost.
-            Err(error) => {
-                is_complete &= matches!(error, NvmlError::NoPermission);
-                continue;
-            }
-        };
-        let number = card.pci_info().ok().and_then(|it| number_at(sysroot, &it.bus_id));
+        let (card, uuid) =
+            match nvml.device_by_index(index).and_then(|card| Ok((card.uuid()?, card))) {
+                Ok((uuid, card)) => (card, uuid),
+                // CUDA does not count one that is closed to the job, but may count one that is lost.
+                Err(error) => {
+                    is_complete &= matches!(error, NvmlError::NoPermission);
+                    continue;
+                }
+            };
+        let number = card.pci_info().ok().and_then(|pci| number_at(sysroot, &pci.bus_id));
         let mut add = |device: Device<'static>, instance: Option<(u32, String)>| {
             let model = device.name().unwrap_or_default();
             let identity = Identity { uuid: uuid.clone(), model, instance, is_in_order: true };
@@ -113,20 +114,20 @@ pub fn gpus(sysroot: &Path) -> Result<Vec<Gpu>> {
             gpus.push(Gpu { identity, number: number.unwrap_or(index), device, card });
             Some(())
         };
-        if !card.mig_mode().is_ok_and(|it| it.current != 0) {
+        if !card.mig_mode().is_ok_and(|mode| mode.current != 0) {
             add(card, None);
             continue;
         }
         is_complete = false;
         let slots = 0..card.mig_device_count().unwrap_or(0);
-        for device in slots.filter_map(|it| card.mig_device_by_index(it).ok()) {
+        for device in slots.filter_map(|slot| card.mig_device_by_index(slot).ok()) {
             if let Some(instance) = instance_id(&device).zip(device.uuid().ok()) {
                 add(device, Some(instance));
             }
         }
     }
-    gpus.iter_mut().for_each(|it| it.identity.is_in_order = is_complete);
-    gpus.sort_by_key(|it| it.number);
+    gpus.iter_mut().for_each(|gpu| gpu.identity.is_in_order = is_complete);
+    gpus.sort_by_key(|gpu| gpu.number);
     Ok(gpus)
 }
 

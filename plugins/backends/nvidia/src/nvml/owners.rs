@@ -38,13 +38,13 @@ impl Owners {
         let namespace = sysroot.join("proc/self/ns/pid").read_link();
         Self {
             mark: [PASS_VARIABLE.as_bytes(), b"=", pass.as_bytes()].concat(),
-            is_in_container: namespace.is_ok_and(|it| it != Path::new(OUTERMOST)),
+            is_in_container: namespace.is_ok_and(|link| link != Path::new(OUTERMOST)),
             known: BTreeMap::new(),
         }
     }
 
     pub fn of(&mut self, pid: u32) -> Owner {
-        let owner = self.known.get(&pid).map_or_else(|| self.find(pid), |it| it.0);
+        let owner = self.known.get(&pid).map_or_else(|| self.find(pid), |(owner, _)| *owner);
         self.known.insert(pid, (owner, true));
         owner
     }
@@ -54,15 +54,15 @@ impl Owners {
     }
 
     fn find(&self, pid: u32) -> Owner {
-        let parent = |pid: &u32| Stat::of(*pid).map(|it| it.parent).filter(|it| *it > 0);
+        let parent = |pid: &u32| Stat::of(*pid).map(|stat| stat.parent).filter(|id| *id > 0);
         let line: Vec<u32> = std::iter::successors(Some(pid), parent).take(256).collect();
         let is_marked = |pid: &u32| {
             let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            variables.split(|it| *it == 0).any(|it| it == self.mark)
+            variables.split(|byte| *byte == 0).any(|variable| variable == self.mark)
         };
         let has_ended =
             || Pid::from_raw(pid as i32).map(test_kill_process) == Some(Err(Errno::SRCH));
-        if Stat::of(pid).is_some_and(|it| it.name().starts_with(MPS_SERVER)) {
+        if Stat::of(pid).is_some_and(|stat| stat.name().starts_with(MPS_SERVER)) {
             Owner::Unknown("an MPS server hides whose work it does")
         } else if line.contains(&std::process::id()) {
             Owner::ThisRank
@@ -70,7 +70,7 @@ impl Owners {
             Owner::OtherRank
         } else if self.is_in_container {
             Owner::Unknown("the driver gives process ids from outside this container")
-        } else if has_ended() || Stat::of(pid).is_some_and(|it| it.state == 'Z') {
+        } else if has_ended() || Stat::of(pid).is_some_and(|stat| stat.state == 'Z') {
             Owner::Nobody
         } else {
             Owner::OutsideJob

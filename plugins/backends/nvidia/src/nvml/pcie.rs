@@ -35,7 +35,7 @@ impl Pcie {
     /// Gives what was measured after the previous call, and asks again.
     pub fn read(&mut self, is_last: bool) -> Rates {
         let rates = self.answers.try_recv().unwrap_or(Ok(Vec::new()));
-        if !is_last && self.asked.is_none_or(|it| it.elapsed() > SHORTEST) {
+        if !is_last && self.asked.is_none_or(|asked| asked.elapsed() > SHORTEST) {
             self.asked = Some(Instant::now());
             let _ = self.questions.try_send(());
         }

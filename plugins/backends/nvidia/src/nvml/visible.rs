@@ -26,7 +26,7 @@ impl Identity {
             (None, _) => starts(&self.uuid, word),
             // The older form: MIG-<card>/<GPU instance>/<compute instance>.
             (Some((id, _)), [card, instance, _]) => {
-                card.strip_prefix("mig-").is_some_and(|it| starts(&self.uuid, it))
+                card.strip_prefix("mig-").is_some_and(|card| starts(&self.uuid, card))
                     && instance.parse() == Ok(*id)
             }
             (Some((_, uuid)), _) => starts(uuid, word) || starts(&self.uuid, word),
@@ -37,29 +37,33 @@ impl Identity {
 impl Selection {
     pub fn from_environment(gpus: &[Identity]) -> Self {
         let variable = |name| std::env::var(name).ok();
-        let by_address = variable("CUDA_DEVICE_ORDER").is_some_and(|it| it == "PCI_BUS_ID");
-        variable("CUDA_VISIBLE_DEVICES").map_or(Self::Unknown, |it| Self::of(&it, by_address, gpus))
+        let by_address = variable("CUDA_DEVICE_ORDER").is_some_and(|order| order == "PCI_BUS_ID");
+        variable("CUDA_VISIBLE_DEVICES")
+            .map_or(Self::Unknown, |list| Self::of(&list, by_address, gpus))
     }
 
     /// Whether that is clear without asking NVML. Slurm spells it `NoDevFiles`.
     pub fn hides_all() -> bool {
         let list = std::env::var("CUDA_VISIBLE_DEVICES");
-        list.is_ok_and(|it| matches!(it.trim(), "" | "-1" | "NoDevFiles"))
+        list.is_ok_and(|list| matches!(list.trim(), "" | "-1" | "NoDevFiles"))
     }
 
     /// `gpus` are in the order of their PCI addresses.
     fn of(list: &str, by_address: bool, gpus: &[Identity]) -> Self {
         // Unless told otherwise, CUDA puts the fastest first, by a rule that is not published.
-        let is_known = |it: &Identity| it.is_in_order && (by_address || it.model == gpus[0].model);
+        let is_known =
+            |gpu: &Identity| gpu.is_in_order && (by_address || gpu.model == gpus[0].model);
         let mut given = Vec::new();
-        for word in list.split(',').map(|it| it.trim().to_ascii_lowercase()) {
+        for word in list.split(',').map(|word| word.trim().to_ascii_lowercase()) {
             let found: Vec<_> = match word.parse::<usize>() {
                 Ok(_) if !gpus.iter().all(is_known) => return Self::Unknown,
                 Ok(index) => (index < gpus.len()).then_some(index).into_iter().collect(),
                 Err(_) if word.starts_with("gpu-") || word.starts_with("mig-") => {
                     (0..gpus.len()).filter(|at| gpus[*at].answers_to(&word)).collect()
                 }
-                Err(_) if word.starts_with(|it: char| it.is_ascii_digit()) => return Self::Unknown,
+                Err(_) if word.starts_with(|letter: char| letter.is_ascii_digit()) => {
+                    return Self::Unknown;
+                }
                 Err(_) => Vec::new(),
             };
             match found[..] {
@@ -135,7 +139,7 @@ mod tests {
         #[test]
         fn any_list_names_each_gpu_at_most_once(list in "(([0-4]|GPU-a[0-3]?|\\PC{0,3}),?){0,5}") {
             if let Given(given) = Selection::of(&list, false, &node(&["A100"; 3])) {
-                let distinct: std::collections::BTreeSet<_> = given.iter().filter(|it| **it < 3).collect();
+                let distinct: std::collections::BTreeSet<_> = given.iter().filter(|at| **at < 3).collect();
                 prop_assert_eq!(distinct.len(), given.len());
             }
         }

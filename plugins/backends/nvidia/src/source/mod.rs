@@ -38,7 +38,7 @@ fn no_gpu() -> Error {
 
 fn watch(context: &mut Context, sysroot: &std::path::Path) -> Result<Vec<Watched>> {
     let gpus = nvml::gpus(sysroot)?;
-    let identities: Vec<_> = gpus.iter().map(|it| it.identity.clone()).collect();
+    let identities: Vec<_> = gpus.iter().map(|gpu| gpu.identity.clone()).collect();
     let selection = Selection::from_environment(&identities);
     let (mut watched, mut names) = (Vec::new(), Vec::new());
     for (at, gpu) in gpus.into_iter().enumerate() {
@@ -67,11 +67,11 @@ impl Gpus {
         if let Some(mebibytes) = memory.filter(|_| !sample.is_last()) {
             sample.set("GPUMemMB", mebibytes);
         }
-        if self.window.elapsed().is_ok_and(|it| it < UTILIZATION_WINDOW) {
+        if self.window.elapsed().is_ok_and(|age| age < UTILIZATION_WINDOW) {
             return;
         }
         let since = std::mem::replace(&mut self.window, SystemTime::now());
-        let busy: Option<f64> = self.watched.iter_mut().map(|it| it.own_utilization(since)).sum();
+        let busy: Option<f64> = self.watched.iter_mut().map(|gpu| gpu.own_utilization(since)).sum();
         if let Some(percent) = busy.filter(|_| !sample.is_last()) {
             sample.set("GPUUtilization", percent);
         }
@@ -120,7 +120,7 @@ impl Source for Gpus {
     }
 
     fn poll(&mut self, _seconds: f64) -> Result<()> {
-        for gpu in self.watched.iter_mut().filter(|it| it.awaits_use()) {
+        for gpu in self.watched.iter_mut().filter(|gpu| gpu.awaits_use()) {
             // The next sample meets any error again.
             let _ = gpu.list_processes(&mut self.owners);
         }
@@ -129,7 +129,7 @@ impl Source for Gpus {
     }
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
-        self.watched.iter().for_each(|it| it.explain(self.seconds, &mut results.remarks));
+        self.watched.iter().for_each(|gpu| gpu.explain(self.seconds, &mut results.remarks));
         if !self.watched.iter().any(Watched::is_recorded) {
             let why = Error::no_hardware("this rank has used no GPU, or another records it", "");
             results.remarks.unavailable("nvidia", &why);

@@ -55,7 +55,7 @@ impl Watched {
     }
 
     pub fn table(&self) -> Option<&Table> {
-        self.meter.as_ref().map(|it| &it.table)
+        self.meter.as_ref().map(|meter| &meter.table)
     }
 
     pub fn awaits_use(&self) -> bool {
@@ -87,7 +87,7 @@ impl Watched {
             };
             processes.insert(listed.pid, Process { owner, mebibytes });
         }
-        let doubt = processes.values().find_map(|it| match it.owner {
+        let doubt = processes.values().find_map(|process| match process.owner {
             Owner::Unknown(why) if self.is_jobs => Some(why.to_owned()),
             _ => None,
         });
@@ -97,7 +97,7 @@ impl Watched {
     }
 
     fn owned_by(&self, owner: Owner) -> Option<impl Iterator<Item = (&u32, &Process)>> {
-        Some(self.processes.as_ref()?.iter().filter(move |it| it.1.owner == owner))
+        Some(self.processes.as_ref()?.iter().filter(move |(_, process)| process.owner == owner))
     }
 
     fn read(&mut self, owners: &mut Owners, sample: &mut Sample) -> Result<(), NvmlError> {
@@ -146,14 +146,14 @@ impl Watched {
         if self.is_lost && !self.is_jobs {
             return Some(0.0);
         }
-        self.owned_by(Owner::ThisRank)?.map(|it| it.1.mebibytes).sum()
+        self.owned_by(Owner::ThisRank)?.map(|(_, process)| process.mebibytes).sum()
     }
 
     pub fn own_utilization(&mut self, since: SystemTime) -> Option<f64> {
         if self.own_memory() == Some(0.0) {
             return Some(0.0);
         }
-        let own: Vec<u32> = self.owned_by(Owner::ThisRank)?.map(|it| *it.0).collect();
+        let own: Vec<u32> = self.owned_by(Owner::ThisRank)?.map(|(pid, _)| *pid).collect();
         let since = since.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_micros() as u64;
         let samples = match self.gpu.device.process_utilization_stats(since) {
             // Idle processes have no samples.
@@ -161,7 +161,8 @@ impl Watched {
             other => other.map_err(|why| self.no_utilization = Some(why.to_string())).ok()?,
         };
         let mean = |pid: &u32| {
-            let own = samples.iter().filter(|it| it.pid == *pid).map(|it| f64::from(it.sm_util));
+            let own = samples.iter().filter(|sample| sample.pid == *pid);
+            let own = own.map(|sample| f64::from(sample.sm_util));
             // A value that is not available has all bits set.
             let sum: Option<f64> = own.clone().map(|busy| (busy <= 100.0).then_some(busy)).sum();
             Some(sum? / own.count().max(1) as f64)
