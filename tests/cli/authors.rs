@@ -151,7 +151,7 @@ fn a_plugin_that_others_could_replace_is_refused() {
     );
     assert_eq!(warning("chmod 755 open"), "");
     if !is_root() {
-        return skip("giving a directory away needs root");
+        return skip("root");
     }
     assert_eq!(warning("chmod g+w plugins"), "", "the group has no other member");
     assert_has(&warning("chgrp 100 plugins; chmod g+w plugins"), "other users can write to");

@@ -2,14 +2,10 @@
 
 use crate::support::*;
 
-fn paranoid() -> i32 {
-    perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid").unwrap().parse().unwrap()
-}
-
 #[test]
 fn software_events_of_the_tree_agree_with_perf() {
-    if !is_root() && paranoid() > 2 {
-        return skip("it needs root, or kernel.perf_event_paranoid at 2 or less");
+    if !may_count() {
+        return;
     }
     let sandbox = Sandbox::with_probe();
     sandbox.perfrig("run -o out -- ./probe children 40").expect(0);

@@ -50,23 +50,6 @@ fn results_survive_a_program_that_deletes_them() {
     assert_eq!(sandbox.list("out"), FILES);
 }
 
-/// Runs `script` with a file system of 1 MiB at `disk`.
-fn on_small_disk(sandbox: &Sandbox, script: &str, status: i32) -> Option<Ran> {
-    let run = |script: &str| {
-        let mut command = sandbox.command("unshare");
-        command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-c"]);
-        command.arg(format!(
-            "mkdir -p disk && mount -t tmpfs -o size=1m tmpfs disk && {{ {script}\n}}"
-        ));
-        command
-    };
-    if !run("true").output().is_ok_and(|output| output.status.success()) {
-        skip("mounting a tmpfs needs root or user namespaces");
-        return None;
-    }
-    Some(run(script).expect(status))
-}
-
 const FILL: &str = "cat /dev/zero > disk/filler 2>&-";
 
 #[test]
@@ -76,7 +59,7 @@ fn a_disk_that_fills_stops_neither_the_program_nor_the_results() {
         r#""$PERFRIG" run -o disk/out --interval 10ms -- sh -c '{FILL}; sleep 1.3; echo done; exit 7'
         status=$?; cp -r disk/out out; exit $status"#
     );
-    let Some(ran) = on_small_disk(&sandbox, &script, 7) else { return };
+    let Some(ran) = sandbox.on_disk_of("1m", &script, 7) else { return };
     assert_eq!(ran.stdout, "done\n");
     assert_eq!(ran.warnings().len(), 1, "{}", ran.stderr);
     assert_has(ran.warnings()[0], "No space left on device");
@@ -95,7 +78,7 @@ fn report_writes_later_what_found_no_room() {
         status=$?; ls -A disk/out; rm disk/filler
         "$PERFRIG" report disk/out >/dev/null 2>again; cp -r disk/out out; exit $status"#
     );
-    let Some(ran) = on_small_disk(&sandbox, &script, 7) else { return };
+    let Some(ran) = sandbox.on_disk_of("1m", &script, 7) else { return };
     assert_has(&ran.stderr, "Wall time");
     assert_has(&ran.stderr, "No space left on device (os error 28); once that is mended");
     assert!(!ran.stdout.contains("draft"), "{}", ran.stdout);
@@ -135,7 +118,7 @@ fn a_profile_that_finds_no_room_is_kept_elsewhere() {
             mount --options-mode ignore -o remount,size=100m disk
             "$PERFRIG" report disk/out >/dev/null; cp -r disk/out out; exit $status"#
         );
-        let Some(ran) = on_small_disk(&sandbox, &script, 125) else { return };
+        let Some(ran) = sandbox.on_disk_of("1m", &script, 125) else { return };
         assert_has(&ran.stderr, "/.local/state/perfrig/perfrig-kept-");
         assert_has(&ran.stdout, "-rw-------");
         assert_eq!(Tree::read(&sandbox, "out").paths(), Tree::read(&sandbox, "roomy").paths());
@@ -153,7 +136,7 @@ fn ranks_that_begin_on_a_full_disk_are_completed_later() {
         done; wait; rm disk/filler
         "$PERFRIG" report disk/out >/dev/null && cp -r disk/out out"#
     );
-    let Some(_) = on_small_disk(&sandbox, &script, 0) else { return };
+    let Some(_) = sandbox.on_disk_of("1m", &script, 0) else { return };
     let ranks = &sandbox.read_json("out/experiment.json")["passes"][0]["ranks"];
     assert!([0, 1].iter().all(|rank| ranks[rank]["exit"]["code"] == 0), "{ranks}");
     assert_eq!(sandbox.list(".local/state/perfrig"), [""; 0]);
@@ -184,7 +167,7 @@ fn results_that_fit_nowhere_are_no_success() {
 fn a_disk_that_is_full_already_is_found_first() {
     let script =
         format!(r#"{FILL}; "$PERFRIG" run -o disk/out -- echo started; s=$?; ls disk; exit $s"#);
-    let Some(ran) = on_small_disk(&Sandbox::new(), &script, 125) else { return };
+    let Some(ran) = Sandbox::new().on_disk_of("1m", &script, 125) else { return };
     assert_eq!(ran.stdout, "filler\n");
 }
 

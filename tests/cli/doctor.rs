@@ -47,11 +47,11 @@ fn a_machine_without_a_pmu() {
         .iter()
         .any(|it| std::path::Path::new("/sys/bus/event_source/devices").join(it).exists())
     {
-        return skip("this machine has a PMU");
+        return skip("no PMU");
     }
     let text = sandbox.perfrig("doctor").expect(0).stdout;
     if !text.contains("task-clock") {
-        return skip("perf_event is closed to this user");
+        return skip("perf_event");
     }
     assert_has(&text, "hardware counters: the kernel sees no hardware PMU");
     assert_has(&text, "remedy: measure on bare metal, or have the hypervisor");

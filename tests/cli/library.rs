@@ -7,7 +7,7 @@ use crate::support::*;
 fn a_program_measures_and_reads_an_earlier_experiment() {
     let example = std::path::Path::new(PERFRIG).with_file_name("examples/slowdown");
     if !example.exists() {
-        return skip("the example is built by 'cargo test' without --test");
+        return skip("the example, which 'cargo test' builds without --test");
     }
     let sandbox = built("cc -O2 src/calls.c -o calls");
     sandbox.perfrig("run -o before -- ./calls 20").expect(0);

@@ -32,6 +32,7 @@ mod series;
 mod settings;
 mod shell;
 mod signals;
+mod skips;
 mod strategies;
 mod strict_cubex;
 mod support;

@@ -19,7 +19,7 @@ pub fn read(file: &Path) -> Option<Vec<CallPath>> {
     let python = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("python-tools/bin/python");
     let import = Command::new(&python).args(["-c", "import pycubexr"]).output();
     if !import.is_ok_and(|import| import.status.success()) {
-        skip("what needs pycubexr, which tests/run installs");
+        skip("Python package pycubexr");
         return None;
     }
     let ran =

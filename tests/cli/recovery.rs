@@ -65,8 +65,8 @@ fn reports_at_the_same_time_complete_it_once() {
     let dead = sandbox.read_json("out/experiment.json")["owner"].to_string();
     std::os::unix::fs::symlink(dead, sandbox.path("out/journal/turn-1")).unwrap();
 
-    if !have("strace") || !sandbox.shell("strace -o calls true").status().unwrap().success() {
-        return skip("strace cannot trace here");
+    if !may_trace() {
+        return;
     }
     // The first is held up as it begins to write, for long enough that the second could finish.
     let held_up = "strace -o calls -e inject=/^mkdir:delay_enter=1500000:when=1";

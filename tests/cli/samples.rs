@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::made_profile::MadeProfile;
-use crate::support::{Sandbox, checkout, skip};
+use crate::support::{Sandbox, checkout, needs};
 
 /// pycubexr's test files, which are not ours to ship.
 const OTHERS: [&str; 3] = ["bt-mz_checksum_bug", "call_tree_test", "kripke_big_endian"];
@@ -14,11 +14,8 @@ pub fn own(name: &str) -> PathBuf {
 }
 
 pub fn other(name: &str) -> Option<PathBuf> {
-    let directory = checkout().join("../shared/data/cubex").join(name);
-    if !directory.is_dir() {
-        skip(&format!("the profile {name}, which is not in {}", directory.parent()?.display()));
-    }
-    directory.is_dir().then_some(directory)
+    let file = format!("../shared/data/cubex/{name}");
+    Some(checkout().join(&file)).filter(|directory| needs(&file, directory.is_dir()))
 }
 
 /// Those with visits and time.

@@ -20,20 +20,44 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// Unlike `eprintln!`, this shows although the test passes.
-pub fn skip(why: &str) {
-    let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {why}");
+/// What `tests/rigs/check-skips` reads.
+pub fn skip_line(test: &str, need: &str) -> String {
+    format!("SKIPPED {test}: needs {need}\n")
 }
 
-/// Whether a program is installed. If not, the test says what it skips.
-pub fn have(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap();
-    let found = std::env::split_paths(&path).any(|directory| directory.join(program).exists());
-    if !found {
-        skip(&format!("what needs {program}, which is not installed"));
+/// Says what the test lacks. `tests/run` then fails, unless `tests/skips.txt` excuses that need.
+pub fn skip(need: &str) {
+    let line = skip_line(std::thread::current().name().unwrap_or_default(), need);
+    // Unlike `eprintln!`, this shows although the test passes, and no other output splits it.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+}
+
+/// Gives `is_met`, and reports the skip if it is false. So do the three functions below.
+pub fn needs(need: &str, is_met: bool) -> bool {
+    if !is_met {
+        skip(need);
     }
-    found
+    is_met
+}
+
+pub fn have(program: &str) -> bool {
+    let is_installed = perfrig_machine::find_program(program.as_ref()).is_some();
+    needs(&format!("package with {program}"), is_installed)
+}
+
+/// Whether this user may count and sample its own programs.
+pub fn may_count() -> bool {
+    needs("perf_event", is_root() || paranoid() <= 2)
+}
+
+pub fn may_trace() -> bool {
+    have("strace")
+        && needs("ptrace", Command::new("strace").arg("true").output().unwrap().status.success())
+}
+
+pub fn paranoid() -> i32 {
+    let level = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid");
+    level.map_or(i32::MAX, |level| level.parse().unwrap())
 }
 
 pub fn is_root() -> bool {
@@ -132,8 +156,7 @@ impl Sandbox {
     /// One that holds `./probe`.
     pub fn with_probe() -> Self {
         let sandbox = Self::new();
-        let source = checkout().join("tests/programs/probe.c");
-        sandbox.command("cc").args(["-O1", "-pthread", "-o", "probe"]).arg(source).expect(0);
+        sandbox.sh(r#"cc -O1 -pthread -o probe "$0"/tests/programs/probe.c"#);
         sandbox
     }
 
@@ -155,8 +178,13 @@ impl Sandbox {
         journal.is_ok_and(|it| it.windows(7).any(|word| word == b"started"))
     }
 
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn read_json(&self, name: &str) -> Value {
-        serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
+        serde_json::from_str(&self.read(name)).unwrap()
     }
 
     /// Puts one of `tests/plugins` where perfrig finds it.
@@ -190,6 +218,41 @@ impl Sandbox {
         command
     }
 
+    /// Runs a script that must succeed, with the checkout in `$0`.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> Ran {
+        self.shell(script).arg(checkout()).expect(0)
+    }
+
+    /// Runs perfrig, which must succeed.
+    #[track_caller]
+    pub fn run(&self, words: &str) -> Ran {
+        self.perfrig(words).expect(0)
+    }
+
+    /// Runs perfrig, and checks its status and a part of its messages.
+    #[track_caller]
+    pub fn says(&self, words: &str, status: i32, message: &str) {
+        assert_has(&self.perfrig(words).expect(status).stderr, message);
+    }
+
+    /// Runs `script` with a file system of this size at `disk`.
+    #[track_caller]
+    pub fn on_disk_of(&self, size: &str, script: &str, status: i32) -> Option<Ran> {
+        let mounted = |script: &str| {
+            let mut command = self.command("unshare");
+            command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-c"]);
+            command.arg(format!(
+                "mkdir -p disk && mount -t tmpfs -o size={size} tmpfs disk && {{ {script}\n}}"
+            ));
+            command
+        };
+        if !needs("a mount namespace", mounted("true").output().unwrap().status.success()) {
+            return None;
+        }
+        Some(mounted(script).expect(status))
+    }
+
     /// Like [`Self::perfrig`], but never as root.
     pub fn perfrig_unprivileged(&self, words: &str) -> Command {
         if !is_root() {
@@ -214,7 +277,7 @@ impl Sandbox {
         sh5util.env("SLURM_CONF", self.path("slurm.conf"));
         sh5util.args(["-p", ".", "-j", "1", "-E", "-l", "Node:TimeSeries", "-o", "rows.csv"]);
         sh5util.args(["-s", series, "-i", &format!("{directory}/series.h5")]).expect(0);
-        let csv = fs::read_to_string(self.path("rows.csv")).unwrap();
+        let csv = self.read("rows.csv");
         let lines: Vec<Vec<&str>> = csv.lines().map(|line| line.split(',').collect()).collect();
         let column =
             |at: usize| lines[1..].iter().filter_map(|line| line[at].parse().ok()).collect();

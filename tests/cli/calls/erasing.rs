@@ -60,7 +60,7 @@ fn where_code_cannot_be_written_the_hook_checks_and_the_profile_says_so() {
             sandbox.shell("cc src/sealed.c -o sealed && ./sealed ./calls 20").output().unwrap(),
         );
         if ran.status == Some(77) {
-            return skip("this kernel cannot forbid writable code");
+            return skip("Linux 6.3");
         }
         assert_eq!(ran.stdout, "checksum eebb28fa74debda6\n");
         let (ran, tree) = measure(&sandbox, &format!("{EXCLUDE} -- ./sealed ./calls 20"), 0);

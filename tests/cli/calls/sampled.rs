@@ -2,14 +2,9 @@
 
 use super::*;
 
-fn paranoid() -> i32 {
-    perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid").unwrap().parse().unwrap()
-}
-
 /// A sandbox in which `script` has built plain programs. `None` if they could not be sampled.
 fn plain(script: &str) -> Option<Sandbox> {
-    if !is_root() && paranoid() > 2 {
-        skip("it needs root, or kernel.perf_event_paranoid at 2 or less");
+    if !may_count() {
         return None;
     }
     let sandbox = with_sources();
@@ -161,7 +156,7 @@ fn libraries_are_named_from_their_own_debug_files_only() {
 #[test]
 fn the_c_library_is_named_by_its_build_id() {
     if !std::path::Path::new("/usr/share/doc/libc6-dbg").exists() {
-        return skip("it needs libc6-dbg");
+        return skip("package libc6-dbg");
     }
     let Some(sandbox) = plain(HOT) else { return };
     let (_, tree) = measure(&sandbox, "-- ./hot frames", 0);
@@ -180,10 +175,10 @@ fn the_kernels_time_is_shown_or_said_to_be_missing() {
         let (_, tree) = measure(&sandbox, "-- ./hot kernel", 0);
         assert_seconds(tree.time_between("main/reads_zeros", "/[kernel]"), 0.2);
     } else {
-        skip("samples in the kernel, which need root or kernel.perf_event_paranoid at 1");
+        skip("root");
     }
     if paranoid() != 2 {
-        return skip("the rest, which needs kernel.perf_event_paranoid at 2");
+        return skip("perf_event_paranoid at 2");
     }
     sandbox.perfrig_unprivileged("run -o user --stack-rate 499 -- ./hot kernel").expect(0);
     let tree = Tree::read(&sandbox, "user");

@@ -8,10 +8,14 @@ fn counters(sandbox: &Sandbox, cupti: &Path, words: &str) -> Command {
     command
 }
 
+fn has_no_driver() -> bool {
+    needs("no NVIDIA driver", !Path::new("/proc/driver/nvidia").exists())
+}
+
 #[test]
 fn every_group_has_its_names_and_passes() {
     let sandbox = Sandbox::new();
-    let groups = sandbox.perfrig("counters -G 0 -a --format json").expect(0).json();
+    let groups = sandbox.run("counters -G 0 -a --format json").json();
     assert_eq!(names(&groups)[..5], ["DATA", "FLOPS_DP", "FLOPS_HP", "FLOPS_SP", "MEM"]);
     for (version, chip) in
         [("13.0", "GA100"), ("13.0", "gh100"), ("13.0", "GB202"), ("12.6", "GH100")]
@@ -68,7 +72,7 @@ fn a_cupti_that_cannot_serve_is_explained() {
     let ask = |cupti: &Path| counters(&sandbox, cupti, "-G 0 -e --arch GH100").expect(2).stderr;
     assert_has(&ask(&sandbox.path("none")), "no CUPTI that fits was found");
     // Without a driver, this one crashes in its first call.
-    if let Some(cupti) = wheel("13.2").filter(|_| !Path::new("/proc/driver/nvidia").exists()) {
+    if let Some(cupti) = wheel("13.2").filter(|_| has_no_driver()) {
         assert_has(&ask(&cupti), "does not work without NVIDIA's driver; use a node with a GPU");
     }
 }
@@ -78,8 +82,8 @@ fn a_cupti_that_cannot_serve_is_explained() {
 fn the_real_cupti_refuses_inside_the_program_which_runs_on() {
     let (Some(node), Some(cupti)) = (Node::new("H"), wheel("13.0")) else { return };
     let script = "import ctypes, os; ctypes.CDLL(os.environ['CUDA_INJECTION64_PATH']).InitializeInjection(); print('on')";
-    if !have("python3") || Path::new("/proc/driver/nvidia").exists() {
-        return skip("it needs Python and no driver");
+    if !have("python3") || !has_no_driver() {
+        return;
     }
     node.sandbox.command("cp").arg(node.libraries.join("libnvidia-ml.so.1")).arg(".").expect(0);
     let mut run = node.perfrig("run -o out --set nvidia.kernels=on -- python3 -c");

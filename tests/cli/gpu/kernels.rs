@@ -34,7 +34,7 @@ fn a_detailed_run_has_each_kernel_and_copy_in_the_report_and_the_trace() {
     assert_eq!(named(copies, "Device to host")["values"][1], 100.0);
     assert_eq!(named(copies, "Device to device")["values"][1], 7.0);
 
-    let text = node.sandbox.shell("gzip -dc out/trace.json.gz").expect(0).stdout;
+    let text = node.sandbox.sh("gzip -dc out/trace.json.gz").stdout;
     let trace: Value = serde_json::from_str(&text).unwrap();
     let spans: Vec<_> =
         trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "X").collect();

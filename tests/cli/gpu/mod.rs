@@ -21,9 +21,7 @@ fn wheel(version: &str) -> Option<PathBuf> {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("nvidia").join(version);
     let found =
         ["cu13", "cuda_cupti"].iter().map(|it| root.join("nvidia").join(it)).find(|it| it.exists());
-    if found.is_none() {
-        skip(&format!("what needs CUPTI {version}, which tests/rigs/nvidia-wheels installs"));
-    }
+    needs(&format!("Python package nvidia-cuda-cupti {version}"), found.is_some());
     found.filter(|_| have("c++"))
 }
 

@@ -47,10 +47,10 @@ fn the_jobs_gpus_are_recorded_with_slurms_columns() {
         assert!(tasks["GPUMemMB"].contains(&500.0), "{tasks:?}");
         assert!(tasks["GPUUtilization"].contains(&65.0), "{tasks:?}");
     }
-    let rows = node.sandbox.perfrig("series extract -s GPU2 out").expect(0).stdout;
+    let rows = node.sandbox.run("series extract -s GPU2 out").stdout;
     assert_has(rows.lines().nth(1).unwrap(), ",250.5");
     assert_has(rows.lines().last().unwrap(), ",1500");
-    let summary = node.sandbox.perfrig("series summary out").expect(0).stdout;
+    let summary = node.sandbox.run("series summary out").stdout;
     assert_has(&summary, "Peak GPU memory");
 }
 
@@ -105,9 +105,7 @@ fn a_stranger_on_the_device_is_named_unless_a_container_hides_it() {
     assert_has(&ran.stderr, "Another process shared GPU0");
     assert_eq!(column(&outcome, "GPU0", "OtherProcesses")["peak"], 1.0);
 
-    node.sandbox
-        .shell("mkdir -p root/proc/self/ns; ln -s 'pid:[7]' root/proc/self/ns/pid")
-        .expect(0);
+    node.sandbox.sh("mkdir -p root/proc/self/ns; ln -s 'pid:[7]' root/proc/self/ns/pid");
     let (ran, outcome) = run(&node, "inside", &[(VISIBLE, "0")], "sleep 0.3");
     assert_has(&outcome["unavailable"].to_string(), "from outside this container");
     assert!(column(&outcome, "GPU0", "OtherProcesses")["value"].is_null(), "{}", ran.stderr);

@@ -1,6 +1,6 @@
 //! The command's modes, on software events.
 
-use super::{cells, may_count, total};
+use super::{cells, total};
 use crate::support::*;
 
 #[test]

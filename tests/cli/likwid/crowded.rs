@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::cells;
 use super::simulated::*;
-use super::{cells, may_count};
 use crate::calls::Tree;
 use crate::support::*;
 
@@ -81,7 +81,7 @@ fn threads_find_descriptors_and_the_program_keeps_its_limit() {
     let hard = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
     for (limit, threads, files) in [("-n 1024", 384, 500), ("-Sn 1024", 1100, 650)] {
         if hard.is_some_and(|hard| hard < 4 * threads as u64) {
-            return skip("the hard limit on descriptors is too low");
+            return skip("a hard limit of 4,400 descriptors");
         }
         let run = |command: &str| {
             let script = format!("rm -rf out; ulimit {limit}; {command} {threads} {files}");

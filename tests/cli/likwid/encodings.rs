@@ -91,7 +91,7 @@ impl Comparison {
         assert!(2 * compared > self.shipped.len(), "libpfm4 knows only {compared} events");
         println!("{compared} of {} encodings agree with libpfm4", self.shipped.len());
         for (model, names) in unknown {
-            skip(&format!("this libpfm4 does not know, of {model}: {}", names.join(" ")));
+            skip(&format!("events in libpfm4: {model} {}", names.join(" ")));
         }
     }
 }
@@ -106,8 +106,10 @@ fn x86_encodings_are_libpfm4s() {
         .args(["-ldl", "-o", "pfm"])
         .expect(0);
     let ran = Ran::from(sandbox.shell("./pfm < questions").output().unwrap());
-    if ran.status == Some(69) || !cfg!(target_arch = "x86_64") {
-        return skip("it needs libpfm4 for x86");
+    if !needs("x86-64", cfg!(target_arch = "x86_64"))
+        || !needs("package libpfm4", ran.status != Some(69))
+    {
+        return;
     }
     comparison.check(&ran.stdout, 0x53_0000);
     // No CPU file has this one.

@@ -30,7 +30,7 @@ fn every_shipped_group_and_event_resolves() {
 fn likwids_groups_resolve_for_the_models_that_it_has() {
     let (sandbox, stock) = (Sandbox::new(), std::path::Path::new("/usr/share/likwid/perfgroups"));
     if !stock.exists() {
-        return skip("it needs Debian's likwid package");
+        return skip("package likwid");
     }
     for model in
         "broadwellEP skylakeX CLX ICL ICX zen2 zen3 arm8_n1 arm64fx power8 power9".split(' ')
@@ -59,7 +59,7 @@ fn metrics_by_encoding(model: &str, request: &str) -> Vec<(String, Option<f64>)>
 fn cache_metrics_with_likwids_names_have_its_meanings() {
     let stock = std::path::Path::new("/usr/share/likwid/perfgroups");
     if !stock.exists() {
-        return skip("it needs Debian's likwid package");
+        return skip("package likwid");
     }
     let cases = "broadwellEP/L2 broadwellEP/L3 CLX/L2 CLX/L3 CLX/L3CACHE ICL/L2 ICL/L3CACHE ICX/L2 \
         ICX/L3 zen3/L2CACHE zen3/L3 arm8_n1/L2";
@@ -83,7 +83,7 @@ fn published_metrics_follow_from_their_counts() {
         ("flops-dp-rocketlake-marker.json", intel_server(167, 1, &[])),
     ] {
         let Ok(text) = std::fs::read(checkout().join("../shared/data/counters").join(file)) else {
-            return skip("it needs the published counts in ../shared");
+            return skip("../shared/data/counters");
         };
         let published: Value = serde_json::from_slice(&text).unwrap();
         let mut group = resolve(&sandbox, published["group"].as_str().unwrap());

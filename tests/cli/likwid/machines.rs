@@ -1,7 +1,7 @@
 //! The exact attributes for x86 machines, and whole runs on simulated ones.
 
+use super::cells;
 use super::simulated::*;
-use super::{cells, may_count};
 use crate::support::*;
 
 /// Each as `type:config[:config1]`, then `u` for user mode, the CPU it is opened on, and whom it serves.
@@ -92,8 +92,8 @@ fn topology_and_lists_follow_sysfs() {
 /// The simulated PMU points the real kernel at its CPU clock, which makes 1 W at this scale.
 #[test]
 fn a_sockets_energy_is_counted_for_a_part_of_the_socket() {
-    if !may_count() || !is_root() {
-        return skip("counting whole CPUs needs root");
+    if !is_root() {
+        return skip("root");
     }
     let sandbox = machine("GenuineIntel", 6, 85, 7);
     let rapl = "cpumask=0 events/energy-pkg=event=0 events/energy-pkg.scale=1e-9";

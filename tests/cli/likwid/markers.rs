@@ -1,6 +1,6 @@
 //! Marked programs in each language, and pinning.
 
-use super::{cells, may_count, total};
+use super::{cells, total};
 use crate::support::*;
 
 /// Makes `./marked` with perfrig's own headers.
@@ -100,7 +100,7 @@ fn rust_marks_regions() {
 #[test]
 fn each_thread_gets_its_cpu_and_its_column() {
     let allowed: Vec<u32> = perfrig_machine::cpus::allowed(0).unwrap().into_iter().collect();
-    let [a, b, ..] = allowed[..] else { return skip("it needs two CPUs") };
+    let [a, b, ..] = allowed[..] else { return skip("CPUs to pin two threads") };
     let sandbox = Sandbox::new();
     build(&sandbox, "cc");
     let run =

@@ -3,13 +3,13 @@
 use serde_json::Value;
 
 use super::simulated::{machine, pmu};
-use super::{cells, may_count, total};
+use super::{cells, total};
 use crate::support::*;
 
 fn two_cpus() -> Option<[u32; 2]> {
     let allowed: Vec<u32> = perfrig_machine::cpus::allowed(0).unwrap().into_iter().collect();
     allowed.first_chunk().copied().or_else(|| {
-        skip("it needs two CPUs");
+        skip("CPUs to move between");
         None
     })
 }
@@ -21,15 +21,6 @@ fn with_closed_probe() -> Sandbox {
     sandbox.put("child", "./closed burn 0.8");
     sandbox.put("half", "./probe burn 0.3; ./closed burn 0.3");
     sandbox
-}
-
-fn may_count_unprivileged() -> bool {
-    let level = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid");
-    let may = level.is_some_and(|level| level.parse::<i32>().unwrap() <= 2);
-    if !may {
-        skip("it needs kernel.perf_event_paranoid at 2 or less");
-    }
-    may
 }
 
 #[track_caller]
@@ -74,7 +65,7 @@ fn work_on_other_cpus_is_absent_or_has_its_share() {
 
 #[test]
 fn a_program_that_the_kernel_does_not_follow_has_no_counts() {
-    if !may_count_unprivileged() {
+    if !needs("perf_event", paranoid() <= 2) {
         return;
     }
     let sandbox = with_closed_probe();
@@ -112,7 +103,7 @@ fn many_forks_are_no_loss() {
 
 #[test]
 fn a_run_has_no_counts_or_samples_of_it_and_says_why() {
-    if !may_count_unprivileged() {
+    if !needs("perf_event", paranoid() <= 2) {
         return;
     }
     let sandbox = with_closed_probe();
@@ -139,8 +130,8 @@ fn a_run_has_no_counts_or_samples_of_it_and_says_why() {
 
 #[test]
 fn a_thread_that_leaves_its_socket_gives_no_count_of_it() {
-    if two_cpus() != Some([0, 1]) || !is_root() {
-        return skip("it needs root, and CPUs 0 and 1");
+    if !needs("root", is_root()) || !needs("CPUs 0 and 1", two_cpus() == Some([0, 1])) {
+        return;
     }
     let sandbox = machine("GenuineIntel", 6, 85, 7);
     sandbox.put("root/sys/devices/system/cpu/online", "0-1");

@@ -16,16 +16,6 @@ use serde_json::Value;
 
 use crate::support::*;
 
-/// Whether this user may count its own programs. If not, the test says that it is skipped.
-fn may_count() -> bool {
-    let level = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid");
-    let may = level.is_some_and(|level| is_root() || level.parse::<i32>().unwrap() <= 2);
-    if !may {
-        skip("it needs root, or kernel.perf_event_paranoid at 2 or less");
-    }
-    may
-}
-
 /// The cells of an event or a metric in one section of the JSON results.
 #[track_caller]
 pub fn cells<'a>(section: &'a Value, name: &str) -> &'a [Value] {

@@ -16,7 +16,7 @@ fn a_full_disk_is_a_failure_and_the_results_go_to_stderr() {
     let sandbox = Sandbox::new();
     let probe = sandbox.shell("mkdir disk; unshare -rm mount -t tmpfs none disk").status();
     if !probe.unwrap().success() {
-        return skip("it needs a mount namespace");
+        return skip("a mount namespace");
     }
     for (words, part) in [
         ("counters -g SOFTWARE -o disk/out.txt true", "| TASK_CLOCK"),

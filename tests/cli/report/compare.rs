@@ -20,11 +20,11 @@ fn cells<'a>(comparison: &'a Value, name: &str) -> &'a Value {
 #[test]
 fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("run -o base -- true").expect(0);
+    sandbox.run("run -o base -- true");
     for (name, seconds) in [("old/1", 9.0), ("old/2", 10.0), ("old/3", 11.0), ("new", 10.6)] {
         timed(&sandbox, name, seconds);
     }
-    let comparison = sandbox.perfrig("compare old new --format json").expect(0).json();
+    let comparison = sandbox.run("compare old new --format json").json();
     let wall_time = cells(&comparison, "Wall time");
     assert_eq!((&wall_time[0]["mean"], &wall_time[0]["deviation"]), (&json!(10.0), &json!(1.0)));
     assert_near(wall_time[1]["change"].as_f64().unwrap(), 0.06, 1e-9);
@@ -32,15 +32,15 @@ fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
     let ran = sandbox.perfrig("compare old new --fail-above 5%").expect(3);
     assert_has(&ran.stdout, "10.000 s ±10%");
     assert_has(&ran.stderr, "Wall time grew by 6.0% in new");
-    sandbox.perfrig("compare old new --fail-above 6.5%").expect(0);
-    sandbox.perfrig("compare new old --fail-above 0%").expect(0);
-    sandbox.perfrig("compare old new --fail-above 5% --fail-on peak-memory").expect(0);
+    sandbox.run("compare old new --fail-above 6.5%");
+    sandbox.run("compare new old --fail-above 0%");
+    sandbox.run("compare old new --fail-above 5% --fail-on peak-memory");
 
     altered(&sandbox, ("new", "failed"), |it| {
         it["passes"][0]["ranks"][0]["exit"] = json!({"code": 1})
     });
     altered(&sandbox, ("new", "disturbed"), |it| set_runnable(it, 1.0));
-    let ran = sandbox.perfrig("compare disturbed old --fail-above 5% --fail-on cpu-time").expect(0);
+    let ran = sandbox.run("compare disturbed old --fail-above 5% --fail-on cpu-time");
     assert_has(&ran.stdout, "In disturbed, other work or a quota took the CPUs");
     for (words, status, message) in [
         ("disturbed old --fail-above 5%", 1, "use --fail-on cpu-time"),
@@ -50,17 +50,17 @@ fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
         ("old failed --fail-above 5%", 1, "The program failed"),
         ("old absent", 1, "absent"),
     ] {
-        assert_has(&sandbox.perfrig(&format!("compare {words}")).expect(status).stderr, message);
+        sandbox.says(&format!("compare {words}"), status, message);
     }
     altered(&sandbox, ("new", "old/4"), |it| it["command"] = json!(["other"]));
-    assert_has(&sandbox.perfrig("compare old new").expect(1).stderr, "another command");
+    sandbox.says("compare old new", 1, "another command");
 }
 
 #[test]
 fn a_sweep_gives_speed_up_and_efficiency() {
     let sandbox = Sandbox::new();
     sandbox.put("sweep.toml", "repetitions = 2\nsources = ['task']\n[sweep]\nthreads = [2, 8]");
-    let ran = sandbox.perfrig("run -o out --strategy custom --recipe sweep.toml -- true").expect(0);
+    let ran = sandbox.run("run -o out --strategy custom --recipe sweep.toml -- true");
     assert_has(&ran.stderr, "Next: perfrig compare out\n");
     for (pass, seconds) in [(1, 11.0), (2, 4.0), (3, 13.0), (4, 4.0)] {
         let name = format!("out/passes/{pass}/experiment.json");
@@ -68,16 +68,16 @@ fn a_sweep_gives_speed_up_and_efficiency() {
         experiment["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds);
         sandbox.put(&name, experiment);
     }
-    let comparison = sandbox.perfrig("compare out --format json").expect(0).json();
+    let comparison = sandbox.run("compare out --format json").json();
     let point = &comparison["scaling"][0]["points"][1];
     assert_eq!(
         [&point["label"], &point["speedup"], &point["efficiency"]],
         [&json!("threads=8"), &json!(3.0), &json!(0.75)]
     );
 
-    let both = sandbox.perfrig("compare out out --fail-above 0% --format json").expect(0).json();
+    let both = sandbox.run("compare out out --fail-above 0% --format json").json();
     assert_eq!(both["comparisons"][1]["label"], "threads=8");
-    let apart = sandbox.perfrig("compare out/passes/1 out/passes/2").expect(0).stdout;
+    let apart = sandbox.run("compare out/passes/1 out/passes/2").stdout;
     assert_has(&apart, "2.75");
 }
 
@@ -85,15 +85,15 @@ fn a_sweep_gives_speed_up_and_efficiency() {
 fn the_function_that_changed_comes_first() {
     let sandbox = with_faults(r#""$PERFRIG" instrument cc"#);
     for (name, share) in [("short", 0.01), ("long", 0.5)] {
-        sandbox.perfrig(&format!("run -o {name}.0 -- ./faults team {share}")).expect(0);
+        sandbox.run(&format!("run -o {name}.0 -- ./faults team {share}"));
         altered(&sandbox, (&format!("{name}.0"), name), |it| set_runnable(it, 0.0));
     }
     let ran = sandbox.perfrig("compare short long --fail-above 50% --fail-on work").expect(3);
     assert_has(&ran.stdout, "Functions: own time\n  work ");
     assert_has(&ran.stdout, "long ran ./faults team 0.5");
-    assert_has(&sandbox.perfrig("compare long").expect(0).stdout, "Functions: own time\n  work ");
+    assert_has(&sandbox.run("compare long").stdout, "Functions: own time\n  work ");
 
-    let ran = sandbox.perfrig("run -o less --exclude work -- ./faults team 0.01").expect(0);
+    let ran = sandbox.run("run -o less --exclude work -- ./faults team 0.01");
     assert_has(&ran.stderr, "excluded functions count as their callers' own time");
-    assert_has(&sandbox.perfrig("compare short less").expect(0).stdout, "different filters");
+    assert_has(&sandbox.run("compare short less").stdout, "different filters");
 }

@@ -35,7 +35,7 @@ fn follow(sandbox: &Sandbox, report: &Value, check: &str, start: &str) {
     let command =
         findings.iter().find(|it| it["check"] == check).unwrap()["command"].as_str().unwrap();
     assert!(command.starts_with(start), "{command}");
-    sandbox.shell(&format!("./{command}")).expect(0);
+    sandbox.sh(&format!("./{command}"));
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn a_sound_program_gets_no_finding() {
     assert_eq!(report["verdict"]["state"], if is_disturbed { "findings" } else { "fine" });
     assert!(!is_disturbed || value(&report["program"]["cores_used"]) < 0.85, "{report:#}");
     assert_unknown(&report, "idle_gpu", "no GPU");
-    let text = std::fs::read_to_string(sandbox.path("text")).unwrap();
+    let text = sandbox.read("text");
     let next = if is_disturbed { "out/reproduce.sh" } else { "perfrig " };
     assert!(text.lines().last().unwrap().starts_with(&format!("Next: {next}")), "{text}");
 }
@@ -92,7 +92,7 @@ fn a_cpu_quota_is_named_and_bounds_the_cores_that_are_expected() {
     let script = "SLURM_CPUS_ON_NODE=16 $RUN --sysroot node ./faults threads 1 2>text";
     let report = measured(&sandbox, script);
     assert_eq!(value(&report["program"]["cpu_quota"]), 1.0);
-    assert_has(&std::fs::read_to_string(sandbox.path("text")).unwrap(), "the CPU quota is 1");
+    assert_has(&sandbox.read("text"), "the CPU quota is 1");
     assert_fine(&report, &["idle_cores"]);
 
     // This quota is not enforced, so the waits that it would cause are put in.

@@ -20,8 +20,8 @@ fn the_page_has_the_columns_of_other_plugins_and_keeps_arguments_as_text() {
         .perfrig(&words.replace("loadavg", sandbox.path("loadavg").to_str().unwrap()))
         .args(["sleep 0.3", "</title><script>alert(1)</script>"])
         .expect(0);
-    let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
-    assert_eq!(page, sandbox.perfrig("report out --format html").expect(0).stdout);
+    let page = sandbox.read("out/report.html");
+    assert_eq!(page, sandbox.run("report out --format html").stdout);
     assert_has(&page, "&lt;/title&gt;&lt;script&gt;alert(1)");
     assert_has(&page, "load.file=");
     assert!(!page.contains("<script>alert"));
@@ -32,8 +32,8 @@ fn the_page_has_the_columns_of_other_plugins_and_keeps_arguments_as_text() {
         (7.5, &"whole node".into(), &false.into())
     );
 
-    sandbox.shell("truncate -s 500 out/series.h5").expect(0);
-    assert_has(sandbox.perfrig("report out").expect(0).warnings()[0], "lacks the time series");
+    sandbox.sh("truncate -s 500 out/series.h5");
+    assert_has(sandbox.run("report out").warnings()[0], "lacks the time series");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn a_slurm_job_is_reported_from_its_merged_file_or_from_its_parts() {
     let mut mixed = sandbox.shell(r#""$PERFRIG" report "$0"/[25]_*.h5"#);
     assert_has(&mixed.arg(data_file("slurm/real/root")).expect(2).stderr, "several jobs");
     sandbox.put("notes.txt", "no profile");
-    assert_has(&sandbox.perfrig("report notes.txt").expect(1).stderr, "notes.txt");
+    sandbox.says("report notes.txt", 1, "notes.txt");
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn a_large_profile_makes_a_small_page_that_keeps_its_heaviest_path() {
         profile.call(Some(main), &name, &[(1, if number == 1099 { 9.0 } else { 0.001 })]);
     }
     profile.write(&sandbox.path("large.cubex"));
-    let page = sandbox.perfrig("report large.cubex --format html").expect(0).stdout;
+    let page = sandbox.run("report large.cubex --format html").stdout;
     assert!(page.len() < 1_500_000, "{} bytes", page.len());
     assert!(
         page_data(&page)["calls"]["tree"]["functions"][1]["name"]

@@ -7,7 +7,7 @@ use crate::calls::installed_mpis;
 fn with_memory(compiler: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let script = format!(r#"{compiler} -O1 -o memory "$0"/tests/programs/memory.c"#);
-    sandbox.shell(&script).arg(checkout()).expect(0);
+    sandbox.sh(&script);
     sandbox
 }
 
@@ -48,7 +48,7 @@ fn shared_pages_count_once_and_copied_ones_for_each() {
         let report =
             measured(&sandbox, &format!("SLURM_MEM_PER_NODE=200 $RUN ./memory {mode} 60 4"));
         assert_near(mebibytes(&report, "peak_memory"), expected, 5.0);
-        let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
+        let page = sandbox.read("out/report.html");
         assert_near(peak(chart(&page_data(&page), "Memory")) / MIB, expected, 5.0);
         let result = if mode == "copy" { "found" } else { "fine" };
         assert_eq!(check(&report, "memory_limit")["result"], result, "{mode}");
@@ -58,7 +58,7 @@ fn shared_pages_count_once_and_copied_ones_for_each() {
 #[test]
 fn a_mapped_file_is_not_held_against_the_limit() {
     let sandbox = with_memory("cc");
-    let is_in_memory = sandbox.shell("stat -f -c %T .").expect(0).stdout.trim() == "tmpfs";
+    let is_in_memory = sandbox.sh("stat -f -c %T .").stdout.trim() == "tmpfs";
     let script = "head -c 96M /dev/zero >data; SLURM_MEM_PER_NODE=100 $RUN ./memory file 96";
     let report = measured(&sandbox, script);
     assert_near(mebibytes(&report, "peak_memory"), 97.0, 2.0);
@@ -106,7 +106,7 @@ fn the_jobs_control_group_decides_where_there_is_one() {
         let report = measured(&sandbox, script);
         assert_has(&finding(&report, "memory_request"), "the job held at least 300 MiB");
         assert_eq!(advised(&report), Some(1536.0));
-        let text = std::fs::read_to_string(sandbox.path("text")).unwrap();
+        let text = sandbox.read("text");
         assert_has(&text, "300 MiB seen on a node; at most 1,000 MiB with cached files");
 
         // Cached files fill the rest, or a peak between the samples did.

@@ -16,7 +16,7 @@ use crate::support::*;
 pub fn with_faults(compiler: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let script = format!(r#"{compiler} -O1 -w -pthread -o faults "$0"/tests/programs/faults.c"#);
-    sandbox.shell(&script).arg(checkout()).expect(0);
+    sandbox.sh(&script);
     sandbox
 }
 
@@ -48,7 +48,7 @@ fn finding(report: &Value, name: &str) -> String {
 /// Copies an experiment, and has `change` put other values into its `experiment.json`.
 pub fn altered(sandbox: &Sandbox, (from, to): (&str, &str), change: impl FnOnce(&mut Value)) {
     let script = format!("mkdir -p {to} && cp -R {from}/. {to}");
-    sandbox.shell(&script).expect(0);
+    sandbox.sh(&script);
     let mut experiment = sandbox.read_json(&format!("{from}/experiment.json"));
     change(&mut experiment);
     sandbox.put(&format!("{to}/experiment.json"), experiment);

@@ -6,7 +6,7 @@ use super::*;
 
 fn with_experiment() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("run -o base -- sleep 0.05").expect(0);
+    sandbox.run("run -o base -- sleep 0.05");
     sandbox
 }
 
@@ -94,7 +94,7 @@ fn a_missing_rank_leaves_no_findings() {
         (&json!("partial"), &json!([]))
     );
     for form in ["text", "html"] {
-        let shown = sandbox.perfrig(&format!("report out --format {form}")).expect(0).stdout;
+        let shown = sandbox.run(&format!("report out --format {form}")).stdout;
         assert_has(&shown, "There is no record of 1 of the 5 ranks: 3.");
     }
 }
@@ -139,13 +139,10 @@ fn a_gpu_is_idle_only_if_it_was_asked_for() {
     assert_fine(&busy, &["idle_gpu"]);
     assert_unknown(&busy, "idle_cores", "the work is on the GPUs");
     assert_has(&finding(&with_gpu(3.0, true), "idle_gpu"), "GPU0 of n0 for 3.0% of the time");
-    let text = sandbox.perfrig("report out").expect(0).stdout;
+    let text = sandbox.run("report out").stdout;
     assert_has(&text, "GPU0               busy 3 %");
     assert_has(&text, "GPU kernels\n  axpy<float>        Time 500 ms");
-    assert_has(
-        &sandbox.perfrig("report out --format html").expect(0).stdout,
-        "axpy&lt;float&gt;<td>500 ms",
-    );
+    assert_has(&sandbox.run("report out --format html").stdout, "axpy&lt;float&gt;<td>500 ms");
 }
 
 #[test]

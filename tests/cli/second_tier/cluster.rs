@@ -10,11 +10,9 @@ pub struct Cluster(pub Sandbox);
 impl Cluster {
     /// `settings` are the variables that the rig reads.
     pub fn start(settings: &[(&str, &str)]) -> Option<Self> {
-        let has_daemons = ["slurmctld", "slurmd", "munged"]
-            .iter()
-            .all(|it| std::path::Path::new("/usr/sbin").join(it).exists());
-        if !is_root() || !has_daemons || !have("sh5util") || !have("h5diff") {
-            skip("a Slurm of its own needs root, slurmctld, slurmd and munge");
+        let daemons = ["/usr/sbin/slurmctld", "/usr/sbin/slurmd", "/usr/sbin/munged"];
+        if !needs("root", is_root()) || !daemons.into_iter().chain(["sh5util", "h5diff"]).all(have)
+        {
             return None;
         }
         let is_free =

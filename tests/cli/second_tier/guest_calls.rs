@@ -1,12 +1,7 @@
 //! Call paths on ARM and POWER, where GCC hooks before inlining.
 
-use std::process::Command;
-
-use super::{target_directory, without_test_variables};
+use super::{boot, cross_build};
 use crate::calls::{Tree, with_sources};
-use crate::support::*;
-
-const CANNOT_CROSS_BUILD: i32 = 69;
 
 /// The guests have no compiler. So a stand-in shows what perfrig would ask of one, and the
 /// programs are built here with the same flags.
@@ -35,46 +30,28 @@ measure branches --strategy detailed --filter none --exclude mix_leaf,clamp_leaf
 measure sampled --stack-rate 199 -- /mnt/hot"#;
 
 fn measure_in_guest(target: &str, guest: &str) {
-    let mut build = without_test_variables(Command::new(checkout().join("tests/rigs/cross-build")));
-    let built = Ran::from(build.args([target, "--message-format=json"]).output().unwrap());
-    if built.status == Some(CANNOT_CROSS_BUILD) {
-        return skip(built.stderr.trim());
-    }
-    assert_eq!(built.status, Some(0), "{}", built.stderr);
+    let sandbox = with_sources();
+    let Some(built) = cross_build(&sandbox, target) else { return };
     let messages =
-        built.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        built.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let mut outputs = messages.filter_map(|message| message["out_dir"].as_str().map(String::from));
     let hooks = outputs.find(|it| it.contains("/perfrig-runtime-")).unwrap() + "/hooks.o";
 
-    let sandbox = with_sources();
-    sandbox.put("guest/script", SCRIPT);
-    let binary = target_directory().join(format!("cross/{target}-unknown-linux-gnu/debug/perfrig"));
-    sandbox
-        .command(format!("{target}-linux-gnu-strip"))
-        .args(["-o", "guest/perfrig"])
-        .arg(binary)
-        .expect(0);
-    let compiler = format!("{target}-linux-gnu-gcc");
-    for program in ["calls", "flow", "openmp"] {
-        let words = format!(
-            "{FLAGS} -O2 -fopenmp -Wl,--as-needed,-rpath,/mnt src/{program}.c -o guest/{program}"
-        );
-        sandbox.command(&compiler).args(words.split(' ')).arg(&hooks).expect(0);
-    }
-    sandbox
-        .command(&compiler)
-        .args("-O2 -fomit-frame-pointer src/hot.c -o guest/hot".split(' '))
-        .expect(0);
-    sandbox.shell(&format!("cp -L $({compiler} -print-file-name=libgomp.so.1) guest")).expect(0);
-    let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args([guest, "--timeout", "900"]).arg(sandbox.path("guest")).args(["--", "sh", "script"]);
-    let ran = boot.expect(0);
+    sandbox.sh(&format!(
+        "set -e; cc={target}-linux-gnu-gcc
+        for name in calls flow openmp; do
+            $cc {FLAGS} -O2 -fopenmp -Wl,--as-needed,-rpath,/mnt src/$name.c -o guest/$name '{hooks}'
+        done
+        $cc -O2 -fomit-frame-pointer src/hot.c -o guest/hot
+        cp -L $($cc -print-file-name=libgomp.so.1) guest"
+    ));
+    let ran = boot(&sandbox, guest, SCRIPT);
 
     let mut parts = ran.stdout.split("---- ");
     assert_eq!(parts.next().unwrap(), format!("{FLAGS} -c a.c\nchecksum eebb28fa74debda6\n"));
     for (name, profile) in parts.map(|part| part.split_once('\n').unwrap()) {
         sandbox.put(&format!("{name}/text"), profile);
-        sandbox.shell(&format!("base64 -d {name}/text > {name}/profile.cubex")).expect(0);
+        sandbox.sh(&format!("base64 -d {name}/text > {name}/profile.cubex"));
     }
     let [exact, throttled, longjmp, fork, segv, openmp, sampled] =
         ["exact", "throttled", "longjmp", "fork", "segv", "openmp", "sampled"]

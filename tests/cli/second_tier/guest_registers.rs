@@ -3,12 +3,9 @@
 //! The emulator's registers read 0 and swallow writes, so a user who is served is told that they
 //! do not count. The kernel's warning about the first write shows that it has reached the driver.
 
-use std::path::Path;
-use std::process::Command;
-
 use crate::support::*;
 
-const SCRIPT: &str = r#"cd /tmp
+const SCRIPT: &str = r#"cd /tmp; export LD_LIBRARY_PATH=/mnt
 part() { echo "@@ $1"; }
 count() { user=$1; shift; su "$user" -c "/mnt/perfrig counters -g CLOCK -S 1ms $*" 2>&1 >tables; }
 doctor() { su "$1" -c '/mnt/perfrig doctor --without task,energy,network,filesystem,x86-perf' | grep -A1 msr; }
@@ -46,19 +43,15 @@ kill $!; wait"#;
 #[ignore = "second tier: it boots a guest"]
 fn alice_is_served_and_bob_is_refused() {
     if !cfg!(target_arch = "x86_64") {
-        return skip("it needs an x86 build");
+        return skip("x86-64");
     }
-    let (sandbox, daemon) = (Sandbox::new(), Path::new(PERFRIG).with_file_name("perfrig-accessd"));
-    assert!(daemon.exists(), "build it first, as 'cargo test --workspace' does: {daemon:?}");
-    sandbox.put("guest/script", SCRIPT);
-    sandbox.command("strip").args(["-o", "guest/perfrig", PERFRIG]).expect(0);
-    sandbox.command("strip").args(["-o", "guest/perfrig-accessd"]).arg(daemon).expect(0);
+    let sandbox = Sandbox::new();
     // A build with the system's HDF5 needs its libraries.
-    let libraries = r"ldd guest/perfrig | awk '/=>/ && !/lib(c|m|gcc_s)\.so/ { print $3 }' | xargs -r cp -t guest";
-    sandbox.shell(libraries).expect(0);
-    let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args("x86_64 --smp 2 --timeout 600".split(' ')).arg(sandbox.path("guest"));
-    let ran = boot.args("-- env LD_LIBRARY_PATH=/mnt sh script".split(' ')).expect(0);
+    sandbox.sh(r#"set -e; mkdir guest
+        strip -o guest/perfrig "$PERFRIG"
+        strip -o guest/perfrig-accessd "$PERFRIG-accessd"
+        ldd guest/perfrig | awk '/=>/ && !/lib(c|m|gcc_s)\.so/ { print $3 }' | xargs -r cp -t guest"#);
+    let ran = super::boot(&sandbox, "x86_64 --smp 2", SCRIPT);
     let part = |name: &str| {
         let found =
             ran.stdout.split("@@ ").find_map(|it| it.strip_prefix(name)?.strip_prefix('\n'));

@@ -1,14 +1,11 @@
 //! The ARM and POWER builds under real kernels, whose emulated PMUs count instructions.
 
-use std::process::Command;
-
 use serde_json::Value;
 
-use super::{guest_counters, target_directory, without_test_variables};
+use super::{boot, cross_build, guest_counters};
 use crate::support::*;
 
 const PASSES: f64 = 50e6;
-const CANNOT_CROSS_BUILD: i32 = 69;
 
 const SCRIPT: &str = r#"cd /tmp
 measure() {
@@ -24,29 +21,13 @@ echo ----
 . /mnt/counters"#;
 
 fn measure_in_guest(target: &str, guest: &str, cpu: &str) {
-    let mut build = without_test_variables(Command::new(checkout().join("tests/rigs/cross-build")));
-    let built = Ran::from(build.arg(target).output().unwrap());
-    if built.status == Some(CANNOT_CROSS_BUILD) {
-        return skip(built.stderr.trim());
-    }
-    assert_eq!(built.status, Some(0), "{}", built.stderr);
-
     let sandbox = Sandbox::new();
-    sandbox.put("guest/script", SCRIPT);
-    let binary = target_directory().join(format!("cross/{target}-unknown-linux-gnu/debug/perfrig"));
-    let mut strip = sandbox.command(format!("{target}-linux-gnu-strip"));
-    strip.args(["-o", "guest/perfrig"]).arg(binary).expect(0);
-    let mut compile = sandbox.command(format!("{target}-linux-gnu-gcc"));
-    compile
-        .args(["-O1", "-static", "-o", "guest/loop"])
-        .arg(checkout().join("tests/programs/loop.c"));
-    compile.expect(0);
+    let Some(_) = cross_build(&sandbox, target) else { return };
+    sandbox.sh(&format!(
+        r#"{target}-linux-gnu-gcc -O1 -static -o guest/loop "$0"/tests/programs/loop.c"#
+    ));
     let counters = guest_counters::Checks::prepare(&sandbox, target, cpu);
-    let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args([guest, "--cpu", cpu, "--pkg", "libpfm4", "--timeout", "600"])
-        .arg(sandbox.path("guest"))
-        .args(["--", "sh", "script"]);
-    let ran = boot.expect(0);
+    let ran = boot(&sandbox, &format!("{guest} --cpu {cpu} --pkg libpfm4"), SCRIPT);
 
     let parts: Vec<&str> = ran.stdout.split("----\n").collect();
     counters.check(&parts[4..], &ran.stderr);
@@ -65,7 +46,7 @@ fn measure_in_guest(target: &str, guest: &str, cpu: &str) {
 
     if have("sh5util") {
         sandbox.put("out/series.base64", parts[3]);
-        sandbox.shell("base64 -d out/series.base64 > out/series.h5").expect(0);
+        sandbox.sh("base64 -d out/series.base64 > out/series.h5");
         let seconds = sandbox.extract("out", "Tasks")["CPUTime"].iter().sum();
         assert_near(seconds, value(&root["program"]["cpu_time"]), 1e-5);
     }

@@ -1,22 +1,16 @@
 //! perfrig as RHEL 8 or SLES 15 would build it: with GCC 7.5, glibc 2.28 and the least Rust.
 
-use std::process::Command;
-
-use super::{target_directory, without_test_variables};
+use super::{rig, target_directory};
 use crate::calls::{Tree, with_sources};
 use crate::support::*;
-
-const CANNOT_GET_TOOLS: i32 = 69;
 
 #[test]
 #[ignore = "second tier: it builds with other compilers"]
 fn the_oldest_tools_build_a_perfrig_that_measures() {
-    let mut build = without_test_variables(Command::new(checkout().join("tests/rigs/old-build")));
-    let built = Ran::from(build.output().unwrap());
-    if built.status == Some(CANNOT_GET_TOOLS) {
-        return skip(built.stderr.trim());
+    if !cfg!(target_arch = "x86_64") {
+        return skip("x86-64");
     }
-    assert_eq!(built.status, Some(0), "{}", built.stderr);
+    let built = rig("old-build").expect(0);
 
     // Both perfrig and the program run on the old C library, and so does what perfrig loads there.
     let script = r#"set -e

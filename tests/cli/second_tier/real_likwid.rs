@@ -1,7 +1,5 @@
 //! perfrig beside the real LIKWID, on an emulated Cascade Lake with two sockets.
 
-use std::process::Command;
-
 use crate::support::*;
 
 const LISTS: &str = "0,2-3 3-1 N:0-3 L:N:0-3 S1:0-1 S1 M0:1-2 C1:0 S0:0@S1:0 E:N:4 E:N:12 \
@@ -46,17 +44,12 @@ fn without_values(text: &str) -> Vec<String> {
 #[ignore = "second tier: it boots a guest"]
 fn tables_csv_and_cpu_lists_are_likwids() {
     if !cfg!(target_arch = "x86_64") {
-        return skip("it needs an x86 build");
+        return skip("x86-64");
     }
     let sandbox = Sandbox::new();
-    sandbox.put("guest/script", format!("LISTS='{LISTS}'\n{SCRIPT}"));
-    sandbox.command("strip").args(["-o", "guest/perfrig", PERFRIG]).expect(0);
-    let mut boot = Command::new(checkout().join("tests/rigs/guest-run"));
-    boot.args(
-        "x86_64 --pkg likwid --smp 8,sockets=2,cores=2,threads=2 --no-icount --timeout 600"
-            .split(' '),
-    );
-    let ran = boot.arg(sandbox.path("guest")).args(["--", "sh", "script"]).expect(0);
+    sandbox.sh(r#"mkdir guest; strip -o guest/perfrig "$PERFRIG""#);
+    let machine = "x86_64 --pkg likwid --smp 8,sockets=2,cores=2,threads=2 --no-icount";
+    let ran = super::boot(&sandbox, machine, &format!("LISTS='{LISTS}'\n{SCRIPT}"));
     let pairs: Vec<_> =
         ran.stdout.split("@@@@\n").filter_map(|it| it.split_once("====\n")).collect();
     let lists = LISTS.split_whitespace().count();

@@ -54,7 +54,7 @@ fn a_real_job_gives_what_the_real_sh5util_gives() {
         }
     }
 
-    let summary = sandbox.perfrig("series summary ours.h5 --format json").expect(0).json();
+    let summary = sandbox.run("series summary ours.h5 --format json").json();
     let [busy, idle] = [0, 1].map(|step| &summary["steps"][step]["figures"]);
     assert!(value(&busy["cpu_time"]) > value(&idle["cpu_time"]), "{summary}");
     // The rig's made-up power is between 180 and 320 W on each of the two nodes.

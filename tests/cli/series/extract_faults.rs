@@ -58,13 +58,13 @@ fn fault_09_the_manuals_names_work() {
 #[test]
 fn fault_11_a_step_without_the_series_gets_a_note() {
     let sandbox = with("expected/job_10.h5 expected/job_11.h5");
-    let ran = sandbox.perfrig("sh5util -j 10 -E -s Tasks -o -").expect(0);
+    let ran = sandbox.run("sh5util -j 10 -E -s Tasks -o -");
     assert_eq!(column(&ran.stdout, "Node"), ["n1", "n10"]);
     assert_has(
         &ran.stderr,
         "Tasks was not recorded on n1 in step 1, n10 in step 1, n1 in step batch",
     );
-    let ran = sandbox.perfrig("sh5util -j 11 -I -s Tasks -d RSS -o -").expect(0);
+    let ran = sandbox.run("sh5util -j 11 -I -s Tasks -d RSS -o -");
     assert_eq!(ran.stdout.lines().count(), 1);
     assert_has(&ran.stderr, "Tasks was not recorded");
 }
@@ -90,23 +90,17 @@ fn fault_12_unknown_names_are_errors_and_lists_work() {
         );
     }
     let words = "sh5util -j 2 -i 2_1_n2.h5 -E -s Tasks -l Node:TimeSeries -o -";
-    assert_eq!(
-        with("real/root/2_1_n2.h5").perfrig(words).expect(0).stdout,
-        expected("2.1_n2_series.csv")
-    );
+    assert_eq!(with("real/root/2_1_n2.h5").run(words).stdout, expected("2.1_n2_series.csv"));
 }
 
 #[test]
 fn fault_13_columns_that_some_tables_lack_are_kept() {
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_a.h5": {"node": "a", "tables": {"Energy": "t,GPU0Power 0,5"}},
         "p/1_0_b.h5": {"node": "b", "tables": {"Energy": "t,GPU1Power,GPU0Power 0,7,6"}},
-    })) else {
-        return;
-    };
-    let csv = |flags| {
-        sandbox.perfrig(&format!("sh5util -j 1 -i p -E -s Energy -o - {flags}")).expect(0).stdout
-    };
+    });
+    let Some(sandbox) = made(files) else { return };
+    let csv = |flags| sandbox.run(&format!("sh5util -j 1 -i p -E -s Energy -o - {flags}")).stdout;
     assert_eq!(
         csv("-l Node:TimeSeries"),
         "Step,Node,ElapsedTime,EpochTime,GPU0Power,GPU1Power\n0,a,0,1000,5,\n0,b,0,1000,6,7\n"
@@ -136,14 +130,13 @@ fn fault_15_a_real_item_has_times_and_nodes() {
 #[test]
 fn fault_16_rows_are_paired_by_time() {
     // b starts 2 s later and misses a sample. c starts a whole interval later.
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_a.h5": {"node": "a", "tables": {"Energy": "t,Power 0,1 0,2 30,3 60,4"}},
         "p/1_0_b.h5": {"node": "b", "start": 1002, "tables": {"Energy": "t,Power 0,10 60,30 90,40"}},
         "p/1_0_c.h5": {"node": "c", "start": 1030, "tables": {"Energy": "t,Power 0,100 30,200"}},
-    })) else {
-        return;
-    };
-    let csv = sandbox.perfrig("sh5util -j 1 -i p -I -s Energy -d Power -o -").expect(0).stdout;
+    });
+    let Some(sandbox) = made(files) else { return };
+    let csv = sandbox.run("sh5util -j 1 -i p -I -s Energy -d Power -o -").stdout;
     assert_eq!(column(&csv, "ElaspedTime"), ["0", "0", "30", "60", "92"]);
     assert_eq!(column(&csv, "Sum"), ["11", "2", "103", "234", "40"]);
     assert_eq!(column(&csv, "Energy b"), ["10", "", "", "30", "40"]);
@@ -182,10 +175,7 @@ fn fault_18_a_bad_chunk_is_reported_and_no_row_is_invented() {
 #[test]
 fn fault_19_an_output_that_cannot_be_written_is_an_error() {
     let sandbox = with("expected/job_2.h5");
-    assert_has(
-        &sandbox.perfrig("sh5util -j 2 -I -s Tasks -d RSS -o no/x.csv").expect(1).stderr,
-        "cannot write no/x.csv",
-    );
+    sandbox.says("sh5util -j 2 -I -s Tasks -d RSS -o no/x.csv", 1, "cannot write no/x.csv");
     let script = r#"echo old > disk/x.csv; fill 4
         "$PERFRIG" sh5util -j 2 -E -l Node:TimeSeries -o disk/x.csv || echo "status $?"
         ls -A disk; cat disk/x.csv
@@ -198,7 +188,7 @@ fn fault_19_an_output_that_cannot_be_written_is_an_error() {
 #[test]
 fn fault_20_an_output_never_destroys_an_input_or_a_special_file() {
     let sandbox = with("expected/job_2.h5 expected/job_3.h5");
-    sandbox.shell("ln -s job_2.h5 link; mkfifo pipe").expect(0);
+    sandbox.sh("ln -s job_2.h5 link; mkfifo pipe");
     for output in ["job_2.h5", "link", "job_3.h5"] {
         assert_has(
             &sandbox.perfrig("sh5util -j 2 -E -o").arg(output).expect(2).stderr,
@@ -206,7 +196,7 @@ fn fault_20_an_output_never_destroys_an_input_or_a_special_file() {
         );
     }
     let script = r#"cat pipe & "$PERFRIG" sh5util -j 2 -E -s Energy -o pipe; wait"#;
-    assert_eq!(sandbox.shell(script).expect(0).stdout, expected("2_Energy_totals.csv"));
+    assert_eq!(sandbox.sh(script).stdout, expected("2_Energy_totals.csv"));
     sandbox.perfrig("series merge job_2.h5 -o pipe").expect(2);
     assert!(sandbox.path("pipe").metadata().unwrap().file_type().is_fifo());
 }

@@ -11,8 +11,8 @@ fn sh5util(sandbox: &Sandbox, flags: &str) -> String {
     sandbox.put("slurm.conf", "ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)");
     let words =
         format!("SLURM_CONF=slurm.conf sh5util -p . -j 1 -i out/series.h5 -o out.csv {flags}");
-    sandbox.shell(&words).expect(0);
-    text(sandbox, "out.csv")
+    sandbox.sh(&words);
+    sandbox.read("out.csv")
 }
 
 fn numbers(csv: &str, name: &str) -> Vec<f64> {
@@ -25,9 +25,9 @@ fn a_short_runs_levels_and_sums_are_those_that_were_measured() {
         return;
     }
     let sandbox = Sandbox::with_probe();
-    sandbox.perfrig("run -o out --interval 0.2 -- ./probe burn 0.7").expect(0);
+    sandbox.run("run -o out --interval 0.2 -- ./probe burn 0.7");
     let (totals, rows) = (sh5util(&sandbox, "-E -s Tasks"), sandbox.extract("out", "Tasks"));
-    let ours = sandbox.perfrig("series extract out -s Tasks").expect(0).stdout;
+    let ours = sandbox.run("series extract out -s Tasks").stdout;
     for name in ["RSS", "VMSize", "Threads", "Processes", "CPUsAllowed"] {
         let measured = numbers(&ours, name);
         assert_eq!(rows[name], measured);
@@ -47,8 +47,8 @@ fn a_run_within_one_interval_has_its_memory() {
         return;
     }
     let sandbox = Sandbox::new();
-    sandbox.shell(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#).arg(checkout()).expect(0);
-    sandbox.perfrig("run -o out --interval 1min -- ./memory hold 40").expect(0);
+    sandbox.sh(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#);
+    sandbox.run("run -o out --interval 1min -- ./memory hold 40");
     for (flags, name) in [("-E -s Tasks", "Avg_RSS"), ("-I -s Tasks -d RSS", "MaxValue")] {
         assert_near(numbers(&sh5util(&sandbox, flags), name)[0] / 1024.0, 41.0, 2.0);
     }
@@ -83,7 +83,7 @@ fn gaps_change_no_figure_and_stay_gaps_for_perfrig() {
     assert_eq!(names.map(|name| numbers(&theirs, name)[0]), [100.0, 300.0, 200.0, 600.0, 8.0]);
     assert_eq!(column(&theirs, "Avg_Never"), ["nan"]);
     assert_eq!(sandbox.extract("out", "Energy")["Joules"], [0.0, 100.0, 100.0, 600.0, 600.0]);
-    let ours = sandbox.perfrig("series extract out").expect(0).stdout;
+    let ours = sandbox.run("series extract out").stdout;
     assert_eq!(column(&ours, "Power"), ["", "100", "", "300", ""]);
     assert_eq!(column(&ours, "Never"), [""; 5]);
 }

@@ -32,10 +32,10 @@ fn fault_01_a_full_disk_deletes_nothing() {
 #[test]
 fn fault_02_merging_again_adds_late_files() {
     let sandbox = with("real");
-    sandbox.shell("mv real/root/2_0_n10.h5 real/root/2_batch_n1.h5 .").expect(0);
-    sandbox.perfrig(MERGE).expect(0);
-    sandbox.shell("mv 2_*.h5 real/root").expect(0);
-    sandbox.perfrig(MERGE).expect(0);
+    sandbox.sh("mv real/root/2_0_n10.h5 real/root/2_batch_n1.h5 .");
+    sandbox.run(MERGE);
+    sandbox.sh("mv 2_*.h5 real/root");
+    sandbox.run(MERGE);
     assert_eq!(inputs_left(&sandbox), 0);
     assert_all_of_job_2(&sandbox, "job_2.h5");
 }
@@ -43,9 +43,7 @@ fn fault_02_merging_again_adds_late_files() {
 #[test]
 fn fault_03_each_skipped_file_is_named_and_kept() {
     let sandbox = with("real");
-    sandbox
-        .shell("cp -r real sound; cd real/root; truncate -s 9000 2_0_n1.h5; : > 2_0_n2.h5")
-        .expect(0);
+    sandbox.sh("cp -r real sound; cd real/root; truncate -s 9000 2_0_n1.h5; : > 2_0_n2.h5");
     damage_chunk(&sandbox, "real/root/2_0_n10.h5", 1);
     // As libhdf5 does while a step runs.
     let open = fs::File::open(sandbox.path("real/root/2_1_n1.h5")).unwrap();
@@ -58,7 +56,7 @@ fn fault_03_each_skipped_file_is_named_and_kept() {
         assert_has(&ran.stderr, "2_1_n1.h5: it is still being written");
     }
     assert_eq!(inputs_left(&sandbox), 4);
-    sandbox.perfrig("sh5util -p sound -u root -j 2").expect(0);
+    sandbox.run("sh5util -p sound -u root -j 2");
     assert_all_of_job_2(&sandbox, "job_2.h5");
 }
 
@@ -81,20 +79,20 @@ fn inside_its_own_job_a_merge_keeps_the_open_files_and_succeeds() {
     assert_eq!(inputs_left(&sandbox), 2);
 
     // Damage is a loss there too.
-    sandbox.shell("head -c 9000 real/root/2_1_n1.h5 > real/root/2_7_n1.h5").expect(0);
+    sandbox.sh("head -c 9000 real/root/2_1_n1.h5 > real/root/2_7_n1.h5");
     assert_has(&run(MERGE, "2", 1).stderr, "2_7_n1.h5: it is cut short");
-    sandbox.shell("rm real/root/2_7_n1.h5").expect(0);
+    sandbox.sh("rm real/root/2_7_n1.h5");
 
     drop((script, own_step));
-    sandbox.perfrig(MERGE).expect(0);
+    sandbox.run(MERGE);
     assert_all_of_job_2(&sandbox, "job_2.h5");
 }
 
 #[test]
 fn fault_04_the_suffix_counts_and_the_group_names_the_node() {
     let sandbox = with("real");
-    sandbox.shell("cd real/root; mv 2_0_n2.h5 2_0_x.h5y.h5; cp 2_0_n1.h5 2_0_n1.h5.bak").expect(0);
-    let ran = sandbox.perfrig(MERGE).expect(0);
+    sandbox.sh("cd real/root; mv 2_0_n2.h5 2_0_x.h5y.h5; cp 2_0_n1.h5 2_0_n1.h5.bak");
+    let ran = sandbox.run(MERGE);
     assert_has(&ran.stderr, "2_0_n1.h5.bak is left alone");
     assert_has(&ran.stderr, "2_0_x.h5y.h5 holds node n2");
     assert_eq!(inputs_left(&sandbox), 1);
@@ -107,7 +105,7 @@ fn fault_05_every_step_has_its_true_number_of_nodes() {
         return;
     }
     let sandbox = with("real");
-    sandbox.shell("truncate -s 5000 real/root/2_0_n2.h5").expect(0);
+    sandbox.sh("truncate -s 5000 real/root/2_0_n2.h5");
     sandbox.perfrig(MERGE).expect(1);
     let nodes = [("0", 2), ("1", 2), ("2", 1), ("batch", 1)];
     let nodes = nodes.map(|(step, count)| (format!("/Steps/{step}/Number of Nodes"), count));
@@ -128,7 +126,7 @@ fn fault_06_a_step_is_honoured_and_other_job_ids_are_refused() {
     ] {
         assert_has(&sandbox.perfrig("sh5util -p real -u root -j").arg(id).expect(2).stderr, remedy);
     }
-    sandbox.perfrig(&format!("{MERGE}.1")).expect(0);
+    sandbox.run(&format!("{MERGE}.1"));
     assert_eq!(inputs_left(&sandbox), 5);
     assert!(steps(&sandbox, "job_2.h5").as_object().unwrap().keys().eq(["1"]));
 }
@@ -136,13 +134,11 @@ fn fault_06_a_step_is_honoured_and_other_job_ids_are_refused() {
 #[test]
 fn fault_08_interactive_and_extern_steps_have_their_names() {
     let sandbox = with("real slurm.conf");
-    sandbox
-        .shell("cd real/root; mv 2_2_n1.h5 2_4294967290_n1.h5; mv 2_1_n2.h5 2_4294967292_n2.h5")
-        .expect(0);
-    sandbox.perfrig(&format!("{MERGE} -S")).expect(0);
+    sandbox.sh("cd real/root; mv 2_2_n1.h5 2_4294967290_n1.h5; mv 2_1_n2.h5 2_4294967292_n2.h5");
+    sandbox.run(&format!("{MERGE} -S"));
     let mut files = vec!["job_2.h5"];
     if have("sh5util") {
-        sandbox.shell(&format!("SLURM_CONF=slurm.conf {MERGE} -o theirs.h5")).expect(0);
+        sandbox.sh(&format!("SLURM_CONF=slurm.conf {MERGE} -o theirs.h5"));
         files.push("theirs.h5");
     }
     for file in files {

@@ -25,10 +25,6 @@ fn with(names: &str) -> Sandbox {
     sandbox
 }
 
-fn text(sandbox: &Sandbox, name: &str) -> String {
-    fs::read_to_string(sandbox.path(name)).unwrap()
-}
-
 fn expected(name: &str) -> String {
     fs::read_to_string(checkout().join("tests/data/slurm/expected").join(name)).unwrap()
 }
@@ -50,7 +46,7 @@ fn inputs_left(sandbox: &Sandbox) -> usize {
 #[track_caller]
 fn assert_all_of_job_2(sandbox: &Sandbox, inputs: &str) {
     for series in ["Tasks", "Energy"] {
-        let ran = sandbox.perfrig(&format!("series extract -j 2 -s {series} {inputs}")).expect(0);
+        let ran = sandbox.run(&format!("series extract -j 2 -s {series} {inputs}"));
         assert_eq!(ran.stdout, expected(&format!("2_{series}_series.csv")));
     }
 }
@@ -78,7 +74,7 @@ fn python(sandbox: &Sandbox) -> Option<Command> {
         find.output().is_ok_and(|it| it.status.success())
     };
     let Some(python) = ["/usr/bin/python3", "python3"].into_iter().find(has_h5py) else {
-        skip("what needs h5py, which is not installed");
+        skip("package python3-h5py");
         return None;
     };
     Some(sandbox.command(python))
@@ -100,19 +96,8 @@ fn made(files: Value) -> Option<Sandbox> {
 
 /// Runs `script` with a file system of 512 KiB at `disk`. `fill N` leaves N KiB of it free.
 fn on_small_disk(sandbox: &Sandbox, script: &str) -> Option<Ran> {
-    let run = |script: &str| {
-        let mut command = sandbox.command("unshare");
-        command.arg(if is_root() { "-m" } else { "-rm" }).args(["sh", "-ec"]).arg(format!(
-            "mkdir -p disk; mount -t tmpfs -o size=512k tmpfs disk
-            fill() {{ cat /dev/zero >> disk/filler 2>&- || truncate -s -${{1}}K disk/filler; }}\n{script}"
-        ));
-        command
-    };
-    if !run("true").output().is_ok_and(|output| output.status.success()) {
-        skip("mounting a tmpfs needs root or user namespaces");
-        return None;
-    }
-    Some(run(script).expect(0))
+    let fill = "fill() { cat /dev/zero >> disk/filler 2>&- || truncate -s -${1}K disk/filler; }";
+    sandbox.on_disk_of("512k", &format!("set -e; {fill}\n{script}"), 0)
 }
 
 /// Changes one byte of the `number`th chunk in the file.

@@ -5,9 +5,9 @@ use super::*;
 #[test]
 fn all_recorded_commands_give_what_sh5util_gave_where_it_is_right() {
     let sandbox = with("real synthetic unfinished damaged expected cases.tsv");
-    sandbox.shell(r#"mkdir ours; ln -s "$PERFRIG" sh5util"#).expect(0);
+    sandbox.sh(r#"mkdir ours; ln -s "$PERFRIG" sh5util"#);
     let (mut identical, has_h5diff) = (0, have("h5diff"));
-    for case in text(&sandbox, "cases.tsv").lines().skip(1) {
+    for case in sandbox.read("cases.tsv").lines().skip(1) {
         let [file, _, status, command] = case.split('\t').collect::<Vec<_>>()[..] else { panic!() };
         let command = command.replace("-o expected", "-o ours").replace("> expected", "> ours");
         sandbox.shell(&format!("./{command}")).expect(i32::from(status == "255"));
@@ -17,7 +17,7 @@ fn all_recorded_commands_give_what_sh5util_gave_where_it_is_right() {
                 assert_same_nodes(&sandbox, file, &ours);
             }
         } else if status == "0" && !file.contains("_item_") {
-            assert_eq!(text(&sandbox, &ours), text(&sandbox, file), "{case}");
+            assert_eq!(sandbox.read(&ours), sandbox.read(file), "{case}");
             identical += 1;
         }
     }
@@ -37,19 +37,19 @@ fn all_recorded_commands_give_what_sh5util_gave_where_it_is_right() {
                 .map(|it| it.trim_end_matches(',').to_owned())
                 .collect::<Vec<_>>()
         };
-        assert_eq!(lines(&text(&sandbox, &format!("ours/{csv}"))), lines(&expected(&csv)));
-        assert_eq!(text(&sandbox, &format!("ours/{stdout}")), expected(&stdout));
+        assert_eq!(lines(&sandbox.read(&format!("ours/{csv}"))), lines(&expected(&csv)));
+        assert_eq!(sandbox.read(&format!("ours/{stdout}")), expected(&stdout));
     }
 }
 
 #[test]
 fn our_merged_files_are_read_by_sh5util_and_dump_like_its_own() {
     let sandbox = with("real expected slurm.conf");
-    sandbox.perfrig("sh5util -p real -u root -j 2").expect(0);
+    sandbox.run("sh5util -p real -u root -j 2");
     if have("sh5util") {
         let extract = "SLURM_CONF=slurm.conf sh5util -p . -j 2 -E -s Tasks -l Node:TimeSeries";
-        sandbox.shell(extract).expect(0);
-        assert_eq!(text(&sandbox, "extract_2.csv"), expected("2_Tasks_series.csv"));
+        sandbox.sh(extract);
+        assert_eq!(sandbox.read("extract_2.csv"), expected("2_Tasks_series.csv"));
     }
     if have("h5dump") {
         let dump = |file: &str| {
@@ -65,10 +65,10 @@ fn our_merged_files_are_read_by_sh5util_and_dump_like_its_own() {
 fn default_names_are_sh5utils() {
     let sandbox = with("expected/job_2.h5");
     sandbox.put(".extract_2.csv.a1B2c3.draft", "left by an extract that was killed");
-    sandbox.perfrig("sh5util --jobs=2 --extract --series=Energy").expect(0);
-    sandbox.perfrig("sh5util -j2.2 -IsEnergy -d power").expect(0);
+    sandbox.run("sh5util --jobs=2 --extract --series=Energy");
+    sandbox.run("sh5util -j2.2 -IsEnergy -d power");
     assert_eq!(sandbox.list("."), ["Energy_power_2.csv", "extract_2.csv", "job_2.h5"]);
-    assert_eq!(text(&sandbox, "extract_2.csv"), expected("2_Energy_totals.csv"));
+    assert_eq!(sandbox.read("extract_2.csv"), expected("2_Energy_totals.csv"));
 }
 
 #[test]
@@ -78,15 +78,15 @@ fn repacked_files_are_read_and_merged_through_the_library() {
     }
     let sandbox = with("real");
     let repack = |flags: &str, file: &str| {
-        sandbox.shell(&format!("h5repack {flags} {file} new && mv new {file}")).expect(0);
+        sandbox.sh(&format!("h5repack {flags} {file} new && mv new {file}"));
     };
     repack("-f GZIP=6 -m 1", "real/root/2_0_n1.h5");
     repack("-L", "real/root/2_0_n2.h5");
     repack("-f NONE -l CONTI", "real/root/2_1_n1.h5");
     assert_all_of_job_2(&sandbox, "real");
-    sandbox.perfrig("series merge real -j 2.0 --delete").expect(0);
+    sandbox.run("series merge real -j 2.0 --delete");
     repack("-L -f SHUF -f GZIP=1 -m 1", "job_2.h5");
-    sandbox.perfrig("series merge real -j 2 --delete").expect(0);
+    sandbox.run("series merge real -j 2 --delete");
     assert_eq!(inputs_left(&sandbox), 0);
     assert_all_of_job_2(&sandbox, "job_2.h5");
 }
@@ -108,6 +108,6 @@ fn an_integer_in_gpu_utilization_is_read_as_one() {
     let table = "t,GPUUtilization. 0,2.1e-322 1,0 2,7.5";
     let file = serde_json::json!({"p/1_0_n.h5": {"node": "n", "tables": {"Tasks/0": table}}});
     let Some(sandbox) = made(file) else { return };
-    let csv = sandbox.perfrig("series extract p").expect(0).stdout;
+    let csv = sandbox.run("series extract p").stdout;
     assert_eq!(column(&csv, "GPUUtilization"), ["43.000000", "0.000000", "7.500000"]);
 }

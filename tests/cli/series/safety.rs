@@ -12,15 +12,15 @@ const MERGE: &str = "sh5util -p real -u root -j 2";
 #[test]
 fn a_merge_can_be_killed_at_every_moment() {
     let sandbox = with("real");
-    if !have("strace") || !sandbox.shell("strace -o trace true").status().unwrap().success() {
-        return skip("strace cannot trace here");
+    if !may_trace() {
+        return;
     }
-    sandbox.shell("mkdir start; mv real start; rm start/real/root/[!2]*").expect(0);
+    sandbox.sh("mkdir start; mv real start; rm start/real/root/[!2]*");
     sandbox.perfrig(&format!("{MERGE}.2")).current_dir(sandbox.path("start")).expect(0);
     let mut kills = 0;
     for calls in ["flock", "write", "pwrite64", "fsync", "/^rename", "/^unlink"] {
         for number in 1.. {
-            sandbox.shell("rm -rf real; cp -r start/* .").expect(0);
+            sandbox.sh("rm -rf real; cp -r start/* .");
             let mut strace = sandbox.command("strace");
             strace.args([
                 "-o",
@@ -36,7 +36,7 @@ fn a_merge_can_be_killed_at_every_moment() {
             assert_eq!(status.signal(), Some(9));
             kills += 1;
             assert_all_of_job_2(&sandbox, "job_2.h5 real");
-            sandbox.perfrig(MERGE).expect(0);
+            sandbox.run(MERGE);
             assert_eq!(inputs_left(&sandbox), 0);
             assert_all_of_job_2(&sandbox, "job_2.h5");
             assert!(sandbox.list(".").iter().all(|name| !name.ends_with(".draft")));
@@ -45,11 +45,9 @@ fn a_merge_can_be_killed_at_every_moment() {
     assert!(kills >= 25, "{kills}");
 
     // A power cut loses what is not synced, so the order matters too.
-    sandbox.shell("rm -rf real; cp -r start/* .").expect(0);
-    sandbox
-        .shell(&format!(r#"strace -o trace -e fsync,/^rename,/^unlink "$PERFRIG" {MERGE}"#))
-        .expect(0);
-    let trace = text(&sandbox, "trace");
+    sandbox.sh("rm -rf real; cp -r start/* .");
+    sandbox.sh(&format!(r#"strace -o trace -e fsync,/^rename,/^unlink "$PERFRIG" {MERGE}"#));
+    let trace = sandbox.read("trace");
     assert!(
         trace.lines().map(|line| &line[..5]).take(4).eq(["fsync", "renam", "fsync", "unlin"]),
         "{trace}"
@@ -76,12 +74,11 @@ fn merges_at_once_lose_nothing() {
 #[test]
 fn inputs_are_kept_where_there_are_no_locks() {
     let sandbox = with("real");
-    if !have("strace") || !sandbox.shell("strace -o trace true").status().unwrap().success() {
-        return skip("strace cannot trace here");
+    if !may_trace() {
+        return;
     }
-    let ran = sandbox
-        .shell(&format!(r#"strace -o trace -e inject=flock:error=ENOSYS "$PERFRIG" {MERGE}"#))
-        .expect(0);
+    let ran =
+        sandbox.sh(&format!(r#"strace -o trace -e inject=flock:error=ENOSYS "$PERFRIG" {MERGE}"#));
     assert_has(&ran.stderr, "the inputs are kept");
     assert_eq!(inputs_left(&sandbox), 7);
     assert_all_of_job_2(&sandbox, "job_2.h5");
@@ -91,28 +88,22 @@ fn inputs_are_kept_where_there_are_no_locks() {
 #[test]
 fn a_file_without_rows_is_kept_and_later_replaces_its_empty_copy() {
     let sandbox = with("real unfinished");
-    let ran = sandbox.perfrig("sh5util -p unfinished -u root -j 10").expect(0);
+    let ran = sandbox.run("sh5util -p unfinished -u root -j 10");
     assert_has(&ran.stderr, "10_1_n1.h5 is kept: it has no rows");
     assert_eq!(sandbox.list("unfinished/root"), ["10_1_n1.h5", "10_1_n10.h5", "10_batch_n1.h5"]);
-    sandbox.shell("cp real/root/2_1_n1.h5 unfinished/root/10_1_n1.h5").expect(0);
-    sandbox.perfrig("sh5util -p unfinished -u root -j 10").expect(0);
-    let ran = sandbox.perfrig("sh5util -j 10.1 -E -s Task_0 -l Node:TimeSeries -o -").expect(0);
+    sandbox.sh("cp real/root/2_1_n1.h5 unfinished/root/10_1_n1.h5");
+    sandbox.run("sh5util -p unfinished -u root -j 10");
+    let ran = sandbox.run("sh5util -j 10.1 -E -s Task_0 -l Node:TimeSeries -o -");
     assert_eq!(ran.stdout, expected("2.1_task0_series.csv"));
 }
 
 #[test]
 fn other_rows_for_a_merged_node_replace_nothing() {
     let sandbox = with("real");
-    sandbox.perfrig(&format!("{MERGE} -S")).expect(0);
-    sandbox.shell("cp real/root/2_1_n1.h5 real/root/2_2_n1.h5").expect(0);
-    assert_has(
-        &sandbox.perfrig("series extract job_2.h5 real -j 2").expect(1).stderr,
-        "job_2.h5 has other rows",
-    );
-    assert_has(
-        &sandbox.perfrig(MERGE).expect(1).stderr,
-        "2_2_n1.h5: the output has other rows for node n1 in step 2",
-    );
+    sandbox.run(&format!("{MERGE} -S"));
+    sandbox.sh("cp real/root/2_1_n1.h5 real/root/2_2_n1.h5");
+    sandbox.says("series extract job_2.h5 real -j 2", 1, "job_2.h5 has other rows");
+    sandbox.says(MERGE, 1, "2_2_n1.h5: the output has other rows for node n1 in step 2");
     assert_eq!(inputs_left(&sandbox), 1);
     assert_all_of_job_2(&sandbox, "job_2.h5");
 }
@@ -121,7 +112,7 @@ fn other_rows_for_a_merged_node_replace_nothing() {
 fn an_output_that_cannot_be_carried_over_is_left_as_it_is() {
     let sandbox = with("real expected/job_2.h5");
     sandbox.put("notes.txt", "mine");
-    sandbox.perfrig("sh5util -p real -u root -j 3").expect(0);
+    sandbox.run("sh5util -p real -u root -j 3");
     damage_chunk(&sandbox, "job_2.h5", 0);
     for (output, why) in [
         ("notes.txt", "no HDF5 file"),
@@ -130,7 +121,7 @@ fn an_output_that_cannot_be_carried_over_is_left_as_it_is() {
         ("real/root/2_0_n1.h5", "not a merged file"),
     ] {
         let before = fs::read(sandbox.path(output)).unwrap();
-        assert_has(&sandbox.perfrig(&format!("{MERGE} -o {output}")).expect(1).stderr, why);
+        sandbox.says(&format!("{MERGE} -o {output}"), 1, why);
         assert!(fs::read(sandbox.path(output)).unwrap() == before);
     }
     assert_eq!(inputs_left(&sandbox), 7);
@@ -149,8 +140,8 @@ fn another_job_is_not_added_to_a_file_of_slurms_sh5util() {
 #[test]
 fn the_stored_job_counts_whatever_the_file_is_called() {
     let sandbox = with("real");
-    sandbox.perfrig("series merge real -j 2 -o my.h5").expect(0);
-    sandbox.shell("cp my.h5 job_9.h5; cp my.h5 9_1_n2.h5").expect(0);
+    sandbox.run("series merge real -j 2 -o my.h5");
+    sandbox.sh("cp my.h5 job_9.h5; cp my.h5 9_1_n2.h5");
     for (command, status, why) in [
         ("series summary my.h5 -j 9", 1, "no profile of job 9"),
         ("series summary job_9.h5 -j 9", 1, "no profile of job 9"),
@@ -158,7 +149,7 @@ fn the_stored_job_counts_whatever_the_file_is_called() {
         ("series merge my.h5 real/root/9_0_n2.h5", 2, "files of jobs 2"),
         ("series merge 9_1_n2.h5 -o new.h5", 1, "it holds job 2"),
     ] {
-        assert_has(&sandbox.perfrig(command).expect(status).stderr, why);
+        sandbox.says(command, status, why);
     }
     assert_all_of_job_2(&sandbox, "job_9.h5");
 }
@@ -166,13 +157,13 @@ fn the_stored_job_counts_whatever_the_file_is_called() {
 #[test]
 fn merging_again_as_root_keeps_the_owner() {
     let sandbox = with("real");
-    sandbox.perfrig(&format!("{MERGE}.2")).expect(0);
+    sandbox.run(&format!("{MERGE}.2"));
     let path = sandbox.path("job_2.h5");
     if chown(&path, Some(1234), Some(4321)).is_err() {
-        return skip("giving a file away needs root");
+        return skip("root");
     }
-    sandbox.shell("chmod 600 job_2.h5").expect(0);
-    sandbox.perfrig(MERGE).expect(0);
+    sandbox.sh("chmod 600 job_2.h5");
+    sandbox.run(MERGE);
     let new = path.metadata().unwrap();
     assert_eq!((new.uid(), new.gid(), new.mode() & 0o777), (1234, 4321, 0o600));
     assert_all_of_job_2(&sandbox, "job_2.h5");

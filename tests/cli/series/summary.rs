@@ -5,13 +5,13 @@ use serde_json::json;
 use super::*;
 
 fn summary(sandbox: &Sandbox, flags: &str) -> Value {
-    sandbox.perfrig(&format!("series summary --format json {flags}")).expect(0).json()
+    sandbox.run(&format!("series summary --format json {flags}")).json()
 }
 
 #[test]
 fn each_kind_of_column_is_added_up_in_its_own_way() {
     let energy = "t,NodePower,Socket0Power 0,900,1 10,100,1 30,200,1";
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_n.h5": {"node": "n", "start": 1010, "tables": {
             "Energy": energy,
             "Filesystem": "t,ReadMB.,WriteMB. 0,0,0 0,5000,70 10,5004,70 30,5007,71",
@@ -20,9 +20,8 @@ fn each_kind_of_column_is_added_up_in_its_own_way() {
             "Tasks/1": "t,CPUTime.,RSS,ReadMB. 0,0,1,0 10,15,50,0 20,15,200,4",
         }},
         "p/1_batch_n.h5": {"node": "n", "tables": {"Energy": "t,Power 0,50 10,50 40,170 45,20"}},
-    })) else {
-        return;
-    };
+    });
+    let Some(sandbox) = made(files) else { return };
     let all = summary(&sandbox, "p");
     for (name, amount, unit) in [
         ("energy", 5000.0, "J"),
@@ -63,7 +62,7 @@ fn only_a_node_far_from_the_others_is_outlying() {
         node("e", 205, 20),
     ];
     let Some(sandbox) = made(Value::Object(nodes.into_iter().collect())) else { return };
-    let text = sandbox.perfrig("series summary p").expect(0).stdout;
+    let text = sandbox.run("series summary p").stdout;
     assert_has(&text, "Outlying node c: CPU efficiency 20 %, median 95 %");
     assert_has(&text, "Outlying node d: Mean power 400 W, median 205 W");
     assert_eq!(text.matches("Outlying").count(), 2);
@@ -85,10 +84,7 @@ fn slurms_oddities_give_no_wrong_figure() {
     assert_eq!(step["figures"]["file_system_read"], Value::Null);
     assert_has(&step["notes"].to_string(), "a running total falls");
     assert_eq!(step["figures"]["energy"]["detail"], "GPUs only");
-    assert_eq!(
-        sandbox.perfrig("series summary real -j 11").expect(0).stdout,
-        "Nothing was recorded.\n"
-    );
+    assert_eq!(sandbox.run("series summary real -j 11").stdout, "Nothing was recorded.\n");
 }
 
 #[test]
@@ -115,12 +111,11 @@ const PARTIAL: &str = "not measured all the time";
 
 #[test]
 fn a_power_of_zero_was_not_measured() {
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_n.h5": {"node": "n", "tables": {"Energy": "t,Power 0,0 10,200 20,0 30,0 40,200"}},
         "p/1_1_n.h5": {"node": "n", "tables": {"Energy": "t,Power 0,0 0,0 10,200 20,200"}},
-    })) else {
-        return;
-    };
+    });
+    let Some(sandbox) = made(files) else { return };
     let all = summary(&sandbox, "p");
     for (step, detail) in [(0, json!(PARTIAL)), (1, Value::Null)] {
         for (name, amount) in [("energy", 4000.0), ("mean_power", 200.0)] {
@@ -133,13 +128,12 @@ fn a_power_of_zero_was_not_measured() {
 #[test]
 fn what_a_step_lacks_is_marked_in_the_figures_of_all_steps() {
     let cpu = "t,CPUTime. 0,0 10,5";
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_a.h5": {"node": "a", "tables": {"Energy": "t,Power 0,9 10,100", "Tasks/0": cpu}},
         "p/1_0_b.h5": {"node": "b", "tables": {"Tasks/1": "t,CPUTime. 0,0"}},
         "p/1_1_a.h5": {"node": "a", "start": 1010, "tables": {"Tasks/0": cpu}},
-    })) else {
-        return;
-    };
+    });
+    let Some(sandbox) = made(files) else { return };
     for (flags, cpu_time, partial) in [
         ("p --step 0 -N a", 5.0, [false, false]),
         ("p --step 0", 5.0, [true, true]),
@@ -159,12 +153,11 @@ fn what_a_step_lacks_is_marked_in_the_figures_of_all_steps() {
 #[test]
 fn a_requeue_onto_other_nodes_is_pointed_out() {
     let tables = json!({"Tasks/0": "t,CPUTime. 0,0 10,5"});
-    let Some(sandbox) = made(json!({
+    let files = json!({
         "p/1_0_a.h5": {"node": "a", "tables": tables},
         "p/1_0_b.h5": {"node": "b", "start": 2000, "tables": tables},
-    })) else {
-        return;
-    };
+    });
+    let Some(sandbox) = made(files) else { return };
     let all = summary(&sandbox, "p");
     assert_has(&all["steps"][0]["notes"].to_string(), "task 0 is on both a and b");
     assert_eq!(all["job"]["cpu_time"]["detail"], "of several runs");

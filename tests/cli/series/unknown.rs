@@ -12,7 +12,7 @@ fn node_with(tables: Value) -> Option<Sandbox> {
 }
 
 fn step(sandbox: &Sandbox) -> Value {
-    sandbox.perfrig("series summary p --format json").expect(0).json()["steps"][0].take()
+    sandbox.run("series summary p --format json").json()["steps"][0].take()
 }
 
 fn check(sandbox: &Sandbox, name: &str) -> Value {
@@ -31,17 +31,14 @@ fn unset_gpu_columns_give_no_figure_and_hide_no_finding() {
         let Some(sandbox) = node_with(json!({"Tasks/0": table})) else { return };
         assert!(!step(&sandbox)["figures"].to_string().contains("GPU"), "{gpu}");
         assert_eq!(check(&sandbox, "idle_cores"), "found");
-        assert_has(
-            &sandbox.perfrig("series plot p -d GPUMemMB").expect(0).stderr,
-            "nothing to draw",
-        );
-        let page = sandbox.perfrig("report p/1_0_n.h5 --format html").expect(0).stdout;
+        sandbox.says("series plot p -d GPUMemMB", 0, "nothing to draw");
+        let page = sandbox.run("report p/1_0_n.h5 --format html").stdout;
         assert!(!page.contains("GPUMemMB"), "{gpu}");
 
-        let ours = sandbox.perfrig("series extract p").expect(0).stdout;
+        let ours = sandbox.run("series extract p").stdout;
         assert_eq!([column(&ours, "GPUMemMB")[1], column(&ours, "GPUUtilization")[1]], ["", ""]);
         let words = "sh5util -j 1 -E -s Tasks -l Node:TimeSeries -i p/1_0_n.h5 -o -";
-        let theirs = sandbox.perfrig(words).expect(0).stdout;
+        let theirs = sandbox.run(words).stdout;
         assert_eq!(column(&theirs, "GPUMemMB")[1], gpu.split(',').next().unwrap());
     }
 }
@@ -49,7 +46,7 @@ fn unset_gpu_columns_give_no_figure_and_hide_no_finding() {
 #[test]
 fn each_column_keeps_its_known_rows() {
     let (kibibytes, mebibytes) = (ALL_ONES >> 10, (ALL_ONES >> 20) as f64);
-    let Some(sandbox) = node_with(json!({
+    let tables = json!({
         "Tasks/0": format!(
             "t,CPUFrequency,CPUTime.,CPUUtilization.,GPUMemMB,RSS,VMSize,Pages,WriteMB. \
              0,0,0,0,70000,{kibibytes},{kibibytes},{ALL_ONES},0 \
@@ -62,9 +59,8 @@ fn each_column_keeps_its_known_rows() {
             "t,PacketsIn,PacketsOut,InMB.,OutMB. 0,0,0,0,0 10,9,9,2,1 20,{ALL_ONES},9,{mebibytes},1 30,9,9,3,1"
         ),
         "Filesystem": format!("t,ReadMB.,WriteMB. 0,5,5 10,{mebibytes},6 20,9,7"),
-    })) else {
-        return;
-    };
+    });
+    let Some(sandbox) = node_with(tables) else { return };
     let figures = step(&sandbox)["figures"].take();
     for (name, amount, is_partial) in [
         ("cpu_time", 40.0, true),
@@ -83,11 +79,11 @@ fn each_column_keeps_its_known_rows() {
     assert_eq!(figures["cpu_efficiency"], Value::Null);
     assert_ne!(check(&sandbox, "idle_cores"), "found");
 
-    let totals = sandbox.perfrig("series extract p -s Tasks --totals").expect(0).stdout;
+    let totals = sandbox.run("series extract p -s Tasks --totals").stdout;
     let names = ["Avg_CPUFrequency", "Avg_CPUUtilization", "Avg_RSS", "Max_VMSize", "Max_Pages"];
     let cells = names.map(|name| column(&totals, name)[0].parse::<f64>().unwrap());
     assert_eq!(cells, [2e6, 200.0, 200.0, 900.0, 4.0]);
-    let item = sandbox.perfrig("series item p -s Energy -d Power").expect(0).stdout;
+    let item = sandbox.run("series item p -s Energy -d Power").stdout;
     assert_eq!(column(&item, "Sum"), ["200", "200"]);
 }
 
@@ -113,12 +109,9 @@ fn a_wrapped_row_of_the_sysfs_plugin_spoils_its_sum() {
 
 #[test]
 fn xccs_energy_is_each_intervals_and_a_row_from_before_the_step_is_none_of_it() {
-    let Some(sandbox) =
-        node_with(json!({"Energy": "t,Energy,CurrPower 0,0,100 10,1000,100 20,900,90"}))
-    else {
-        return;
-    };
-    let plot = sandbox.perfrig("series plot p -d Energy").expect(0).stdout;
+    let tables = json!({"Energy": "t,Energy,CurrPower 0,0,100 10,1000,100 20,900,90"});
+    let Some(sandbox) = node_with(tables) else { return };
+    let plot = sandbox.run("series plot p -d Energy").stdout;
     assert_has(&plot, "since the previous sample");
 
     let early = "import h5py; t = h5py.File('p/1_0_n.h5', 'r+')['n/Energy']; \

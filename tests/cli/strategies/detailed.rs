@@ -106,7 +106,7 @@ fn each_group_gets_a_pass_and_its_counts_go_to_the_call_paths() {
     assert_has(&ran.stderr, "the program will run 3 times");
     let report = sandbox.report("out");
     if report["unavailable"].to_string().contains("perf_event_paranoid is 3") {
-        return skip("this user may not count");
+        return skip("perf_event");
     }
     for (directory, tree) in
         [("out", &tree), ("out/passes/3", &Tree::read(&sandbox, "out/passes/3"))]

@@ -299,7 +299,9 @@ fn the_power_pmu_is_scaled_by_sysfs() {
         Err(why) => {
             assert!(why.reason().contains("perf_event"), "{why}");
             // Unlike `eprintln!`, this shows although the test passes.
-            return drop(writeln!(std::io::stderr(), "SKIPPED the power PMU's test: {why}"));
+            return std::io::stderr()
+                .write_all(b"SKIPPED energy::power_pmu: needs root\n")
+                .unwrap();
         }
     };
     let start = std::time::Instant::now();

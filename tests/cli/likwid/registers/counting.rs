@@ -62,13 +62,13 @@ fn an_event_gets_a_counter_that_takes_it_or_none() {
 /// The simulated PMU points the real kernel at its software events.
 #[test]
 fn what_no_register_gives_goes_to_perf_event() {
-    if !crate::likwid::may_count() {
+    if !may_count() {
         return;
     }
     let node = Node::new(CASCADE_LAKE);
     let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_first().unwrap();
     if cpu > 7 {
-        return skip("it needs one of the first eight CPUs");
+        return skip("CPUs among the first eight");
     }
     node.sandbox.put("held", "echo held; read -r _");
     let words =
@@ -153,7 +153,7 @@ fn an_experiment_adds_up_the_programs_cpus() {
     let node = Node::new(CASCADE_LAKE);
     let cpu = *cpus.first().unwrap();
     if cpu > 7 {
-        return skip("it needs one of the first eight CPUs");
+        return skip("CPUs among the first eight");
     }
     let own: Vec<String> =
         cpus.iter().filter(|it| **it < 4 + cpu / 4 * 4).map(u32::to_string).collect();

@@ -29,7 +29,7 @@ fn a_region_gets_what_its_cpu_has_counted_inside_it() {
     let cpus = perfrig_machine::cpus::allowed(0).unwrap();
     let cpu = *cpus.first().unwrap();
     if cpu > 7 {
-        return skip("it needs one of the first eight CPUs");
+        return skip("CPUs among the first eight");
     }
     let node = Node::new(CASCADE_LAKE);
     let at_first = node.machine.controls();
@@ -64,7 +64,7 @@ fn a_region_gets_what_its_cpu_has_counted_inside_it() {
         assert_has(&row(&counted, "INSTR_RETIRED_ANY")[0], "was not kept on one; use -C");
         assert_eq!(printed, "nan\n");
     } else {
-        skip("an unpinned thread, which needs two to eight CPUs");
+        skip("CPUs for an unpinned thread, two to eight");
     }
     node.machine.set(cpu, 0x38d, 0xb0);
     let counted = measure(&format!("-C {cpu}")).1;

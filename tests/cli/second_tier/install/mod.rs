@@ -22,7 +22,7 @@ fn a_new_users_first_command_measures_an_example() {
 #[ignore = "second tier: it builds perfrig again"]
 fn cargo_install_gives_a_binary_that_works_alone() {
     if !checkout().join(".git").exists() {
-        return skip("this is not a git checkout");
+        return skip("a git checkout");
     }
     let Some(user) = User::new() else { return };
     // Each commit gets an address of its own, or cargo would take an earlier one's build for it.

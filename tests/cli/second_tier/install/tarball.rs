@@ -105,7 +105,7 @@ fn the_site_adds_settings_cpu_files_and_plugins() {
 
     let copy = "cd opt/tools/share/perfrig/cpus; sed 's/^title = \"/&Our /' built-in/zen4.toml > zen4.toml";
     assert!(!perfrig("counters --arch zen4 -i").stdout.contains("Our "));
-    user.0.shell(copy).expect(0);
+    user.0.sh(copy);
     assert_has(&perfrig("counters --arch zen4 -i").stdout, "Our ");
     std::fs::rename(user.0.install("load"), user.0.path("opt/tools/lib/perfrig/plugins/load.so"))
         .unwrap();
@@ -121,7 +121,7 @@ fn loads_as_a_module(package: &str, program: &str) {
     let mut unpack = user.0.shell(r#"apt-get download "$0" && dpkg -x "$0"_*.deb opt/system"#);
     let unpacked = Ran::from(unpack.arg(package).envs(std::env::vars_os()).output().unwrap());
     if unpacked.status != Some(0) {
-        return skip(&format!("{package} cannot be fetched: {}", unpacked.stderr.trim()));
+        return skip(&format!("package {package}: {}", unpacked.stderr.replace('\n', " ")));
     }
     let link = "mkdir -p opt/site/perfrig; ln -s ../../tools/share/modulefiles/perfrig/$0 opt/site/perfrig";
     user.0.shell(link).arg(VERSION).expect(0);
@@ -181,8 +181,6 @@ fn marked_programs_build_with_pkg_config() {
         let flags = format!("pkg-config --cflags --libs $OPT/tools/lib/pkgconfig/{package}.pc");
         user.run(&format!("flags=$({flags}); {script}"))
     };
-    let may_count = perfrig_machine::read_line("/proc/sys/kernel/perf_event_paranoid")
-        .is_some_and(|level| level.parse::<i32>().unwrap() <= 2);
     for (package, header, start, stop) in [
         ("perfrig", "perfrig-marker.h", "perfrig_region_start", "perfrig_region_stop"),
         ("perfrig-likwid", "likwid-marker.h", "LIKWID_MARKER_START", "LIKWID_MARKER_STOP"),
@@ -201,12 +199,9 @@ fn marked_programs_build_with_pkg_config() {
         let count = "$OPT/tools/bin/perfrig counters -m -g SOFTWARE --format json ./a.out";
         let region = user.run(count).json()["results"][0].take();
         assert_eq!(region["columns"][0]["calls"], 100, "{header}");
-        if may_count {
+        if needs("perf_event", paranoid() <= 2) {
             assert!((1.0..120.0).contains(&total(&region, "PAGE_FAULTS")), "{region}");
         }
-    }
-    if !may_count {
-        skip("the counts need kernel.perf_event_paranoid at 2 or less");
     }
 }
 

@@ -19,9 +19,9 @@ pub struct User(pub Sandbox);
 impl User {
     pub fn new() -> Option<Self> {
         let user = Self(Sandbox::new());
-        user.0.shell("mkdir opt home; chmod 755 . opt; chmod 777 home").expect(0);
+        user.0.sh("mkdir opt home; chmod 755 . opt; chmod 777 home");
         if !user.command("true").output().is_ok_and(|it| it.status.success()) {
-            skip("hiding the checkout needs root or user namespaces");
+            skip("a mount namespace");
             return None;
         }
         let check = r#"[ $(id -u) != 0 ]; [ ! -w "$OPT" ]; [ ! -e "$CHECKOUT/Cargo.toml" ]; [ ! -e "$PERFRIG" ]"#;
