@@ -70,6 +70,23 @@ fn orphans_count_whether_they_end_or_survive() {
 }
 
 #[test]
+fn what_a_plugins_thread_reads_is_not_the_programs() {
+    let sandbox = Sandbox::new();
+    sandbox.install("trial");
+    // Each `head` is an orphan, and `cat` waits for all of them.
+    sandbox.put("job", "for n in $(seq 40); do (head -c 1M /dev/zero &); done | cat >/dev/null");
+    let read = |fault: &str| {
+        let mut run = sandbox.perfrig(&format!("run -q -o out{fault} -- sh job"));
+        run.env("TRIAL_FAULT", fault).expect(0);
+        value(&sandbox.report(&format!("out{fault}"))["program"]["read"]) / MIB
+    };
+    let (undisturbed, disturbed) = (read(""), read("read:open"));
+    assert_near(undisturbed, 80.5, 0.5);
+    // Beside a thread that never pauses, only the orphans' half may come out too low.
+    assert!((40.0..undisturbed + 0.1).contains(&disturbed), "{disturbed} {undisturbed}");
+}
+
+#[test]
 fn children_that_the_kernel_forgets_are_kept_and_marked() {
     let (_, program) = measure(&Sandbox::with_probe(), "--interval 20ms -- ./probe unwaited");
     assert_near(value(&program["cpu_time"]), 0.315, 0.015);

@@ -50,7 +50,7 @@ impl ReapedIo {
     }
 
     /// Gives what `reap` adds. If another thread never pauses, that lacks what the thread has done
-    /// within two snapshots, but it never holds any of that.
+    /// during two snapshots. If one ends meanwhile, it holds that thread's last moments.
     pub fn added_by<T>(&mut self, reap: impl FnOnce() -> T) -> (T, Option<Bytes>) {
         let living = process::threads(std::process::id());
         self.threads.retain(|id, _| living.contains(id));

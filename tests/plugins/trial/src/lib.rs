@@ -24,6 +24,12 @@ fn fail_if_asked(place: &str) -> Result<()> {
             std::thread::sleep(std::time::Duration::from_millis(200));
             Ok(())
         }
+        Some("read") => {
+            std::thread::spawn(|| {
+                std::io::copy(&mut std::fs::File::open("/dev/zero")?, &mut std::io::sink())
+            });
+            Ok(())
+        }
         Some("hang") => loop {
             std::thread::park();
         },
