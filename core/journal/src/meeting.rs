@@ -213,7 +213,6 @@ fn is_new<T>(made: io::Result<T>) -> io::Result<bool> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -246,7 +245,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 32, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(32))]
 
         #[test]
         fn only_the_last_to_leave_merges(

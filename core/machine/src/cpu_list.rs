@@ -170,7 +170,6 @@ fn numbers(list: &str) -> Option<Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -214,8 +213,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn only_usable_cpus_come_out(text in "((E:|L:)?[NSDCMé][01]?:)?([0-9]{1,2}[-,:@]?|scatter){0,4}") {
             if let Ok(cpus) = expand("1-6", &text) {

@@ -63,7 +63,6 @@ pub fn confine(thread: u32, cpus: &[u32]) -> std::io::Result<()> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -82,8 +81,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn lists_survive_the_round_trip(cpus in prop::collection::btree_set(0..64u32, 0..40)) {
             prop_assert_eq!(parse(&format(&cpus)), Some(cpus));

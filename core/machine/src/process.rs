@@ -127,7 +127,6 @@ pub fn cpu_seconds(pid: u32) -> Option<f64> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -143,8 +142,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn no_name_shifts_the_fields(name in "[ ()R0-9\n]{0,15}") {
             let stat = Stat::parse(&format!("9 ({name}{AFTER_NAME}")).unwrap();

@@ -302,12 +302,11 @@ pub fn read_values(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(64))]
 
         #[test]
         fn a_file_comes_back_whole_or_not_at_all(name in "\\PC*\n", visits in any::<u64>(), cut in 0.0..1.5) {

@@ -113,7 +113,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::text::seeded(256))]
         #[test]
         fn other_lines_do_not_hide_the_setting(noise in "[ -~\té]{0,30}[a-z]", path in "/[a-z/=_.]{1,20}") {
             let lines = lines(&format!("{noise}\nProfileHDF5Dir={path}\n"));

@@ -55,7 +55,6 @@ pub fn suggest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> S
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -79,8 +78,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn an_accepted_interval_is_usable(text in "[0-9.eE+ µ-]{0,6}(ms|s|min|h|é|)") {
             prop_assert!(parse_interval(&text).ok().is_none_or(|seconds| INTERVALS.contains(&seconds)));

@@ -4,7 +4,6 @@ use perfrig_access::protocol::{MOST_COUNTERS, USER};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::RngSeed;
 
 use crate::requests::serve_all;
 use crate::*;
@@ -32,9 +31,7 @@ fn conversation(machine: u8, requests: &[(bool, Request)]) -> Vec<u8> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn no_conversation_writes_outside_the_allow_list(

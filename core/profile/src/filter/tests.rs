@@ -1,7 +1,6 @@
 use std::ffi::CString;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::pattern::Pattern;
 use super::syntax::{KEYWORDS, REGIONS_BEGIN, literal};
@@ -36,9 +35,7 @@ fn filters() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000, rng_seed: RngSeed::Fixed(1), ..Default::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(1000))]
 
     #[test]
     fn patterns_match_as_libcs_do(

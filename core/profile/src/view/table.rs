@@ -48,7 +48,7 @@ impl View<'_> {
             if self.is_time() { "s".into() } else { printable(self.unit) },
         );
         let (processes, threads) =
-            (counted(self.processes as u64, "process"), counted(self.threads as u64, "thread"));
+            (counted(self.processes, "process"), counted(self.threads, "thread"));
         writeln!(
             out,
             "Total {metric}: {} {unit}, summed over {threads} in {processes}.",
@@ -112,7 +112,7 @@ impl Display for View<'_> {
         }
         match self.hidden_lines {
             0 => Ok(()),
-            hidden => writeln!(out, "\nNot shown: {}.", counted(hidden as u64, "line")),
+            hidden => writeln!(out, "\nNot shown: {}.", counted(hidden, "line")),
         }
     }
 }

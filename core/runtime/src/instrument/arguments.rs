@@ -110,7 +110,6 @@ fn split(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -138,8 +137,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn quoted_words_come_back(words in prop::collection::vec("[a \\\\\"'é\t]{0,5}", 0..5)) {
             let quoted = |word: &String| format!("\"{}\"\r\n", word.replace('\\', "\\\\").replace('"', "\\\""));

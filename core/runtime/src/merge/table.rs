@@ -174,13 +174,10 @@ impl<'a> Table<'a> {
 mod tests {
     use perfrig_profile::{CallPath, Location, Region};
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn rows_come_back_whatever_the_width_of_a_band(
             columns in prop::collection::vec(prop::array::uniform3(0..3u64), 1..12),

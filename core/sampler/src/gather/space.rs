@@ -91,13 +91,10 @@ impl Space {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn the_latest_mapping_of_an_address_holds(mappings in prop::collection::vec((0..30u64, 1..12u64, 0..99u64), 0..8)) {
             let (mut space, mut expected) = (Space::default(), [None; 48]);

@@ -138,13 +138,10 @@ impl<'a> Sample<'a> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_sample_is_read_whole_or_not_at_all(room in 1..40u64, used in 0..40u64, cut in 0..700usize, wrap in 1..8usize) {
             let header = u64::from(sys::PERF_RECORD_SAMPLE) | u64::from(sys::PERF_RECORD_MISC_USER) << 32;

@@ -6,14 +6,11 @@ mod exercise;
 use perfrig_h5::{Error, Reader};
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
 
 const FILE: &[u8] = include_bytes!("../../../../tests/data/slurm/real/root/2_1_n1.h5");
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 1000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default()
-    })]
+    #![proptest_config(ProptestConfig::with_cases(1000))]
 
     #[test]
     fn a_changed_byte_never_changes_a_row(place: Index, change in 1..=255u8) {

@@ -80,7 +80,7 @@ fn assert_all_agree(path: &Path, seed: u64) {
 }
 
 proptest! {
-    #![proptest_config(crate::text::seeded(40))]
+    #![proptest_config(ProptestConfig::with_cases(40))]
     #[test]
     fn the_readers_agree_on_random_files(
         tables in prop::collection::vec(shape(), 1..5),

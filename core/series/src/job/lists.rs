@@ -143,7 +143,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::text::seeded(256))]
         #[test]
         fn a_range_holds_just_its_names(low in 0..120u32, more in 0..120u32, width in 1..5usize, n in 0..300u32) {
             let list: HostList = format!("n[{low:0width$}-{}]x", low + more).parse().unwrap();

@@ -49,7 +49,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::text::seeded(128))]
+        #![proptest_config(ProptestConfig::with_cases(128))]
         #[test]
         fn all_spellings_of_a_time_agree(minutes in 0..9000u32) {
             let clock = format!("{}:{:02}:00", minutes / 60, minutes % 60);

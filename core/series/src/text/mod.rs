@@ -164,10 +164,3 @@ impl Lines {
         self.output.finish()
     }
 }
-
-/// The same cases in every run.
-#[cfg(test)]
-pub(crate) fn seeded(cases: u32) -> proptest::test_runner::Config {
-    use proptest::test_runner::{Config, RngSeed};
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}

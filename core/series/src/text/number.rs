@@ -38,7 +38,7 @@ mod tests {
     use proptest::prelude::*;
 
     proptest! {
-        #![proptest_config(crate::text::seeded(5000))]
+        #![proptest_config(ProptestConfig::with_cases(5000))]
         #[test]
         fn reals_are_rounded_exactly(value in prop_oneof![
             any::<f64>(),

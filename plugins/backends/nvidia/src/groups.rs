@@ -181,7 +181,6 @@ pub fn parse(request: &str) -> Result<Group> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -199,8 +198,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         /// They reach the injected library as one line with commas.
         #[test]
         fn accepted_names_have_no_separator(request in "([a-c_.:, \n]|__|é){0,14}") {

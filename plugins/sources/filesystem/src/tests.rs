@@ -5,7 +5,6 @@ use std::path::Path;
 
 use perfrig_sdk::testkit::{SourceRig, put};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::{cifs, disks, lustre, nfs, plugin};
 
@@ -230,8 +229,6 @@ fn a_machine_without_statistics_says_so() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
     #[test]
     fn no_parser_invents_a_number(
         text in "((device|nfs|bytes:|READ:|read_bytes|write_bytes|on|é|x)[ \t\n]){0,40}"

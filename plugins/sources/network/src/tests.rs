@@ -4,7 +4,6 @@ use std::path::Path;
 
 use perfrig_sdk::testkit::{SourceRig, put};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use crate::{interfaces, plugin};
 
@@ -212,8 +211,6 @@ fn proc_agrees_with_this_machines_sysfs() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
     #[test]
     fn a_line_gives_its_numbers_or_nothing(numbers in prop::collection::vec(any::<u64>(), 0..17)) {
         let words: Vec<String> = numbers.iter().map(u64::to_string).collect();

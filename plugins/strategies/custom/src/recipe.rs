@@ -158,7 +158,6 @@ fn sweeps(entry: &Entry) -> Result<Vec<Sweep>, String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -184,8 +183,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn any_text_gives_passes_or_a_message_with_a_line(
             text in r#"((\[sweep\]|\[(sweep\.)?environment\]|(threads|repetitions|filter|A|é) = (2|-1|"x"|\[1, 2\]|\{\}|))\n){0,5}"#,

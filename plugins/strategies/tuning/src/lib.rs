@@ -175,13 +175,10 @@ impl Tuning {
             Rule::Score(rule) => filter_by_rule(profile, rule, filter.as_ref()),
         };
         let generated = generated.map_err(invalid)?;
-        let count = generated.excluded.len();
-        let (more, plural) = (
-            if filter.is_some() { " more than the filter that it builds on" } else { "" },
-            if count == 1 { "" } else { "s" },
-        );
+        let count = perfrig_settings::format::counted(generated.excluded.len(), "function");
+        let more = if filter.is_some() { " more than the filter that it builds on" } else { "" };
         self.remarks.note(format!(
-            "a filter generated from {name} excludes {count} function{plural}{more}, and should leave an overhead of {}",
+            "a filter generated from {name} excludes {count}{more}, and should leave an overhead of {}",
             generated.overhead
         ));
         doubt.iter().for_each(|doubt| {

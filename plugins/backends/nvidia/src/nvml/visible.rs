@@ -80,7 +80,6 @@ impl Selection {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::Selection::{Given, Unknown};
     use super::*;
@@ -134,8 +133,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn any_list_names_each_gpu_at_most_once(list in "(([0-4]|GPU-a[0-3]?|\\PC{0,3}),?){0,5}") {
             if let Given(given) = Selection::of(&list, false, &node(&["A100"; 3])) {
