@@ -3,9 +3,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::wire::{Opened, Setup};
+use crate::{Group, Guard, Instrumentation, Pass};
 use crate::{Options, Remarks, Result, Table, Timeline};
 
-/// What a source or backend is told when it opens, and its way to answer.
+/// What a source, backend or profiler is told when it opens, and its way to answer.
 /// The program does not exist yet.
 #[derive(Debug)]
 pub struct Context {
@@ -62,7 +63,7 @@ impl Context {
     }
 
     /// Has [`crate::Source::poll`] called whenever `longest` has passed without a sample, and
-    /// more often while the program is younger than that.
+    /// more often while the program is younger than that. The same for [`crate::Profiler::poll`].
     pub fn poll_every(&mut self, longest: Duration) {
         self.opened.poll_every = Some(longest);
     }
@@ -83,5 +84,65 @@ impl Context {
         let directory = self.setup.files.as_path();
         std::fs::create_dir_all(directory)?;
         Ok(directory)
+    }
+}
+
+/// For profilers.
+impl Context {
+    /// The pass that is about to run.
+    pub fn pass(&self) -> &Pass {
+        &self.setup.profiling.pass
+    }
+
+    /// This rank's number.
+    pub fn rank(&self) -> u32 {
+        self.setup.profiling.rank
+    }
+
+    /// The file that the command is about. If the ranks run several programs, the first.
+    pub fn program(&self) -> &Path {
+        self.setup.profiling.program.as_path()
+    }
+
+    /// What that file was built with.
+    pub fn instrumentation(&self) -> Instrumentation {
+        self.setup.profiling.instrumentation
+    }
+
+    /// How many call paths the rank may have, counted over its threads, if the user has said.
+    pub fn path_limit(&self) -> Option<u64> {
+        self.setup.profiling.path_limit
+    }
+
+    /// The groups that backends count for the whole program.
+    pub fn groups(&self) -> &[Group] {
+        &self.setup.profiling.groups
+    }
+
+    /// After [`crate::Plugin::counts_call_paths`], the group whose [`Group::thread_events`] are to
+    /// be counted for each call path. Hand their totals back in [`crate::Results::counts`].
+    pub fn path_group(&self) -> Option<&Group> {
+        self.setup.profiling.path_group.as_ref()
+    }
+
+    /// A guard for the profile, which does nothing until it is given a file to watch.
+    pub fn guard(&self) -> Guard {
+        let setup = &self.setup.profiling;
+        Guard {
+            command: setup.guard.clone(),
+            promise: setup.promise.as_path().into(),
+            process: None,
+        }
+    }
+
+    /// Gives a variable of the pass its way even where the command sets it, as in `env NAME=1 ./app`.
+    pub fn insist_on_env(&mut self, name: &str) {
+        self.opened.overridden.push(name.into());
+    }
+
+    /// Names a file in memory that the profiler maps into the program, so that its blocks are not
+    /// taken for the program's. It becomes [`crate::Program::measurement_memory`].
+    pub fn set_measurement_memory(&mut self, path: impl Into<crate::OsText>) {
+        self.opened.measurement_memory = Some(path.into());
     }
 }

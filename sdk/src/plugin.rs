@@ -28,6 +28,10 @@ pub struct Description {
     pub counts_devices: bool,
     /// Whether its backend answers for the processor only when the user or the site names it.
     pub only_when_named: bool,
+    /// Whether it is a profiler.
+    pub profiler: bool,
+    /// Whether its profiler has the program's threads count a group for each call path.
+    pub counts_call_paths: bool,
     /// Whether it is a strategy.
     pub strategy: bool,
     /// Whether its strategy is told which counter groups can be counted.
@@ -66,6 +70,7 @@ pub struct Plugin {
     pub(crate) check: Option<crate::wire::judging::Judge>,
     pub(crate) store: Option<crate::store::Open>,
     pub(crate) backend: Option<Open<dyn Backend>>,
+    pub(crate) profiler: Option<crate::wire::profiling::Functions>,
     pub(crate) strategy: Option<fn() -> Box<dyn Strategy>>,
 }
 
@@ -74,7 +79,15 @@ impl Plugin {
     pub fn new(name: &str, version: &str, help: &str) -> Self {
         let (name, version, help) = (name.into(), version.into(), help.into());
         let description = Description { name, version, help, ..Description::default() };
-        Self { description, source: None, check: None, store: None, backend: None, strategy: None }
+        Self {
+            description,
+            source: None,
+            check: None,
+            store: None,
+            backend: None,
+            profiler: None,
+            strategy: None,
+        }
     }
 
     /// Declares an option.
@@ -122,6 +135,19 @@ impl Plugin {
     /// Has its backend answer for the processor only when `--backend` or a settings file names it.
     pub fn only_when_named(mut self) -> Self {
         self.description.only_when_named = true;
+        self
+    }
+
+    /// Makes it a profiler.
+    pub fn profiler<P: crate::Profiler>(mut self) -> Self {
+        self.description.profiler = true;
+        self.profiler = Some(crate::wire::profiling::Functions::of::<P>());
+        self
+    }
+
+    /// Has its profiler given [`Context::path_group`], in place of that group's backend.
+    pub fn counts_call_paths(mut self) -> Self {
+        self.description.counts_call_paths = true;
         self
     }
 

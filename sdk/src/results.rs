@@ -35,6 +35,9 @@ pub struct Remarks {
     /// Lines to show at once.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// Set by [`Self::lose`].
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_lost: bool,
 }
 
 /// Keeps a plugin that says something new in every sample from filling the memory.
@@ -72,12 +75,19 @@ impl Remarks {
         add(&mut self.warnings, text.into());
     }
 
+    /// Warns that something that was measured could not be kept. perfrig then does not exit with 0.
+    pub fn lose(&mut self, text: impl Into<String>) {
+        self.warn(text);
+        self.has_lost = true;
+    }
+
     /// Takes over `other`'s remarks. True if any was new.
     #[doc(hidden)]
     pub fn merge(&mut self, other: Remarks) -> bool {
         fn add_all<T: PartialEq>(list: &mut Vec<T>, items: Vec<T>) -> bool {
             items.into_iter().fold(false, |any, item| add(list, item) | any)
         }
+        self.has_lost |= other.has_lost;
         add_all(&mut self.unavailable, other.unavailable)
             | add_all(&mut self.caveats, other.caveats)
             | add_all(&mut self.notes, other.notes)
@@ -110,7 +120,7 @@ impl Metric {
     }
 }
 
-/// What a source or backend learns and hands back when the program has ended.
+/// What a source, backend or profiler learns and hands back when the program has ended.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Results {

@@ -42,8 +42,8 @@ pub struct Pass {
     pub counts_call_paths: bool,
     /// Asks for a timeline in a file of at most this size.
     pub trace_bytes: Option<u64>,
-    /// Samples the call stacks of a program that is not instrumented: this often in a second of
-    /// CPU time at first, and less often in a long run. From 1 to 10,000.
+    /// Samples the call stacks: this often in a second of CPU time at first, and less often in a
+    /// long run. Up to 10,000, or 0 for never. With `None`, only an instrumented program is sampled.
     pub stack_rate: Option<u32>,
     /// What a later perfrig has added. It must come back when a strategy clones the base pass.
     #[serde(flatten)]
@@ -107,8 +107,11 @@ pub struct RegionSummary {
     pub seconds: f64,
     /// Its time without them.
     pub own_seconds: f64,
-    /// If so, its visits are a lower bound, and its time is its callers'.
+    /// If so, its visits are a lower bound, and its time is from samples or else its callers'.
     pub throttled: bool,
+    /// If so, it was seen only in the samples of an instrumented run, and has no visits.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub sampled: bool,
 }
 
 fn is_zero(count: &u64) -> bool {

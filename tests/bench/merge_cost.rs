@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::path::Path;
 
-use perfrig_runtime::{Cell, RankFile, RankProfile, RankRegion, RankThread, merge};
+use perfrig_profile::{Merge, RankFile, Tally, counted_metrics};
+use perfrig_sdk::profile::{Frame, Profile, Thread, file};
 
 use crate::timing::{Target, print, run};
 
@@ -19,52 +20,40 @@ pub fn child(directory: &Path, ranks: u32) {
         path: directory.join(rank.to_string()),
     };
     let out = File::create(directory.join("profile.cubex")).unwrap();
-    merge(&(0..ranks).map(file).collect::<Vec<_>>(), &[], &[], out, directory).unwrap();
+    let files: Vec<_> = (0..ranks).map(file).collect();
+    Merge::of(&files, None).unwrap().unwrap().write(out, directory).unwrap();
 }
 
 /// Each has a function of its own, so that no two trees are alike.
-pub fn generate(rank: u32, paths: u32) -> RankProfile {
+pub fn generate(rank: u32, paths: u32, to: &Path) {
+    let (mut profile, mut thread) = (Profile::default(), Thread::default());
     let shared = REGIONS.min(paths - 1);
-    let region = |number| {
-        RankRegion::named(
-            &format!("solver::function_{number}(double*, long)"),
-            "compiler",
-            "function",
-        )
-    };
-    let path = |path: u32| {
-        (
-            path.checked_sub(1).map(|it| it / 4),
-            if path + 1 == paths { shared } else { path % shared },
-        )
-    };
-    let cell = |path| {
+    let tally = |path: u32| {
+        let number = if path + 1 == paths { shared + rank } else { path % shared };
+        let frame = Frame::native(&format!("solver::function_{number}(double*, long)"));
+        profile.enter(path.checked_sub(1).map(|earlier| earlier / 4), &frame, None);
         let seconds = f64::from(rank + 1) / f64::from(path + 1).powi(2);
-        Cell {
+        (
             path,
-            visits: 3,
-            seconds,
-            min_seconds: seconds / 4.0,
-            max_seconds: seconds / 2.0,
-            ..Cell::default()
-        }
+            Tally {
+                visits: 3,
+                seconds,
+                min_seconds: seconds / 4.0,
+                max_seconds: seconds / 2.0,
+                ..Tally::default()
+            },
+        )
     };
-    let regions = (0..shared).chain([shared + rank]).map(region).collect();
-    let mut profile =
-        RankProfile { regions, paths: (0..paths).map(path).collect(), ..RankProfile::default() };
-    profile
-        .details
-        .threads
-        .push(RankThread { cells: (0..paths).map(cell).collect(), ..RankThread::default() });
-    profile
+    Tally::add_all((0..paths).map(tally).collect(), &profile, &mut thread);
+    (thread.is_exact, profile.details.exact) = (true, Some(Default::default()));
+    (profile.metrics, profile.threads) = (counted_metrics(&[]).into(), vec![thread]);
+    file::write(&profile, File::create(to).unwrap()).unwrap();
 }
 
 pub fn many_ranks() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     for rank in 0..1000 {
-        generate(rank, PATHS)
-            .write(File::create(directory.path().join(rank.to_string())).unwrap())
-            .unwrap();
+        generate(rank, PATHS, &directory.path().join(rank.to_string()));
     }
     std::os::unix::fs::symlink(std::env::current_exe().unwrap(), directory.path().join("suite"))
         .unwrap();

@@ -1,6 +1,6 @@
 //! What making one experiment of many ranks' journals takes.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -58,8 +58,7 @@ fn merge(directory: &Path, ranks: u32) -> Cost {
         let journal =
             journal_of(if rank % RANKS_ON_NODE == 0 { &leader } else { &other }, rank, ranks);
         fs::write(job.join(format!("journal/1.{rank}")), journal).unwrap();
-        let calls = File::create(job.join(format!("journal/1.{rank}.calls"))).unwrap();
-        generate(rank % 10, PATHS).write(calls).unwrap();
+        generate(rank % 10, PATHS, &job.join(format!("journal/1.{rank}.profile")));
     }
     // Otherwise perfrig's syncs wait for the gigabytes that were just generated.
     run("sync -f .", directory);

@@ -38,8 +38,10 @@ fn the_program_runs_on_and_report_recovers() {
     assert_eq!(state, 'S');
     assert_has(&text, "Incomplete: recovered after perfrig was killed");
     assert_eq!(sandbox.perfrig("report out").expect(0).stdout, text);
+    let mut files = sandbox.list("out");
+    files.retain(|name| name != "profile.cubex");
     assert_eq!(
-        sandbox.list("out"),
+        files,
         ["counters.json", "experiment.json", "report.html", "reproduce.sh", "series.h5"]
     );
 

@@ -53,6 +53,7 @@ pub fn check(file: &[u8]) -> Result<(), String> {
             _ => return Err(format!("metric {metric} lacks its index or its data")),
         }
     }
+    members.remove("perfrig.places");
     require!(members.is_empty(), "members of no metric: {:?}", members.keys());
     Ok(())
 }

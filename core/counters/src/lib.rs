@@ -36,7 +36,7 @@ pub use missed::Missed;
 pub use model::Family;
 pub use open_files::MoreOpenFiles;
 pub use pmu::Pmu;
-pub use program::{as_permitted, event_name, whole_program};
+pub use program::{MOST_PATH_EVENTS, as_permitted, event_name, whole_program};
 pub use refusal::{Need, explain_event, explain_refusal};
 pub use rotation::{Counted, Rotation, Tally, Turns};
 use witness::Witness;

@@ -6,6 +6,9 @@ use crate::backend::qualify;
 use crate::session::Session;
 use crate::totals::evaluate;
 
+/// How many events a thread can count for each call path.
+pub const MOST_PATH_EVENTS: usize = 15;
+
 /// What the event is called among its group's counts.
 pub fn event_name(event: &Event, group: &Group) -> String {
     let mut count = Count::new(event, 0);

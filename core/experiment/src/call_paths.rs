@@ -13,6 +13,9 @@ pub struct CallPaths {
     /// no figures for the overhead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
+    /// Set if calls were counted, and this many stack samples give the time of what was not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub added_samples: Option<u64>,
     /// CPU time that the program used and no sample stands for.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub missed_seconds: f64,

@@ -13,9 +13,10 @@ pub fn assist(arguments: &[OsString], warnings: &Warnings) -> Result<u8, Error> 
         [role, plan, command @ ..] if role == RANK && !command.is_empty() => {
             crate::launch::run_rank(Path::new(plan), command, warnings)
         }
-        [role, journal] if role == GUARD => crate::pass::guard(Path::new(journal))
-            .map(|()| 0)
-            .map_err(Error::system("save call paths")),
+        [role, journal, name, library @ ..] if role == GUARD => {
+            let guarded = crate::pass::guard(Path::new(journal), &name.to_string_lossy(), library);
+            guarded.map(|()| 0).map_err(|why| Error::Usage(why.to_string()))
+        }
         [role, file, options @ ..] if role == CHECK => {
             let checked = crate::plugins::check_here(Path::new(file), options);
             checked.map(|()| 0).map_err(Error::system("check the plugin"))

@@ -9,7 +9,6 @@ mod measure;
 mod pass;
 mod plugins;
 mod roles;
-mod scorep;
 mod subject;
 
 pub use assist::assist;

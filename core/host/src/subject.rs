@@ -45,7 +45,7 @@ impl Subject {
             .find_map(file)
             .and_then(|path| path.canonicalize().ok());
         let instrumentation =
-            found.as_deref().map(perfrig_runtime::instrumentation).unwrap_or_default();
+            found.as_deref().map(perfrig_symbols::instrumentation).unwrap_or_default();
         // A launcher's option that perfrig does not know may pass its value off as the program.
         let shown: Vec<OsText> = mask_command(command.iter().map(OsText::as_os_str));
         let word = command.iter().position(|word| word.as_os_str() == launch.program());

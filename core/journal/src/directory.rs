@@ -135,26 +135,16 @@ impl Directory {
         names.iter().filter_map(|(name, _)| Some(name.strip_prefix(&prefix)?.into())).collect()
     }
 
-    /// Score-P's own experiment directory.
-    pub fn scorep(&self, pass: usize) -> PathBuf {
-        let suffix = if pass > 1 { format!("-{pass}") } else { String::new() };
-        self.path.join(format!("{SCOREP_DIRECTORY}{suffix}"))
-    }
-
-    /// Score-P copies its filter and its variables into its directory, and the program's arguments
-    /// into its trace. If some of that is private, it grows inside the closed one of the journals.
-    pub fn closed_scorep(&self, pass: usize) -> PathBuf {
-        self.journals().join(format!("scorep-{pass}"))
-    }
-
-    /// Takes it from there to its place, closed itself.
-    pub fn bring_out_scorep(&self, pass: usize) -> Result<(), perfrig_experiment::Error> {
-        let (closed, path) = (self.closed_scorep(pass), self.scorep(pass));
-        if !closed.exists() {
-            return Ok(());
+    /// Takes what other tools have written out of the journals' sight, and keeps it closed.
+    pub fn bring_out_private(&self) -> Result<(), perfrig_experiment::Error> {
+        for (name, closed) in
+            entries(self.journals().join(perfrig_sdk::PassContext::PRIVATE_DIRECTORY))
+        {
+            let path = self.path.join(name);
+            let moved = Limit::OWNER_ONLY.narrow(&closed).and_then(|()| fs::rename(&closed, &path));
+            moved.map_err(|source| perfrig_experiment::Error::Write { path, source })?;
         }
-        let moved = Limit::OWNER_ONLY.narrow(&closed).and_then(|()| fs::rename(&closed, &path));
-        moved.map_err(|source| perfrig_experiment::Error::Write { path, source })
+        Ok(())
     }
 
     pub fn merged_profile(&self, pass: usize) -> PathBuf {

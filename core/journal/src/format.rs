@@ -32,10 +32,12 @@ pub enum Event {
     },
     /// The wrapper, which may outlive the perfrig that started the launcher.
     Writer(Owner),
-    /// A source, or with `group` a backend, takes the next slot.
+    /// A source, a profiler, or with `group` a backend, takes the next slot.
     Plugin {
         name: String,
         group: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_profiler: bool,
     },
     /// The tables of devices that this rank records, even if it does not lead its node.
     Claimed {
@@ -76,9 +78,9 @@ pub enum Event {
     Lost,
     /// What the rank lacks, apart from its plugins.
     Unavailable(perfrig_sdk::Unavailable),
-    /// A file of call paths is going to follow, even if the rank is killed.
+    /// Calls were counted in the rank.
     Instrumented,
-    /// That file has been written, or given up.
+    /// The rank's profile has been written, or given up.
     CallsSettled,
     Alive {
         time: f64,

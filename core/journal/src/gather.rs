@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use perfrig_experiment::{Experiment, Owner, PassRecord, Rank, cut_short_at};
 use perfrig_sdk::{Pass, Scope};
 
-use super::{Directory, name_ranks};
+use perfrig_profile::name_ranks;
+
+use super::Directory;
 use crate::Error;
 use crate::Recording;
 
@@ -21,8 +23,8 @@ pub struct Gathered {
     pub ranks: usize,
     /// The wrappers that wrote them.
     pub writers: Vec<Owner>,
-    /// Those whose call paths may be still to come.
-    pub awaited: Vec<PathBuf>,
+    /// Whether some rank's profile may be still to come.
+    pub lacks_profiles: bool,
     /// Those that hold more than could be read.
     pub damaged: Vec<PathBuf>,
     /// Whether a rank could not keep something that it had measured.
@@ -51,7 +53,7 @@ pub fn gather(
         }
         gathered.ranks += 1;
         gathered.has_lost |= recording.has_lost;
-        gathered.awaited.extend(recording.awaits_calls.then(|| path.clone()));
+        gathered.lacks_profiles |= !recording.has_saved_profile;
         gathered.damaged.extend(recording.incomplete.then_some(path));
     }
     let unlike = name_ranks(&unlike).map(|ranks| {

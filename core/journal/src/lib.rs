@@ -15,6 +15,7 @@ mod node;
 mod peer;
 mod profile;
 mod publish;
+mod rank_profile;
 mod recorder;
 mod recording;
 mod recover;
@@ -23,18 +24,17 @@ mod warnings;
 mod writers;
 
 pub use directory::{Directory, check_output};
-pub use elsewhere::save_anywhere;
 pub use error::Error;
 pub use format::{Entry, Event, spans_file};
 pub use gather::{Gathered, gather, name_gaps};
 pub use meeting::Joined;
 pub use node::this_node;
 pub use peer::{LAUNCHER_INSIDE, Peer};
-pub use profile::{
-    FEWEST_SAMPLES, await_calls, calls_file, merge_calls, merge_with, name_ranks, overview,
-    samples_file,
-};
+pub use profile::{merge_profiles, overview};
 pub use publish::publish;
+pub use rank_profile::{
+    await_guards, join_parts, part_file, profile_file, promise_file, save_profile, save_so_far,
+};
 pub use recorder::Recorder;
 pub use recording::{RankInPass, Recording};
 pub use recover::{has_journals, open};

@@ -1,70 +1,46 @@
 //! Makes one profile of a pass's ranks.
 
-use std::collections::BTreeSet;
 use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
 
 use perfrig_experiment::{CallPaths, Durability, Error, PassRecord, replace_file};
-use perfrig_machine::cpus;
-use perfrig_profile::{Overhead, Profile, marks, region_summary};
-use perfrig_runtime::{RankFile, has_samples, merge};
+use perfrig_profile::{Merge, Overhead, Profile, RankFile, marks, name_ranks, region_summary};
 use perfrig_sdk::RegionSummary;
 
-use super::Directory;
-use crate::format::beside;
+use crate::directory::Directory;
+use crate::rank_profile::{SavedParts, profile_file};
 
-/// Fewer say nothing about where the time went.
-pub const FEWEST_SAMPLES: u64 = 20;
-
-/// Where a rank leaves its call paths.
-pub fn calls_file(journal: &Path) -> PathBuf {
-    beside(journal, ".calls")
+/// A link may lead to another node's disk. Merging then fails, and can be tried again.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
-/// The same, for those that it has sampled.
-pub fn samples_file(journal: &Path) -> PathBuf {
-    beside(journal, ".samples")
+fn rank_files(directory: &Directory, pass: &PassRecord) -> Vec<RankFile> {
+    let files = pass.ranks.iter().map(|rank| {
+        let path = profile_file(&directory.journal(pass.number, rank.rank));
+        RankFile { rank: rank.rank, node: rank.node.clone(), path }
+    });
+    files.filter(|file| exists(&file.path)).collect()
 }
 
-/// Waits for the guards of ranks that were killed, as long as their files keep coming.
-pub fn await_calls(mut journals: Vec<PathBuf>, timeout: Duration) {
-    let mut latest = Instant::now();
-    while let Some(journal) = journals.last() {
-        if calls_file(journal).exists() {
-            journals.pop();
-            latest = Instant::now();
-        } else if latest.elapsed() < timeout {
-            std::thread::sleep((latest.elapsed() / 4).max(Duration::from_millis(2)));
-        } else {
-            return;
+/// Gives each rank that was killed the profile that its saved parts allow.
+pub fn complete_ranks(directory: &Directory, pass: &mut PassRecord) -> Result<(), Error> {
+    let mut saved = None;
+    for rank in &mut pass.ranks {
+        let journal = directory.journal(pass.number, rank.rank);
+        if !exists(&profile_file(&journal)) {
+            let profile = saved
+                .get_or_insert_with(|| SavedParts::list(directory))
+                .complete(&journal, &pass.plan)?;
+            rank.instrumented |= profile.is_some_and(|profile| profile.details.exact.is_some());
         }
     }
+    Ok(())
 }
 
-/// Also gives the ranks that should have one, and have none. Samples are never mixed with visits.
-fn rank_files(directory: &Directory, pass: &PassRecord) -> (Vec<RankFile>, BTreeSet<u32>) {
-    let (mut files, mut missing) = (Vec::new(), pass.missing_ranks());
-    let is_sampled =
-        pass.plan.stack_rate.is_some() && !pass.ranks.iter().any(|rank| rank.instrumented);
-    let file = if is_sampled { samples_file } else { calls_file };
-    for rank in pass.ranks.iter().filter(|rank| rank.instrumented || is_sampled) {
-        let path = file(&directory.journal(pass.number, rank.rank));
-        // A link may lead to another node's disk. Merging then fails, and can be tried again.
-        match path.metadata().or_else(|_| path.symlink_metadata()).map(|metadata| metadata.len()) {
-            Ok(0) => {}
-            Ok(_) => files.push(RankFile { rank: rank.rank, node: rank.node.clone(), path }),
-            Err(_) => missing.extend([rank.rank]),
-        }
-    }
-    if is_sampled && !has_samples(&files, FEWEST_SAMPLES) {
-        files.clear();
-    }
-    (files, missing)
-}
-
-/// Leaves the profile in the journal directory, if any rank has one.
-pub fn merge_calls(directory: &Directory, pass: &PassRecord) -> Result<(), Error> {
+/// Leaves the profile in the journal directory, if the ranks have enough for one.
+pub fn merge_profiles(directory: &Directory, pass: &mut PassRecord) -> Result<(), Error> {
+    complete_ranks(directory, pass)?;
     merge_with(directory, pass, &[], &directory.merged_profile(pass.number))
 }
 
@@ -75,15 +51,16 @@ pub fn merge_with(
     counted: &[&PassRecord],
     path: &Path,
 ) -> Result<(), Error> {
-    let (files, missing) = rank_files(directory, pass);
-    if files.is_empty() {
-        return Ok(());
-    }
-    let counted: Vec<_> = counted.iter().map(|pass| rank_files(directory, pass).0).collect();
-    let missing =
-        Vec::from_iter(name_ranks(&missing).map(|ranks| format!("{ranks} left no call paths")));
+    let (files, mut missing) = (rank_files(directory, pass), pass.missing_ranks());
+    let lacks_file = |rank: &u32| files.binary_search_by_key(rank, |file| file.rank).is_err();
+    missing.extend(pass.ranks.iter().map(|rank| rank.rank).filter(lacks_file));
+    let missing = name_ranks(&missing).map(|ranks| format!("{ranks} left no call paths"));
+    let counted: Vec<_> = counted.iter().map(|pass| rank_files(directory, pass)).collect();
+    let failed = |source| Error::Write { path: path.into(), source };
+    let Some(mut merge) = Merge::of(&files, missing).map_err(failed)? else { return Ok(()) };
+    counted.iter().try_for_each(|run| merge.add_counters(run)).map_err(failed)?;
     replace_file(path, Durability::Synced, |draft| {
-        merge(&files, &counted, &missing, File::create(draft)?, &directory.journals())
+        merge.write(File::create(draft)?, &directory.journals())
     })
 }
 
@@ -95,6 +72,7 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
         let mut summary = RegionSummary::default();
         (summary.name, summary.paradigm, summary.visits, summary.throttled) =
             (region.name, region.paradigm, region.visits, region.throttled);
+        summary.sampled = region.sampled;
         // Rounding leaves crumbs where a region has no time of its own.
         (summary.seconds, summary.own_seconds) =
             (region.inclusive_seconds, region.exclusive_seconds.max(0.0));
@@ -109,6 +87,7 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
         said(marks::MISSED_SECONDS).and_then(|text| text.parse().ok()).unwrap_or(0.0);
     Ok(CallPaths {
         samples: definitions.samples(),
+        added_samples: definitions.added_samples(),
         missed_seconds,
         threads: definitions.locations.len(),
         seconds: seconds(|_| true),
@@ -122,10 +101,4 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
         caveats: [marks::COLLAPSED, marks::CAVEATS].into_iter().filter_map(said).collect(),
         regions,
     })
-}
-
-/// As in "ranks 2-3,7". `None` for none.
-pub fn name_ranks(ranks: &BTreeSet<u32>) -> Option<String> {
-    let plural = if ranks.len() > 1 { "s" } else { "" };
-    (!ranks.is_empty()).then(|| format!("rank{plural} {}", cpus::format(ranks)))
 }

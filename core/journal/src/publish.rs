@@ -12,10 +12,12 @@ use perfrig_experiment::{
 };
 use perfrig_machine::cpus;
 use perfrig_profile::{Filter, PROFILE_FILE};
+use perfrig_sdk::Remarks;
 use perfrig_series::{NodeInfo, SeriesWriter, SlurmTable};
 
 use super::elsewhere::check_rest;
-use super::{Directory, merge_calls, merge_with, overview, timeline};
+use super::profile::{complete_ranks, merge_profiles, merge_with, overview};
+use super::{Directory, timeline};
 use crate::Recording;
 use crate::format::{Entry, Event, JournalReader};
 
@@ -28,14 +30,23 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         true => directory.pass(pass.number),
         false => directory.path.clone(),
     };
+    experiment.unwritten.extend(problem(directory.bring_out_private()));
     for pass in &mut experiment.passes {
         let place = place_of(pass);
         let mut written = vec![
-            directory.bring_out_scorep(pass.number),
             write_bulk(directory, pass, &place),
             write_filter(directory, pass, &place, experiment.masked.filter),
             write_profile(directory, pass, &place),
         ];
+        let was_killed = pass.ranks.iter().any(|rank| rank.exit.is_none());
+        if was_killed && pass.call_paths.is_none() && written.iter().all(Result::is_ok) {
+            let mut remarks = Remarks::default();
+            let why =
+                perfrig_sdk::Error::unavailable("perfrig was killed before it had saved them", "");
+            remarks.unavailable("call paths", &why);
+            experiment.unavailable.retain(|lack| lack.what != remarks.unavailable[0].what);
+            experiment.unavailable.append(&mut remarks.unavailable);
+        }
         if let Some(limit) = pass.plan.trace_bytes {
             written.push(replace_file(&place.join(TRACE_FILE), Durability::Synced, |draft| {
                 let limits = timeline::write(directory, pass, limit, draft)?;
@@ -132,9 +143,12 @@ fn write_filter(
 fn write_profile(directory: &Directory, pass: &mut PassRecord, place: &Path) -> Result<(), Error> {
     let (merged, path) = (directory.merged_profile(pass.number), place.join(PROFILE_FILE));
     if pass.call_paths.is_none() {
-        merge_calls(directory, pass)?;
+        merge_profiles(directory, pass)?;
         pass.call_paths = overview(&merged).ok();
-        pass.call_paths.as_mut().map(|it| it.shorten());
+        pass.call_paths.as_mut().map(|call_paths| call_paths.shorten());
+    } else {
+        // For the timeline.
+        complete_ranks(directory, pass)?;
     }
     match merged.exists() {
         true => fs::rename(merged, &path).map_err(|source| Error::Write { path, source }),

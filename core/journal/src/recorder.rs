@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 
 use crate::directory::release_reserve;
+use crate::elsewhere::save_anywhere;
 use crate::format::{HEADER, rest_file};
-use crate::{Entry, Event, RankInPass, Recording, Warnings, save_anywhere};
+use crate::{Entry, Event, RankInPass, Recording, Warnings};
 
 /// How much may wait for a full disk: hours at the default interval.
 const MAX_UNWRITTEN: usize = 4 << 20;

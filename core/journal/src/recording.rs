@@ -16,6 +16,7 @@ const MOST_REMARKS: usize = 100;
 struct Slot {
     plugin: String,
     group: Option<String>,
+    is_profiler: bool,
     /// `None` for a table that another rank records.
     totals: Vec<Option<Totals>>,
     claimed: Vec<String>,
@@ -76,8 +77,8 @@ pub struct Recording {
     leads_node: bool,
     /// Whether the journal goes as far as the program's start.
     pub started: bool,
-    /// Whether its file of call paths may be still to come.
-    pub awaits_calls: bool,
+    /// Whether it has come as far as saving its profile.
+    pub has_saved_profile: bool,
     /// Whether the journal holds more than could be replayed.
     pub incomplete: bool,
     /// Whether something that was measured could not be kept.
@@ -126,8 +127,8 @@ impl Recording {
                 (self.pass, self.plan, self.node) = (pass, *plan, node);
             }
             Event::Writer(process) => self.writer = Some(process),
-            Event::Plugin { name, group } => {
-                self.slots.push(Slot { plugin: name, group, ..Slot::default() });
+            Event::Plugin { name, group, is_profiler } => {
+                self.slots.push(Slot { plugin: name, group, is_profiler, ..Slot::default() });
             }
             Event::Claimed { slot, tables } => {
                 let Some(slot) = self.slot(slot) else { return false };
@@ -168,8 +169,8 @@ impl Recording {
             Event::Warning(text) => self.warnings.push(text),
             Event::Lost => self.has_lost = true,
             Event::Unavailable(lack) => self.unavailable.push(lack),
-            Event::Instrumented => (self.rank.instrumented, self.awaits_calls) = (true, true),
-            Event::CallsSettled => self.awaits_calls = false,
+            Event::Instrumented => self.rank.instrumented = true,
+            Event::CallsSettled => self.has_saved_profile = true,
             Event::Alive { time } => self.alive_at(time),
             Event::Ended { time, exit, suspended, node_cpu_seconds } => {
                 self.rank.suspended_seconds = suspended;
@@ -222,7 +223,19 @@ impl Recording {
                 list.push(item.clone());
             }
         }
-        let outcomes = self.slots.iter().map(|slot| slot.outcome(self.rank.exit.is_some()));
+        // Profilers come last, so the others keep their positions.
+        let is_silent = |slot: &&Slot| {
+            let has_results = !slot.metrics.is_empty() || !slot.breakdowns.is_empty();
+            slot.is_profiler
+                && !has_results
+                && slot.failure.is_none()
+                && slot.remarks == Remarks::default()
+        };
+        let outcomes = self
+            .slots
+            .iter()
+            .filter(|slot| !is_silent(slot))
+            .map(|slot| slot.outcome(self.rank.exit.is_some()));
         let rank = Rank { outcomes: outcomes.collect(), ..self.rank.clone() };
         let unavailable = rank.outcomes.iter().flat_map(Outcome::missed);
         unavailable

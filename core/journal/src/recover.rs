@@ -7,7 +7,7 @@ use perfrig_experiment::{CounterGroup, Experiment, Status};
 
 use super::lock::CompletionLock;
 use super::writers::Writers;
-use super::{Directory, await_calls, gather, name_gaps, publish};
+use super::{Directory, await_guards, gather, name_gaps, publish};
 use crate::Error;
 
 const GUARD_TIMEOUT: Duration = Duration::from_secs(3);
@@ -49,7 +49,7 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
                 experiment.mask();
                 return Ok(experiment);
             }
-            Writers::Dead => await_calls(gathered.awaited, GUARD_TIMEOUT),
+            Writers::Dead => await_guards(&directory, GUARD_TIMEOUT),
             Writers::Silent => {}
         }
         keep_journals = writers == Writers::Silent || !gathered.damaged.is_empty();

@@ -7,11 +7,12 @@ use std::path::Path;
 
 use perfrig_experiment::{PassRecord, Rank};
 use perfrig_profile::trace::{Name, Trace, Track};
-use perfrig_runtime::RankProfile;
+use perfrig_sdk::profile::{Profile, Thread, file};
 use perfrig_sdk::wire::read_spans;
 use perfrig_sdk::{Column, Kind, Scope, Table};
 
-use super::{Directory, calls_file};
+use super::Directory;
+use super::rank_profile::profile_file;
 use crate::format::{Entry, Event, JournalReader, spans_file};
 
 /// Series are thinned out to what takes about a quarter of the file.
@@ -60,9 +61,8 @@ pub fn write(
                 timeline.add_spans(spans, process)?;
             }
         }
-        let calls = calls_file(&journal);
-        if calls.metadata().is_ok_and(|file| file.len() > 0) {
-            timeline.add_visits(&RankProfile::read(&calls)?, (&name, process))?;
+        if let Ok(profile) = File::open(profile_file(&journal)) {
+            timeline.add_visits(&file::read(io::BufReader::new(profile))?, (&name, process))?;
         }
     }
     let cut = (timeline.is_cut || timeline.trace.is_cut)
@@ -187,11 +187,15 @@ impl<W: Write> Timeline<W> {
         })
     }
 
-    fn add_visits(&mut self, profile: &RankProfile, (rank, first): (&str, u32)) -> io::Result<()> {
-        let names: Vec<_> = profile.regions.iter().map(|region| Name::new(&region.name)).collect();
+    fn add_visits(&mut self, profile: &Profile, (rank, first): (&str, u32)) -> io::Result<()> {
+        let names: Vec<_> =
+            profile.frames.list().iter().map(|frame| Name::new(&frame.name)).collect();
         self.is_cut |= profile.details.trace_is_cut;
+        let has_visits = |threads: &&[Thread]| {
+            threads.iter().any(|thread| thread.is_exact || !thread.visits.is_empty())
+        };
         for (position, threads) in
-            profile.details.threads.chunk_by(|a, b| a.process == b.process).enumerate()
+            profile.threads.chunk_by(|a, b| a.process == b.process).filter(has_visits).enumerate()
         {
             let process = match &threads[0].process_name {
                 None if position == 0 => first,
@@ -205,7 +209,7 @@ impl<W: Write> Timeline<W> {
                 for visit in &thread.visits {
                     let [start, end] =
                         [visit.start, visit.end].map(|time| time.saturating_sub(self.zero));
-                    self.trace.visit(track, &names[visit.region as usize], start, end)?;
+                    self.trace.visit(track, &names[visit.frame as usize], start, end)?;
                 }
             }
         }

@@ -112,6 +112,7 @@ pub(crate) struct Usage<'a> {
     visits: Values<'a>,
     time: Values<'a>,
     visits_so_far: f64,
+    own_time: Vec<f64>,
 }
 
 impl<'a> Usage<'a> {
@@ -124,11 +125,31 @@ impl<'a> Usage<'a> {
         }
         let visits = profile.numbers(Metric::VISITS, Scope::Exclusive)?;
         let time = profile.numbers(Metric::TIME, Scope::Exclusive)?;
-        Ok(Self { profile, visits, time, visits_so_far: 0.0 })
+        Ok(Self { profile, visits, time, visits_so_far: 0.0, own_time: Vec::new() })
     }
 
+    fn add_sampled_callees(&mut self, path: usize) -> Result<(), Error> {
+        let (Definitions { regions, call_paths, locations, .. }, tree) =
+            (self.profile.definitions(), self.profile.tree());
+        let is_sampled = |path: &usize| regions[call_paths[*path].region].is_sampled();
+        self.own_time = vec![0.0; locations.len()];
+        let mut waiting = Vec::from_iter(Some(path).filter(|path| !is_sampled(path)));
+        while let Some(inner) = waiting.pop() {
+            let row = self.time.row(inner)?.numbers();
+            self.own_time.iter_mut().zip(row).for_each(|(sum, seconds)| *sum += seconds);
+            waiting.extend(tree.children(inner).filter(is_sampled));
+        }
+        Ok(())
+    }
+
+    /// A function with hooks has the time of its callees without, as the hooks have measured it.
     pub fn visits_and_time(&mut self, path: usize) -> Result<(&[f64], &[f64]), Error> {
-        let (visits, time) = (self.visits.row(path)?.numbers(), self.time.row(path)?.numbers());
+        let has_samples = self.profile.definitions().added_samples().is_some();
+        if has_samples {
+            self.add_sampled_callees(path)?;
+        }
+        let time = if has_samples { &self.own_time } else { self.time.row(path)?.numbers() };
+        let visits = self.visits.row(path)?.numbers();
         self.visits_so_far += sum(visits);
         let negative = visits.iter().fold(false, |found, visits| found | (*visits < 0.0));
         if negative || !(0.0..MOST_VISITS).contains(&self.visits_so_far) || !sum(time).is_finite() {

@@ -2,14 +2,19 @@
 //! `docs/profiles.md` and `docs/filters.md` describe the formats and the rules.
 
 mod by_region;
+mod counted;
 mod cubex;
 mod error;
 mod filter;
 mod filter_check;
+mod first_format;
 mod generate;
+mod join;
 pub mod marks;
+mod merge;
 mod model;
 mod overhead;
+mod places;
 mod region_type;
 mod score;
 mod text;
@@ -17,17 +22,21 @@ pub mod trace;
 mod tree;
 mod view;
 
+pub use counted::{Tally, counted_metrics};
 pub use cubex::{Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer};
 pub use error::{Error, SyntaxError};
 pub use filter::Filter;
 pub use filter_check::FilterCheck;
+pub use first_format::read_first_format;
 pub use generate::{
     Generated, ScoreRule, filter_by_rule, filter_for_budget, filter_template, only_known_functions,
 };
+pub use join::join;
+pub use merge::{Merge, RankFile, name_ranks};
 pub use model::{
     Attributes, CallPath, Definitions, Location, Metric, MetricKind, Node, Parameter, Process,
     Region, ValueType,
 };
 pub use overhead::Overhead;
 pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, TracedRun, estimate};
-pub use view::{Dump, Layout, RegionSummary, View, ViewOptions, region_summary};
+pub use view::{Dump, Layout, LineCosts, RegionSummary, View, ViewOptions, region_summary};

@@ -1,5 +1,7 @@
 //! The attributes by which a profile says how far its numbers can be trusted.
 
+use std::collections::BTreeSet;
+
 use crate::model::{Definitions, Region};
 use crate::text::some_of;
 
@@ -18,11 +20,18 @@ pub const SECONDS_PER_VISIT: &str = "perfrig::seconds_per_visit";
 pub const FILTERED: &str = "perfrig::filtered";
 /// On the profile: it is made of this many stack samples. Its time is CPU time, and it has no visits.
 pub const SAMPLED: &str = "perfrig::sampled";
+/// On a profile with visits: this many stack samples give the time of what was not counted. The
+/// regions that only they have seen are marked with [`SAMPLED`].
+pub const ADDED_SAMPLES: &str = "perfrig::added_samples";
+/// On a profile with visits: the positions of the processes that have only samples, as in `1,4-7`.
+pub const SAMPLED_PROCESSES: &str = "perfrig::sampled_processes";
 /// On a sampled profile: the CPU time that the program used and no sample stands for.
 pub const MISSED_SECONDS: &str = "perfrig::missed_seconds";
 
 /// The name of the region that stands for all call paths past a limit.
 pub const COLLAPSE_REGION: &str = "COLLAPSE";
+/// The name of the region that holds what POSIX threads call.
+pub const THREADS: &str = "THREADS";
 /// On the root's region, as Score-P has it: the number of the program's arguments.
 pub const ARGUMENT_COUNT: &str = "Score-P::ProgramArguments::numberOfArguments";
 
@@ -32,15 +41,29 @@ impl Definitions {
         self.attributes.get(SAMPLED)?.parse().ok()
     }
 
+    pub fn added_samples(&self) -> Option<u64> {
+        self.attributes.get(ADDED_SAMPLES)?.parse().ok()
+    }
+
+    pub fn sampled_processes(&self) -> BTreeSet<u32> {
+        let list = self.attributes.get(SAMPLED_PROCESSES);
+        list.and_then(|list| perfrig_machine::cpus::parse(list)).unwrap_or_default()
+    }
+
     /// Sentences that must be shown wherever the profile's numbers are.
     pub fn caveats(&self) -> Vec<String> {
         let said = |key: &str, what: &str| Some(format!("{what}: {}", self.attributes.get(key)?));
         let throttled = self.regions.iter().filter(|region| region.is_throttled());
         let throttled: Vec<&str> = throttled.map(|region| region.name.as_str()).collect();
         let throttled = (!throttled.is_empty()).then(|| {
+            let rest = if self.added_samples().is_some() {
+                "time that samples did not find there"
+            } else {
+                "rest of the time"
+            };
             format!(
                 "throttled during the run: {}; those visits and times are lower bounds, \
-                 and the rest of the time counts as the callers' own",
+                 and the {rest} counts as the callers' own",
                 some_of(throttled.into_iter())
             )
         });
@@ -52,6 +75,9 @@ impl Definitions {
         };
         let caveats = [
             self.samples().map(sampled),
+            self.added_samples().filter(|_| self.regions.iter().any(Region::is_sampled)).map(|count| {
+                format!("functions without visits have no hooks, and their CPU time is estimated from {count} stack samples")
+            }),
             said(INCOMPLETE, "the profile is incomplete"),
             said(COLLAPSED, "call paths were collapsed"),
             self.attributes.get(CAVEATS).cloned(),
@@ -68,6 +94,11 @@ impl Definitions {
 }
 
 impl Region {
+    /// Whether it has no visits, in a profile that has some.
+    pub fn is_sampled(&self) -> bool {
+        self.attributes.contains_key(SAMPLED)
+    }
+
     /// Whether its visits and time are only lower bounds.
     pub fn is_throttled(&self) -> bool {
         self.attributes.get(THROTTLED).is_some_and(|value| value == "true")

@@ -103,6 +103,9 @@ pub fn check_endpoint(
     if let Some(groups) = &description.groups {
         backend_checks::run(&mut bench, groups);
     }
+    if description.profiler {
+        super::profiler_checks::run(&mut bench);
+    }
     if description.strategy {
         strategy_checks::run(&mut bench);
     }
@@ -124,7 +127,7 @@ fn default_fits(OptionSpec { kind, default, .. }: &OptionSpec) -> bool {
 
 fn completeness(it: &Description) -> Result<()> {
     let has_role = it.tables.is_some() || it.store || it.groups.is_some() || it.strategy;
-    let has_role = has_role || it.check.is_some();
+    let has_role = has_role || it.profiler || it.check.is_some();
     require(has_role, || "it has no role; call a method such as source or check".into())?;
     require(!it.version.is_empty() && !it.help.is_empty(), || "it lacks a version or help".into())?;
     for option in &it.options {

@@ -3,6 +3,7 @@
 mod backend_checks;
 mod check_checks;
 mod conformance;
+mod profiler_checks;
 mod source_checks;
 mod strategy_checks;
 

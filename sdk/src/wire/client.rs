@@ -3,9 +3,12 @@
 use serde::de::DeserializeOwned;
 
 use super::abi::{EndpointBox, Packet};
+use super::profiling::{Question, from_words};
 use super::{Opened, Reply, Request, Setup, Tick};
+use crate::profile::Profile;
 use crate::{Breakdown, Program, Progress, Remarks, Result, Table, Usage};
 use crate::{Column, Count, Description, Error, Exit, Group, Kind, Metric, Next};
+use crate::{OsText, PassContext};
 
 /// One row of a table. A cell holds a `u64` or the bits of an `f64`, as its column says.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +64,36 @@ impl Connection {
 
     pub fn open_backend(&mut self, setup: Setup) -> Result<Opened> {
         self.ask(&Request::OpenBackend { setup })
+    }
+
+    /// `None` if it stays out of the pass.
+    pub fn open_profiler(&mut self, setup: Setup) -> Result<Option<Opened>> {
+        self.ask(&Request::OpenProfiler { setup })
+    }
+
+    pub fn before_pass(&mut self, context: PassContext) -> Result<PassContext> {
+        self.ask(&Request::Profiling { question: Question::BeforePass { context } })
+    }
+
+    pub fn after_pass(&mut self, context: PassContext) -> Result<PassContext> {
+        self.ask(&Request::Profiling { question: Question::AfterPass { context } })
+    }
+
+    pub fn stop(&mut self) -> Result<()> {
+        self.ask(&Request::Profiling { question: Question::Stop })
+    }
+
+    pub fn profile(&mut self) -> Result<Profile> {
+        from_words(self.exchange(&Request::Profiling { question: Question::Profile })?.1)
+    }
+
+    pub fn rescue(&mut self, file: OsText) -> Result<Profile> {
+        from_words(self.exchange(&Request::Profiling { question: Question::Rescue { file } })?.1)
+    }
+
+    pub fn finish_profiler(&mut self, exit: Exit, usage: Usage) -> Result<(Vec<Metric>, Profile)> {
+        let (metrics, words) = self.exchange(&Request::Finish { exit, usage })?;
+        Ok((serde_json::from_value(metrics).map_err(unreadable)?, from_words(words)?))
     }
 
     pub fn attach(&mut self, program: Program) -> Result<()> {

@@ -13,6 +13,7 @@ mod client;
 mod counting;
 mod guard;
 pub mod judging;
+pub(crate) mod profiling;
 pub mod recorded;
 mod server;
 
@@ -45,6 +46,12 @@ enum Request {
     },
     OpenBackend {
         setup: Setup,
+    },
+    OpenProfiler {
+        setup: Setup,
+    },
+    Profiling {
+        question: profiling::Question,
     },
     Attach {
         program: Program,
@@ -101,6 +108,30 @@ pub struct Setup {
     pub claims: OsText,
     /// The file for spans, and how many it may take.
     pub timeline: Option<(OsText, u64)>,
+    #[serde(skip_serializing_if = "ProfilerSetup::is_unused")]
+    pub profiling: Box<ProfilerSetup>,
+}
+
+/// What only a profiler is told.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfilerSetup {
+    pub pass: crate::Pass,
+    pub rank: u32,
+    pub program: OsText,
+    pub instrumentation: crate::Instrumentation,
+    pub path_limit: Option<u64>,
+    pub groups: Vec<Group>,
+    pub path_group: Option<Group>,
+    /// The command that guards the profile, and the file by which it is promised.
+    pub guard: Vec<OsText>,
+    pub promise: OsText,
+}
+
+impl ProfilerSetup {
+    fn is_unused(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// What a source or backend asks for when it has opened.
@@ -111,6 +142,8 @@ pub struct Opened {
     pub environment: BTreeMap<String, OsText>,
     pub poll_every: Option<Duration>,
     pub claimed: Vec<String>,
+    pub overridden: Vec<String>,
+    pub measurement_memory: Option<OsText>,
 }
 
 /// The moment of a sample.

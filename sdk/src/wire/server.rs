@@ -1,5 +1,6 @@
 //! The plugin's end of a connection.
 
+use std::fs::File;
 use std::mem;
 
 use serde::Serialize;
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use super::abi::{Endpoint, Packet};
 use super::guard::guard;
+use super::profiling::{Question, to_words};
 use super::{Opened, Reply, Request, Setup, Tick};
 use crate::{Backend, Context, Error, Plugin, Remarks, Result, Results, Sample};
 use crate::{Source, Strategy, Table};
@@ -16,6 +18,7 @@ enum Role {
     Source(Box<dyn Source>, Vec<Table>),
     Store(super::recorded::Served),
     Backend(Box<dyn Backend>),
+    Profiler(Box<dyn crate::Profiler>),
     Strategy(Box<dyn Strategy>),
 }
 
@@ -73,6 +76,18 @@ impl Server {
                 self.role = Role::Backend(backend);
                 json(opened)
             }
+            (Request::OpenProfiler { setup }, Role::None) => {
+                let open = (self.describe)().profiler.map(|functions| functions.open);
+                let (profiler, opened) = self.open(open, setup, Vec::new())?;
+                let opened = profiler.is_some().then_some(opened);
+                self.role = profiler.map_or(Role::None, Role::Profiler);
+                json(opened)
+            }
+            (Request::Profiling { question }, _) => self.answer_profiling(question),
+            (Request::Attach { program }, Role::Profiler(profiler)) => {
+                json(profiler.attach(&program)?)
+            }
+            (Request::Poll { .. }, Role::Profiler(profiler)) => json(profiler.poll()?),
             (Request::Attach { program }, Role::Source(source, _)) => {
                 json(source.attach(&program)?)
             }
@@ -92,7 +107,10 @@ impl Server {
             (Request::Counting { question }, Role::Backend(backend)) => {
                 question.put_to(backend.as_mut(), &mut self.remarks)
             }
-            (Request::Finish { exit, usage }, Role::Source(..) | Role::Backend(_)) => {
+            (
+                Request::Finish { exit, usage },
+                Role::Source(..) | Role::Backend(_) | Role::Profiler(_),
+            ) => {
                 let (metrics, counts, breakdowns, remarks) = Default::default();
                 self.finish(Results { exit, usage, metrics, counts, breakdowns, remarks })
             }
@@ -105,6 +123,26 @@ impl Server {
             }
             _ => Err(unsupported()),
         }
+    }
+
+    fn answer_profiling(&mut self, question: Question) -> Result<Value> {
+        let functions = (self.describe)().profiler.ok_or_else(unsupported)?;
+        let profile = match (question, &mut self.role) {
+            (Question::BeforePass { mut context }, _) => {
+                return (functions.before_pass)(&mut context).and_then(|()| json(context));
+            }
+            (Question::AfterPass { mut context }, _) => {
+                return (functions.after_pass)(&mut context).and_then(|()| json(context));
+            }
+            (Question::Stop, Role::Profiler(profiler)) => return json(profiler.stop()?),
+            (Question::Profile, Role::Profiler(profiler)) => profiler.profile()?,
+            (Question::Rescue { file }, _) => {
+                (functions.rescue)(File::options().read(true).write(true).open(file.as_path())?)?
+            }
+            _ => return Err(unsupported()),
+        };
+        self.words = to_words(&profile)?;
+        Ok(Value::Null)
     }
 
     fn open<T>(
@@ -125,9 +163,13 @@ impl Server {
         match &mut self.role {
             Role::Source(source, _) => source.finish(&mut results)?,
             Role::Backend(backend) => backend.finish(&mut results)?,
+            Role::Profiler(profiler) => self.words = to_words(&profiler.finish(&mut results)?)?,
             Role::None | Role::Store(_) | Role::Strategy(_) => {}
         }
-        self.retire()?;
+        // A profiler's guard must stay until its profile has been saved.
+        if !matches!(self.role, Role::Profiler(_)) {
+            self.retire()?;
+        }
         (self.remarks, self.breakdowns) = (results.remarks, results.breakdowns);
         self.counts = results.counts;
         results.metrics.retain(|metric| metric.value.is_finite());

@@ -59,12 +59,15 @@ fn a_launcher_in_a_script_has_its_ranks_measured_here_and_a_warning() {
             format!("OMPI_MCA_rmaps_base_oversubscribe=1 mpirun.{mpi} -np 2 ./mpi; true"),
         );
         let (ran, tree) = measure(&sandbox, "-- sh job", 0);
-        assert_eq!(tree.row("bytes_sent", "main/pairs/MPI_Send"), [80.0, 0.0]);
+        assert_eq!(tree.row("bytes_sent", "main/pairs/MPI_Send")[..2], [80.0, 0.0]);
         assert_eq!(tree.definitions.processes[1].name, "MPI Rank 1");
         assert_has(ran.warnings()[0], "any ranks on other nodes were missed");
 
         sandbox.put("job", format!("OMPI_MCA_rmaps_base_oversubscribe=1 mpirun.{mpi} -np 1 ./mpi : -np 1 env -u PERFRIG_RUNTIME ./mpi"));
-        assert_has(measure(&sandbox, "-- sh job", 0).1.says("incomplete"), "only 1 of 2 MPI ranks");
+        assert_has(
+            measure(&sandbox, "--stack-rate 0 -- sh job", 0).1.says("incomplete"),
+            "only 1 of 2 MPI ranks",
+        );
     }
 }
 

@@ -4,6 +4,7 @@ mod building;
 mod endings;
 mod erasing;
 mod flow;
+mod joined;
 mod launching;
 mod mpi;
 mod sampled;

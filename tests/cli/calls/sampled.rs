@@ -218,17 +218,6 @@ fn without_the_right_it_says_so_and_the_rest_goes_on() {
 }
 
 #[test]
-fn a_script_that_starts_an_instrumented_program_gets_no_samples() {
-    let Some(sandbox) = plain(&format!(r#"{HOT} && "$PERFRIG" instrument {HOT}-ours"#)) else {
-        return;
-    };
-    sandbox.put("script", "./hot; ./hot-ours light");
-    let (_, tree) = measure(&sandbox, "-- sh script", 0);
-    assert_eq!(tree.definitions.samples(), None);
-    tree.assert_paths("main=1 main/light=1 main/light/leaf=1");
-}
-
-#[test]
 fn openmp_waiting_is_told_from_the_teams_work() {
     for compiler in compilers() {
         let Some(sandbox) = plain(&format!("{compiler} -O2 -g -fopenmp src/hot_parallel.c -o hot"))

@@ -35,7 +35,7 @@ fn its_directory_is_closed_from_the_start_if_it_gets_something_private() {
     sandbox.shell(script).env("SAMPLE", sample).expect(0);
     assert_eq!(privacy::leaks(&sandbox, "out"), "");
     for run in ["out/filtered", "out/secret"] {
-        assert_has(&text_of(&sandbox, "variables"), &format!("{run}/journal/scorep-1\n"));
+        assert_has(&text_of(&sandbox, "variables"), &format!("{run}/journal/private/scorep\n"));
         assert_eq!(privacy::mode(&sandbox, &format!("{run}/scorep")), "700");
         let report = sandbox.perfrig_unprivileged(&format!("report {run}")).expect(0);
         assert_has(&report.stdout, "hash_block");

@@ -65,7 +65,15 @@ pub fn run(
     let plugin_files =
         runner.plugins.iter().filter_map(|plugin| plugin.file.as_ref().map(OsText::from)).collect();
     let (settings, helper) = (runner.settings.clone(), runner.helper.into());
-    let instructions = Instructions { number, plan: plan.clone(), settings, helper, plugin_files };
+    let instructions = Instructions {
+        number,
+        plan: plan.clone(),
+        program: runner.program.clone(),
+        instrumentation: runner.instrumentation,
+        settings,
+        helper,
+        plugin_files,
+    };
     let text = serde_json::to_vec(&instructions)
         .map_err(|error| Error::system("describe the pass")(error.into()))?;
     write_file(&directory.instructions(number), &text, 0o600, Durability::Cached)?;

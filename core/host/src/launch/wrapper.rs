@@ -14,7 +14,7 @@ use perfrig_experiment::Settings;
 use perfrig_journal::{Directory, Error as JournalError, Event, Recorder, this_node, this_process};
 use perfrig_machine::find_program;
 use perfrig_process::{Error as ProcessError, Signals, check_limits, end_as};
-use perfrig_sdk::{Exit, OsText, Pass};
+use perfrig_sdk::{Exit, Instrumentation, OsText, Pass};
 use serde::{Deserialize, Serialize};
 
 use crate::pass::{RankTask, Runner};
@@ -25,6 +25,8 @@ use crate::{Error, Plugins, Warnings};
 pub struct Instructions {
     pub number: usize,
     pub plan: Pass,
+    pub program: OsText,
+    pub instrumentation: Instrumentation,
     pub settings: Settings,
     pub helper: Vec<OsText>,
     pub plugin_files: Vec<OsText>,
@@ -69,7 +71,7 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
     check_limits()?;
     let unreadable = |source| JournalError::Unshared { path: path.into(), source };
     let text = fs::read(path).map_err(unreadable)?;
-    let Instructions { number, mut plan, settings, helper, plugin_files } =
+    let Instructions { number, mut plan, program, instrumentation, settings, helper, plugin_files } =
         serde_json::from_slice(&text).map_err(|error| unreadable(error.into()))?;
     let place = RankInJob::from_environment().ok_or(Error::NoRank)?;
     let rank = place.rank;
@@ -87,6 +89,8 @@ fn measure(path: &Path, command: &[OsText]) -> Result<Exit, Error> {
     let mut runner = Runner {
         plugins: &plugins,
         command,
+        program: &program,
+        instrumentation,
         settings: &settings,
         helper: &helper,
         signals: &signals,

@@ -28,7 +28,7 @@ pub fn first_answer(
 ) -> Result<Option<Next>, Error> {
     let setup = Setup::new(request)?;
     let signals = Signals::catch()?;
-    let runner = runner(plugins, request, &setup.settings, &signals);
+    let runner = runner(plugins, request, &setup, &signals);
     let driver = StrategyDriver::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
     let next = driver.ask(&runner, &setup.subject, warnings)?;
     Ok(next.inspect(|next| announce(next, warnings, request.inform)))
@@ -42,7 +42,7 @@ pub fn dry_run(
 ) -> Result<Vec<PlannedPass>, Error> {
     let setup = Setup::new(request)?;
     let signals = Signals::catch()?;
-    let mut runner = runner(plugins, request, &setup.settings, &signals);
+    let mut runner = runner(plugins, request, &setup, &signals);
     let mut driver =
         StrategyDriver::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
     driver.progress.dry_run = true;

@@ -1,11 +1,9 @@
 //! Keeps what a repetition needs, and no more openly than it was given.
 
-use std::collections::BTreeSet;
-
 use perfrig_experiment::privacy::{Limit, mask_script};
 use perfrig_experiment::{Durability, Experiment, INPUT_FILE, INPUTS_DIRECTORY, Masked};
 use perfrig_experiment::{REPRODUCE_FILE, input_mode, write_file};
-use perfrig_sdk::{Instrumentation, Next, OsText, Pass};
+use perfrig_sdk::{Next, OsText, Pass};
 
 use super::Measurement;
 use crate::Error;
@@ -44,17 +42,13 @@ impl Measurement<'_> {
                 }
             }
         }
-        // A pass takes its filter from there if it has none.
-        let file_of = |pass| crate::scorep::users_filter_file(pass, self.runner.command);
-        let files: BTreeSet<OsText> = next.passes().filter_map(file_of).map(Into::into).collect();
-        let (place, masked) = (&self.directory.path, &mut self.experiment.masked);
-        let has_scorep = self.subject.instrumentation == Instrumentation::ScoreP;
-        masked.filter |= has_scorep
-            && Limit::of(files.iter().map(OsText::as_path), place).shuts_out_readers(place);
-        self.is_private |= has_scorep && (masked.filter || masked.command);
-        let mut shown: Vec<Pass> = next.passes().cloned().collect();
+        self.hide(next.passes().cloned().collect())
+    }
+
+    pub(super) fn hide(&mut self, passes: Vec<Pass>) -> Result<Vec<Pass>, Error> {
+        let mut shown = passes.clone();
         self.warnings.hide(self.experiment.masked.apply(&mut shown));
-        self.is_private |= !shown.iter().eq(next.passes());
+        self.is_private |= shown != passes;
         if self.is_private {
             let closed = Limit::OWNER_ONLY.narrow(&self.directory.journals());
             closed.map_err(|source| self.unwritable(source))?;
@@ -62,13 +56,18 @@ impl Measurement<'_> {
         Ok(shown)
     }
 
-    pub(super) fn keep_inputs(&mut self, next: &Next) -> Result<(), Error> {
-        let place = &self.directory.path;
-        // Whoever completes the experiment after a kill must know what to mask.
-        let masked = self.experiment.masked;
+    /// Whoever completes the experiment after a kill must know what to mask.
+    pub(super) fn keep_masks(&self) -> Result<(), Error> {
+        let (place, masked) = (&self.directory.path, self.experiment.masked);
         if masked.variables || masked.filter {
             Experiment { masked, ..Experiment::read(place)? }.write(place, Durability::Cached)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn keep_inputs(&mut self, next: &Next) -> Result<(), Error> {
+        self.keep_masks()?;
+        let place = &self.directory.path;
         let inputs = place.join(INPUTS_DIRECTORY);
         let strategy = &self.runner.plugins.strategy(&self.request.strategy)?.description;
         for option in strategy.options.iter().map(|spec| &spec.name) {

@@ -5,6 +5,7 @@ mod inputs;
 mod overrule;
 mod passes;
 mod peers;
+mod profilers;
 mod request;
 mod setup;
 mod strategy;
@@ -56,7 +57,7 @@ pub fn measure(
         Some(path) => Directory::claim(path)?,
         None => Directory::create_numbered(&default_name(&setup, &request.strategy))?,
     };
-    let runner = runner(plugins, request, &setup.settings, &signals);
+    let runner = runner(plugins, request, &setup, &signals);
     let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
     let result = measurement.prepare().and_then(|()| measurement.follow(strategy));
     match result {

@@ -4,15 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use perfrig_batch::Prepared;
-use perfrig_experiment::{CallPaths, Launcher, PassRecord, Rank};
+use perfrig_experiment::{Launcher, Rank};
 use perfrig_journal::Recorder;
 use perfrig_process::{Input, note_killed_ranks};
-use perfrig_runtime::has_no_room_for_runtime;
-use perfrig_sdk::{Exit, Instrumentation, Pass, PassSummary, Remarks};
+use perfrig_sdk::{Exit, Pass, PassSummary};
 
 use super::Measurement;
 use crate::pass::RankTask;
-use crate::{Error, launch, scorep};
+use crate::{Error, launch};
 
 /// A guard must look up every name, perhaps over a busy file system.
 const GUARD_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,7 +33,8 @@ impl Measurement<'_> {
             }
             Input::UsedUp => return Err(Error::InputUsedUp),
         }
-        let plan = &self.driven(plan, number)?;
+        let plan = &self.before_pass(plan, number)?;
+        self.keep_masks()?;
         let instructions = self.directory.instructions(number);
         let launcher =
             match launch::prepare(&self.runner, &self.subject.launch, plan, &instructions)? {
@@ -42,16 +42,6 @@ impl Measurement<'_> {
                 None => self.run_here(number, plan).map(|()| None)?,
             };
         Ok(self.conclude(launcher))
-    }
-
-    /// The plan, with what a program that was built with Score-P needs to follow it.
-    pub(super) fn driven(&self, plan: &Pass, number: usize) -> Result<Pass, Error> {
-        match self.subject.instrumentation {
-            Instrumentation::ScoreP => {
-                scorep::prepare(plan, self.runner.command, number, &self.directory, self.is_private)
-            }
-            _ => Ok(plan.clone()),
-        }
     }
 
     /// Completes the latest pass, whose ranks are in the experiment.
@@ -67,10 +57,7 @@ impl Measurement<'_> {
             .chain(&gaps)
             .for_each(|text| drop(self.warnings.warn(text)));
         let mut summary = pass.summary(&self.experiment.counters);
-        match self.call_paths(&pass) {
-            Ok(call_paths) => pass.call_paths = call_paths,
-            Err(why) => self.explain_missing_profile(&why),
-        }
+        pass.call_paths = self.after_pass(&mut pass);
         if let Some(call_paths) = &mut pass.call_paths {
             summary.regions =
                 Some(call_paths.shorten()).filter(|_| call_paths.is_exact()).unwrap_or_default();
@@ -119,62 +106,11 @@ impl Measurement<'_> {
     pub(super) fn gather(&mut self, number: usize) -> Result<bool, Error> {
         let gathered =
             perfrig_journal::gather(&self.directory, Some(number), &mut self.experiment)?;
-        perfrig_journal::await_calls(gathered.awaited, GUARD_TIMEOUT);
+        if gathered.lacks_profiles {
+            perfrig_journal::await_guards(&self.directory, GUARD_TIMEOUT);
+        }
         self.directory.lacks_results |= gathered.has_lost;
         Ok(gathered.ranks > 0)
-    }
-
-    fn call_paths(&self, pass: &PassRecord) -> perfrig_sdk::Result<Option<CallPaths>> {
-        let merged = self.directory.merged_profile(pass.number);
-        let unavailable =
-            |reason: &str, remedy: &str| Err(perfrig_sdk::Error::unavailable(reason, remedy));
-        match self.subject.instrumentation {
-            // If the disk is full, publishing tries again.
-            _ if pass.ranks.iter().any(|rank| rank.instrumented) => {
-                Ok(perfrig_journal::merge_calls(&self.directory, pass)
-                    .ok()
-                    .and_then(|()| perfrig_journal::overview(&merged).ok()))
-            }
-            Instrumentation::ScoreP => {
-                scorep::adopt_profile(pass.number, pass.exit(), &self.directory)?;
-                Ok(Some(
-                    perfrig_journal::overview(&merged)
-                        .inspect_err(|_| _ = std::fs::remove_file(&merged))?,
-                ))
-            }
-            Instrumentation::Perfrig if has_no_room_for_runtime() => unavailable(
-                "the limit on file size leaves no room for the program's call paths",
-                "raise ulimit -f",
-            ),
-            Instrumentation::Perfrig => unavailable(
-                "the program is instrumented, but could not load perfrig's runtime",
-                "link it without -static, run it without setuid, and mount /proc",
-            ),
-            _ if pass.plan.stack_rate.is_some() => {
-                match perfrig_journal::merge_calls(&self.directory, pass) {
-                    Ok(()) if !merged.exists() => unavailable(
-                        "no program built with 'perfrig instrument' ran, and there are too few stack samples",
-                        "put 'perfrig instrument' before the compile and link commands",
-                    ),
-                    _ => Ok(perfrig_journal::overview(&merged).ok()),
-                }
-            }
-            _ => unavailable(
-                "no program built with 'perfrig instrument' ran",
-                "put 'perfrig instrument' before the compile and link commands",
-            ),
-        }
-    }
-
-    fn explain_missing_profile(&mut self, why: &perfrig_sdk::Error) {
-        if self.subject.instrumentation != Instrumentation::None {
-            self.warnings.warn(&why.to_string());
-            self.directory.lacks_results |= has_no_room_for_runtime();
-        }
-        let mut remarks = Remarks::default();
-        remarks.unavailable("call paths", why);
-        remarks.unavailable.retain(|lack| !self.experiment.unavailable.contains(lack));
-        self.experiment.unavailable.append(&mut remarks.unavailable);
     }
 
     pub(super) fn close_journal(&mut self) {

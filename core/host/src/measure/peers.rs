@@ -73,7 +73,7 @@ fn run_peer(
     }
     (setup.settings.base.processes, setup.settings.chosen.processes) = (peer.processes(), true);
     let signals = Signals::catch()?;
-    let runner = runner(plugins, request, &setup.settings, &signals);
+    let runner = runner(plugins, request, &setup, &signals);
     let driver = StrategyDriver::new(plugins.strategy(&request.strategy)?, &runner, &setup.subject);
     let next = driver.ask(&runner, &setup.subject, warnings)?;
     let next = next.unwrap_or_else(|| Next::run(setup.settings.base.clone()));
@@ -90,6 +90,7 @@ fn run_peer(
     let joined = Instant::now();
     let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
     measurement.protect(&next)?;
+    let plan = measurement.before_pass(plan, 1);
     if measurement.is_private {
         // The empty one, made on joining, is from before the directory was closed.
         write_file(&measurement.directory.journal(1, peer.rank), b"", 0o600, Durability::Cached)?;
@@ -105,7 +106,7 @@ fn run_peer(
             let _ = measurement.directory.keep_record(&measurement.experiment);
         }
     }
-    let exit = measurement.driven(plan, 1).and_then(|plan| {
+    let exit = plan.and_then(|plan| {
         record_rank(&mut measurement.runner, &measurement.directory, 1, &plan, peer.rank, &[])
     });
 

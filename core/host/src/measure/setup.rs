@@ -49,12 +49,23 @@ fn outer_threads(value: &str) -> Option<u32> {
 pub(super) fn runner<'a>(
     plugins: &'a Plugins,
     request: &'a Request,
-    settings: &'a Settings,
+    Setup { subject, settings }: &'a Setup,
     signals: &'a Signals,
 ) -> Runner<'a> {
     let Request { command, helper, .. } = request;
     let sets_processes = settings.base.processes > 1;
-    Runner { plugins, command, settings, helper, signals, broken: BTreeSet::new(), sets_processes }
+    let (program, instrumentation) = (&subject.program, subject.instrumentation);
+    Runner {
+        plugins,
+        command,
+        program,
+        instrumentation,
+        settings,
+        helper,
+        signals,
+        broken: BTreeSet::new(),
+        sets_processes,
+    }
 }
 
 /// The name that an experiment gets without `-o`, before a number is added.

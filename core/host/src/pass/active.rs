@@ -1,11 +1,11 @@
-//! One source or backend in one pass.
+//! One source, backend or profiler in one pass.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use perfrig_journal::Event;
-use perfrig_sdk::wire::Connection;
+use perfrig_sdk::wire::{Connection, ProfilerSetup};
 use perfrig_sdk::{Group, Remarks, Result};
 
 use super::sampling::{Schedule, Shared};
@@ -33,21 +33,38 @@ pub struct ActivePlugin {
     pub name: String,
     /// Set for a backend.
     pub group: Option<Group>,
+    /// Set for a profiler.
+    pub profiling: Option<Box<ProfilerSetup>>,
     connection: Mutex<Connection>,
     shared: Arc<Shared>,
 }
 
 impl ActivePlugin {
     pub fn new(slot: u16, selected: Selected, shared: Arc<Shared>) -> Self {
-        let Selected { plugin, group } = selected;
+        let Selected { plugin, group, profiling } = selected;
         let name = plugin.description.name.clone();
         let group_name = group.as_ref().map(|group| group.name.clone());
-        shared.recorder.event(Event::Plugin { name: name.clone(), group: group_name });
-        Self { slot, name, group, connection: Connection::new((plugin.connect)()).into(), shared }
+        shared.recorder.event(Event::Plugin {
+            name: name.clone(),
+            group: group_name,
+            is_profiler: profiling.is_some(),
+        });
+        Self {
+            slot,
+            name,
+            group,
+            profiling,
+            connection: Connection::new((plugin.connect)()).into(),
+            shared,
+        }
     }
 
     pub fn warn(&self, why: &str) {
-        let kind = if self.group.is_some() { "backend" } else { "source" };
+        let kind = match (&self.group, &self.profiling) {
+            (Some(_), _) => "backend",
+            (_, Some(_)) => "profiler",
+            _ => "source",
+        };
         self.shared.recorder.warn(&format!("going on without {kind} '{}': {why}", self.name));
         self.shared.recorder.event(Event::Failed { slot: self.slot, why: why.into() });
     }
@@ -95,6 +112,9 @@ impl ActivePlugin {
         std::mem::take(&mut remarks.warnings)
             .iter()
             .for_each(|text| self.shared.recorder.warn(text));
+        if std::mem::take(&mut remarks.has_lost) {
+            self.shared.recorder.event(Event::Lost);
+        }
         if remarks != Remarks::default() {
             self.shared.recorder.event(Event::Remarks { slot: self.slot, remarks });
         }

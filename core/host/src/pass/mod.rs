@@ -1,44 +1,49 @@
 //! Runs the program once, and records it.
 
 mod active;
-mod calls;
 mod joins;
 mod node_clock;
 mod path_counters;
 mod plugin_set;
 mod pool;
+mod profiling;
 mod sampling;
 mod selection;
-mod stacks;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use perfrig_counters::MoreOpenFiles;
 use perfrig_experiment::Settings;
-use perfrig_journal::{Event, Recorder, this_node};
+use perfrig_journal::{
+    Event, Recorder, join_parts, profile_file, promise_file, save_profile, this_node,
+};
 use perfrig_machine::cpus;
 use perfrig_process::{Ended, Environment, Signals, Target};
-use perfrig_sdk::{Exit, OsText, Pass};
+use perfrig_sdk::wire::ProfilerSetup;
+use perfrig_sdk::{Exit, Group, Instrumentation, OsText, Pass};
 
-use self::calls::Calls;
-pub use self::calls::guard;
 use self::node_clock::NodeClock;
 use self::path_counters::PathCounters;
-use self::plugin_set::PluginSet;
+use self::plugin_set::{PluginSet, Profiled};
 use self::pool::Pool;
+pub use self::profiling::guard;
+use self::profiling::{FIRST_SAVE, guard_command};
 use self::sampling::Shared;
-use self::selection::leave_out_node;
-pub use self::selection::select_plugins;
-use self::stacks::Stacks;
+use self::selection::{Selected, leave_out_node};
+pub use self::selection::{profilers, select_plugins};
 use crate::{Error, Plugins};
 
 /// What stays the same from pass to pass.
 pub struct Runner<'a> {
     pub plugins: &'a Plugins,
     pub command: &'a [OsText],
+    /// The file that the user's command is about, and what that was built with.
+    pub program: &'a OsText,
+    pub instrumentation: Instrumentation,
     pub settings: &'a Settings,
     pub helper: &'a [OsText],
     pub signals: &'a Signals,
@@ -60,7 +65,7 @@ pub struct RankTask<'a> {
     pub files: PathBuf,
 }
 
-impl Runner<'_> {
+impl<'a> Runner<'a> {
     pub fn run(&mut self, task: RankTask, recorder: &Arc<Recorder>) -> Result<Exit, Error> {
         let RankTask { number, plan, rank, leads_node, files } = task;
         let mut selected =
@@ -82,32 +87,26 @@ impl Runner<'_> {
 
         let counters =
             plan.counts_call_paths.then(|| PathCounters::take(&mut selected, recorder)).flatten();
+        self.add_profilers(
+            &mut selected,
+            plan,
+            rank,
+            counters.as_ref().map(|it| it.group.clone()),
+            recorder.path(),
+        );
+        let slots = selected.len() as u16;
         let pool = Pool::start().map_err(Error::system("start a thread"))?;
         let shared = Arc::new(Shared::new(recorder.clone(), pool));
         let mut plugins = PluginSet::new(shared.clone(), selected);
-        let mut environment = Environment::from(plugins.open(self.settings, &files));
+        let wishes = plugins.open(self.settings, &files);
+        let mut environment = Environment::from(wishes.environment);
         environment.extend(variables_of(plan));
-        let events = counters.as_ref().map(PathCounters::events).unwrap_or_default();
-        let without_calls =
-            |why: &std::io::Error| recorder.warn(&format!("going on without call paths: {why}"));
-        let calls = Calls::start(plan, self.settings.path_limit, events, self.helper, recorder)
-            .inspect_err(without_calls)
-            .ok();
-        let variable = calls.as_ref().map(|calls| calls.session.variable());
-        environment.extend(variable.map(|(name, value)| (name.into(), value.into())));
 
-        let command = crate::scorep::command_for(plan, self.command);
+        let command = overriding(self.command, plan, &wishes.overridden);
         let mut target = Target::spawn(&command, &environment, self.signals)?;
-        let (pid, _more_files) = (target.pid(), MoreOpenFiles::allow());
-        let stacks = Stacks::start(plan, pid, self.settings.path_limit, recorder);
-        let mut program = target.program();
-        program.measurement_memory = calls.as_ref().map(|calls| calls.session.memory_path().into());
+        let (mut program, _more_files) = (target.program(), MoreOpenFiles::allow());
+        program.measurement_memory = wishes.measurement_memory;
         plugins.attach(&program, target.reaped());
-        if let Some(calls) = &calls {
-            let _ = calls.session.await_runtime().inspect_err(without_calls);
-            let _ = stacks.as_ref().map(|stacks| calls.sampler.set(stacks.sampler.stopper()));
-        }
-        stacks.iter().for_each(|stacks| stacks.sampler.await_attachment());
         plugins.take_first_samples();
         let mut node_clock = NodeClock::new(self.settings.sysroot.as_path());
         let node_before = node_clock.seconds();
@@ -116,32 +115,100 @@ impl Runner<'_> {
         let start = target.release()?;
         recorder.event(Event::Started { unix_time });
         let (interval, watcher) = (Duration::from_secs_f64(plan.interval), shared.clone());
-        let following = plugins.follow(start, interval);
+        let following = plugins.follow(start, interval, false);
+        let profiling = plugins.follow(start, interval, true);
         // Without this thread, the journal is written at the end only.
         let watch = std::thread::Builder::new().name("watch".into());
         let _ = watch.spawn(move || watcher.watch(start, interval));
 
         let ended = target.wait();
-        let calls = calls.map(|calls| (calls.session.now(), calls));
-        stacks.iter().for_each(|stacks| stacks.sampler.stopper().stop());
         let suspended = shared.end().as_secs_f64();
         let Ended { exit, seconds } = ended?;
         let node_cpu_seconds =
             node_clock.seconds().zip(node_before).map(|(now, before)| (now - before).max(0.0));
         recorder.event(Event::Ended { time: seconds, exit, suspended, node_cpu_seconds });
         plugins.finish(following, exit);
-        self.broken.append(&mut plugins.broken);
         // Another rank's end may get this one killed while it looks up names.
         let _ = recorder.flush();
-        let profile = calls.and_then(|(time, calls)| calls.finish(time, pid, exit));
-        if let Some(stacks) = stacks.filter(|_| profile.is_none()) {
-            stacks.finish(target.reaped().usage());
-        }
+        let mut profiled = plugins.finish_profilers(profiling, exit, seconds);
+        self.broken.append(&mut plugins.broken);
         if let Some(counters) = counters {
-            counters.record(profile.as_ref(), seconds, recorder);
+            counters.record(
+                profiled.iter_mut().find_map(|it| it.counted.take()),
+                slots,
+                seconds,
+                recorder,
+            );
         }
+        self.save_profile(profiled, plan, seconds, recorder);
         Ok(exit)
     }
+
+    /// The first that can is given the `path_group`.
+    fn add_profilers(
+        &self,
+        selected: &mut Vec<Selected<'a>>,
+        plan: &Pass,
+        rank: u32,
+        mut path_group: Option<Group>,
+        journal: &Path,
+    ) {
+        let groups: Vec<Group> =
+            selected.iter().filter_map(|backend| backend.group.clone()).collect();
+        for plugin in profilers(self.plugins, self.settings) {
+            let name = &plugin.description.name;
+            let setup = ProfilerSetup {
+                pass: plan.clone(),
+                rank,
+                program: self.program.clone(),
+                instrumentation: self.instrumentation,
+                path_limit: self.settings.path_limit,
+                groups: groups.clone(),
+                path_group: path_group.take_if(|_| plugin.description.counts_call_paths),
+                guard: guard_command(self.helper, journal, plugin),
+                promise: promise_file(journal, name).into(),
+            };
+            let profiler = Selected { plugin, group: None, profiling: Some(setup.into()) };
+            selected.extend((!self.broken.contains(name)).then_some(profiler));
+        }
+    }
+
+    fn save_profile(
+        &self,
+        profiled: Vec<Profiled>,
+        plan: &Pass,
+        seconds: f64,
+        recorder: &Recorder,
+    ) {
+        let parts = profiled.into_iter().map(|part| (part.name, part.profile)).collect();
+        let program = self.program.as_path().file_name().unwrap_or_default().to_string_lossy();
+        let profile = join_parts(parts, plan, &program);
+        if profile.details.exact.is_some() {
+            recorder.event(Event::Instrumented);
+        }
+        // An empty one tells that no rank's is missing, and that earlier parts are out of date.
+        let is_needed = plan.processes > 1 || seconds >= FIRST_SAVE.as_secs_f64() / 2.0;
+        if (is_needed || !profile.threads.is_empty())
+            && let Err(why) = save_profile(&profile_file(recorder.path()), &profile)
+            && !profile.threads.is_empty()
+        {
+            recorder.lose(&format!("the call paths are lost: {why}"));
+        }
+        recorder.event(Event::CallsSettled);
+    }
+}
+
+/// The command, with the pass's values for those of the `names` that it sets after `env`.
+fn overriding(command: &[OsText], plan: &Pass, names: &[String]) -> Vec<OsText> {
+    let words: Vec<&OsStr> = command.iter().map(OsText::as_os_str).collect();
+    let mut changed = command.to_vec();
+    for (name, value) in plan.environment.iter().filter(|(name, _)| names.contains(name)) {
+        if let Some(at) = perfrig_batch::assignment_after_env(&words, name) {
+            changed[at] =
+                OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_os_str()]).into();
+        }
+    }
+    changed
 }
 
 /// The variables that a pass sets. The launcher gets them too, since they may be meant for MPI.

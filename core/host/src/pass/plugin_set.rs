@@ -1,7 +1,8 @@
-//! The sources and backends of one pass. Each step goes to all of them, and one that fails it or
+//! The plugins of one pass. Each step goes to all of them, and one that fails it or
 //! does not answer is left out from then on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,12 +11,14 @@ use perfrig_experiment::Settings;
 use perfrig_journal::{Event, RankInPass, spans_file};
 use perfrig_process::Reaped;
 use perfrig_profile::trace::BYTES_PER_VISIT;
+use perfrig_sdk::profile::Profile;
 use perfrig_sdk::wire::{Opened, Row, Setup, Tick};
-use perfrig_sdk::{Exit, OsText, Program};
+use perfrig_sdk::{Count, Exit, OsText, Program};
 
 use super::active::{ActivePlugin, Answer, LeftOut, Phase};
 use super::joins::Joins;
-use super::sampling::{Sampling, Schedule, Shared};
+use super::profiling::Profiling;
+use super::sampling::{Role, Sampling, Schedule, Shared};
 use super::selection::{Selected, check_environment};
 use crate::plugins::{Pending, Timeout};
 
@@ -39,6 +42,23 @@ struct Slot {
 
 /// By slot.
 pub struct Answers<T>(Vec<(u16, Pending<Answer<T>>)>);
+
+/// What the plugins want for the program.
+#[derive(Default)]
+pub struct Wishes {
+    pub environment: BTreeMap<String, OsText>,
+    /// The variables that the command's own words must not change.
+    pub overridden: Vec<String>,
+    pub measurement_memory: Option<OsText>,
+}
+
+/// What a profiler gives in the end.
+pub struct Profiled {
+    pub name: String,
+    pub profile: Profile,
+    /// The totals of the group that it has counted for each call path, and their caveats.
+    pub counted: Option<(Vec<Count>, Vec<String>)>,
+}
 
 pub struct PluginSet {
     shared: Arc<Shared>,
@@ -91,8 +111,7 @@ impl PluginSet {
         self.leave_out(slot, LeftOut::Broken);
     }
 
-    /// Gives the variables that the plugins add to the program's environment.
-    pub fn open(&mut self, settings: &Settings, files: &Path) -> BTreeMap<String, OsText> {
+    pub fn open(&mut self, settings: &Settings, files: &Path) -> Wishes {
         let RankInPass { pass, node, processes, trace_bytes } = self.shared.recorder.position();
         let journal = self.shared.recorder.path();
         let claims =
@@ -105,15 +124,29 @@ impl PluginSet {
                 files: files.join(&plugin.name).into(),
                 pass: journal.with_file_name(pass.to_string()).into(),
                 claims: claims.clone().unwrap_or_default().into(),
-                timeline: spans.map(|room| (spans_file(journal, plugin.slot.into()).into(), room)),
+                timeline: spans
+                    .filter(|_| plugin.profiling.is_none())
+                    .map(|room| (spans_file(journal, plugin.slot.into()).into(), room)),
+                profiling: plugin.profiling.clone().unwrap_or_default(),
                 ..Setup::default()
             };
-            Some(match plugin.group {
-                Some(_) => plugin.ask(Phase::Starting, |backend| backend.open_backend(setup)),
-                None => plugin.ask(Phase::Starting, |source| source.open_source(setup)),
+            Some(match (&plugin.group, &plugin.profiling) {
+                (Some(_), _) => {
+                    plugin.ask(Phase::Starting, |backend| backend.open_backend(setup).map(Some))
+                }
+                (_, Some(_)) => {
+                    plugin.ask(Phase::Starting, |profiler| profiler.open_profiler(setup))
+                }
+                _ => plugin.ask(Phase::Starting, |source| source.open_source(setup).map(Some)),
             })
         });
-        let mut opened = self.collect(answers, OTHER_TIMEOUT, "while opening");
+        let mut opened = Vec::new();
+        for (slot, answer) in self.collect(answers, OTHER_TIMEOUT, "while opening") {
+            match answer {
+                Some(answer) => opened.push((slot, answer)),
+                None => self.leave_out(slot, LeftOut::Unavailable),
+            }
+        }
         let mut environment = BTreeMap::new();
         opened.retain(|(slot, Opened { environment: added, .. })| {
             let differs = |(name, value): &(_, _)| {
@@ -128,17 +161,19 @@ impl PluginSet {
             }
             problem.is_none()
         });
-        let tables =
-            opened.iter_mut().map(|(slot, opened)| (*slot, std::mem::take(&mut opened.tables)));
+        let tables = opened.iter_mut().map(|(slot, opened)| (*slot, take(&mut opened.tables)));
         let (joins, settled) = Joins::settle(tables.collect());
         *self.shared.joins.lock() = joins;
-        environment.clear();
+        let mut wishes = Wishes::default();
         for ((slot, opened), tables) in opened.into_iter().zip(settled.into_values()) {
             match tables {
                 Err(table) => self.fail(slot, &format!("another source gives table {table}")),
                 Ok(tables) => {
                     self.slots.entry(slot).and_modify(|entry| entry.poll_every = opened.poll_every);
-                    environment.extend(opened.environment);
+                    wishes.environment.extend(opened.environment);
+                    wishes.overridden.extend(opened.overridden);
+                    wishes.measurement_memory =
+                        wishes.measurement_memory.or(opened.measurement_memory);
                     if !opened.claimed.is_empty() {
                         self.shared.recorder.event(Event::Claimed { slot, tables: opened.claimed });
                     }
@@ -146,7 +181,7 @@ impl PluginSet {
                 }
             }
         }
-        environment
+        wishes
     }
 
     pub fn attach(&mut self, program: &Program, reaped: Reaped) {
@@ -167,7 +202,10 @@ impl PluginSet {
         let is_stale = |sample: &FirstSample| sample.taken.elapsed() > STALE + 2 * sample.took;
         for _ in 0..2 {
             let answers = self.ask(|Slot { plugin, first, .. }| {
-                (plugin.group.is_none() && first.as_ref().is_none_or(is_stale)).then(|| {
+                (plugin.group.is_none()
+                    && plugin.profiling.is_none()
+                    && first.as_ref().is_none_or(is_stale))
+                .then(|| {
                     plugin.ask(Phase::Starting, move |source| {
                         let (taken, rows) = (Instant::now(), source.sample(tick)?);
                         Ok(FirstSample { taken, took: taken.elapsed(), rows })
@@ -187,42 +225,82 @@ impl PluginSet {
         self.collect(answers, SAMPLE_TIMEOUT, "while starting its counters");
     }
 
-    /// Sets the plugins to work, until [`Shared::end`].
-    pub fn follow(&self, start: Instant, interval: Duration) -> Answers<()> {
+    /// Sets either the profilers or the others to work, until [`Shared::end`].
+    pub fn follow(&self, start: Instant, interval: Duration, profilers: bool) -> Answers<()> {
         self.ask(|Slot { plugin, poll_every, first }| {
             let (slot, poll_every) = (plugin.slot, *poll_every);
-            let sampling = first.as_ref().map(|first| {
-                self.shared.add_rows(slot, 0.0, false, first.rows.clone());
-                Sampling {
-                    reaped: self.reaped.clone(),
-                    previous: first.taken,
-                    interval,
+            let role = match first {
+                _ if plugin.profiling.is_some() != profilers => return None,
+                _ if profilers => Role::Profiler(Profiling::new(
+                    self.shared.recorder.path(),
+                    &plugin.name,
                     poll_every,
-                    poll_next: false,
+                )),
+                None => Role::Backend,
+                Some(first) => {
+                    self.shared.add_rows(slot, 0.0, false, first.rows.clone());
+                    let (reaped, previous) = (self.reaped.clone(), first.taken);
+                    Role::Source(Sampling {
+                        reaped,
+                        previous,
+                        interval,
+                        poll_every,
+                        poll_next: false,
+                    })
                 }
-            });
+            };
             let (pending, answer) = Pending::new();
-            plugin.clone().follow(Schedule { slot, start, sampling }, answer);
+            plugin.clone().follow(Schedule { slot, start, role }, answer);
             Some(pending)
         })
     }
 
+    /// For the sources and backends.
     pub fn finish(&mut self, following: Answers<()>, exit: Exit) {
         self.collect(following, SAMPLE_TIMEOUT, "in a sample");
         let usage = self.reaped.usage();
-        let answers = self.ask(|entry| {
-            Some(entry.plugin.ask(Phase::Measuring, move |plugin| plugin.finish(exit, usage)))
+        let answers = self.ask(|Slot { plugin, .. }| {
+            let finish = || plugin.ask(Phase::Measuring, move |plugin| plugin.finish(exit, usage));
+            plugin.profiling.is_none().then(finish)
         });
         for (slot, metrics) in self.collect(answers, OTHER_TIMEOUT, "while finishing") {
             self.shared.recorder.event(Event::Metrics { slot, metrics });
         }
+    }
+
+    /// Looking up names takes longer after a longer run.
+    pub fn finish_profilers(
+        &mut self,
+        following: Answers<()>,
+        exit: Exit,
+        seconds: f64,
+    ) -> Vec<Profiled> {
+        let (usage, timeout) =
+            (self.reaped.usage(), OTHER_TIMEOUT + Duration::from_secs_f64(seconds));
+        self.collect(following, timeout, "while the program ran");
+        let answers = self.ask(|Slot { plugin, .. }| {
+            let (name, counts) =
+                (plugin.name.clone(), plugin.profiling.as_ref()?.path_group.is_some());
+            Some(plugin.ask(Phase::Measuring, move |profiler| {
+                let (metrics, profile) = profiler.finish_profiler(exit, usage)?;
+                let counted = counts
+                    .then(|| (take(&mut profiler.counts), take(&mut profiler.remarks.caveats)));
+                Ok((metrics, Profiled { name, profile, counted }))
+            }))
+        });
+        let finished = self.collect(answers, timeout, "while finishing").into_iter();
+        let record = |(slot, (metrics, profiled))| {
+            self.shared.recorder.event(Event::Metrics { slot, metrics });
+            profiled
+        };
+        finished.map(record).collect()
     }
 }
 
 impl Drop for PluginSet {
     /// Gives those that did not finish a moment to clean up.
     fn drop(&mut self) {
-        let plugins = (std::mem::take(&mut self.slots), std::mem::take(&mut self.left));
+        let plugins = (take(&mut self.slots), take(&mut self.left));
         let ((dropped, answer), pool) = (Pending::new(), &self.shared.pool);
         pool.run_at(Instant::now(), move || {
             drop(plugins);

@@ -11,6 +11,7 @@ use perfrig_sdk::wire::{Connection, Row, Tick};
 
 use super::joins::Joins;
 use super::pool::Pool;
+use super::profiling::Profiling;
 
 /// Polls begin this far apart, and spread out as the program gets older.
 const FIRST_POLL: Duration = Duration::from_millis(10);
@@ -101,12 +102,17 @@ fn next_multiple(age: Duration, interval: Duration) -> Duration {
     interval.mul_f64((age.div_duration_f64(interval) + 1e-6).floor() + 1.0)
 }
 
-/// The calls that one source or backend gets, from the program's start to its end.
+/// The calls that one plugin gets, from the program's start to its end.
 pub struct Schedule {
     pub slot: u16,
     pub start: Instant,
-    /// `None` for a backend.
-    pub sampling: Option<Sampling>,
+    pub role: Role,
+}
+
+pub enum Role {
+    Source(Sampling),
+    Backend,
+    Profiler(Profiling),
 }
 
 pub struct Sampling {
@@ -121,9 +127,11 @@ impl Schedule {
     /// Plans the next call, and gives its time.
     pub fn plan(&mut self) -> Instant {
         let age = self.start.elapsed();
-        let Some(sampling) = &mut self.sampling else {
-            let every = if age < READ_COUNTERS_EVERY { FLUSH_EVERY } else { READ_COUNTERS_EVERY };
-            return self.start + next_multiple(age, every);
+        let every = if age < READ_COUNTERS_EVERY { FLUSH_EVERY } else { READ_COUNTERS_EVERY };
+        let sampling = match &mut self.role {
+            Role::Source(sampling) => sampling,
+            Role::Backend => return self.start + next_multiple(age, every),
+            Role::Profiler(profiling) => return self.start + profiling.plan(age),
         };
         let sample_at = next_multiple(age, sampling.interval);
         let gap = sampling.poll_every.map(|longest| age.min(longest).max(FIRST_POLL));
@@ -136,9 +144,15 @@ impl Schedule {
     pub fn call(&mut self, shared: &Shared, plugin: &mut Connection) -> Result<bool> {
         let (slot, last, now) = (self.slot, shared.clock.lock().ended, Instant::now());
         let time = (now - self.start).as_secs_f64();
-        let Some(sampling) = &mut self.sampling else {
-            shared.recorder.event(Event::Counts { slot, time, counts: plugin.read()?, last });
-            return Ok(last);
+        let sampling = match &mut self.role {
+            Role::Source(sampling) => sampling,
+            Role::Backend => {
+                shared.recorder.event(Event::Counts { slot, time, counts: plugin.read()?, last });
+                return Ok(last);
+            }
+            Role::Profiler(profiling) => {
+                return profiling.call(plugin, now - self.start, last).map(|()| last);
+            }
         };
         let seconds = (now - sampling.previous).as_secs_f64();
         if sampling.poll_next && !last {

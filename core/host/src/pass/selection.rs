@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use perfrig_experiment::{PassRecord, Settings};
 use perfrig_profile::Filter;
+use perfrig_sdk::wire::ProfilerSetup;
 use perfrig_sdk::{Group, OsText, Pass, Scope};
 use perfrig_settings::{INTERVALS, suggest};
 
@@ -14,9 +15,21 @@ pub struct Selected<'a> {
     pub plugin: &'a Installed,
     /// Set for a backend.
     pub group: Option<Group>,
+    /// Set for a profiler.
+    pub profiling: Option<Box<ProfilerSetup>>,
 }
 
-/// Finds the plugins for a pass, or says what keeps it from being run.
+/// All but those that the user has left out. Each decides for itself whether it takes part.
+pub fn profilers<'a>(
+    plugins: &'a Plugins,
+    settings: &'a Settings,
+) -> impl Iterator<Item = &'a Installed> {
+    let is_wanted =
+        |plugin: &&Installed| !settings.chosen.without.contains(&plugin.description.name);
+    plugins.iter().filter(|plugin| plugin.description.profiler).filter(is_wanted)
+}
+
+/// Finds the sources and backends for a pass, or says what keeps it from being run.
 pub fn select_plugins<'a>(
     plugins: &'a Plugins,
     plan: &Pass,
@@ -28,8 +41,8 @@ pub fn select_plugins<'a>(
     if plan.trace_bytes.is_some_and(|bytes| bytes < perfrig_profile::trace::SMALLEST_LIMIT) {
         return Err("a timeline needs at least 256 kB".into());
     }
-    if plan.stack_rate.is_some_and(|rate| !perfrig_sampler::RATES.contains(&rate)) {
-        return Err("stacks can be sampled 1 to 10,000 times a second".into());
+    if plan.stack_rate.is_some_and(|rate| rate > 10_000) {
+        return Err("stacks can be sampled up to 10,000 times a second".into());
     }
     let filter = plan.filter.as_deref().map(Filter::parse).transpose();
     filter.map_err(|error| format!("its filter is not valid: {error}"))?;
@@ -46,14 +59,16 @@ pub fn select_plugins<'a>(
                 let known = sources.clone().map(|source| source.description.name.as_str());
                 format!("there is no source '{name}'; {}", suggest(name, known))
             })?;
-        selected.push(Selected { plugin: source, group: None });
+        selected.push(Selected { plugin: source, group: None, profiling: None });
     }
     for request in plan.groups.iter().collect::<BTreeSet<_>>() {
         let found = plugins.resolve_group(request, settings);
         let found = found.map_err(|why| why.to_string())?;
-        selected.extend(
-            found.into_iter().map(|(plugin, group)| Selected { plugin, group: Some(group) }),
-        );
+        selected.extend(found.into_iter().map(|(plugin, group)| Selected {
+            plugin,
+            group: Some(group),
+            profiling: None,
+        }));
     }
     // Where two give the same table, the built-in one has it.
     selected.sort_by_key(|Selected { plugin, .. }| plugin.file.is_some());
@@ -63,7 +78,7 @@ pub fn select_plugins<'a>(
 /// Leaves the node's tables, the sockets' counters and the metrics that need them to the rank that
 /// leads the node.
 pub fn leave_out_node(selected: &mut Vec<Selected>) {
-    selected.retain(|Selected { plugin, group }| {
+    selected.retain(|Selected { plugin, group, .. }| {
         let tables = plugin.description.tables.as_deref().unwrap_or_default();
         group.is_some()
             || tables.is_empty()

@@ -26,3 +26,6 @@ const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const SPARSE_INDEX: u8 = 1;
 const DENSE_INDEX: u8 = 3;
 const TAR_BLOCK: u64 = 512;
+
+/// The member in which perfrig keeps lines and inlined functions.
+pub(crate) const PLACES: &str = "perfrig.places";

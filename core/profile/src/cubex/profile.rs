@@ -1,6 +1,6 @@
 //! An open profile: its definitions are in memory, and its values stay in the file.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -26,6 +26,7 @@ pub struct Profile {
     members: BTreeMap<String, Member>,
     anchor: Anchor,
     tree: Tree,
+    sampled_processes: BTreeSet<u32>,
 }
 
 impl Profile {
@@ -47,7 +48,8 @@ impl Profile {
         let (file, members, anchor) =
             read_definitions(&path).map_err(|fault| fault.in_file(&path))?;
         let tree = Tree::new(&anchor.definitions.call_paths);
-        let profile = Self { path, file, members, anchor, tree };
+        let sampled_processes = anchor.definitions.sampled_processes();
+        let profile = Self { path, file, members, anchor, tree, sampled_processes };
         for metric in 0..profile.anchor.metric_ids.len() {
             profile.stored(metric)?;
         }
@@ -91,7 +93,12 @@ impl Profile {
         is_rank
             && (name == "Process"
                 || name.starts_with("MPI Rank")
-                || definitions.samples().is_none())
+                || definitions.samples().is_none()
+                    && !self.sampled_processes.contains(&(process as u32)))
+    }
+
+    pub(crate) fn member(&self, name: &str) -> Option<impl Read> {
+        Some(self.members.get(name)?.content(&self.file))
     }
 
     pub(crate) fn tree(&self) -> &Tree {

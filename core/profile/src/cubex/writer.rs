@@ -115,6 +115,17 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
         Ok(self.tar.end(member)?)
     }
 
+    /// Adds a member that belongs to no metric, of less than 8 GiB.
+    pub fn write_member(
+        &mut self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let member = self.tar.begin(name.into(), 0)?;
+        fill(&mut self.tar.out)?;
+        self.tar.end(member)
+    }
+
     /// The definitions come last, so that no reader takes an unfinished file for a profile.
     pub fn finish(mut self) -> Result<W, WriteError> {
         let anchor = self.tar.begin(ANCHOR.into(), 0)?;

@@ -16,6 +16,8 @@ pub(super) struct Line<'a> {
     pub inclusive: f64,
     pub exclusive: f64,
     pub throttled: bool,
+    #[serde(skip)]
+    pub sampled: bool,
     /// Of the inclusive value in a tree, else of the exclusive. None with one rank.
     pub imbalance: Option<Imbalance>,
 }
@@ -153,10 +155,12 @@ fn line<'a>(
         file: &region.file,
         paradigm: &region.paradigm,
         position,
-        visits: has_visits.then(|| sum(|share| share.visits).round() as i64),
+        visits: (has_visits && !region.is_sampled())
+            .then(|| sum(|share| share.visits).round() as i64),
         inclusive: sum(|share| share.inclusive),
         exclusive: sum(|share| share.exclusive),
         throttled: region.is_throttled(),
+        sampled: region.is_sampled(),
         // A lower bound says nothing about balance: each rank stops measuring at its own time.
         imbalance: Imbalance::new(ranks).filter(|_| !region.is_throttled()),
     }

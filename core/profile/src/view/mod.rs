@@ -2,8 +2,10 @@
 
 mod dump;
 mod lines;
+mod places;
 mod show;
 mod table;
 
 pub use dump::Dump;
+pub use places::LineCosts;
 pub use show::{Layout, RegionSummary, View, ViewOptions, region_summary};

@@ -55,6 +55,8 @@ pub struct RegionSummary {
     pub exclusive_seconds: f64,
     /// Whether the figures are lower bounds.
     pub throttled: bool,
+    /// Whether it was not counted, while others were.
+    pub sampled: bool,
 }
 
 /// The regions that were called, by falling exclusive time.
@@ -69,6 +71,7 @@ pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
         inclusive_seconds: line.inclusive,
         exclusive_seconds: line.exclusive,
         throttled: line.throttled,
+        sampled: line.sampled,
     });
     Ok(lines.collect())
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 
 use perfrig_profile::{Definitions, Error, Metric, Profile, Region, Scope, Value, Values};
 use perfrig_sdk::check::Function;
+use perfrig_sdk::profile::Samples;
 use serde::Serialize;
 
 pub use self::parallel::{Efficiency, Parallel};
@@ -160,7 +161,12 @@ fn location_name(definitions: &Definitions, location: usize) -> String {
     }
 }
 
-fn callers_of_throttled(Definitions { regions, call_paths, .. }: &Definitions) -> BTreeSet<String> {
+/// None if samples have told the two apart.
+fn callers_of_throttled(definitions: &Definitions) -> BTreeSet<String> {
+    let Definitions { regions, call_paths, locations, .. } = definitions;
+    if definitions.added_samples() >= Some(Samples::FEWEST * locations.len() as u64) {
+        return BTreeSet::new();
+    }
     let throttled = call_paths.iter().filter(|it| regions[it.region].is_throttled());
     let callers = throttled.filter_map(|it| Some(call_paths[it.parent?].region));
     callers.collect::<BTreeSet<_>>().into_iter().map(|it| regions[it].name.clone()).collect()

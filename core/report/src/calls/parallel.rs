@@ -73,6 +73,10 @@ impl Parallel {
             return Err("the profile lacks some call paths".into());
         }
         let (places, has_mpi) = find_workers(definitions, sums, run.map(|it| it.1))?;
+        let sampled = definitions.sampled_processes();
+        if places.iter().any(|at| sampled.contains(&(locations[*at].process as u32))) {
+            return Err("some ranks have wall-clock times, and others only samples".into());
+        }
         let (count, samples) = (places.len() as f64, definitions.samples());
         if samples.is_some_and(|it| it < LEAST_SAMPLES_IN_THREAD * places.len() as u64) {
             return Err("there are too few stack samples for each thread".into());

@@ -72,7 +72,9 @@ impl Tree {
                 sums.activities[id],
                 inclusive[id] as f32,
                 sums.by_path[id] as f32,
-                visited.map(|()| cells.iter().sum()),
+                visited
+                    .filter(|()| !regions[call_paths[id].region].is_sampled())
+                    .map(|()| cells.iter().sum()),
             ));
         }
         let (left_out, caveats) = (call_paths.len() - count, profile.definitions().caveats());

@@ -32,13 +32,18 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
         );
         let has_callees = calls.is_some_and(|it| it.callers_of_throttled.contains(&region.name));
         let caveat = match (region.throttled, has_callees) {
+            (true, _) if it.added_samples.is_some() => {
+                "throttled: at least these visits, time from samples"
+            }
             (true, _) => "at least: throttled in some ranks",
             (_, true) => "with its throttled callees",
             _ => "",
         };
         let visits = if region.visits == 1 { "visit " } else { "visits" };
         let visits = format!("{:>width$} {visits}  ", count(region.visits as f64));
-        let visits = if it.samples.is_some() { "" } else { &visits };
+        let sampled = format!("{:>1$}  ", "sampled", width + " visits".len());
+        let visits = if region.sampled { &sampled } else { &visits };
+        let visits = if it.samples.is_some() { "" } else { visits };
         let name = shortened(&region.name, LONGEST_NAME);
         section.line(&time, Cell::new(format!("{visits}{name}"), caveat));
     }
@@ -52,8 +57,8 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
             .collect();
         let more = it.throttled.checked_sub(names.len()).filter(|more| *more > 0);
         let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        section
-            .line("Throttled", format!("{}{more}; their time is their callers'", names.join(", ")));
+        let time = if it.added_samples.is_some() { "from samples" } else { "their callers'" };
+        section.line("Throttled", format!("{}{more}; their time is {time}", names.join(", ")));
     }
     if it.samples.is_none() {
         section.line("Overhead", overhead(it, wall_seconds));
@@ -66,6 +71,9 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
 /// For a run that had a filter.
 pub fn add_filter(section: &mut Section, paths: &CallPaths) {
     let (label, text) = match paths.filtered {
+        Some(true) if paths.added_samples.is_some() => {
+            ("Filtered", "some functions that were called are not counted")
+        }
         Some(true) => ("Filtered", "excluded functions count as their callers' own time"),
         Some(false) => ("Filter", "it excluded none of the functions that were called"),
         None => ("Filter", "any function that it excluded counts as its callers' own time"),

@@ -186,6 +186,7 @@ pub struct Node {
     /// Where the stack stood when it was opened; one more after a tail call.
     pub stack: Word,
     pub total: Word,
+    /// `THREAD`: the id of the first thread that has had it.
     pub min: Word,
     /// `THREAD`: when it ended, or 0.
     pub max: Word,

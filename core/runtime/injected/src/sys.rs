@@ -186,3 +186,19 @@ impl Lock {
         Some(result)
     }
 }
+
+/// The C library has `gettid` only from version 2.30.
+pub fn thread_id() -> u64 {
+    unsafe extern "C" {
+        fn syscall(number: i64, ...) -> i64;
+    }
+    const GETTID: i64 = if cfg!(target_arch = "x86_64") {
+        186
+    } else if cfg!(target_arch = "aarch64") {
+        178
+    } else {
+        207
+    };
+    // SAFETY: this call takes no argument, and cannot fail.
+    unsafe { syscall(GETTID) as u64 }
+}

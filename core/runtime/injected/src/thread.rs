@@ -163,6 +163,7 @@ impl Thread {
             root.id.set(id);
             root.origin.set(origin.into());
             root.stack.set(u64::MAX);
+            root.min.set(sys::thread_id());
         });
         let spare = root.and_then(|root| {
             self.arena.add(kind::SPARE, |spare: &Node, id| {

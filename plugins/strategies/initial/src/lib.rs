@@ -25,14 +25,19 @@ impl Strategy for Initial {
                 ))
             })?;
         let mut pass = progress.base.clone();
-        pass.stack_rate =
-            (rate > 0 && progress.instrumentation == Instrumentation::None).then_some(rate);
+        pass.stack_rate = match (progress.instrumentation, rate) {
+            // An instrumented program has a lower rate of its own, and Score-P its own profile.
+            (Instrumentation::Perfrig, DEFAULT_RATE)
+            | (Instrumentation::ScoreP, _)
+            | (Instrumentation::None, 0) => None,
+            _ => Some(rate),
+        };
         Ok(Next::run(pass))
     }
 }
 
 fn plugin() -> Plugin {
-    let help = "Stack samples a second, for a program that is not instrumented; 0 for none";
+    let help = "Stack samples a second, or 0 for none. An instrumented program gets a third of the default";
     Plugin::new("initial", env!("CARGO_PKG_VERSION"), "A first look: one run with every source")
         .option(
             OptionSpec::new("stack-rate", OptionKind::Integer, help).default_value(DEFAULT_RATE),

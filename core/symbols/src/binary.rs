@@ -1,0 +1,185 @@
+//! A program's or library's file.
+#![allow(unsafe_code)]
+
+use std::fs::File;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use memmap2::Mmap;
+use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
+use perfrig_sdk::Instrumentation;
+use serde::{Deserialize, Serialize};
+
+use crate::function::{Function, Lines, Selection};
+use crate::names::{self, Naming};
+use crate::sources::Sources;
+use crate::{separate, unnamed};
+
+/// Tells a file from one that has taken its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Stamp(u64, u64, u64, i64, i64);
+
+impl Stamp {
+    pub fn of(file: &File) -> Option<Self> {
+        let status = file.metadata().ok()?;
+        Some(Self(status.dev(), status.ino(), status.size(), status.mtime(), status.mtime_nsec()))
+    }
+}
+
+/// What a program's file was built with.
+pub fn instrumentation(path: &Path) -> Instrumentation {
+    let binary = File::open(path).ok().and_then(|file| Binary::read(&file));
+    let Some(object) = binary.as_ref().and_then(|it| object::File::parse(&*it.0).ok()) else {
+        return Instrumentation::None;
+    };
+    // A plain program may have stubs of Score-P's user interface, or weak references to it.
+    let is_measurement = |symbol: object::Symbol| {
+        symbol.is_definition()
+            && matches!(symbol.name(), Ok("SCOREP_InitMeasurement" | "scorep_subsystems"))
+    };
+    let is_library = |name: &[u8]| {
+        name.starts_with(b"libscorep_measurement") || name.starts_with(b"libscorep_adapter_")
+    };
+    let libraries =
+        object.section_by_name(".dynstr").and_then(|it| it.data().ok()).unwrap_or_default();
+    if object.section_by_name(".note.perfrig").is_some() {
+        Instrumentation::Perfrig
+    } else if libraries.split(|byte| *byte == 0).any(is_library)
+        || object.dynamic_symbols().chain(object.symbols()).any(is_measurement)
+    {
+        Instrumentation::ScoreP
+    } else {
+        Instrumentation::None
+    }
+}
+
+fn naming(object: &object::File) -> Naming {
+    let sections = [".go.buildinfo", ".gopclntab", ".go_export"];
+    let is_go = sections.iter().any(|name| object.section_by_name(name).is_some());
+    if is_go { Naming::Go } else { Naming::Other }
+}
+
+struct Symbol<'a> {
+    start: u64,
+    end: u64,
+    name: &'a str,
+}
+
+pub struct Lookup<'a, 'data> {
+    symbols: &'a [Symbol<'a>],
+    naming: Naming,
+    sources: &'a Sources<'data>,
+}
+
+impl Lookup<'_, '_> {
+    /// With `own_line`, it has the address's line instead of the one at which it is defined.
+    pub fn function(&self, address: u64, own_line: bool) -> Option<Function> {
+        let after = self.symbols.partition_point(|symbol| symbol.start <= address);
+        let symbol = self.symbols[..after].last().filter(|symbol| address < symbol.end)?;
+        let place = match own_line && address != symbol.start {
+            true => self.sources.line_of(address),
+            false => self.sources.function_at(symbol.start),
+        };
+        Some(names::describe(symbol.name, self.naming, place.unwrap_or_default()))
+    }
+
+    /// For an instruction of `function`.
+    pub fn lines(&self, address: u64, function: &Function) -> Lines {
+        let mut levels = self.sources.levels(address).into_iter().rev().peekable();
+        // A line of another file, as from Fortran's `include`, counts as inlined.
+        let own =
+            levels.next_if(|level| level.at.file == function.file || level.at.file.is_empty());
+        let inlined = levels.map(|level| {
+            let mut inlined = names::describe(&level.name, self.naming, level.defined);
+            inlined.line.take_if(|_| inlined.file != level.at.file);
+            (Function { file: level.at.file, outlined: None, ..inlined }, level.at.line)
+        });
+        Lines { line: own.and_then(|level| level.at.line), inlined: inlined.collect() }
+    }
+}
+
+pub struct Binary(Mmap);
+
+impl Binary {
+    fn read(file: &File) -> Option<Self> {
+        // SAFETY: the bytes are only parsed. Linkers replace a file instead of changing it, and
+        // the caller checks that this one has not changed so far.
+        unsafe { Mmap::map(file) }.ok().map(Self)
+    }
+
+    /// The file at `path`, or else the one that its debug information was moved to.
+    pub fn with_names(file: &File, path: &Path) -> Option<Self> {
+        let own = Self::read(file)?;
+        let object = object::File::parse(&*own.0).ok().filter(|it| !it.has_debug_symbols());
+        object.and_then(|it| separate::find(&it, path, Self::read, |it| &it.0)).or(Some(own))
+    }
+
+    /// Ordered by address, and one for each.
+    fn symbols<'a>(object: &object::File<'a>) -> Vec<Symbol<'a>> {
+        let all = object.symbols().chain(object.dynamic_symbols());
+        let functions =
+            all.filter(|it| it.kind() == SymbolKind::Text && it.is_definition() && it.size() > 0);
+        let symbol = |it: object::Symbol<'a, '_>| {
+            let symbol = Symbol {
+                start: it.address(),
+                end: it.address().saturating_add(it.size()),
+                // What follows is a version.
+                name: it.name().ok()?.split('@').next()?,
+            };
+            Some((it.is_local(), it.is_weak(), symbol))
+        };
+        let mut symbols: Vec<_> = functions.filter_map(symbol).collect();
+        symbols.sort_unstable_by_key(|(is_local, is_weak, it)| {
+            // People call `malloc`, not `__libc_malloc`.
+            (it.start, *is_local, it.name.starts_with("__"), *is_weak, it.name)
+        });
+        symbols.dedup_by_key(|(_, _, it)| it.start);
+        symbols.into_iter().map(|(_, _, symbol)| symbol).collect()
+    }
+
+    /// Gives `work` a way to look up addresses, which finds nothing without a `binary`. Source
+    /// files are slow to find.
+    pub fn look_up<T>(
+        binary: Option<&Self>,
+        with_sources: bool,
+        work: impl FnOnce(&Lookup) -> T,
+    ) -> T {
+        let object = binary.and_then(|binary| object::File::parse(&*binary.0).ok());
+        let symbols = object.as_ref().map(Self::symbols).unwrap_or_default();
+        let naming = object.as_ref().map_or(Naming::Other, naming);
+        let serve = |sources: &Sources| work(&Lookup { symbols: &symbols, naming, sources });
+        match object.as_ref().filter(|_| with_sources) {
+            Some(object) => Sources::with(object, serve),
+            None => serve(&Sources::NONE),
+        }
+    }
+
+    /// The address ranges of the functions that are filtered, in order. `path` is the program's
+    /// or library's own.
+    pub fn excluded(&self, path: &Path, selection: &dyn Selection) -> Vec<[u64; 2]> {
+        let Ok(object) = object::File::parse(&*self.0) else { return Vec::new() };
+        let (symbols, naming) = (Self::symbols(&object), naming(&object));
+        let ranges: Vec<_> = symbols.iter().map(|symbol| symbol.start..symbol.end).collect();
+        let list = |sources: Option<&Sources>| {
+            let is_excluded = |symbol: &&Symbol| {
+                let place = sources.and_then(|sources| sources.function_at(symbol.start));
+                selection.excludes(&names::describe(symbol.name, naming, place.unwrap_or_default()))
+            };
+            let mut ranges = unnamed::excluded(&ranges, path, selection);
+            ranges.extend(
+                symbols.iter().filter(is_excluded).map(|symbol| [symbol.start, symbol.end]),
+            );
+            ranges.sort_unstable();
+            ranges
+        };
+        // Whether a name is Fortran's shows only in its source file.
+        match selection.needs_files()
+            || object
+                .imports()
+                .is_ok_and(|all| all.iter().any(|it| it.name().starts_with(b"_gfortran_")))
+        {
+            true => Sources::with(&object, |sources| list(Some(sources))),
+            false => list(None),
+        }
+    }
+}

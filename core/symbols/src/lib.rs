@@ -1,0 +1,12 @@
+//! From an address in a program's file to its function, its source line and its caller.
+
+mod binary;
+mod function;
+mod names;
+mod separate;
+mod sources;
+mod unnamed;
+pub mod unwind;
+
+pub use binary::{Binary, Lookup, Stamp, instrumentation};
+pub use function::{Function, Lines, Outlined, Selection};

@@ -1,0 +1,127 @@
+//! The processes that are running, as far as the records so far tell.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+
+use super::space::{Origin, Space};
+use super::times::Times;
+use crate::library::Library;
+
+/// For the rank and the number of ranks.
+const RANK_VARIABLES: [[&str; 2]; 3] = [
+    ["OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE="],
+    ["PMI_RANK=", "PMI_SIZE="],
+    ["SLURM_PROCID=", "SLURM_NTASKS="],
+];
+
+#[derive(Default)]
+pub struct Process {
+    /// Its key among the times.
+    pub birth: u64,
+    /// `None` in the middle of `exec`.
+    pub program: Option<String>,
+    pub space: Space,
+    /// Each one's birth, and its place among the times once it has a sample.
+    pub threads: HashMap<u32, (u64, Option<usize>)>,
+    pub is_fork: bool,
+    pub uses_mpi: bool,
+    /// Whether no record about it can have been lost.
+    is_known: bool,
+}
+
+#[derive(Default)]
+pub struct Living {
+    processes: HashMap<u32, Process>,
+    births: u64,
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(" (deleted)").into()
+}
+
+pub fn mpi_rank(pid: u32) -> Option<(u32, u32)> {
+    let environment = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
+    let number = |name: &str| {
+        let value =
+            environment.split(|byte| *byte == 0).find_map(|it| it.strip_prefix(name.as_bytes()))?;
+        str::from_utf8(value).ok()?.parse().ok()
+    };
+    RANK_VARIABLES.iter().find_map(|[rank, size]| number(rank).zip(number(size)))
+}
+
+impl Living {
+    /// Takes note of the process and the thread, if they are new.
+    fn meet(&mut self, pid: u32, thread: u32) -> &mut Process {
+        self.births += 1;
+        let birth = self.births;
+        let process =
+            self.processes.entry(pid).or_insert_with(|| Process { birth, ..Process::default() });
+        process.threads.entry(thread).or_insert((birth, None));
+        process
+    }
+
+    /// For a sample at `time`.
+    pub fn sampled(&mut self, pid: u32, thread: u32, time: u64) -> &mut Process {
+        let process = self.meet(pid, thread);
+        if !std::mem::replace(&mut process.is_known, true)
+            && let Some(space) = Space::of(pid, time)
+        {
+            process.space = space;
+            process.program =
+                std::fs::read_link(format!("/proc/{pid}/exe")).ok().map(|it| file_name(&it));
+        }
+        process
+    }
+
+    pub fn start(&mut self, pid: u32, thread: u32, parent: u32) {
+        let parent = self.processes.get(&parent).filter(|_| parent != pid);
+        let inherited = parent.map(|it| (it.program.clone(), it.space.clone(), it.is_known));
+        let process = self.meet(pid, thread);
+        if let Some(inherited) = inherited {
+            (process.program, process.space, process.is_known) = inherited;
+            process.is_fork = true;
+        }
+    }
+
+    pub fn exec(&mut self, pid: u32) {
+        let process = self.meet(pid, pid);
+        process.threads.retain(|thread, _| *thread == pid);
+        (process.program, process.space) = (None, Space::default());
+        (process.is_fork, process.is_known) = (false, true);
+    }
+
+    pub fn map(&mut self, pid: u32, range: Range<u64>, offset: u64, origin: Origin) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        // The kernel maps the program before its interpreter, but after an executable stack.
+        if process.program.is_none() && origin.inode != 0 {
+            process.program = Some(file_name(&origin.path));
+        }
+        process.uses_mpi |= Library::of(&origin.path) == Library::Mpi;
+        process.space.map(range, offset, origin);
+    }
+
+    pub fn end(&mut self, pid: u32, thread: u32, times: &mut Times) {
+        let Some(process) = self.processes.get_mut(&pid) else { return };
+        let place = process.threads.remove(&thread).and_then(|it| it.1).filter(|place| *place > 0);
+        if let Some((place, record)) = place.zip(times.processes.get_mut(&process.birth)) {
+            record.threads[place].has_ended = true;
+        }
+        if process.threads.is_empty() {
+            times.end_process(process.birth);
+            self.processes.remove(&pid);
+        }
+    }
+
+    /// After records were lost. Those that `/proc` lacked at the loss before are surely over.
+    pub fn doubt(&mut self, times: &mut Times) {
+        self.processes.retain(|pid, process| {
+            let was_known = std::mem::take(&mut process.is_known);
+            let stays = was_known || Path::new(&format!("/proc/{pid}")).exists();
+            if !stays {
+                times.end_process(process.birth);
+            }
+            stays
+        });
+    }
+}

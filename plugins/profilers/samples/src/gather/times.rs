@@ -1,0 +1,131 @@
+//! The time of each thread, by the nodes of the tree of stacks.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::kernel::Sample;
+
+/// As in an instrumented program's profile. Past these, records are shared.
+const DISTINCT_THREADS: usize = 256;
+const DISTINCT_PROCESSES: usize = 64;
+const DISTINCT_MPI_PROCESSES: usize = 1024;
+
+#[derive(Default)]
+pub struct Thread {
+    /// Orders a process's threads.
+    pub birth: u64,
+    pub nanoseconds: HashMap<u32, u64>,
+    pub has_ended: bool,
+    /// That of the first thread that has had this record.
+    pub tid: u32,
+    /// The time that it has waited for a CPU, over the time on one.
+    pub waiting_for_cpu: f64,
+    /// Its sampled nanoseconds: so far, and when that was last read.
+    sampled: u64,
+    sampled_when_read: u64,
+}
+
+impl Thread {
+    /// The kernel's account goes with the thread, so it is read whenever its time has grown a fifth.
+    pub fn note_sample(&mut self, sample: &Sample) {
+        const LEAST_NANOSECONDS: u64 = 40_000_000;
+        self.tid = if self.tid == 0 { sample.thread } else { self.tid };
+        self.sampled += sample.period;
+        if self.sampled > LEAST_NANOSECONDS.max(self.sampled_when_read / 5 * 6) {
+            self.sampled_when_read = self.sampled;
+            let path = format!("/proc/{}/task/{}/schedstat", sample.pid, sample.thread);
+            let text = perfrig_machine::read_line(path).unwrap_or_default();
+            let mut times = text.split(' ').filter_map(|word| word.parse::<f64>().ok());
+            if let Some((running, waiting)) =
+                times.next().zip(times.next()).filter(|(running, _)| *running > 0.0)
+            {
+                self.waiting_for_cpu = waiting / running;
+            }
+        }
+    }
+}
+
+pub struct Process {
+    /// The first is the master, with or without samples.
+    pub threads: Vec<Thread>,
+    pub nanoseconds: u64,
+    pub is_fork: bool,
+    pub uses_mpi: bool,
+    /// Its rank and the number of ranks, if its launcher told it.
+    pub mpi: Option<(u32, u32)>,
+    has_ended: bool,
+}
+
+#[derive(Default)]
+pub struct Times {
+    /// Those with samples, by their birth.
+    pub processes: BTreeMap<u64, Process>,
+    /// What the lightest of many processes had.
+    pub others: Thread,
+}
+
+impl Default for Process {
+    fn default() -> Self {
+        let threads = vec![Thread::default()];
+        Self {
+            threads,
+            nanoseconds: 0,
+            is_fork: false,
+            uses_mpi: false,
+            mpi: None,
+            has_ended: false,
+        }
+    }
+}
+
+impl Process {
+    /// The place for a thread other than the master.
+    pub fn add_thread(&mut self, birth: u64) -> usize {
+        let is_full = self.threads.len() >= DISTINCT_THREADS;
+        if let Some(free) = self.threads.iter().position(|it| it.has_ended).filter(|_| is_full) {
+            self.threads[free].has_ended = false;
+            return free;
+        }
+        self.threads.push(Thread { birth, ..Thread::default() });
+        self.threads.len() - 1
+    }
+}
+
+impl Times {
+    pub fn end_process(&mut self, birth: u64) {
+        let Some(process) = self.processes.get_mut(&birth) else { return };
+        process.has_ended = true;
+        let uses_mpi = process.uses_mpi;
+        let ended = self.processes.iter().filter(|(_, it)| it.has_ended && it.uses_mpi == uses_mpi);
+        if ended.clone().count()
+            <= if uses_mpi { DISTINCT_MPI_PROCESSES } else { DISTINCT_PROCESSES }
+        {
+            return;
+        }
+        let lightest = ended.min_by_key(|(_, it)| it.nanoseconds).map(|(birth, _)| *birth);
+        let threads = lightest
+            .and_then(|it| self.processes.remove(&it))
+            .into_iter()
+            .flat_map(|it| it.threads);
+        for (node, time) in threads.flat_map(|it| it.nanoseconds) {
+            *self.others.nanoseconds.entry(node).or_default() += time;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_of_processes_keep_their_time_in_few_records() {
+        let mut times = Times::default();
+        for birth in 0..3000 {
+            let process = times.processes.entry(birth).or_default();
+            process.nanoseconds = if birth == 2000 { 500 } else { 1 };
+            process.threads[0].nanoseconds.insert(7, process.nanoseconds);
+            times.end_process(birth);
+        }
+        assert!(times.processes.len() == DISTINCT_PROCESSES && times.processes.contains_key(&2000));
+        assert_eq!(times.others.nanoseconds[&7], 3000 - DISTINCT_PROCESSES as u64);
+    }
+}

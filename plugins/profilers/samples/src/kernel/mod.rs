@@ -1,0 +1,187 @@
+//! Sampling through perf_event.
+//!
+//! The event is the CPU clock even where there is a PMU: its period is a time, and it leaves every
+//! hardware counter to the counter groups.
+
+mod layout;
+mod record;
+mod ring;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use std::io;
+use std::os::fd::OwnedFd;
+
+use perf_event_open_sys::bindings::{self as sys, perf_event_attr};
+use perfrig_counters::{Need, explain_refusal};
+use perfrig_sdk::{Error, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::time::{ClockId, clock_gettime};
+
+pub use self::layout::Layout;
+pub use self::record::{Record, Sample};
+use self::ring::{Event, Ring};
+use perfrig_symbols::unwind::SAMPLED_REGISTERS;
+
+/// What the events can see.
+#[derive(Clone, Default)]
+pub struct Reach {
+    /// Why time in the kernel is not sampled.
+    pub no_kernel: Option<String>,
+    pub has_all_cpus: bool,
+    pub stack_bytes: usize,
+}
+
+pub struct Events {
+    pub reach: Reach,
+    rings: Vec<Ring>,
+    /// The period of an inherited event cannot be changed, so these wait to take over.
+    slow: Vec<Event>,
+    first_period: u64,
+    slow_since: Option<u64>,
+    /// Which rings have no process left. They would end every wait at once.
+    hung_up: BTreeSet<usize>,
+    scratch: Vec<u8>,
+}
+
+enum Refusal {
+    Event(io::Error),
+    Memory(io::Error),
+}
+
+pub fn nanoseconds(clock: ClockId) -> u64 {
+    let now = clock_gettime(clock);
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+fn attributes(layout: &Layout, period: u64, reach: &Reach) -> perf_event_attr {
+    let mut it = perf_event_attr {
+        type_: sys::PERF_TYPE_SOFTWARE,
+        size: size_of::<perf_event_attr>() as u32,
+        config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
+        sample_type: record::SAMPLE_FIELDS,
+        sample_regs_user: SAMPLED_REGISTERS,
+        sample_stack_user: layout.stack_bytes() as u32,
+        clockid: libc::CLOCK_MONOTONIC,
+        ..Default::default()
+    };
+    it.__bindgen_anon_1.sample_period = period;
+    it.__bindgen_anon_2.wakeup_watermark = layout.buffer_bytes as u32 / 4;
+    let flags = [
+        perf_event_attr::set_disabled,
+        perf_event_attr::set_inherit,
+        perf_event_attr::set_mmap,
+        perf_event_attr::set_mmap2,
+        perf_event_attr::set_comm,
+        perf_event_attr::set_comm_exec,
+        perf_event_attr::set_task,
+        perf_event_attr::set_watermark,
+        perf_event_attr::set_sample_id_all,
+        perf_event_attr::set_use_clockid,
+    ];
+    flags.iter().for_each(|set| set(&mut it, 1));
+    it.set_enable_on_exec((period == layout.period).into());
+    it.set_exclude_kernel(reach.no_kernel.is_some().into());
+    it
+}
+
+impl Events {
+    /// Settles for less where rights or lockable memory are lacking.
+    pub fn open(pid: u32, mut layout: Layout) -> Result<Self> {
+        let mut reach = Reach { has_all_cpus: layout.has_all_cpus, ..Reach::default() };
+        loop {
+            reach.stack_bytes = layout.stack_bytes();
+            match Self::try_open(pid, &layout, &reach) {
+                Ok(events) => return Ok(events),
+                Err(Refusal::Event(error))
+                    if error.kind() == io::ErrorKind::PermissionDenied
+                        && reach.no_kernel.is_none() =>
+                {
+                    reach.no_kernel =
+                        Some(explain_refusal(&error, Need::KernelMode).reason().into());
+                }
+                Err(Refusal::Event(error)) => {
+                    return Err(explain_refusal(&error, Need::OwnProgram));
+                }
+                Err(Refusal::Memory(_)) if layout.shrink() => {}
+                Err(Refusal::Memory(error)) => {
+                    return Err(Error::unavailable(
+                        format!("there is no locked memory left for the kernel's buffers: {error}"),
+                        "raise ulimit -l, or bind each process to its own CPUs",
+                    ));
+                }
+            }
+        }
+    }
+
+    fn try_open(pid: u32, layout: &Layout, reach: &Reach) -> std::result::Result<Self, Refusal> {
+        let (mut rings, mut slow) = (Vec::new(), Vec::new());
+        for cpu in &layout.cpus {
+            let open = |period| {
+                Event::open(attributes(layout, period, reach), pid, *cpu).map_err(Refusal::Event)
+            };
+            let ring = Ring::map(open(layout.period)?, layout.buffer_bytes, layout.page)
+                .map_err(Refusal::Memory)?;
+            if let Some(event) = layout.later_period.map(open).transpose()? {
+                event.write_to(&ring).map_err(Refusal::Event)?;
+                slow.push(event);
+            }
+            rings.push(ring);
+        }
+        Ok(Self {
+            reach: reach.clone(),
+            rings,
+            slow,
+            first_period: layout.period,
+            slow_since: None,
+            hung_up: BTreeSet::new(),
+            scratch: Vec::new(),
+        })
+    }
+
+    /// Changes to the later period, once.
+    pub fn slow_down(&mut self) {
+        if self.slow_since.is_some() || self.slow.is_empty() {
+            return;
+        }
+        // For a moment both kinds write, so that no mapping goes unseen.
+        self.slow.iter().for_each(|event| _ = event.switch(true));
+        self.slow_since = Some(nanoseconds(ClockId::Monotonic));
+        self.rings.iter().for_each(|ring| _ = ring.event.switch(false));
+    }
+
+    /// Until a buffer is a quarter full. False if `stop` is readable instead.
+    pub fn wait(&mut self, stop: &OwnedFd) -> bool {
+        let open: Vec<usize> =
+            (0..self.rings.len()).filter(|it| !self.hung_up.contains(it)).collect();
+        let files = open.iter().map(|it| &self.rings[*it].event.0).chain([stop]);
+        let mut polled: Vec<_> = files.map(|file| PollFd::new(file, PollFlags::IN)).collect();
+        let has_failed = rustix::io::retry_on_intr(|| poll(&mut polled, None)).is_err();
+        let has_ended =
+            |(_, it): &(&usize, &PollFd)| it.revents().intersects(PollFlags::HUP | PollFlags::ERR);
+        self.hung_up.extend(open.iter().zip(&polled).filter(has_ended).map(|it| *it.0));
+        !has_failed && polled[open.len()].revents().is_empty()
+    }
+
+    /// In the order of time: a library may be mapped on one CPU and first run on another.
+    pub fn drain(&mut self, mut take: impl FnMut(Record)) {
+        let now = nanoseconds(ClockId::Monotonic);
+        let next = |at: usize, ring: &Ring| {
+            Some(Reverse((ring.next_time().filter(|time| *time <= now)?, at)))
+        };
+        let mut queue: BinaryHeap<_> =
+            self.rings.iter().enumerate().filter_map(|(at, ring)| next(at, ring)).collect();
+        let is_double = |it: &Sample| {
+            (it.period == self.first_period)
+                == self.slow_since.is_some_and(|since| it.time >= since)
+        };
+        while let Some(Reverse((_, at))) = queue.pop() {
+            self.rings[at].take(&mut self.scratch, |bytes| match Record::parse(bytes) {
+                Some(Record::Sample(sample)) if is_double(&sample) => {}
+                Some(record) => take(record),
+                None => {}
+            });
+            queue.extend(next(at, &self.rings[at]));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Which code is MPI's or OpenMP's, and what an instrumented program's profile calls it.
+
+use std::path::Path;
+
+use perfrig_sdk::profile::Frame;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Library {
+    Mpi,
+    /// What MPI is built on. Programs may also use it without MPI.
+    Transport,
+    OpenMp,
+    /// The C library, and what else a runtime calls that is surely not the user's.
+    System,
+    Loader,
+    /// What perfrig has loaded into the program.
+    Perfrig,
+    Other,
+}
+
+impl Library {
+    pub fn of(path: &Path) -> Self {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        // Python's wheels put a hash after the name.
+        match file.split(['.', '-']).next().unwrap_or_default() {
+            "libmpi"
+            | "libmpich"
+            | "libmpifort"
+            | "libmpichfort"
+            | "libmpicxx"
+            | "libmpiprofilesupport" => Self::Mpi,
+            name if name.starts_with("libmpi_") || name.starts_with("libmpifort_") => Self::Mpi,
+            "libopen" | "libpmix" | "libucp" | "libuct" | "libuct_ib" | "libucs" | "libucc"
+            | "libhcoll" | "libfabric" | "libpsm2" => Self::Transport,
+            name if name.starts_with("mca_") || name.starts_with("libmca_") => Self::Transport,
+            "libgomp" | "libomp" | "libomp5" | "libiomp5" | "libnvomp" => Self::OpenMp,
+            "libc" | "libpthread" | "librt" | "libdl" | "libgcc_s" | "libhwloc" | "libnuma"
+            | "[vdso]" => Self::System,
+            "memfd:perfrig" => Self::Perfrig,
+            "ld" | "ld64" => Self::Loader,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What the C library has on the stack below `main` or a thread's function.
+pub fn is_start_up(symbol: &str) -> bool {
+    let name = symbol.trim_start_matches('_');
+    name.starts_with("libc_start_")
+        || name.starts_with("generic_start_main")
+        || ["_start", "start_thread", "thread_start", "clone", "clone3", "__clone", "__clone3"]
+            .contains(&symbol)
+}
+
+/// What `perfrig instrument` links into a program.
+pub fn is_hook(symbol: &str) -> bool {
+    ["__fentry__", "__return__", "__cyg_profile_func_enter", "__cyg_profile_func_exit"]
+        .contains(&symbol)
+}
+
+/// The name in C, from that of any binding. Outside MPI's files only `PMPI_` counts, as programs
+/// have functions such as `mpi_setup`.
+pub fn mpi_call(symbol: &str, library: Library) -> Option<String> {
+    if library != Library::Mpi && !symbol.starts_with("PMPI_") {
+        return None;
+    }
+    let lower = symbol.to_ascii_lowercase();
+    let bare = lower.trim_end_matches('_');
+    let rest = ["pmpi_", "mpi_"].iter().find_map(|prefix| bare.strip_prefix(prefix));
+    let rest = rest.or_else(|| bare.strip_prefix("ompi_").filter(|it| it.ends_with("_f")))?;
+    let mut name = ["_f08ts", "_f08", "_f", "_c"]
+        .iter()
+        .fold(rest, |it, end| it.strip_suffix(end).unwrap_or(it))
+        .to_owned();
+    name.get_mut(..1)?.make_ascii_uppercase();
+    Some(format!("MPI_{name}"))
+}
+
+pub fn mpi_region(call: Option<&str>) -> Frame {
+    let name = call.unwrap_or("MPI library");
+    let words = name.to_ascii_lowercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| words.contains(part));
+    let role = match () {
+        _ if has(&["_file_"]) && has(&["read", "write"]) => "file_io",
+        _ if has(&["_file_"]) => "file_io metadata",
+        _ if has(&["_win_", "accumulate", "fetch_and_op", "compare_and_swap"]) => "rma",
+        _ if ["mpi_put", "mpi_rput", "mpi_get", "mpi_rget"].contains(&words.as_str()) => "rma",
+        _ if has(&["barrier"]) => "barrier",
+        _ if has(&["allreduce", "allgather", "alltoall", "reduce_scatter"]) => "all2all",
+        _ if has(&["bcast", "scatter"]) => "one2all",
+        _ if has(&["reduce", "gather"]) => "all2one",
+        _ if has(&["scan"]) => "other collective",
+        _ if has(&["send", "recv", "probe", "_wait", "_test", "_start", "request_free"]) => {
+            "point2point"
+        }
+        _ => "function",
+    };
+    let mut frame = Frame::named(name, "mpi", role);
+    frame.file = "MPI".into();
+    frame
+}
+
+/// For a runtime that is linked statically.
+pub fn is_openmp(symbol: &str) -> bool {
+    ["GOMP_", "gomp_", "__kmp"].iter().any(|prefix| symbol.starts_with(prefix))
+}
+
+pub fn starts_team(symbol: &str) -> bool {
+    symbol.starts_with("GOMP_parallel") || symbol.starts_with("__kmpc_fork_call")
+}
+
+/// For time in the runtime, which was entered through `symbol`.
+pub fn openmp_region(symbol: &str) -> Frame {
+    let (name, role) = match symbol {
+        "GOMP_barrier" | "__kmpc_barrier" => ("!$omp barrier", "barrier"),
+        "GOMP_loop_end" | "GOMP_sections_end" => ("!$omp implicit barrier", "implicit barrier"),
+        "GOMP_taskwait" | "__kmpc_omp_taskwait" => ("!$omp taskwait", "barrier"),
+        _ => ("!$omp runtime", "barrier"),
+    };
+    let mut frame = Frame::named(name, "openmp", role);
+    frame.file = "OMP".into();
+    frame
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_binding_gives_the_name_in_c() {
+        for symbol in [
+            "PMPI_Allreduce",
+            "MPI_ALLREDUCE",
+            "pmpi_allreduce__",
+            "ompi_allreduce_f",
+            "mpi_allreduce_f08ts_",
+            "PMPI_Allreduce_c",
+        ] {
+            assert_eq!(
+                mpi_call(symbol, Library::Mpi).as_deref(),
+                Some("MPI_Allreduce"),
+                "{symbol}"
+            );
+        }
+        assert_eq!(mpi_call("ompi_request_default_wait", Library::Mpi), None);
+        assert_eq!(mpi_call("mpi_setup", Library::Other), None);
+    }
+
+    #[test]
+    fn roles_are_those_of_an_instrumented_program() {
+        let wrapped = include_str!("../../../../core/runtime/injected/src/mpi/calls.rs").lines();
+        let wrapped = wrapped
+            .filter(|line| line.starts_with("    \""))
+            .map(|line| line.replace(" + \"_c\"", ""));
+        let mut count = 0;
+        for line in wrapped {
+            let words: Vec<_> = line.split('"').collect();
+            assert_eq!(mpi_region(Some(&format!("MPI_{}", words[1]))).role, words[3], "{line}");
+            count += 1;
+        }
+        assert!(count > 100);
+    }
+
+    #[test]
+    fn libraries_with_similar_names_are_told_apart() {
+        let of = |name: &str| Library::of(name.as_ref());
+        assert_eq!(
+            ["/a/libmpi.so.40", "libmpi_mpifh.so", "libmpir.so.23", "libopenblas.so"].map(of),
+            [Library::Mpi, Library::Mpi, Library::Other, Library::Other]
+        );
+        assert_eq!(
+            ["libgomp-a34b3233.so.1", "libc-2.28.so"].map(of),
+            [Library::OpenMp, Library::System]
+        );
+    }
+}

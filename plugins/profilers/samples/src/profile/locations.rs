@@ -1,0 +1,135 @@
+//! The processes and threads of a rank's profile, and the call paths that have time in them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use perfrig_profile::marks::THREADS;
+use perfrig_sdk::profile::{self, Metric, Profile};
+use perfrig_symbols::Lines;
+
+use super::names::Codes;
+use super::paths::Paths;
+use crate::gather::{Process, Stacks, Thread};
+
+struct Builder<'a> {
+    stacks: &'a Stacks,
+    codes: &'a Codes<'a>,
+    from: &'a Paths,
+    /// For a parallel region as its workers see it, the path by which their master came there.
+    grafts: HashMap<u32, u32>,
+    profile: Profile,
+    /// By node.
+    known: HashMap<u32, u32>,
+}
+
+/// A worker's stack does not tell who started the team, so only a region with one caller is joined.
+fn grafts(tree: &Profile) -> HashMap<u32, u32> {
+    let is_parallel = |path: &u32| tree.frame_of(*path).role == "parallel";
+    let (mut workers, mut masters) = (Vec::new(), HashMap::<_, Vec<u32>>::new());
+    for (number, path) in tree.paths.iter().filter(|(number, _)| is_parallel(number)) {
+        let key = (tree.stack(number).last(), path.frame);
+        match path.caller.is_some_and(|caller| tree.frame_of(caller).name == THREADS) {
+            true => workers.push((number, key)),
+            false => masters.entry(key).or_default().push(number),
+        }
+    }
+    let graft = |(worker, key)| match masters.get(&key)?[..] {
+        [only] if !tree.stack(only).skip(1).any(|outer| is_parallel(&outer)) => {
+            Some((worker, only))
+        }
+        _ => None,
+    };
+    workers.into_iter().filter_map(graft).collect()
+}
+
+impl Builder<'_> {
+    /// The node's call path, with the lines and the inlined functions.
+    fn path(&mut self, node: u32) -> u32 {
+        if let Some(known) = self.known.get(&node) {
+            return *known;
+        }
+        let (nodes, tree) = (&self.stacks.tree, &self.from.tree);
+        // Of the frames that stand for one function, the innermost says where the thread was.
+        let mut lines: HashMap<u32, &Lines> = HashMap::new();
+        for number in std::iter::successors(Some(node), |inner| nodes[*inner].parent) {
+            let (node, position) = (nodes[number], self.from.positions[number as usize]);
+            let found = node.instruction.and_then(|at| self.codes.lines.get(&(node.frame, at)));
+            if let Some(found) = found.filter(|_| position.is_own) {
+                lines.entry(position.path).or_insert(found);
+            }
+        }
+        let caller = |path: &u32| tree.paths[*self.grafts.get(path).unwrap_or(path)].caller;
+        let stack: Vec<u32> =
+            std::iter::successors(Some(self.from.positions[node as usize].path), caller).collect();
+        let unknown = Lines::default();
+        let path = stack.into_iter().rfold(None, |caller, path| {
+            Some(lines.get(&path).unwrap_or(&&unknown).enter(
+                &mut self.profile,
+                caller,
+                tree.frame_of(path),
+            ))
+        });
+        *self.known.entry(node).or_insert(path.unwrap_or_default())
+    }
+
+    fn add_thread(&mut self, name: String, times: &Thread, like: &profile::Thread) {
+        let mut by_path: BTreeMap<u32, u64> = BTreeMap::new();
+        for (node, time) in
+            BTreeMap::from_iter(times.nanoseconds.iter().filter(|(_, time)| **time > 0))
+        {
+            *by_path.entry(self.path(*node)).or_default() += time;
+        }
+        let mut thread = like.clone();
+        (thread.name, thread.tid, thread.waiting_for_cpu) =
+            (name, times.tid, times.waiting_for_cpu);
+        by_path.into_iter().for_each(|(path, time)| thread.add(path, 0, time as f64 / 1e9));
+        self.profile.threads.push(thread);
+    }
+
+    fn add_process(&mut self, process: &Process, like: &profile::Thread) {
+        let positions = &self.from.positions;
+        let is_worker = |thread: &&Thread| {
+            thread.nanoseconds.keys().any(|node| positions[*node as usize].is_worker)
+        };
+        let mut others: Vec<_> = process.threads[1..].iter().collect();
+        others.sort_by_key(|thread| thread.birth);
+        let (workers, plain): (Vec<_>, Vec<_>) = others.into_iter().partition(is_worker);
+        self.add_thread("Master thread".into(), &process.threads[0], like);
+        for (kind, threads) in [("OMP", workers), ("Pthread", plain)] {
+            for (number, thread) in (1..).zip(threads) {
+                self.add_thread(format!("{kind} thread {number}"), thread, like);
+            }
+        }
+    }
+}
+
+pub fn lay_out(stacks: &Stacks, codes: &Codes, from: &Paths) -> Profile {
+    let (profile, known) = Default::default();
+    let mut builder = Builder { stacks, codes, from, grafts: grafts(&from.tree), profile, known };
+    builder.profile.metrics.number(&Metric::time());
+    let mut processes: Vec<&Process> = stacks.times.processes.values().collect();
+    // The first stands for the rank, and so must not be the shell script that started the program.
+    processes.sort_by_key(|process| (!process.uses_mpi, process.mpi, Reverse(process.nanoseconds)));
+    let mut ranks: Vec<_> = processes.iter().filter_map(|process| process.mpi).collect();
+    ranks.dedup();
+    let has_launcher = ranks.len() > 1;
+
+    let mut like = profile::Thread::default();
+    for (number, process) in (0..).zip(&processes) {
+        (like.process, like.pid) = (number, process.threads[0].tid);
+        like.mpi = process.mpi.filter(|_| has_launcher);
+        let kind = if process.is_fork { "Forked process" } else { "Process" };
+        let as_rank = like.mpi.map(|(rank, _)| format!("MPI Rank {rank}"));
+        like.process_name = as_rank.or((number > 0).then(|| format!("{kind} {number}")));
+        builder.add_process(process, &like);
+    }
+    if processes.is_empty() {
+        builder.add_process(&Process::default(), &like);
+    }
+    if !stacks.times.others.nanoseconds.is_empty() {
+        (like.process, like.pid, like.mpi) = (processes.len() as u32, 0, None);
+        like.process_name = Some("Other processes".into());
+        builder.add_thread("All threads".into(), &stacks.times.others, &like);
+    }
+    builder.profile
+}

@@ -1,0 +1,96 @@
+//! Makes a rank's profile of its samples, with sentences on what it lacks.
+
+mod locations;
+mod names;
+mod paths;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use perfrig_sdk::profile::{Profile, Samples};
+
+use self::names::Codes;
+use self::paths::Paths;
+use crate::gather::{Frame, Stacks};
+
+/// A smaller share of the time is not worth a sentence.
+const NOTABLE: f64 = 0.05;
+/// Each thread ends some way into a period, and parts of `exec` and `exit` are not sampled.
+const UNAVOIDABLE_SECONDS: f64 = 0.03;
+const WORTH_A_PROFILE_SECONDS: f64 = 0.1;
+
+/// `cpu_seconds` is what the program has used, by the kernel's account, once it has ended.
+pub fn build(stacks: &Stacks, cpu_seconds: Option<f64>) -> Profile {
+    let codes = Codes::look_up(stacks, cpu_seconds.is_some());
+    let paths = Paths::of(stacks, &codes);
+    let mut profile = locations::lay_out(stacks, &codes, &paths);
+    let mut samples = Samples::default();
+    (samples.count, samples.seconds) = (stacks.count, stacks.seconds);
+    samples.missed_seconds = (cpu_seconds.unwrap_or(0.0) - stacks.seconds).max(0.0);
+    if samples.missed_share() > NOTABLE && samples.missed_seconds > UNAVOIDABLE_SECONDS {
+        samples.unsampled = what_is_missed(stacks);
+    }
+    let details = &mut profile.details;
+    details.samples = Some(samples);
+    details.caveats.extend(caveats(stacks, &paths, &codes));
+    if stacks.tree.iter().any(|(_, node)| node.frame == Frame::Collapsed) {
+        details.collapsed.insert(format!(
+            "after the first {} call paths, functions are under COLLAPSE without their callers; {}",
+            stacks.path_limit,
+            perfrig_machine::limits::remedy_for_paths()
+        ));
+    }
+    profile
+}
+
+/// For too few samples to make a profile: what they miss, if the program has used the time for one.
+pub fn why_so_few(stacks: &Stacks, cpu_seconds: f64) -> Option<String> {
+    let missed_seconds = cpu_seconds - stacks.seconds;
+    (missed_seconds > stacks.seconds.max(WORTH_A_PROFILE_SECONDS)).then(|| {
+        let percent = 100.0 * missed_seconds / cpu_seconds;
+        let causes = Vec::from_iter(what_is_missed(stacks)).join(", nor of ");
+        format!("{percent:.0}% of the CPU time is missing, as there are no samples of {causes}")
+    })
+}
+
+fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
+    let threads = stacks.times.processes.values().flat_map(|process| &process.threads);
+    let (mut cut, mut unnamed) = (0, BTreeMap::<u32, u64>::new());
+    for (node, time) in threads.chain([&stacks.times.others]).flat_map(|thread| &thread.nanoseconds)
+    {
+        let position = paths.positions[*node as usize];
+        cut += if position.lacks_callers { *time } else { 0 };
+        let code = codes.functions.get(&stacks.tree[*node].frame).filter(|code| !code.has_symbol);
+        let shown = &paths.tree.frame_of(position.path).name;
+        if let Some(code) = code.filter(|code| shown.ends_with(&code.function.name)) {
+            *unnamed.entry(code.module).or_default() += time;
+        }
+    }
+    let is_notable = |time: u64| time as f64 / 1e9 > NOTABLE * stacks.seconds;
+    let file = |(module, time): (u32, u64)| {
+        let path = &stacks.modules.list[module as usize].path;
+        let is_file = path.is_absolute() && path.as_os_str() != "//anon";
+        Some(path.file_name().filter(|_| is_file && is_notable(time))?.to_string_lossy())
+    };
+    let files: BTreeSet<_> = unnamed.into_iter().filter_map(file).collect();
+    let unnamed = (!files.is_empty()).then(|| {
+        let files = Vec::from_iter(files).join(", ");
+        format!("some functions have no names, for want of symbols or a debug file for {files}")
+    });
+    let cut = is_notable(cut).then(|| {
+        let kib = stacks.reach.stack_bytes >> 10;
+        format!("some time is under [unknown callers], since its stack is deeper than {kib} KiB or its code has no unwind tables")
+    });
+    unnamed.into_iter().chain(cut).collect()
+}
+
+fn what_is_missed(stacks: &Stacks) -> BTreeSet<String> {
+    let causes = [
+        stacks.reach.no_kernel.as_ref().map(|why| format!("time in the kernel, since {why}")),
+        stacks.has_lost_records.then(|| "times when perfrig fell behind".into()),
+        stacks.was_throttled.then(|| "times over kernel.perf_event_max_sample_rate".into()),
+        (!stacks.reach.has_all_cpus).then(|| "CPUs outside the affinity at the start".into()),
+        Some("programs that are setuid or cannot be read".into()),
+        Some("very short threads and processes".into()),
+    ];
+    causes.into_iter().flatten().collect()
+}

@@ -1,0 +1,62 @@
+//! Both ends of the requests to profilers. A profile crosses as the bytes of its file, in words.
+
+use std::fs::File;
+
+use serde::{Deserialize, Serialize};
+
+use crate::profile::{Profile, file};
+use crate::{Context, OsText, PassContext, Profiler, Result};
+
+/// What a profiler can do without an instance.
+#[derive(Clone, Copy)]
+pub(crate) struct Functions {
+    pub open: fn(&mut Context) -> Result<Option<Box<dyn Profiler>>>,
+    pub rescue: fn(File) -> Result<Profile>,
+    pub before_pass: fn(&mut PassContext) -> Result<()>,
+    pub after_pass: fn(&mut PassContext) -> Result<()>,
+}
+
+impl Functions {
+    pub fn of<P: Profiler>() -> Self {
+        Self {
+            open: |context| Ok(P::open(context)?.map(|profiler| Box::new(profiler) as _)),
+            rescue: P::rescue,
+            before_pass: P::before_pass,
+            after_pass: P::after_pass,
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "about", rename_all = "snake_case")]
+pub(super) enum Question {
+    BeforePass {
+        context: PassContext,
+    },
+    AfterPass {
+        context: PassContext,
+    },
+    Rescue {
+        file: OsText,
+    },
+    Profile,
+    Stop,
+    #[serde(other)]
+    Unknown,
+}
+
+pub(super) fn to_words(profile: &Profile) -> Result<Vec<u64>> {
+    let mut bytes = Vec::new();
+    file::write(profile, &mut bytes)?;
+    bytes.resize(bytes.len().next_multiple_of(8), 0);
+    Ok(bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect())
+}
+
+pub(super) fn from_words(words: Vec<u64>) -> Result<Profile> {
+    let bytes: Vec<[u8; 8]> = words.into_iter().map(u64::to_ne_bytes).collect();
+    file::read(bytes.as_flattened()).map_err(|_| {
+        crate::Error::failed(
+            "its profile has a value that is not finite, or a number that names nothing",
+        )
+    })
+}
