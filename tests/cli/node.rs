@@ -41,7 +41,7 @@ fn the_summary_and_sh5util_give_the_machines_amounts() {
         return;
     }
     let [energy, network, disks] =
-        ["Energy", "Network", "Filesystem"].map(|it| sandbox.extract("out", it));
+        ["Energy", "Network", "Filesystem"].map(|table| sandbox.extract("out", table));
     assert_eq!(energy["Joules"].last(), Some(&50.0));
     assert!(energy["Power"].iter().any(|watts| *watts > 0.0));
     assert_eq!(

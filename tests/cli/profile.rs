@@ -62,7 +62,7 @@ fn a_minimum_passes_over_what_was_never_visited() {
     let on_worker = |path: &Value| path["values"]["min_time"][1].as_f64().unwrap();
     let own =
         dump("excl")["call_paths"].as_array().unwrap().iter().map(on_worker).collect::<Vec<_>>();
-    let least = own.into_iter().filter(|it| *it > 0.0).reduce(f64::min);
+    let least = own.into_iter().filter(|seconds| *seconds > 0.0).reduce(f64::min);
     assert_eq!(Some(on_worker(&dump("incl")["call_paths"][0])), least);
 }
 
@@ -115,7 +115,7 @@ fn the_tree_is_cubelibs_and_the_flat_profile_is_cube_stats() {
         let stat = samples::text(&sample, "stat.csv");
         for line in flat["lines"].as_array().unwrap() {
             let name = format!("{},", line["name"]);
-            let theirs = stat.lines().find_map(|it| it.strip_prefix(&name)).unwrap().split(',');
+            let theirs = stat.lines().find_map(|row| row.strip_prefix(&name)).unwrap().split(',');
             for (key, theirs) in ["visits", "exclusive", "inclusive"].into_iter().zip(theirs) {
                 if key == "inclusive" && line["name"] == "fib" {
                     // It calls only itself. cube_stat counts its time once for each level.

@@ -25,7 +25,8 @@ fn written() -> Sandbox {
 #[test]
 fn pycubexr_reads_every_value() {
     let Some(paths) = pycubexr::read(&written().path("p.cubex")) else { return };
-    let of = |metric: &str| paths.iter().map(|it| it.values[metric].clone()).collect::<Vec<_>>();
+    let of =
+        |metric: &str| paths.iter().map(|path| path.values[metric].clone()).collect::<Vec<_>>();
     assert_eq!(of("visits"), [[1., 1.], [2., 0.], [0., 0.], [3., 4.], [5., 5.], [6., 6.]]);
     assert_eq!(of("time"), [[55., 57.], [6., 8.], [4., 8.], [4., 8.], [48., 48.], [32., 32.]]);
     assert_eq!(paths[5].names, ["A", "C", "E<&>"]);
@@ -73,7 +74,7 @@ fn the_checker_accepts_score_ps_file_and_sees_each_breach() {
         ("CUBEX.INDEX\x01\0\0\0\0\0\x01", "CUBEX.INDEX\x01\0\0\0\0\0\x03", "sparse"),
     ] {
         let mut file = file.clone();
-        let at = file.windows(good.len()).position(|it| it == good.as_bytes()).unwrap();
+        let at = file.windows(good.len()).position(|window| window == good.as_bytes()).unwrap();
         file[at..at + bad.len()].copy_from_slice(bad.as_bytes());
         assert_has(&strict_cubex::check(&file).unwrap_err(), problem);
     }

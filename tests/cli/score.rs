@@ -17,7 +17,7 @@ fn tables_are_scorep_scores_to_the_letter() {
     let mut compared = 0;
     for sample in samples::all() {
         let sorted = ["name", "timepervisit", "totaltime", "visits"]
-            .map(|it| (format!("_s_{it}"), format!("-s {it}")));
+            .map(|order| (format!("_s_{order}"), format!("-s {order}")));
         let others = [("", ""), ("_given", "-f given.filter"), ("_m", "-m"), ("_c2", "-c 2")];
         for (suffix, flags) in others.map(|(a, b)| (a.into(), b.into())).into_iter().chain(sorted) {
             let Ok(theirs) = fs::read_to_string(sample.join(format!("score{suffix}.txt"))) else {

@@ -81,8 +81,9 @@ impl KernelFile {
 }
 
 fn is_generated(file: &File) -> bool {
-    rustix::fs::fstatfs(file)
-        .is_ok_and(|it| [libc::PROC_SUPER_MAGIC, libc::SYSFS_MAGIC].contains(&(it.f_type as _)))
+    rustix::fs::fstatfs(file).is_ok_and(|mount| {
+        [libc::PROC_SUPER_MAGIC, libc::SYSFS_MAGIC].contains(&(mount.f_type as _))
+    })
 }
 
 /// The trimmed content of a small file, if it can be read.
@@ -102,13 +103,15 @@ pub fn entries(directory: impl AsRef<Path>) -> Vec<(String, PathBuf)> {
 /// The file that a shell would run for this name.
 pub fn find_program(name: &std::ffi::OsStr) -> Option<PathBuf> {
     let is_executable = |path: &PathBuf| {
-        let mode = |it: &std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(it);
-        path.metadata().is_ok_and(|it| it.is_file() && mode(&it) & 0o111 != 0)
+        let mode = |file: &std::fs::Metadata| std::os::unix::fs::MetadataExt::mode(file);
+        path.metadata().is_ok_and(|file| file.is_file() && mode(&file) & 0o111 != 0)
     };
     if name.as_encoded_bytes().contains(&b'/') {
         return Some(name.into()).filter(is_executable);
     }
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|it| it.join(name)).find(is_executable)
+    std::env::split_paths(&std::env::var_os("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(is_executable)
 }
 
 #[cfg(test)]

@@ -166,7 +166,7 @@ mod tests {
             prop_assert!(file.len() as u64 <= SMALLEST_LIMIT);
             let json: serde_json::Value = serde_json::from_reader(io::BufReader::new(flate2::read::GzDecoder::new(&file[..]))).unwrap();
             let events = json["traceEvents"].as_array().unwrap();
-            prop_assert_eq!(events.iter().filter(|it| it["name"] == *name).count() as u64 == visits, !is_cut);
+            prop_assert_eq!(events.iter().filter(|event| event["name"] == *name).count() as u64 == visits, !is_cut);
         }
     }
 }

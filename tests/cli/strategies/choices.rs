@@ -59,7 +59,7 @@ fn a_repetition_leaves_to_the_recipe_what_the_run_did_whatever_the_settings_are_
     sandbox.put(".config/perfrig/config.toml", settings);
     sandbox.shell("PERFRIG_INTERVAL=4 first/reproduce.sh -o again").expect(0);
     let [first, again] =
-        ["first", "again"].map(|it| sandbox.read_json(&format!("{it}/experiment.json")));
+        ["first", "again"].map(|run| sandbox.read_json(&format!("{run}/experiment.json")));
     assert_eq!(first["passes"][0]["plan"]["interval"], 0.2);
     assert_eq!(again["passes"][0]["plan"], first["passes"][0]["plan"]);
     assert_eq!(again["settings"]["options"]["network"], first["settings"]["options"]["network"]);
@@ -119,7 +119,7 @@ fn detailed_keeps_a_chosen_interval_and_group() {
     assert_eq!(detailed("")[0]["interval"], 0.1);
     assert_eq!(detailed("--interval 1s")[0]["interval"], 1.0);
     let labels = |passes: Value| {
-        Value::from_iter(passes.as_array().unwrap().iter().map(|it| it["label"].clone()))
+        Value::from_iter(passes.as_array().unwrap().iter().map(|pass| pass["label"].clone()))
     };
     assert_eq!(labels(detailed("-g GENERIC")), json!(["timeline", "GENERIC"]));
     assert_eq!(labels(detailed("--without x86-perf,arm,power,msr")), json!(["timeline"]));

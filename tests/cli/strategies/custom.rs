@@ -26,8 +26,9 @@ fn a_recipe_runs_every_combination_and_is_repeated_whatever_the_words_hold() {
         .args(["my $recipe.toml", "sh", "-c", SHOW, "`x` \\"])
         .current_dir(sandbox.path(place))
         .expect(0);
-    let round =
-        ["1/a b", "1/2", "3/a b", "3/2"].map(|it| format!("{it}/it's \"$HOME\"/`x` \\\n")).concat();
+    let round = ["1/a b", "1/2", "3/a b", "3/2"]
+        .map(|pass| format!("{pass}/it's \"$HOME\"/`x` \\\n"))
+        .concat();
     assert_eq!(ran.stdout, round.repeat(2));
     assert_has(&ran.stderr, "the program will run 8 times");
     assert_has(&ran.stderr, "8 threads=3 SIZE=2 #2");
@@ -93,7 +94,7 @@ fn a_recipes_filter_lies_beside_it_and_is_kept() {
     measure(&sandbox, "--strategy custom --recipe study/r.toml -- ./calls 20", 0);
     sandbox.shell("rm -r study; out/reproduce.sh -o again").expect(0);
     assert_eq!(
-        ["fib", "mix_leaf"].map(|it| Tree::read(&sandbox, "again").visits_of(it)),
+        ["fib", "mix_leaf"].map(|name| Tree::read(&sandbox, "again").visits_of(name)),
         [167_220, 0]
     );
 }

@@ -19,7 +19,8 @@ fn a_generated_filter_keeps_exact_counts_of_all_but_the_throttled() {
         sandbox.perfrig(&format!("run {RUN} --overhead 0.05% -o tight -- ./calls 20")).expect(0);
     assert_has(&ran.stderr, "generated from out excludes");
     assert_eq!(
-        ["hash_block", "mix_leaf", "main"].map(|it| Tree::read(&sandbox, "tight").visits_of(it)),
+        ["hash_block", "mix_leaf", "main"]
+            .map(|name| Tree::read(&sandbox, "tight").visits_of(name)),
         [0, 0, 1]
     );
 
@@ -120,7 +121,7 @@ fn ranks_share_the_filter() {
             0,
         );
         assert_eq!(
-            ["relax_row", "average4", "MPI_Allreduce"].map(|it| tree.visits_of(it)),
+            ["relax_row", "average4", "MPI_Allreduce"].map(|name| tree.visits_of(name)),
             [12_800, 0, 100]
         );
     }

@@ -41,7 +41,7 @@ fn a_secret_on_the_command_line_is_only_in_the_private_script() {
     assert_eq!(leaks(&sandbox, "out"), "");
     assert_has(&text_of(&sandbox, "out/report.html"), "--max-tokens=5 --keyframes 3");
     assert_eq!(
-        ["reproduce.sh", "experiment.json"].map(|it| mode(&sandbox, &format!("out/{it}"))),
+        ["reproduce.sh", "experiment.json"].map(|file| mode(&sandbox, &format!("out/{file}"))),
         ["700", "644"]
     );
     assert_reports_are_masked(&sandbox, "out");
@@ -149,7 +149,7 @@ fn a_killed_run_leaks_nothing_before_or_after_it_is_completed() {
     assert_eq!(leaks(&sandbox, "out"), "");
     assert_has(&text_of(&sandbox, "out/scorep.filter"), "hush_*");
     assert_eq!(
-        ["series.h5", "report.html"].map(|it| mode(&sandbox, &format!("out/{it}"))),
+        ["series.h5", "report.html"].map(|file| mode(&sandbox, &format!("out/{file}"))),
         ["640"; 2]
     );
 }
@@ -207,7 +207,7 @@ fn merged_extracted_and_replaced_files_get_no_wider_mode() {
         &sandbox,
         &format!("set -e; {script}; rm -r real; cp -r '{}' .; {closed}", copied.display()),
     );
-    let modes =
-        ["open.h5", "old.csv", "counts.txt", "new.csv", "merged.h5"].map(|it| mode(&sandbox, it));
+    let modes = ["open.h5", "old.csv", "counts.txt", "new.csv", "merged.h5"]
+        .map(|file| mode(&sandbox, file));
     assert_eq!(modes, ["644", "640", "640", "600", "600"]);
 }

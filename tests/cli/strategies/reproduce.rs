@@ -90,7 +90,7 @@ fn a_suggested_run_has_the_input_and_no_secret() {
         sandbox.put("first/experiment.json", record);
         let findings = sandbox.report("first")["findings"].clone();
         let mut commands =
-            findings.as_array().unwrap().iter().filter_map(|it| it["command"].as_str());
+            findings.as_array().unwrap().iter().filter_map(|finding| finding["command"].as_str());
         commands.find(|command| command.contains("finetuned")).unwrap().to_owned()
     };
     assert!(suggestion("./calls 20").ends_with("/in put'"));

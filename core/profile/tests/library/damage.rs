@@ -11,11 +11,15 @@ fn bytes_of(sample: &str) -> Vec<u8> {
     fs::read(crate::sample(sample).join(PROFILE_FILE)).unwrap()
 }
 
-/// Everything that reads a profile. Returns the values as CSV.
-fn read(bytes: &[u8]) -> Result<String, Error> {
+fn open(bytes: &[u8]) -> Result<Profile, Error> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(file.path(), bytes).unwrap();
-    let profile = Profile::open(file.path())?;
+    Profile::open(file.path())
+}
+
+/// Everything that reads a profile. Returns the values as CSV.
+fn read(bytes: &[u8]) -> Result<String, Error> {
+    let profile = open(bytes)?;
     let mut csv = Vec::new();
     Dump::new(&profile, &[], Scope::Inclusive, false)?.write_csv(&mut csv)?;
     View::new(&profile, &ViewOptions::default())?.to_string();
@@ -142,9 +146,7 @@ fn compressed_rows_after_those_of_the_index_are_unused() {
     let shorter = changed(&bytes, index.start - 512 + 124, size.as_bytes());
     let shorter = changed(&shorter, index.start + 18, &(rows as u32 - 1).to_le_bytes());
     let visits = |bytes: &[u8]| {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(file.path(), bytes).unwrap();
-        let (profile, mut csv) = (Profile::open(file.path()).unwrap(), Vec::new());
+        let (profile, mut csv) = (open(bytes).unwrap(), Vec::new());
         let mut dump = Dump::new(&profile, &["visits".into()], Scope::Exclusive, true).unwrap();
         dump.write_csv(&mut csv).unwrap();
         String::from_utf8(csv).unwrap()

@@ -3,7 +3,7 @@
 use perfrig_profile::*;
 
 use crate::made_profile::MadeProfile;
-use crate::sample;
+use crate::{open, sample};
 
 /// `main` runs for a second on each location, and calls each function.
 fn program(ranks: usize, threads: usize, functions: &[(&str, &[u64])]) -> MadeProfile {
@@ -18,12 +18,6 @@ fn program(ranks: usize, threads: usize, functions: &[(&str, &[u64])]) -> MadePr
         );
     }
     made
-}
-
-fn open(made: &MadeProfile) -> Profile {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    made.write(file.path());
-    Profile::open(file.path()).unwrap()
 }
 
 fn two_percent(made: &MadeProfile) -> Generated {

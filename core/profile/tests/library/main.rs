@@ -9,6 +9,8 @@ mod round_trip;
 
 use std::path::{Path, PathBuf};
 
+use made_profile::MadeProfile;
+use perfrig_profile::Profile;
 use proptest::test_runner::{Config, RngSeed};
 
 fn seeded(cases: u32) -> Config {
@@ -17,4 +19,10 @@ fn seeded(cases: u32) -> Config {
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/cubex").join(name)
+}
+
+fn open(made: &MadeProfile) -> Profile {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    made.write(file.path());
+    Profile::open(file.path()).unwrap()
 }

@@ -95,9 +95,7 @@ fn sums_of_large_counts_do_not_overflow() {
     let main = made.call(None, "main", &[(u64::MAX / 2, 1.0)]);
     made.call(Some(main), "f", &[(u64::MAX / 2, 1.0)]);
     made.call(Some(main), "g", &[(u64::MAX / 2, 1.0)]);
-    let file = tempfile::NamedTempFile::new().unwrap();
-    made.write(file.path());
-    let profile = Profile::open(file.path()).unwrap();
+    let profile = crate::open(&made);
     let mut values = profile.values(Metric::VISITS, Scope::Inclusive).unwrap();
     assert_eq!(values.row(0).unwrap().get(0), Value::Integer(3 * i128::from(u64::MAX / 2)));
     assert!(estimate(&profile, None).unwrap_err().to_string().contains("impossible visits"));
@@ -110,9 +108,7 @@ fn regions_that_do_not_fit_in_memory_together_are_all_counted() {
     for number in 0..600 {
         made.call(Some(main), &format!("f{}", number % 550), &[(number, 1.0)]);
     }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    made.write(file.path());
-    let estimate = estimate(&Profile::open(file.path()).unwrap(), None).unwrap();
+    let estimate = estimate(&crate::open(&made), None).unwrap();
     assert_eq!(estimate.visits, 2000 * (1 + 599 * 300));
 }
 

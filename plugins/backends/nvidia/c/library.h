@@ -5,7 +5,7 @@
 
 #include "abi.h"
 
-/* Failures besides CUPTI's own, which are positive. src/cupti/trouble.rs explains them all. */
+/* Failures besides CUPTI's own, which are positive. src/cupti/failure.rs explains them all. */
 enum { NOT_FOUND = -1, BAD_VERSION = -2, NO_FUNCTION = -3, NO_MEMORY = -4, NEEDS_DRIVER = -5 };
 enum { MAX_METRICS = 64 };
 

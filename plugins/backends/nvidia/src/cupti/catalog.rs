@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 
 use perfrig_sdk::{Context, Error, Event, Result};
 
-use super::{search, trouble};
+use super::{failure, search};
 
 unsafe extern "C" {
     fn perfrig_cupti_ask(files: *mut c_char, chip: *mut c_char, list: *mut c_char) -> *mut c_char;
@@ -51,7 +51,7 @@ impl Cupti {
             text.unwrap_or_default()
         };
         let mut lines: Vec<String> = answer.lines().map(Into::into).collect();
-        trouble::explain(&lines.pop().unwrap_or_default()).map_or(Ok(lines), Err)
+        failure::explain(&lines.pop().unwrap_or_default()).map_or(Ok(lines), Err)
     }
 
     pub fn find(&self) -> Result<Found> {

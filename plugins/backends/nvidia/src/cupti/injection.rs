@@ -7,7 +7,7 @@ use perfrig_runtime::MemoryFile;
 use perfrig_sdk::{Context, Result};
 use rustix::fs::{FallocateFlags, fallocate};
 
-use super::{Cupti, trouble};
+use super::{Cupti, failure};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/inject.so"));
 const HOOK: &str = "CUDA_INJECTION64_PATH";
@@ -25,7 +25,7 @@ pub struct Injection {
 impl Injection {
     pub fn prepare(context: &mut Context) -> Result<Self> {
         if std::env::var_os(HOOK).is_some_and(|hook| !hook.is_empty()) {
-            return Err(trouble::another_profiler(&format!("{HOOK} is set")));
+            return Err(failure::another_profiler(&format!("{HOOK} is set")));
         }
         let library = MemoryFile::with_library(LIBRARY)?;
         let (orders, log) = (MemoryFile::new("perfrig")?, MemoryFile::new("perfrig")?);

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use cpp_demangle::{DemangleOptions, Symbol};
 use perfrig_sdk::Error;
 
-use super::trouble;
+use super::failure;
 
 /// A kernel, a copy or a launch.
 pub struct Record {
@@ -73,7 +73,7 @@ impl Log {
                 self.numbers.insert((process, first.parse().ok()?), number);
             }
             'f' => {
-                let why = trouble::explain(others)?;
+                let why = failure::explain(others)?;
                 self.failures.entry((process, first.parse().ok())).or_insert(why);
             }
             'x' => self.missed = self.missed.saturating_add(first.parse().ok()?),
