@@ -40,7 +40,7 @@ pub fn try_examples(perfrig: &Path) {
             3 * scale
         )
     };
-    sandbox.shell("mkdir -p root/proc/pressure root/sys/devices/system/node/node1").expect(0);
+    sandbox.sh("mkdir -p root/proc/pressure root/sys/devices/system/node/node1");
     sandbox.shell(&machine(10)).expect(0);
     let words =
         "run -o one --sysroot root --set pressure.stall=full --set numa.domain=1 -g placement";
@@ -52,7 +52,7 @@ pub fn try_examples(perfrig: &Path) {
     assert_has(line("numa_local"), "12 pages");
     assert_has(line("Local pages"), "75");
     assert_has(&report, "pressure.stall=full");
-    assert_has(&std::fs::read_to_string(sandbox.path("one/report.html")).unwrap(), "numa_other");
+    assert_has(&sandbox.read("one/report.html"), "numa_other");
 
     let words =
         "run -o many --strategy confidence --set confidence.within=1e-9 --most-runs 4 -- true";
@@ -93,7 +93,7 @@ fn the_guides_show_code_that_is_compiled() {
 fn the_guides_cpu_file_works() {
     let sandbox = Sandbox::new();
     sandbox.put(".local/share/perfrig/cpus/nextlake.toml", &blocks("cpu-files.md", "toml")[0]);
-    let ran = sandbox.perfrig("counters --arch nextlake --dry-run -g READS").expect(0);
+    let ran = sandbox.run("counters --arch nextlake --dry-run -g READS");
     assert_has(&ran.stdout, "CAS_COUNT_RD");
 }
 
@@ -129,7 +129,7 @@ fn check_places_each_fault() {
 
     sandbox.put("text.so", "words");
     assert_has(&sandbox.perfrig("plugins check text.so").expect(1).stdout, "not a shared library");
-    assert_has(&sandbox.perfrig("plugins check plugins").expect(2).stderr, "name a library");
+    sandbox.says("plugins check plugins", 2, "name a library");
 }
 
 #[test]
@@ -137,8 +137,8 @@ fn a_plugin_that_others_could_replace_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.install("load");
     let warning = |change: &str| {
-        sandbox.shell(&format!("chmod 755 plugins plugins/*; {change}")).expect(0);
-        let ran = sandbox.perfrig("plugins").expect(0);
+        sandbox.sh(&format!("chmod 755 plugins plugins/*; {change}"));
+        let ran = sandbox.run("plugins");
         assert_eq!(ran.stdout.contains("load.so"), ran.stderr.is_empty(), "{}", ran.stderr);
         ran.stderr
     };
@@ -161,13 +161,10 @@ fn a_plugin_that_others_could_replace_is_refused() {
 #[test]
 fn new_overwrites_nothing_and_refuses_names_that_would_not_load() {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("plugins new Source fan-speed").expect(0);
+    sandbox.run("plugins new Source fan-speed");
     sandbox.put("fan-speed/src/lib.rs", "mine");
-    assert_has(
-        &sandbox.perfrig("plugins new backend fan-speed").expect(1).stderr,
-        "exists already",
-    );
-    assert_eq!(sandbox.shell("cat fan-speed/src/lib.rs").expect(0).stdout, "mine\n");
+    sandbox.says("plugins new backend fan-speed", 1, "exists already");
+    assert_eq!(sandbox.sh("cat fan-speed/src/lib.rs").stdout, "mine\n");
     for name in ["task", "Fans", "../up", "a_b", "9"] {
         assert_has(&sandbox.perfrig("plugins new source").arg(name).expect(2).stderr, "name");
     }

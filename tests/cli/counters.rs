@@ -8,7 +8,7 @@ fn software_events_of_the_tree_agree_with_perf() {
         return;
     }
     let sandbox = Sandbox::with_probe();
-    sandbox.perfrig("run -o out -- ./probe children 40").expect(0);
+    sandbox.run("run -o out -- ./probe children 40");
     let report = sandbox.report("out");
     // The task clock misses the end of each process, and includes time that a hypervisor takes.
     let clock = value(event(&report, "task-clock")) * 1e-9 / value(&report["program"]["cpu_time"]);
@@ -16,7 +16,7 @@ fn software_events_of_the_tree_agree_with_perf() {
     let stored = &sandbox.read_json("out/counters.json")["groups"][0];
     assert_eq!([&stored["group"], &stored["counts"][3]["event"]], ["GENERIC", "page-faults"]);
     if have("perf") {
-        let stat = sandbox.shell("perf stat -x, -e page-faults ./probe children 40").expect(0);
+        let stat = sandbox.sh("perf stat -x, -e page-faults ./probe children 40");
         let faults: f64 = stat.stderr.split(',').next().unwrap().parse().unwrap();
         assert_near(stored["counts"][3]["raw"].as_f64().unwrap(), faults, 0.05 * faults);
     }

@@ -9,7 +9,7 @@ const FILES: [&str; 5] =
 #[test]
 fn simultaneous_runs_each_get_a_new_directory() {
     let sandbox = Sandbox::new();
-    sandbox.shell(r#"for i in 1 2 3; do "$PERFRIG" run -- /bin/true & done; wait"#).expect(0);
+    sandbox.sh(r#"for i in 1 2 3; do "$PERFRIG" run -- /bin/true & done; wait"#);
     let names = ["", "_2", "_3"].map(|number| format!("perfrig_true_initial_1x1{number}"));
     assert_eq!(sandbox.list("."), names);
     names.iter().for_each(|name| assert_eq!(sandbox.list(name), FILES));
@@ -21,7 +21,7 @@ fn simultaneous_runs_each_get_a_new_directory() {
 fn nothing_is_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.put("out/notes.txt", "mine");
-    sandbox.perfrig("run -o out -- true").expect(0);
+    sandbox.run("run -o out -- true");
     let before = sandbox.read_json("out/experiment.json");
     let ran = sandbox.perfrig("run -o out -- touch started").expect(125);
     assert_has(&ran.stderr, "out already holds 'experiment.json'");
@@ -32,7 +32,7 @@ fn nothing_is_overwritten() {
 #[test]
 fn an_unwritable_directory_is_found_before_the_program_starts() {
     let sandbox = Sandbox::new();
-    sandbox.shell("mkdir -m 555 closed; touch file").expect(0);
+    sandbox.sh("mkdir -m 555 closed; touch file");
     for output in ["closed", "closed/new", "file", "file/new"] {
         let mut run = sandbox.perfrig_unprivileged(&format!("run -o {output} -- echo started"));
         let ran = run.expect(125);
@@ -82,7 +82,7 @@ fn report_writes_later_what_found_no_room() {
     assert_has(&ran.stderr, "Wall time");
     assert_has(&ran.stderr, "No space left on device (os error 28); once that is mended");
     assert!(!ran.stdout.contains("draft"), "{}", ran.stdout);
-    assert_eq!(std::fs::read_to_string(sandbox.path("again")).unwrap(), "");
+    assert_eq!(sandbox.read("again"), "");
     assert_eq!(sandbox.list("out"), FILES);
     assert_eq!(sandbox.report("out")["exit"]["code"], 7);
 }
@@ -108,7 +108,7 @@ const LARGE: &str = "./flow branch 14";
 fn a_profile_that_finds_no_room_is_kept_elsewhere() {
     for launcher in ["", "env PMI_RANK=0 PMI_SIZE=1"] {
         let sandbox = built("cc -O1 -w -pthread src/flow.c -o flow");
-        sandbox.perfrig(&format!("run -q --no-throttle -o roomy -- {LARGE}")).expect(0);
+        sandbox.run(&format!("run -q --no-throttle -o roomy -- {LARGE}"));
         sandbox.put("mpirun", format!("#!/bin/sh\nexec {launcher} \"$@\""));
         let launcher = if launcher.is_empty() { "" } else { "./mpirun" };
         let script = format!(
@@ -150,7 +150,7 @@ fn rows_that_are_kept_out_of_reach_are_waited_for() {
         ln -s "$PWD"/perfrig-kept-1 out/journal/1.0.rest; "$PERFRIG" report out"#;
     assert_has(&sandbox.shell(script).expect(0).stderr, "if such files are lost, remove");
     assert!(!sandbox.path("out/series.h5").exists());
-    sandbox.shell(r#"touch perfrig-kept-1; "$PERFRIG" report out"#).expect(0);
+    sandbox.sh(r#"touch perfrig-kept-1; "$PERFRIG" report out"#);
     assert!(sandbox.path("out/series.h5").exists());
     assert_eq!(sandbox.list("."), ["out"]);
 }
@@ -187,8 +187,8 @@ fn a_limit_on_file_size_is_no_worse_than_a_full_disk() {
 #[test]
 fn report_names_what_is_wrong_with_its_input() {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("run -o out -- true").expect(0);
-    let good = std::fs::read_to_string(sandbox.path("out/experiment.json")).unwrap();
+    sandbox.run("run -o out -- true");
+    let good = sandbox.read("out/experiment.json");
     let expected = sandbox.report("out");
     sandbox.put("out/experiment.json", format!("\u{feff}{}", good.replace('\n', "\r\n")));
     assert_eq!(sandbox.report("out"), expected);
@@ -200,8 +200,8 @@ fn report_names_what_is_wrong_with_its_input() {
         ("[".repeat(100_000), "is damaged"),
     ] {
         sandbox.put("out/experiment.json", content);
-        assert_has(&sandbox.perfrig("report out").expect(1).stderr, message);
+        sandbox.says("report out", 1, message);
     }
-    assert_has(&sandbox.perfrig("report .").expect(1).stderr, "not an experiment directory");
-    assert_has(&sandbox.perfrig("report nowhere").expect(1).stderr, "cannot read nowhere");
+    sandbox.says("report .", 1, "not an experiment directory");
+    sandbox.says("report nowhere", 1, "cannot read nowhere");
 }

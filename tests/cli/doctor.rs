@@ -23,7 +23,7 @@ fn a_locked_down_node() {
     ] {
         sandbox.put(&format!("root/{file}"), text);
     }
-    sandbox.shell("chmod 0 root/sys/class/powercap/*/energy_uj").expect(0);
+    sandbox.sh("chmod 0 root/sys/class/powercap/*/energy_uj");
     sandbox.put("plugins/junk.so", "");
     let ran = sandbox.perfrig_unprivileged("doctor --sysroot root --format json").expect(0);
     let checks = ran.json();
@@ -49,7 +49,7 @@ fn a_machine_without_a_pmu() {
     {
         return skip("no PMU");
     }
-    let text = sandbox.perfrig("doctor").expect(0).stdout;
+    let text = sandbox.run("doctor").stdout;
     if !text.contains("task-clock") {
         return skip("perf_event");
     }

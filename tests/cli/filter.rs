@@ -100,7 +100,7 @@ fn a_useless_rule_gets_a_warning_with_the_likely_fix() {
 fn check_says_at_least_while_a_throttled_function_is_kept() {
     let sandbox = sandbox_with_throttled_run();
     sandbox.put("f", "SCOREP_REGION_NAMES_BEGIN EXCLUDE main");
-    let ran = sandbox.perfrig("filter check f run").expect(0);
+    let ran = sandbox.run("filter check f run");
     assert_has(&ran.stdout, "line 1: EXCLUDE main\n    matches 1 region, with 2 visits: main\n");
     assert_has(&ran.stdout, "at least 2,020\n");
     assert_has(&ran.stdout, "(20.2 us)\n");
@@ -123,7 +123,7 @@ fn errors_name_the_line_and_the_remedy() {
         (b"S\0C\0", "UTF-16"),
     ] {
         fs::write(sandbox.path("f"), filter).unwrap();
-        assert_has(&sandbox.perfrig("filter check f run").expect(1).stderr, problem);
+        sandbox.says("filter check f run", 1, problem);
     }
-    assert_has(&sandbox.perfrig("filter check run f").expect(2).stderr, "the filter comes first");
+    sandbox.says("filter check run f", 2, "the filter comes first");
 }

@@ -112,14 +112,14 @@ fn each_launcher_may_start_perfrig() {
 fn perfrig_gives_each_launcher_its_own_options() {
     for known in &KNOWN {
         let (sandbox, launcher) = (with_launcher(known), format!("./{}", known.command));
-        let options = || std::fs::read_to_string(sandbox.path("options")).unwrap();
+        let options = || sandbox.read("options");
         let mut run = sandbox.perfrig("run -o named -n 3 -t 2 --launcher");
         run.args([&launcher, "sh", "app"]).expect(0);
         assert_eq!(options().trim_end(), known.options);
         assert_whole(&sandbox, "named");
-        sandbox.perfrig(&format!("run -o own -n 3 -t 2 -- {launcher} -n 9 sh app")).expect(0);
+        sandbox.run(&format!("run -o own -n 3 -t 2 -- {launcher} -n 9 sh app"));
         assert_eq!(options().trim_end(), known.options);
-        sandbox.perfrig(&format!("run -o unsized -- {launcher} sh app")).expect(0);
+        sandbox.run(&format!("run -o unsized -- {launcher} sh app"));
         assert_whole(&sandbox, "unsized");
     }
 }
@@ -130,8 +130,8 @@ fn a_job_script_is_measured_at_its_launcher() {
         let sandbox = Sandbox::new();
         let chores = format!("./prepare\nflux resource list\n{launch} mkdir x");
         sandbox.put("job", format!("#!/bin/bash\n{chores}\n{launch} ./solver\n./tidy"));
-        sandbox.perfrig("run --own-script job --script copy").expect(0);
-        let copy = std::fs::read_to_string(sandbox.path("copy")).unwrap();
+        sandbox.run("run --own-script job --script copy");
+        let copy = sandbox.read("copy");
         assert_has(&copy, &format!(" -- {launch} ./solver"));
     }
 }
@@ -141,10 +141,10 @@ fn ranks_without_a_size_wait_for_those_that_come_late() {
     let sandbox = Sandbox::new();
     let rank = |rank| format!(r#"PMIX_RANK={rank} PMIX_NAMESPACE=a "$PERFRIG" run -q"#);
     let first = format!("{} touch first & until [ -e first ]; do sleep 0.01; done", rank(1));
-    sandbox.shell(&format!("{first}; {} touch a & {} touch b; wait", rank(0), rank(2))).expect(0);
+    sandbox.sh(&format!("{first}; {} touch a & {} touch b; wait", rank(0), rank(2)));
     assert_whole(&sandbox, "perfrig_touch_initial_Nx1");
 
-    sandbox.shell(&format!("{} -o one true", rank(0))).expect(0);
+    sandbox.sh(&format!("{} -o one true", rank(0)));
     assert_eq!(sandbox.report("one")["processes"], 1);
     let late = sandbox.shell(&format!("{} -o one sh -c 'exit 3'", rank(1))).expect(3);
     assert_has(&late.stderr, "runs unmeasured");
@@ -168,7 +168,7 @@ fn ranks_that_cannot_be_matched_all_run() {
 fn a_rank_that_alone_is_refused_leaves_nobody_waiting() {
     for words in ["-o out --set no.such=1", "-o taken", "--alone -o taken"] {
         let sandbox = Sandbox::new();
-        sandbox.perfrig("run -o taken -- true").expect(0);
+        sandbox.run("run -o taken -- true");
         sandbox.put("app", "touch came-$RANK; until [ -e came-1 ]; do sleep 0.05; done");
         let rank = |rank, words| {
             let variables = format!("RANK={rank} PMI_RANK={rank} PMI_SIZE=2 FLUX_JOB_ID=f1");

@@ -10,7 +10,7 @@ fn a_program_measures_and_reads_an_earlier_experiment() {
         return skip("the example, which 'cargo test' builds without --test");
     }
     let sandbox = built("cc -O2 src/calls.c -o calls");
-    sandbox.perfrig("run -o before -- ./calls 20").expect(0);
+    sandbox.run("run -o before -- ./calls 20");
     let ran = sandbox.command(&example).args(["before", "./calls", "30"]).expect(0);
     assert_eq!(ran.stderr, "");
     for expected in
@@ -18,7 +18,7 @@ fn a_program_measures_and_reads_an_earlier_experiment() {
     {
         assert_has(&ran.stdout, expected);
     }
-    let script = sandbox.shell("cat perfrig_calls_initial_1x1/reproduce.sh").expect(0).stdout;
+    let script = sandbox.sh("cat perfrig_calls_initial_1x1/reproduce.sh").stdout;
     assert!(script.contains("--interval 0.1") && !script.contains("slowdown"), "{script}");
     assert_has(
         &sandbox.command(&example).args(["src", "true"]).expect(1).stderr,
@@ -30,7 +30,7 @@ fn a_program_measures_and_reads_an_earlier_experiment() {
 fn an_opened_experiment_has_the_numbers_of_its_report() {
     let sandbox = Sandbox::with_probe();
     sandbox.install("repeat");
-    sandbox.perfrig("run --strategy repeat --times 2 -o out -- ./probe burn 0.1").expect(0);
+    sandbox.run("run --strategy repeat --times 2 -o out -- ./probe burn 0.1");
     let experiment = perfrig::Experiment::open(sandbox.path("out")).unwrap();
     assert_eq!(experiment.passes().len(), 2);
     let (pass, report) = (experiment.main_pass(), sandbox.report("out"));

@@ -104,12 +104,12 @@ fn what_a_sum_leaves_out_is_named_wherever_it_is_shown() {
     machine(&sandbox, "root", 1, 0);
     sandbox.put("root/proc/self/mountinfo", "50 1 0:50 / /scratch rw - gpfs gpfs0 rw");
     sandbox.put("root/sys/class/infiniband/irdma0/ports/1/state", "4: ACTIVE");
-    let ran = sandbox.perfrig("run -o out --sysroot root -- sleep 0.1").expect(0);
+    let ran = sandbox.run("run -o out --sysroot root -- sleep 0.1");
     let node = &sandbox.report("out")["whole_node"];
     assert_eq!(node["filesystem_read"]["caveats"][0], "without GPFS");
     assert_eq!(node["network_in"]["caveats"][0], "without irdma0:1");
-    let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
-    let series = sandbox.perfrig("series summary out").expect(0).stdout;
+    let page = sandbox.read("out/report.html");
+    let series = sandbox.run("series summary out").stdout;
     for text in [&ran.stderr, &page, &series] {
         assert_has(text, "without GPFS");
         assert_has(text, "without irdma0:1");

@@ -29,7 +29,7 @@ fn the_launchers_count_comes_before_a_recipe_whose_values_stay_private() {
         exec "$PERFRIG" run --strategy custom --recipe r --interval 1 -o out -- \
             sh -c 'stat -c %a out/journal/. out/journal/1.$SLURM_PROCID >>modes.$SLURM_PROCID'"#;
     assert!(step(&sandbox, 2, script).iter().all(|rank| rank.status == Some(0)));
-    assert_eq!(sandbox.shell("cat modes.*").expect(0).stdout, "700\n600\n".repeat(2));
+    assert_eq!(sandbox.sh("cat modes.*").stdout, "700\n600\n".repeat(2));
     let plan = &sandbox.read_json("out/experiment.json")["passes"][0]["plan"];
     assert_eq!([&plan["processes"], &plan["interval"]], [&serde_json::json!(2), &1.0.into()]);
     assert_eq!(crate::strategies::privacy::leaks(&sandbox, "out"), "");
@@ -113,8 +113,8 @@ fn report_names_the_ranks_and_nodes_that_were_lost() {
 
     lost.kill().unwrap();
     lost.wait().unwrap();
-    sandbox.shell(&format!("kill {program}")).expect(0);
-    let ran = sandbox.perfrig("report out").expect(0);
+    sandbox.sh(&format!("kill {program}"));
+    let ran = sandbox.run("report out");
     assert_has(&ran.stderr, "ranks 1,3-5 of pass 1 left no record");
     assert_has(&ran.stderr, "nothing arrived from node n2");
     assert_has(&ran.stderr, "the record of rank 2 on node n1 stops before the end");

@@ -99,7 +99,7 @@ fn it_is_truncated() {
     let cuts = [20, 100, 5000, whole.len() / 10, whole.len() - 1].map(|it| whole[..it].to_vec());
     for damaged in cuts.into_iter().chain([padded(5000), padded(whole.len() / 10)]) {
         std::fs::write(&file, damaged).unwrap();
-        let ran = sandbox.perfrig("plugins").expect(0);
+        let ran = sandbox.run("plugins");
         assert_has(&ran.stderr, "load.so: it is truncated or damaged");
     }
     one_warning(&sandbox, &mut sandbox.perfrig("run --set load.file=x"));
@@ -126,7 +126,7 @@ fn it_is_not_a_plugin() {
         ),
     ] {
         sandbox.put("x.c", source);
-        sandbox.shell("cc -shared -fPIC -o plugins/x.so x.c").expect(0);
+        sandbox.sh("cc -shared -fPIC -o plugins/x.so x.c");
         assert_has(&one_warning(&sandbox, &mut sandbox.perfrig("run")), expected);
     }
 }

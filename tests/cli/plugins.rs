@@ -25,13 +25,10 @@ fn every_plugin_of_the_workspace_is_built_in() {
 fn a_loaded_source_shows_everywhere() {
     let sandbox = Sandbox::new();
     sandbox.install("load");
-    assert_has(&sandbox.perfrig("plugins").expect(0).stdout, "plugins/load.so");
-    assert_has(
-        &sandbox.perfrig("plugins info load").expect(0).stdout,
-        "OneMinute  gauge  node  tasks",
-    );
-    assert_has(&sandbox.perfrig("run --help").expect(0).stdout, "--set load.file=PATH");
-    assert_has(&sandbox.perfrig("doctor").expect(0).stdout, "load: table Load");
+    assert_has(&sandbox.run("plugins").stdout, "plugins/load.so");
+    assert_has(&sandbox.run("plugins info load").stdout, "OneMinute  gauge  node  tasks");
+    assert_has(&sandbox.run("run --help").stdout, "--set load.file=PATH");
+    assert_has(&sandbox.run("doctor").stdout, "load: table Load");
 
     sandbox.put("loadavg", "2.50 1.00 1.00 1/100 999");
     let mut run = sandbox.perfrig("run -o out --set");
@@ -52,9 +49,7 @@ fn plugins_come_from_the_data_directory_and_never_the_current_one() {
     std::fs::rename(sandbox.install("load"), sandbox.path("load.so")).unwrap();
     let list = || names(sandbox.perfrig("plugins --format json").env("PERFRIG_PLUGIN_PATH", ":"));
     assert!(!list().contains(&"load".into()));
-    sandbox
-        .shell("mkdir -p .local/share/perfrig/plugins; mv load.so .local/share/perfrig/plugins")
-        .expect(0);
+    sandbox.sh("mkdir -p .local/share/perfrig/plugins; mv load.so .local/share/perfrig/plugins");
     assert!(list().contains(&"load".into()));
 }
 
@@ -62,15 +57,12 @@ fn plugins_come_from_the_data_directory_and_never_the_current_one() {
 fn a_strategys_options_are_flags_of_run() {
     let sandbox = Sandbox::new();
     sandbox.install("repeat");
-    let help = sandbox.perfrig("run --strategy repeat --help").expect(0).stdout;
+    let help = sandbox.run("run --strategy repeat --help").stdout;
     assert_has(&help, "--times <INTEGER>");
-    assert_has(
-        &sandbox.perfrig("run --times 2 -- true").expect(2).stderr,
-        "needs '--strategy repeat'",
-    );
+    sandbox.says("run --times 2 -- true", 2, "needs '--strategy repeat'");
     let ran = sandbox.perfrig("run --strategy=repeat --times two -- true").expect(2);
     assert_has(&ran.stderr, "--times: repeat.times cannot be 'two'; give a whole number");
-    let ran = sandbox.perfrig("run --times 2 --strategy repeat -- printenv REPETITION").expect(0);
+    let ran = sandbox.run("run --times 2 --strategy repeat -- printenv REPETITION");
     assert_eq!(ran.stdout, "1\n2\n");
     let again = sandbox.command("perfrig_printenv_repeat_1x1/reproduce.sh").expect(0);
     assert_eq!(again.stdout, "1\n2\n");
@@ -87,7 +79,7 @@ fn the_top_level_shows_the_pass_that_the_strategy_names() {
     assert_eq!(sandbox.list("out/passes/3"), files);
     assert_eq!(sandbox.report("out")["program"], sandbox.report("out/passes/2")["program"]);
     assert_eq!(sandbox.report("out/passes/3")["exit"]["code"], 2);
-    sandbox.shell("cmp out/series.h5 out/passes/2/series.h5").expect(0);
+    sandbox.sh("cmp out/series.h5 out/passes/2/series.h5");
 }
 
 #[test]
@@ -95,7 +87,7 @@ fn every_pass_reads_the_same_input_or_does_not_run() {
     let sandbox = Sandbox::new();
     sandbox.install("repeat");
     let run = r#""$PERFRIG" run --strategy repeat -- wc -l"#;
-    let ran = sandbox.shell(&format!("seq 9 > in; {{ read -r header; {run}; }} < in")).expect(0);
+    let ran = sandbox.sh(&format!("seq 9 > in; {{ read -r header; {run}; }} < in"));
     assert_eq!((&*ran.stdout, ran.warnings().len()), ("8\n8\n8\n", 0));
     for writer in ["seq 9", "{ sleep 0.5; seq 9; }", "seq 900000"] {
         let ran = sandbox.shell(&format!("{writer} | {run}")).expect(125);

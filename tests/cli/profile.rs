@@ -135,7 +135,7 @@ fn the_tree_is_cubelibs_and_the_flat_profile_is_cube_stats() {
 #[test]
 fn show_gives_imbalance_and_marks_lower_bounds() {
     let sandbox = sandbox_with_throttled_run();
-    let ran = sandbox.perfrig("profile show run").expect(0);
+    let ran = sandbox.run("profile show run");
     let table = " inclusive      %   exclusive     %   visits  max/mean  rank  call path
   4.000000  100.0    2.000000  50.0        2      1.12     1  main
 >=1.000000   25.0  >=1.000000  25.0  >=2,000         -     -    tiny  (throttled: at least)
@@ -146,11 +146,11 @@ fn show_gives_imbalance_and_marks_lower_bounds() {
     assert_has(&ran.stdout, "Note: throttled during the run: tiny");
     for flags in ["--depth 1", "--min-percent 30", "--flat --min-percent 30%"] {
         assert_has(
-            &sandbox.perfrig(&format!("profile show run {flags}")).expect(0).stdout,
+            &sandbox.run(&format!("profile show run {flags}")).stdout,
             "main\n\nNot shown: 2 lines.",
         );
     }
-    let folded = sandbox.perfrig("profile dump run --format folded").expect(0);
+    let folded = sandbox.run("profile dump run --format folded");
     assert_eq!(folded.stdout, "main 2000000\nmain;tiny 1000000\nmain;MPI_Barrier 1000000\n");
     assert_has(&folded.stderr, "lower bounds");
 }
@@ -161,11 +161,8 @@ fn a_deep_tree_is_no_problem_and_a_closed_pipe_no_error() {
     (0..5000).fold(None, |parent, _| Some(made.call(parent, "again", &[(1, 1.0)])));
     let sandbox = Sandbox::new();
     made.write(&sandbox.path("deep.cubex"));
-    assert_has(&sandbox.perfrig("profile show deep.cubex").expect(0).stdout, "[4999] again\n");
-    assert_has(
-        &sandbox.perfrig("profile dump --values incl deep.cubex").expect(0).stdout,
-        "\n1,0,4999,4999\n",
-    );
+    assert_has(&sandbox.run("profile show deep.cubex").stdout, "[4999] again\n");
+    assert_has(&sandbox.run("profile dump --values incl deep.cubex").stdout, "\n1,0,4999,4999\n");
     let script =
         r#"{ "$PERFRIG" profile dump --format folded deep.cubex; echo $? >&2; } | head -n 1"#;
     let ran = sandbox.shell(script).expect(0);
@@ -181,10 +178,7 @@ fn what_is_no_whole_profile_is_an_error_that_names_it() {
     fs::write(sandbox.path("whole"), &whole).unwrap();
     sandbox.put("directory/notes", "text");
     sandbox
-        .shell(
-            "tar xf whole; tar cf lacking ./?.index 0.data anchor.xml; gzip -k whole; mkfifo pipe",
-        )
-        .expect(0);
+        .sh("tar xf whole; tar cf lacking ./?.index 0.data anchor.xml; gzip -k whole; mkfifo pipe");
     for (file, problem) in [
         ("cut", "cut is damaged: it is truncated"),
         ("lacking", "in the metric time, 1.data is missing"),
@@ -201,13 +195,7 @@ fn what_is_no_whole_profile_is_an_error_that_names_it() {
             assert_eq!(ran.stdout, "");
         }
     }
-    assert_has(
-        &sandbox.perfrig("profile dump --metric tim whole").expect(1).stderr,
-        "no metric 'tim'; it has visits, time,",
-    );
-    assert_has(
-        &sandbox.perfrig("profile show --metric min_time whole").expect(1).stderr,
-        "do not add up",
-    );
+    sandbox.says("profile dump --metric tim whole", 1, "no metric 'tim'; it has visits, time,");
+    sandbox.says("profile show --metric min_time whole", 1, "do not add up");
     sandbox.perfrig("profile dump --format folded --values incl whole").expect(2);
 }

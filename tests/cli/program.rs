@@ -15,8 +15,8 @@ fn streams_and_status_are_the_programs() {
 #[test]
 fn report_prints_the_summary_of_the_run() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.perfrig("run -- sleep 0.05").expect(0);
-    let again = sandbox.perfrig("report perfrig_sleep_initial_1x1").expect(0);
+    let ran = sandbox.run("run -- sleep 0.05");
+    let again = sandbox.run("report perfrig_sleep_initial_1x1");
     assert_eq!(ran.stderr, format!("\n{}", again.stdout));
     for label in ["Wall time", "CPU time", "Cores used", "Peak memory", "I/O"] {
         assert_has(&again.stdout, label);
@@ -60,8 +60,8 @@ fn a_crash_still_leaves_results() {
 fn a_program_that_cannot_start_leaves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.put("data", "text");
-    assert_has(&sandbox.perfrig("run -- no-such").expect(127).stderr, "cannot run 'no-such'");
-    assert_has(&sandbox.perfrig("run -- ./data").expect(126).stderr, "chmod +x");
+    sandbox.says("run -- no-such", 127, "cannot run 'no-such'");
+    sandbox.says("run -- ./data", 126, "chmod +x");
     sandbox.perfrig("run -o out -- ./data").expect(126);
     assert_eq!(sandbox.list("."), ["data"]);
 }
@@ -78,7 +78,7 @@ fn a_closed_or_full_stderr_leaves_the_status_alone() {
 #[test]
 fn arguments_after_the_program_are_its_own() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.perfrig("run -q echo -o x --strategy y --help").expect(0);
+    let ran = sandbox.run("run -q echo -o x --strategy y --help");
     assert_eq!((&*ran.stdout, &*ran.stderr), ("-o x --strategy y --help\n", ""));
 }
 

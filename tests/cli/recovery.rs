@@ -30,14 +30,14 @@ fn the_program_runs_on_and_report_recovers() {
     perfrig.kill().unwrap();
     perfrig.wait().unwrap();
     // As if it had died in mid-write.
-    sandbox.shell("truncate -s -5 out/journal/1.0").expect(0);
+    sandbox.sh("truncate -s -5 out/journal/1.0");
 
-    let text = sandbox.perfrig("report out").expect(0).stdout;
+    let text = sandbox.run("report out").stdout;
     let state = perfrig_machine::process::Stat::of(program.as_raw_pid() as u32).unwrap().state;
     kill_process(program, Signal::KILL).unwrap();
     assert_eq!(state, 'S');
     assert_has(&text, "Incomplete: recovered after perfrig was killed");
-    assert_eq!(sandbox.perfrig("report out").expect(0).stdout, text);
+    assert_eq!(sandbox.run("report out").stdout, text);
     let mut files = sandbox.list("out");
     files.retain(|name| name != "profile.cubex");
     assert_eq!(
@@ -73,9 +73,7 @@ fn reports_at_the_same_time_complete_it_once() {
     // The first is held up as it begins to write, for long enough that the second could finish.
     let held_up = "strace -o calls -e inject=/^mkdir:delay_enter=1500000:when=1";
     let report = r#""$PERFRIG" report out"#;
-    let ran = sandbox
-        .shell(&format!("{held_up} {report} >a & sleep 0.3; {report} >b; wait $!"))
-        .expect(0);
+    let ran = sandbox.sh(&format!("{held_up} {report} >a & sleep 0.3; {report} >b; wait $!"));
     assert_eq!(fs::read(sandbox.path("a")).unwrap(), fs::read(sandbox.path("b")).unwrap());
     assert!(!ran.stderr.contains("cannot"), "{}", ran.stderr);
     let late = perfrig::Experiment::open(sandbox.path("out")).unwrap();
@@ -106,7 +104,7 @@ fn a_journal_that_is_not_all_understood_is_read_on_and_kept() {
 fn a_copy_from_another_node_is_recovered_once_it_is_silent() {
     let sandbox = Sandbox::with_probe();
     let (mut perfrig, program) = running(&sandbox);
-    sandbox.shell("cp -r out copy").expect(0);
+    sandbox.sh("cp -r out copy");
     kill_process(program, Signal::KILL).unwrap();
     assert_eq!(perfrig.wait().unwrap().code(), Some(137));
     assert_eq!(sandbox.report("out")["status"], "complete");
@@ -115,7 +113,7 @@ fn a_copy_from_another_node_is_recovered_once_it_is_silent() {
     experiment["owner"]["pid_space"] = "another node".into();
     fs::write(sandbox.path("copy/experiment.json"), experiment.to_string()).unwrap();
     assert_eq!(sandbox.report("copy")["status"], "running");
-    sandbox.shell("touch -d '1 hour ago' copy/experiment.json copy/journal/*").expect(0);
+    sandbox.sh("touch -d '1 hour ago' copy/experiment.json copy/journal/*");
     assert_eq!(sandbox.report("copy")["status"], "recovered");
     assert!(sandbox.path("copy/series.h5").exists() && sandbox.path("copy/journal/1.0").exists());
 }
@@ -140,6 +138,6 @@ fn journals_that_cannot_be_read_at_the_end_are_kept_for_later() {
     sandbox.put("launch", format!("#!/bin/sh\n{script}"));
     let script = r#"chmod +x launch; "$PERFRIG" run -o out -n 2 --launcher ./launch -- true"#;
     assert_has(&sandbox.shell(script).expect(125).stderr, "journal/1.0");
-    sandbox.shell("rmdir out/journal/1.0 && mv aside out/journal/1.0").expect(0);
+    sandbox.sh("rmdir out/journal/1.0 && mv aside out/journal/1.0");
     assert_eq!(sandbox.report("out")["exit"]["code"], 0);
 }

@@ -29,21 +29,18 @@ fn its_experiment_opens_whole() {
 
     let tree = Tree::read(&sandbox, "experiment");
     assert_eq!(tree.row("bytes_sent", "main/MPI_Sendrecv"), [4.0, 8.0, 12.0, 16.0]);
-    let series = sandbox.perfrig("series summary experiment --format json").expect(0).json();
+    let series = sandbox.run("series summary experiment --format json").json();
     let cpu_time = value(&series["steps"][0]["figures"]["cpu_time"]);
     assert_near(cpu_time, value(&report["program"]["cpu_time"]), 1e-3);
-    assert_has(
-        &sandbox.perfrig("report experiment --format html").expect(0).stdout,
-        "MPI_Sendrecv",
-    );
-    sandbox.perfrig("compare experiment experiment --fail-above 1%").expect(0);
+    assert_has(&sandbox.run("report experiment --format html").stdout, "MPI_Sendrecv");
+    sandbox.run("compare experiment experiment --fail-above 1%");
     sandbox.command("diff").arg("-r").arg(kept().join("experiment")).arg("experiment").expect(0);
 }
 
 #[test]
 fn its_journal_is_completed() {
     let sandbox = copy_of("interrupted");
-    sandbox.shell("touch -t 202001010000 interrupted/*.json interrupted/journal/*").expect(0);
+    sandbox.sh("touch -t 202001010000 interrupted/*.json interrupted/journal/*");
     let report = sandbox.report("interrupted");
     assert_eq!(report["status"], "recovered");
     assert!(value(&report["program"]["cpu_time"]) > 0.0);
@@ -53,7 +50,7 @@ fn its_journal_is_completed() {
 #[test]
 fn its_job_list_is_read() {
     let sandbox = copy_of("jobs");
-    sandbox.shell("mkdir -p .local/state/perfrig; mv jobs .local/state/perfrig").expect(0);
+    sandbox.sh("mkdir -p .local/state/perfrig; mv jobs .local/state/perfrig");
     let jobs = sandbox.perfrig("jobs --format json").env("PATH", "/none").expect(0).json();
     let facts = |job: &serde_json::Value| {
         format!("{} {} {}", job["strategy"], job["state"], job["exit_status"])

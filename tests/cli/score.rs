@@ -52,7 +52,7 @@ fn generated_filters_exclude_the_same_regions() {
             let sandbox = Sandbox::new();
             sandbox.put("given.filter", samples::text(&sample, "given.filter"));
             sandbox.perfrig(&format!("score {flags}")).arg(&sample).expect(0);
-            let ours = fs::read_to_string(sandbox.path(ours)).unwrap();
+            let ours = sandbox.read(ours);
             assert_eq!(excluded(&ours), excluded(&theirs), "{sample:?} {flags}");
             compared += 1;
         }
@@ -69,10 +69,7 @@ fn each_option_of_g_counts_and_no_earlier_filter_is_lost() {
         ("type=com,bufferpercent=0,timepervisit=4", &["global_residual", "exchange_halo"]),
     ] {
         sandbox.perfrig("score -g").arg(list).arg(samples::own("stencil")).expect(0);
-        assert_eq!(
-            excluded(&fs::read_to_string(sandbox.path("initial_scorep.filter")).unwrap()),
-            expected
-        );
+        assert_eq!(excluded(&sandbox.read("initial_scorep.filter")), expected);
     }
     assert_eq!(sandbox.list("").len(), 3);
 }
@@ -101,7 +98,7 @@ fn wrong_flags_are_usage_errors() {
         ("-s size run", "maxbuffer"),
         ("-c many run", "many"),
     ] {
-        assert_has(&sandbox.perfrig(&format!("score {words}")).expect(2).stderr, problem);
+        sandbox.says(&format!("score {words}"), 2, problem);
     }
     assert_eq!(sandbox.list(""), ["run"]);
 }
@@ -109,7 +106,7 @@ fn wrong_flags_are_usage_errors() {
 #[test]
 fn what_rests_on_a_throttled_region_says_at_least_until_that_is_filtered() {
     let sandbox = sandbox_with_throttled_run();
-    let ran = sandbox.perfrig("score -r -g run").expect(0);
+    let ran = sandbox.run("score -r -g run");
     for part in [
         "trace:                   at least 49kB",
         "ALL  (at least)\n",
@@ -119,11 +116,8 @@ fn what_rests_on_a_throttled_region_says_at_least_until_that_is_filtered() {
         assert_has(&ran.stdout, part);
     }
     // At 500 us a visit, the rule alone would have kept it.
-    assert_eq!(
-        excluded(&fs::read_to_string(sandbox.path("initial_scorep.filter")).unwrap()),
-        ["tiny"]
-    );
-    let json = sandbox.perfrig("score -f initial_scorep.filter --format json run").expect(0).json();
+    assert_eq!(excluded(&sandbox.read("initial_scorep.filter")), ["tiny"]);
+    let json = sandbox.run("score -f initial_scorep.filter --format json run").json();
     assert_eq!(json["estimate"]["at_least"], false);
     assert_eq!(
         [&json["estimate"]["visits"], &json["estimate"]["visits_in_largest_process"]],
@@ -140,7 +134,7 @@ fn an_incomplete_profile_and_uncounted_events_are_pointed_out() {
     made.mark(marks::INCOMPLETE, "rank 3 left no data");
     let sandbox = Sandbox::new();
     made.write(&sandbox.path("p.cubex"));
-    let ran = sandbox.perfrig("score p.cubex").expect(0);
+    let ran = sandbox.run("score p.cubex");
     assert_has(&ran.stdout, "at least 7GB\n(warning: ");
     assert_has(&ran.stdout, "SCOREP_TOTAL_MEMORY=4095MB");
     assert_has(&ran.stderr, "incomplete: rank 3 left no data");

@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn a_flag_beats_the_environment_which_beats_the_users_file_and_the_sites() {
     let sandbox = Sandbox::new();
-    sandbox.shell(r#"mkdir bin; ln "$PERFRIG" bin/ || cp "$PERFRIG" bin/"#).expect(0);
+    sandbox.sh(r#"mkdir bin; ln "$PERFRIG" bin/ || cp "$PERFRIG" bin/"#);
     let settings = |flags: &str, interval: Option<&str>| {
         let mut run = sandbox.command("bin/perfrig");
         run.args(format!("run -o out {flags} -- true").split_whitespace());
@@ -46,9 +46,9 @@ fn mistakes_name_the_flag_and_the_remedy_before_anything_runs() {
         ("--sysroot nowhere", "--sysroot: nowhere is not a directory"),
         ("-t 0", "--threads"),
     ] {
-        assert_has(&sandbox.perfrig(&format!("run {flags} -- touch x")).expect(2).stderr, message);
+        sandbox.says(&format!("run {flags} -- touch x"), 2, message);
     }
-    assert_has(&sandbox.perfrig("run").expect(2).stderr, "<PROGRAM>");
+    sandbox.says("run", 2, "<PROGRAM>");
     assert_eq!(sandbox.list("."), [""; 0]);
 
     sandbox.put(".config/perfrig/config.toml", "[plugins.energy]\n\nsensr = 'perf'");

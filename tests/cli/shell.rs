@@ -37,7 +37,7 @@ fn ctrl_c_ends_a_loop_once_the_results_are_written() {
         assert_ctrl_c_ends_the_loop(&sandbox, words);
     }
     assert!(sandbox.path("out/report.html").exists());
-    assert_has(&std::fs::read_to_string(sandbox.path("counts.txt")).unwrap(), "SOFTWARE");
+    assert_has(&sandbox.read("counts.txt"), "SOFTWARE");
     for mpi in installed_mpis() {
         assert_ctrl_c_ends_the_loop(&sandbox, &format!("run -o {mpi} -- mpirun.{mpi} -np 1"));
     }

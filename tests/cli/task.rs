@@ -17,7 +17,7 @@ fn short_lived_grandchildren_agree_with_rusage() {
         let (ran, program) =
             measure(&sandbox, &format!("--interval {interval} -- ./probe children 100"));
         let rusage: Vec<f64> =
-            ran.stdout.split_whitespace().map(|it| it.parse().unwrap()).collect();
+            ran.stdout.split_whitespace().map(|word| word.parse().unwrap()).collect();
         assert_near(value(&program["cpu_time"]), rusage[0], 0.01 * rusage[0]);
         assert_near(
             value(&program["user_time"]) + value(&program["system_time"]),
@@ -53,8 +53,12 @@ fn rows_show_the_work_when_it_happens() {
     }
     // Only the kernel's rounding of waited-for children to 10 ms is left for the sleep's rows.
     let end = times[times.len() - 1];
-    let late: f64 =
-        times.iter().zip(cpu).filter(|(time, _)| **time > end - 0.2).map(|it| it.1).sum();
+    let late: f64 = times
+        .iter()
+        .zip(cpu)
+        .filter(|(time, _)| **time > end - 0.2)
+        .map(|(_, seconds)| *seconds)
+        .sum();
     assert!(late < 0.03, "{late}");
 }
 
@@ -171,7 +175,7 @@ fn allowed_and_bound_cpus_are_told_apart() {
     let allowed = perfrig_machine::cpus::allowed(0).unwrap();
     let cpu = allowed.first().unwrap();
     let sandbox = Sandbox::new();
-    sandbox.shell(&format!(r#"taskset -c {cpu} "$PERFRIG" run -o outer -- true"#)).expect(0);
+    sandbox.sh(&format!(r#"taskset -c {cpu} "$PERFRIG" run -o outer -- true"#));
     assert_eq!(value(&sandbox.report("outer")["program"]["cpus_allowed"]), 1.0);
     let (_, program) = measure(&sandbox, &format!("-- taskset -c {cpu} sleep 0.5"));
     assert_eq!(value(&program["cpus_allowed"]), allowed.len() as f64);
@@ -184,7 +188,7 @@ fn a_run_shorter_than_the_interval_has_one_row_in_slurms_layout() {
     sandbox.perfrig("run -o out --interval 1min -- true").env("SLURMD_NODENAME", "n1").expect(0);
     if have("sh5util") {
         assert_eq!(sandbox.extract("out", "Tasks")["ElapsedTime"].len(), 1);
-        let csv = std::fs::read_to_string(sandbox.path("rows.csv")).unwrap();
+        let csv = sandbox.read("rows.csv");
         let standard = "Step,Node,Series,ElapsedTime,EpochTime,CPUFrequency,CPUTime,CPUUtilization,\
             RSS,VMSize,Pages,ReadMB,WriteMB,";
         assert!(

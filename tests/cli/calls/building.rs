@@ -59,7 +59,7 @@ fn it_works_as_cmakes_launcher_with_a_shared_library() {
     let launchers =
         ["COMPILER", "LINKER"].map(|it| format!("-DCMAKE_C_{it}_LAUNCHER={PERFRIG};instrument"));
     sandbox.command("cmake").args(["-B", "the build"]).args(launchers).expect(0);
-    sandbox.shell("cmake --build 'the build' && ln -s 'the build/calls'").expect(0);
+    sandbox.sh("cmake --build 'the build' && ln -s 'the build/calls'");
     let (_, tree) = measure(&sandbox, "-- ./calls 20", 0);
     assert_eq!(tree.row("visits", "main/start/run_round/hash_block"), [2000.0]);
     assert!(tree.region("mix_leaf").is_throttled());
@@ -70,12 +70,14 @@ fn libraries_that_come_and_go_keep_their_own_names() {
     for compiler in compilers() {
         let sandbox = built(&format!("{compiler} -O2 -pthread src/flow.c -o flow"));
         for name in ["one", "two"] {
-            sandbox.perfrig(&format!("instrument {compiler} -O2 -shared -fPIC -DINNER={name} src/library.c -o {name}.so")).expect(0);
+            sandbox.run(&format!(
+                "instrument {compiler} -O2 -shared -fPIC -DINNER={name} src/library.c -o {name}.so"
+            ));
         }
         let libraries = "load ./one.so ./one.so ./two.so ./one.so";
         let (_, tree) = measure(&sandbox, &format!("-- ./flow {libraries}"), 0);
         tree.assert_paths("main=1 main/begin=4 main/entry=4 main/entry/one=3 main/entry/two=1");
-        sandbox.shell("cc -O2 -pthread src/flow.c -o plain").expect(0);
+        sandbox.sh("cc -O2 -pthread src/flow.c -o plain");
         let (_, tree) = measure(&sandbox, &format!("--exclude one -- ./plain {libraries}"), 0);
         tree.assert_paths("begin=4 entry=4 entry/two=1");
     }
@@ -92,8 +94,8 @@ fn questions_and_errors_are_the_compilers_own() {
             .map(|prefix| sandbox.shell(&format!("{prefix} gcc {arguments}")).output().unwrap());
         assert_eq!(ours, theirs, "{arguments}");
     }
-    assert_has(&sandbox.perfrig("instrument no-such-cc a.c").expect(127).stderr, "'no-such-cc'");
-    assert_has(&sandbox.perfrig("instrument true a.c").expect(2).stderr, "neither GCC nor Clang");
+    sandbox.says("instrument no-such-cc a.c", 127, "'no-such-cc'");
+    sandbox.says("instrument true a.c", 2, "neither GCC nor Clang");
 }
 
 #[test]
@@ -112,15 +114,12 @@ fn what_cannot_be_named_or_measured_is_explained() {
     assert_has(tree.says("caveats"), "functions of stripped are shown by address");
     assert!(tree.paths()[0].starts_with("stripped+0x"));
 
-    let ran = sandbox.perfrig("instrument gcc -O2 -static src/calls.c -o static").expect(0);
+    let ran = sandbox.run("instrument gcc -O2 -static src/calls.c -o static");
     assert_has(&ran.stderr, "a static program cannot be profiled");
-    let ran = sandbox.perfrig("run -- ./static 20").expect(0);
+    let ran = sandbox.run("run -- ./static 20");
     assert_eq!(ran.stdout, "checksum eebb28fa74debda6\n");
     assert_has(&ran.stderr, "instrumented, but could not load");
-    assert_has(
-        &sandbox.perfrig("run -- true").expect(0).stderr,
-        "no program built with 'perfrig instrument' ran",
-    );
+    sandbox.says("run -- true", 0, "no program built with 'perfrig instrument' ran");
 }
 
 #[test]

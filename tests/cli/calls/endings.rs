@@ -46,7 +46,7 @@ fn the_profile_is_recovered_when_perfrig_is_killed_too() {
     let (mut perfrig, program) = sandbox.perfrig("run -o out -- ./flow end wait").start();
     perfrig.kill().and_then(|()| perfrig.wait()).unwrap();
     kill_process(Pid::from_raw(program).unwrap(), Signal::KILL).unwrap();
-    assert_has(&sandbox.perfrig("report out").expect(0).stdout, "until perfrig was killed");
+    assert_has(&sandbox.run("report out").stdout, "until perfrig was killed");
     assert_open_calls_were_closed(&Tree::read(&sandbox, "out"));
 }
 
@@ -67,7 +67,7 @@ fn a_daemon_that_the_program_leaves_does_not_make_its_profile_incomplete() {
     let child = r#"close(1); close(2); execlp("sleep", "sleep", "3", (char *)0);"#;
     let main = format!("int main(void) {{ if (!fork()) {{ {child} }} usleep(100000); }}");
     sandbox.put("daemon.c", format!("#include <unistd.h>\n{main}"));
-    sandbox.perfrig("instrument gcc -O2 daemon.c -o daemon").expect(0);
+    sandbox.run("instrument gcc -O2 daemon.c -o daemon");
     assert_eq!(measure(&sandbox, "-- ./daemon", 0).1.says("incomplete"), "");
 }
 

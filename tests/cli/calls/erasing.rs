@@ -6,7 +6,7 @@ use super::*;
 #[cfg(target_arch = "x86_64")]
 fn call_sites_are_overwritten_while_threads_run_them() {
     let sandbox = built("gcc -O2 -fcf-protection=none -pthread src/own_code.c -o own");
-    assert_eq!(sandbox.shell("./own").expect(0).stdout, "16000004 2 2\n");
+    assert_eq!(sandbox.sh("./own").stdout, "16000004 2 2\n");
     assert_eq!(measure(&sandbox, "--no-throttle -- ./own", 0).0.stdout, "16000004 0 0\n");
     for flags in ["", "--no-throttle --exclude tiny"] {
         let (ran, tree) = measure(&sandbox, &format!("{flags} -- ./own"), 0);
@@ -32,7 +32,7 @@ fn callees_of_a_filtered_function_go_to_its_caller() {
             ran.warnings(),
             ["perfrig: warning: --exclude: the program has no function 'mixleaf'"]
         );
-        sandbox.shell("out/reproduce.sh -o again").expect(0);
+        sandbox.sh("out/reproduce.sh -o again");
         Tree::read(&sandbox, "again").assert_paths(FILTERED);
     }
 }

@@ -25,7 +25,7 @@ fn a_tail_call_is_a_call() {
 #[cfg(target_arch = "x86_64")]
 fn tail_calls_still_take_no_stack() {
     let sandbox = built("gcc -O2 -pthread src/flow.c -o flow");
-    assert_eq!(sandbox.shell("./flow deep-tail 10000000").expect(0).stdout, "1\n");
+    assert_eq!(sandbox.sh("./flow deep-tail 10000000").stdout, "1\n");
     let (ran, tree) = measure(&sandbox, "-- ./flow deep-tail 10000000", 0);
     assert_eq!(ran.stdout, "1\n");
     let calls = ["is_even", "is_odd", "COLLAPSE"].map(|name| tree.visits_of(name));
@@ -132,8 +132,8 @@ fn arguments_and_results_survive_the_hooks() {
         let build =
             format!("{compiler} -O2 {} src/registers.c -o", if has_avx { "-mavx2" } else { "-w" });
         let sandbox = built(&format!("{build} hooked"));
-        let plain = sandbox.shell(&format!("{build} plain && ./plain")).expect(0).stdout;
-        assert_eq!(sandbox.shell("./hooked").expect(0).stdout, plain);
+        let plain = sandbox.sh(&format!("{build} plain && ./plain")).stdout;
+        assert_eq!(sandbox.sh("./hooked").stdout, plain);
         for flags in ["", "--no-throttle", "--exclude vectors,extended,eight"] {
             assert_eq!(measure(&sandbox, &format!("{flags} -- ./hooked"), 0).0.stdout, plain);
         }

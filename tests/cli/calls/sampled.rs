@@ -45,11 +45,8 @@ fn time_goes_to_the_callers_that_spent_it_and_nothing_is_invented() {
     assert!(
         call_paths["regions"][0]["visits"].is_null() && call_paths["overhead_seconds"].is_null()
     );
-    assert_has(
-        &sandbox.perfrig("profile show out").expect(0).stdout,
-        "sampled: times are CPU times",
-    );
-    assert_has(&sandbox.perfrig("profile dump out").expect(0).stderr, "sampled");
+    assert_has(&sandbox.run("profile show out").stdout, "sampled: times are CPU times");
+    sandbox.says("profile dump out", 0, "sampled");
     sandbox.put("filter", "SCOREP_REGION_NAMES_BEGIN EXCLUDE leaf SCOREP_REGION_NAMES_END");
     for words in [
         "score out",
@@ -73,8 +70,8 @@ fn the_rate_can_be_set_and_short_runs_get_no_profile() {
     let (_, tree) = super::measure(&sandbox, "--stack-rate 1000 -- ./hot light", 0);
     assert_near(tree.sum("total", ""), tree.definitions.samples().unwrap() as f64 / 1e3, 1e-6);
     assert_seconds(tree.sum("total", ""), 0.1);
-    sandbox.perfrig("run -o off --stack-rate 0 -- ./hot light").expect(0);
-    sandbox.perfrig("run -o short -- true").expect(0);
+    sandbox.run("run -o off --stack-rate 0 -- ./hot light");
+    sandbox.run("run -o short -- true");
     assert!(
         !sandbox.path("off/profile.cubex").exists()
             && !sandbox.path("short/profile.cubex").exists()
@@ -84,10 +81,7 @@ fn the_rate_can_be_set_and_short_runs_get_no_profile() {
         "too few stack samples",
     );
     for rate in ["-1", "10001", "fast"] {
-        assert_has(
-            &sandbox.perfrig(&format!("run --stack-rate={rate} -- true")).expect(2).stderr,
-            "stack-rate",
-        );
+        sandbox.says(&format!("run --stack-rate={rate} -- true"), 2, "stack-rate");
     }
 }
 
@@ -128,7 +122,7 @@ fn threads_children_and_programs_that_are_gone_are_covered() {
     assert_seconds(tree.row("time", "main/in_child/leaf")[2], 0.1);
     assert_seconds(tree.row("time", "main/light/leaf")[2], 0.1);
     assert_eq!(tree.region("other").paradigm, "measurement");
-    assert!(!sandbox.perfrig("profile show out").expect(0).stdout.contains("max/mean"));
+    assert!(!sandbox.run("profile show out").stdout.contains("max/mean"));
 }
 
 #[test]
@@ -203,15 +197,15 @@ fn lost_records_are_owned_up_to_and_later_samples_still_get_their_names() {
         0.15,
     );
     // The times of its functions are too short to be set against another run's.
-    let comparison = sandbox.perfrig("compare out --format json").expect(0).json();
+    let comparison = sandbox.run("compare out --format json").json();
     assert!(comparison["comparisons"][0]["function_time"].is_null(), "{comparison:#}");
 }
 
 #[test]
 fn without_the_right_it_says_so_and_the_rest_goes_on() {
     let sandbox = with_sources();
-    sandbox.shell(&format!("{HOT} && gcc src/forbid.c -o forbid")).expect(0);
-    let ran = sandbox.shell(r#"./forbid "$PERFRIG" run -o out -- ./hot light"#).expect(0);
+    sandbox.sh(&format!("{HOT} && gcc src/forbid.c -o forbid"));
+    let ran = sandbox.sh(r#"./forbid "$PERFRIG" run -o out -- ./hot light"#);
     let line = ran.stderr.lines().find(|it| it.contains("stack samples")).expect(&ran.stderr);
     assert_has(line, "perf_event");
     assert!(sandbox.path("out/series.h5").exists() && !sandbox.path("out/profile.cubex").exists());
@@ -282,7 +276,7 @@ fn a_long_run_is_sampled_less_often_and_survives_a_kill() {
 
     sandbox.put("script", "cp saved killed/journal/1.0.samples; sleep 1.5; kill -KILL $PPID");
     assert_eq!(sandbox.perfrig("run -o killed -- sh script").status().unwrap().code(), None);
-    sandbox.perfrig("report killed").expect(0);
+    sandbox.run("report killed");
     let tree = Tree::read(&sandbox, "killed");
     assert!(tree.sum("time", "main/leaf") > 1.0);
     assert_has(tree.says("incomplete"), "perfrig was killed");

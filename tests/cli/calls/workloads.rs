@@ -45,7 +45,7 @@ fn throttling_erases_the_leaves_and_says_so() {
         assert_eq!(tree.row("visits", "main/run_round/hash_block"), [20_000.0]);
         assert_eq!(tree.row("visits", "main/run_round/heavy_sort"), [200.0]);
         assert_has(&ran.stderr, "their time is their callers'");
-        assert_has(&sandbox.perfrig("report out").expect(0).stdout, "200 visits  heavy_sort");
+        assert_has(&sandbox.run("report out").stdout, "200 visits  heavy_sort");
     }
 }
 

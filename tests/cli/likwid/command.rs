@@ -9,24 +9,21 @@ fn faults_on_all_cpus_agree_with_perf_and_with_run() {
         return;
     }
     let sandbox = Sandbox::with_probe();
-    let stat = sandbox.shell("perf stat -x, -e page-faults:u ./probe children 40").expect(0);
+    let stat = sandbox.sh("perf stat -x, -e page-faults:u ./probe children 40");
     let faults: f64 = stat.stderr.split(',').next().unwrap().parse().unwrap();
-    sandbox.perfrig("counters -g SOFTWARE -o out.json ./probe children 40").expect(0);
+    sandbox.run("counters -g SOFTWARE -o out.json ./probe children 40");
     let results = &sandbox.read_json("out.json")["results"][0];
     assert_near(total(results, "PAGE_FAULTS"), faults, 0.05 * faults);
     assert!(cells(results, "PAGE_FAULTS").iter().all(|cell| cell["coverage"].is_null()));
 
-    sandbox.perfrig("run -g page-faults -o out -- ./probe children 40").expect(0);
-    sandbox.shell("out/reproduce.sh -o again").expect(0);
+    sandbox.run("run -g page-faults -o out -- ./probe children 40");
+    sandbox.sh("out/reproduce.sh -o again");
     for directory in ["out", "again"] {
         let report = sandbox.report(directory);
         assert_eq!(report["counters"][0]["group"], "page-faults");
         assert_near(value(event(&report, "page-faults")), faults, 0.05 * faults);
     }
-    assert_has(
-        &sandbox.perfrig("run -g SOFTWAR -- true").expect(2).stderr,
-        "did you mean 'SOFTWARE'?",
-    );
+    sandbox.says("run -g SOFTWAR -- true", 2, "did you mean 'SOFTWARE'?");
 }
 
 #[test]
@@ -40,21 +37,18 @@ fn the_program_keeps_its_status_output_and_surroundings() {
     let counted =
         sandbox.shell(r#""$PERFRIG" counters -c N:0 -g CLOCK -o out.txt sh show"#).expect(7);
     assert_eq!(counted.stdout, plain);
-    assert_has(&std::fs::read_to_string(sandbox.path("out.txt")).unwrap(), "Runtime (RDTSC) [s]");
+    assert_has(&sandbox.read("out.txt"), "Runtime (RDTSC) [s]");
     sandbox.put("die", "kill -9 $$");
     sandbox.perfrig("counters -g SOFTWARE sh die").expect(137);
     sandbox.perfrig("counters -g SOFTWARE -o never.csv ./absent").expect(127);
-    assert_has(
-        &sandbox.perfrig("counters -g SOFTWARE -o no/out.csv touch ran").expect(125).stderr,
-        "no/out.csv",
-    );
+    sandbox.says("counters -g SOFTWARE -o no/out.csv touch ran", 125, "no/out.csv");
     assert_eq!(sandbox.list("."), ["die", "out.txt", "show"]);
 }
 
 #[test]
 fn what_cannot_be_counted_is_a_dash_with_a_reason() {
     let sandbox = super::simulated::machine("GenuineIntel", 6, 85, 7);
-    let ran = sandbox.perfrig("counters --sysroot root -c 0 -O -g CLOCK true").expect(0);
+    let ran = sandbox.run("counters --sysroot root -c 0 -O -g CLOCK true");
     assert_has(&ran.stdout, "CPU type:,Intel Cascadelake SP processor,,\nCPU clock:,2.4 GHz,,\n");
     assert_has(&ran.stdout, "PWR_PKG_ENERGY,PWR0,-,\nUNCORE_CLOCK,UBOXFIX,-,\n");
     assert_has(&ran.stdout, "\nCPI,-,,\n");
@@ -68,7 +62,7 @@ fn a_timeline_adds_up_and_groups_take_turns() {
         return;
     }
     let sandbox = Sandbox::with_probe();
-    let ran = sandbox.perfrig("counters -t 20ms -g task-clock ./probe burn 0.3").expect(0);
+    let ran = sandbox.run("counters -t 20ms -g task-clock ./probe burn 0.3");
     let lines = ran.stderr.lines().filter(|line| line.starts_with("1 "));
     let clock = |line: &str| {
         let fields: Vec<&str> = line.split(' ').collect();
@@ -101,10 +95,7 @@ fn links_answer_to_likwids_names() {
         ("likwid-topology", "", "Cache Topology"),
     ] {
         assert_has(
-            &sandbox
-                .shell(&format!(r#"ln -s "$PERFRIG" {name}; ./{name} {flags}"#))
-                .expect(0)
-                .stdout,
+            &sandbox.sh(&format!(r#"ln -s "$PERFRIG" {name}; ./{name} {flags}"#)).stdout,
             expected,
         );
     }

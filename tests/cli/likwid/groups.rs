@@ -15,8 +15,7 @@ const MODELS: &str = "broadwell-ep skylake-sp cascadelake icelake icelake-sp sap
 fn every_shipped_group_and_event_resolves() {
     let sandbox = Sandbox::new();
     for model in MODELS.split_whitespace() {
-        let list =
-            |flag| sandbox.perfrig(&format!("counters --arch {model} {flag}")).expect(0).stdout;
+        let list = |flag| sandbox.run(&format!("counters --arch {model} {flag}")).stdout;
         let listed = list("-a") + &list("-e");
         assert!(!listed.contains("Cannot be used"), "{listed}");
         if model != "generic" {
@@ -155,7 +154,7 @@ fn an_admin_adds_a_cpu_without_compiling() {
         ("title ", "title\u{a0}", "replace U+00A0"),
     ] {
         sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
-        assert_has(&sandbox.perfrig("counters --sysroot root -a").expect(2).stderr, message);
+        sandbox.says("counters --sysroot root -a", 2, message);
     }
     for (old, new, message) in [
         (",umask", ";umask", "'umask=3' would be a caveat"),
@@ -166,7 +165,7 @@ fn an_admin_adds_a_cpu_without_compiling() {
         assert_has(&ran.stderr, message);
     }
     sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("title", "#"));
-    assert_has(&sandbox.perfrig("counters --arch next -a").expect(2).stderr, "without a title");
+    sandbox.says("counters --arch next -a", 2, "without a title");
 }
 
 #[test]
@@ -184,14 +183,14 @@ fn a_repetition_finds_the_same_group() {
     sandbox.put("groups/SOFTWARE.txt", "EVENTSET\nSW0 MINOR_FAULTS");
     let mut run = sandbox.perfrig("run -o out -g SOFTWARE -- true");
     run.env("PERFRIG_GROUP_PATH", "groups").expect(0);
-    assert_has(&sandbox.shell("cat out/reproduce.sh").expect(0).stdout, "PERFRIG_GROUP_PATH=");
+    assert_has(&sandbox.sh("cat out/reproduce.sh").stdout, "PERFRIG_GROUP_PATH=");
 }
 
 #[test]
 fn a_wrong_cpu_file_is_named_where_it_costs_groups() {
     let sandbox = Sandbox::new();
     sandbox.put(".local/share/perfrig/cpus/bad.toml", "words");
-    let ran = sandbox.perfrig("run --strategy detailed --dry-run -- true").expect(0);
+    let ran = sandbox.run("run --strategy detailed --dry-run -- true");
     assert_has(&ran.stderr, "bad.toml, line 1");
-    assert_has(&sandbox.perfrig("doctor").expect(0).stdout, "bad.toml, line 1");
+    assert_has(&sandbox.run("doctor").stdout, "bad.toml, line 1");
 }

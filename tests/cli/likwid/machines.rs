@@ -79,14 +79,11 @@ fn an_unknown_hybrid_cpu_counts_generic_events_on_each_kind_of_core() {
 #[test]
 fn topology_and_lists_follow_sysfs() {
     let sandbox = intel_server(85, 7, &[]);
-    let text = sandbox.perfrig("topology --sysroot root").expect(0).stdout;
+    let text = sandbox.run("topology --sysroot root").stdout;
     assert_has(&text, "Sockets:\t\t2\nCores per socket:\t2\nThreads per core:\t2\n");
     assert_has(&text, "Socket 1:\t\t( 4 5 6 7 )");
-    assert_eq!(sandbox.perfrig("pin --sysroot root -p -c S1:0-1@S0:0").expect(0).stdout, "4,6,0\n");
-    assert_has(
-        &sandbox.perfrig("pin --sysroot root -c 9 true").expect(2).stderr,
-        "choose among 0-7",
-    );
+    assert_eq!(sandbox.run("pin --sysroot root -p -c S1:0-1@S0:0").stdout, "4,6,0\n");
+    sandbox.says("pin --sysroot root -c 9 true", 2, "choose among 0-7");
 }
 
 /// The simulated PMU points the real kernel at its CPU clock, which makes 1 W at this scale.
@@ -102,9 +99,7 @@ fn a_sockets_energy_is_counted_for_a_part_of_the_socket() {
     for (file, text) in sensor.into_iter().chain([("temp3_input", "47000")]) {
         sandbox.put(&format!("root/sys/class/hwmon/hwmon2/{file}"), text);
     }
-    let counted = sandbox
-        .perfrig("counters --sysroot root -c 3,2,4 -g ENERGY -S 500ms --format json")
-        .expect(0);
+    let counted = sandbox.run("counters --sysroot root -c 3,2,4 -g ENERGY -S 500ms --format json");
     let results = &counted.json()["results"][0];
     let [own, sibling, other] = cells(results, "Power [W]") else { panic!("{results}") };
     assert_near(value(own), 1.0, 0.2);
@@ -113,15 +108,14 @@ fn a_sockets_energy_is_counted_for_a_part_of_the_socket() {
     assert_eq!(value(&cells(results, "Temperature [C]")[0]), 47.0);
     assert_has(&counted.stderr, "the kernel's power PMU has no event energy-ram");
 
-    let power =
-        sandbox.perfrig("power --sysroot root -c 0 -s 500ms --format json").expect(0).json();
+    let power = sandbox.run("power --sysroot root -c 0 -s 500ms --format json").json();
     assert_near(power["domains"][0]["watts"].as_f64().unwrap(), 1.0, 0.2);
-    sandbox.perfrig("run --sysroot root -g ENERGY -o out -- sleep 0.5").expect(0);
+    sandbox.run("run --sysroot root -g ENERGY -o out -- sleep 0.5");
     assert_near(value(event(&sandbox.report("out"), "PWR_PKG_ENERGY")), 0.9, 0.41);
 
     super::markers::build(&sandbox, "cc");
     sandbox.put("pinned", "taskset -c 0 ./marked loop 400000000");
-    sandbox.perfrig("counters --sysroot root -m -g ENERGY -o m.json sh pinned").expect(0);
+    sandbox.run("counters --sysroot root -m -g ENERGY -o m.json sh pinned");
     assert_near(
         value(&cells(&sandbox.read_json("m.json")["results"][0], "Power [W]")[0]),
         1.0,

@@ -5,7 +5,7 @@ use crate::support::*;
 
 /// Makes `./marked` with perfrig's own headers.
 pub fn build(sandbox: &Sandbox, compiler: &str) {
-    sandbox.perfrig("counters --write-headers include").expect(0);
+    sandbox.run("counters --write-headers include");
     let mut compile = sandbox.command(compiler);
     compile.args("-O1 -Iinclude -DLIKWID_PERFMON -pthread -o marked".split(' '));
     compile.arg(checkout().join("tests/programs/marked.c")).arg("-ldl").expect(0);
@@ -43,10 +43,7 @@ fn nested_regions_survive_a_kill() {
         "TABLE,\"Region =inner, \"\"x\"\"\",Group 1 Raw,SOFTWARE,4\nRegion Info,HWThread",
     );
     assert_eq!(sandbox.command("./marked").arg("threads").expect(0).stderr, "");
-    assert_has(
-        &sandbox.perfrig("counters -m -g SOFTWARE true").expect(0).stderr,
-        "no marked region",
-    );
+    sandbox.says("counters -m -g SOFTWARE true", 0, "no marked region");
 }
 
 #[test]
@@ -70,7 +67,7 @@ fn programs_built_against_likwid_need_no_rebuilding() {
 #[test]
 fn cpp_and_fortran_need_no_library() {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("counters --write-headers .").expect(0);
+    sandbox.run("counters --write-headers .");
     sandbox
         .put("a.cpp", "#include \"perfrig-marker.h\"\nint main() { perfrig::Region it(\"new\"); }");
     sandbox.put("a.f90", "use perfrig_marker\ncall perfrig_region_start('new ')\ncall perfrig_region_stop('new')\nend");
@@ -116,7 +113,7 @@ fn each_thread_gets_its_cpu_and_its_column() {
         #pragma omp parallel\non[omp_get_thread_num()] = sched_getcpu();\n\
         printf(\"%d %d %d\", omp_get_max_threads(), on[0], on[1]); }";
     sandbox.put("omp.c", openmp);
-    sandbox.shell("cc -fopenmp omp.c").expect(0);
+    sandbox.sh("cc -fopenmp omp.c");
     assert_eq!(run(format!("pin -c {b},{a} ./a.out")), format!("2 {b} {a}"));
     if may_count() {
         run(format!("counters -C {a},{b} -m -g SOFTWARE -o out.json ./marked threads"));

@@ -17,7 +17,7 @@ fn two_cpus() -> Option<[u32; 2]> {
 /// With `./closed`, a copy of the probe that no ordinary user can read.
 fn with_closed_probe() -> Sandbox {
     let sandbox = Sandbox::with_probe();
-    sandbox.shell("cp probe closed; chmod 111 closed").expect(0);
+    sandbox.sh("cp probe closed; chmod 111 closed");
     sandbox.put("child", "./closed burn 0.8");
     sandbox.put("half", "./probe burn 0.3; ./closed burn 0.3");
     sandbox
@@ -60,7 +60,7 @@ fn work_on_other_cpus_is_absent_or_has_its_share() {
     assert_has(&count("-O sh both").stdout, "TABLE,Group 1 Missed,SOFTWARE,4");
 
     let pinned = "counters -C N:0 -g SOFTWARE --format json ./probe burn 0.1";
-    assert!(sandbox.perfrig(pinned).expect(0).json()["results"][0]["partial"].is_null());
+    assert!(sandbox.run(pinned).json()["results"][0]["partial"].is_null());
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn many_forks_are_no_loss() {
     sandbox.shell(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#).arg(checkout()).expect(0);
     for words in ["1 3000", "200 60"] {
         let words = format!("counters -g SOFTWARE --format json ./memory forks {words}");
-        let section = &sandbox.perfrig(&words).expect(0).json()["results"][0];
+        let section = &sandbox.run(&words).json()["results"][0];
         assert!(section["partial"].is_null() && total(section, "CPU time [s]") > 0.0, "{section}");
     }
 }

@@ -18,7 +18,7 @@ impl Parts {
     fn of(made: &MadeProfile) -> Self {
         let sandbox = Sandbox::new();
         made.write(&sandbox.path("p.cubex"));
-        sandbox.shell("mkdir parts && tar xf p.cubex -C parts").expect(0);
+        sandbox.sh("mkdir parts && tar xf p.cubex -C parts");
         Self { sandbox, metrics: 2 }
     }
 
@@ -53,12 +53,12 @@ impl Parts {
         data.extend(words.iter().flat_map(|word| word.to_be_bytes()));
         fs::write(self.sandbox.path(&format!("parts/{id}.index")), index).unwrap();
         fs::write(self.sandbox.path(&format!("parts/{id}.data")), data).unwrap();
-        self.sandbox.shell("cd parts && tar --format=ustar -cf ../p.cubex *").expect(0);
+        self.sandbox.sh("cd parts && tar --format=ustar -cf ../p.cubex *");
         self.metrics += 1;
     }
 
     fn json(&self, words: &str) -> Value {
-        self.sandbox.perfrig(&format!("{words} --format json p.cubex")).expect(0).json()
+        self.sandbox.run(&format!("{words} --format json p.cubex")).json()
     }
 
     /// As `name=value`, largest first.
@@ -83,9 +83,7 @@ fn a_count_just_under_2_to_the_64_is_negative() {
     parts.add("own EXCLUSIVE UINT64", &[0, 1, 2], &counts);
     assert_eq!(parts.flat("inclusive"), "work=1902 main=104 tiny=-6");
     assert_eq!(parts.json("profile show --metric own")["total"], 3896.0);
-    let dump = |flags: &str| {
-        parts.sandbox.perfrig(&format!("profile dump {flags} p.cubex")).expect(0).stdout
-    };
+    let dump = |flags: &str| parts.sandbox.run(&format!("profile dump {flags} p.cubex")).stdout;
     assert_eq!(
         dump("--metric inclusive,own --total"),
         "Cnode ID,inclusive,own\n0,104,2000\n1,1902,1902\n2,-6,-6\n"
@@ -99,7 +97,7 @@ fn an_empty_extreme_is_passed_over_and_a_nan_is_no_damage() {
     parts.add("least EXCLUSIVE MINDOUBLE", &[1, 2], &bits(&[2.0, -f64::MAX, f64::MAX, f64::MAX]));
     parts.add("most EXCLUSIVE MAXDOUBLE", &[1, 2], &bits(&[2.0, f64::MAX, -f64::MAX, -f64::MAX]));
     parts.add("ratio EXCLUSIVE DOUBLE", &[1], &bits(&[2.0, f64::NAN]));
-    let dump = parts.sandbox.perfrig("profile dump --metric least,most --total p.cubex").expect(0);
+    let dump = parts.sandbox.run("profile dump --metric least,most --total p.cubex");
     assert_has(&dump.stdout, "\n1,2,2\n2,0,0\n");
     let ran = parts.sandbox.perfrig("profile show --metric ratio p.cubex").expect(1);
     assert!(

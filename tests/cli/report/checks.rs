@@ -28,7 +28,7 @@ fn a_sites_check_judges_its_source_and_its_text_stays_text() {
     let ran = with_check(&sandbox, "finding", "run -o out --set trial.wide=on sleep 0.6").expect(0);
     assert_has(&ran.stderr, r"<b>\u{1b}[2J");
     assert_has(&ran.stderr, "The answer is 42, and wide is true.");
-    let page = std::fs::read_to_string(sandbox.path("out/report.html")).unwrap();
+    let page = sandbox.read("out/report.html");
     assert!(
         !ran.stderr.contains('\x1b') && !page.contains("Title <b>") && page.contains("Title &")
     );
@@ -48,13 +48,13 @@ fn a_sites_check_judges_its_source_and_its_text_stays_text() {
          outlier memory_request trial"
     );
     assert!(names(&report(" --without overhead,trial")).ends_with("memory_request"));
-    assert_has(&sandbox.perfrig("report out --without idle").expect(2).stderr, "no plugin 'idle'");
+    sandbox.says("report out --without idle", 2, "no plugin 'idle'");
 }
 
 #[test]
 fn a_check_also_judges_what_was_measured_without_it() {
     let sandbox = Sandbox::new();
-    sandbox.perfrig("run -o out --without idle_cores sleep 0.6").expect(0);
+    sandbox.run("run -o out --without idle_cores sleep 0.6");
     sandbox.install("trial");
     let report =
         |input| with_check(&sandbox, "finding", "report --format json").arg(input).expect(0).json();
@@ -69,7 +69,7 @@ fn a_check_also_judges_what_was_measured_without_it() {
 #[test]
 fn a_check_that_fails_costs_one_warning() {
     let sandbox = with_trial();
-    sandbox.perfrig("run -o out sleep 0.6").expect(0);
+    sandbox.run("run -o out sleep 0.6");
     for (answer, fault, reason) in [
         ("finding", "panic:judge", "it panicked"),
         ("finding", "hang:judge", "it did not answer in 10 s"),

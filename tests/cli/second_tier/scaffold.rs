@@ -23,7 +23,7 @@ fn shell(sandbox: &Sandbox, name: &str, script: &str) -> Command {
 #[ignore = "second tier: it builds a crate of each kind"]
 fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
     let sandbox = Sandbox::new();
-    sandbox.shell(r#"mkdir bin target kept; cp "$PERFRIG" bin"#).expect(0);
+    sandbox.sh(r#"mkdir bin target kept; cp "$PERFRIG" bin"#);
     for (role, name, shown) in [
         ("source", "fan-speed", "FanSpeed.Count"),
         ("backend", "test", "Counters: TEST from test"),

@@ -10,7 +10,7 @@ fn every_kind_of_input_gives_the_same_rows_and_merging_keeps_them() {
     let ran = sandbox.run("series merge real -j 2");
     assert_eq!(ran.stdout, "job_2.h5 holds 7 node-steps in 4 steps; 7 files merged, 0 deleted\n");
     let files: Vec<_> =
-        sandbox.list("real/root").iter().map(|it| format!("real/root/{it}")).collect();
+        sandbox.list("real/root").iter().map(|file| format!("real/root/{file}")).collect();
     for inputs in ["", "job_2.h5", "real", "real/root", "real job_2.h5", &files.join(" ")] {
         assert_all_of_job_2(&sandbox, inputs);
     }
@@ -30,7 +30,8 @@ fn selections_combine_and_json_has_the_same_cells() {
         ["Step", "0,node0002,3,20,", "0,node0002,3,21,", "0,node0003,4,20,", "0,node0003,4,21,"];
     let all = expected("101_Tasks_series.csv");
     assert!(
-        csv.lines().eq(all.lines().filter(|line| starts.iter().any(|it| line.starts_with(it)))),
+        csv.lines()
+            .eq(all.lines().filter(|line| starts.iter().any(|start| line.starts_with(start)))),
         "{csv}"
     );
     let json = sandbox.perfrig(words).arg("--format=json").expect(0).json();
@@ -61,7 +62,7 @@ fn cells_that_an_experiment_did_not_measure_never_count() {
         1e-6,
     );
     let item = sandbox.run("series item out -d RSS").stdout;
-    assert!(column(&item, "MinValue").iter().map(|it| it.parse::<f64>().unwrap()).eq(sizes));
+    assert!(column(&item, "MinValue").iter().map(|cell| cell.parse::<f64>().unwrap()).eq(sizes));
     let summary = sandbox.run("series summary out --format json").json();
     assert_near(
         value(&summary["job"]["cpu_time"]),
@@ -176,7 +177,7 @@ fn an_item_of_long_tables_has_every_row_once() {
     let item = sandbox.run("series item p -d RSS").stdout;
     let totals = sandbox.run("series extract p --totals").stdout;
     let sum =
-        |csv, name| column(csv, name).iter().map(|it| it.parse::<u64>().unwrap()).sum::<u64>();
+        |csv, name| column(csv, name).iter().map(|cell| cell.parse::<u64>().unwrap()).sum::<u64>();
     assert_eq!(sum(&item, "Sum"), sum(&totals, "Sum_RSS"));
     assert!(
         column(&item, "ElaspedTime").iter().enumerate().all(|(at, time)| *time == at.to_string())

@@ -47,7 +47,7 @@ fn fault_09_the_manuals_names_work() {
             "Packets_In=PacketsIn Packets_Out=PacketsOut Megabytes_In=InMB Megabytes_Out=OutMB",
         ),
     ] {
-        for (typed, own) in items.split(' ').map(|it| it.split_once('=').unwrap()) {
+        for (typed, own) in items.split(' ').map(|pair| pair.split_once('=').unwrap()) {
             let ran = job_2(&format!(".2 -I -s {series} -d {typed}"), 0);
             assert_has(&ran.stderr, &format!("accumulated {own} Value"));
         }
@@ -163,7 +163,7 @@ fn fault_18_a_bad_chunk_is_reported_and_no_row_is_invented() {
     assert_has(&ran.stderr, "skipped 10 of the 700 rows of Energy on node000");
     let sound = expected("103_Energy_series.csv");
     let mut sound = sound.lines();
-    assert!(ran.stdout.lines().all(|line| sound.any(|it| it == line)));
+    assert!(ran.stdout.lines().all(|line| sound.any(|known| known == line)));
     assert_eq!(ran.stdout.lines().count(), 1391);
     assert_eq!(
         column(&sandbox.perfrig("sh5util -j 103 -E -s Energy -o -").expect(1).stdout, "Node").len(),

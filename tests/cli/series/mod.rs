@@ -32,7 +32,7 @@ fn expected(name: &str) -> String {
 /// The cells under a heading.
 fn column<'a>(csv: &'a str, name: &str) -> Vec<&'a str> {
     let mut lines = csv.lines().map(|line| line.split(',').collect::<Vec<_>>());
-    let at = lines.next().unwrap().iter().position(|it| *it == name);
+    let at = lines.next().unwrap().iter().position(|heading| *heading == name);
     let at = at.unwrap_or_else(|| panic!("no column {name} in:\n{csv}"));
     lines.map(|cells| cells[at]).collect()
 }
@@ -71,7 +71,7 @@ fn python(sandbox: &Sandbox) -> Option<Command> {
     let has_h5py = |python: &&str| {
         let mut find = sandbox.command(python);
         find.args(["-c", "import importlib.util as u; assert u.find_spec('h5py')"]);
-        find.output().is_ok_and(|it| it.status.success())
+        find.output().is_ok_and(|output| output.status.success())
     };
     let Some(python) = ["/usr/bin/python3", "python3"].into_iter().find(has_h5py) else {
         skip("package python3-h5py");
@@ -103,7 +103,8 @@ fn on_small_disk(sandbox: &Sandbox, script: &str) -> Option<Ran> {
 /// Changes one byte of the `number`th chunk in the file.
 fn damage_chunk(sandbox: &Sandbox, file: &str, number: usize) {
     let mut bytes = fs::read(sandbox.path(file)).unwrap();
-    let is_chunk = |it: &[u8]| it[..3] == [0x78, 1, 1] && it[3] == !it[5] && it[4] == !it[6];
+    let is_chunk =
+        |head: &[u8]| head[..3] == [0x78, 1, 1] && head[3] == !head[5] && head[4] == !head[6];
     let at = (0..bytes.len() - 7).filter(|at| is_chunk(&bytes[*at..])).nth(number).unwrap();
     bytes[at + 30] ^= 0x10;
     fs::write(sandbox.path(file), bytes).unwrap();

@@ -34,7 +34,7 @@ fn all_recorded_commands_give_what_sh5util_gave_where_it_is_right() {
         let lines = |csv: &str| {
             csv.lines()
                 .skip(usize::from(name.contains("Tasks")))
-                .map(|it| it.trim_end_matches(',').to_owned())
+                .map(|line| line.trim_end_matches(',').to_owned())
                 .collect::<Vec<_>>()
         };
         assert_eq!(lines(&sandbox.read(&format!("ours/{csv}"))), lines(&expected(&csv)));

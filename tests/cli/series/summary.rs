@@ -143,7 +143,7 @@ fn what_a_step_lacks_is_marked_in_the_figures_of_all_steps() {
         let figures = [&job["cpu_time"], &job["energy"]];
         assert_eq!(figures.map(value), [cpu_time, 1000.0]);
         assert_eq!(
-            figures.map(|it| it["detail"].to_string().contains(PARTIAL)),
+            figures.map(|figure| figure["detail"].to_string().contains(PARTIAL)),
             partial,
             "{flags}"
         );

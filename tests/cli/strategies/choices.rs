@@ -15,7 +15,7 @@ OMP_NUM_THREADS = 7
 const CUSTOM: &str = "--strategy custom --recipe r.toml";
 
 fn passes(sandbox: &Sandbox, words: &str) -> Value {
-    sandbox.perfrig(&format!("run --dry-run --format json {words}")).expect(0).json()
+    sandbox.run(&format!("run --dry-run --format json {words}")).json()
 }
 
 #[test]
@@ -30,8 +30,8 @@ fn flags_come_before_a_recipe_even_with_the_default_values() {
     );
 
     let flags = "-n 1 -t 1 --interval 1s -g GENERIC --without network --no-throttle";
-    sandbox.perfrig(&format!("run {CUSTOM} {flags} -o first -- true")).expect(0);
-    sandbox.shell("first/reproduce.sh -o again").expect(0);
+    sandbox.run(&format!("run {CUSTOM} {flags} -o first -- true"));
+    sandbox.sh("first/reproduce.sh -o again");
     for name in ["first", "again"] {
         assert_eq!(
             values(&sandbox.read_json(&format!("{name}/experiment.json"))["passes"][0]["plan"]),
@@ -54,10 +54,10 @@ fn a_launchers_own_count_comes_before_a_recipe() {
 fn a_repetition_leaves_to_the_recipe_what_the_run_did_whatever_the_settings_are_by_then() {
     let sandbox = Sandbox::new();
     sandbox.put("r.toml", RECIPE.replace("processes = 2", ""));
-    sandbox.perfrig(&format!("run {CUSTOM} -o first -- true")).expect(0);
+    sandbox.run(&format!("run {CUSTOM} -o first -- true"));
     let settings = "interval = 3\nwithout = ['task']\n[plugins.network]\ninterfaces = 'lo'";
     sandbox.put(".config/perfrig/config.toml", settings);
-    sandbox.shell("PERFRIG_INTERVAL=4 first/reproduce.sh -o again").expect(0);
+    sandbox.sh("PERFRIG_INTERVAL=4 first/reproduce.sh -o again");
     let [first, again] =
         ["first", "again"].map(|run| sandbox.read_json(&format!("{run}/experiment.json")));
     assert_eq!(first["passes"][0]["plan"]["interval"], 0.2);
@@ -74,8 +74,7 @@ fn a_flag_replaces_a_sweep_with_a_warning() {
         ("-n 1 -- true", "processes", 1, 3),
         ("-- srun -n 5 true", "processes", 5, 3),
     ] {
-        let ran =
-            sandbox.perfrig(&format!("run --dry-run --format json {CUSTOM} {words}")).expect(0);
+        let ran = sandbox.run(&format!("run --dry-run --format json {CUSTOM} {words}"));
         assert_has(&ran.stderr, &format!("replaces the recipe's sweep over {key}"));
         let counts =
             ran.json().as_array().unwrap().iter().map(|pass| pass[key].clone()).collect::<Vec<_>>();
@@ -100,7 +99,7 @@ fn a_variable_in_the_command_comes_before_a_recipe() {
         ("flux run --env=A=5 --env B true", 6, 0, json!({"B": "1"})),
     ] {
         let words = format!("run --dry-run --format json {CUSTOM} -- {command}");
-        let ran = sandbox.perfrig(&words).expect(0);
+        let ran = sandbox.run(&words);
         let passes = ran.json();
         assert_eq!(passes.as_array().unwrap().len(), count, "{command}");
         assert_eq!(passes[0]["environment"], environment, "{command}");
@@ -124,8 +123,8 @@ fn detailed_keeps_a_chosen_interval_and_group() {
     assert_eq!(labels(detailed("-g GENERIC")), json!(["timeline", "GENERIC"]));
     assert_eq!(labels(detailed("--without x86-perf,arm,power,msr")), json!(["timeline"]));
 
-    sandbox.perfrig("run --strategy detailed -o first -- true").expect(0);
-    let again = sandbox.shell("first/reproduce.sh --dry-run --format json").expect(0).json();
+    sandbox.run("run --strategy detailed -o first -- true");
+    let again = sandbox.sh("first/reproduce.sh --dry-run --format json").json();
     assert_eq!(again, detailed(""));
     sandbox.put(".config/perfrig/config.toml", "interval = 1");
     assert_eq!(detailed("")[0]["interval"], 1.0);
@@ -137,7 +136,7 @@ fn a_plugin_that_knows_nothing_of_choices_is_held_to_them() {
     sandbox.install("repeat");
     let flags = "--interval 1s -g SOFTWARE --without network --exclude f --no-throttle -t 2";
     let words = format!("run --dry-run --format json --strategy repeat --afresh {flags} -- true");
-    let ran = sandbox.perfrig(&words).expect(0);
+    let ran = sandbox.run(&words);
     let keys = ["interval", "groups", "sources", "exclude", "throttle", "threads"];
     assert_eq!(
         Value::from_iter(keys.map(|key| ran.json()[0][key].clone())),
@@ -151,5 +150,5 @@ fn a_thread_count_in_the_command_must_agree_with_the_flag() {
     let sandbox = Sandbox::new();
     let ran = sandbox.perfrig("run -t 2 -- env OMP_NUM_THREADS=5 true").expect(2);
     assert_has(&ran.stderr, "-t 2 contradicts the command's OMP_NUM_THREADS=5");
-    sandbox.perfrig("run -t 2 -- env OMP_NUM_THREADS=2,1 true").expect(0);
+    sandbox.run("run -t 2 -- env OMP_NUM_THREADS=2,1 true");
 }

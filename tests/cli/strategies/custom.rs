@@ -49,11 +49,10 @@ fn a_recipe_runs_every_combination_and_is_repeated_whatever_the_words_hold() {
 fn a_dry_run_prints_the_passes_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     sandbox.put("r.toml", RECIPE);
-    let ran =
-        sandbox.perfrig("run --strategy custom --recipe r.toml --dry-run -- touch ran").expect(0);
+    let ran = sandbox.run("run --strategy custom --recipe r.toml --dry-run -- touch ran");
     assert_has(&ran.stdout, "Pass 8 of 8  threads=3 SIZE=2 #2\n  command      touch ran\n");
     assert_has(&ran.stdout, "SIZE='a b'");
-    let passes = sandbox.perfrig("run --dry-run --format json -t 2 -- touch ran").expect(0).json();
+    let passes = sandbox.run("run --dry-run --format json -t 2 -- touch ran").json();
     assert_eq!((passes.as_array().unwrap().len(), &passes[0]["threads"]), (1, &2.into()));
     assert_eq!(sandbox.list("."), ["r.toml"]);
 }
@@ -83,7 +82,7 @@ fn a_mistake_stops_it_before_the_first_pass() {
         assert_has(&ran.stderr, message);
         assert_eq!((ran.stdout, sandbox.list(".")), (String::new(), vec!["r.toml".to_owned()]));
     }
-    assert_has(&sandbox.perfrig("run --strategy custom -- true").expect(2).stderr, "--recipe");
+    sandbox.says("run --strategy custom -- true", 2, "--recipe");
 }
 
 #[test]
@@ -92,7 +91,7 @@ fn a_recipes_filter_lies_beside_it_and_is_kept() {
     sandbox.put("study/r.toml", r#"filter = "f""#);
     sandbox.put("study/f", excluding("*_leaf"));
     measure(&sandbox, "--strategy custom --recipe study/r.toml -- ./calls 20", 0);
-    sandbox.shell("rm -r study; out/reproduce.sh -o again").expect(0);
+    sandbox.sh("rm -r study; out/reproduce.sh -o again");
     assert_eq!(
         ["fib", "mix_leaf"].map(|name| Tree::read(&sandbox, "again").visits_of(name)),
         [167_220, 0]
@@ -102,11 +101,10 @@ fn a_recipes_filter_lies_beside_it_and_is_kept() {
 #[test]
 fn the_shipped_recipes_work() {
     let sandbox = with_sources();
-    let ran = sandbox.perfrig("run --strategy custom --recipe energy -- true").expect(0);
+    let ran = sandbox.run("run --strategy custom --recipe energy -- true");
     assert_has(&ran.stderr, "24 threads=8 OMP_WAIT_POLICY=active #3");
     if crate::calls::installed_mpis().next().is_some() {
-        let ran =
-            sandbox.perfrig("run --strategy custom --recipe scaling --dry-run -- true").expect(0);
+        let ran = sandbox.run("run --strategy custom --recipe scaling --dry-run -- true");
         assert_has(&ran.stdout, "Pass 18 of 18  processes=4 threads=2 #3");
         sandbox.put("r.toml", "[sweep]\nprocesses = [1, 3]");
         let ran =
@@ -119,18 +117,17 @@ fn the_shipped_recipes_work() {
 fn a_sweeps_one_process_is_not_left_to_the_launcher() {
     let sandbox = Sandbox::new();
     sandbox.put("r.toml", "[sweep]\nprocesses = [1, 2]");
-    let ran =
-        sandbox.perfrig("run --strategy custom --recipe r.toml --dry-run -- srun true").expect(0);
+    let ran = sandbox.run("run --strategy custom --recipe r.toml --dry-run -- srun true");
     assert_has(&ran.stdout, "srun -n 1 true\n");
     assert_has(&ran.stdout, "srun -n 2 true\n");
-    assert_has(&sandbox.perfrig("run --dry-run -- srun true").expect(0).stdout, "srun true\n");
+    assert_has(&sandbox.run("run --dry-run -- srun true").stdout, "srun true\n");
 }
 
 #[test]
 fn one_process_by_flag_replaces_the_launchers_count() {
     let sandbox = Sandbox::new();
     for launcher in ["srun -n 4", "srun"] {
-        let ran = sandbox.perfrig(&format!("run -n 1 --dry-run -- {launcher} true")).expect(0);
+        let ran = sandbox.run(&format!("run -n 1 --dry-run -- {launcher} true"));
         assert_has(&ran.stdout, "srun -n 1 true\n");
     }
 }

@@ -35,15 +35,19 @@ fn the_timeline_has_every_visit_and_the_series_and_was_foreseen() {
     assert_has(announced, "the timeline will have about 10303 visits");
     assert_has(announced, "the program will run ");
     let events = read_timeline(&sandbox, "out");
-    assert_eq!(["main", "hash_block", "fib"].map(|it| named(&events, it).count()), [1, 10_000, 0]);
+    assert_eq!(
+        ["main", "hash_block", "fib"].map(|name| named(&events, name).count()),
+        [1, 10_000, 0]
+    );
     let microseconds: f64 =
-        named(&events, "heavy_sort").map(|it| it["dur"].as_f64().unwrap()).sum();
+        named(&events, "heavy_sort").map(|event| event["dur"].as_f64().unwrap()).sum();
     assert_near(microseconds * 1e-6, tree.sum("total", "main/run_round/heavy_sort"), 1e-4);
     let main = named(&events, "main").next().unwrap();
     let wall = value(&sandbox.report("out")["program"]["wall_time"]);
     assert!(main["ts"].as_f64().unwrap() + main["dur"].as_f64().unwrap() < 1e6 * wall + 1e3);
     assert!(
-        named(&events, "Tasks.CPUTime (s/s)").any(|it| it["args"]["value"].as_f64() > Some(0.05))
+        named(&events, "Tasks.CPUTime (s/s)")
+            .any(|event| event["args"]["value"].as_f64() > Some(0.05))
     );
     assert_eq!(sandbox.read_json("out/experiment.json")["passes"][0]["plan"]["interval"], 0.1);
     let size = sandbox.path("out/trace.json.gz").metadata().unwrap().len();
@@ -62,10 +66,7 @@ fn a_timeline_that_would_be_too_large_ends_early_with_its_callers() {
     let events = read_timeline(&sandbox, "out");
     assert_eq!((named(&events, "main").count(), tree.visits_of("mix_leaf")), (1, 200_000));
     assert!(named(&events, "mix_leaf").count() > 3000);
-    assert_has(
-        &sandbox.perfrig("run --strategy detailed --trace-size 1 -- ./calls").expect(2).stderr,
-        "--trace-size",
-    );
+    sandbox.says("run --strategy detailed --trace-size 1 -- ./calls", 2, "--trace-size");
 }
 
 #[test]
@@ -76,20 +77,21 @@ fn ranks_threads_and_a_crash_are_in_the_timeline() {
         measure(&sandbox, "--strategy detailed --filter leaves -n 2 -t 2 -- ./stencil 32 3", 0);
         let events = read_timeline(&sandbox, "out");
         let names = ["relax_row", "MPI_Sendrecv", "!$omp parallel @stencil.c:44", "thread_name"];
-        assert_eq!(names.map(|it| named(&events, it).count()), [96, 12, 12, 4]);
+        assert_eq!(names.map(|name| named(&events, name).count()), [96, 12, 12, 4]);
     }
     let sandbox = built("gcc -O2 -pthread src/flow.c -o flow");
     sandbox.put("none", "");
     measure(&sandbox, "--strategy detailed --filter none -- ./flow end segv", 139);
     assert!(
-        named(&read_timeline(&sandbox, "out"), "ending").any(|it| it["dur"].as_f64() >= Some(1e5))
+        named(&read_timeline(&sandbox, "out"), "ending")
+            .any(|event| event["dur"].as_f64() >= Some(1e5))
     );
 }
 
 #[test]
 fn a_program_that_is_not_instrumented_gets_its_series() {
     let sandbox = Sandbox::with_probe();
-    let ran = sandbox.perfrig("run --strategy detailed -o out -- ./probe burn 0.3").expect(0);
+    let ran = sandbox.run("run --strategy detailed -o out -- ./probe burn 0.3");
     assert_has(&ran.stderr, "shows only time series");
     assert!(named(&read_timeline(&sandbox, "out"), "Tasks.RSS (KiB)").count() >= 2);
 }
@@ -123,8 +125,12 @@ fn each_group_gets_a_pass_and_its_counts_go_to_the_call_paths() {
         tree.row("time", "main/idle"),
         Tree::read(&sandbox, "out/passes/1").row("time", "main/idle")
     );
-    let software =
-        report["counters"].as_array().unwrap().iter().find(|it| it["group"] == "SOFTWARE").unwrap();
+    let software = report["counters"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|counted| counted["group"] == "SOFTWARE")
+        .unwrap();
     assert!(!software["metrics"].as_array().unwrap().is_empty(), "{software}");
     assert!(tree.definitions.metrics.len() > 10);
     tree.assert_unqualified();

@@ -10,13 +10,12 @@ fn a_generated_filter_keeps_exact_counts_of_all_but_the_throttled() {
     let all = format!("{HEAVY} main/run_round/hash_block=2000");
     tree.assert_paths(&all);
     assert_has(&ran.stderr, "generated from perfrig_calls_initial_1x1 excludes 3 functions");
-    let filter = text_of(&sandbox, "out/scorep.filter");
+    let filter = sandbox.read("out/scorep.filter");
     assert_has(&filter, "MANGLED mix_leaf");
     assert_eq!(filter.matches("throttled: it was called so often").count(), 3);
 
     // A tighter budget, on top of the newest run's filter.
-    let ran =
-        sandbox.perfrig(&format!("run {RUN} --overhead 0.05% -o tight -- ./calls 20")).expect(0);
+    let ran = sandbox.run(&format!("run {RUN} --overhead 0.05% -o tight -- ./calls 20"));
     assert_has(&ran.stderr, "generated from out excludes");
     assert_eq!(
         ["hash_block", "mix_leaf", "main"]
@@ -25,7 +24,9 @@ fn a_generated_filter_keeps_exact_counts_of_all_but_the_throttled() {
     );
 
     // The repetition has the first filter, although other runs are newer and its source is gone.
-    sandbox.shell("rm -r perfrig_calls_initial_1x1; mv out moved; cd /; $HOME/moved/reproduce.sh -o again").expect(0);
+    sandbox.sh(
+        "rm -r perfrig_calls_initial_1x1; mv out moved; cd /; $HOME/moved/reproduce.sh -o again",
+    );
     Tree::read(&sandbox, "again").assert_paths(&all);
 }
 
@@ -46,26 +47,20 @@ fn scorep_scores_rule_can_choose_instead() {
 #[test]
 fn without_an_earlier_run_of_the_same_program_it_asks_for_one() {
     let sandbox = after_initial_run();
-    sandbox.shell("cp calls other").expect(0);
+    sandbox.sh("cp calls other");
     let before = sandbox.list(".");
     for strategy in ["finetuned", "detailed"] {
         let ran = sandbox.perfrig(&format!("run --strategy {strategy} -- ./other 1")).expect(125);
         assert_has(&ran.stderr, "do an initial run first");
         assert_eq!((ran.stdout, sandbox.list(".")), (String::new(), before.clone()));
     }
-    assert_has(
-        &sandbox.perfrig(&format!("run {RUN} --dry-run -- env A=1 ./calls")).expect(0).stderr,
-        "generated from",
-    );
+    sandbox.says(&format!("run {RUN} --dry-run -- env A=1 ./calls"), 0, "generated from");
     for (flags, message) in
         [("--from src", "--from: "), ("--overhead 2", "such as 2%"), ("--filter none", "none")]
     {
-        assert_has(
-            &sandbox.perfrig(&format!("run {RUN} {flags} -- ./calls")).expect(2).stderr,
-            message,
-        );
+        sandbox.says(&format!("run {RUN} {flags} -- ./calls"), 2, message);
     }
-    assert_has(&sandbox.perfrig("run --filter f -- ./calls").expect(2).stderr, "finetuned");
+    sandbox.says("run --filter f -- ./calls", 2, "finetuned");
 }
 
 #[test]
@@ -83,10 +78,7 @@ fn a_users_filter_works_by_file_and_by_name_and_is_checked() {
     sandbox.put("files", "SCOREP_FILE_NAMES_BEGIN EXCLUDE */src/calls.c SCOREP_FILE_NAMES_END");
     measure(&sandbox, &format!("{RUN} --filter files -- ./calls 20"), 0).1.assert_paths("");
     sandbox.put("bad", "\nEXCLUDE x");
-    assert_has(
-        &sandbox.perfrig(&format!("run {RUN} --filter bad -- ./calls")).expect(2).stderr,
-        "line 2",
-    );
+    sandbox.says(&format!("run {RUN} --filter bad -- ./calls"), 2, "line 2");
 }
 
 #[test]
@@ -100,14 +92,14 @@ fn the_editor_gets_a_filter_with_hints_and_its_result_is_checked() {
     };
     edit("sed -i 's/^  EXCLUDE$/EXCLUDE *_leaf fib hash_block/'", "-o first").expect(0);
     Tree::read(&sandbox, "first").assert_paths(HEAVY);
-    assert_has(&text_of(&sandbox, "calls.filter"), "the last pattern that matches decides");
-    sandbox.shell("EDITOR=false first/reproduce.sh -o again").expect(0);
+    assert_has(&sandbox.read("calls.filter"), "the last pattern that matches decides");
+    sandbox.sh("EDITOR=false first/reproduce.sh -o again");
 
     let ran = edit("echo oops >>", "--filter calls.filter").expect(2);
     assert_has(&ran.stderr, "calls.filter, line ");
-    assert!(ran.stdout.is_empty() && text_of(&sandbox, "calls.filter").ends_with("oops\n"));
+    assert!(ran.stdout.is_empty() && sandbox.read("calls.filter").ends_with("oops\n"));
     assert_has(&edit("false", "").expect(125).stderr, "edit calls_2.filter yourself");
-    assert_has(&text_of(&sandbox, "calls_2.filter"), "# MANGLED heavy_sort");
+    assert_has(&sandbox.read("calls_2.filter"), "# MANGLED heavy_sort");
 }
 
 #[test]
@@ -139,17 +131,12 @@ fn a_doubtful_source_and_a_shared_name_get_warnings() {
         "b.c",
         format!("{helper}void often(void); int main(void) {{ often(); helper(); _exit(0); }}"),
     );
-    sandbox
-        .shell(r#""$PERFRIG" instrument cc -O2 a.c b.c && "$PERFRIG" run -o first ./a.out"#)
-        .expect(0);
-    let ran = sandbox.perfrig(&format!("run {RUN} -o out -- ./a.out")).expect(0);
+    sandbox.sh(r#""$PERFRIG" instrument cc -O2 a.c b.c && "$PERFRIG" run -o first ./a.out"#);
+    let ran = sandbox.run(&format!("run {RUN} -o out -- ./a.out"));
     assert_has(ran.warnings()[0], "first is incomplete");
     assert_has(ran.warnings()[1], "several files have a function 'helper'");
-    assert_has(&text_of(&sandbox, "out/scorep.filter"), "b.c goes with it");
-    assert_has(
-        &sandbox.perfrig(&format!("run {RUN} --from first -- true")).expect(0).stderr,
-        "first is a run of",
-    );
+    assert_has(&sandbox.read("out/scorep.filter"), "b.c goes with it");
+    sandbox.says(&format!("run {RUN} --from first -- true"), 0, "first is a run of");
 }
 
 #[test]
@@ -165,34 +152,32 @@ fn a_run_that_ended_badly_is_taken_only_if_there_is_no_other() {
             return argc > 1;
         }"#,
     );
-    sandbox.perfrig("instrument cc -O2 a.c").expect(0);
+    sandbox.run("instrument cc -O2 a.c");
     let choice = |strategy: &str| {
-        sandbox.perfrig(&format!("run --strategy {strategy} --dry-run ./a.out")).expect(0).stderr
+        sandbox.run(&format!("run --strategy {strategy} --dry-run ./a.out")).stderr
     };
-    sandbox.perfrig("run -o good ./a.out").expect(0);
+    sandbox.run("run -o good ./a.out");
     for (how, status) in [("late", 1), ("abort", 134), ("_exit", 0), ("usage", 1)] {
         sandbox.perfrig(&format!("run -o {how} ./a.out {how}")).expect(status);
     }
-    sandbox.shell("cp -r good cut && truncate -s 1000 cut/profile.cubex").expect(0);
-    sandbox
-        .shell(r#"cp -r good killed && sed -i 's/"complete"/"recovered"/' killed/experiment.json"#)
-        .expect(0);
+    sandbox.sh("cp -r good cut && truncate -s 1000 cut/profile.cubex");
+    sandbox.sh(r#"cp -r good killed && sed -i 's/"complete"/"recovered"/' killed/experiment.json"#);
     assert_has(&choice("finetuned"), "generated from good ");
     assert_has(&choice("detailed"), "generated from good ");
-    sandbox.shell("rm -r good").expect(0);
+    sandbox.sh("rm -r good");
     assert_has(&choice("finetuned"), "late is of a run that failed");
 }
 
 #[test]
 fn a_filter_from_score_ps_profile_excludes_what_that_lacks() {
     let sandbox = with_sources();
-    let source = text_of(&sandbox, "src/calls.c");
+    let source = sandbox.read("src/calls.c");
     sandbox.put(
         "src/calls.c",
         source + "static inline __attribute__((noinline)) void unseen(void) { __asm__ volatile(\"\"); }
         __attribute__((constructor)) static void early(void) { for (int i = 0; i < 1000; i++) unseen(); }",
     );
-    sandbox.perfrig("instrument gcc -O2 src/calls.c -o calls").expect(0);
+    sandbox.run("instrument gcc -O2 src/calls.c -o calls");
     assert_eq!(measure(&sandbox, "./calls 1", 0).1.visits_of("unseen"), 1000);
     let from = crate::samples::own("calls");
     let (_, tree) = measure(&sandbox, &format!("{RUN} --from {} ./calls 20", from.display()), 0);
@@ -210,7 +195,7 @@ fn a_stripped_programs_functions_are_filtered_by_their_addresses() {
         counts.sort_unstable();
         counts
     };
-    sandbox.perfrig("run ./calls 100").expect(0);
+    sandbox.run("run ./calls 100");
     let (ran, tree) = measure(&sandbox, &format!("{RUN} --overhead 20% ./calls 20"), 0);
     assert_eq!(visits(&tree), [1, 1, 20, 20, 20, 2000]);
     assert_has(&ran.stderr, "Filtered");
@@ -227,8 +212,8 @@ fn a_stripped_programs_functions_are_filtered_by_their_addresses() {
         ran.stderr
     );
 
-    sandbox.shell("touch -d tomorrow calls").expect(0);
-    let ran = sandbox.perfrig(&format!("run {RUN} --dry-run ./calls")).expect(0);
+    sandbox.sh("touch -d tomorrow calls");
+    let ran = sandbox.run(&format!("run {RUN} --dry-run ./calls"));
     assert_has(ran.warnings()[0], "the addresses of an earlier build");
 }
 

@@ -16,12 +16,8 @@ use crate::support::*;
 /// A sandbox with `./calls`, and an initial run of it.
 fn after_initial_run() -> Sandbox {
     let sandbox = built("gcc -O2 src/calls.c -o calls");
-    sandbox.perfrig("run -- ./calls 100").expect(0);
+    sandbox.run("run -- ./calls 100");
     sandbox
-}
-
-fn text_of(sandbox: &Sandbox, file: &str) -> String {
-    fs::read_to_string(sandbox.path(file)).unwrap()
 }
 
 fn excluding(patterns: &str) -> String {

@@ -16,7 +16,7 @@ pub fn mode(sandbox: &Sandbox, file: &str) -> String {
 }
 
 fn shell(sandbox: &Sandbox, script: &str) -> Ran {
-    sandbox.shell(&format!("umask 022; {script}")).expect(0)
+    sandbox.sh(&format!("umask 022; {script}"))
 }
 
 #[track_caller]
@@ -24,7 +24,7 @@ fn assert_reports_are_masked(sandbox: &Sandbox, experiment: &str) {
     for words in ["report", "report --format json", "report --format html", "compare --format json"]
     {
         let twice = if words.starts_with("compare") { experiment } else { "" };
-        let ran = sandbox.perfrig(&format!("{words} {experiment} {twice}")).expect(0);
+        let ran = sandbox.run(&format!("{words} {experiment} {twice}"));
         assert!(!(ran.stdout + &ran.stderr).contains("hush"), "{words}");
     }
 }
@@ -39,7 +39,7 @@ fn a_secret_on_the_command_line_is_only_in_the_private_script() {
     assert_has(&ran.stdout, "hush1 --api-key hush3 https://me:hush4@host/");
     assert!(!ran.stderr.contains("hush"), "{}", ran.stderr);
     assert_eq!(leaks(&sandbox, "out"), "");
-    assert_has(&text_of(&sandbox, "out/report.html"), "--max-tokens=5 --keyframes 3");
+    assert_has(&sandbox.read("out/report.html"), "--max-tokens=5 --keyframes 3");
     assert_eq!(
         ["reproduce.sh", "experiment.json"].map(|file| mode(&sandbox, &format!("out/{file}"))),
         ["700", "644"]
@@ -56,7 +56,7 @@ fn a_secret_on_the_command_line_is_only_in_the_private_script() {
     assert_eq!(leaks(&sandbox, "variable"), "");
     shell(&sandbox, r#"echo hush >word; "$PERFRIG" run -o input -- true <word"#);
     assert_eq!(leaks(&sandbox, "input"), "");
-    assert_has(&sandbox.perfrig("run -- TOKEN=hush true").expect(127).stderr, "'TOKEN=***'");
+    sandbox.says("run -- TOKEN=hush true", 127, "'TOKEN=***'");
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn a_killed_run_leaks_nothing_before_or_after_it_is_completed() {
     assert_eq!(leaks(&sandbox, "out"), "");
     shell(&sandbox, r#""$PERFRIG" report out"#);
     assert_eq!(leaks(&sandbox, "out"), "");
-    assert_has(&text_of(&sandbox, "out/scorep.filter"), "hush_*");
+    assert_has(&sandbox.read("out/scorep.filter"), "hush_*");
     assert_eq!(
         ["series.h5", "report.html"].map(|file| mode(&sandbox, &format!("out/{file}"))),
         ["640"; 2]

@@ -12,14 +12,14 @@ fn again(sandbox: &Sandbox, before: &str, status: i32) -> Ran {
 fn a_small_input_is_kept_from_where_the_run_began_to_read() {
     let sandbox = Sandbox::new();
     sandbox.put("it's in", "header\n1000");
-    let ran = sandbox.shell(&format!(r#"{{ read -r _; {RUN} cat; }} <"it's in""#)).expect(0);
+    let ran = sandbox.sh(&format!(r#"{{ read -r _; {RUN} cat; }} <"it's in""#));
     assert_eq!(ran.stdout, "1000\n");
     // As for a colleague, who cannot read the copy.
     assert_eq!(again(&sandbox, "mv first/inputs/stdin.dat copy;", 0).stdout, "1000\n");
-    sandbox.shell("mv copy first/inputs/stdin.dat").expect(0);
+    sandbox.sh("mv copy first/inputs/stdin.dat");
     sandbox.put("it's in", "changed");
     assert_eq!(again(&sandbox, "", 0).stdout, "1000\n");
-    assert_eq!(sandbox.shell("again/reproduce.sh -q").expect(0).stdout, "1000\n");
+    assert_eq!(sandbox.sh("again/reproduce.sh -q").stdout, "1000\n");
     assert_eq!(again(&sandbox, r#"PERFRIG_INPUT="it's in""#, 0).stdout, "changed\n");
     assert_has(&again(&sandbox, r#"<"it's in""#, 0).stderr, "name another file in PERFRIG_INPUT");
 }
@@ -28,10 +28,10 @@ fn a_small_input_is_kept_from_where_the_run_began_to_read() {
 fn a_large_input_is_read_in_place_unless_it_has_changed() {
     let sandbox = Sandbox::new();
     sandbox.put("$big", format!("header\n{}", "x".repeat(2_000_000)));
-    let ran = sandbox.shell(&format!("{{ read -r _; {RUN} wc -c; }} <'$big'")).expect(0);
+    let ran = sandbox.sh(&format!("{{ read -r _; {RUN} wc -c; }} <'$big'"));
     assert_eq!([ran.stdout, again(&sandbox, "", 0).stdout], ["2000001\n"; 2]);
     assert!(!sandbox.path("first/inputs").exists());
-    sandbox.shell("touch -d '1 hour ago' '$big'").expect(0);
+    sandbox.sh("touch -d '1 hour ago' '$big'");
     let refused = again(&sandbox, "", 2);
     assert_has(&refused.stderr, "$big, has changed or is gone");
     assert_eq!(refused.stdout, "");
@@ -40,7 +40,7 @@ fn a_large_input_is_read_in_place_unless_it_has_changed() {
 #[test]
 fn a_pipe_must_be_given_again() {
     let sandbox = Sandbox::new();
-    sandbox.shell(&format!("echo 1 | {RUN} cat")).expect(0);
+    sandbox.sh(&format!("echo 1 | {RUN} cat"));
     assert_has(&again(&sandbox, "", 0).stderr, "came from a pipe");
     let fed = again(&sandbox, "echo 2 |", 0);
     assert_eq!((fed.stdout.as_str(), fed.stderr.contains("a pipe")), ("2\n", false));
@@ -52,8 +52,8 @@ fn the_variables_are_those_of_the_run() {
     let had =
         "SCOREP_TOTAL_MEMORY=2G UCX_TLS='a b\nc=d' CUDA_VISIBLE_DEVICES=1 SIZE=hush SLURM_X=1";
     let show = "env | grep -E '^(SCOREP|UCX|CUDA|SIZE|SLURM|OMP|LD_BIND|EXTRA|c=)' | sort";
-    sandbox.shell(&format!(r#"{had} {RUN} sh -c "{show}""#)).expect(0);
-    assert!(!text_of(&sandbox, "first/reproduce.sh").contains("hush"));
+    sandbox.sh(&format!(r#"{had} {RUN} sh -c "{show}""#));
+    assert!(!sandbox.read("first/reproduce.sh").contains("hush"));
 
     let kept = "SCOREP_TOTAL_MEMORY=2G\nSLURM_X=2\nUCX_TLS=a b\nc=d\n";
     for shell in ["", "bash"] {
@@ -73,7 +73,7 @@ fn the_variables_are_those_of_the_run() {
         "OMPI_MCA_pmix=x",
     );
     if have("shellcheck") {
-        sandbox.shell("shellcheck --severity=warning first/reproduce.sh").expect(0);
+        sandbox.sh("shellcheck --severity=warning first/reproduce.sh");
     }
 }
 
@@ -82,7 +82,7 @@ fn a_suggested_run_has_the_input_and_no_secret() {
     let sandbox = built("gcc -O2 src/calls.c -o calls");
     sandbox.put("in put", "1");
     let suggestion = |command: &str| {
-        sandbox.shell(&format!("rm -rf first; {RUN} {command} <'in put'")).expect(0);
+        sandbox.sh(&format!("rm -rf first; {RUN} {command} <'in put'"));
         let mut record = sandbox.read_json("first/experiment.json");
         // Advice needs a run of some length.
         record["passes"][0]["ranks"][0]["wall_seconds"] = 100.into();
@@ -96,6 +96,6 @@ fn a_suggested_run_has_the_input_and_no_secret() {
     assert!(suggestion("./calls 20").ends_with("/in put'"));
     let masked = suggestion("env TOKEN=hush ./calls 20");
     assert_eq!(masked, r#"first/reproduce.sh --strategy finetuned --from "$PWD"/first"#);
-    sandbox.shell(&format!("{masked} -o tuned")).expect(0);
+    sandbox.sh(&format!("{masked} -o tuned"));
     assert_eq!(sandbox.report("tuned")["strategy"], "finetuned");
 }

@@ -15,12 +15,12 @@ fn run_with(sandbox: &Sandbox, variables: &str, words: &str, status: i32) -> (Ra
         .env("SAMPLE", sample)
         .envs(variables.split(' ').filter_map(|pair| pair.split_once('=')))
         .expect(status);
-    (ran, text_of(sandbox, "variables").replace(sandbox.path("").to_str().unwrap(), ""))
+    (ran, sandbox.read("variables").replace(sandbox.path("").to_str().unwrap(), ""))
 }
 
 fn with_stand_in() -> Sandbox {
     let sandbox = with_sources();
-    sandbox.shell("cc src/scorep.c -o app").expect(0);
+    sandbox.sh("cc src/scorep.c -o app");
     sandbox
 }
 
@@ -35,7 +35,7 @@ fn its_directory_is_closed_from_the_start_if_it_gets_something_private() {
     sandbox.shell(script).env("SAMPLE", sample).expect(0);
     assert_eq!(privacy::leaks(&sandbox, "out"), "");
     for run in ["out/filtered", "out/secret"] {
-        assert_has(&text_of(&sandbox, "variables"), &format!("{run}/journal/private/scorep\n"));
+        assert_has(&sandbox.read("variables"), &format!("{run}/journal/private/scorep\n"));
         assert_eq!(privacy::mode(&sandbox, &format!("{run}/scorep")), "700");
         let report = sandbox.perfrig_unprivileged(&format!("report {run}")).expect(0);
         assert_has(&report.stdout, "hash_block");
@@ -54,9 +54,9 @@ fn all_strategies_drive_it_through_its_variables() {
 
     let (_, variables) = run(&sandbox, "--strategy finetuned --exclude setup -o two -- ./app", 0);
     assert_has(&variables, "SCOREP_FILTERING_FILE=two/");
-    let filter = text_of(&sandbox, "two/scorep/scorep.filter");
+    let filter = sandbox.read("two/scorep/scorep.filter");
     assert!(filter.contains("MANGLED mix_leaf") && filter.contains("MANGLED setup"), "{filter}");
-    assert_eq!(filter, text_of(&sandbox, "two/scorep.filter"));
+    assert_eq!(filter, sandbox.read("two/scorep.filter"));
 
     sandbox.put("none", "");
     let (ran, variables) =
@@ -95,7 +95,7 @@ fn the_users_filter_stays_in_later_runs() {
         let sandbox = with_stand_in();
         sandbox.put("mine", excluding("costly"));
         run_with(&sandbox, variables, &format!("-o one {first}"), 0);
-        assert_has(&text_of(&sandbox, "one/scorep/scorep.filter"), "costly");
+        assert_has(&sandbox.read("one/scorep/scorep.filter"), "costly");
         run(&sandbox, "--strategy finetuned -o two ./app", 0);
         sandbox.put("mine", excluding("added"));
         run_with(&sandbox, users, "--strategy detailed -o three ./app", 0);
@@ -113,9 +113,9 @@ fn the_users_filter_needs_no_earlier_run_and_yields_to_the_flag() {
     sandbox.put("mine", excluding("costly"));
     sandbox.put("other", excluding("named"));
     run_with(&sandbox, users, "--strategy finetuned -o one ./app", 0);
-    assert_has(&text_of(&sandbox, "one/scorep/scorep.filter"), "costly");
+    assert_has(&sandbox.read("one/scorep/scorep.filter"), "costly");
     run_with(&sandbox, users, "--strategy finetuned --filter other -o two ./app", 0);
-    assert_eq!(text_of(&sandbox, "two/scorep/scorep.filter").trim_end(), excluding("named"));
+    assert_eq!(sandbox.read("two/scorep/scorep.filter").trim_end(), excluding("named"));
 }
 
 #[test]
@@ -167,7 +167,7 @@ fn a_trace_gets_memory_for_its_threads_and_counters_and_no_less_than_the_users()
         assert!((128..=130).contains(&(megabytes(variables, flags) - plain)), "{variables}{flags}");
     }
     let sample = checkout().join("tests/data/cubex/calls");
-    let with_two = text_of(&sandbox, sample.join("score_c2.txt").to_str().unwrap());
+    let with_two = sandbox.read(sample.join("score_c2.txt").to_str().unwrap());
     let with_two = with_two.lines().find(|line| line.contains("(SCOREP_TOTAL_MEMORY)")).unwrap();
     let with_two =
         perfrig_settings::parse_size(with_two.rsplit(' ').next().unwrap()).unwrap() >> 20;
@@ -189,7 +189,7 @@ fn a_plain_program_with_score_ps_names_is_sampled() {
          __attribute__((weak)) void SCOREP_InitMeasurement(void);
          int main(void) { if (SCOREP_InitMeasurement) SCOREP_InitMeasurement(); }",
     );
-    sandbox.shell("cc a.c").expect(0);
-    let passes = sandbox.perfrig("run --dry-run --format json ./a.out").expect(0).json();
+    sandbox.sh("cc a.c");
+    let passes = sandbox.run("run --dry-run --format json ./a.out").json();
     assert_eq!(passes[0]["stack_rate"], 293);
 }
