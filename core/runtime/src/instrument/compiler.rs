@@ -3,8 +3,8 @@
 use std::ffi::OsStr;
 use std::process::{Command, Stdio};
 
-use super::InstrumentError;
 use super::arguments::Job;
+use super::error::InstrumentError;
 
 /// The first with `-minstrument-return`.
 const GCC_WITH_RETURN_HOOK: u32 = 9;

@@ -2,37 +2,18 @@
 
 mod arguments;
 mod compiler;
+mod error;
 mod hooks;
 
 use std::ffi::OsString;
-use std::io;
 use std::path::Path;
 
 use self::arguments::Job;
 use self::compiler::Compiler;
+pub use self::error::InstrumentError;
 
 /// Programs that are given the compiler as their first argument.
 const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
-
-#[derive(Debug, thiserror::Error)]
-pub enum InstrumentError {
-    #[error("cannot run the compiler '{compiler}': {source}; check its name and PATH")]
-    CannotRun { compiler: String, source: io::Error },
-    #[error(
-        "'{0}' is neither GCC nor Clang, going by what '{0} -v' prints; use gcc, g++, gfortran, \
-         clang, icx, or an MPI wrapper around one of them"
-    )]
-    Unknown(String),
-    #[error(
-        "'{compiler}' builds for {target}, and this perfrig is for {}; use a perfrig built for {target}",
-        std::env::consts::ARCH
-    )]
-    OtherTarget { compiler: String, target: String },
-    #[error(
-        "cannot write the hooks' object file: {0}; set XDG_CACHE_HOME or TMPDIR to a directory with room"
-    )]
-    Hooks(io::Error),
-}
 
 pub struct Instrumented {
     pub command: Vec<OsString>,
