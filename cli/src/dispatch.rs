@@ -85,8 +85,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     if called_as.is_some_and(|name| name == score::LINK_NAME) {
         return score::run(&score::Args::parse_from(&arguments)).map(|()| 0);
     }
-    if let Some((_, command)) = LIKWID_NAMES.iter().find(|it| called_as == Some(it.0.as_ref())) {
-        let asks_version = arguments.get(1).is_some_and(|it| it == "-v" || it == "--version");
+    if let Some((_, command)) =
+        LIKWID_NAMES.iter().find(|(link, _)| called_as == Some(link.as_ref()))
+    {
+        let asks_version = arguments.get(1).is_some_and(|flag| flag == "-v" || flag == "--version");
         let start = ["perfrig", if asks_version { "--version" } else { command }].map(Into::into);
         return dispatch([&start, &arguments[1..]].concat());
     }
@@ -98,7 +100,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     // `run` takes flags from plugins, so they must be loaded before parsing.
     let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
     if words.first() == Some(&Some(run::HELPER_COMMAND)) {
-        return perfrig_host::assist(&arguments[2..], &warnings).map_err(run::failure);
+        return perfrig_host::assist(&arguments[2..], &warnings).map_err(output::failure);
     }
     if let [Some(manuals::COMMAND), _] = words[..] {
         let built_in = Plugins::discover(&[], &warnings);
@@ -108,8 +110,8 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         let plugins = discover();
         let (matches, flags) = plugin_flags::parse(&only::<run::Args>("run"), &plugins, &arguments);
         let mut args = run::Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-        args.queue.given = matches;
-        return run::run(args, flags, &plugins, &warnings);
+        (args.queue.given, args.assignments) = (matches, flags);
+        return run::run(args, &plugins, &warnings);
     }
     if words.first() == Some(&Some("counters")) {
         let mut matches = only::<counters::Args>("counters").get_matches_from(&arguments);
@@ -118,7 +120,7 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         return counters::run(args.unwrap_or_else(|error| error.exit()), &discover(), &warnings);
     }
     match Cli::parse_from(&arguments).command {
-        Command::Run(args) => return run::run(args, Vec::new(), &discover(), &warnings),
+        Command::Run(args) => return run::run(args, &discover(), &warnings),
         Command::Report(args) => report::run(&args, &discover(), &warnings),
         Command::Compare(args) => return compare::run(&args),
         Command::Guide => return guide::run(&discover(), &warnings),
@@ -127,10 +129,10 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
         Command::Profile(args) => profile::run(&args),
         Command::Score(args) => score::run(&args),
         Command::Filter(args) => filter::run(&args),
-        Command::Series(args) => return series::run(&args, discover, &warnings),
+        Command::Series(args) => return series::run(args, discover, &warnings),
         Command::Sh5util(args) => return Ok(sh5util::run(&args, discover, &warnings)),
         Command::Counters(args) => return counters::run(args, &discover(), &warnings),
-        Command::Topology(args) => return topology::run(&args, &discover()),
+        Command::Topology(args) => topology::run(&args, &discover()),
         Command::Pin(args) => return pin::run(args),
         Command::Power(args) => return power::run(args, &discover(), &warnings),
         Command::Plugins(args) => plugins::run(&args, discover),

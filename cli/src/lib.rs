@@ -3,20 +3,14 @@
 //! `docs/library.md` has an example. A plugin that the program links is built in, as perfrig's own are.
 #![warn(missing_docs)]
 
-mod access_flags;
 mod builtins;
 mod commands;
 mod dispatch;
-mod dry_run;
-mod editor;
 mod library;
+mod likwid;
 mod manuals;
 mod output;
-mod placement;
 mod plugin_flags;
-mod profile_output;
-mod queue;
-mod reproduce;
 mod series_output;
 mod setup;
 

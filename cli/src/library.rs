@@ -1,7 +1,6 @@
 //! What other programs may call.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -18,16 +17,9 @@ use crate::output::{self, Failure};
 const HELPER_ARGUMENT: &str = "--perfrig-helper";
 
 /// Why nothing was measured or read. Its text names the remedy.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Error(String);
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
@@ -48,7 +40,7 @@ pub fn enter(work: impl FnOnce(&mut Perfrig) -> ExitCode) -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     match arguments.split_first() {
         Some((first, rest)) if first == HELPER_ARGUMENT => output::end(
-            perfrig_host::assist(rest, &Warnings::new(output::warning)).map_err(run::failure),
+            perfrig_host::assist(rest, &Warnings::new(output::warning)).map_err(output::failure),
         ),
         _ => work(&mut Perfrig { main_thread: PhantomData }),
     }
@@ -69,12 +61,12 @@ impl Perfrig {
         let args = run::Args::of_library(words.chain(command.into_iter().map(Into::into)))?;
         let warnings = Warnings::new(|_| {});
         let plugins = Plugins::discover(&Plugins::search_path(), &warnings);
-        let mut request = args.request((Vec::new(), "perfrig".into()), &plugins, &warnings)?;
+        let mut request = args.request("perfrig".into(), &plugins, &warnings)?;
         let this_program = std::env::current_exe().map_err(|error| Error(error.to_string()))?;
         request.helper = vec![this_program.into(), HELPER_ARGUMENT.into()];
         request.inform = |_| {};
         let measured =
-            perfrig_host::measure(&plugins, &request, &warnings).map_err(run::failure)?;
+            perfrig_host::measure(&plugins, &request, &warnings).map_err(output::failure)?;
         report::conclude(&measured, &plugins, &warnings, true);
         Ok(Experiment::new(measured.directory, &measured.experiment, warnings.all()))
     }
@@ -113,7 +105,7 @@ impl Experiment {
         let mut passes = Vec::new();
         for pass in &recorded.passes {
             let mut summary = pass.summary(&recorded.counters);
-            if pass.call_paths.as_ref().is_some_and(|it| it.is_exact()) {
+            if pass.call_paths.as_ref().is_some_and(|paths| paths.is_exact()) {
                 let place = match recorded.passes.len() {
                     1 => directory.clone(),
                     _ => directory.join(PASSES_DIRECTORY).join(pass.number.to_string()),
@@ -125,7 +117,7 @@ impl Experiment {
             }
             passes.push(summary);
         }
-        let main = recorded.passes.iter().position(|it| it.number == recorded.main_pass);
+        let main = recorded.passes.iter().position(|pass| pass.number == recorded.main_pass);
         Self { directory, passes, main: main.unwrap_or(0), warnings }
     }
 

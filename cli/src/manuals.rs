@@ -31,9 +31,8 @@ pub fn write(cli: Command, plugins: &Plugins, share: &Path) -> Result<(), Failur
         clap_complete::generate(shell, &mut completed, "perfrig", &mut script);
         put(&share.join(name), &script)
     });
-    scripts.and_then(|()| write_pages(&described, &share.join("man/man1"))).map_err(|error| {
-        Failure { message: format!("cannot write to {}: {error}", share.display()), status: 1 }
-    })
+    let written = scripts.and_then(|()| write_pages(&described, &share.join("man/man1")));
+    written.map_err(|why| Failure::new(1, format!("cannot write to {}: {why}", share.display())))
 }
 
 fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -43,8 +42,9 @@ fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A static script cannot tell which strategy is chosen, so it offers the flags of all.
 fn with_every_strategy(run: Command, plugins: &Plugins) -> Command {
-    let strategies = plugins.iter().map(|it| &it.description).filter(|it| it.strategy);
-    let names: Vec<_> = strategies.clone().map(|it| it.name.clone()).collect();
+    let strategies =
+        plugins.iter().map(|plugin| &plugin.description).filter(|plugin| plugin.strategy);
+    let names: Vec<_> = strategies.clone().map(|plugin| plugin.name.clone()).collect();
     let run = run.mut_args(|flag| match flag.get_id().as_str() {
         "strategy" => flag.value_parser(names.clone()),
         _ if flag.is_trailing_var_arg_set() => flag.value_hint(ValueHint::CommandWithArguments),
@@ -68,8 +68,8 @@ fn write_pages(command: &Command, directory: &Path) -> io::Result<()> {
     }
     closing_sections(command).to_writer(&mut page)?;
     put(&directory.join(man.get_filename()), &page)?;
-    let mut shown = command.get_subcommands().filter(|it| !it.is_hide_set());
-    shown.try_for_each(|it| write_pages(it, directory))
+    let mut shown = command.get_subcommands().filter(|child| !child.is_hide_set());
+    shown.try_for_each(|child| write_pages(child, directory))
 }
 
 fn closing_sections(command: &Command) -> Roff {

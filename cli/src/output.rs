@@ -15,16 +15,46 @@ pub enum Format {
     Json,
 }
 
+impl Format {
+    pub fn show(self, json: &impl Serialize, text: &impl Display) -> String {
+        match self {
+            Self::Text => text.to_string(),
+            // Only a map whose keys are neither text nor numbers could fail.
+            Self::Json => serde_json::to_string_pretty(json).unwrap_or_default() + "\n",
+        }
+    }
+}
+
 /// Why a command ends with a status other than 0.
 pub struct Failure {
     pub message: String,
     pub status: u8,
 }
 
+impl Failure {
+    pub fn new(status: u8, message: impl ToString) -> Self {
+        Self { message: message.to_string(), status }
+    }
+}
+
+pub fn usage(message: impl ToString) -> Failure {
+    Failure::new(2, message)
+}
+
+/// For a command that otherwise ends with the status of a program.
+pub fn failure(error: perfrig_host::Error) -> Failure {
+    Failure::new(error.exit_status(), error)
+}
+
 impl From<perfrig_host::Error> for Failure {
     fn from(error: perfrig_host::Error) -> Self {
-        let status = if matches!(error, perfrig_host::Error::Usage(_)) { 2 } else { 1 };
-        Self { message: error.to_string(), status }
+        Self::new(if matches!(error, perfrig_host::Error::Usage(_)) { 2 } else { 1 }, error)
+    }
+}
+
+impl From<perfrig_profile::Error> for Failure {
+    fn from(error: perfrig_profile::Error) -> Self {
+        Self::new(1, error)
     }
 }
 
@@ -50,14 +80,9 @@ pub fn end(result: Result<u8, Failure>) -> ExitCode {
 
 /// Prints a command's result on stdout.
 pub fn result(format: Format, json: &impl Serialize, text: &impl Display) -> Result<(), Failure> {
-    let text = match format {
-        Format::Text => Ok(text.to_string()),
-        Format::Json => serde_json::to_string_pretty(json).map(|json| json + "\n"),
-    };
-    let write = |text: String| io::stdout().write_all(text.as_bytes());
-    match text.map_err(io::Error::from).and_then(write) {
+    match io::stdout().write_all(format.show(json, text).as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure { message: format!("cannot write to stdout: {error}"), status: 1 })
+            Err(Failure::new(1, format!("cannot write to stdout: {error}")))
         }
         _ => Ok(()),
     }
@@ -66,6 +91,16 @@ pub fn result(format: Format, json: &impl Serialize, text: &impl Display) -> Res
 /// In one write, so that it stays whole beside the program's own output.
 pub fn to_stderr(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Shows lines that may hold users' text.
+pub fn say(text: &str) {
+    let lines = text.split('\n').map(|line| printable(&line.replace('\t', "    ")) + "\n");
+    to_stderr(&lines.collect::<String>());
+}
+
+pub fn warn_all(warnings: &[String]) {
+    warnings.iter().for_each(|text| warning(text));
 }
 
 pub fn warning(text: &str) {

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::error::{ContextKind, ContextValue, ErrorKind::UnknownArgument};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use perfrig_host::{Assignment, Plugins};
 use perfrig_sdk::{Description, OptionKind, OptionSpec};
@@ -30,7 +30,8 @@ pub fn parse(
     if chosen != guess {
         matches = parse_for(&chosen);
     }
-    let options = plugins.strategy(&chosen).into_iter().flat_map(|it| &it.description.options);
+    let options =
+        plugins.strategy(&chosen).into_iter().flat_map(|plugin| &plugin.description.options);
     let given = |option: &OptionSpec| {
         Some(Assignment {
             value: matches.try_get_one::<String>(&id(option)).ok()??.clone(),
@@ -45,8 +46,11 @@ pub fn parse(
 }
 
 fn guess_strategy(arguments: &[OsString]) -> String {
-    let words: Vec<_> =
-        arguments.iter().map(|it| it.to_string_lossy()).take_while(|it| it != "--").collect();
+    let words: Vec<_> = arguments
+        .iter()
+        .map(|word| word.to_string_lossy())
+        .take_while(|word| word != "--")
+        .collect();
     let named = words.windows(2).rev().find_map(|pair| match pair[1].strip_prefix("--strategy=") {
         None => (pair[0] == "--strategy").then_some(&*pair[1]),
         name => name,
@@ -59,41 +63,37 @@ fn id(option: &OptionSpec) -> String {
 }
 
 pub fn extend(mut run: Command, plugins: &Plugins, strategy: Option<&Description>) -> Command {
-    for (name, option) in strategy.iter().flat_map(|it| it.options.iter().map(|o| (&it.name, o))) {
+    for (name, option) in strategy.iter().flat_map(|own| own.options.iter().map(|o| (&own.name, o)))
+    {
         // An option that has the name of one of run's own flags is left to --set.
         let taken = run.get_arguments().any(|flag| flag.get_long() == Some(&option.name));
         if !taken && option.name != "help" {
             let flag = Arg::new(id(option)).long(option.name.clone()).help(explain(option));
-            let flag = flag.help_heading(format!("Options of strategy '{name}'"));
-            run = run.arg(
-                match option.kind {
-                    OptionKind::Flag => flag.num_args(0).default_missing_value("true"),
-                    _ => flag.value_name(placeholder(option)).allow_negative_numbers(true),
-                }
-                .action(ArgAction::Set),
-            );
+            let flag =
+                flag.help_heading(format!("Options of strategy '{name}'")).action(ArgAction::Set);
+            run = run.arg(match option.kind {
+                OptionKind::Flag => flag.num_args(0).default_missing_value("true"),
+                _ => flag.value_name(placeholder(option)).allow_negative_numbers(true),
+            });
         }
     }
     let described = || plugins.iter().map(|plugin| &plugin.description);
-    let strategies =
-        described().filter(|it| it.strategy).map(|it| vec![it.name.clone(), it.help.clone()]);
-    let options: Vec<_> = described().flat_map(option_rows).collect();
+    let strategies = described()
+        .filter(|plugin| plugin.strategy)
+        .map(|plugin| vec![plugin.name.clone(), plugin.help.clone()]);
+    let strategies = output::table("  ", &Vec::from_iter(strategies));
+    let on_two_lines = |row: Vec<String>| [vec![row[0].clone()], vec![format!("    {}", row[1])]];
+    let options = Vec::from_iter(described().flat_map(option_rows).flat_map(on_two_lines));
     run.after_help(format!(
-        "Strategies (the options of the chosen one are also flags):\n{}\nPlugins' options:\n{}",
-        output::table("  ", &strategies.collect::<Vec<_>>()),
-        options
-            .iter()
-            .map(|row| output::table(
-                "  ",
-                &[vec![row[0].clone()], vec![format!("    {}", row[1])]]
-            ))
-            .collect::<String>(),
+        "Strategies (the options of the chosen one are also flags):\n{strategies}\nPlugins' options:\n{}",
+        output::table("  ", &options),
     ))
 }
 
 /// For each option, how to set it and what it does.
 pub fn option_rows(plugin: &Description) -> Vec<Vec<String>> {
-    let usage = |it: &OptionSpec| format!("--set {}.{}={}", plugin.name, it.name, placeholder(it));
+    let usage =
+        |spec: &OptionSpec| format!("--set {}.{}={}", plugin.name, spec.name, placeholder(spec));
     plugin.options.iter().map(|option| vec![usage(option), explain(option)]).collect()
 }
 
@@ -117,15 +117,15 @@ fn explain(option: &OptionSpec) -> String {
 
 /// Says so when an unknown flag belongs to a strategy that was not chosen.
 fn with_hint(mut error: clap::Error, plugins: &Plugins) -> clap::Error {
-    let (ErrorKind::UnknownArgument, Some(flag)) =
-        (error.kind(), error.get(ContextKind::InvalidArg))
-    else {
-        return error;
-    };
-    let flag = flag.to_string();
-    let has_flag = |it: &&Description| it.options.iter().any(|o| format!("--{}", o.name) == flag);
-    let owners = plugins.iter().map(|it| &it.description).filter(|it| it.strategy).filter(has_flag);
-    let owners: Vec<_> = owners.map(|it| format!("'--strategy {}'", it.name)).collect();
+    let flag = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == UnknownArgument);
+    let Some(flag) = flag.map(ToString::to_string) else { return error };
+    let has_flag = |own: &&Description| own.options.iter().any(|o| format!("--{}", o.name) == flag);
+    let owners = plugins
+        .iter()
+        .map(|plugin| &plugin.description)
+        .filter(|plugin| plugin.strategy)
+        .filter(has_flag);
+    let owners: Vec<_> = owners.map(|owner| format!("'--strategy {}'", owner.name)).collect();
     if !owners.is_empty() {
         let tip = format!("'{flag}' needs {}", owners.join(" or "));
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));

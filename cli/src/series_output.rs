@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use perfrig_series::{Error, Observer, Output, Peak};
+use perfrig_series::{Error, Observer, Output};
 use perfrig_settings::format::printable;
 
 use crate::output::{self, Failure};
@@ -34,7 +34,7 @@ impl Console {
             Some(path) => Output::file(path, inputs),
             None => {
                 // Lines that reach the terminal, also through a pipe, would tear the bar.
-                let is_file = std::fs::metadata("/dev/stdout").is_ok_and(|it| it.is_file());
+                let is_file = std::fs::metadata("/dev/stdout").is_ok_and(|found| found.is_file());
                 if !is_file {
                     self.end_progress();
                 }
@@ -61,8 +61,8 @@ impl Console {
         self.end_progress();
         match result {
             Err(Error::Write { source, .. }) if source.kind() == io::ErrorKind::BrokenPipe => {}
-            Err(Error::Usage(message)) => return Err(Failure { message, status: 2 }),
-            Err(error) => return Err(Failure { message: error.to_string(), status: 1 }),
+            Err(Error::Usage(message)) => return Err(output::usage(message)),
+            Err(error) => return Err(Failure::new(1, error)),
             Ok(()) => {}
         }
         Ok(self.any_skipped.get().into())
@@ -92,29 +92,4 @@ impl Observer for Console {
             bar.set_position(done);
         }
     }
-}
-
-/// The name of a user's directory among the profiles. A name need not have an account any more.
-pub fn user_directory(typed: Option<&str>) -> Result<String, Error> {
-    let name_of = |uid| Some(uzers::get_user_by_uid(uid)?.name().to_string_lossy().into_owned());
-    let own = uzers::get_current_uid();
-    match typed {
-        None => Ok(name_of(own).or(std::env::var("USER").ok()).unwrap_or(own.to_string())),
-        Some(name) if ["", ".", ".."].contains(&name) || name.contains('/') => {
-            Err(Error::Usage(format!("--user: '{name}' is not a user's name or number")))
-        }
-        Some(name) => Ok(name.parse().ok().and_then(name_of).unwrap_or(name.into())),
-    }
-}
-
-pub fn configured_profile_directory() -> Result<Option<PathBuf>, Error> {
-    let file = std::env::var_os("SLURM_CONF").filter(|it| !it.is_empty());
-    perfrig_series::profile_directory(file.as_deref().map(Path::new))
-}
-
-/// In sh5util's words, which scripts match.
-pub fn peak_line(Peak { step, item, time, sum, mean }: &Peak) -> String {
-    printable(&format!(
-        "Step {step} Maximum accumulated {item} Value ({sum}) occurred at Time={time}, Ave Node {mean}"
-    ))
 }

@@ -1,13 +1,11 @@
-//! The flags that `run` and `doctor` share, laid over the environment and the settings files.
+//! The flags that all commands which measure share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use perfrig_experiment::Settings;
-use perfrig_experiment::privacy::Limit;
-use perfrig_host::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
-use perfrig_sdk::OptionKind;
+use perfrig_host::{Assignment, Defaults, Error, Given, Plugins, Warnings};
 
-#[derive(Clone, Default, clap::Args)]
+#[derive(clap::Args)]
 pub struct Setup {
     /// Set an option of a plugin; may be repeated
     #[arg(long, value_name = "PLUGIN.OPTION=VALUE", value_parser = parse_assignment)]
@@ -31,7 +29,7 @@ pub struct Setup {
 
     /// How `reproduce.sh` says that a value which it gives came from a private settings file
     #[arg(long, hide = true)]
-    private_value: Vec<String>,
+    pub private_value: Vec<String>,
 }
 
 pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
@@ -47,83 +45,28 @@ pub fn parse_assignment(text: &str) -> Result<Assignment, &'static str> {
 }
 
 impl Setup {
-    fn files(&self) -> Vec<PathBuf> {
-        if self.no_config { Vec::new() } else { Defaults::files() }
+    /// The settings files that are there.
+    pub fn files(&self) -> Vec<PathBuf> {
+        Defaults::files().into_iter().filter(|file| !self.no_config && file.exists()).collect()
     }
 
-    /// The free text in those settings files that not all readers of `directory` may read.
-    pub fn private_values(&self, plugins: &Plugins, directory: &Path) -> Vec<String> {
-        let is_private = |file: &PathBuf| {
-            file.exists() && Limit::of([file], directory).shuts_out_readers(directory)
-        };
-        let files: Vec<PathBuf> = self.files().into_iter().filter(is_private).collect();
-        let Defaults { launcher, assignments, .. } = Defaults::load(&files).unwrap_or_default();
-        let is_text = |given: &Assignment| {
-            let mut options =
-                plugins.get(&given.plugin).into_iter().flat_map(|it| &it.description.options);
-            options.any(|it| it.name == given.option && it.kind == OptionKind::Text)
-        };
-        let options = launcher.iter().flat_map(|line| line.split_whitespace().skip(1));
-        let values = assignments.into_iter().filter(is_text).map(|given| given.value);
-        options.map(Into::into).chain(values).chain(self.private_value.clone()).collect()
+    /// `flags` give further options of plugins.
+    pub fn given(&self, flags: &[Assignment]) -> Given {
+        let (without, backend) = (self.without.clone(), self.backend.clone());
+        Given {
+            assignments: [&self.set, flags].concat(),
+            without,
+            backend,
+            sysroot: self.sysroot.clone(),
+        }
     }
 
-    /// Gives the settings, and the plugins that are left out. `flags` are the strategy's.
     pub fn resolve(
-        self,
-        flags: Vec<Assignment>,
+        &self,
+        flags: &[Assignment],
         plugins: &Plugins,
         warnings: &Warnings,
-    ) -> Result<(Settings, Vec<String>), Error> {
-        let defaults = Defaults::load(&self.files())?;
-        let from_flag = self.without.is_some();
-        let mut without = Vec::new();
-        for name in self.without.unwrap_or(defaults.without).iter().filter(|name| !name.is_empty())
-        {
-            match plugins.get(&name.trim().to_ascii_lowercase()) {
-                Ok(plugin) => without.push(plugin.description.name.clone()),
-                Err(unknown) if from_flag => {
-                    return Err(Error::Usage(format!("--without: {unknown}")));
-                }
-                Err(unknown) => {
-                    drop(warnings.warn(&format!("'without' in config.toml: {unknown}")))
-                }
-            }
-        }
-        let sysroot = self.sysroot.canonicalize().ok().filter(|path| path.is_dir());
-        let sysroot = sysroot.ok_or_else(|| {
-            let shown = self.sysroot.display();
-            Error::Usage(format!(
-                "--sysroot: {shown} is not a directory; name one with sys and proc"
-            ))
-        })?;
-
-        let origin = if self.backend.is_some() { "--backend" } else { "'backend' in config.toml" };
-        let backend = self.backend.or(defaults.backend).map(|it| it.trim().to_ascii_lowercase());
-        let backend = backend.filter(|name| !name.is_empty());
-        if let Some(Err(unknown)) = backend.as_ref().map(|name| plugins.processor_backend(name)) {
-            return Err(Error::Usage(format!("{origin}: {unknown}")));
-        }
-
-        let mut base = plugins.default_pass(&without);
-        base.interval = defaults.interval.unwrap_or(base.interval);
-        let mut chosen = perfrig_sdk::Chosen::default();
-        (chosen.interval, chosen.without) = (defaults.interval.is_some(), without.clone());
-        let assignments = [defaults.assignments, self.set, flags].concat();
-        let options = resolve_options(plugins, &assignments, warnings)?;
-        let launcher =
-            defaults.launcher.iter().flat_map(|it| it.split_whitespace()).map(Into::into).collect();
-        Ok((
-            Settings {
-                base,
-                chosen,
-                sysroot: sysroot.into(),
-                launcher,
-                backend,
-                options,
-                ..Settings::default()
-            },
-            without,
-        ))
+    ) -> Result<Settings, Error> {
+        plugins.settings(self.given(flags), &self.files(), warnings)
     }
 }

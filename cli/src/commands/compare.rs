@@ -1,9 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Experiment;
-use perfrig_report::{CompareError, Comparison, Input};
+use perfrig_report::{Comparison, Input};
 
-use super::report::directory_of;
 use crate::output::{self, Failure, Format};
 
 /// Apart from 1 and 2, so that a script can tell a slow program from a failed comparison.
@@ -30,20 +29,14 @@ pub struct Args {
 
 /// A bare 0.05 could mean 5% or a twentieth of one.
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().strip_suffix('%').and_then(|it| it.trim().parse::<f64>().ok());
-    let number = number.filter(|it| it.is_finite() && *it >= 0.0);
-    number.map(|it| it / 100.0).ok_or("write a percentage with its sign, such as 5%")
-}
-
-impl From<CompareError> for Failure {
-    fn from(error: CompareError) -> Self {
-        Self { message: error.to_string(), status: 1 }
-    }
+    let number = text.trim().strip_suffix('%').and_then(|digits| digits.trim().parse::<f64>().ok());
+    let number = number.filter(|percent| percent.is_finite() && *percent >= 0.0);
+    number.map(|percent| percent / 100.0).ok_or("write a percentage with its sign, such as 5%")
 }
 
 fn open(path: &Path) -> Result<Input, Failure> {
-    let open = |directory: PathBuf| Experiment::read(&directory).map(|it| (directory, it));
-    let experiments = Input::directories(&directory_of(path)).into_iter().map(open);
+    let open = |directory: PathBuf| Experiment::read(&directory).map(|read| (directory, read));
+    let experiments = Input::directories(Experiment::directory_of(path)).into_iter().map(open);
     Ok(Input {
         name: path.to_string_lossy().into(),
         experiments: experiments.collect::<Result<_, _>>().map_err(perfrig_host::Error::from)?,
@@ -52,19 +45,16 @@ fn open(path: &Path) -> Result<Input, Failure> {
 
 pub fn run(args: &Args) -> Result<u8, Failure> {
     if args.fail_above.is_some() && args.directories.len() < 2 {
-        let message = "--fail-above needs two experiments: name the baseline first".into();
-        return Err(Failure { message, status: 2 });
+        return Err(output::usage("--fail-above needs two experiments: name the baseline first"));
     }
-    let inputs: Vec<Input> =
-        args.directories.iter().map(|it| open(it)).collect::<Result<_, _>>()?;
-    let mut comparison = Comparison::new(&inputs)?;
+    let inputs: Result<Vec<_>, _> = args.directories.iter().map(|path| open(path)).collect();
+    let mut comparison = Comparison::new(&inputs?).map_err(|why| Failure::new(1, why))?;
     let default = args.fail_on.is_empty().then_some("wall time");
     let mut rows = args.fail_on.iter().map(String::as_str).chain(default);
-    let judged = args
-        .fail_above
-        .map_or(Ok(()), |limit| rows.try_for_each(|row| comparison.judge(row, limit)));
+    let judge = |limit| rows.try_for_each(|row| comparison.judge(row, limit));
+    let judged = args.fail_above.map_or(Ok(()), judge);
     output::result(args.format, &comparison, &comparison)?;
-    comparison.regressions.iter().for_each(|it| output::error(it));
-    judged?;
+    comparison.regressions.iter().for_each(|regression| output::error(regression));
+    judged.map_err(|why| Failure::new(1, why))?;
     Ok(if comparison.regressions.is_empty() { 0 } else { REGRESSION })
 }

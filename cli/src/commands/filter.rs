@@ -3,7 +3,6 @@ use std::path::PathBuf;
 use perfrig_profile::{Filter, FilterCheck, Profile};
 
 use crate::output::{self, Failure, Format};
-use crate::profile_output::warn;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,15 +29,12 @@ enum Action {
 pub fn run(args: &Args) -> Result<(), Failure> {
     let Action::Check { filter, file, format } = &args.action;
     if filter.is_dir() || filter.extension().is_some_and(|ending| ending == "cubex") {
-        let message = format!(
-            "{} is not a filter; the filter comes first, then the profile",
-            filter.display()
-        );
-        return Err(Failure { message, status: 2 });
+        let order = "the filter comes first, then the profile";
+        return Err(output::usage(format!("{} is not a filter; {order}", filter.display())));
     }
     let (filter, profile) = (Filter::read(filter)?, Profile::open(file)?);
     let check = FilterCheck::new(&filter, &profile)?;
     output::result(*format, &check, &check)?;
-    warn(check.warnings());
+    output::warn_all(check.warnings());
     Ok(())
 }

@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
 
@@ -31,12 +32,8 @@ pub fn run(args: &Args) -> Result<u8, Failure> {
     let mut compiler = Command::new(&command[0]);
     compiler.args(&command[1..]);
     let ended = if temporary.is_some() { compiler.status() } else { Err(compiler.exec()) };
-    let ended = ended.map_err(|source| {
-        failure(InstrumentError::CannotRun {
-            compiler: command[0].to_string_lossy().into(),
-            source,
-        })
-    })?;
+    let compiler = command[0].to_string_lossy().into();
+    let ended = ended.map_err(|source| failure(InstrumentError::CannotRun { compiler, source }))?;
     drop(temporary);
     let signal = ended.signal().map(|signal| Exit::Signal(signal as u8));
     Ok(perfrig_process::end_as(signal.unwrap_or(Exit::Code(ended.code().unwrap_or(1) as u8))))
@@ -44,14 +41,10 @@ pub fn run(args: &Args) -> Result<u8, Failure> {
 
 fn failure(error: InstrumentError) -> Failure {
     let status = match &error {
-        InstrumentError::CannotRun { source, .. }
-            if source.kind() == std::io::ErrorKind::NotFound =>
-        {
-            127
-        }
+        InstrumentError::CannotRun { source, .. } if source.kind() == ErrorKind::NotFound => 127,
         InstrumentError::CannotRun { .. } => 126,
         InstrumentError::Hooks(_) => 1,
         _ => 2,
     };
-    Failure { message: error.to_string(), status }
+    Failure::new(status, error)
 }

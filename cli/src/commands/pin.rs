@@ -1,13 +1,12 @@
 use std::ffi::OsString;
-use std::fmt::Write;
 
 use perfrig_host::counting::{Plan, count};
+use perfrig_machine::OwnCpus;
 use perfrig_machine::cpu_list::Domains;
 use perfrig_runtime::preload::Preload;
 
-use super::run::failure;
-use crate::output::{self, Failure, Format};
-use crate::placement::{self, Machine, failed, parse_mask};
+use crate::likwid::{Machine, expand, failed, parse_mask};
+use crate::output::{self, Failure, Format, failure};
 
 /// Run a program with each of its threads on a CPU of its own
 #[derive(clap::Parser)]
@@ -43,31 +42,24 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<u8, Failure> {
     let sysroot = &args.machine.sysroot;
-    let join =
-        |cpus: &[u32]| cpus.iter().map(u32::to_string).collect::<Vec<_>>().join(&args.delimiter);
+    let join = |cpus: &[u32]| Vec::from_iter(cpus.iter().map(u32::to_string)).join(&args.delimiter);
     let print = |text: String| output::result(Format::Text, &(), &text).map(|()| 0);
-    let cpus = match &args.cpus {
-        Some(expression) => placement::expand(sysroot, "-c", expression)?,
-        None if args.print => {
-            let (topology, mut text) = (placement::topology(sysroot)?, String::new());
-            for (name, cpus) in Domains::new(&topology, &placement::usable(sysroot)?).all() {
-                let _ = write!(text, "Domain {name}:\n\t{}\n\n", join(cpus));
-            }
-            return print(text);
+    if args.print && args.cpus.is_none() {
+        let OwnCpus { topology, usable } = OwnCpus::read(sysroot).map_err(failed)?;
+        let mut text = String::new();
+        for (name, cpus) in Domains::new(&topology, &usable).all() {
+            text += &format!("Domain {name}:\n\t{}\n\n", join(cpus));
         }
-        None => placement::expand(sysroot, "-c", "N:scatter")?,
-    };
+        return print(text);
+    }
+    let confine = expand(sysroot, "-c", args.cpus.as_deref().unwrap_or("N:scatter"))?;
     if args.print {
-        return print(join(&cpus) + "\n");
+        return print(join(&confine) + "\n");
     }
     let mut preload = Preload::default();
-    preload.pin(&cpus, args.skip).map_err(|error| failed(format!("cannot pin: {error}")))?;
+    preload.pin(&confine, args.skip).map_err(|error| failed(format!("cannot pin: {error}")))?;
     let command = args.command.into_iter().map(Into::into).collect();
-    let plan = Plan {
-        command,
-        environment: preload.environment.clone(),
-        confine: cpus,
-        ..Plan::default()
-    };
+    let plan =
+        Plan { command, environment: preload.environment.clone(), confine, ..Plan::default() };
     Ok(count(None, &plan, &mut |_, _, _| {}).map_err(failure)?.status)
 }

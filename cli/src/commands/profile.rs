@@ -1,10 +1,10 @@
+use std::io::{self, BufWriter, StdoutLock, Write};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use perfrig_profile::{Dump, Layout, Profile, Scope, View, ViewOptions};
+use perfrig_profile::{Dump, Error, Layout, Profile, Scope, View, ViewOptions};
 
-use crate::output::{self, Failure, Format};
-use crate::profile_output::{stream, warn};
+use crate::output::{self, Failure, Format, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,7 +89,7 @@ enum DumpFormat {
 
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
-    number.filter(|it| (0.0..=100.0).contains(it)).ok_or("give a number from 0 to 100")
+    number.filter(|share| (0.0..=100.0).contains(share)).ok_or("give a number from 0 to 100")
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
@@ -122,7 +122,7 @@ fn dump(args: &DumpArgs) -> Result<(), Failure> {
     let profile = Profile::open(&args.file)?;
     let scope = if args.values == Values::Incl { Scope::Inclusive } else { Scope::Exclusive };
     let mut dump = Dump::new(&profile, &metrics, scope, args.total)?;
-    warn(dump.warnings());
+    output::warn_all(dump.warnings());
     stream(|out| match args.format {
         DumpFormat::Json => dump.write_json(out),
         _ => dump.write_csv(out),
@@ -133,10 +133,10 @@ fn folded(args: &DumpArgs, metrics: &[String]) -> Result<(), Failure> {
     if metrics.len() > 1 || args.values == Values::Incl {
         let message = "folded stacks hold the exclusive values of one metric; \
                        give --metric one name, and leave out --values";
-        return Err(Failure { message: message.into(), status: 2 });
+        return Err(usage(message));
     }
     let profile = Profile::open(&args.file)?;
-    warn(&profile.definitions().caveats());
+    output::warn_all(&profile.definitions().caveats());
     stream(|out| {
         let negative = Dump::write_folded(&profile, metrics.first().map(String::as_str), out)?;
         if negative > 0 {
@@ -146,4 +146,15 @@ fn folded(args: &DumpArgs, metrics: &[String]) -> Result<(), Failure> {
         }
         Ok(())
     })
+}
+
+/// For a result that is too large to hold. A closed pipe ends it quietly.
+fn stream(
+    write: impl FnOnce(&mut BufWriter<StdoutLock>) -> Result<(), Error>,
+) -> Result<(), Failure> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush().map_err(Error::Output)) {
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => Ok(outcome?),
+    }
 }

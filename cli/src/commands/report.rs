@@ -1,15 +1,12 @@
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use perfrig_experiment::{EXPERIMENT_FILE, Experiment, Status};
+use perfrig_experiment::{Experiment, Status};
 use perfrig_host::{Assignment, Measured, Plugins, Warnings};
-use perfrig_profile::PROFILE_FILE;
-use perfrig_report::Report;
+use perfrig_report::{Report, is_profile};
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Error, Inputs, Reader};
 
-use crate::output::{self, Failure, Format};
+use crate::output::{self, Failure, Format, usage};
 use crate::series_output::Console;
 use crate::setup::parse_assignment;
 
@@ -69,39 +66,17 @@ fn write_page(report: &Report, experiment: &Experiment, directory: &Path, warnin
     }
 }
 
-/// An experiment may be named by its `experiment.json`.
-pub fn directory_of(path: &Path) -> PathBuf {
-    match path.parent().filter(|_| path.ends_with(EXPERIMENT_FILE) && path.is_file()) {
-        Some(parent) if parent.as_os_str().is_empty() => ".".into(),
-        parent => parent.unwrap_or(path).into(),
-    }
-}
-
-fn is_profile(path: &Path) -> bool {
-    if path.is_dir() {
-        return path.join(PROFILE_FILE).exists() && !path.join(EXPERIMENT_FILE).exists();
-    }
-    let mut magic = [0; 5];
-    let is_tar = path.is_file()
-        && File::open(path).and_then(|file| file.read_exact_at(&mut magic, 257)).is_ok()
-        && magic == *b"ustar";
-    is_tar || path.extension().is_some_and(|it| it.eq_ignore_ascii_case("cubex"))
-}
-
 fn of_job(files: &[PathBuf], readers: &[Reader], checkers: &[Checker]) -> Result<Report, Failure> {
-    let usage = |message: &str| Failure { message: message.into(), status: 2 };
     if files.iter().any(|path| path.is_dir() || is_profile(path)) {
-        return Err(usage(
-            "name one experiment or profile; 'perfrig compare' takes several experiments",
-        ));
+        let others = "'perfrig compare' takes several experiments";
+        return Err(usage(format!("name one experiment or profile; {others}")));
     }
     let inputs = Inputs::find(files, None, "", &Console::new("perfrig"));
-    inputs.and_then(|inputs| Report::of_job(&inputs, readers, checkers)).map_err(
-        |error| match error {
-            Error::Usage(_) => usage("these are the files of several jobs; name those of one"),
-            error => Failure { message: error.to_string(), status: 1 },
-        },
-    )
+    let report = inputs.and_then(|inputs| Report::of_job(&inputs, readers, checkers));
+    report.map_err(|error| match error {
+        Error::Usage(_) => usage("these are the files of several jobs; name those of one"),
+        error => Failure::new(1, error),
+    })
 }
 
 pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Failure> {
@@ -116,8 +91,8 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
         [path] if is_profile(path) => {
             Report::of_profile(path, perfrig_journal::overview(path)?, &checkers(None)?)?
         }
-        [path] if !directory_of(path).is_file() => {
-            let directory = &directory_of(path);
+        [path] if !Experiment::directory_of(path).is_file() => {
+            let directory = Experiment::directory_of(path);
             let was_unfinished = perfrig_journal::has_journals(directory);
             let experiment = perfrig_journal::open(directory)?;
             let checkers = checkers(Some(&experiment))?;
@@ -129,7 +104,7 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
         }
         files => of_job(files, &readers(), &checkers(None)?)?,
     };
-    report.warnings.iter().for_each(|warning| output::warning(warning));
+    output::warn_all(&report.warnings);
     match args.format {
         Form::Text => output::result(Format::Text, &report, &report),
         Form::Json => output::result(Format::Json, &report, &report),

@@ -2,12 +2,12 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use perfrig_batch::jobs::results::unused;
+use perfrig_experiment::draft::{Durability, replace_within};
 use perfrig_experiment::privacy::Limit;
-use perfrig_experiment::{Durability, replace_within};
 use perfrig_profile::{Filter, Order, Profile, Score, ScoreRule, TableOptions};
 
-use crate::output::{self, Failure, Format};
-use crate::profile_output::warn;
+use crate::output::{self, Failure, Format, usage};
 
 /// Under this name, the binary is this command.
 pub const LINK_NAME: &str = "scorep-score";
@@ -70,14 +70,13 @@ enum Sort {
 impl Args {
     /// In `-g FILE`, what follows `-g` is not its list.
     fn file_and_rule(&self) -> Result<(&Path, Option<ScoreRule>), Failure> {
-        let usage = |message: String| Failure { message, status: 2 };
         let is_list = |word: &OsStr| word == "all" || word.as_encoded_bytes().contains(&b'=');
         let (file, list) = match (&self.file, &self.generate) {
             (Some(file), list) => (file.as_path(), list.clone().map(Option::unwrap_or_default)),
             (None, Some(Some(word))) if Path::new(word).exists() || !is_list(word) => {
                 (Path::new(word), Some(OsString::new()))
             }
-            (None, _) => return Err(usage("the profile is missing; name it last".into())),
+            (None, _) => return Err(usage("the profile is missing; name it last")),
         };
         let rule = list.map(|list| list.to_string_lossy().parse()).transpose();
         Ok((file, rule.map_err(|problem| usage(format!("-g: {problem}")))?))
@@ -96,7 +95,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         Sort::Visits => Order::Visits,
         Sort::Name => Order::Name,
     };
-    warn(&score.caveats());
+    output::warn_all(&score.caveats());
     let table = score.table(TableOptions {
         list_regions: args.regions,
         mangled_names: args.mangled,
@@ -110,18 +109,15 @@ pub fn run(args: &Args) -> Result<(), Failure> {
 
 /// A file of that name may have been edited, so it is renamed, once the new one is written.
 fn keep_filter(name: &str, text: &str, limit: Limit) -> Result<(), Failure> {
-    let exists = |name: &str| Path::new(name).symlink_metadata().is_ok();
-    let stamped = format!("{name}_{}", chrono::Local::now().format("%Y%m%d_%H%M"));
-    let numbered = (2..).map(|number| format!("{stamped}_{number}"));
-    let backup = [stamped.clone()].into_iter().chain(numbered).find(|it| !exists(it));
-    let backup = backup.filter(|_| exists(name));
-    let written =
-        replace_within(Path::new(name), limit.apply(0o666), Durability::Synced, |draft| {
-            std::fs::write(draft, text)?;
-            backup.as_ref().map_or(Ok(()), |backup| std::fs::rename(name, backup))
-        });
-    written.map_err(|error| Failure { message: error.to_string(), status: 1 })?;
-    let earlier = backup.map(|it| format!(" The earlier one is now {it}.")).unwrap_or_default();
+    let (path, time) = (Path::new(name), chrono::Local::now().format("%Y%m%d_%H%M"));
+    let backup = path.symlink_metadata().is_ok().then(|| unused(format!("{name}_{time}").as_ref()));
+    let written = replace_within(path, limit.apply(0o666), Durability::Synced, |draft| {
+        std::fs::write(draft, text)?;
+        backup.as_ref().map_or(Ok(()), |backup| std::fs::rename(name, backup))
+    });
+    written.map_err(|error| Failure::new(1, error))?;
+    let earlier = backup.map(|backup| format!(" The earlier one is now {}.", backup.display()));
+    let earlier = earlier.unwrap_or_default();
     output::to_stderr(&format!(
         "\nWrote {name}.{earlier}\n\
          Use it with 'perfrig run --strategy finetuned --filter {name}', \

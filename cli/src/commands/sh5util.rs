@@ -1,13 +1,12 @@
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgAction, CommandFactory, ValueEnum};
 use perfrig_host::{Plugins, Warnings};
-use perfrig_series::{EmptyTable, Error, FileName, HostList, Inputs, Job, JobStep, Level, Lines};
-use perfrig_series::{Merge, Observer, Selection, Syntax, extract, item, merge, merged_name};
-use perfrig_settings::format::printable;
+use perfrig_series::sh5util::{csv_name, files_to_merge, files_to_read, list, peak_line};
+use perfrig_series::{EmptyTable, Error, HostList, Job, JobStep, Level, Lines, Merge, Merged};
+use perfrig_series::{Observer, Reader, Selection, Syntax, extract, item, merge, merged_name};
 
-use crate::series_output::{Console, configured_profile_directory, peak_line, user_directory};
+use crate::series_output::Console;
 
 /// Under this name, the binary is this command.
 pub const LINK_NAME: &str = "sh5util";
@@ -94,7 +93,8 @@ pub fn run(args: &Args, plugins: impl Fn() -> Plugins, warnings: &Warnings) -> u
     let result = match args.jobs.filter(|_| !args.usage) {
         None => console.print(&Args::command().render_help().to_string(), None, &[]),
         Some(id) if args.extract || args.item_extract || args.list => {
-            let readers = plugins().readers(warnings).map_err(|it| Error::Refused(it.to_string()));
+            let readers =
+                plugins().readers(warnings).map_err(|why| Error::Refused(why.to_string()));
             readers.and_then(|readers| args.read(id, &readers, &console))
         }
         Some(id) => args.merge(id, &console),
@@ -115,134 +115,46 @@ impl Args {
             ("--input", self.input.is_some()),
             ("--output=-", self.output.as_deref() == Some(Path::new("-"))),
         ];
-        if let Some((flag, _)) = for_reading.iter().find(|it| it.1) {
-            return Err(Error::Usage(format!(
-                "{flag} needs -E, -I or -L; without them the job would be merged"
-            )));
+        if let Some((flag, _)) = for_reading.iter().find(|(_, is_given)| *is_given) {
+            let otherwise = "without them the job would be merged";
+            return Err(Error::Usage(format!("{flag} needs -E, -I or -L; {otherwise}")));
         }
-        let profiles =
-            self.profiledir.clone().map_or_else(configured_profile_directory, |it| Ok(Some(it)))?;
-        let profiles = profiles.ok_or_else(|| {
-            Error::Usage(
-                "no acct_gather.conf gives ProfileHDF5Dir; name the profile directory with -p"
-                    .into(),
-            )
-        })?;
-        if !profiles.is_dir() {
-            return Err(Error::Refused(format!(
-                "{} is not a directory; name another with -p",
-                profiles.display()
-            )));
-        }
-        let directory = profiles.join(user_directory(self.user.as_deref())?);
-        if !directory.is_dir() {
-            let directory = directory.display();
-            return Err(Error::Refused(format!(
-                "No node-step files found for jobid {}: there is no {directory}; check -p and -u",
-                id.job
-            )));
-        }
-        let mut inputs = Inputs::of_user(&directory, id.job, console)?;
-        inputs
-            .files
-            .retain(|file| id.step.is_none() || FileName::of(file).map(|it| it.step) == id.step);
+        let inputs = &files_to_merge(id, self.profiledir.clone(), self.user.as_deref(), console)?;
         if inputs.files.is_empty() {
-            console.note(&format!("No node-step files found for jobid {}", id.job));
             return Ok(());
         }
         let output = &self.output.clone().unwrap_or(merged_name(id.job).into());
-        let request =
-            Merge { inputs: &inputs, output, delete: !self.savefiles, wanted: &|_, _| true };
-        let merged = merge(&request, console)?;
+        let request = Merge { inputs, output, delete: !self.savefiles, wanted: &|_, _| true };
+        let Merged { merged, deleted, .. } = merge(&request, console)?;
         if self.verbose > 0 {
-            let (output, deleted) = (output.display(), merged.deleted);
-            console.note(&format!(
-                "merged {} files into {output}, and deleted {deleted}",
-                merged.merged
-            ));
+            let output = output.display();
+            console.note(&format!("merged {merged} files into {output}, and deleted {deleted}"));
         }
         Ok(())
     }
 
-    fn read(
-        &self,
-        id: JobStep,
-        readers: &[perfrig_series::Reader],
-        console: &Console,
-    ) -> Result<(), Error> {
-        let input = self.input.clone().unwrap_or(merged_name(id.job).into());
-        if self.input.is_none() && !input.exists() {
-            let (input, job) = (input.display(), id.job);
-            return Err(Error::Refused(format!(
-                "there is no {input}; merge first with -j {job} alone, or name a file with -i"
-            )));
-        }
-        let files = match input.is_dir() {
-            true => {
-                Inputs::find(
-                    &[input],
-                    Some(id.job),
-                    &user_directory(self.user.as_deref())?,
-                    console,
-                )?
-                .files
-            }
-            false => match perfrig_series::stored_job(&input).filter(|job| *job != id.job) {
-                Some(other) => {
-                    let input = input.display();
-                    return Err(Error::Refused(format!(
-                        "{input} holds job {other}; check -j and -i"
-                    )));
-                }
-                None => vec![input],
-            },
-        };
-        let (series, nodes) = (self.series.clone(), self.node.clone());
-        let selection = Selection {
-            series,
-            steps: id.step.into_iter().collect(),
-            nodes,
-            ..Selection::default()
-        };
+    fn read(&self, id: JobStep, readers: &[Reader], console: &Console) -> Result<(), Error> {
+        let files = files_to_read(id.job, self.input.clone(), self.user.as_deref(), console)?;
+        let (series, nodes, steps) =
+            (self.series.clone(), self.node.clone(), Vec::from_iter(id.step));
+        let selection = Selection { series, steps, nodes, ..Selection::default() };
         let mut job = Job::open(readers, &files, &selection, console)?;
         job.keep_unknown_values();
         let choice = job.choose(&selection)?;
         if self.list {
-            let series: BTreeSet<_> = job.describe(&choice).map(|it| it.1.name.clone()).collect();
-            let names = match self.series.is_some() && !series.is_empty() {
-                true => {
-                    [vec!["ElapsedTime".into(), "EpochTime".into()], job.columns(&choice)].concat()
-                }
-                false => Vec::from_iter(series),
-            };
-            return console.print(
-                &names.iter().map(|name| printable(name) + "\n").collect::<String>(),
-                None,
-                &[],
-            );
+            return console.print(&list(&job, &choice, self.series.is_some()), None, &[]);
         }
 
         let data = self.data.as_deref().filter(|_| self.item_extract);
-        let stem = match data {
-            Some(data) => {
-                self.series.iter().map(String::as_str).chain([data]).collect::<Vec<_>>().join("_")
-            }
-            None => "extract".into(),
-        };
-        let path = self
-            .output
-            .clone()
-            .unwrap_or(format!("{}_{}.csv", stem.replace('/', "_"), id.job).into());
+        let path = self.output.clone().unwrap_or(csv_name(id.job, self.series.as_deref(), data));
         let lines = Lines::new(console.output(Some(&path), &files)?, Syntax::Csv);
         match (data, self.level) {
             (Some(data), _) => {
-                let peaks = item(&mut job, &choice, data, lines)?;
-                if path == Path::new("-") {
-                    peaks.iter().for_each(|peak| console.note(&peak_line(peak)));
-                } else {
-                    let text: String =
-                        peaks.iter().map(|it| format!("    {}\n", peak_line(it))).collect();
-                    console.print(&text, None, &[])?;
+                for line in item(&mut job, &choice, data, lines)?.iter().map(peak_line) {
+                    match path == Path::new("-") {
+                        true => console.note(&line),
+                        false => console.print(&format!("    {line}\n"), None, &[])?,
+                    }
                 }
             }
             (None, Some(NamedLevel::TimeSeries)) => {
@@ -251,11 +163,8 @@ impl Args {
             (None, _) => extract(&mut job, &choice, Level::Totals(EmptyTable::Zeros), lines)?,
         }
         if self.verbose > 0 {
-            console.note(&format!(
-                "wrote {} tables to {}",
-                job.describe(&choice).count(),
-                path.display()
-            ));
+            let tables = job.describe(&choice).count();
+            console.note(&format!("wrote {tables} tables to {}", path.display()));
         }
         Ok(())
     }

@@ -104,12 +104,13 @@ impl Flavour {
         let header = FileHeader64::<Endianness>::parse(&data).ok()?;
         let endian = header.endian().ok()?;
         let sections = header.sections(endian, &data).ok()?;
-        let section = sections.iter().find(|it| it.sh_type(endian) == SHT_DYNAMIC)?;
+        let section = sections.iter().find(|section| section.sh_type(endian) == SHT_DYNAMIC)?;
         let (entries, link) = section.dynamic(endian, &data).ok()??;
         let strings = sections.strings(endian, &data, link).ok()?;
         let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(DT_NEEDED));
         needed.filter_map(|entry| strings.get(entry.val32(endian)?).ok()).find_map(|library| {
-            let is_any = |names: &[&str]| names.iter().any(|it| library.starts_with(it.as_bytes()));
+            let is_any =
+                |names: &[&str]| names.iter().any(|name| library.starts_with(name.as_bytes()));
             let open_mpi =
                 is_any(&["libmpi.so.40", "libmpi_mpifh", "libmpi_usempi"]).then_some(Self::OpenMpi);
             open_mpi.or(is_any(&["libmpich", "libmpi.so.12", "libmpifort"]).then_some(Self::Hydra))

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 
+use crate::environment::number;
 use crate::flavour::{Flavour, launcher_for, launcher_words};
 use crate::placement::{self, Machine};
 use crate::syntax::{self, Part};
@@ -45,6 +46,13 @@ pub struct Launch {
     parts: Vec<Part>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub processes: u32,
+    /// For each process.
+    pub threads: Option<u32>,
+}
+
 pub struct Prepared {
     pub command: Vec<OsString>,
     pub warning: Option<String>,
@@ -73,7 +81,7 @@ impl Launch {
     }
 
     pub fn program(&self) -> &OsStr {
-        self.command().first().map_or(OsStr::new(""), |it| it)
+        self.command().first().map_or(OsStr::new(""), OsString::as_os_str)
     }
 
     pub fn has_launcher(&self) -> bool {
@@ -85,7 +93,7 @@ impl Launch {
         const SIZING: &str = "N nodes ntasks-per-node ppn npernode w nodelist H host hosts";
         let is_sized = |part: &Part| part.has_any(SIZING) || part.options.iter().any(is_node_count);
         self.own.as_ref().filter(|_| !self.parts.iter().any(is_sized))?;
-        self.processes().or_else(|| std::env::var("SLURM_NTASKS").ok()?.parse().ok())
+        self.processes().or_else(|| number("SLURM_NTASKS"))
     }
 
     /// How many processes the command's own launcher is told to start.
@@ -94,12 +102,26 @@ impl Launch {
         self.parts.iter().try_fold(0u32, |sum, part| sum.checked_add(part.count(flavour)?))
     }
 
+    /// How many processes the options of `launcher` ask for, unless `command` has its own launcher.
+    pub fn processes_by(launcher: &[OsString], command: &[OsString]) -> Option<u32> {
+        let is_used = launcher.len() > 1 && !Self::parse(command).has_launcher();
+        let count = is_used.then(|| Self::parse(&[launcher, command].concat()).processes());
+        count.flatten().filter(|count| *count > 0)
+    }
+
+    /// `command`, with its launcher told to start one process.
+    pub fn with_one_process(command: &[OsString]) -> Result<Vec<OsString>, LaunchError> {
+        let one = Size { processes: 1, threads: None };
+        let prepared = Self::parse(command).prepare(one, true, &[], &[])?;
+        Ok(prepared.map_or_else(|| command.into(), |prepared| prepared.command))
+    }
+
     /// `None` if one process can be started directly. `preferred` is a launcher with its options.
     ///
     /// With 1 process that is not `is_exact`, a launcher that was given no number chooses one.
     pub fn prepare(
         &self,
-        (processes, threads): (u32, Option<u32>),
+        Size { processes, threads }: Size,
         is_exact: bool,
         preferred: &[OsString],
         wrapper: &[OsString],
@@ -133,24 +155,22 @@ impl Launch {
         }
 
         let machine = Machine::for_ranks(&parts).filter(|_| !flavour.needs_allocation());
-        let added = placement::options(flavour, &parts, machine, (ranks, threads));
+        let added = placement::options(flavour, &parts, machine, ranks, threads);
         // Elsewhere the first program's options hold for all.
         let reach = if flavour == Flavour::Aprun { parts.len() } else { 1 };
         for part in parts.iter_mut().take(reach) {
             part.options.splice(0..0, added.iter().map(Into::into));
         }
-        let parts: Vec<_> =
-            parts.into_iter().map(|it| [it.options, wrapper.into(), it.command].concat()).collect();
+        let parts: Vec<_> = parts
+            .into_iter()
+            .map(|part| [part.options, wrapper.into(), part.command].concat())
+            .collect();
         command.extend(parts.join(&OsString::from(":")));
         let wanted = ranks.map(|ranks| u64::from(ranks) * u64::from(threads.unwrap_or(1)));
-        let warning = machine.zip(wanted).filter(|(machine, wanted)| *wanted > machine.cpus).map(
-            |(machine, wanted)| {
-                format!(
-                    "{wanted} threads must share {} CPUs, so their times include waiting for one",
-                    machine.cpus
-                )
-            },
-        );
+        let warning = machine.zip(wanted).and_then(|(Machine { cpus, .. }, wanted)| {
+            let waiting = "so their times include waiting for one";
+            (wanted > cpus).then(|| format!("{wanted} threads must share {cpus} CPUs, {waiting}"))
+        });
         Ok(Some(Prepared { command, warning }))
     }
 }

@@ -1,21 +1,22 @@
-//! The launchers that start a program's ranks, from `mpirun` and `srun` to `flux run`.
+//! What starts a program: launchers from `mpirun` to `flux run`, job scripts, and `reproduce.sh`.
 
 #[cfg(test)]
 extern crate self as perfrig_batch;
 
 mod count;
+mod environment;
 mod flavour;
 mod hydra;
 pub mod jobs;
 mod launch;
 mod placement;
 mod rank;
+pub mod reproduce;
 pub mod slurm;
 mod syntax;
-mod task;
 mod variables;
 
 pub use flavour::{is_launcher, launcher_words};
-pub use launch::{Launch, LaunchError, Prepared};
-pub use rank::RankInJob;
+pub use launch::{Launch, LaunchError, Prepared, Size};
+pub use rank::{RankInJob, fill_in_name};
 pub use variables::{assigned, assignment_after_env};

@@ -41,7 +41,8 @@ impl Machine {
                 format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
             read_line(siblings).unwrap_or_else(|| cpu.to_string())
         };
-        let online = read_line("/sys/devices/system/cpu/online").and_then(|it| cpus::parse(&it));
+        let online =
+            read_line("/sys/devices/system/cpu/online").and_then(|list| cpus::parse(&list));
         Some(Self {
             cpus: allowed.len() as u64,
             cores: allowed.iter().map(core_of).collect::<BTreeSet<_>>().len() as u64,
@@ -55,15 +56,16 @@ pub fn options(
     flavour: Flavour,
     parts: &[Part],
     machine: Option<Machine>,
-    (ranks, threads): (Option<u32>, Option<u32>),
+    ranks: Option<u32>,
+    threads: Option<u32>,
 ) -> Vec<String> {
     let has = |names| {
         parts
             .iter()
             .any(|part| part.has_any(names) || flavour.needs_allocation() && part.has_joined(names))
     };
-    let is_chosen =
-        has(BINDING_OPTIONS) || BINDING_VARIABLES.iter().any(|it| std::env::var_os(it).is_some());
+    let is_chosen = has(BINDING_OPTIONS)
+        || BINDING_VARIABLES.iter().any(|name| std::env::var_os(name).is_some());
     let fits = |threads: u32| {
         let known = machine.zip(ranks).filter(|(machine, _)| machine.is_whole);
         known.is_some_and(|(machine, ranks)| u64::from(ranks) * u64::from(threads) <= machine.cores)
@@ -134,10 +136,7 @@ mod tests {
             (Aprun, "-d4", None, 6, Some(2), ""),
         ] {
             let parts = [Part { options: vec![own.into()], command: Vec::new() }];
-            assert_eq!(
-                options(flavour, &parts, machine, (Some(ranks), threads)).join(" "),
-                expected
-            );
+            assert_eq!(options(flavour, &parts, machine, Some(ranks), threads).join(" "), expected);
         }
     }
 }

@@ -2,8 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::environment::{JOB_IDS, is_batch_script, is_interactive_shell, number, variable};
 use crate::hydra::Proxy;
-use crate::{slurm, task};
+use crate::slurm;
 
 /// Whose variables tell the rank.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,18 +54,10 @@ pub struct RankInJob {
     source: Source,
 }
 
-pub(crate) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok()
-}
-
-fn number(name: &str) -> Option<u32> {
-    variable(name)?.parse().ok()
-}
-
 impl RankInJob {
     pub fn from_environment() -> Option<Self> {
         let mut found = VARIABLES.iter().filter_map(|variables| {
-            let rank = number(variables.rank)?;
+            let rank: u32 = number(variables.rank)?;
             let mut sizes = variables.sizes.iter().copied().filter_map(number);
             Some(Self { rank, size: sizes.find(|size| *size > rank), source: variables.source })
         });
@@ -86,10 +79,9 @@ impl RankInJob {
     /// False in a batch script and in an interactive shell, which only inherit a rank's variables.
     pub fn was_launched(&self) -> bool {
         match self.source {
-            Source::Slurm => slurm::step_number().is_some() && !task::is_interactive_shell(),
+            Source::Slurm => slurm::step_number().is_some() && !is_interactive_shell(),
             Source::Pmi => {
-                !(task::is_interactive_shell() || task::is_batch_script())
-                    || Proxy::above().is_some()
+                !(is_interactive_shell() || is_batch_script()) || Proxy::above().is_some()
             }
             _ => true,
         }
@@ -127,4 +119,23 @@ impl RankInJob {
         (job, lsf_job, launch, self.size).hash(&mut hasher);
         Some(hasher.finish())
     }
+}
+
+/// Fills in the host for `%h`, the process for `%p`, the job for `%j` and the rank for `%r`. Outside
+/// a job the last two are `X`, as in LIKWID.
+pub fn fill_in_name(pattern: &str) -> Result<String, &'static str> {
+    let (mut name, mut characters) = (String::new(), pattern.chars());
+    while let Some(character) = characters.next() {
+        let value = match (character == '%').then(|| characters.next()) {
+            None => Some(character.into()),
+            Some(Some('%')) => Some("%".into()),
+            Some(Some('h')) => perfrig_machine::read_line("/proc/sys/kernel/hostname"),
+            Some(Some('p')) => Some(std::process::id().to_string()),
+            Some(Some('j')) => JOB_IDS.into_iter().find_map(variable),
+            Some(Some('r')) => RankInJob::from_environment().map(|own| own.rank.to_string()),
+            Some(_) => return Err("after % write h, p, j, r or %"),
+        };
+        name += value.as_deref().unwrap_or("X");
+    }
+    Ok(name)
 }

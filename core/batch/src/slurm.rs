@@ -8,23 +8,21 @@ use std::time::{Duration, Instant};
 use perfrig_experiment::Job;
 use rustix::fs::{MemfdFlags, memfd_create};
 
+use crate::environment::{is_batch_script, number, variable};
 use crate::hydra::Proxy;
-use crate::rank::variable;
-use crate::task;
 
 /// Slurm's own steps, such as the interactive one, are numbered from here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
 /// The commands try again for a minute and more when the controller is down.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// `None` outside a step that `srun` started.
 pub(crate) fn step_number() -> Option<u32> {
-    let step = variable("SLURM_STEP_ID")?.parse().ok();
-    step.filter(|step| *step < FIRST_SPECIAL_STEP && !task::is_batch_script())
+    number("SLURM_STEP_ID").filter(|step| *step < FIRST_SPECIAL_STEP && !is_batch_script())
 }
 
 pub fn this_job() -> Option<Job> {
-    let id = variable("SLURM_JOB_ID")?.parse().ok()?;
+    let id = number("SLURM_JOB_ID")?;
     let batch = || (variable("ENVIRONMENT")? == "BATCH").then(|| "batch".into());
     let array = variable("SLURM_ARRAY_JOB_ID").zip(variable("SLURM_ARRAY_TASK_ID"));
     Some(Job {
@@ -55,12 +53,11 @@ pub fn ask(program: &str, arguments: &[&str]) -> Result<String, String> {
         command.env_remove(name);
     }
     command.args(arguments).env("SLURM_TIME_FORMAT", "%s").stdin(Stdio::null());
-    let (succeeded, text) = finish(command).map_err(|error| error.to_string())?;
-    if succeeded { Ok(text) } else { Err(text) }
+    finish(command).map_err(|error| error.to_string())?
 }
 
-/// Gives whether it succeeded, and its stdout if so and else its stderr.
-fn finish(mut command: Command) -> io::Result<(bool, String)> {
+/// Gives its stdout if it succeeds, and else its stderr.
+fn finish(mut command: Command) -> io::Result<Result<String, String>> {
     let memory = || memfd_create("answer", MemfdFlags::CLOEXEC).map(File::from);
     let (stdout, stderr) = (memory()?, memory()?);
     let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
@@ -68,16 +65,17 @@ fn finish(mut command: Command) -> io::Result<(bool, String)> {
     let status = loop {
         match child.try_wait()? {
             Some(status) => break status,
-            None if start.elapsed() < PATIENCE => std::thread::sleep(Duration::from_millis(5)),
+            None if start.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
             None => {
                 child.kill().and_then(|()| child.wait())?;
-                return Err(io::Error::other(format!("no answer in {} s", PATIENCE.as_secs())));
+                return Err(io::Error::other(format!("no answer in {} s", TIMEOUT.as_secs())));
             }
         }
     };
     let (mut file, mut bytes) = (if status.success() { stdout } else { stderr }, Vec::new());
     file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
-    Ok((status.success(), String::from_utf8_lossy(&bytes).into()))
+    let text = String::from_utf8_lossy(&bytes).into();
+    Ok(if status.success() { Ok(text) } else { Err(text) })
 }
 
 /// The cluster that the commands reach from here.
@@ -95,16 +93,14 @@ pub fn step_has_ended(job: &Job) -> Option<bool> {
     let step = job.step.as_ref()?;
     cluster().ok().filter(|name| *name == job.cluster)?;
     let id = job.id.to_string();
-    let listed = |more: &[&str]| match ask(
-        "squeue",
-        &[&["--noheader", "--all", "--jobs", &id], more].concat(),
-    ) {
+    let of_job = ["--noheader", "--all", "--jobs", &id];
+    let listed = |more: &[&str]| match ask("squeue", &[&of_job, more].concat()) {
         Ok(lines) => Some(lines),
         Err(complaint) => complaint.contains("Invalid job id").then(String::new),
     };
     let jobs = listed(&["--format", "%A %T"])?;
     let state = jobs.lines().find_map(|line| line.trim().strip_prefix(&id)?.strip_prefix(' '));
-    let is_step = |line: &str| line.trim().rsplit_once('.').is_some_and(|it| it.1 == step);
+    let is_step = |line: &str| line.trim().rsplit_once('.').is_some_and(|(_, end)| end == step);
     match state {
         // A pending job has been requeued.
         None | Some("PENDING") => Some(true),

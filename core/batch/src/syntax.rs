@@ -41,14 +41,17 @@ pub struct Part {
     pub command: Vec<OsString>,
 }
 
+/// Whether `word` is one of the words of `list`.
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
 fn values_of(option: &str, next: &str, flavour: Flavour) -> Option<usize> {
-    let is_in =
-        |list: &str| list.split_whitespace().any(|name| name == option.trim_start_matches('-'));
+    let is_in = |list: &str| is_among(list, option.trim_start_matches('-'));
     // As in `-n4` and `-dpacked`, a letter's value may follow at once.
     let with_letters = |list: &str| {
         let letter = option.get(1..2).filter(|_| option.len() > 2);
-        let is_joined = list.split_whitespace().any(|name| Some(name) == letter);
-        is_in(list).then_some(1).or(is_joined.then_some(0))
+        is_in(list).then_some(1).or(letter.filter(|letter| is_among(list, letter)).map(|_| 0))
     };
     match flavour {
         _ if option.contains('=') => Some(0),
@@ -91,16 +94,10 @@ fn program_position(words: &[OsString], flavour: Flavour) -> Option<usize> {
         }
         // What follows an unknown option is its value, unless it looks like a program.
         let guess = || {
-            let here = Path::new(".").join(&*next);
-            let is_program = find_program(next.as_ref().as_ref())
-                .or_else(|| find_program(here.as_ref()))
-                .is_some();
-            usize::from(
-                !(next.starts_with('-')
-                    || is_program
-                    || next.starts_with("./")
-                    || at + 2 >= words.len()),
-            )
+            let is_found = |path: &Path| find_program(path.as_ref()).is_some();
+            let (path, is_last) = (Path::new(&*next), at + 2 >= words.len());
+            let is_program = is_found(path) || is_found(&Path::new(".").join(path));
+            usize::from(!(next.starts_with('-') || next.starts_with("./") || is_program || is_last))
         };
         at += 1 + values_of(&word, &next, flavour).unwrap_or_else(guess);
     }
@@ -117,20 +114,10 @@ impl Part {
     }
 
     pub fn has_any(&self, names: &str) -> bool {
-        let name_of = |word: &OsString| {
-            Some(
-                word.to_str()?
-                    .strip_prefix('-')?
-                    .trim_start_matches('-')
-                    .split('=')
-                    .next()?
-                    .to_owned(),
-            )
-        };
-        self.options
-            .iter()
-            .filter_map(name_of)
-            .any(|name| names.split_whitespace().any(|it| it == name))
+        let options = self.options.iter().filter_map(|word| word.to_str()?.strip_prefix('-'));
+        let mut given =
+            options.filter_map(|option| option.trim_start_matches('-').split('=').next());
+        given.any(|name| is_among(names, name))
     }
 }
 
@@ -191,7 +178,7 @@ mod tests {
                         prop_assert_eq!(part.count(flavour), Some(6));
                     }
                 }
-                let parts: Vec<_> = parts.into_iter().map(|it| [it.options, it.command].concat()).collect();
+                let parts: Vec<_> = parts.into_iter().map(|part| [part.options, part.command].concat()).collect();
                 prop_assert_eq!(parts.join(&OsString::from(":")), words(&line));
             }
         }

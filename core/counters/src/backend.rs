@@ -12,7 +12,7 @@ use crate::model::{Family, Library};
 use crate::overview::Overview;
 use crate::resolve::{Machine, Resolver};
 use crate::session::Session;
-use crate::{Missed, Witness, totals};
+use crate::{Missed, MissedMeter, totals};
 
 /// Names the processors that a plugin serves.
 pub trait Serves: Send + 'static {
@@ -34,7 +34,7 @@ pub struct PerfBackend<S> {
     /// For a whole program: the group, its latest reading, and what shows how much that has missed.
     group: Group,
     latest: Vec<Count>,
-    witness: Option<Witness>,
+    meter: Option<MissedMeter>,
     family: PhantomData<S>,
 }
 
@@ -58,9 +58,9 @@ impl<S: Serves> PerfBackend<S> {
     }
 
     /// Takes from the latest reading what has missed the whole program.
-    fn void_latest(&mut self, usage: &Usage) -> Missed {
-        let missed = self.witness.as_ref().map(|witness| witness.missed(usage)).unwrap_or_default();
-        missed.void(&self.group, &mut self.latest);
+    fn drop_missed(&mut self, usage: &Usage) -> Missed {
+        let missed = self.meter.as_ref().map(|meter| meter.missed(usage)).unwrap_or_default();
+        missed.mark_absent(&self.group, &mut self.latest);
         missed
     }
 
@@ -78,18 +78,18 @@ impl<S: Serves> Backend for PerfBackend<S> {
     fn open(context: &mut Context) -> Result<Self> {
         let sysroot = context.path("/");
         let model = context.model().map(|name| Library::open()?.named(name)).transpose()?;
-        if model.as_ref().and_then(|it| it.file.family).unwrap_or(Family::HERE) != S::FAMILY {
+        if model.as_ref().and_then(|named| named.file.family).unwrap_or(Family::HERE) != S::FAMILY {
             return Err(Error::unavailable("it serves another kind of processor", ""));
         }
         let machine = || Machine::new(sysroot.clone(), None);
         let resolver = model.map(|model| Resolver::new(model, machine()));
-        let (group, latest, witness) = Default::default();
+        let (group, latest, meter) = Default::default();
         let (state, family) = (State::Idle, PhantomData);
-        Ok(Self { sysroot, resolver, state, group, latest, witness, family })
+        Ok(Self { sysroot, resolver, state, group, latest, meter, family })
     }
 
     fn start(&mut self, group: &Group, program: &Program) -> Result<()> {
-        (self.group, self.witness) = (group.clone(), Witness::follow(program.pid, None));
+        (self.group, self.meter) = (group.clone(), MissedMeter::follow(program.pid, None));
         if group.events.iter().all(|event| event.counter.is_empty()) {
             self.state = State::Overview(Overview::start(&self.sysroot, group, program.pid)?);
             return Ok(());
@@ -110,12 +110,12 @@ impl<S: Serves> Backend for PerfBackend<S> {
                 counts
             }
         };
-        self.void_latest(&Usage::default());
+        self.drop_missed(&Usage::default());
         Ok(self.qualified())
     }
 
     fn finish(&mut self, results: &mut Results) -> Result<()> {
-        let (missed, remarks) = (self.void_latest(&results.usage), &mut results.remarks);
+        let (missed, remarks) = (self.drop_missed(&results.usage), &mut results.remarks);
         results.metrics = match &self.state {
             State::Overview(overview) => overview.finish(&self.latest, remarks),
             State::Program { session, seconds, .. } => {
@@ -185,8 +185,11 @@ impl<S: Serves> Backend for PerfBackend<S> {
 
 /// A summary adds up counts of one name, as it should for the boxes of a unit but for nothing else.
 pub fn qualify(count: &mut Count, group: &Group) {
-    let Some(event) = group.events.iter().find(|it| it.counter == count.counter) else { return };
-    let alike = group.events.iter().filter(|it| (&it.name, &it.pmu) == (&event.name, &event.pmu));
+    let Some(event) = group.events.iter().find(|event| event.counter == count.counter) else {
+        return;
+    };
+    let alike =
+        group.events.iter().filter(|other| (&other.name, &other.pmu) == (&event.name, &event.pmu));
     if alike.count() > 1 {
         count.event = format!("{}:{}", event.name, event.counter);
     }

@@ -5,20 +5,20 @@
 
 use perfrig_sdk::{Event, Group, PerfEvent};
 
-use crate::descriptor::{Descriptor, Place, Software};
+use crate::counter::{Counter, Observed, Software};
 
-const THIS_THREAD: Place = Place { pid: None, cpu: None, from_exec: false };
+const THIS_THREAD: Observed = Observed::cpu(None);
 
 struct Chain<'a> {
     first: &'a PerfEvent,
     pmu: &'a str,
     /// The leader comes first.
-    members: Vec<Descriptor>,
+    members: Vec<Counter>,
     /// False if not even the leader runs here, as for the other kind of core.
     can_be_tried: bool,
 }
 
-fn runs(leader: &Descriptor) -> bool {
+fn runs(leader: &Counter) -> bool {
     let running = || leader.read().map_or(0, |reading| reading.running);
     let before = running();
     let _ = leader.set_counting(true).and_then(|()| leader.set_counting(false));
@@ -31,7 +31,7 @@ impl Chain<'_> {
             return false;
         }
         let Some(leader) = self.members.first() else { return false };
-        let Ok(member) = Descriptor::open(perf, THIS_THREAD, Some(leader)) else { return false };
+        let Ok(member) = Counter::open(perf, THIS_THREAD, Some(leader)) else { return false };
         // A share takes no counter.
         let fits = !self.can_be_tried || event.share_of.is_some() || runs(leader);
         self.members.extend(fits.then_some(member));
@@ -58,7 +58,7 @@ impl Chains {
         for (at, (event, perf)) in events {
             let found = chains.iter_mut().position(|chain| chain.takes(event, perf));
             numbers[at] = found.unwrap_or_else(|| {
-                let leader = Descriptor::open(perf, THIS_THREAD, None).ok();
+                let leader = Counter::open(perf, THIS_THREAD, None).ok();
                 let can_be_tried = event.pmu != Software::PMU && leader.as_ref().is_some_and(runs);
                 let members = leader.into_iter().collect();
                 chains.push(Chain { first: perf, pmu: &event.pmu, members, can_be_tried });
@@ -66,8 +66,8 @@ impl Chains {
             });
         }
         chains.retain(|chain| !chain.members.is_empty());
-        let has_rival =
+        let shares_pmu =
             |at: usize| chains[..at].iter().any(|earlier| earlier.pmu == chains[at].pmu);
-        Self { numbers, take_turns: (0..chains.len()).any(has_rival) }
+        Self { numbers, take_turns: (0..chains.len()).any(shares_pmu) }
     }
 }

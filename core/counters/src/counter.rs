@@ -1,14 +1,30 @@
-use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+//! An open counter of perf_event's.
+#![allow(unsafe_code)]
 
-use perf_event::Builder;
-use rustix::io::{FdFlags, fcntl_setfd};
+use std::io;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+
+use perf_event_open_sys::bindings::{
+    PERF_FLAG_FD_CLOEXEC, PERF_FORMAT_TOTAL_TIME_ENABLED, PERF_FORMAT_TOTAL_TIME_RUNNING,
+    PERF_TYPE_SOFTWARE, perf_event_attr,
+};
+use perf_event_open_sys::{ioctls, perf_event_open};
+use perfrig_sdk::PerfEvent;
 
 /// An event as `perf_event_open` takes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Encoding {
     pub pmu_type: u32,
     pub config: u64,
+}
+
+impl Encoding {
+    fn in_mode(self, mode: Mode) -> PerfEvent {
+        let mut event = PerfEvent::default();
+        (event.pmu_type, event.config) = (self.pmu_type, self.config);
+        (event.exclude_kernel, event.exclude_hv) = (mode == Mode::UserOnly, mode == Mode::UserOnly);
+        event
+    }
 }
 
 /// Where a program's events are counted.
@@ -26,39 +42,129 @@ pub struct Reading {
     pub running: u64,
 }
 
-/// An open counter.
-pub struct Counter(perf_event::Counter);
+/// Whose doing is counted, and where.
+#[derive(Clone, Copy, Debug)]
+pub struct Observed {
+    /// A process with all its descendants; or else whatever runs on `cpu`; or else this thread.
+    pub pid: Option<u32>,
+    pub cpu: Option<u32>,
+    /// Whether counting starts by itself when the process calls `exec`.
+    pub from_exec: bool,
+}
+
+impl Observed {
+    /// All that runs on `cpu`, or without one this thread.
+    pub const fn cpu(cpu: Option<u32>) -> Self {
+        Self { pid: None, cpu, from_exec: false }
+    }
+}
+
+/// Events of the kernel's own, which any user who may count at all can open.
+#[derive(Clone, Copy)]
+pub enum Software {
+    TaskClock = 1,
+    PageFaults = 2,
+}
+
+impl Software {
+    pub const PMU: &str = "software";
+
+    pub fn in_user_mode(self) -> PerfEvent {
+        Encoding { pmu_type: PERF_TYPE_SOFTWARE, config: self as u64 }.in_mode(Mode::UserOnly)
+    }
+}
+
+pub struct Counter(OwnedFd);
+
+fn attributes(event: &PerfEvent, place: Observed, is_led: bool) -> perf_event_attr {
+    let mut attributes = perf_event_attr {
+        type_: event.pmu_type,
+        size: size_of::<perf_event_attr>() as u32,
+        config: event.config,
+        read_format: (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING).into(),
+        ..Default::default()
+    };
+    attributes.__bindgen_anon_3.config1 = event.config1;
+    attributes.__bindgen_anon_4.config2 = event.config2;
+    attributes.set_exclude_kernel(event.exclude_kernel.into());
+    attributes.set_exclude_hv(event.exclude_hv.into());
+    attributes.set_inherit(place.pid.is_some().into());
+    // A member of a group counts whenever its leader does.
+    attributes.set_disabled((!is_led).into());
+    attributes.set_enable_on_exec((place.from_exec && !is_led).into());
+    attributes
+}
 
 impl Counter {
     /// Counts a held process and all its descendants, from its `exec` on.
     pub fn follow_program(encoding: Encoding, pid: u32, mode: Mode) -> io::Result<Self> {
-        let mut builder = Builder::new().observe_pid(pid as i32);
-        builder.inherit(true).enable_on_exec(true);
-        Self::open(builder, encoding, mode)
+        Self::open(
+            &encoding.in_mode(mode),
+            Observed { pid: Some(pid), cpu: None, from_exec: true },
+            None,
+        )
     }
 
     /// Counts from now on, whatever runs. For an uncore PMU, `cpu` stands for its socket.
     pub fn on_cpu(encoding: Encoding, cpu: u32) -> io::Result<Self> {
-        let mut builder = Builder::new().any_pid().one_cpu(cpu as usize);
-        builder.enabled(true);
-        Self::open(builder, encoding, Mode::UserAndKernel)
+        let counter =
+            Self::open(&encoding.in_mode(Mode::UserAndKernel), Observed::cpu(Some(cpu)), None)?;
+        counter.set_counting(true).map(|()| counter)
     }
 
-    #[allow(unsafe_code)]
-    fn open(mut builder: Builder, encoding: Encoding, mode: Mode) -> io::Result<Self> {
-        builder.exclude_kernel(mode == Mode::UserOnly).exclude_hv(mode == Mode::UserOnly);
-        builder.attrs_mut().type_ = encoding.pmu_type;
-        builder.attrs_mut().config = encoding.config;
-        let counter = builder.build()?;
-        // SAFETY: `counter` owns the descriptor and outlives this borrow.
-        let descriptor = unsafe { BorrowedFd::borrow_raw(counter.as_raw_fd()) };
-        // The perf-event crate would let the measured program inherit it.
-        fcntl_setfd(descriptor, FdFlags::CLOEXEC)?;
-        Ok(Self(counter))
+    /// It starts out stopped.
+    pub(crate) fn open(
+        event: &PerfEvent,
+        place: Observed,
+        leader: Option<&Self>,
+    ) -> io::Result<Self> {
+        let mut attributes = attributes(event, place, leader.is_some());
+        let pid = place.pid.or(place.cpu.is_none().then_some(0));
+        let [pid, cpu] = [pid, place.cpu].map(|id| id.map_or(-1, |id| id as i32));
+        let leader = leader.map_or(-1, |leader| leader.0.as_raw_fd());
+        // SAFETY: the attributes are valid for their stated size, and a new descriptor is ours.
+        unsafe {
+            match perf_event_open(&mut attributes, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC.into()) {
+                ..0 => Err(io::Error::last_os_error()),
+                descriptor => Ok(Self(OwnedFd::from_raw_fd(descriptor))),
+            }
+        }
     }
 
-    pub fn read(&mut self) -> io::Result<Reading> {
-        let read = self.0.read_count_and_time()?;
-        Ok(Reading { count: read.count, enabled: read.time_enabled, running: read.time_running })
+    pub fn set_counting(&self, counting: bool) -> io::Result<()> {
+        let request = if counting { ioctls::ENABLE } else { ioctls::DISABLE };
+        // SAFETY: the descriptor is a perf event's, and neither request takes a pointer.
+        match unsafe { request(self.0.as_raw_fd(), 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn read(&self) -> io::Result<Reading> {
+        let mut words = [[0; 8]; 3];
+        rustix::io::read(&self.0, words.as_flattened_mut())?;
+        let [count, enabled, running] = words.map(u64::from_ne_bytes);
+        Ok(Reading { count, enabled, running })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_attribute_reaches_the_kernels_structure() {
+        let mut event = PerfEvent::default();
+        (event.pmu_type, event.config, event.config1, event.config2) = (4, 0x1c7, 5, 6);
+        event.exclude_kernel = true;
+        let place = Observed { pid: Some(1), cpu: None, from_exec: true };
+        let given = attributes(&event, place, false);
+        // SAFETY: all members of these unions are plain numbers.
+        let extra = unsafe { [given.__bindgen_anon_3.config1, given.__bindgen_anon_4.config2] };
+        assert_eq!((given.type_, given.config, extra), (4, 0x1c7, [5, 6]));
+        let flags =
+            [given.exclude_kernel(), given.exclude_hv(), given.exclude_user(), given.inherit()];
+        assert_eq!((flags, given.disabled(), given.enable_on_exec()), ([1, 0, 0, 1], 1, 1));
+        assert_eq!(attributes(&event, place, true).disabled(), 0);
     }
 }

@@ -27,21 +27,26 @@ pub struct Definition {
     pub metrics: Vec<(String, Derived)>,
 }
 
+/// LIKWID's spelling of a name that may be in perf's.
+pub fn plain_name(name: &str) -> String {
+    name.to_ascii_uppercase().replace(['.', '-'], "_")
+}
+
 /// Reads `EVENT[:COUNTER][:OPTION[=VALUE]]...,...`, where an event may also be `PMU/TERMS/`.
 pub fn event_string(text: &str) -> Result<Vec<Wanted>, Invalid> {
     let mut in_slashes = false;
-    let items = text.split(|it| {
-        in_slashes ^= it == '/';
-        it == ',' && !in_slashes
+    let items = text.split(|sign| {
+        in_slashes ^= sign == '/';
+        sign == ',' && !in_slashes
     });
     let wanted = |item: &str| {
         let mut fields = item.split(':').map(str::trim);
-        let event = fields.next().filter(|it| !it.is_empty()).ok_or_else(|| {
+        let event = fields.next().filter(|name| !name.is_empty()).ok_or_else(|| {
             invalid!("an event's name is missing; write EVENT:COUNTER,EVENT:COUNTER")
         })?;
         let mut options: Vec<String> = fields.map(str::to_ascii_uppercase).collect();
-        let is_counter = |it: &String| {
-            !it.contains('=') && (it.ends_with(char::is_numeric) || it.ends_with("FIX"))
+        let is_counter = |field: &String| {
+            !field.contains('=') && (field.ends_with(char::is_numeric) || field.ends_with("FIX"))
         };
         let counter = options.first().is_some_and(is_counter).then(|| options.remove(0));
         Ok(Wanted { event: event.into(), counter, options })
@@ -69,12 +74,12 @@ pub fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, I
     let is_formula = |word: &str| {
         // In a CPU file, `#` stands for a box's number.
         let word = word.replace('#', "0");
-        let mut names = word.split(|it: char| !it.is_ascii_alphanumeric());
-        let counters = || events.iter().filter_map(|it| it.1.counter.as_deref());
-        names.any(|name| counters().any(|it| it.eq_ignore_ascii_case(name)))
+        let mut names = word.split(|sign: char| !sign.is_ascii_alphanumeric());
+        let counters = || events.iter().filter_map(|(_, event)| event.counter.as_deref());
+        names.any(|name| counters().any(|counter| counter.eq_ignore_ascii_case(name)))
     };
     let mut words: Vec<&str> = line.split_whitespace().collect();
-    let comment = words.windows(2).position(|it| it[1].starts_with('#') && is_formula(it[0]));
+    let comment = words.windows(2).position(|pair| pair[1].starts_with('#') && is_formula(pair[0]));
     words.truncate(comment.map_or(words.len(), |at| at + 1));
     match words[..] {
         [.., before, last] if last.starts_with(['+', '-']) && is_formula(before) => {
@@ -89,7 +94,8 @@ pub fn metric_line(line: &str, events: &[(String, Wanted)]) -> Result<Derived, I
 }
 
 fn event_line(line: &str) -> Result<Wanted, Invalid> {
-    let words: Vec<&str> = line.split_whitespace().take_while(|it| !it.starts_with('#')).collect();
+    let words: Vec<&str> =
+        line.split_whitespace().take_while(|word| !word.starts_with('#')).collect();
     let [counter, event] = words[..] else {
         return Err(invalid!("write a counter and an event, as in: PMC0 L1D_REPLACEMENT"));
     };
@@ -125,7 +131,7 @@ pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
                     _ => true,
                 };
                 let mut text = Vec::new();
-                while let Some((_, line)) = lines.next_if(|it| is_text(it.1)) {
+                while let Some((_, line)) = lines.next_if(|(_, line)| is_text(line)) {
                     text.push(line.trim_end());
                 }
                 group.long = format!("{rest}\n{}", text.join("\n")).trim().into();
@@ -181,7 +187,7 @@ mod tests {
         let read = |line: &str| {
             let group =
                 group_file(&format!("EVENTSET # two\nPMC0 A\nPMC1 B\nMETRICS\n{line}"), "f");
-            group.map(|it| it.metrics[0].1.clone())
+            group.map(|read| read.metrics[0].1.clone())
         };
         for line in ["R PMC0 / PMC1", "R PMC0* 64", "R PMC0 -PMC1", "R 2*pmc0 +1", "R PMC0 – PMC1"]
         {
@@ -213,7 +219,7 @@ mod tests {
 
         #[test]
         fn every_event_has_a_name(text in "[A0:,/= é]{0,12}") {
-            prop_assert!(event_string(&text).iter().flatten().all(|it| !it.event.is_empty()));
+            prop_assert!(event_string(&text).iter().flatten().all(|wanted| !wanted.event.is_empty()));
         }
     }
 }

@@ -14,15 +14,15 @@ const FUNCTIONS: [(&str, Option<usize>, Function); 16] = [
     ("AVG", None, mean),
     ("MEAN", None, mean),
     ("MEDIAN", None, median),
-    ("ABS", Some(1), |it| it[0].abs()),
-    ("FLOOR", Some(1), |it| it[0].floor()),
-    ("CEIL", Some(1), |it| it[0].ceil()),
-    ("SQRT", Some(1), |it| it[0].sqrt()),
-    ("EXP", Some(1), |it| it[0].exp()),
-    ("LOG", Some(1), |it| it[0].ln()),
-    ("SIN", Some(1), |it| it[0].sin()),
-    ("COS", Some(1), |it| it[0].cos()),
-    ("TAN", Some(1), |it| it[0].tan()),
+    ("ABS", Some(1), |x| x[0].abs()),
+    ("FLOOR", Some(1), |x| x[0].floor()),
+    ("CEIL", Some(1), |x| x[0].ceil()),
+    ("SQRT", Some(1), |x| x[0].sqrt()),
+    ("EXP", Some(1), |x| x[0].exp()),
+    ("LOG", Some(1), |x| x[0].ln()),
+    ("SIN", Some(1), |x| x[0].sin()),
+    ("COS", Some(1), |x| x[0].cos()),
+    ("TAN", Some(1), |x| x[0].tan()),
     ("POW", Some(2), power),
 ];
 
@@ -59,7 +59,7 @@ impl Formula {
         });
         let shown: String = text.chars().take(200).collect();
         // A word processor's dash or cross looks like the operator.
-        let parsed = parsed.map_err(|why| match text.chars().find(|it| !it.is_ascii()) {
+        let parsed = parsed.map_err(|why| match text.chars().find(|sign| !sign.is_ascii()) {
             Some(odd) => invalid!("replace '{odd}' (U+{:04X}) by plain ASCII", odd as u32),
             None => why,
         });
@@ -69,9 +69,10 @@ impl Formula {
 
     /// The counters and variables that it reads, in upper case.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0
-            .iter()
-            .filter_map(|step| if let Step::Name(it) = step { Some(&it[..]) } else { None })
+        self.0.iter().filter_map(|step| match step {
+            Step::Name(name) => Some(name.as_str()),
+            _ => None,
+        })
     }
 
     /// `Ok(None)` if any step is undefined, as a division by zero is.
@@ -97,14 +98,14 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn take(&mut self, symbols: &str) -> Option<char> {
-        let next = self.rest.trim_start().chars().next().filter(|it| symbols.contains(*it))?;
+        let next = self.rest.trim_start().chars().next().filter(|sign| symbols.contains(*sign))?;
         self.rest = &self.rest.trim_start()[1..];
         Some(next)
     }
 
     fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
         let (taken, rest) =
-            self.rest.split_at(self.rest.find(|it| !belongs(it)).unwrap_or(self.rest.len()));
+            self.rest.split_at(self.rest.find(|sign| !belongs(sign)).unwrap_or(self.rest.len()));
         self.rest = rest;
         taken
     }
@@ -113,7 +114,7 @@ impl<'a> Parser<'a> {
         self.product(depth)?;
         while let Some(sign) = self.take("+-") {
             self.product(depth)?;
-            let apply: Function = if sign == '+' { |it| it[0] + it[1] } else { |it| it[0] - it[1] };
+            let apply: Function = if sign == '+' { |x| x[0] + x[1] } else { |x| x[0] - x[1] };
             self.steps.push(Step::Apply(2, apply));
         }
         Ok(())
@@ -123,7 +124,7 @@ impl<'a> Parser<'a> {
         self.factor(depth)?;
         while let Some(sign) = self.take("*/") {
             self.factor(depth)?;
-            let apply: Function = if sign == '*' { |it| it[0] * it[1] } else { |it| it[0] / it[1] };
+            let apply: Function = if sign == '*' { |x| x[0] * x[1] } else { |x| x[0] / x[1] };
             self.steps.push(Step::Apply(2, apply));
         }
         Ok(())
@@ -135,7 +136,7 @@ impl<'a> Parser<'a> {
         }
         if let Some(sign) = self.take("+-") {
             self.factor(depth + 1)?;
-            self.steps.extend((sign == '-').then_some(Step::Apply(1, |it| -it[0])));
+            self.steps.extend((sign == '-').then_some(Step::Apply(1, |x| -x[0])));
             return Ok(());
         }
         self.operand(depth)?;
@@ -155,10 +156,11 @@ impl<'a> Parser<'a> {
             return self.sum(depth + 1).and_then(|()| self.close());
         }
         self.rest = self.rest.trim_start();
-        if self.rest.starts_with(|it: char| it.is_ascii_digit() || it == '.') {
+        if self.rest.starts_with(|first: char| first.is_ascii_digit() || first == '.') {
             return self.number();
         }
-        let word = self.take_while(|it| it.is_ascii_alphanumeric() || "_:=".contains(it));
+        let word =
+            self.take_while(|letter| letter.is_ascii_alphanumeric() || "_:=".contains(letter));
         // LIKWID's formulas repeat a counter's options.
         let name = word.split(':').next().unwrap_or_default();
         if name.is_empty() {
@@ -169,8 +171,8 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let (_, arguments, function) =
-            FUNCTIONS.iter().find(|it| it.0 == name).ok_or_else(|| {
-                let known = FUNCTIONS.map(|it| it.0).join(", ").to_lowercase();
+            FUNCTIONS.iter().find(|(known, ..)| *known == name).ok_or_else(|| {
+                let known = FUNCTIONS.map(|(known, ..)| known).join(", ").to_lowercase();
                 invalid!("there is no function {name}; the functions are {known}")
             })?;
         let mut count = 0;
@@ -187,10 +189,10 @@ impl<'a> Parser<'a> {
 
     fn number(&mut self) -> Result<(), Invalid> {
         let start = self.rest;
-        self.take_while(|it| it.is_ascii_digit() || it == '.');
+        self.take_while(|digit| digit.is_ascii_digit() || digit == '.');
         if self.take("E").is_some() {
             self.take("+-");
-            self.take_while(|it| it.is_ascii_digit());
+            self.take_while(|digit| digit.is_ascii_digit());
         }
         let text = &start[..start.len() - self.rest.len()];
         self.steps.push(Step::Number(text.parse().map_err(|_| invalid!("'{text}' is no number"))?));

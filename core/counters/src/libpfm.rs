@@ -53,7 +53,7 @@ fn encode_exactly(name: &str) -> Option<Vec<u64>> {
 /// The register values for an event of libpfm4's `pmu`. LIKWID joins an event and its mask with
 /// an underscore, and leaves out the prefix of uncore events, so every such reading is tried.
 pub fn encode(pmu: &str, name: &str) -> Option<Vec<u64>> {
-    if name.len() > 128 || !name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_') {
+    if name.len() > 128 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
         return None;
     }
     let prefixes: &[&str] = match pmu.contains("_unc_") {
@@ -63,7 +63,8 @@ pub fn encode(pmu: &str, name: &str) -> Option<Vec<u64>> {
     let split =
         name.rmatch_indices('_').map(|(at, _)| format!("{}:{}", &name[..at], &name[at + 1..]));
     let readings: Vec<String> = [name.to_owned()].into_iter().chain(split).collect();
-    let mut all = prefixes.iter().flat_map(|prefix| readings.iter().map(move |it| (prefix, it)));
+    let mut all =
+        prefixes.iter().flat_map(|prefix| readings.iter().map(move |text| (prefix, text)));
     all.find_map(|(prefix, reading)| encode_exactly(&format!("{pmu}::{prefix}{reading}")))
 }
 
@@ -95,6 +96,7 @@ pub fn detected_core() -> Option<String> {
                 .then(|| std::ffi::CStr::from_ptr(info.name).to_string_lossy().into_owned())
         }
     };
-    let mut cores: Vec<String> = (0..2048).filter_map(core).filter(|it| it != "ix86arch").collect();
+    let mut cores: Vec<String> =
+        (0..2048).filter_map(core).filter(|name| name != "ix86arch").collect();
     cores.pop().filter(|_| cores.is_empty())
 }

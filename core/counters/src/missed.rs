@@ -100,7 +100,7 @@ impl Missed {
     }
 
     /// Makes the counts absent that have followed next to nothing of the program.
-    pub fn void(&self, group: &Group, counts: &mut [Count]) {
+    pub fn mark_absent(&self, group: &Group, counts: &mut [Count]) {
         let Some(why) = self.why_absent() else { return };
         for count in counts.iter_mut().filter(|count| follows_program(count, group)) {
             (count.raw, count.coverage, count.seconds) = (None, None, None);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::{cpus, entries, read_line};
 
 use crate::Encoding;
-use crate::resolve::Terms;
+use crate::terms::Terms;
 
 /// A performance monitoring unit, as sysfs describes it.
 #[derive(Clone, Debug)]
@@ -90,22 +90,9 @@ fn is_core(directory: &Path) -> bool {
     directory.ends_with("cpu") || directory.join("cpus").exists()
 }
 
-/// Spreads `value` over bits such as `0-7,32-35`, and gives their mask too.
-pub(crate) fn place(value: u64, bits: &str) -> Option<(u64, u64)> {
-    let (mut rest, mut config, mut mask) = (value, 0, 0);
-    for bit in cpus::parse(bits)? {
-        config |= (rest & 1).checked_shl(bit)?;
-        mask |= 1 << bit;
-        rest >>= 1;
-    }
-    (rest == 0).then_some((config, mask))
-}
-
 #[cfg(test)]
 mod tests {
     use perfrig_sdk::testkit::put;
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -126,16 +113,5 @@ mod tests {
         let [cpu] = &Pmu::cores(root.path())[..] else { panic!("one core PMU") };
         assert_eq!(cpu.event("wide"), Some(Encoding { pmu_type: 4, config: 0x1_0004_03c2 }));
         assert_eq!(cpu.event("too-wide"), None);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
-        #[test]
-        fn no_bit_is_lost(value in 0..4096u64, format in "([0-9]{1,2}(-[0-9]{1,2})?,?){0,3}") {
-            if let Some((config, _)) = place(value, &format) {
-                prop_assert_eq!(config.count_ones(), value.count_ones());
-            }
-        }
     }
 }

@@ -25,7 +25,7 @@ pub fn count_of(event: &Event, reading: Reading) -> Count {
     }
     let mut count = Count::new(event, count);
     let differs = event.indirect || enabled.saturating_sub(running) > NEGLIGIBLE_NANOSECONDS;
-    count.coverage = Some(coverage).filter(|it| differs && (it - 1.0).abs() > 0.0005);
+    count.coverage = Some(coverage).filter(|share| differs && (share - 1.0).abs() > 0.0005);
     count.seconds = Some(enabled as f64 * 1e-9);
     count.caveat.clone_from(&event.caveat);
     count
@@ -136,11 +136,13 @@ impl Evaluation<'_> {
     /// The count that holds for a column, and the column that has it.
     fn find(&self, event: &Event, at: usize) -> Option<(&Count, usize)> {
         let own = |at: usize| {
-            Some((self.columns[at].counts.iter().find(|it| it.counter == event.counter)?, at))
+            Some((self.columns[at].counts.iter().find(|count| count.counter == event.counter)?, at))
         };
         own(at).or_else(|| {
-            let domain =
-                event.perf.iter().find(|it| it.cpu.is_some() && it.serves(self.columns[at].cpu))?;
+            let domain = event
+                .perf
+                .iter()
+                .find(|perf| perf.cpu.is_some() && perf.serves(self.columns[at].cpu))?;
             (0..self.columns.len())
                 .filter(|other| domain.serves(self.columns[*other].cpu))
                 .find_map(own)
@@ -198,7 +200,8 @@ impl Evaluation<'_> {
         // A memory channel that is not fitted, or is another socket's, adds nothing to a sum.
         let is_missing = |event: &Event| {
             event.unfitted
-                || event.is_shared() && !event.perf.iter().any(|it| it.serves(self.columns[at].cpu))
+                || event.is_shared()
+                    && !event.perf.iter().any(|perf| perf.serves(self.columns[at].cpu))
         };
         let has_fitted = inputs.iter().any(|event| event.is_shared() && !is_missing(event));
         let value = formula.evaluate(|name| {
@@ -214,9 +217,10 @@ impl Evaluation<'_> {
                 other => other.map_err(|_| format!("{} was not counted", event.name))?,
             };
             match name.ends_with(TIME_SUFFIX) {
-                true => {
-                    self.find(event, at).and_then(|it| it.0.seconds).ok_or("it has no time".into())
-                }
+                true => self
+                    .find(event, at)
+                    .and_then(|(count, _)| count.seconds)
+                    .ok_or("it has no time".into()),
                 false => Ok(value),
             }
         });
@@ -230,7 +234,8 @@ impl Evaluation<'_> {
                 Cell::Elsewhere { counted_under_cpu: self.columns[*owner].cpu }
             }
             (Ok(Some(value)), None) => {
-                let coverage = found.iter().filter_map(|it| it.0.coverage).reduce(f64::min);
+                let coverage =
+                    found.iter().filter_map(|(count, _)| count.coverage).reduce(f64::min);
                 Cell::Measured { value, raw: None, coverage }
             }
         }

@@ -6,7 +6,7 @@ use perfrig_machine::topology::online;
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Count, Group, Remarks, Result, Target, Usage};
 
-use crate::{Missed, Witness};
+use crate::{Missed, MissedMeter};
 
 /// When the groups change.
 pub struct Turns {
@@ -94,7 +94,7 @@ pub struct Rotation {
     watchers: Vec<Watcher>,
     remarks: Remarks,
     start: Instant,
-    witness: Option<Witness>,
+    meter: Option<MissedMeter>,
     reaped: Box<dyn Fn() -> Usage + Send>,
     /// Set if counting has ended before the program.
     missed: Option<Missed>,
@@ -125,10 +125,10 @@ impl Rotation {
         }
         let is_measured = |cpu: &u32| target.cpus.contains(cpu);
         let has_all = online("/".as_ref()).is_ok_and(|all| all.iter().all(is_measured));
-        let witness = (target.pid.filter(|_| !watchers.is_empty()))
-            .and_then(|pid| Witness::follow(pid, (!has_all).then_some(&target.cpus)));
+        let meter = (target.pid.filter(|_| !watchers.is_empty()))
+            .and_then(|pid| MissedMeter::follow(pid, (!has_all).then_some(&target.cpus)));
         watchers.iter_mut().take(1).for_each(Watcher::start);
-        Self { watchers, remarks, start: Instant::now(), witness, reaped, missed: None }
+        Self { watchers, remarks, start: Instant::now(), meter, reaped, missed: None }
     }
 
     /// `wait` sleeps for at most the given time, and says whether counting is to end.
@@ -158,13 +158,12 @@ impl Rotation {
             if !is_over && count > 1 {
                 self.watchers[(current + 1) % count].start();
             }
-            if let Some(witness) = &mut self.witness {
+            if let Some(meter) = &mut self.meter {
                 let reaped = (self.reaped)();
                 if turns.timeline {
-                    self.watchers[current].tally.missed_in_turn =
-                        witness.missed_in_interval(reaped);
+                    self.watchers[current].tally.missed_in_turn = meter.missed_in_interval(reaped);
                 }
-                self.missed = (self.start.elapsed() >= end).then(|| witness.missed_so_far(reaped));
+                self.missed = (self.start.elapsed() >= end).then(|| meter.missed_so_far(reaped));
             }
             if turns.timeline {
                 report(current, self.start.elapsed().as_secs_f64(), &self.watchers[current].tally);
@@ -198,7 +197,7 @@ impl Rotation {
     pub fn finish(mut self, status: u8) -> Counted {
         self.watchers.iter_mut().for_each(Watcher::stop);
         let tallies = self.watchers.into_iter().map(|watcher| watcher.tally).collect();
-        let in_all = || Some(self.witness.as_ref()?.missed(&(self.reaped)()));
+        let in_all = || Some(self.meter.as_ref()?.missed(&(self.reaped)()));
         let missed = self.missed.or_else(in_all).unwrap_or_default();
         Counted { tallies, missed, remarks: self.remarks, status }
     }

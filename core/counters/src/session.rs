@@ -8,19 +8,19 @@ use std::path::{Path, PathBuf};
 use perfrig_machine::read_line;
 use perfrig_sdk::{Count, Error, Event, Group, PerfEvent, Remarks, Result, Scope, Target};
 
-use crate::descriptor::{Descriptor, Place, Software};
+use crate::counter::{Counter, Observed, Software};
 use crate::refusal::explain_event;
 use crate::results::count_of;
 use crate::{Need, Reading, coretemp, explain_refusal};
 
 enum Input {
     /// Several only where a program moves between kinds of core.
-    Counters(Vec<Descriptor>),
+    Counters(Vec<Counter>),
     Sensor(PathBuf),
 }
 
 /// What gives one count.
-struct Tap {
+struct Slot {
     event: usize,
     instance: Option<u32>,
     scope: Scope,
@@ -29,10 +29,10 @@ struct Tap {
 
 pub struct Session {
     pub group: Group,
-    taps: Vec<Tap>,
+    slots: Vec<Slot>,
     /// For each CPU, the program's time on it. The kernel takes a counter for wanted even while
     /// the program runs on another, which would look like multiplexing.
-    presence: BTreeMap<u32, Descriptor>,
+    presence: BTreeMap<u32, Counter>,
     awaits_exec: bool,
 }
 
@@ -42,7 +42,11 @@ fn cpu_clock() -> PerfEvent {
 
 impl Session {
     fn new(group: &Group, awaits_exec: bool) -> Self {
-        Self { group: group.clone(), taps: Vec::new(), presence: BTreeMap::new(), awaits_exec }
+        Self { group: group.clone(), slots: Vec::new(), presence: BTreeMap::new(), awaits_exec }
+    }
+
+    fn add(&mut self, event: usize, instance: Option<u32>, scope: Scope, input: Result<Input>) {
+        self.slots.push(Slot { event, instance, scope, input });
     }
 
     /// Leaders come first, since their members need them.
@@ -58,19 +62,13 @@ impl Session {
         for (at, event) in Self::in_opening_order(group) {
             if event.is_shared() && event.absent.is_none() {
                 for (instance, perf) in (0..).zip(&event.perf) {
-                    let place = Place { pid: None, cpu: perf.cpu, from_exec: false };
-                    session.open(at, Some(instance), &[perf], place);
+                    session.open(at, Some(instance), &[perf], Observed::cpu(perf.cpu));
                 }
             } else if event.gauge {
                 let why = Error::unavailable("it belongs to one CPU", "use 'perfrig counters'");
-                session.taps.push(Tap {
-                    event: at,
-                    instance: None,
-                    scope: Scope::Cpu,
-                    input: Err(why),
-                });
+                session.add(at, None, Scope::Cpu, Err(why));
             } else {
-                let place = Place { pid: Some(pid), cpu: None, from_exec };
+                let place = Observed { pid: Some(pid), cpu: None, from_exec };
                 session.open(at, None, &event.perf.iter().collect::<Vec<_>>(), place);
             }
         }
@@ -80,26 +78,19 @@ impl Session {
     /// One count for each CPU.
     pub fn of_cpus(group: &Group, target: &Target, sysroot: &Path, remarks: &mut Remarks) -> Self {
         let mut session = Self::new(group, target.from_exec);
-        let whole = |cpu| Place { pid: None, cpu: Some(cpu), from_exec: false };
-        let own = |cpu| Place { pid: target.pid, cpu: Some(cpu), from_exec: target.from_exec };
+        let whole = |cpu| Observed::cpu(Some(cpu));
+        let own = |cpu| Observed { pid: target.pid, cpu: Some(cpu), from_exec: target.from_exec };
         let is_software = |event: &Event| event.pmu == Software::PMU;
         let wants_whole =
-            !target.program_only && group.thread_events().any(|it| !is_software(it.0));
+            !target.program_only && group.thread_events().any(|(event, _)| !is_software(event));
         let refusal = (target.cpus.first().filter(|_| wants_whole && target.pid.is_some()))
-            .and_then(|cpu| Descriptor::open(&cpu_clock(), whole(*cpu), None).err());
+            .and_then(|cpu| Counter::open(&cpu_clock(), whole(*cpu), None).err());
         for (at, event) in Self::in_opening_order(group) {
             // A whole CPU's clock and switches would say nothing about the program.
             let follows = target.program_only || refusal.is_some() || is_software(event);
             for (position, &cpu) in target.cpus.iter().enumerate() {
                 let perf = event.perf.iter().find(|perf| perf.serves(cpu));
-                let mut add = |input| {
-                    session.taps.push(Tap {
-                        event: at,
-                        instance: Some(cpu),
-                        scope: Scope::Cpu,
-                        input,
-                    });
-                };
+                let mut add = |input| session.add(at, Some(cpu), Scope::Cpu, input);
                 match perf {
                     _ if event.gauge => add(coretemp::sensor(sysroot, cpu).map(Input::Sensor)),
                     _ if event.absent.is_some() => session.open(at, Some(cpu), &[], whole(cpu)),
@@ -125,35 +116,30 @@ impl Session {
                 "only the program's own threads were counted, not all that ran on its CPUs: {why}"
             ));
         }
-        session.taps.sort_by_key(|tap| tap.event);
+        session.slots.sort_by_key(|slot| slot.event);
         session
     }
 
-    fn open_following(&mut self, event: usize, perf: &PerfEvent, cpu: u32, place: Place) {
+    fn open_following(&mut self, event: usize, perf: &PerfEvent, cpu: u32, place: Observed) {
         if let Entry::Vacant(entry) = self.presence.entry(cpu) {
-            match Descriptor::open(&cpu_clock(), place, None) {
+            match Counter::open(&cpu_clock(), place, None) {
                 Ok(clock) => _ = entry.insert(clock),
                 Err(error) => {
                     let input = Err(explain_event(&error, perf, false));
-                    return self.taps.push(Tap {
-                        event,
-                        instance: Some(cpu),
-                        scope: Scope::Task,
-                        input,
-                    });
+                    return self.add(event, Some(cpu), Scope::Task, input);
                 }
             }
         }
         self.open(event, Some(cpu), &[perf], place);
     }
 
-    fn open(&mut self, at: usize, instance: Option<u32>, perfs: &[&PerfEvent], place: Place) {
+    fn open(&mut self, at: usize, instance: Option<u32>, perfs: &[&PerfEvent], place: Observed) {
         let event = &self.group.events[at];
         let leaders = event.share_of.as_ref().map(|counter| {
-            let is_it = |tap: &&Tap| {
-                tap.instance == instance && self.group.events[tap.event].counter == *counter
+            let is_leader = |slot: &&Slot| {
+                slot.instance == instance && self.group.events[slot.event].counter == *counter
             };
-            match self.taps.iter().find(is_it).map(|tap| &tap.input) {
+            match self.slots.iter().find(is_leader).map(|slot| &slot.input) {
                 Some(Ok(Input::Counters(leaders))) => Ok(leaders),
                 Some(Err(why)) => Err(why.clone()),
                 _ => Err(Error::unavailable(format!("{counter} is not counted"), "")),
@@ -162,7 +148,7 @@ impl Session {
         let input = event.absent.clone().map_or(Ok(()), Err).and_then(|()| {
             let leaders = leaders.transpose()?;
             let open = |(kind, perf): (usize, &&PerfEvent)| {
-                Descriptor::open(perf, place, leaders.and_then(|it| it.get(kind)))
+                Counter::open(perf, place, leaders.and_then(|all| all.get(kind)))
                     .map_err(|error| explain_event(&error, perf, place.pid.is_none()))
             };
             perfs.iter().enumerate().map(open).collect::<Result<_>>().map(Input::Counters)
@@ -172,16 +158,16 @@ impl Session {
             None if event.is_shared() => Scope::Socket,
             None => Scope::Cpu,
         };
-        self.taps.push(Tap { event: at, instance, scope, input });
+        self.add(at, instance, scope, input);
     }
 
     pub fn set_counting(&mut self, counting: bool) -> io::Result<()> {
         let leave_to_exec = std::mem::take(&mut self.awaits_exec) && counting;
-        let is_switched = |tap: &&Tap| {
-            self.group.events[tap.event].share_of.is_none()
-                && !(leave_to_exec && tap.scope == Scope::Task)
+        let is_switched = |slot: &&Slot| {
+            self.group.events[slot.event].share_of.is_none()
+                && !(leave_to_exec && slot.scope == Scope::Task)
         };
-        let counters = self.taps.iter().filter(is_switched).flat_map(|tap| match &tap.input {
+        let counters = self.slots.iter().filter(is_switched).flat_map(|slot| match &slot.input {
             Ok(Input::Counters(counters)) => &counters[..],
             _ => &[],
         });
@@ -192,11 +178,12 @@ impl Session {
     pub fn read(&self) -> io::Result<Vec<Count>> {
         let presence = self.presence.iter().map(|(cpu, clock)| Ok((*cpu, clock.read()?.running)));
         let presence: BTreeMap<u32, u64> = presence.collect::<io::Result<_>>()?;
-        let read = |tap: &Tap| {
-            let event = &self.group.events[tap.event];
-            let mut count = match &tap.input {
+        let read = |slot: &Slot| {
+            let event = &self.group.events[slot.event];
+            let mut count = match &slot.input {
                 Err(why) => Count::absent(event, why.to_string()),
-                Ok(Input::Sensor(path)) => match read_line(path).and_then(|it| it.parse().ok()) {
+                Ok(Input::Sensor(path)) => match read_line(path).and_then(|text| text.parse().ok())
+                {
                     Some(level) => Count::new(event, level),
                     None => Count::absent(event, format!("cannot read {}", path.display())),
                 },
@@ -207,25 +194,24 @@ impl Session {
                         (sum.count, sum.running) = (sum.count + count, sum.running + running);
                         sum.enabled = sum.enabled.max(enabled);
                     }
-                    let here = tap.instance.and_then(|cpu| presence.get(&cpu));
-                    match here.filter(|_| tap.scope == Scope::Task) {
+                    let here = slot.instance.and_then(|cpu| presence.get(&cpu));
+                    match here.filter(|_| slot.scope == Scope::Task) {
                         _ if sum.enabled == 0 => Count::absent(event, NEVER_STARTED),
                         Some(here) => count_of(event, Reading { enabled: *here, ..sum }),
                         None => count_of(event, sum),
                     }
                 }
             };
-            (count.instance, count.scope) = (tap.instance, tap.scope);
+            (count.instance, count.scope) = (slot.instance, slot.scope);
             Ok(count)
         };
-        self.taps.iter().map(read).collect()
+        self.slots.iter().map(read).collect()
     }
 
     /// The events that could not be opened, with the cause.
     pub fn refusals(&self) -> impl Iterator<Item = (&Event, &Error)> {
-        self.taps
-            .iter()
-            .filter_map(|tap| Some((&self.group.events[tap.event], tap.input.as_ref().err()?)))
+        let events = &self.group.events;
+        self.slots.iter().filter_map(|slot| Some((&events[slot.event], slot.input.as_ref().err()?)))
     }
 }
 

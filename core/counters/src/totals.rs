@@ -9,10 +9,11 @@ use crate::session::Session;
 /// One count for each event. It is absent if any socket's is.
 fn add_up(group: &Group, counts: &[Count]) -> Vec<Count> {
     let total = |event: &Event| {
-        let parts: Vec<&Count> = counts.iter().filter(|it| it.counter == event.counter).collect();
-        let mut total = (*parts.iter().find(|it| it.raw.is_none()).or(parts.first())?).clone();
+        let parts: Vec<&Count> =
+            counts.iter().filter(|count| count.counter == event.counter).collect();
+        let mut total = (*parts.iter().find(|part| part.raw.is_none()).or(parts.first())?).clone();
         if total.raw.is_some() && parts.len() > 1 {
-            total.coverage = parts.iter().filter_map(|it| it.coverage).reduce(f64::min);
+            total.coverage = parts.iter().filter_map(|part| part.coverage).reduce(f64::min);
             let whole = |part: &&Count| Some(part.raw? as f64 / part.coverage.unwrap_or(1.0));
             let sum: f64 = parts.iter().filter_map(whole).sum();
             total.raw = Some((sum * total.coverage.unwrap_or(1.0)).round() as u64);
@@ -33,7 +34,8 @@ pub fn evaluate(group: &Group, counts: &[Count], seconds: f64) -> Vec<Result<Met
         inputs.retain(|event| !event.unfitted);
         let shared = inputs.iter().filter(|event| event.is_shared()).count();
         let scope = if shared > 0 { Scope::Node } else { Scope::Task };
-        let mut caveats: Vec<&str> = inputs.iter().filter_map(|it| it.caveat.as_deref()).collect();
+        let mut caveats: Vec<&str> =
+            inputs.iter().filter_map(|input| input.caveat.as_deref()).collect();
         caveats.extend(coverage.map(|_| "from scaled counts"));
         if (1..inputs.len()).contains(&shared) {
             caveats.push("one process's counts against the whole node's");
@@ -57,7 +59,7 @@ pub fn finish(
     let missing = || session.refusals().filter(|(event, _)| !event.unfitted);
     for (_, cause) in missing() {
         let mut names: Vec<&str> = Vec::new();
-        for (event, _) in missing().filter(|it| it.1 == cause) {
+        for (event, _) in missing().filter(|(_, why)| *why == cause) {
             names.extend((!names.contains(&&event.name[..])).then_some(&event.name[..]));
         }
         remarks.unavailable(&names.join(", "), cause);
@@ -69,11 +71,14 @@ pub fn finish(
 /// Whether the kernel opens enough of a group's events for most of its metrics.
 pub fn is_countable(group: &Group) -> bool {
     let trial = Session::of_program(group, std::process::id(), false);
-    let is_open = |event: &Event| trial.refusals().all(|it| it.0.counter != event.counter);
+    let is_open =
+        |event: &Event| trial.refusals().all(|(refused, _)| refused.counter != event.counter);
     let evaluation = Evaluation { group, columns: &[] };
     let works = |metric: &&perfrig_sdk::Derived| {
         let formula = Formula::parse(&metric.formula);
-        formula.is_ok_and(|it| evaluation.inputs(&it).iter().all(|it| it.unfitted || is_open(it)))
+        formula.is_ok_and(|parsed| {
+            evaluation.inputs(&parsed).iter().all(|input| input.unfitted || is_open(input))
+        })
     };
     let working = group.metrics.iter().filter(works).count();
     group.events.iter().any(is_open)

@@ -1,8 +1,6 @@
 use perfrig_sdk::RegionSummary;
 use serde::{Deserialize, Serialize};
 
-use crate::{Experiment, Status};
-
 /// How many of the heaviest regions, and of the throttled ones, `experiment.json` lists.
 const LISTED: usize = 20;
 
@@ -61,24 +59,5 @@ impl CallPaths {
         let throttled = all.iter().skip(LISTED).filter(|it| it.throttled).take(LISTED);
         self.regions = all.iter().take(LISTED).chain(throttled).cloned().collect();
         all
-    }
-}
-
-impl Experiment {
-    /// Why its profile may lack what the program does, as words that follow its name.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let pass = self.main()?;
-        let mut exits = pass.ranks.iter().map(|rank| rank.exit).chain([pass.exit()]);
-        if self.status != Status::Complete {
-            Some("was cut short")
-        } else if exits.any(|exit| exit.is_none_or(|exit| exit.status() != 0)) {
-            Some("is of a run that failed")
-        } else if !pass.missing_ranks().is_empty()
-            || pass.call_paths.as_ref().is_some_and(|paths| paths.incomplete.is_some())
-        {
-            Some("is incomplete")
-        } else {
-            None
-        }
     }
 }

@@ -26,8 +26,10 @@ pub(crate) struct CountersFile<Group> {
 
 /// The main pass's groups, then each other group from the first pass that counted it.
 pub(crate) fn shown(groups: &[CounterGroup], main_pass: usize) -> Vec<&CounterGroup> {
-    let (mut shown, others): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.pass == main_pass);
-    let mut passes: BTreeMap<&str, usize> = shown.iter().map(|it| (&*it.group, it.pass)).collect();
+    let (mut shown, others): (Vec<_>, Vec<_>) =
+        groups.iter().partition(|group| group.pass == main_pass);
+    let mut passes: BTreeMap<&str, usize> =
+        shown.iter().map(|group| (&*group.group, group.pass)).collect();
     for group in others {
         if *passes.entry(&group.group).or_insert(group.pass) == group.pass {
             shown.push(group);

@@ -60,7 +60,7 @@ impl Input {
             }),
             kind => path
                 .filter(|path| {
-                    kind.is_block_device() || ENDLESS.iter().any(|it| path == Path::new(it))
+                    kind.is_block_device() || ENDLESS.iter().any(|device| path == Path::new(device))
                 })
                 .map(|path| Self::Device { path: path.into() }),
         }

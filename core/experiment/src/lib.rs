@@ -2,6 +2,8 @@
 
 mod call_paths;
 mod counters;
+pub mod draft;
+mod error;
 mod files;
 mod input;
 mod job;
@@ -13,12 +15,13 @@ mod totals;
 
 pub use call_paths::CallPaths;
 pub use counters::CounterGroup;
-pub use files::{Durability, Error, copy_file, replace_file, replace_within, write_file};
+pub use draft::{Durability, copy_file, replace_file, write_file};
+pub use error::Error;
 pub use input::{INPUT_FILE, Input};
 pub use job::Job;
-pub use masking::{Masked, input_mode, is_hidden_filter};
+pub use masking::{input_mode, is_hidden_filter};
 pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
-pub use model::{Settings, Status};
+pub use model::{Masked, Settings, Status};
 pub use summary::cut_short_at;
 pub use totals::{ColumnTotals, SeriesTotals, Totals};
 

@@ -3,25 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 
-use crate::privacy::{MASK, mask_command, mask_known, mask_script, mask_value, secrets_in};
 use perfrig_sdk::{OsText, Pass};
-use serde::{Deserialize, Serialize};
 
-use crate::Experiment;
+use crate::privacy::{MASK, mask_command, mask_known, mask_script, mask_value, secrets_in};
+use crate::{Experiment, Masked};
 
 const HIDDEN_FILTER: &str = "# A private filter, with the checksum ";
-
-/// What an experiment's record lacks. `reproduce.sh` and `inputs/` have it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Masked {
-    /// Parts of the command, or of the options of the launcher or a plugin.
-    pub command: bool,
-    /// The values of all variables that the passes add, which came from a private file.
-    pub variables: bool,
-    /// The text of the filters, likewise.
-    pub filter: bool,
-}
 
 fn texts(words: &[OsText]) -> impl Iterator<Item = &OsStr> {
     words.iter().map(OsText::as_os_str)
@@ -39,10 +26,6 @@ pub fn input_mode(option: &str, text: &str) -> u32 {
 }
 
 impl Masked {
-    pub(crate) fn is_nothing(&self) -> bool {
-        *self == Self::default()
-    }
-
     /// Gives the words that it has hidden. A variable's values are numbered if it has several, so
     /// that the passes of a sweep can still be told apart.
     pub fn apply<'a>(self, passes: impl IntoIterator<Item = &'a mut Pass>) -> Vec<String> {
@@ -64,7 +47,7 @@ impl Masked {
         let (mut hidden, mut last_filter) = (Vec::new(), None);
         for Pass { environment, label, filter, .. } in passes.iter_mut().map(|pass| &mut **pass) {
             for (name, value) in environment {
-                let Some(values) = numbers.get(name).filter(|it| it.contains_key(value)) else {
+                let Some(values) = numbers.get(name).filter(|all| all.contains_key(value)) else {
                     continue;
                 };
                 let mut mask = shown(name, value);
@@ -79,7 +62,9 @@ impl Masked {
                 hidden.push(exact);
                 *value = mask.into();
             }
-            if let Some(text) = filter.as_mut().filter(|it| self.filter && !is_hidden_filter(it)) {
+            if let Some(text) =
+                filter.as_mut().filter(|text| self.filter && !is_hidden_filter(text))
+            {
                 // By the checksum, `compare` still sees whether two runs had one filter.
                 let checksum = crc32fast::hash(text.as_bytes());
                 if last_filter.replace(checksum) != Some(checksum) {
@@ -99,7 +84,7 @@ impl Experiment {
     /// Masks secrets, and what `masked` says is private. Doing so again changes nothing.
     pub fn mask(&mut self) {
         let (mut known, private) = (self.settings.private.clone(), &self.settings.private);
-        let is_private = |word: &OsStr| private.iter().any(|it| word == it.as_str());
+        let is_private = |word: &OsStr| private.iter().any(|known| word == known.as_str());
         let launched = self.passes.iter_mut().filter_map(|pass| pass.launcher.as_mut());
         let launched = launched.map(|launcher| {
             let options = launcher.command.len().saturating_sub(self.command.len());
@@ -149,7 +134,8 @@ impl Experiment {
         if known.is_empty() {
             return;
         }
-        let mut sentences = Vec::from_iter(self.unavailable.iter_mut().map(|it| &mut it.reason));
+        let mut sentences =
+            Vec::from_iter(self.unavailable.iter_mut().map(|missed| &mut missed.reason));
         let ranks = self.passes.iter_mut().flat_map(|pass| &mut pass.ranks);
         for outcome in ranks.flat_map(|rank| &mut rank.outcomes) {
             let remarks = &mut outcome.remarks;

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use perfrig_sdk::{Breakdown, Chosen, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize};
 
-use crate::{CallPaths, CounterGroup, Input, Job, Masked, SeriesTotals};
+use crate::{CallPaths, CounterGroup, Input, Job, SeriesTotals};
 
 /// A measurement: `experiment.json`, with the groups of `counters.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +60,23 @@ impl Experiment {
         self.warnings.iter().cloned().chain(self.unwritten.iter().map(advise)).collect()
     }
 
+    /// Why its profile may lack what the program does, as words that follow its name.
+    pub fn flaw(&self) -> Option<&'static str> {
+        let pass = self.main()?;
+        let mut exits = pass.ranks.iter().map(|rank| rank.exit).chain([pass.exit()]);
+        if self.status != Status::Complete {
+            Some("was cut short")
+        } else if exits.any(|exit| exit.is_none_or(|exit| exit.status() != 0)) {
+            Some("is of a run that failed")
+        } else if !pass.missing_ranks().is_empty()
+            || pass.call_paths.as_ref().is_some_and(|paths| paths.incomplete.is_some())
+        {
+            Some("is incomplete")
+        } else {
+            None
+        }
+    }
+
     /// The experiment as `passes/<number>` holds it.
     pub fn only_pass(&self, pass: &PassRecord) -> Self {
         let counters = self.counters.iter().filter(|group| group.pass == pass.number);
@@ -87,6 +104,24 @@ impl Experiment {
             passes: vec![pass.clone()],
             counters: counters.cloned().collect(),
         }
+    }
+}
+
+/// What an experiment's record lacks. `reproduce.sh` and `inputs/` have it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Masked {
+    /// Parts of the command, or of the options of the launcher or a plugin.
+    pub command: bool,
+    /// The values of all variables that the passes add, which came from a private file.
+    pub variables: bool,
+    /// The text of the filters, likewise.
+    pub filter: bool,
+}
+
+impl Masked {
+    fn is_nothing(&self) -> bool {
+        *self == Self::default()
     }
 }
 
@@ -192,7 +227,8 @@ impl PassRecord {
 
     /// Those of which there is no record.
     pub fn missing_ranks(&self) -> BTreeSet<u32> {
-        let is_missing = |rank: &u32| self.ranks.binary_search_by_key(rank, |it| it.rank).is_err();
+        let is_missing =
+            |rank: &u32| self.ranks.binary_search_by_key(rank, |known| known.rank).is_err();
         (0..self.plan.processes.min(Self::MAX_PROCESSES)).filter(is_missing).collect()
     }
 
@@ -248,6 +284,6 @@ pub struct Outcome {
 impl Outcome {
     /// What was unavailable, but for hardware that the machine lacks.
     pub fn missed(&self) -> impl Iterator<Item = &Unavailable> {
-        self.remarks.unavailable.iter().filter(|it| !it.no_hardware)
+        self.remarks.unavailable.iter().filter(|missing| !missing.no_hardware)
     }
 }

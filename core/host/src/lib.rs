@@ -20,5 +20,5 @@ pub use measure::{
     first_answer, measure, measure_as_peer,
 };
 pub use perfrig_journal::Warnings;
-pub use plugins::{Installed, Plugins, check_library, resolve_options};
+pub use plugins::{Given, Installed, Plugins, check_library, resolve_options};
 pub use subject::Subject;

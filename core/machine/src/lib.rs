@@ -7,12 +7,14 @@ mod directories;
 mod files;
 pub mod identity;
 pub mod limits;
+mod own_cpus;
 pub mod process;
 mod tally;
 pub mod topology;
 
 pub use directories::{prefix, user_directory};
 pub use files::{KernelFile, entries, find_program, read_line};
+pub use own_cpus::OwnCpus;
 pub use tally::Tally;
 
 /// Slurm's "MB".

@@ -6,8 +6,11 @@
 mod calls;
 mod commands;
 mod compare;
+pub mod doctor;
+mod dry_run;
 mod evidence;
 mod findings;
+mod inputs;
 mod page;
 mod report;
 mod section;
@@ -17,4 +20,6 @@ mod summary;
 use perfrig_settings::format;
 
 pub use compare::{CompareError, Comparison, Input};
+pub use dry_run::describe_pass;
+pub use inputs::{is_profile, with_counted_calls};
 pub use report::Report;

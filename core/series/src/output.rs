@@ -2,41 +2,22 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
-use perfrig_experiment::privacy::{Limit, take_over};
+use perfrig_experiment::draft::{SUFFIX, directory_of, draft_for, hidden_prefix};
+use perfrig_experiment::privacy::Limit;
 use rustix::fs::{FlockOperation, flock};
 use tempfile::NamedTempFile;
 
 use crate::Error;
 
-const DRAFT_SUFFIX: &str = ".draft";
-
-pub(crate) fn directory_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-/// How the names of a file's drafts and of its lock begin.
-pub(crate) fn hidden_prefix(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    format!(".{}.", name.chars().take(56).collect::<String>())
-}
-
 /// A file that is to replace `path`, with its owner and permissions, and no more open than any of
 /// `inputs`. It is removed when dropped.
 pub(crate) fn draft(path: &Path, inputs: &[PathBuf]) -> io::Result<NamedTempFile> {
-    let (mut builder, prefix) = (tempfile::Builder::new(), hidden_prefix(path));
-    builder.prefix(&prefix).suffix(DRAFT_SUFFIX);
-    let (limit, old) = (Limit::of(inputs, directory_of(path)), path.metadata().ok());
-    let mode = if old.is_some() { 0o600 } else { limit.apply(0o666) };
-    let create = |path: &Path| {
-        OpenOptions::new().read(true).write(true).create_new(true).mode(mode).open(path)
-    };
-    let draft = builder.make_in(directory_of(path), create)?;
-    if let Some(old) = old {
-        take_over(draft.as_file(), path, &old, limit);
-    } else if mode & 0o004 == 0 {
+    let limit = Limit::of(inputs, directory_of(path));
+    let draft = draft_for(path, limit)?;
+    if limit.apply(0o004) == 0 && !path.exists() {
         // What root makes of one user's private files, as in an epilog, must stay open to that user.
         let mut owners = inputs.iter().filter_map(|input| Some(input.metadata().ok()?.uid()));
         let owner = owners.next().filter(|first| owners.all(|owner| owner == *first));
@@ -51,7 +32,7 @@ pub(crate) fn remove_stale_drafts(path: &Path) {
     for entry in fs::read_dir(directory_of(path)).into_iter().flatten().flatten() {
         let name = entry.file_name();
         let random =
-            name.to_str().and_then(|name| name.strip_prefix(&prefix)?.strip_suffix(DRAFT_SUFFIX));
+            name.to_str().and_then(|name| name.strip_prefix(&prefix)?.strip_suffix(SUFFIX));
         let is_free = |file| flock(file, FlockOperation::NonBlockingLockShared).is_ok();
         if random.is_some_and(|part| part.len() == 6 && !part.contains('.'))
             && entry.file_type().is_ok_and(|kind| kind.is_file())

@@ -18,11 +18,10 @@ pub fn adjust_all(text: &str) -> usize {
         Ok(Choice::Among(several)) => several,
         Err(_) => return 0,
     };
-    assert!(chosen.iter().all(|it| script.on_line(*it.lines.start()).is_ok()));
+    assert!(chosen.iter().all(|it| script.on_lines(&[*it.lines.start()]).is_ok()));
     let tracking = Tracking::new("/list".into(), "initial".into(), "/results".into());
-    let copy =
-        script.adjust(&Resources::default(), ("perfrig".as_ref(), &tracking), (&chosen, RUN));
-    let copy = copy.unwrap();
+    let lines = tracking.lines("perfrig".as_ref()).unwrap();
+    let copy = script.adjust(&Resources::default(), &lines, &chosen, RUN);
     assert_eq!(copy.matches(RUN).count(), text.matches(RUN).count() + chosen.len());
     assert_eq!(Tracking::read(saved(&copy).path()).ok(), Some(tracking), "{copy}");
 

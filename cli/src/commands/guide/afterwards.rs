@@ -44,7 +44,7 @@ pub fn ask(results: &Path) -> Answer<Then> {
     let file = |name: &str| results.join(name).to_string_lossy().into_owned();
     let is_installed = |program: &str| find_program(program.as_ref()).is_some();
     let has_display =
-        ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|it| std::env::var_os(it).is_some());
+        ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| std::env::var_os(name).is_some());
     loop {
         let mut choices = vec![("View the report", Next::Perfrig(&["report"]))];
         if results.join(REPORT_FILE).exists() && has_display && is_installed("xdg-open") {

@@ -6,6 +6,7 @@ use dialoguer::console::{Term, style};
 use dialoguer::{Input, Select};
 use perfrig_settings::format::printable;
 
+pub use crate::output::say;
 use crate::output::{self, Failure};
 
 /// Why the guide ends.
@@ -28,16 +29,8 @@ fn stop(dialoguer::Error::IO(error): dialoguer::Error) -> Stop {
     say("");
     match error.kind() {
         std::io::ErrorKind::Interrupted => Stop::Interrupted,
-        _ => Stop::Failed(Failure {
-            message: format!("cannot use the terminal: {error}"),
-            status: 1,
-        }),
+        _ => Stop::Failed(Failure::new(1, format!("cannot use the terminal: {error}"))),
     }
-}
-
-pub fn say(text: &str) {
-    let lines = text.split('\n').map(|line| printable(&line.replace('\t', "    ")) + "\n");
-    output::to_stderr(&lines.collect::<String>());
 }
 
 pub fn heading(text: &str) {
@@ -48,16 +41,18 @@ pub fn heading(text: &str) {
 pub fn choose<T>(question: &str, mut choices: Vec<(impl Display, T)>) -> Answer<T> {
     // dialoguer miscounts the lines of a choice that wraps.
     let width = usize::from(Term::stderr().size().1).saturating_sub(3).max(20);
-    let label =
-        |it: &dyn Display| printable(&it.to_string()).chars().take(width).collect::<String>();
-    let labels: Vec<_> = choices.iter().map(|it| label(&it.0)).collect();
+    let label = |choice: &dyn Display| {
+        printable(&choice.to_string()).chars().take(width).collect::<String>()
+    };
+    let labels: Vec<_> = choices.iter().map(|(text, _)| label(text)).collect();
     let chosen = Select::new().with_prompt(question).items(&labels).default(0).interact();
     Ok(choices.swap_remove(chosen.map_err(stop)?).1)
 }
 
 fn until_valid<T, E: Display>(
     question: &str,
-    (suggestion, start): (&str, &str),
+    suggestion: &str,
+    start: &str,
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Answer<T> {
     let mut text = start.to_owned();
@@ -91,7 +86,7 @@ pub fn value<T, E: Display>(
     suggestion: &str,
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Answer<T> {
-    until_valid(question, (suggestion, ""), parse)
+    until_valid(question, suggestion, "", parse)
 }
 
 /// The text is there to be edited.
@@ -100,7 +95,7 @@ pub fn line<T, E: Display>(
     start: &str,
     parse: impl Fn(&str) -> Result<T, E>,
 ) -> Answer<T> {
-    until_valid(question, ("", start), parse)
+    until_valid(question, "", start, parse)
 }
 
 /// As a shell would take it, `~/` is the home directory.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use perfrig_experiment::FILTER_FILE;
+use perfrig_experiment::draft::write_new;
 use perfrig_experiment::privacy::Limit;
 use perfrig_machine::entries;
 use perfrig_profile::{Filter, PROFILE_FILE, Profile, filter_template};
@@ -34,7 +35,8 @@ pub fn ask(program: &Program, measurements: &[String]) -> Answer<String> {
             Way::Existing => existing()?,
             Way::Write => write(program, measurement)?,
             Way::Generate => {
-                let chosen = ask::choose("From", measurements.iter().map(|it| (it, it)).collect())?;
+                let chosen =
+                    ask::choose("From", measurements.iter().map(|name| (name, name)).collect())?;
                 measurement = Some(chosen);
                 generate(program, chosen)?
             }
@@ -49,7 +51,7 @@ pub fn ask(program: &Program, measurements: &[String]) -> Answer<String> {
 
 fn existing() -> Answer<Option<String>> {
     let is_filter = |name: &String| name.ends_with(".filter") || name.ends_with(".filt");
-    let names = entries(".").into_iter().map(|it| it.0).filter(is_filter);
+    let names = entries(".").into_iter().map(|(name, _)| name).filter(is_filter);
     let mut choices: Vec<_> = names.map(|name| (name.clone(), Some(name))).collect();
     choices.push(("Another file".into(), None));
     let listed = if choices.len() > 1 { ask::choose("File", choices)? } else { None };
@@ -62,18 +64,18 @@ fn save(program: &Program, text: &str, measurement: Option<&str>) -> Answer<Opti
         1 => format!("{}.filter", program.name()),
         _ => format!("{}_{number}.filter", program.name()),
     };
-    let unused = (1..).map(name).find(|it| std::fs::symlink_metadata(it).is_err());
+    let unused = (1..).map(name).find(|file| std::fs::symlink_metadata(file).is_err());
     let file = ask::new_name("Save it as", &unused.unwrap_or_default())?;
-    let origins = measurement
-        .into_iter()
-        .flat_map(|it| [PROFILE_FILE, FILTER_FILE].map(|name| Path::new(it).join(name)));
+    let origins = measurement.into_iter().flat_map(|directory| {
+        [PROFILE_FILE, FILTER_FILE].map(|name| Path::new(directory).join(name))
+    });
     let limit = Limit::of(origins, Path::new(&file).parent().unwrap_or(".".as_ref()));
-    let written = perfrig_batch::jobs::script::write_new(file.as_ref(), text, limit.apply(0o666));
+    let written = write_new(file.as_ref(), text, limit.apply(0o666));
     Ok(written.inspect_err(|why| output::error(&why.to_string())).ok().map(|()| file))
 }
 
 fn write(program: &Program, measurement: Option<&String>) -> Answer<Option<String>> {
-    let profile = measurement.and_then(|it| Profile::open(it).ok());
+    let profile = measurement.and_then(|directory| Profile::open(directory).ok());
     let hints = filter_template(profile.as_ref()).or_else(|_| filter_template(None))?;
     Ok(save(program, &hints, measurement.map(String::as_str))?.inspect(|file| step::edit(file)))
 }
@@ -88,9 +90,9 @@ fn generate(program: &Program, measurement: &str) -> Answer<Option<String>> {
     let flags = ["run", "--strategy", "finetuned", "--from", measurement, flag, &value];
     let rest = ["--dry-run", "--format", "json", "--"].into_iter();
     let words: Vec<&str> =
-        flags.into_iter().chain(rest).chain(program.words.iter().map(|it| &**it)).collect();
+        flags.into_iter().chain(rest).chain(program.words.iter().map(String::as_str)).collect();
     let passes = step::result(step::shown(&words));
-    let passes: serde_json::Value = passes.and_then(|it| it.parse().ok()).unwrap_or_default();
+    let passes: serde_json::Value = passes.and_then(|json| json.parse().ok()).unwrap_or_default();
     passes[0]["filter"].as_str().map_or(Ok(None), |text| save(program, text, Some(measurement)))
 }
 
@@ -107,7 +109,8 @@ fn inspect(file: &str, measurement: Option<&String>) -> Answer<bool> {
         match Filter::read(file) {
             Ok(_) => {
                 choices.insert(0, ("Use it", Next::Use(true)));
-                choices.extend(measurement.map(|it| ("Check what it excludes", Next::Check(it))));
+                choices
+                    .extend(measurement.map(|name| ("Check what it excludes", Next::Check(name))));
             }
             Err(why) => output::error(&why.to_string()),
         }

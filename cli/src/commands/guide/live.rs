@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use dialoguer::console::Term;
 use perfrig_experiment::EXPERIMENT_FILE;
-use perfrig_machine::process::{Stat, children, seconds, threads};
+use perfrig_machine::process::{Stat, seconds, with_descendants};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
@@ -51,7 +51,7 @@ fn watch(mut command: Command) -> io::Result<()> {
     let (mut starts_line, mut is_drawn) = (true, false);
     let mut ended: Option<Instant> = None;
     // What the program has left running may hold the terminal for ever.
-    while ended.is_none_or(|it| it.elapsed().as_secs() < 2) {
+    while ended.is_none_or(|end| end.elapsed().as_secs() < 2) {
         let has_output =
             poll(&mut [PollFd::new(&reader, PollFlags::IN)], Some(&TICK)).unwrap_or(0) > 0;
         if std::mem::take(&mut is_drawn) {
@@ -79,12 +79,8 @@ fn watch(mut command: Command) -> io::Result<()> {
 
 /// Of a process and its descendants, living or not.
 fn cpu_seconds(root: u32) -> f64 {
-    let (mut pending, mut ticks) = (vec![root], 0);
-    while let Some(pid) = pending.pop() {
-        let Some(it) = Stat::of(pid) else { continue };
-        ticks +=
-            it.user_ticks + it.system_ticks + it.children_user_ticks + it.children_system_ticks;
-        pending.extend(threads(pid).into_iter().filter_map(children).flatten());
-    }
-    seconds(ticks)
+    let ticks = |stat: Stat| {
+        stat.user_ticks + stat.system_ticks + stat.children_user_ticks + stat.children_system_ticks
+    };
+    seconds(with_descendants(vec![root]).into_iter().filter_map(Stat::of).map(ticks).sum())
 }

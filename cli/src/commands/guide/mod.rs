@@ -10,9 +10,10 @@ mod queue;
 mod settings;
 mod step;
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::path::PathBuf;
 
+use perfrig_batch::Size;
 use perfrig_host::{Plugins, Warnings};
 use perfrig_machine::find_program;
 
@@ -20,18 +21,13 @@ use self::afterwards::Then;
 use self::ask::{Answer, Stop, heading, say};
 use self::program::Program;
 use self::settings::Run;
-use crate::output::Failure;
+use crate::output::{Failure, usage};
 
 pub fn run(plugins: &Plugins, warnings: &Warnings) -> Result<u8, Failure> {
-    let terminals = [
-        std::io::stdin().is_terminal(),
-        std::io::stdout().is_terminal(),
-        std::io::stderr().is_terminal(),
-    ];
-    if terminals.contains(&false) {
-        let message = "guide needs a terminal; without one use 'perfrig run -- PROGRAM', \
-            and see 'perfrig run --help'";
-        return Err(Failure { message: message.into(), status: 2 });
+    if !(stdin().is_terminal() && stdout().is_terminal() && stderr().is_terminal()) {
+        return Err(usage(
+            "guide needs a terminal; without one use 'perfrig run -- PROGRAM', and see 'perfrig run --help'",
+        ));
     }
     interrupt::survive();
     say("This guide shows each step as the command that does the same. Ctrl-C leaves it.");
@@ -47,8 +43,8 @@ fn converse(plugins: &Plugins, warnings: &Warnings) -> Answer<()> {
         Some(results) => follow_up(&results, None)?,
         None => None,
     };
-    let threads = std::env::var("OMP_NUM_THREADS").ok().and_then(|it| it.parse().ok());
-    let mut size = (1, threads.unwrap_or(1));
+    let threads = std::env::var("OMP_NUM_THREADS").ok().and_then(|text| text.parse().ok());
+    let mut size = Size { processes: 1, threads };
     loop {
         let program = same.take().map_or_else(Program::ask, Ok)?;
         let run = Run::ask(&program, plugins, &mut size)?;
@@ -65,9 +61,9 @@ fn converse(plugins: &Plugins, warnings: &Warnings) -> Answer<()> {
 /// Gives the program, if it is to be measured again.
 fn follow_up(results: &std::path::Path, program: Option<Program>) -> Answer<Option<Program>> {
     Ok(match afterwards::ask(results)? {
-        Then::SameProgram => program.or_else(|| Program::of_experiment(results)).map(|mut it| {
-            it.results.push(results.into());
-            it
+        Then::SameProgram => program.or_else(|| Program::of_experiment(results)).map(|mut same| {
+            same.results.push(results.into());
+            same
         }),
         Then::OtherProgram => None,
     })

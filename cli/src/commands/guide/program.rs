@@ -1,12 +1,10 @@
 //! The program, and its instrumentation.
 
-use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Experiment;
 use perfrig_host::Subject;
-use perfrig_machine::{entries, find_program};
-use perfrig_profile::PROFILE_FILE;
+use perfrig_machine::find_program;
 use perfrig_sdk::{Instrumentation, OsText};
 
 use super::ask::{self, Answer, heading, say};
@@ -39,19 +37,14 @@ impl Program {
         let (mut program, mut build) = (Self::named()?, String::new());
         loop {
             let name = program.name();
-            match program.subject().instrumentation {
-                Instrumentation::None => {}
-                how => {
-                    let tool = if how == Instrumentation::ScoreP { "Score-P" } else { "perfrig" };
-                    say(&format!(
-                        "{name} is instrumented with {tool}, so its calls will be recorded."
-                    ));
-                    return Ok(program);
-                }
+            let how = program.subject().instrumentation;
+            if how != Instrumentation::None {
+                let tool = if how == Instrumentation::ScoreP { "Score-P" } else { "perfrig" };
+                say(&format!("{name} is instrumented with {tool}, so its calls will be recorded."));
+                return Ok(program);
             }
-            say(&format!(
-                "{name} is not instrumented. It can be measured as it is, without counts of calls."
-            ));
+            let as_it_is = "It can be measured as it is, without counts of calls.";
+            say(&format!("{name} is not instrumented. {as_it_is}"));
             say(HOW_TO_INSTRUMENT);
             let choices = vec![
                 ("Measure it as it is", Next::Measure),
@@ -74,25 +67,21 @@ impl Program {
         ask::line("Program and arguments", "", |line| {
             let mut program = Self { words: step::words_of(line)?, results: Vec::new() };
             let here = format!("./{}", program.words[0]);
-            if find_program(program.words[0].as_ref()).is_none()
-                && find_program(here.as_ref()).is_some()
-            {
+            let is_found = |name: &str| find_program(name.as_ref()).is_some();
+            if !is_found(&program.words[0]) && is_found(&here) {
                 program.words[0] = here;
             }
             let file = program.subject().launch.program().to_owned();
-            match find_program(&file) {
-                Some(_) => Ok(program),
-                None => {
-                    Err(format!("{} is not an executable file here or in PATH", file.display()))
-                }
-            }
+            let missing =
+                || format!("{} is not an executable file here or in PATH", file.display());
+            find_program(&file).map(|_| program).ok_or_else(missing)
         })
     }
 
     /// `None` if its command would mean something else in this directory, or has been masked.
     pub fn of_experiment(directory: &Path) -> Option<Self> {
-        let experiment = Experiment::read(directory).ok().filter(|it| !it.masked.command)?;
-        let word = |it: &OsText| it.as_os_str().to_str().map(Into::into);
+        let experiment = Experiment::read(directory).ok().filter(|read| !read.masked.command)?;
+        let word = |text: &OsText| text.as_os_str().to_str().map(Into::into);
         let words = experiment.command.iter().map(word).collect::<Option<_>>()?;
         let program = Self { words, results: Vec::new() };
         (program.subject().program == experiment.program).then_some(program)
@@ -108,28 +97,5 @@ impl Program {
 
     pub fn name(&self) -> String {
         self.subject().program.as_path().file_name().unwrap_or_default().to_string_lossy().into()
-    }
-
-    /// Its experiments, here or in `results`, that have counted its calls: those that ran well
-    /// first, and then by age.
-    pub fn measurements(&self) -> Vec<String> {
-        let program = self.subject().program;
-        let dated = |(name, path): (String, PathBuf)| {
-            let written = path.join(PROFILE_FILE).metadata().ok()?.modified().ok()?;
-            let experiment = Experiment::read(&path).ok()?;
-            let samples = experiment.main().and_then(|it| it.call_paths.as_ref()?.samples);
-            let order = (experiment.flaw().is_some(), Reverse(written));
-            (experiment.program == program && samples.is_none()).then_some((order, name))
-        };
-        let here = std::env::current_dir().ok();
-        let mut all = entries(".");
-        for path in &self.results {
-            if path.canonicalize().is_ok_and(|it| it.parent() != here.as_deref()) {
-                all.push((path.to_string_lossy().into_owned(), path.clone()));
-            }
-        }
-        let mut found: Vec<_> = all.into_iter().filter_map(dated).collect();
-        found.sort();
-        found.into_iter().map(|(_, name)| name).collect()
     }
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use perfrig_batch::jobs::Job;
 use perfrig_batch::jobs::script::{parse_name, parse_time};
+use perfrig_batch::jobs::{Job, shown_path, table};
 use perfrig_host::{Defaults, Warnings};
 
 use super::ask::{self, Answer, Stop, heading, say};
@@ -24,13 +24,14 @@ pub fn earlier_jobs(warnings: &Warnings) -> Answer<Option<PathBuf>> {
     heading("Your jobs");
     loop {
         step::show("perfrig jobs");
-        let all = jobs::list().and_then(|list| jobs::look(&list, &[], warnings));
+        let all =
+            jobs::list().and_then(|list| Ok(list.jobs(&[], &|text| drop(warnings.warn(text)))?));
         let all = all.inspect_err(|failure| output::warning(&failure.message)).unwrap_or_default();
         if all.is_empty() {
             say("None.");
             return Ok(None);
         }
-        output::to_stderr(&jobs::table(&all));
+        output::to_stderr(&table(&all));
         let suits = |next: Next, job: &Job| match next {
             Next::Results => !job.experiments.is_empty(),
             Next::Do("wait" | "cancel") => !job.state.is_over(),
@@ -47,9 +48,9 @@ pub fn earlier_jobs(warnings: &Warnings) -> Answer<Option<PathBuf>> {
         choices.retain(|(_, next)| all.iter().any(|job| suits(*next, job)));
         let next = ask::choose("Next", choices)?;
         let which = || {
-            let label = |job: &Job| format!("{} {}", job.id, jobs::shown(job.directory.as_path()));
+            let label = |job: &Job| format!("{} {}", job.id, shown_path(job.directory.as_path()));
             let fitting =
-                all.iter().rev().filter(|job| suits(next, job)).map(|it| (label(it), Some(it)));
+                all.iter().rev().filter(|job| suits(next, job)).map(|job| (label(job), Some(job)));
             ask::choose("Job", fitting.chain([("None of them".into(), None)]).collect())
         };
         match next {
@@ -68,19 +69,19 @@ pub fn earlier_jobs(warnings: &Warnings) -> Answer<Option<PathBuf>> {
 }
 
 fn experiment_of(job: &Job) -> Answer<Option<PathBuf>> {
-    let mut names: Vec<_> = job.experiments.iter().map(|it| jobs::shown(it.as_path())).collect();
+    let mut names: Vec<_> = job.experiments.iter().map(|path| shown_path(path.as_path())).collect();
     if names.len() > 1 {
-        return ask::choose("Experiment", names.iter().map(|it| (it, Some(it.into()))).collect());
+        return ask::choose(
+            "Experiment",
+            names.iter().map(|name| (name, Some(name.into()))).collect(),
+        );
     }
     Ok(names.pop().map(Into::into))
 }
 
 fn script_name(run: &Run) -> Answer<String> {
-    let directory = run.directory();
-    ask::new_name(
-        "Save the job script as",
-        &format!("{}.sh", directory.components().as_path().display()),
-    )
+    let name = format!("{}.sh", run.directory().components().as_path().display());
+    ask::new_name("Save the job script as", &name)
 }
 
 /// Gives the script, unless perfrig has said why there is none.
@@ -112,7 +113,7 @@ pub fn generate(run: &Run) -> Answer<Option<String>> {
     })?;
     flags.extend(modules.into_iter().flat_map(|name| ["--module".into(), name]));
     let script = script_name(run)?;
-    let flags: Vec<&str> = flags.iter().map(|it| &**it).chain(["--script", &script]).collect();
+    let flags: Vec<&str> = flags.iter().map(String::as_str).chain(["--script", &script]).collect();
     let is_written =
         step::perfrig(&run.words(&flags)) && step::shell(&step::line_of(&["cat", &script]));
     Ok(is_written.then_some(script))
@@ -126,7 +127,7 @@ pub fn adjust(run: &Run) -> Answer<Option<String>> {
     let script = script_name(run)?;
     let mut words = run.words(&["--own-script", &own, "--script", &script]);
     // The suggested single thread is no reason to overrule the script.
-    if let Some(at) = run.flags.windows(2).position(|it| it == ["-t", "1"]) {
+    if let Some(at) = run.flags.windows(2).position(|pair| pair == ["-t", "1"]) {
         words.drain(at + 1..at + 3);
     }
     Ok(step::perfrig(&words).then_some(script))
@@ -142,7 +143,7 @@ pub fn review_and_submit(script: &str, warnings: &Warnings) -> Answer<Option<Pat
             Some(false) => step::edit(script),
             Some(true) => {
                 let id = step::result(step::shown(&["jobs", "submit", script]));
-                if let Some(id) = id.and_then(|it| it.trim().parse::<u64>().ok()) {
+                if let Some(id) = id.and_then(|text| text.trim().parse::<u64>().ok()) {
                     break id;
                 }
             }
@@ -155,7 +156,7 @@ pub fn review_and_submit(script: &str, warnings: &Warnings) -> Answer<Option<Pat
             return Err(Stop::Left);
         }
         step::perfrig(&["jobs", "wait", &id.to_string()]);
-        let job = jobs::look(&jobs::list()?, &[id], warnings)?.remove(0);
+        let job = jobs::list()?.jobs(&[id], &|text| drop(warnings.warn(text)))?.remove(0);
         if job.state.is_over() {
             let log = format!("slurm-{id}.out");
             if Path::new(&log).exists() {

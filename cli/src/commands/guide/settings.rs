@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use perfrig_batch::Size;
 use perfrig_host::Plugins;
 use perfrig_sdk::{Description, OsText};
 
@@ -21,29 +22,32 @@ pub struct Run {
 
 fn count(question: &str, suggestion: u32) -> Answer<u32> {
     ask::value(question, &suggestion.to_string(), |text| {
-        text.parse().ok().filter(|it| *it > 0).ok_or("give a whole number from 1")
+        text.parse().ok().filter(|count| *count > 0).ok_or("give a whole number from 1")
     })
 }
 
 fn choose_strategy(plugins: &Plugins, is_measured: bool) -> Answer<&Description> {
     let mut strategies: Vec<_> =
-        plugins.iter().map(|it| &it.description).filter(|it| it.strategy).collect();
+        plugins.iter().map(|plugin| &plugin.description).filter(|plugin| plugin.strategy).collect();
     if !is_measured {
         say("A finetuned run is offered after a measurement of the instrumented program here.");
-        strategies.retain(|it| it.name != FINETUNED);
+        strategies.retain(|plugin| plugin.name != FINETUNED);
     }
-    strategies.sort_by_key(|it| (it.name != FINETUNED, it.name != DEFAULT_STRATEGY));
-    let choices = strategies.into_iter().map(|it| (format!("{:9}  {}", it.name, it.help), it));
+    strategies.sort_by_key(|plugin| (plugin.name != FINETUNED, plugin.name != DEFAULT_STRATEGY));
+    let choices = strategies
+        .into_iter()
+        .map(|plugin| (format!("{:9}  {}", plugin.name, plugin.help), plugin));
     ask::choose("Run", choices.collect())
 }
 
 impl Run {
-    /// `size` is the number of processes and of threads, as they were last time.
-    pub fn ask(program: &Program, plugins: &Plugins, size: &mut (u32, u32)) -> Answer<Self> {
+    /// `size` is that of the last run.
+    pub fn ask(program: &Program, plugins: &Plugins, size: &mut Size) -> Answer<Self> {
         heading("Which run");
-        let measurements = program.measurements();
+        let measurements =
+            perfrig_report::with_counted_calls(&program.subject().program, &program.results);
         let strategy = choose_strategy(plugins, !measurements.is_empty())?;
-        let option = |name: &str| strategy.options.iter().find(|it| it.name == name);
+        let option = |name: &str| strategy.options.iter().find(|option| option.name == name);
         let mut flags: Vec<String> = Vec::new();
         if strategy.name != DEFAULT_STRATEGY {
             flags.extend(["--strategy".into(), strategy.name.clone()]);
@@ -52,24 +56,23 @@ impl Run {
         heading("Settings");
         let launch = program.subject().launch;
         let given = launch.processes();
-        *size = (count("Processes", given.unwrap_or(size.0))?, count("Threads for each", size.1)?);
-        if size.0 != given.unwrap_or(1) {
-            flags.extend(["-n".into(), size.0.to_string()]);
+        let processes = count("Processes", given.unwrap_or(size.processes))?;
+        let threads = count("Threads for each", size.threads.unwrap_or(1))?;
+        *size = Size { processes, threads: Some(threads) };
+        if processes != given.unwrap_or(1) {
+            flags.extend(["-n".into(), processes.to_string()]);
         }
         // The answer replaces the launcher's count.
         let command: Vec<OsText> = match given {
             Some(_) => launch.command().iter().map(Into::into).collect(),
             None => program.command(),
         };
-        let name = perfrig_host::default_output(&command, &strategy.name, size.0, Some(size.1));
+        let name = perfrig_host::default_output(&command, &strategy.name, processes, Some(threads));
         let directory = ask::new_name("Directory for the results", &name)?;
-        flags.extend(["-t".into(), size.1.to_string(), "-o".into(), directory]);
+        flags.extend(["-t".into(), threads.to_string(), "-o".into(), directory]);
         if let Some(recipe) = option("recipe") {
             say(&recipe.help);
-            flags.extend([
-                "--recipe".into(),
-                ask::value("Recipe", "scaling", str::parse::<String>)?,
-            ]);
+            flags.extend(["--recipe".into(), ask::value("Recipe", "scaling", str::parse)?]);
         }
         let is_instrumented = program.subject().instrumentation != Default::default();
         if option("from").is_some() && (is_instrumented || strategy.name == FINETUNED) {
@@ -85,7 +88,7 @@ impl Run {
         ask::line("Edit it, or press Enter", &start, |line| {
             let words = step::words_of(line)?;
             let shape = "keep the form: perfrig run ... -o DIR ... -- PROGRAM";
-            let end = words.iter().position(|it| it == "--").ok_or(shape)?;
+            let end = words.iter().position(|word| word == "--").ok_or(shape)?;
             let flags =
                 words[..end].strip_prefix(&["perfrig".to_owned(), "run".into()]).ok_or(shape)?;
             let run = Self { flags: flags.into(), command: words[end + 1..].into() };
@@ -99,7 +102,10 @@ impl Run {
     }
 
     fn output(&self) -> Option<&String> {
-        self.flags.windows(2).rfind(|it| it[0] == "-o" || it[0] == "--output").map(|it| &it[1])
+        self.flags
+            .windows(2)
+            .rfind(|pair| pair[0] == "-o" || pair[0] == "--output")
+            .map(|pair| &pair[1])
     }
 
     pub fn directory(&self) -> PathBuf {
@@ -108,7 +114,8 @@ impl Run {
 
     /// What follows `perfrig`.
     pub fn words<'a>(&'a self, more_flags: &[&'a str]) -> Vec<&'a str> {
-        let [flags, command] = [&self.flags, &self.command].map(|it| it.iter().map(String::as_str));
+        let [flags, command] =
+            [&self.flags, &self.command].map(|words| words.iter().map(String::as_str));
         let flags = flags.chain(more_flags.iter().copied());
         ["run"].into_iter().chain(flags).chain(["--"]).chain(command).collect()
     }

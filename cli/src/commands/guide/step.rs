@@ -3,16 +3,14 @@
 use std::process::{Command, Stdio};
 
 use dialoguer::console::style;
-use perfrig_batch::jobs::script::{is_simple_command, quote_all};
+use perfrig_batch::jobs::script::{expand_command, quote_all};
 use perfrig_settings::format::printable;
 
 use crate::output;
 
 pub fn show(line: &str) {
-    output::to_stderr(&format!(
-        "{}\n",
-        style(format!("$ {}", printable(line))).cyan().for_stderr()
-    ));
+    let line = style(format!("$ {}", printable(line))).cyan().for_stderr();
+    output::to_stderr(&format!("{line}\n"));
 }
 
 pub fn line_of(words: &[impl AsRef<str>]) -> String {
@@ -32,7 +30,10 @@ pub fn shown(words: &[impl AsRef<str>]) -> Command {
 }
 
 pub fn succeeds(mut command: Command) -> bool {
-    command.status().inspect_err(|why| output::error(&why.to_string())).is_ok_and(|it| it.success())
+    command
+        .status()
+        .inspect_err(|why| output::error(&why.to_string()))
+        .is_ok_and(|status| status.success())
 }
 
 pub fn perfrig(words: &[impl AsRef<str>]) -> bool {
@@ -51,29 +52,20 @@ pub fn shell(line: &str) -> bool {
     let mut command = Command::new("sh");
     let mut path: Vec<_> =
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-    path.extend(std::env::current_exe().ok().and_then(|it| Some(it.parent()?.into())));
-    command.args(["-c", line]).envs(std::env::join_paths(path).map(|it| ("PATH", it)));
+    path.extend(std::env::current_exe().ok().and_then(|own| Some(own.parent()?.into())));
+    command.args(["-c", line]).envs(std::env::join_paths(path).map(|path| ("PATH", path)));
     succeeds(command)
 }
 
 pub fn edit(file: &str) {
     show(&format!("$EDITOR {}", line_of(&[file])));
-    if let Err(failure) = crate::editor::open(file.as_ref()) {
-        output::error(&failure.message);
+    if let Err(why) = perfrig_settings::edit(file.as_ref()) {
+        output::error(&format!("{why}; set EDITOR"));
     }
 }
 
-/// The words that a shell makes of a line, with `~`, variables and patterns expanded.
 pub fn words_of(line: &str) -> Result<Vec<String>, &'static str> {
     const SHAPE: &str = "give one command, with its quotes closed; for a pipe or a redirection, \
         write sh -c '...', and for a variable, env NAME=VALUE ...";
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("printf '%s\\0' {line}")]);
-    let text = is_simple_command(line).then(|| result(shell)).flatten().ok_or(SHAPE)?;
-    let words: Vec<String> = text.split_terminator('\0').map(Into::into).collect();
-    words
-        .first()
-        .is_some_and(|it| !it.is_empty() && !it.contains('='))
-        .then_some(words)
-        .ok_or(SHAPE)
+    expand_command(line).ok_or(SHAPE)
 }

@@ -5,10 +5,10 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use perfrig_experiment::EXPERIMENT_FILE;
+use perfrig_experiment::{EXPERIMENT_FILE, Error};
 use perfrig_machine::read_line;
 
-use crate::jobs::Error;
+use crate::environment::{number, variable};
 
 /// Holds the job's id. Whoever creates it has the directory.
 const CLAIM_FILE: &str = "job.id";
@@ -21,18 +21,14 @@ fn with_suffix(path: &Path, separator: char, number: u32) -> PathBuf {
     name.into()
 }
 
-/// `name`, `name_2`, `name_3` and so on.
-fn numbered(name: &Path) -> impl Iterator<Item = PathBuf> {
-    (1..).map(move |number| with_suffix(name, '_', number))
-}
-
-/// The first of the numbered names that nothing has yet.
+/// The first of `name`, `name_2`, `name_3` and so on that nothing has yet.
 pub fn unused(name: &Path) -> PathBuf {
-    numbered(name).find(|it| it.symlink_metadata().is_err()).unwrap_or_default()
+    let mut names = (1..).map(|number| with_suffix(name, '_', number));
+    names.find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
 }
 
-/// Makes a new directory with the first of the numbered names that is free.
-pub fn reserve(name: &Path) -> Result<PathBuf, Error> {
+/// Makes a new directory with the first name that is [`unused`].
+pub(crate) fn reserve(name: &Path) -> Result<PathBuf, Error> {
     loop {
         let path = unused(name);
         match fs::create_dir(&path) {
@@ -42,12 +38,8 @@ pub fn reserve(name: &Path) -> Result<PathBuf, Error> {
     }
 }
 
-pub fn make(directory: &Path) -> Result<(), Error> {
-    fs::create_dir_all(directory).map_err(Error::write(directory))
-}
-
 /// Whether a job has begun to measure in this directory.
-pub fn is_claimed(directory: &Path) -> bool {
+pub(crate) fn is_claimed(directory: &Path) -> bool {
     directory.join(CLAIM_FILE).exists()
 }
 
@@ -56,12 +48,11 @@ fn of_task(directory: &Path, task: Option<u32>) -> PathBuf {
 }
 
 pub(crate) fn own_task() -> Option<u32> {
-    std::env::var("SLURM_ARRAY_TASK_ID").ok()?.parse().ok()
+    number("SLURM_ARRAY_TASK_ID")
 }
 
 fn own_id() -> String {
-    let id = std::env::var("SLURM_ARRAY_JOB_ID").or_else(|_| std::env::var("SLURM_JOB_ID"));
-    id.unwrap_or_default()
+    variable("SLURM_ARRAY_JOB_ID").or_else(|| variable("SLURM_JOB_ID")).unwrap_or_default()
 }
 
 /// `directory`, or in an array its `task-N`; from the second on with `.2`, `.3` and so on.
@@ -96,8 +87,8 @@ pub fn claim(directory: &Path) -> Result<PathBuf, Error> {
 /// The directories that [`claim`] has given to one task of a job, and that hold an experiment.
 pub(crate) fn experiments(directory: &Path, id: u64, task: Option<u32>) -> Vec<PathBuf> {
     let first = of_task(directory, task);
-    let names = (1..).map(|it| with_suffix(&first, '.', it));
-    let claimed = names.take_while(|it| it.exists() || *it == first);
+    let names = (1..).map(|number| with_suffix(&first, '.', number));
+    let claimed = names.take_while(|path| path.exists() || *path == first);
     let is_its = |path: &PathBuf| read_line(path.join(CLAIM_FILE)) == Some(id.to_string());
     claimed.filter(is_its).filter(|path| path.join(EXPERIMENT_FILE).exists()).collect()
 }

@@ -86,7 +86,7 @@ fn standing(state: &str, exit: &str, restarts: u32) -> Standing {
         None => exit.parse::<u32>().ok().map(|status| (status >> 8, status & 0x7f)),
     };
     let status = parts.map(|(code, signal)| if signal > 0 { signal | 128 } else { code });
-    let exit_status = status.and_then(|it| u8::try_from(it).ok());
+    let exit_status = status.and_then(|status| u8::try_from(status).ok());
     let is_its_own = matches!(state, State::Completed | State::Failed);
     Standing { state, exit_status: exit_status.filter(|_| is_its_own), restarts }
 }
@@ -103,7 +103,7 @@ pub fn accounted(cluster: Option<&str>, id: u64, name: &str, since: u64) -> Opti
         let [number, state, exit, end, its_name] = cells[..] else { return None };
         let fits =
             number.parse() == Ok(id) && its_name == name && end.parse::<u64>().ok()? >= since;
-        fits.then(|| standing(state, exit, 0)).filter(|it| it.state.is_over())
+        fits.then(|| standing(state, exit, 0)).filter(|found| found.state.is_over())
     };
     // Several mean a requeue or a reused id, which cannot be told apart.
     let records: Vec<_> = text.ok()?.lines().filter_map(record).collect();
@@ -128,7 +128,8 @@ pub fn submit(script: &Path, unset: &[&str]) -> Result<(u64, Option<String>), Er
     // A site's wrapper may add lines, or drop the flag.
     let id = |line: &str| {
         let line = line.trim().trim_start_matches("Submitted batch job ");
-        let (id, cluster) = line.split_once(';').map_or((line, None), |it| (it.0, Some(it.1)));
+        let (id, cluster) =
+            line.split_once(';').map_or((line, None), |(id, name)| (id, Some(name)));
         Some((id.parse().ok()?, cluster.map(Into::into)))
     };
     // With `#SBATCH --wait` the status is the job's.
@@ -149,8 +150,10 @@ mod tests {
              2|7|FAILED|0:9|5|2|None|x\n3|N/A|CANCELLED|36608|5|0|None|x\ny\n4|N/A|NEW|0|5|0|None|x\n",
         );
         let rows = rows.unwrap();
-        let seen: Vec<_> =
-            rows.iter().map(|it| (it.task, it.standing.state, it.standing.exit_status)).collect();
+        let seen: Vec<_> = rows
+            .iter()
+            .map(|row| (row.task, row.standing.state, row.standing.exit_status))
+            .collect();
         let expected = [
             (None, State::Failed, Some(3)),
             (Some(7), State::Failed, Some(137)),

@@ -114,7 +114,7 @@ impl CpuFile {
         })?;
         // It would never match.
         let is_wrong = |(field, wanted): &(&String, &String)| {
-            NUMBERED.iter().any(|it| it.eq_ignore_ascii_case(field)) && ranges(wanted).is_none()
+            NUMBERED.iter().any(|name| name.eq_ignore_ascii_case(field)) && ranges(wanted).is_none()
         };
         match parsed.matches.iter().flatten().find(is_wrong) {
             Some((field, wanted)) => Err(invalid!(
@@ -167,7 +167,7 @@ fn is_among(actual: &str, wanted: &str) -> bool {
 fn ranges(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
-        Some(number(first)?..=number(last)?).filter(|it| !it.is_empty())
+        Some(number(first)?..=number(last)?).filter(|range| !range.is_empty())
     };
     text.split(',').map(range).collect()
 }
@@ -180,20 +180,22 @@ impl Unit {
             let mut rest = counter.strip_prefix(before)?;
             let mut number = 0;
             if name.contains('#') {
-                let digits = rest.find(|it: char| !it.is_ascii_digit()).unwrap_or(rest.len());
+                let digits =
+                    rest.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(rest.len());
                 number = rest[..digits].parse().ok()?;
                 rest = rest[digits..].strip_prefix(after)?;
             }
             let fits = match self.counters {
                 0 => rest.is_empty(),
-                count => rest.parse::<u8>().is_ok_and(|it| it < count || may_share),
+                count => rest.parse::<u8>().is_ok_and(|index| index < count || may_share),
             };
             (fits && (number == 0 || self.pmu.contains('#'))).then_some(number)
         })
     }
 
     pub fn counter(&self, number_of_box: u32, index: u8) -> String {
-        let name = self.names.first().map_or("", |it| it).replace('#', &number_of_box.to_string());
+        let name =
+            self.names.first().map_or("", String::as_str).replace('#', &number_of_box.to_string());
         if self.counters == 0 { name } else { format!("{name}{index}") }
     }
 }
@@ -220,7 +222,7 @@ mod tests {
         #[test]
         fn an_error_names_file_and_line(text in "((title = |\\[units.A\\]|[\"é=a\\[]{0,3})\n?){0,5}") {
             let error = CpuFile::parse(&text, "my.toml").err();
-            prop_assert!(error.is_none_or(|it| it.0.starts_with("my.toml, line ")));
+            prop_assert!(error.is_none_or(|why| why.0.starts_with("my.toml, line ")));
         }
     }
 }

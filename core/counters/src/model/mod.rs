@@ -5,8 +5,8 @@ mod file;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use perfrig_machine::entries;
 use perfrig_machine::identity::Identity;
+use perfrig_machine::{entries, prefix, user_directory};
 
 pub use self::file::{CpuFile, Family, Unit, Variant, number};
 use crate::error::{Invalid, invalid, read_text};
@@ -19,7 +19,8 @@ static SHIPPED: &[(&str, &str)] = &shipped!(
     "broadwell-ep" "skylake-sp" "cascadelake" "icelake" "icelake-sp" "sapphirerapids"
     "emeraldrapids" "graniterapids" "zen2" "zen3" "zen4" "zen5" "neoverse-n1" "neoverse-n2"
     "neoverse-v1" "neoverse-v2" "a64fx" "power8" "power9" "power10" "power11"
-    "generic" "common" "intel" "intel-server" "intel-avx512" "intel-topdown" "zen" "armv8" "power"
+    "generic" "common" "intel" "intel-server" "intel-avx512" "intel-topdown" "icelake-core" "zen"
+    "zen-fabric" "armv8" "power"
 );
 
 /// For a CPU that no file matches.
@@ -56,15 +57,12 @@ impl Source {
 pub struct Library(Vec<Source>);
 
 fn directories() -> Vec<PathBuf> {
-    let absolute = |name| std::env::var_os(name).map(PathBuf::from).filter(|it| it.is_absolute());
     let listed = std::env::var_os("PERFRIG_CPU_PATH").unwrap_or_default();
     let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
-    let user = absolute("XDG_DATA_HOME").or_else(|| Some(absolute("HOME")?.join(".local/share")));
-    let executable = std::env::current_exe().unwrap_or_default();
-    let bin = executable.parent().filter(|it| it.ends_with("bin"));
-    let site = bin.map(|bin| bin.with_file_name("share"));
-    let bases = user.into_iter().chain(site).chain(["/etc".into()]);
-    listed.chain(bases.map(|base| base.join("perfrig/cpus"))).collect()
+    let site = prefix().map(|prefix| prefix.join("share/perfrig"));
+    let bases =
+        [user_directory("XDG_DATA_HOME", ".local/share"), site, Some("/etc/perfrig".into())];
+    listed.chain(bases.into_iter().flatten().map(|base| base.join("cpus"))).collect()
 }
 
 /// Without editors' locks and macOS's `._NAME`, whose names end as the real file's does.
@@ -94,7 +92,7 @@ impl Library {
     fn head(&self, at: usize) -> Result<CpuFile, Invalid> {
         let source = &self.0[at];
         let mut head = source.head()?;
-        if head.extends.iter().any(|it| it.eq_ignore_ascii_case(&source.name)) {
+        if head.extends.iter().any(|base| base.eq_ignore_ascii_case(&source.name)) {
             let base = self.head(self.position(&source.name, at)?)?;
             head.title = head.title.or(base.title);
             if head.likwid.is_empty() {
@@ -119,7 +117,8 @@ impl Library {
                 (file.title, file.likwid) = (head.title, head.likwid);
                 file.inherit(self.load(self.position(COMMON, at)?, 0)?);
                 let Source { name, origin, .. } = source;
-                if let Some(unit) = file.events.keys().find(|it| !file.units.contains_key(*it)) {
+                if let Some(unit) = file.events.keys().find(|unit| !file.units.contains_key(*unit))
+                {
                     return Err(invalid!("{origin}: [events.{unit}] needs a [units.{unit}]"));
                 }
                 return Ok(Some(Model { name: name.clone(), origin: origin.clone(), file }));
@@ -134,17 +133,16 @@ impl Library {
     }
 
     pub fn named(&self, wanted: &str) -> Result<Model, Invalid> {
-        let is_it = |name: &str| name.eq_ignore_ascii_case(wanted);
-        let found =
-            self.find(|name, head| is_it(name) || head.likwid.iter().any(|it| is_it(it)))?;
+        let is_wanted = |name: &str| name.eq_ignore_ascii_case(wanted);
+        let found = self.find(|name, head| {
+            is_wanted(name) || head.likwid.iter().any(|alias| is_wanted(alias))
+        })?;
         found.ok_or_else(|| {
-            if let Some(base) = self.0.iter().find(|it| !it.is_shipped && is_it(&it.name)) {
+            if let Some(base) = self.0.iter().find(|own| !own.is_shipped && is_wanted(&own.name)) {
                 return invalid!("{}: {NO_TITLE}", base.origin);
             }
-            invalid!(
-                "there is no CPU model '{wanted}'; the models are {}",
-                self.models().join(", ")
-            )
+            let models = self.models().join(", ");
+            invalid!("there is no CPU model '{wanted}'; the models are {models}")
         })
     }
 
@@ -165,11 +163,10 @@ impl Library {
         let after = if self.0[asker].name.eq_ignore_ascii_case(name) { asker + 1 } else { 0 };
         let found = (after..self.0.len()).find(|at| self.0[*at].name.eq_ignore_ascii_case(name));
         found.ok_or_else(|| {
-            let advice = perfrig_settings::suggest(name, self.0.iter().map(|it| it.name.as_str()));
-            invalid!(
-                "{}: it extends '{name}', which is no CPU file; {advice}",
-                self.0[asker].origin
-            )
+            let advice =
+                perfrig_settings::suggest(name, self.0.iter().map(|source| source.name.as_str()));
+            let origin = &self.0[asker].origin;
+            invalid!("{origin}: it extends '{name}', which is no CPU file; {advice}")
         })
     }
 

@@ -80,7 +80,7 @@ mod tests {
     fn hybrid_cores_are_added_not_scaled() {
         let cycles = counted("cycles", Mode::UserAndKernel, &[(700, 100, 60), (200, 100, 40)]);
         assert_eq!((cycles.value(), cycles.coverage), (Some(900.0), None));
-        let configs = GENERIC[5].encodings(&[4, 10]).into_iter().map(|it| it.config);
+        let configs = GENERIC[5].encodings(&[4, 10]).into_iter().map(|each| each.config);
         assert_eq!(configs.collect::<Vec<_>>(), [4 << 32 | 1, 10 << 32 | 1]);
     }
 
@@ -94,7 +94,7 @@ mod tests {
 
     #[test]
     fn user_cycles_give_no_clock_rate() {
-        let counts = |mode| ["cycles", "task-clock"].map(|it| counted(it, mode, &[(9, 9, 9)]));
+        let counts = |mode| ["cycles", "task-clock"].map(|name| counted(name, mode, &[(9, 9, 9)]));
         assert_eq!(metrics(&counts(Mode::UserAndKernel))[0].name, "Clock");
         assert_eq!(metrics(&counts(Mode::UserOnly)), []);
     }

@@ -1,11 +1,9 @@
 //! The kernel's generic events, and how each is programmed.
 
+use perf_event_open_sys::bindings::{PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE};
 use perfrig_sdk::Event;
 
 use crate::Encoding;
-
-const PERF_TYPE_HARDWARE: u32 = 0;
-const PERF_TYPE_SOFTWARE: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Class {

@@ -43,15 +43,13 @@ impl Overview {
     /// Lists the events that could not be opened, one line for each cause.
     fn list_missing(&self, remarks: &mut Remarks) {
         let missing =
-            || self.events.iter().filter_map(|(it, open)| Some((it, open.as_ref().err()?)));
-        for (_, cause) in missing() {
-            let alike: Vec<_> = missing().filter(|it| it.1 == cause).map(|it| it.0).collect();
-            let hardware = GENERIC.iter().filter(|generic| generic.class == Class::Hardware);
-            if alike.iter().map(|it| it.name).eq(hardware.map(|it| it.name)) {
-                remarks.unavailable("hardware counters", cause);
-            } else {
-                let names: Vec<_> = alike.iter().map(|generic| generic.name).collect();
-                remarks.unavailable(&names.join(", "), cause);
+            self.events.iter().filter_map(|(event, open)| Some((event.name, open.as_ref().err()?)));
+        let hardware = GENERIC.iter().filter(|generic| generic.class == Class::Hardware);
+        for (_, cause) in missing.clone() {
+            let alike = missing.clone().filter(|(_, why)| *why == cause).map(|(name, _)| name);
+            match alike.clone().eq(hardware.clone().map(|generic| generic.name)) {
+                true => remarks.unavailable("hardware counters", cause),
+                false => remarks.unavailable(&Vec::from_iter(alike).join(", "), cause),
             }
         }
     }
@@ -70,20 +68,19 @@ impl Overview {
             this.kernel_refusal = Some(explain_refusal(&error, Need::KernelMode));
             this.attach_or_explain(&GENERIC[0], pid)
         })?;
-        let wanted = GENERIC.iter().filter(|it| group.events.iter().any(|e| e.name == it.name));
-        this.events = wanted.map(|it| (it, this.attach_or_explain(it, pid))).collect();
+        let wanted =
+            GENERIC.iter().filter(|known| group.events.iter().any(|e| e.name == known.name));
+        this.events = wanted.map(|event| (event, this.attach_or_explain(event, pid))).collect();
         Ok(this)
     }
 
-    pub fn read(&mut self) -> Result<Vec<Count>> {
-        let mode = self.mode();
+    pub fn read(&self) -> Result<Vec<Count>> {
         let mut read = Vec::new();
-        for (generic, counters) in &mut self.events {
+        for (generic, counters) in &self.events {
             read.push(match counters {
                 Ok(counters) => {
-                    let readings: io::Result<Vec<_>> =
-                        counters.iter_mut().map(Counter::read).collect();
-                    counts::count(generic, mode, &readings?)
+                    let readings: io::Result<Vec<_>> = counters.iter().map(Counter::read).collect();
+                    counts::count(generic, self.mode(), &readings?)
                 }
                 Err(cause) => Count::absent(&generic.describe(), cause.reason()),
             });

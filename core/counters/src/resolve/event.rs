@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use perf_event_open_sys::bindings::{PERF_TYPE_HARDWARE, PERF_TYPE_SOFTWARE};
 use perfrig_machine::cpus;
 use perfrig_sdk::{Error, Event, PerfEvent};
 use perfrig_settings::likely;
@@ -9,14 +10,11 @@ use perfrig_settings::likely;
 use super::Resolver;
 use super::lookup::GENERAL;
 use super::machine::CORE_PMU;
-use super::terms::Terms;
 use crate::definition::Wanted;
 use crate::error::{Invalid, invalid};
 use crate::model::number;
+use crate::terms::Terms;
 use crate::{Pmu, coretemp, libpfm, refusal};
-
-const TYPE_HARDWARE: u32 = 0;
-const TYPE_SOFTWARE: u32 = 1;
 
 impl Resolver {
     pub(super) fn event(
@@ -58,12 +56,9 @@ impl Resolver {
             true => "'perfrig counters -E TEXT' searches the events",
             false => "'perfrig counters -E TEXT' searches the events, and libpfm4 would add more",
         };
-        let known = file.events.values().flat_map(|it| it.keys()).map(String::as_str);
-        invalid!(
-            "CPU model {} has no event {name}; {}",
-            self.model.name,
-            likely(name, known).unwrap_or(otherwise.into())
-        )
+        let known = file.events.values().flat_map(|events| events.keys()).map(String::as_str);
+        let advice = likely(name, known).unwrap_or(otherwise.into());
+        invalid!("CPU model {} has no event {name}; {advice}", self.model.name)
     }
 
     fn free_counter(&self, name: &str, taken: &BTreeSet<String>) -> Result<String, Invalid> {
@@ -71,36 +66,27 @@ impl Resolver {
         let unit = self.model.file.units.get(key).ok_or_else(|| self.unknown(name))?;
         let terms = Terms::parse(&self.in_file(key, 0, name).unwrap_or_default());
         let count = if key == GENERAL { u8::MAX } else { unit.counters.max(1) };
-        let mut choices: Vec<String> = match terms.get("counter") {
+        let choices: Vec<String> = match terms.get("counter") {
             Some(only) => vec![only.into()],
             None => (0..count).map(|index| unit.counter(0, index)).collect(),
         };
-        choices.retain(|counter| !taken.contains(counter));
-        choices
-            .into_iter()
-            .next()
-            .ok_or_else(|| invalid!("no counter is left for it; drop an event"))
+        let free = choices.into_iter().find(|counter| !taken.contains(counter));
+        free.ok_or_else(|| invalid!("no counter is left for it; drop an event"))
     }
 
     fn program(&self, wanted: &Wanted, counter: &str, text: &str) -> Result<Event, Invalid> {
-        let (_, unit, number) = self.unit_of(counter).ok_or_else(|| {
-            invalid!(
-                "{}: {} names counter {counter}, which no unit has",
-                self.model.origin,
-                wanted.event
-            )
-        })?;
+        let (origin, name) = (&self.model.origin, &wanted.event);
+        let no_unit = || invalid!("{origin}: {name} names counter {counter}, which no unit has");
+        let (_, unit, number) = self.unit_of(counter).ok_or_else(no_unit)?;
         let terms = Terms::parse(text);
-        let after_semicolon = terms.caveat.as_deref().and_then(|it| it.split_whitespace().next());
-        if let Some(term) = after_semicolon.filter(|it| it.contains('=')) {
-            return Err(invalid!(
-                "{}: in {}, '{term}' would be a caveat; put ',' between terms, not ';'",
-                self.model.origin,
-                wanted.event
-            ));
+        let after_semicolon =
+            terms.caveat.as_deref().and_then(|text| text.split_whitespace().next());
+        if let Some(term) = after_semicolon.filter(|word| word.contains('=')) {
+            let remedy = "put ',' between terms, not ';'";
+            return Err(invalid!("{origin}: in {name}, '{term}' would be a caveat; {remedy}"));
         }
         if let Some(only) = terms.get("counter").filter(|only| *only != counter) {
-            return Err(invalid!("{} can be counted on {only} only", wanted.event));
+            return Err(invalid!("{name} can be counted on {only} only"));
         }
         let mut event = Event::new(&wanted.event, terms.get("unit").unwrap_or_default(), text);
         event.counter = counter.into();
@@ -115,7 +101,7 @@ impl Resolver {
             (event.gauge, event.scale) = (true, Some(1e-3));
         } else {
             let mut options = Terms::default();
-            wanted.options.iter().for_each(|it| options.apply(it, event.pmu == CORE_PMU));
+            wanted.options.iter().for_each(|option| options.apply(option, event.pmu == CORE_PMU));
             self.place_on_pmus(&mut event, &terms, &options)?;
             let is_missing = self.machine.pmus_named(&event.pmu).is_empty();
             if is_missing && !self.machine.box_numbers(&unit.pmu).is_empty() {
@@ -136,13 +122,14 @@ impl Resolver {
         options: &Terms,
     ) -> Result<(), Invalid> {
         let is_core = event.pmu == CORE_PMU || Pmu::is_hybrid_name(&event.pmu);
+        let is_software = event.pmu == "software";
         let in_kernel = terms.get("kernel").or(options.get("kernel")).is_some();
         let generic = terms.get("generic").map(|text| {
             number(text).ok_or_else(|| invalid!("generic takes a number, not '{text}'"))
         });
         let generic = generic.transpose()?;
         // Only the cores and the kernel's own events can tell the modes apart.
-        let user_only = (is_core || event.pmu == "software") && !in_kernel;
+        let user_only = (is_core || is_software) && !in_kernel;
         let attributes = |pmu_type, [config, config1, config2]: [u64; 3]| {
             let mut perf = PerfEvent::default();
             (perf.pmu_type, perf.config, perf.config1, perf.config2) =
@@ -150,11 +137,11 @@ impl Resolver {
             (perf.exclude_kernel, perf.exclude_hv) = (user_only, user_only);
             perf
         };
-        if (generic.is_some() || event.pmu == "software") && options.has_fields() {
+        if (generic.is_some() || is_software) && options.has_fields() {
             return Err(invalid!("the only option of {} is KERNEL", event.name));
         }
         let pmus = self.machine.pmus_named(&event.pmu);
-        if event.pmu == "software" || pmus.is_empty() {
+        if is_software || pmus.is_empty() {
             let mut configs = [generic.unwrap_or(0), 0, 0];
             let format = |field: &str| self.model.file.formats.get(field).cloned();
             let encoded =
@@ -164,11 +151,9 @@ impl Resolver {
                 encoded.clone()?;
             }
             if encoded.is_ok() && (generic.is_some() || terms.has_fields()) {
-                event
-                    .perf
-                    .push(attributes(u32::from(event.pmu == "software") * TYPE_SOFTWARE, configs));
+                event.perf.push(attributes(u32::from(is_software) * PERF_TYPE_SOFTWARE, configs));
             }
-            event.absent = (event.pmu != "software").then(|| refusal::no_pmu(&event.pmu));
+            event.absent = (!is_software).then(|| refusal::no_pmu(&event.pmu));
             return Ok(());
         }
         for pmu in &pmus {
@@ -177,7 +162,7 @@ impl Resolver {
             if let Some(generic) = generic {
                 // On a hybrid CPU the upper half says which kind of core is meant.
                 let kind = if pmus.len() > 1 { u64::from(pmu_type) << 32 } else { 0 };
-                (pmu_type, configs[0]) = (TYPE_HARDWARE, kind | generic);
+                (pmu_type, configs[0]) = (PERF_TYPE_HARDWARE, kind | generic);
             } else if let Some(alias) = terms.get("alias") {
                 let Some(listed) = pmu.terms(alias) else {
                     let reason = format!("the kernel's {} PMU has no event {alias}", pmu.name());
@@ -215,7 +200,7 @@ impl Resolver {
         Ok(())
     }
 
-    /// So does one that leaves out a second kind of memory.
+    /// A group that leaves out a second kind of memory gives too low a sum.
     pub(super) fn units_left_out(&self, events: &[Event]) -> Vec<String> {
         let units = events.iter().filter_map(|event| self.unit_of(&event.counter));
         let used: BTreeSet<&str> = units.map(|(key, ..)| key).collect();
@@ -232,7 +217,7 @@ impl Resolver {
     /// A group that adds up several boxes of a unit, but not all, gives too low a sum.
     pub(super) fn boxes_left_out(&self, events: &[Event]) -> Vec<String> {
         let mut used: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
-        for (_, unit, number) in events.iter().filter_map(|it| self.unit_of(&it.counter)) {
+        for (_, unit, number) in events.iter().filter_map(|event| self.unit_of(&event.counter)) {
             used.entry(&unit.pmu).or_default().insert(number);
         }
         let left_out = |(pmu, used): (&str, BTreeSet<u32>)| {

@@ -2,22 +2,18 @@
 
 use super::Resolver;
 use super::machine::CORE_PMU;
+use crate::definition::plain_name;
 use crate::libpfm;
 use crate::model::{Family, Unit};
 
 /// The unit of the cores' general counters.
 pub const GENERAL: &str = "PMC";
 
-/// LIKWID's spelling of a name that may be in perf's.
-pub fn plain_name(name: &str) -> String {
-    name.to_ascii_uppercase().replace(['.', '-'], "_")
-}
-
 impl Resolver {
     /// The unit and box of a counter. The kernel shares out general counters, so any number is good.
     pub(super) fn unit_of(&self, counter: &str) -> Option<(&str, &Unit, u32)> {
         let mut units = self.model.file.units.iter();
-        units.find_map(|(key, it)| Some((&key[..], it, it.box_of(counter, key == GENERAL)?)))
+        units.find_map(|(key, unit)| Some((&key[..], unit, unit.box_of(counter, key == GENERAL)?)))
     }
 
     /// How many boxes a counter's unit has, on this machine or in the model.
@@ -30,7 +26,7 @@ impl Resolver {
     pub(super) fn in_file(&self, unit: &str, number: u32, name: &str) -> Option<String> {
         let spell = |text: &str| text.replace('#', &number.to_string());
         let (name, mut events) = (plain_name(name), self.model.file.events.get(unit)?.iter());
-        events.find(|(it, _)| plain_name(&spell(it)) == name).map(|(_, terms)| spell(terms))
+        events.find(|(known, _)| plain_name(&spell(known)) == name).map(|(_, terms)| spell(terms))
     }
 
     fn in_sysfs(&self, pmu: &str, name: &str) -> Option<String> {
@@ -63,7 +59,7 @@ impl Resolver {
     /// The terms of an event on a given unit.
     pub(super) fn terms_in(&self, key: &str, number: u32, name: &str) -> Option<String> {
         let pmu = self.model.file.units.get(key)?.pmu.replace('#', &number.to_string());
-        if let Some((pmu, terms)) = name.strip_suffix('/').and_then(|it| it.split_once('/')) {
+        if let Some((pmu, terms)) = name.strip_suffix('/').and_then(|rest| rest.split_once('/')) {
             let alias = self.in_sysfs(pmu, terms).map(|alias| format!("{alias},scaled"));
             return Some(format!("pmu={pmu},{}", alias.as_deref().unwrap_or(terms)));
         }

@@ -3,7 +3,6 @@
 mod event;
 mod lookup;
 mod machine;
-mod terms;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,12 +11,12 @@ use perfrig_machine::read_line;
 use perfrig_sdk::{Catalog, Derived, Event, Group};
 
 pub use self::machine::Machine;
-pub use self::terms::Terms;
 use crate::definition::{self, Definition, Wanted};
 use crate::error::{Invalid, invalid, read_text};
 use crate::formula::Formula;
 use crate::model::{Model, Variant, visible_entries};
 use crate::results::TIME_SUFFIX;
+use crate::terms::Terms;
 
 const MAX_DEPTH: usize = 6;
 const MAX_PARTS: usize = 8;
@@ -71,12 +70,13 @@ impl Resolver {
         };
         let listed = std::env::var_os("PERFRIG_GROUP_PATH").unwrap_or_default();
         let listed = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty());
-        let mut own: Vec<_> = listed.flat_map(|it| [for_model(&it), vec![it]].concat()).collect();
+        let mut own: Vec<_> =
+            listed.flat_map(|base| [for_model(&base), vec![base]].concat()).collect();
         let home = std::env::var_os("HOME").map(|home| Path::new(&home).join(".likwid/groups"));
-        own.extend(home.iter().flat_map(|it| for_model(it)));
+        own.extend(home.iter().flat_map(|base| for_model(base)));
         let shown = self.model.file.groups.iter().filter(|(_, group)| group.short.is_some());
         let shown = shown.map(|(name, _)| (name.to_uppercase(), Found::InModel(name.clone())));
-        let likwids = INSTALLED_LIKWID.iter().flat_map(|it| for_model(it.as_ref())).collect();
+        let likwids = INSTALLED_LIKWID.iter().flat_map(|base| for_model(base.as_ref())).collect();
         let mut groups = BTreeMap::new();
         for (name, found) in files(own).chain(shown).chain(files(likwids)) {
             groups.entry(name).or_insert(found);
@@ -124,8 +124,8 @@ impl Resolver {
         let events: Result<Vec<_>, _> = events.map(definition::event_string).collect();
         let (boxed, plain): (Vec<_>, Vec<_>) = (events.map_err(|why| why.within(&place))?.concat())
             .into_iter()
-            .partition(|it| it.counter.as_ref().is_some_and(|it| it.contains('#')));
-        let mut spelled: Vec<(u32, Wanted)> = plain.into_iter().map(|it| (0, it)).collect();
+            .partition(|wanted| wanted.counter.as_ref().is_some_and(|name| name.contains('#')));
+        let mut spelled: Vec<(u32, Wanted)> = plain.into_iter().map(|wanted| (0, wanted)).collect();
         for wanted in boxed {
             let pattern = wanted.counter.clone().unwrap_or_default();
             for number in 0..self.boxes(&pattern) {
@@ -134,17 +134,17 @@ impl Resolver {
                 spelled.push((number, Wanted { event, counter, ..wanted.clone() }));
             }
         }
-        spelled.sort_by_key(|it| it.0);
+        spelled.sort_by_key(|(number, _)| *number);
         for (_, wanted) in spelled {
-            if into.events.iter().all(|it| it.1 != wanted) {
+            if into.events.iter().all(|(_, known)| *known != wanted) {
                 into.events.push((place.clone(), wanted));
             }
         }
-        let is_metric = |line: &&str| line.trim().starts_with(|it| it != '#');
+        let is_metric = |line: &&str| line.trim().starts_with(|first| first != '#');
         for line in entry.metrics.lines().filter(is_metric) {
             let metric =
                 definition::metric_line(line, &into.events).map_err(|why| why.within(&place))?;
-            if into.metrics.iter().all(|it| it.1.name != metric.name) {
+            if into.metrics.iter().all(|(_, known)| known.name != metric.name) {
                 let formula = self.sum_boxes(&metric.formula);
                 into.metrics.push((place.clone(), Derived::new(&metric.name, &formula)));
             }
@@ -155,16 +155,16 @@ impl Resolver {
 
     /// Replaces `MBOX#C0` by `(MBOX0C0+MBOX1C0+...)`.
     fn sum_boxes(&self, formula: &str) -> String {
-        let is_name = |it: char| it.is_ascii_alphanumeric() || it == '#';
+        let is_name = |sign: char| sign.is_ascii_alphanumeric() || sign == '#';
         let spell = |piece: &str| {
-            let name = piece.trim_end_matches(|it| !is_name(it));
+            let name = piece.trim_end_matches(|sign| !is_name(sign));
             if !name.contains('#') {
                 return piece.to_owned();
             }
-            let all = (0..self.boxes(name)).map(|it| name.replace('#', &it.to_string()));
+            let all = (0..self.boxes(name)).map(|number| name.replace('#', &number.to_string()));
             format!("({}){}", all.collect::<Vec<_>>().join("+"), &piece[name.len()..])
         };
-        formula.split_inclusive(|it| !is_name(it)).map(spell).collect()
+        formula.split_inclusive(|sign| !is_name(sign)).map(spell).collect()
     }
 
     pub fn resolve(&self, request: &str) -> Result<Group, Invalid> {
@@ -181,30 +181,29 @@ impl Resolver {
         }
         let mut wanted = definition::event_string(request)?;
         if !request.contains([':', ',', '/']) && !self.knows(request) {
-            let events = self.model.file.events.values().flat_map(|it| it.keys());
+            let events = self.model.file.events.values().flat_map(|of_unit| of_unit.keys());
             let known = named.keys().chain(events).map(String::as_str);
             let advice = perfrig_settings::likely(request, known)
                 .unwrap_or("'perfrig counters -a' lists groups, and -e events".into());
-            return Err(invalid!(
-                "CPU model {} has no such group or event; {advice}",
-                self.model.name
-            ));
+            let model = &self.model.name;
+            return Err(invalid!("CPU model {model} has no such group or event; {advice}"));
         }
         let always = self.model.file.always.as_deref().map(definition::event_string).transpose()?;
         for extra in always.into_iter().flatten() {
-            let is_given = |it: &Wanted| {
-                it.counter == extra.counter || lookup::plain_name(&it.event) == extra.event
+            let is_given = |given: &Wanted| {
+                given.counter == extra.counter
+                    || definition::plain_name(&given.event) == extra.event
             };
             wanted.extend((!wanted.iter().any(is_given)).then_some(extra));
         }
-        let events = wanted.into_iter().map(|it| (it.event.clone(), it)).collect();
+        let events = wanted.into_iter().map(|wanted| (wanted.event.clone(), wanted)).collect();
         self.build("Custom", Definition { events, ..Definition::default() })
     }
 
     fn build(&self, name: &str, definition: Definition) -> Result<Group, Invalid> {
         let mut taken = BTreeSet::new();
         for (place, Wanted { counter, .. }) in &definition.events {
-            if let Some(counter) = counter.as_ref().filter(|it| !taken.insert(it.to_string())) {
+            if let Some(counter) = counter.as_ref().filter(|name| !taken.insert(name.to_string())) {
                 return Err(invalid!("{place}: counter {counter} is taken; choose another"));
             }
         }
@@ -213,12 +212,15 @@ impl Resolver {
         for (place, wanted) in &definition.events {
             group.events.push(self.event(wanted, &mut taken).map_err(|why| why.within(place))?);
         }
-        let leaders = group.events.iter().filter_map(|it| Some((it, it.share_of.as_ref()?)));
-        if let Some((event, leader)) = leaders.into_iter().find(|it| !taken.contains(it.1)) {
+        let leaders =
+            group.events.iter().filter_map(|event| Some((event, event.share_of.as_ref()?)));
+        if let Some((event, leader)) =
+            leaders.into_iter().find(|(_, leader)| !taken.contains(*leader))
+        {
             return Err(invalid!("{} is a share of counter {leader}; count that too", event.name));
         }
         for (place, metric) in definition.metrics {
-            self.check((&place, &metric), &taken, &mut group).map_err(|why| why.within(place))?;
+            self.check(&place, &metric, &taken, &mut group).map_err(|why| why.within(place))?;
             group.metrics.push(metric);
         }
         let smt = || read_line(self.machine.sysroot.join("sys/devices/system/cpu/smt/active"));
@@ -233,7 +235,8 @@ impl Resolver {
     /// Checks a formula's names, and notes the constants that it needs.
     fn check(
         &self,
-        (place, metric): (&str, &Derived),
+        place: &str,
+        metric: &Derived,
         counters: &BTreeSet<String>,
         group: &mut Group,
     ) -> Result<(), Invalid> {
@@ -244,8 +247,8 @@ impl Resolver {
             let topology = || self.machine.topology();
             let value = match name {
                 "INVERSECLOCK" => self.machine.clock_hz().map(f64::recip),
-                "NUM_SOCKETS" => topology().map(|it| it.sockets.len() as f64),
-                "NUM_NUMADOMAINS" => topology().map(|it| it.memory_domains().len() as f64),
+                "NUM_SOCKETS" => topology().map(|known| known.sockets.len() as f64),
+                "NUM_NUMADOMAINS" => topology().map(|known| known.memory_domains().len() as f64),
                 // Some of LIKWID's own groups do this, and their other metrics are good.
                 _ => {
                     group.caveats.push(format!("{place}: {name} is none of the group's counters"));
@@ -261,18 +264,21 @@ impl Resolver {
     pub fn catalog(&self, is_countable: impl Fn(&Group) -> bool) -> Catalog {
         let mut catalog = Catalog::default();
         for (name, found) in self.named_groups() {
-            let group = self.define(&found).and_then(|it| self.build(&name, it));
+            let group = self.define(&found).and_then(|defined| self.build(&name, defined));
             catalog.countable.extend(group.as_ref().is_ok_and(&is_countable).then(|| name.clone()));
-            let help = group.map_or_else(|why| format!("Cannot be used: {why}"), |it| it.help);
+            let help =
+                group.map_or_else(|why| format!("Cannot be used: {why}"), |group| group.help);
             catalog.groups.push(Group::new(&name, &help, []));
         }
         for (key, unit) in &self.model.file.units {
             for number in 0..self.boxes(&unit.counter(0, 0)) {
                 let pmu = unit.pmu.replace('#', &number.to_string());
-                let counters = (0..unit.counters.max(1)).map(|it| unit.counter(number, it));
+                let counters = (0..unit.counters.max(1)).map(|index| unit.counter(number, index));
                 catalog.counters.extend(counters.map(|counter| (counter, pmu.clone())));
             }
-            for name in self.model.file.events.get(key).into_iter().flat_map(|it| it.keys()) {
+            for name in
+                self.model.file.events.get(key).into_iter().flat_map(|of_unit| of_unit.keys())
+            {
                 let event = self.in_unit(key, &name.replace('#', "0"));
                 let broken = |why: Invalid| Event::new(name, "", &format!("Cannot be used: {why}"));
                 catalog.events.push(event.unwrap_or_else(broken));

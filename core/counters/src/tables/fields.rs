@@ -38,8 +38,8 @@ pub(super) fn statistics(cells: &[Cell]) -> Vec<String> {
     let values: Vec<f64> = cells.iter().filter_map(value).collect();
     let extreme = |pick: fn(f64, f64) -> f64| values.iter().copied().reduce(pick);
     let sum = extreme(|a, b| a + b);
-    let all = [sum, extreme(f64::min), extreme(f64::max), sum.map(|it| it / values.len() as f64)];
-    all.map(|it| it.map_or("-".into(), number)).into()
+    let all = [sum, extreme(f64::min), extreme(f64::max), sum.map(|sum| sum / values.len() as f64)];
+    all.map(|figure| figure.map_or("-".into(), number)).into()
 }
 
 /// LIKWID's numbers, and its dash for none, are not text.

@@ -55,7 +55,7 @@ impl Section {
         let mut seen = BTreeMap::new();
         let heading = |&Column { cpu, seconds, calls, .. }: &Column| {
             // Threads that shared a CPU keep their own columns.
-            let name = match *seen.entry(cpu).and_modify(|it| *it += 1).or_insert(1) {
+            let name = match *seen.entry(cpu).and_modify(|nth| *nth += 1).or_insert(1) {
                 1 => format!("HWThread {cpu}"),
                 nth => format!("HWThread {cpu}.{nth}"),
             };
@@ -75,7 +75,7 @@ impl Section {
 
     /// For counts on some CPUs, which have `missed` a part of the program.
     pub fn of_cpus(number: usize, group: &Group, mut columns: Vec<Column>, missed: Missed) -> Self {
-        columns.iter_mut().for_each(|column| missed.void(group, &mut column.counts));
+        columns.iter_mut().for_each(|column| missed.mark_absent(group, &mut column.counts));
         let mut section = Self::new(number, group, None, &columns);
         let counts = || columns.iter().flat_map(|column| &column.counts);
         let is_concerned = |count: &&Count| {
@@ -106,20 +106,20 @@ impl Section {
     }
 
     fn headed(&self, labels: &[&str], cell: impl Fn(&Heading) -> String) -> Vec<String> {
-        labels.iter().map(|it| it.to_string()).chain(self.columns.iter().map(cell)).collect()
+        labels.iter().map(|label| label.to_string()).chain(self.columns.iter().map(cell)).collect()
     }
 
     /// A GPU's kernel is not.
     fn is_timed(&self) -> bool {
-        !self.columns.iter().any(|it| it.seconds.is_nan())
+        !self.columns.iter().any(|column| column.seconds.is_nan())
     }
 
     fn region_info(&self) -> Option<Table> {
         self.region.as_ref().filter(|_| self.is_timed())?;
         let rows = vec![
-            self.headed(&["Region Info"], |it| it.name.clone()),
-            self.headed(&["RDTSC Runtime [s]"], |it| format!("{:.6}", it.seconds)),
-            self.headed(&["call count"], |it| it.calls.unwrap_or(0).to_string()),
+            self.headed(&["Region Info"], |column| column.name.clone()),
+            self.headed(&["RDTSC Runtime [s]"], |column| format!("{:.6}", column.seconds)),
+            self.headed(&["call count"], |column| column.calls.unwrap_or(0).to_string()),
         ];
         Some(Table { kind: "", labels: 1, rows })
     }
@@ -130,7 +130,7 @@ impl Section {
         let table = |kind: &'static str, rows: &[Row], cells: &dyn Fn(&Row) -> Vec<String>| {
             let labels =
                 if kind.starts_with("Metric") { &["Metric"][..] } else { &["Event", "Counter"] };
-            let (mut head, mut suffix) = (self.headed(labels, |it| it.name.clone()), "");
+            let (mut head, mut suffix) = (self.headed(labels, |column| column.name.clone()), "");
             if kind.ends_with("STAT") {
                 head.splice(labels.len().., ["Sum", "Min", "Max", "Avg"].map(String::from));
                 suffix = " STAT";
@@ -147,8 +147,10 @@ impl Section {
         };
         let mut raw = table("Raw", &self.events, &cells(shown));
         if self.metrics.is_empty() && self.is_timed() {
-            raw.rows
-                .insert(1, self.headed(&["Runtime (RDTSC) [s]", "TSC"], |it| number(it.seconds)));
+            raw.rows.insert(
+                1,
+                self.headed(&["Runtime (RDTSC) [s]", "TSC"], |column| number(column.seconds)),
+            );
         }
         let coverage = |cell: &Cell| match cell {
             Cell::Measured { coverage, .. } => format!("{:.1}", 100.0 * coverage.unwrap_or(1.0)),
@@ -184,7 +186,8 @@ impl Section {
 
     /// `gap` follows each table: a blank line on a terminal, nothing in a file.
     pub fn text(&self, always_statistics: bool, gap: &str) -> String {
-        let region = self.region.as_ref().map(|it| format!("Region {it}, ")).unwrap_or_default();
+        let region =
+            self.region.as_ref().map(|name| format!("Region {name}, ")).unwrap_or_default();
         let title = printable(&format!("{region}Group {}: {}", self.number, self.group));
         let tables = self.region_info().into_iter().chain(self.tables(always_statistics));
         tables.fold(title + "\n", |text, table| text + &table.boxed() + gap)
@@ -203,7 +206,7 @@ impl Section {
             let clock = hardware.clock_hz.map_or("-".into(), |hz| format!("{} GHz", hz / 1e9));
             let facts = [("name", &hardware.name), ("type", &hardware.kind), ("clock", &clock)];
             lines.extend(
-                facts.map(|it| vec![format!("CPU {}:", it.0), it.1.clone(), String::new()]),
+                facts.map(|(name, fact)| vec![format!("CPU {name}:"), fact.clone(), String::new()]),
             );
         }
         for table in self.tables(always_statistics) {
@@ -214,13 +217,13 @@ impl Section {
             let name = format!("Group {} {}", self.number, table.kind);
             lines.push([title, vec![name, self.group.clone(), count.to_string()]].concat());
             let info = self.region_info().filter(|_| table.kind == "Raw");
-            lines.extend(info.into_iter().flat_map(|it| it.rows).chain(table.rows));
+            lines.extend(info.into_iter().flat_map(|info| info.rows).chain(table.rows));
         }
         let widest = lines.iter().map(Vec::len).max().unwrap_or(0);
         let width = if padded { widest } else { 2 + self.columns.len() };
         let line = |mut fields: Vec<String>| {
             fields.resize(width.max(fields.len()), String::new());
-            fields.iter().map(|it| csv_field(it)).collect::<Vec<_>>().join(",") + "\n"
+            fields.iter().map(|field| csv_field(field)).collect::<Vec<_>>().join(",") + "\n"
         };
         lines.into_iter().map(line).collect()
     }
@@ -240,8 +243,9 @@ impl Section {
 
     pub fn timeline_line(&self, seconds: f64, separator: &str) -> String {
         let rows = self.timeline_rows();
-        let fixed = [self.number, rows.len(), self.columns.len()].map(|it| it.to_string());
-        let value = |cell: &Cell| cell.value().map_or_else(|| shown(cell), |it| it.to_string());
+        let fixed = [self.number, rows.len(), self.columns.len()].map(|count| count.to_string());
+        let value =
+            |cell: &Cell| cell.value().map_or_else(|| shown(cell), |value| value.to_string());
         let values = rows.iter().flat_map(|row| row.cells.iter().map(value));
         let fields: Vec<_> = fixed.into_iter().chain([seconds.to_string()]).chain(values).collect();
         let comment = self.partial.as_ref().map(|loss| format!("# {loss}\n"));
@@ -252,11 +256,12 @@ impl Section {
 impl Table {
     fn boxed(&self) -> String {
         let rows: Vec<Vec<String>> =
-            self.rows.iter().map(|row| row.iter().map(|it| printable(it)).collect()).collect();
+            self.rows.iter().map(|row| row.iter().map(|cell| printable(cell)).collect()).collect();
         let widest = |at: usize| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0);
         let widths: Vec<usize> = (0..rows[0].len()).map(widest).collect();
         let rule =
-            widths.iter().fold("+".to_owned(), |rule, it| rule + &"-".repeat(it + 2) + "+") + "\n";
+            widths.iter().fold("+".to_owned(), |rule, width| rule + &"-".repeat(width + 2) + "+")
+                + "\n";
         let mut text = rule.clone();
         for (line, row) in rows.iter().enumerate() {
             for (at, (cell, width)) in row.iter().zip(&widths).enumerate() {

@@ -1,10 +1,11 @@
 //! The modes of files that are made from other files.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 const OWNER: u32 = 0o700;
 const GROUP: u32 = 0o070;
@@ -26,27 +27,30 @@ impl Limit {
     /// both, so it does not count. Nor do the source's directories if one of the user's own closes
     /// the copy alone, as with a home and a scratch directory. Nor does a source that is missing.
     pub fn of(sources: impl IntoIterator<Item: AsRef<Path>>, directory: &Path) -> Self {
-        let place = nearest_existing(directory);
-        let group = match place.metadata() {
+        // Finding it takes a call for each directory on the way, and most sources lie beside the copy.
+        let place = LazyCell::new(|| nearest_existing(directory));
+        let group = LazyCell::new(|| match directory.metadata().or_else(|_| place.metadata()) {
             Ok(found) if found.mode() & SET_GROUP != 0 => found.gid(),
             _ => rustix::process::getegid().as_raw(),
-        };
+        });
         // A merge has thousands of sources in one directory.
         let mut ways: BTreeMap<PathBuf, u32> = BTreeMap::new();
         let mut of_source = |source: &Path| {
-            let source = match source.is_symlink() {
-                true => source.canonicalize().ok()?,
-                false => std::path::absolute(source).ok()?,
-            };
-            let own = allowed(&source, group)?;
-            let parent = source.parent()?;
+            let is_link = source.symlink_metadata().ok()?.is_symlink();
+            if !is_link && source.parent() == Some(directory) {
+                return allowed(source, *group);
+            }
+            let source = if is_link { source.canonicalize() } else { absolute(source) }.ok()?;
+            let (own, parent) = (allowed(&source, *group)?, source.parent()?);
             let way = ways.entry(parent.into()).or_insert_with(|| {
                 let parent = nearest_existing(parent);
                 if place.ancestors().take_while(|above| !parent.starts_with(above)).any(is_closed) {
                     return Self::NONE.0;
                 }
-                let apart = parent.ancestors().take_while(|above| !place.starts_with(above));
-                apart.filter_map(|above| allowed(above, group)).fold(0o777, |all, one| all & one)
+                let unshared = parent.ancestors().take_while(|above| !place.starts_with(above));
+                unshared
+                    .filter_map(|above| allowed(above, *group))
+                    .fold(0o777, |all, one| all & one)
             });
             Some(own & *way)
         };
@@ -54,7 +58,7 @@ impl Limit {
         Self(modes.fold(0o777, |all, one| all & one))
     }
 
-    pub fn of_mode(mode: u32) -> Self {
+    pub(crate) fn of_mode(mode: u32) -> Self {
         Self(mode)
     }
 
@@ -82,14 +86,16 @@ impl Limit {
 }
 
 fn nearest_existing(path: &Path) -> PathBuf {
-    let whole = std::path::absolute(Path::new(".").join(path)).unwrap_or_default();
+    let whole = absolute(Path::new(".").join(path)).unwrap_or_default();
     whole.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default()
 }
 
 /// Whether only this user can pass through it.
 fn is_closed(directory: &Path) -> bool {
     let user = rustix::process::geteuid().as_raw();
-    directory.metadata().is_ok_and(|it| it.uid() == user && it.mode() & SEARCH & !OWNER == 0)
+    directory
+        .metadata()
+        .is_ok_and(|found| found.uid() == user && found.mode() & SEARCH & !OWNER == 0)
 }
 
 /// Whether it has an access control list. Its group bits are then only a bound on the list's.

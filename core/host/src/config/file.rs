@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use perfrig_batch::jobs::JobDefaults;
 use perfrig_settings::{Document, parse_interval, read_text};
 
-use super::{Assignment, JobDefaults, prefix, user_directory};
+use super::{Assignment, prefix, user_directory};
 use crate::Error;
 
 const KEYS: [&str; 6] = ["backend", "interval", "launcher", "without", "plugins", "jobs"];

@@ -3,10 +3,11 @@
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
+use perfrig_counters::views::GpuResults;
 use perfrig_experiment::Settings;
 use perfrig_process::{Ended, Environment, Signals, Target};
 use perfrig_sdk::wire::{Connection, Setup};
-use perfrig_sdk::{Breakdown, Catalog, Count, Group, Hardware, OsText, Remarks};
+use perfrig_sdk::{Catalog, Group, Hardware, OsText};
 
 use crate::{Error, Installed, Plugins};
 
@@ -21,20 +22,11 @@ pub struct Devices {
     environment: Environment,
 }
 
-pub struct CountedOnDevices {
-    /// Or why nothing was counted.
-    pub counts: perfrig_sdk::Result<Vec<Count>>,
-    pub breakdown: Option<Breakdown>,
-    pub remarks: Remarks,
-    pub seconds: f64,
-    pub status: u8,
-}
-
 impl Devices {
     /// Each such backend, for the numbered `devices` of this machine or for a `model`.
     pub fn all(
         plugins: &Plugins,
-        (settings, without): (&Settings, &[String]),
+        settings: &Settings,
         model: Option<&str>,
         devices: &[u32],
     ) -> Vec<Self> {
@@ -56,7 +48,8 @@ impl Devices {
             Self { plugin: name, hardware, connection, environment: environment.into() }
         };
         let is_wanted = |plugin: &&Installed| {
-            plugin.description.counts_devices && !without.contains(&plugin.description.name)
+            plugin.description.counts_devices
+                && !settings.chosen.without.contains(&plugin.description.name)
         };
         plugins.iter().filter(is_wanted).map(open).collect()
     }
@@ -71,7 +64,7 @@ impl Devices {
     }
 
     /// An error means that the program has not run. Call it from the main thread.
-    pub fn count(mut self, group: &Group, command: &[OsText]) -> Result<CountedOnDevices, Error> {
+    pub fn count(mut self, group: &Group, command: &[OsText]) -> Result<GpuResults, Error> {
         let signals = Signals::catch()?;
         let mut target = Target::spawn(command, &self.environment, &signals)?;
         let connection = &mut self.connection;
@@ -99,7 +92,7 @@ impl Devices {
         })?;
         let usage = target.reaped().usage();
         let counts = counts.and_then(|counts| self.connection.finish(exit, usage).map(|_| counts));
-        Ok(CountedOnDevices {
+        Ok(GpuResults {
             counts,
             breakdown: self.connection.breakdowns.drain(..).next(),
             remarks: std::mem::take(&mut self.connection.remarks),

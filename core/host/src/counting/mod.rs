@@ -6,13 +6,12 @@ use std::io::{self, PipeReader};
 use std::sync::mpsc;
 use std::time::Duration;
 
-pub use perfrig_counters::{Counted, Tally};
-use perfrig_counters::{MoreOpenFiles, Rotation, Turns};
+use perfrig_counters::{Counted, MoreOpenFiles, Rotation, Tally, Turns};
 use perfrig_machine::cpus;
 use perfrig_process::{Environment, Signals, Target};
 use perfrig_sdk::{Exit, Group, OsText};
 
-pub use self::devices::{CountedOnDevices, Devices};
+pub use self::devices::Devices;
 use crate::Error;
 pub use crate::plugins::Processor;
 

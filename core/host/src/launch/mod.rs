@@ -6,7 +6,7 @@ mod wrapper;
 use std::ffi::OsString;
 use std::path::Path;
 
-use perfrig_batch::{Launch, Prepared};
+use perfrig_batch::{Launch, Prepared, Size};
 use perfrig_experiment::{Durability, Launcher, write_file};
 use perfrig_journal::Directory;
 use perfrig_process::Target;
@@ -47,7 +47,7 @@ fn wrapped(
     wrapper: &[OsString],
 ) -> Result<Option<Prepared>, Error> {
     let prepared = launch.prepare(
-        (plan.processes, plan.threads),
+        Size { processes: plan.processes, threads: plan.threads },
         runner.sets_processes,
         &os_strings(&runner.settings.launcher),
         wrapper,

@@ -6,6 +6,7 @@ mod options;
 mod pending;
 mod processor;
 mod readers;
+mod settings;
 mod trust;
 
 use std::collections::BTreeSet;
@@ -24,6 +25,7 @@ pub use check::check_library;
 pub use options::resolve_options;
 pub(crate) use pending::{Pending, Timeout};
 pub use processor::Processor;
+pub use settings::Given;
 
 /// A library may have to come over a busy network file system.
 const LOADING_TIMEOUT: Duration = Duration::from_secs(10);

@@ -5,11 +5,12 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use perfrig_experiment::draft::{directory_of, hidden_prefix};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use crate::Observer;
-use crate::output::{directory_of, hidden_prefix, remove_stale_drafts};
+use crate::output::remove_stale_drafts;
 
 pub(super) struct Lock {
     path: PathBuf,

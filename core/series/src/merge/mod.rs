@@ -8,7 +8,9 @@ use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use crate::output::{directory_of, draft, same_file};
+use perfrig_experiment::draft::directory_of;
+
+use crate::output::{draft, same_file};
 use crate::{Error, FileName, Inputs, Observer, Step, running};
 use assemble::{Assembly, Refusal};
 use lock::Lock;

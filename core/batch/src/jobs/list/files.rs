@@ -3,22 +3,24 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use perfrig_experiment::{Durability, write_file};
 use perfrig_machine::entries;
 use perfrig_sdk::OsText;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::jobs::script::Tracking;
 use crate::jobs::slurm::Row;
 
 /// Adding a field or a file that readers may ignore does not change it.
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
 const ENTRY_FILE: &str = "job.json";
 const MAX_BYTES: u64 = 1 << 20;
 /// The clocks of a cluster agree this well, or munge would refuse.
-pub const CLOCK_SKEW: u64 = 600;
+const CLOCK_SKEW: u64 = 600;
 
 /// What the job itself has noted.
 pub const NOTE: &str = "note";
@@ -61,15 +63,28 @@ impl Identity {
 }
 
 impl Entry {
+    /// For a job that is submitted now.
+    pub fn new(id: u64, tracking: &Tracking) -> Self {
+        Self {
+            format: FORMAT,
+            id,
+            cluster: None,
+            submitted: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            strategy: tracking.strategy.clone(),
+            directory: tracking.directory.clone().into(),
+            identity: None,
+        }
+    }
+
     pub fn is(&self, row: &Row) -> bool {
         // A requeue renews the time.
         let is_requeued =
             row.standing.restarts > 0 && row.submit_time + CLOCK_SKEW > self.submitted;
-        row.id == self.id
-            && match &self.identity {
-                Some(it) => it.submit_time == row.submit_time || is_requeued && it.name == row.name,
-                None => row.submit_time.abs_diff(self.submitted) < CLOCK_SKEW || is_requeued,
-            }
+        let is_same = |known: &Identity| {
+            known.submit_time == row.submit_time || is_requeued && known.name == row.name
+        };
+        let is_near = row.submit_time.abs_diff(self.submitted) < CLOCK_SKEW || is_requeued;
+        row.id == self.id && self.identity.as_ref().map_or(is_near, is_same)
     }
 }
 
@@ -90,7 +105,11 @@ impl Folder {
             let id = entry.file_name().to_str()?.split_once('-')?.0.parse().ok()?;
             Some((id, Self(entry.path())))
         };
-        Ok(listing.into_iter().filter_map(named).filter(|it| !it.1.has(FORGOTTEN)).collect())
+        Ok(listing
+            .into_iter()
+            .filter_map(named)
+            .filter(|(_, folder)| !folder.has(FORGOTTEN))
+            .collect())
     }
 
     /// `None` while it is being made or removed.
@@ -149,12 +168,9 @@ impl Folder {
         entries(&self.0).into_iter().filter_map(value).collect()
     }
 
-    /// The draft's name is random, since writers on two machines may have one process id.
     fn write(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.0)?;
-        draft.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.0.join(name)).map(drop).map_err(|it| it.error)
+        let (path, json) = (self.0.join(name), serde_json::to_string_pretty(value)? + "\n");
+        write_file(&path, json.as_bytes(), 0o600, Durability::Synced).map_err(io::Error::other)
     }
 
     /// The entry goes first, so that a kill leaves no job with half of its facts.

@@ -1,4 +1,4 @@
-//! A job's state, from the best witness there is: the controller, what it said earlier, the job's
+//! A job's state, from the best source there is: the controller, what it said earlier, the job's
 //! own notes and log, or Slurm's accounting.
 
 use std::cmp::Ordering;
@@ -34,13 +34,6 @@ pub struct Job {
     pub(super) folder: PathBuf,
 }
 
-impl Job {
-    /// Whether the two are one job, at different times.
-    pub fn is(&self, other: &Self) -> bool {
-        self.folder == other.folder
-    }
-}
-
 /// What the controller has to say about one job.
 pub enum Answer<'a> {
     /// No rows mean that it has forgotten the job.
@@ -70,7 +63,7 @@ fn recorded(folder: &Folder, mut tasks: Tasks, is_forgotten: bool) -> Tasks {
         };
         tasks.insert(task, noted);
     }
-    for standing in tasks.values_mut().filter(|it| !it.state.is_over()) {
+    for standing in tasks.values_mut().filter(|task| !task.state.is_over()) {
         standing.state = if is_forgotten { State::Ended } else { State::Unknown };
     }
     tasks
@@ -84,9 +77,9 @@ fn tasks(folder: &Folder, entry: &Entry, answer: &Answer) -> Tasks {
     tasks.extend(rows.iter().map(|row| (row.task, row.standing.clone())));
     if !is_array(entry, &tasks) {
         let only = tasks.entry(None).or_insert(Standing::bare(State::Ended));
-        if let (State::Ended, Some(it)) = (only.state, &entry.identity)
-            && let Some(found) =
-                slurm::accounted(*other_cluster, entry.id, &it.name, it.submit_time)
+        if let (State::Ended, Some(Identity { name, submit_time, .. })) =
+            (only.state, &entry.identity)
+            && let Some(found) = slurm::accounted(*other_cluster, entry.id, name, *submit_time)
         {
             *only = Standing { restarts: only.restarts, ..found };
         }
@@ -105,7 +98,7 @@ fn tasks(folder: &Folder, entry: &Entry, answer: &Answer) -> Tasks {
 }
 
 fn is_array(entry: &Entry, tasks: &Tasks) -> bool {
-    entry.identity.as_ref().is_some_and(|it| it.tasks.is_some())
+    entry.identity.as_ref().is_some_and(|identity| identity.tasks.is_some())
         || tasks.keys().any(Option::is_some)
 }
 
@@ -118,26 +111,28 @@ pub fn assess(folder: &Folder, entry: &Entry, answer: &Answer) -> Job {
     let is_array = is_array(entry, &tasks);
     // Without its size, an array may have further tasks in the queue.
     let least = if is_array { tasks.len() + usize::from(!missing.is_over()) } else { 1 };
-    let size = entry.identity.as_ref().and_then(|it| it.tasks).unwrap_or(least);
+    let size = entry.identity.as_ref().and_then(|identity| identity.tasks).unwrap_or(least);
     let unseen = std::iter::repeat_n(missing, size.saturating_sub(tasks.len()));
     let (mut counts, is_cancelled) = (BTreeMap::<State, usize>::new(), folder.has(CANCELLED));
-    for state in tasks.values().map(|it| it.state).chain(unseen) {
+    for state in tasks.values().map(|task| task.state).chain(unseen) {
         let was_cancelled = state == State::Ended && is_cancelled;
         *counts.entry(if was_cancelled { State::Cancelled } else { state }).or_default() += 1;
     }
-    let worst = counts.keys().copied().find(|it| *it != State::Completed);
+    let worst = counts.keys().copied().find(|state| *state != State::Completed);
     let state = worst.unwrap_or(State::Completed);
 
     let of_task = |task| results::experiments(entry.directory.as_path(), entry.id, task);
     let experiments: Vec<_> = tasks.keys().copied().flat_map(of_task).collect();
-    let exit_status = tasks.get(&None).and_then(|it| it.exit_status);
-    let course = match state {
+    let exit_status = tasks.get(&None).and_then(|only| only.exit_status);
+    let detail = match state {
         _ if is_array => {
             let counts: Vec<_> =
-                counts.iter().map(|(it, n)| format!("{n} {}", it.name())).collect();
+                counts.iter().map(|(state, count)| format!("{count} {}", state.name())).collect();
             Some(format!("tasks: {}", counts.join(", ")))
         }
-        State::Pending => rows.first().map(|it| it.reason.clone()).filter(|it| it != "None"),
+        State::Pending => {
+            rows.first().map(|row| row.reason.clone()).filter(|reason| reason != "None")
+        }
         State::Failed => exit_status.map(|status| format!("exit status {status}")),
         State::Unknown => Some("Slurm does not answer".into()),
         State::Ended if folder.get::<Note>(NOTE, None).is_none() => {
@@ -149,19 +144,19 @@ pub fn assess(folder: &Folder, entry: &Entry, answer: &Answer) -> Job {
     let outcome = match experiments.len() {
         _ if !state.is_over() => None,
         0 => Some("no results".into()),
-        _ if experiments.iter().any(|it| results::is_unfinished(it)) => {
+        _ if experiments.iter().any(|path| results::is_unfinished(path)) => {
             Some("'perfrig report' completes the results".into())
         }
         1 => None,
         count => Some(format!("{count} experiments")),
     };
-    let remarks: Vec<String> = course.into_iter().chain(outcome).collect();
+    let remarks: Vec<String> = detail.into_iter().chain(outcome).collect();
     Job {
         id: entry.id,
         cluster: entry.cluster.clone(),
         state,
         exit_status,
-        remark: Some(remarks.join("; ")).filter(|it| !it.is_empty()),
+        remark: Some(remarks.join("; ")).filter(|text| !text.is_empty()),
         strategy: entry.strategy.clone(),
         submitted: entry.submitted,
         directory: entry.directory.clone(),

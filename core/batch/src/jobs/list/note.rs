@@ -6,8 +6,8 @@ use std::io::{Read, Seek, SeekFrom};
 use perfrig_sdk::OsText;
 use serde::{Deserialize, Serialize};
 
-use super::files::{Entry, FORGOTTEN, FORMAT, Folder, Identity, NOTE};
-use super::now;
+use super::files::{Entry, FORGOTTEN, Folder, Identity, NOTE};
+use crate::environment::{number, variable};
 use crate::jobs::script::Tracking;
 use crate::jobs::state::{Standing, State};
 use crate::jobs::{Error, results, slurm};
@@ -41,7 +41,7 @@ impl Note {
     /// Slurm writes to a job's stderr why it ends the job.
     fn logged(&self) -> Option<State> {
         let (path, start) = self.log.as_ref()?;
-        let length = path.as_path().metadata().ok().filter(|it| it.is_file())?.len();
+        let length = path.as_path().metadata().ok().filter(|log| log.is_file())?.len();
         let (mut file, mut tail) = (File::open(path.as_path()).ok()?, Vec::new());
         file.seek(SeekFrom::Start(length.saturating_sub(LOG_TAIL).max(*start))).ok()?;
         file.take(LOG_TAIL).read_to_end(&mut tail).ok()?;
@@ -62,19 +62,18 @@ fn logged_cause(log: &str, id: u64) -> Option<State> {
     causes.into_iter().find(|(words, _)| message.contains(words)).map(|(_, state)| state)
 }
 
-fn variable<T: std::str::FromStr>(name: &str) -> Option<T> {
-    std::env::var(name).ok()?.parse().ok()
-}
-
 /// `status` is the script's, at its end. Outside a job this does nothing.
 pub fn write(tracking: &Tracking, status: Option<u8>) -> Result<(), Error> {
-    let Some(own_id) = variable::<u64>("SLURM_JOB_ID") else { return Ok(()) };
-    let (id, task) = (variable("SLURM_ARRAY_JOB_ID").unwrap_or(own_id), results::own_task());
+    let Some(own_id) = number::<u64>("SLURM_JOB_ID") else { return Ok(()) };
+    let (id, task) = (number("SLURM_ARRAY_JOB_ID").unwrap_or(own_id), results::own_task());
     let folder = Folder::new(&tracking.list, id, &tracking.key);
     let failed = |source| Error::List { path: tracking.list.clone(), source };
     let own_row = || {
         let name = task.map_or(id.to_string(), |task| format!("{id}_{task}"));
-        slurm::queue(None, Some(&name)).ok()?.into_iter().find(|it| it.id == id && it.task == task)
+        slurm::queue(None, Some(&name))
+            .ok()?
+            .into_iter()
+            .find(|row| row.id == id && row.task == task)
     };
     if folder.has(FORGOTTEN) {
         return Ok(());
@@ -82,20 +81,16 @@ pub fn write(tracking: &Tracking, status: Option<u8>) -> Result<(), Error> {
     let Some(status) = status else {
         // It was given to sbatch by hand, or perfrig was killed while it submitted.
         if matches!(folder.entry(), Ok(None)) {
-            let identity = own_row().and_then(|row| Identity::of(&[&row]));
-            let entry = Entry {
-                format: FORMAT,
-                id,
-                cluster: variable("SLURM_CLUSTER_NAME"),
-                submitted: identity.as_ref().map_or_else(now, |it| it.submit_time),
-                strategy: tracking.strategy.clone(),
-                directory: tracking.directory.clone().into(),
-                identity: identity
-                    .map(|it| Identity { tasks: variable("SLURM_ARRAY_TASK_COUNT"), ..it }),
-            };
+            let mut entry = Entry::new(id, tracking);
+            entry.cluster = variable("SLURM_CLUSTER_NAME");
+            if let Some(identity) = own_row().and_then(|row| Identity::of(&[&row])) {
+                entry.submitted = identity.submit_time;
+                let tasks = number("SLURM_ARRAY_TASK_COUNT");
+                entry.identity = Some(Identity { tasks, ..identity });
+            }
             folder.put_entry(&entry).map_err(failed)?;
         }
-        let restarts = variable("SLURM_RESTART_COUNT").unwrap_or(0);
+        let restarts = number("SLURM_RESTART_COUNT").unwrap_or(0);
         let log = std::fs::read_link("/proc/self/fd/2").ok();
         let log = log.and_then(|path| Some((path.clone().into(), path.metadata().ok()?.len())));
         let standing = Standing { restarts, ..Standing::bare(State::Running) };
@@ -106,7 +101,7 @@ pub fn write(tracking: &Tracking, status: Option<u8>) -> Result<(), Error> {
     // A shell that dies of a signal may give its trap the status of an earlier command.
     let latest = results::experiments(&tracking.directory, id, task).pop();
     let by_status = match status {
-        0 if latest.is_some_and(|it| results::is_unfinished(&it)) => State::Ended,
+        0 if latest.is_some_and(|path| results::is_unfinished(&path)) => State::Ended,
         0 => State::Completed,
         _ => State::Failed,
     };

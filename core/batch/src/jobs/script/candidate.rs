@@ -1,24 +1,23 @@
 //! The commands of a job script that start a program.
 
+use std::ffi::{OsStr, OsString};
 use std::ops::{Range, RangeInclusive};
 
-use crate::launcher_words;
+use perfrig_experiment::privacy::mask_command;
 
-use super::shell::Simple;
+use super::shell::SimpleCommand;
+use crate::launcher_words;
+use crate::syntax::is_among;
 
 /// They run the command among their arguments.
-const CARRIERS: &str = "env nohup timeout time nice ionice stdbuf numactl taskset";
+const WRAPPERS: &str = "env nohup timeout time nice ionice stdbuf numactl taskset";
 /// What the shell does itself, which perfrig could not start.
 const BUILT_IN: &str = ". : [ } alias break cd continue declare done echo eval exit export fi for \
     let local ml module popd printf pushd read readonly return select set shift shopt source \
     test trap typeset ulimit umask unset wait";
 /// What job scripts do around their work.
-const CHORES: &str = "awk cat chmod conda cp cut date echo find grep gzip head hostname ln ls mkdir \
+const UTILITIES: &str = "awk cat chmod conda cp cut date echo find grep gzip head hostname ln ls mkdir \
     mv pwd rm rmdir rsync sacct sbatch sbcast scontrol sed sleep sort spack squeue tail tar tee touch tr wc";
-
-fn is_among(list: &str, name: &str) -> bool {
-    list.split_whitespace().any(|it| it == name)
-}
 
 pub(super) fn file_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or_default()
@@ -37,40 +36,49 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    /// With secrets masked.
+    pub fn shown(&self) -> String {
+        let words: Vec<OsString> = mask_command(self.words.iter().map(OsStr::new));
+        words.join(OsStr::new(" ")).to_string_lossy().into()
+    }
+
     /// Such as `cp a b`, `srun -N 2 mkdir c` or `mpirun --version`.
-    pub(super) fn is_chore(&self) -> bool {
+    pub(super) fn is_utility(&self) -> bool {
         let is_option = |word: &&String| word.starts_with('-') || word.parse::<u32>().is_ok();
         let launcher = launcher_words(&self.words).unwrap_or(self.is_launch.into());
         let mut words = self.words.iter().skip(launcher).skip_while(is_option);
         match words.next() {
-            Some(program) => is_among(CHORES, file_name(program)),
-            None => self.words[1..].iter().any(|it| is_among("--version -version -V", it)),
+            Some(program) => is_among(UTILITIES, file_name(program)),
+            None => self.words[1..].iter().any(|word| is_among("--version -version -V", word)),
         }
     }
 }
 
 pub(super) fn candidate(
     text: &str,
-    command: &Simple,
+    command: &SimpleCommand,
     line_of: impl Fn(usize) -> usize,
 ) -> Option<Candidate> {
     let plain = |span: &Range<usize>| {
         let word = &text[span.clone()];
-        shlex::split(word).filter(|it| it.len() == 1).map_or(word.into(), |mut it| it.remove(0))
+        shlex::split(word)
+            .filter(|split| split.len() == 1)
+            .map_or(word.into(), |mut split| split.remove(0))
     };
     let words: Vec<String> = command.words.iter().map(plain).collect();
     let is_prefix = |word: &&String| is_among("time -p exec command", word);
     let first = words.iter().take_while(is_prefix).count();
-    let name = words.get(first).filter(|it| !is_among(BUILT_IN, it) && !it.starts_with('-'))?;
+    let name =
+        words.get(first).filter(|word| !is_among(BUILT_IN, word) && !word.starts_with('-'))?;
     let launches = |at: usize| {
         let variable = words[at].strip_prefix('$').unwrap_or_default().to_ascii_lowercase();
         let signs = ["srun", "mpirun", "mpiexec", "aprun", "ibrun", "launch"];
-        launcher_words(&words[at..]).is_some() || signs.iter().any(|it| variable.contains(it))
+        launcher_words(&words[at..]).is_some() || signs.iter().any(|sign| variable.contains(sign))
     };
-    let reach = if is_among(CARRIERS, file_name(name)) { words.len() } else { first + 1 };
+    let reach = if is_among(WRAPPERS, file_name(name)) { words.len() } else { first + 1 };
     let launcher = (first..reach).find(|at| launches(*at));
     // `time` is the shell's, and assignments may follow it.
-    let assignments = words[first..].iter().take_while(|it| it.contains('=')).count();
+    let assignments = words[first..].iter().take_while(|word| word.contains('=')).count();
     let start = match words.get(first + assignments) {
         Some(_) if assignments > 0 && launches(first + assignments) => first + assignments,
         _ => launcher.unwrap_or(first + assignments),

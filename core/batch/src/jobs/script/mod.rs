@@ -8,9 +8,8 @@ mod template;
 mod tracking;
 
 use std::ffi::OsStr;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 pub use self::candidate::Candidate;
 pub use self::own::{Choice, OwnScript};
@@ -31,27 +30,23 @@ pub fn quote_all(words: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String,
     Ok(words.into_iter().map(quote).collect::<Result<Vec<_>, _>>()?.join(" "))
 }
 
-/// Whether `line` is one command, without pipes or redirections.
-pub fn is_simple_command(line: &str) -> bool {
-    shell::outline(line).is_ok_and(|it| !it.has_operators && it.commands.len() == 1)
+/// The words that a shell makes of a line, with `~`, variables and patterns expanded. `None` unless
+/// it is one command, without pipes, redirections or assignments.
+pub fn expand_command(line: &str) -> Option<Vec<String>> {
+    let outline = shell::outline(line).ok()?;
+    (!outline.has_operators && outline.commands.len() == 1).then_some(())?;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("printf '%s\\0' {line}")]).stdin(Stdio::inherit());
+    let output = shell.stderr(Stdio::inherit()).output().ok().filter(|ran| ran.status.success())?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let words: Vec<String> = text.split_terminator('\0').map(Into::into).collect();
+    words.first().is_some_and(|first| !first.is_empty() && !first.contains('=')).then_some(words)
 }
 
 /// Without a BOM or DOS line ends, which sbatch refuses. A CR within a line is the script's own.
 fn read(path: &Path) -> Result<String, Error> {
     let text = perfrig_settings::read_with_own_line_ends(path).map_err(Error::Invalid)?;
     Ok(if text.contains('\n') { text.replace("\r\n", "\n") } else { text.replace('\r', "\n") })
-}
-
-/// Writes a script, or a file for one. It appears whole, and takes no other's place.
-pub fn write_new(path: &Path, text: &str, mode: u32) -> Result<(), Error> {
-    let write = || {
-        let mut draft = tempfile::Builder::new()
-            .permissions(std::fs::Permissions::from_mode(mode))
-            .tempfile_in(Path::new(".").join(path).parent().unwrap_or(path))?;
-        draft.write_all(text.as_bytes())?;
-        draft.persist_noclobber(path).map(drop).map_err(|it| it.error)
-    };
-    write().map_err(Error::write(path))
 }
 
 /// Where sbatch stops reading `#SBATCH` lines: at the first command.

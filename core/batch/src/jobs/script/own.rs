@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::launcher_words;
+use perfrig_experiment::privacy::mask_script;
 
 use super::candidate::{Candidate, candidate, file_name};
 use super::shell::{self, Outline, Unclosed};
 use super::tracking::FUNCTION;
 use super::{Resources, Tracking, check_interpreter, directives_end, parse_name};
 use crate::jobs::Error;
+use crate::launcher_words;
 
 pub enum Choice {
     Clear(Candidate),
@@ -16,7 +17,7 @@ pub enum Choice {
 }
 
 pub struct OwnScript {
-    path: PathBuf,
+    pub path: PathBuf,
     text: String,
     outline: Outline,
     candidates: Vec<Candidate>,
@@ -35,8 +36,8 @@ impl OwnScript {
                 "perfrig has prepared {name} already; 'perfrig jobs submit {name}' submits it"
             )));
         }
-        let breaks: Vec<usize> = text.match_indices('\n').map(|it| it.0).collect();
-        let line_of = |offset: usize| 1 + breaks.partition_point(|it| *it < offset);
+        let breaks: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+        let line_of = |offset: usize| 1 + breaks.partition_point(|at| *at < offset);
         let outline = shell::outline(&text).map_err(|Unclosed(offset)| {
             Error::Invalid(format!(
                 "{name}, line {}: a quote or bracket is never closed, or they nest over 100 deep; \
@@ -45,12 +46,13 @@ impl OwnScript {
             ))
         })?;
         let functions: std::collections::BTreeSet<&str> =
-            outline.functions.iter().map(|it| &text[it.clone()]).collect();
-        let candidates = outline.commands.iter().filter_map(|it| candidate(&text, it, line_of));
+            outline.functions.iter().map(|span| &text[span.clone()]).collect();
+        let candidates =
+            outline.commands.iter().filter_map(|command| candidate(&text, command, line_of));
         let candidates: Vec<_> =
-            candidates.filter(|it| !functions.contains(&*it.words[0])).collect();
-        let measures = |it: &&Candidate| {
-            it.words.windows(2).any(|pair| file_name(&pair[0]) == "perfrig" && pair[1] == "run")
+            candidates.filter(|found| !functions.contains(&*found.words[0])).collect();
+        let measures = |found: &&Candidate| {
+            found.words.windows(2).any(|pair| file_name(&pair[0]) == "perfrig" && pair[1] == "run")
         };
         if let Some(found) = candidates.iter().find(measures) {
             return Err(Error::Invalid(format!(
@@ -61,20 +63,20 @@ impl OwnScript {
         Ok(Self { path: path.into(), text, outline, candidates })
     }
 
-    /// The commands that name `program`; or else the launchers' lines; or else whatever is no chore.
+    /// The commands that name `program`; or else the launchers' lines; or else whatever is no utility.
     pub fn choose(&self, program: Option<&str>) -> Result<Choice, Error> {
-        let names_program = |it: &Candidate| {
-            it.words.iter().any(|word| Some(file_name(word)) == program.map(file_name))
+        let names_program = |found: &Candidate| {
+            found.words.iter().any(|word| Some(file_name(word)) == program.map(file_name))
         };
         let tests: [&dyn Fn(&Candidate) -> bool; 5] = [
-            &|it| !it.is_chore() && it.is_launch && names_program(it),
-            &|it| !it.is_chore() && names_program(it),
-            &|it| !it.is_chore() && it.is_launch,
-            &|it| !it.is_chore() && it.words != ["env"],
-            &|it| it.is_launch,
+            &|found| !found.is_utility() && found.is_launch && names_program(found),
+            &|found| !found.is_utility() && names_program(found),
+            &|found| !found.is_utility() && found.is_launch,
+            &|found| !found.is_utility() && found.words != ["env"],
+            &|found| found.is_launch,
         ];
         let passing = |test: &dyn Fn(&Candidate) -> bool| {
-            self.candidates.iter().filter(|it| test(it)).cloned().collect::<Vec<_>>()
+            self.candidates.iter().filter(|found| test(found)).cloned().collect::<Vec<_>>()
         };
         match tests.into_iter().map(passing).find(|found| !found.is_empty()) {
             Some(mut found) if found.len() == 1 => {
@@ -101,7 +103,7 @@ impl OwnScript {
     fn hidden_launch(&self) -> Option<usize> {
         let hides = |line: &str| {
             let mut starts =
-                ["$(", "`", "=", "eval "].into_iter().flat_map(|it| line.split(it).skip(1));
+                ["$(", "`", "=", "eval "].into_iter().flat_map(|opener| line.split(opener).skip(1));
             starts.any(|rest| {
                 let command = rest.trim_start_matches([' ', '"', '\'', '(']);
                 let words: Vec<_> = command.split(' ').take(8).collect();
@@ -110,14 +112,19 @@ impl OwnScript {
             })
         };
         let mut lines = self.text.lines();
-        lines.position(|it| !it.trim_start().starts_with('#') && hides(it)).map(|at| at + 1)
+        lines.position(|line| !line.trim_start().starts_with('#') && hides(line)).map(|at| at + 1)
     }
 
-    /// The launchers on a line, or else its first command that is no chore, or else its first.
-    pub fn on_line(&self, line: usize) -> Result<Vec<Candidate>, Error> {
-        let here = || self.candidates.iter().filter(|it| it.lines.contains(&line)).cloned();
-        let launches: Vec<_> = here().filter(|it| it.is_launch).collect();
-        let first = here().find(|it| !it.is_chore()).or(here().next());
+    pub fn on_lines(&self, lines: &[usize]) -> Result<Vec<Candidate>, Error> {
+        let on_each: Result<Vec<_>, _> = lines.iter().map(|line| self.on_line(*line)).collect();
+        Ok(on_each?.concat())
+    }
+
+    /// The launchers on a line, or else its first command that is no utility, or else its first.
+    fn on_line(&self, line: usize) -> Result<Vec<Candidate>, Error> {
+        let here = || self.candidates.iter().filter(|found| found.lines.contains(&line)).cloned();
+        let launches: Vec<_> = here().filter(|found| found.is_launch).collect();
+        let first = here().find(|found| !found.is_utility()).or(here().next());
         match first {
             Some(_) if !launches.is_empty() => Ok(launches),
             Some(first) => Ok(vec![first]),
@@ -133,37 +140,33 @@ impl OwnScript {
     pub fn adjust(
         &self,
         resources: &Resources,
-        (perfrig, tracking): (&Path, &Tracking),
-        (chosen, run): (&[Candidate], &str),
-    ) -> Result<String, Error> {
+        tracking: &str,
+        chosen: &[Candidate],
+        run: &str,
+    ) -> String {
         let header = directives_end(&self.text);
         // Slurm would name the job after the copy.
-        let is_named =
-            ["--job-name", " -J", "\t-J"].iter().any(|it| self.text[..header].contains(it));
-        let is_named = is_named
-            || resources
-                .options
-                .iter()
-                .any(|it| it.starts_with("--job-name") || it.starts_with("-J"));
-        let name = self.path.file_name().and_then(|it| parse_name(it.to_str()?).ok());
+        let is_in_header = |option: &&str| self.text[..header].contains(option);
+        let is_named = ["--job-name", " -J", "\t-J"].iter().any(is_in_header)
+            || resources.has_option(&["--job-name", "-J"]);
+        let name = self.path.file_name().and_then(|name| parse_name(name.to_str()?).ok());
         let resources = Resources { name: name.filter(|_| !is_named), ..resources.clone() };
-        let added = resources.directives() + &tracking.lines(perfrig)?;
-        let mut edits = vec![(header..header, added)];
+        let mut edits = vec![(header..header, resources.directives() + tracking)];
         for Candidate { span, exec, .. } in chosen {
             edits.push((span.start..span.start, format!("{run} ")));
             // It would skip the trap that notes the end.
             if let Some(exec) = exec {
-                edits
-                    .extend([(exec.clone(), "{".into()), (span.end..span.end, "; exit; }".into())]);
+                edits.push((exec.clone(), "{".into()));
+                edits.push((span.end..span.end, "; exit; }".into()));
             }
         }
         // A trap of the script's own takes the place of perfrig's.
-        for command in self.outline.commands.iter().filter(|it| !it.is_in_subshell) {
-            let words: Vec<_> = command.words.iter().map(|it| &self.text[it.clone()]).collect();
+        for command in self.outline.commands.iter().filter(|command| !command.is_in_subshell) {
+            let words: Vec<_> = command.words.iter().map(|span| &self.text[span.clone()]).collect();
             let at = 1 + usize::from(words.get(1) == Some(&"--"));
             if let [action, signals @ ..] = &words[at..]
                 && words[0] == "trap"
-                && signals.iter().any(|it| *it == "0" || it.eq_ignore_ascii_case("exit"))
+                && signals.iter().any(|name| *name == "0" || name.eq_ignore_ascii_case("exit"))
                 && (*action == "-" || !action.starts_with('-'))
             {
                 let start = command.words[at].start;
@@ -178,13 +181,14 @@ impl OwnScript {
             copy.extend([&self.text[done..span.start], &new]);
             done = span.end;
         }
-        Ok(copy + &self.text[done..])
+        copy + &self.text[done..]
     }
 
+    /// With secrets masked.
     pub fn diff(&self, copy: &str, name: &Path) -> String {
         let (old, new) = (self.path.to_string_lossy(), name.to_string_lossy());
         let diff = similar::TextDiff::from_lines(&*self.text, copy);
-        diff.unified_diff().context_radius(2).header(&old, &new).to_string()
+        mask_script(&diff.unified_diff().context_radius(2).header(&old, &new).to_string())
     }
 }
 
@@ -202,7 +206,6 @@ mod tests {
 
     #[test]
     fn perfrig_goes_before_the_launcher() {
-        let tracking = Tracking::new("/l".into(), "s".into(), "/d".into());
         for (body, expected) in [
             ("cp a b; A=1 srun \\\n ./a >log", "cp a b; A=1 RUN srun \\\n ./a >log"),
             ("time A=1 srun a", "time A=1 RUN srun a"),
@@ -223,9 +226,8 @@ mod tests {
         ] {
             let script = script(body);
             let Ok(Choice::Clear(line)) = script.choose(None) else { panic!("{body}") };
-            let copy =
-                script.adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[line], "RUN"));
-            assert_eq!(copy.unwrap().split_once(" TERM\n").unwrap().1, expected);
+            let copy = script.adjust(&Resources::default(), "TRACKING\n", &[line], "RUN");
+            assert_eq!(copy.split_once("TRACKING\n").unwrap().1, expected);
         }
     }
 
@@ -233,18 +235,18 @@ mod tests {
     fn a_hidden_launcher_leaves_no_other_command_clear() {
         for body in ["n=$(srun ./a)", "n=`mpirun ./a`", "c='srun ./a'; eval $c", "eval srun ./a"] {
             let script = script(&format!("{body}\npython3 plot.py"));
-            assert!(script.choose(None).is_err_and(|it| it.to_string().starts_with("job, line 2")));
+            assert!(
+                script.choose(None).is_err_and(|why| why.to_string().starts_with("job, line 2"))
+            );
             assert!(matches!(script.choose(Some("plot.py")), Ok(Choice::Clear(_))), "{body}");
         }
     }
 
     #[test]
     fn the_copy_keeps_the_jobs_name() {
-        let tracking = Tracking::new("/l".into(), "s".into(), "/d".into());
         for (body, is_added) in [("srun a", true), ("#SBATCH -J mine\nsrun a", false)] {
-            let copy =
-                script(body).adjust(&Resources::default(), ("p".as_ref(), &tracking), (&[], ""));
-            assert_eq!(copy.unwrap().contains("#SBATCH --job-name=job\n"), is_added);
+            let copy = script(body).adjust(&Resources::default(), "", &[], "");
+            assert_eq!(copy.contains("#SBATCH --job-name=job\n"), is_added);
         }
     }
 
@@ -258,10 +260,9 @@ mod tests {
     fn a_program_or_a_line_settles_doubt() {
         let script = script("srun ./prepare\ncp solver /tmp\nsrun -n 2 \\\n  /tmp/solver\necho");
         assert!(matches!(script.choose(None), Ok(Choice::Among(found)) if found.len() == 2));
-        assert!(
-            matches!(script.choose(Some("./solver")), Ok(Choice::Clear(it)) if it.lines == (4..=5))
-        );
-        assert_eq!(script.on_line(5).unwrap()[0].words, ["srun", "-n", "2", "/tmp/solver"]);
-        assert!(script.on_line(6).is_err());
+        let Ok(Choice::Clear(only)) = script.choose(Some("./solver")) else { panic!() };
+        assert_eq!(only.lines, 4..=5);
+        assert_eq!(script.on_lines(&[5]).unwrap()[0].words, ["srun", "-n", "2", "/tmp/solver"]);
+        assert!(script.on_lines(&[6]).is_err());
     }
 }

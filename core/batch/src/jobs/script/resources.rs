@@ -40,7 +40,7 @@ pub struct Resources {
 
 impl Resources {
     pub(super) fn directives(&self) -> String {
-        let count = |value: Option<u32>| value.map(|it| it.to_string());
+        let count = |value: Option<u32>| value.map(|count| count.to_string());
         let named = [
             ("job-name", self.name.clone()),
             ("nodes", count(self.nodes)),
@@ -50,17 +50,38 @@ impl Resources {
             ("partition", self.partition.clone()),
             ("account", self.account.clone()),
         ];
-        let named = named.into_iter().filter_map(|(name, it)| Some(format!("--{name}={}", it?)));
-        self.options.iter().cloned().chain(named).map(|it| format!("#SBATCH {it}\n")).collect()
+        let named =
+            named.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        self.options
+            .iter()
+            .cloned()
+            .chain(named)
+            .map(|option| format!("#SBATCH {option}\n"))
+            .collect()
     }
 
-    /// What a command's own srun asks for, as options of sbatch.
-    pub fn options_of_srun(command: &[OsString]) -> Vec<String> {
-        if !command.first().is_some_and(|it| Path::new(it).ends_with("srun")) {
+    /// Whether one of the options begins with one of `starts`.
+    pub(crate) fn has_option(&self, starts: &[&str]) -> bool {
+        self.options.iter().any(|option| starts.iter().any(|start| option.starts_with(start)))
+    }
+
+    /// Adds what a command's own srun asks for, which comes before the site's choices.
+    pub fn with_srun(mut self, command: &[OsString]) -> Self {
+        let of_srun = Self { options: Self::options_of_srun(command), ..Self::default() };
+        self.time.take_if(|_| of_srun.has_option(&["--time="]));
+        self.partition.take_if(|_| of_srun.has_option(&["--partition="]));
+        self.account.take_if(|_| of_srun.has_option(&["--account="]));
+        self.options.extend(of_srun.options);
+        self
+    }
+
+    /// As options of sbatch.
+    fn options_of_srun(command: &[OsString]) -> Vec<String> {
+        if !command.first().is_some_and(|first| Path::new(first).ends_with("srun")) {
             return Vec::new();
         }
         let own = command.len().saturating_sub(Launch::parse(command).command().len());
-        let words: Vec<_> = command[..own].iter().map(|it| it.to_string_lossy()).collect();
+        let words: Vec<_> = command[..own].iter().map(|word| word.to_string_lossy()).collect();
         let option = |at: usize| {
             SRUN_NEEDS.iter().find_map(|(long, short)| {
                 let word = &*words[at];
@@ -81,7 +102,7 @@ impl Resources {
 
 /// A partition, an account or a module.
 pub fn parse_name(text: &str) -> Result<String, &'static str> {
-    let is_odd = |it: char| it.is_whitespace() || it.is_control() || "'\"\\#".contains(it);
+    let is_odd = |sign: char| sign.is_whitespace() || sign.is_control() || "'\"\\#".contains(sign);
     match text.trim() {
         name if name.is_empty() || name.contains(is_odd) => {
             Err("write one name, without spaces, quotes, # or \\")
@@ -103,9 +124,10 @@ pub fn parse_option(text: &str) -> Result<String, &'static str> {
 /// A time limit in one of sbatch's forms, or as `90s`, `30min`, `2h` or `1d`.
 pub fn parse_time(text: &str) -> Result<String, &'static str> {
     let text = text.trim().to_ascii_lowercase();
-    let is_number =
-        |it: &str| it.bytes().all(|it| it.is_ascii_digit()) && it.parse::<u32>().is_ok();
-    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
+    let is_number = |part: &str| {
+        part.bytes().all(|digit| digit.is_ascii_digit()) && part.parse::<u32>().is_ok()
+    };
+    let number = text.trim_end_matches(|letter: char| letter.is_ascii_alphabetic());
     let (days, clock) = number.split_once('-').unwrap_or(("0", number));
     let is_slurms =
         is_number(days) && clock.split(':').all(is_number) && clock.split(':').count() <= 3;

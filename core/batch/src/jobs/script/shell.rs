@@ -9,7 +9,7 @@ const KEYWORDS: [&str; 9] = ["if", "then", "elif", "else", "while", "until", "do
 
 /// A command's words, without keywords, assignments and redirections.
 #[derive(Debug, Default)]
-pub struct Simple {
+pub struct SimpleCommand {
     pub words: Vec<Range<usize>>,
     /// Where its last word or redirection ends.
     pub end: usize,
@@ -18,7 +18,7 @@ pub struct Simple {
 
 #[derive(Debug, Default)]
 pub struct Outline {
-    pub commands: Vec<Simple>,
+    pub commands: Vec<SimpleCommand>,
     pub functions: Vec<Range<usize>>,
     /// Whether there is a pipe, a redirection or more than one command.
     pub has_operators: bool,
@@ -27,6 +27,11 @@ pub struct Outline {
 /// Where something begins that has no end.
 #[derive(Debug)]
 pub struct Unclosed(pub usize);
+
+struct HereDocument {
+    last_line: String,
+    strips_tabs: bool,
+}
 
 struct Scanner<'a> {
     text: &'a str,
@@ -39,9 +44,9 @@ pub fn outline(text: &str) -> Result<Outline, Unclosed> {
 }
 
 fn is_assignment(word: &str) -> bool {
-    let name = word.split_once('=').map_or("", |it| it.0).trim_end_matches('+');
+    let name = word.split_once('=').map_or("", |(name, _)| name).trim_end_matches('+');
     let name = name.split('[').next().unwrap_or_default();
-    !name.is_empty() && name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_')
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 impl Scanner<'_> {
@@ -60,18 +65,18 @@ impl Scanner<'_> {
     }
 
     fn skip_to_line_end(&mut self) {
-        self.at += self.rest().iter().take_while(|it| **it != b'\n').count();
+        self.at += self.rest().iter().take_while(|byte| **byte != b'\n').count();
     }
 
     /// Up to the end of the text, or to the `)` of the substitution that begins at `opened`.
     fn commands(&mut self, opened: Option<usize>) -> Result<Outline, Unclosed> {
-        let (mut outline, mut current) = (Outline::default(), Simple::default());
-        let mut documents: Vec<(String, bool)> = Vec::new();
+        let (mut outline, mut current) = (Outline::default(), SimpleCommand::default());
+        let mut documents = Vec::new();
         let (mut subshells, mut cases, mut is_pattern, mut is_test) =
             (0usize, 0usize, false, false);
         loop {
             self.skip_blanks();
-            let digits = self.rest().iter().take_while(|it| it.is_ascii_digit()).count();
+            let digits = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
             let redirects = matches!(self.rest()[digits..], [b'<' | b'>', ..] | [b'&', b'>', ..])
                 && !matches!(self.rest()[digits..], [_, b'(', ..]);
             match self.rest() {
@@ -93,13 +98,13 @@ impl Scanner<'_> {
                         outline.functions.extend(ended.words.pop());
                     }
                     ended.is_in_subshell = subshells > 0;
-                    outline.commands.extend(Some(ended).filter(|it| !it.words.is_empty()));
+                    outline.commands.extend(Some(ended).filter(|done| !done.words.is_empty()));
                     let Some(&operator) = self.rest().first() else {
                         return opened.map_or(Ok(outline), |at| Err(Unclosed(at)));
                     };
                     (self.at, outline.has_operators) = (self.at + 1, true);
                     match operator {
-                        b'\n' => documents.drain(..).for_each(|it| self.skip_document(it)),
+                        b'\n' => documents.drain(..).for_each(|here| self.skip_document(here)),
                         b';' if self.eat(";&") || self.eat(";") || self.eat("&") => {
                             is_pattern = cases > 0
                         }
@@ -112,7 +117,7 @@ impl Scanner<'_> {
                 _ => {
                     let word = self.word()?;
                     current.end = word.end;
-                    let first = current.words.first().map(|it| &self.text[it.clone()]);
+                    let first = current.words.first().map(|span| &self.text[span.clone()]);
                     match (first, &self.text[word.clone()]) {
                         (_, word) if is_test => is_test = word != "]]",
                         (None, "esac") => (cases, is_pattern) = (cases.saturating_sub(1), false),
@@ -120,11 +125,12 @@ impl Scanner<'_> {
                         (None, "[[") => is_test = true,
                         (None, word) if KEYWORDS.contains(&word) || is_assignment(word) => {}
                         (Some("case"), "in") => {
-                            (cases, is_pattern, current) = (cases + 1, true, Simple::default())
+                            (cases, is_pattern, current) =
+                                (cases + 1, true, SimpleCommand::default())
                         }
                         (Some("function"), _) => {
                             outline.functions.push(word);
-                            current = Simple::default();
+                            current = SimpleCommand::default();
                         }
                         _ => current.words.push(word),
                     }
@@ -133,17 +139,17 @@ impl Scanner<'_> {
         }
     }
 
-    /// For a here-document, gives its last line, and whether tabs may come before that.
-    fn redirection(&mut self) -> Result<Option<(String, bool)>, Unclosed> {
+    fn redirection(&mut self) -> Result<Option<HereDocument>, Unclosed> {
         let operators = ["<<<", "<<-", "<<", "&>>", "&>", ">>", ">&", "<&", "<>", ">|", "<", ">"];
-        let operator = operators.into_iter().find(|it| self.eat(it));
+        let operator = operators.into_iter().find(|sign| self.eat(sign));
         self.skip_blanks();
         let word = self.word()?;
         let last_line = self.text[word].replace(['\'', '"', '\\'], "");
-        Ok(matches!(operator, Some("<<" | "<<-")).then(|| (last_line, operator == Some("<<-"))))
+        let document = HereDocument { last_line, strips_tabs: operator == Some("<<-") };
+        Ok(matches!(operator, Some("<<" | "<<-")).then_some(document))
     }
 
-    fn skip_document(&mut self, (last_line, strips_tabs): (String, bool)) {
+    fn skip_document(&mut self, HereDocument { last_line, strips_tabs }: HereDocument) {
         while !self.rest().is_empty() {
             let start = self.at;
             self.skip_to_line_end();
@@ -235,9 +241,11 @@ mod tests {
     use super::*;
 
     fn commands(text: &str) -> String {
-        let words = |it: &Simple| it.words.iter().map(|at| &text[at.clone()]).collect::<Vec<_>>();
+        let words = |command: &SimpleCommand| {
+            command.words.iter().map(|at| &text[at.clone()]).collect::<Vec<_>>()
+        };
         let found = outline(text).unwrap().commands;
-        found.iter().map(|it| words(it).join(" ")).collect::<Vec<_>>().join("; ")
+        found.iter().map(|command| words(command).join(" ")).collect::<Vec<_>>().join("; ")
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Resources, Tracking, check_interpreter, directives_end, header_end, quote};
+use super::{Resources, check_interpreter, directives_end, header_end, quote};
 use crate::jobs::Error;
 
 const USUAL: &str = "#!/bin/bash\n{{directives}}\n\n{{modules}}\n{{run}}\n";
@@ -19,7 +19,9 @@ impl Default for Template {
 /// The word between the braces, if the line holds such a pair.
 fn placeholder(line: &str) -> Option<String> {
     let name = line.split_once("{{")?.1.split_once("}}")?.0.trim();
-    name.chars().all(|it| it.is_ascii_alphabetic() || it == '_').then(|| name.to_ascii_lowercase())
+    name.chars()
+        .all(|letter| letter.is_ascii_alphabetic() || letter == '_')
+        .then(|| name.to_ascii_lowercase())
 }
 
 impl Template {
@@ -29,7 +31,7 @@ impl Template {
         let (mut seen, mut has_commands) = (Vec::new(), false);
         for (line, number) in text.lines().zip(1..) {
             let wrong =
-                |why: String| Error::Invalid(format!("{}, line {number}: {why}", path.display()));
+                |why: &str| Error::Invalid(format!("{}, line {number}: {why}", path.display()));
             let line = line.trim();
             let is_remark = line.starts_with('#') && !line.starts_with("#SBATCH");
             let Some(name) = placeholder(line).filter(|_| !is_remark) else {
@@ -38,20 +40,18 @@ impl Template {
             };
             if !PLACEHOLDERS.contains(&&*name) {
                 let hint = perfrig_settings::suggest(&name, PLACEHOLDERS);
-                return Err(wrong(format!("there is no {{{{{name}}}}}; {hint}")));
+                return Err(wrong(&format!("there is no {{{{{name}}}}}; {hint}")));
             } else if !line.starts_with("{{") || line.find("}}") != Some(line.len() - 2) {
-                return Err(wrong(format!("give {{{{{name}}}}} a line of its own")));
+                return Err(wrong(&format!("give {{{{{name}}}}} a line of its own")));
             } else if seen.contains(&name) {
-                return Err(wrong(format!("this is the second {{{{{name}}}}}; remove one")));
+                return Err(wrong(&format!("this is the second {{{{{name}}}}}; remove one")));
             } else if name == "directives" && has_commands {
-                return Err(wrong(
-                    "sbatch stops reading at the first command; move this up".into(),
-                ));
+                return Err(wrong("sbatch stops reading at the first command; move this up"));
             }
             has_commands |= name != "directives";
             seen.push(name);
         }
-        match PLACEHOLDERS.iter().find(|it| !seen.iter().any(|name| name == *it)) {
+        match PLACEHOLDERS.iter().find(|wanted| !seen.iter().any(|name| name == *wanted)) {
             Some(name) => {
                 Err(Error::Invalid(format!("{}: add a line with {{{{{name}}}}}", path.display())))
             }
@@ -59,12 +59,13 @@ impl Template {
         }
     }
 
-    /// `run` is the command that measures, and `directory` the one in which it runs.
+    /// `tracking` are the lines that note its start and end. `run` measures, in `directory`.
     pub fn fill(
         &self,
         resources: &Resources,
-        (perfrig, tracking): (&Path, &Tracking),
-        (directory, run): (&Path, &str),
+        tracking: &str,
+        directory: &Path,
+        run: &str,
     ) -> Result<String, Error> {
         let mut modules = String::new();
         if !resources.modules.is_empty() {
@@ -90,7 +91,7 @@ impl Template {
         }
         let at = directives_end(&script);
         let gap = if header_end(&script) > at { "" } else { "\n" };
-        script.insert_str(at, &format!("\n{}{gap}", tracking.lines(perfrig)?));
+        script.insert_str(at, &format!("\n{tracking}{gap}"));
         Ok(script)
     }
 }

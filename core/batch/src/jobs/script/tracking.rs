@@ -27,7 +27,7 @@ impl Tracking {
 
     /// The function hands its status on, for a trap of the script's own. With the trap on TERM the
     /// shell waits for perfrig, which Slurm would otherwise kill before it has written the results.
-    pub(super) fn lines(&self, perfrig: &Path) -> Result<String, Error> {
+    pub fn lines(&self, perfrig: &Path) -> Result<String, Error> {
         let Self { list, key, strategy, directory } = self;
         let words = ["jobs", "note", key, strategy].map(Path::new);
         let note = quote_all([&[perfrig], &words[..], &[list, directory]].concat())?;

@@ -152,7 +152,8 @@ impl Text<'_> {
         };
         if self.bytes[start..].starts_with(b"\\\"") {
             let length = self.bytes[start + 2..].windows(2).position(|pair| pair == b"\\\"");
-            return self.literal(start + 2..length.map_or(self.bytes.len(), |it| start + 2 + it));
+            return self
+                .literal(start + 2..length.map_or(self.bytes.len(), |length| start + 2 + length));
         }
         let mut end = start;
         while let Some(byte) = self.bytes.get(end) {

@@ -1,0 +1,214 @@
+//! `run` with a job script instead of a measurement.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::{ArgGroup, ArgMatches, Command};
+use perfrig_batch::jobs::script::{OwnScript, Resources, Template};
+use perfrig_batch::jobs::script::{parse_name, parse_option, parse_time, quote};
+use perfrig_batch::jobs::{NewJob, Order, Plan, Source, Warn, check_program};
+use perfrig_batch::{Launch, Size};
+use perfrig_host::{Defaults, Error, Plugins, Request, Subject, Warnings};
+
+use super::{job_flags, questions};
+use crate::commands::jobs;
+use crate::output::{self, Failure, failure};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = job_flags::QUEUE_HEADING, about = None, long_about = None)]
+#[command(group(ArgGroup::new("queued").multiple(true).conflicts_with_all(["dry_run", "in_job"])))]
+pub struct Queue {
+    /// Write a job script to this new file instead of running
+    #[arg(long, value_name = "FILE", group = "queued")]
+    script: Option<PathBuf>,
+
+    /// Submit a job script instead of running
+    #[arg(long, group = "queued")]
+    submit: bool,
+
+    /// Open the job script in $EDITOR first
+    #[arg(long, requires = "queued")]
+    edit_script: bool,
+
+    /// Show what your job script needs, and submit an adjusted copy; PROGRAM may be left out
+    #[arg(long, value_name = "FILE", group = "queued")]
+    own_script: Option<PathBuf>,
+
+    /// The lines of your script to measure
+    #[arg(long, value_name = "NUMBER,...", value_delimiter = ',', requires = "own_script")]
+    launch_line: Vec<usize>,
+
+    /// Submit the adjusted copy without asking
+    #[arg(long, requires = "own_script")]
+    yes: bool,
+
+    /// The number of nodes
+    #[arg(long, value_name = "COUNT", requires = "queued", value_parser = clap::value_parser!(u32).range(1..))]
+    nodes: Option<u32>,
+
+    /// The job's time limit, such as 30min, 2h or 1:30:00
+    #[arg(long, value_name = "LIMIT", requires = "queued", value_parser = parse_time)]
+    time: Option<String>,
+
+    /// The job's partition
+    #[arg(long, value_name = "NAME", requires = "queued", value_parser = parse_name)]
+    partition: Option<String>,
+
+    /// The account to charge
+    #[arg(long, value_name = "NAME", requires = "queued", value_parser = parse_name)]
+    account: Option<String>,
+
+    /// Load this module in the job; may be repeated
+    #[arg(long = "module", value_name = "NAME", requires = "queued", conflicts_with = "own_script", value_parser = parse_name)]
+    modules: Vec<String>,
+
+    /// Any other option of sbatch, such as --sbatch=--mem=4G; may be repeated
+    #[arg(long, value_name = "OPTION", requires = "queued", allow_hyphen_values = true, value_parser = parse_option)]
+    sbatch: Vec<String>,
+
+    /// For job scripts: if DIR is taken, use DIR.2 and so on; in a job array, DIR/task-N
+    #[arg(long, requires = "output")]
+    pub in_job: bool,
+
+    /// The whole command line, from which the job's is made.
+    #[arg(skip)]
+    pub given: ArgMatches,
+}
+
+fn words_of(request: &Request) -> Vec<OsString> {
+    request.command.iter().map(|word| word.as_os_str().into()).collect()
+}
+
+impl Queue {
+    pub fn is_wanted(&self) -> bool {
+        self.submit || self.script.is_some() || self.own_script.is_some()
+    }
+
+    /// The flags, laid over `base`. Modules and options are added to it.
+    fn resources(&self, base: Resources) -> Resources {
+        Resources {
+            nodes: self.nodes,
+            time: self.time.clone().or(base.time),
+            partition: self.partition.clone().or(base.partition),
+            account: self.account.clone().or(base.account),
+            modules: [base.modules, self.modules.clone()].concat(),
+            options: [base.options, self.sbatch.clone()].concat(),
+            ..base
+        }
+    }
+
+    /// A request without a command gets that of the own script.
+    fn source(&self, request: &mut Request, warn: Warn) -> Result<(Source, Resources), Failure> {
+        let words = words_of(request);
+        let launch = Launch::parse(&words);
+        if let Some(path) = &self.own_script {
+            let script = OwnScript::read(path)?;
+            let program = launch.program().to_str().filter(|name| !name.is_empty());
+            let chosen = match &self.launch_line[..] {
+                [] => questions::choose(&script, program)?,
+                lines => script.on_lines(lines)?,
+            };
+            if request.command.is_empty() {
+                request.command = chosen[0].words.iter().map(Into::into).collect();
+            }
+            return Ok((Source::Own { script, chosen }, self.resources(Resources::default())));
+        }
+        check_program(launch.program().as_ref(), warn)?;
+        let mut origins = Defaults::files();
+        let site = Defaults::load(&origins)?.jobs;
+        let template = site.template.as_deref().map_or(Ok(Template::default()), Template::read)?;
+        let options_in =
+            |file: &PathBuf| Defaults::load(std::slice::from_ref(file)).map(|own| own.jobs);
+        origins.retain(|file| options_in(file).is_ok_and(|options| options != Default::default()));
+        origins.extend(site.template);
+        let name = parse_name(&format!("perfrig-{}", Subject::of(&request.command).name)).ok();
+        let resources = Resources { name, ..self.resources(site.resources.with_srun(&words)) };
+        Ok((Source::Template { template, origins }, resources))
+    }
+
+    /// Finds mistakes before the job waits for them, and what it needs.
+    fn plan(
+        &self,
+        request: &mut Request,
+        plugins: &Plugins,
+        warnings: &Warnings,
+    ) -> Result<Plan, Error> {
+        // The job's MPI may not be loaded here.
+        if request.settings.launcher.is_empty() {
+            request.settings.launcher = vec!["srun".into()];
+        }
+        let inform = std::mem::replace(&mut request.inform, |_| {});
+        let passes = perfrig_host::dry_run(plugins, request, warnings)?;
+        request.inform = inform;
+        let mut first = perfrig_host::first_answer(plugins, request, warnings)?.unwrap_or_default();
+        let Request { strategy, settings, command, .. } = &*request;
+        let options = &plugins.strategy(strategy)?.description.options;
+        first.repeat.retain(|name, _| options.iter().any(|option| option.name == *name));
+        let processes = passes.iter().map(|planned| planned.pass.processes).max().unwrap_or(1);
+        let threads = passes.iter().filter_map(|planned| planned.pass.threads).max();
+        let default_output = match self.own_script.as_deref().and_then(Path::file_stem) {
+            // Only the job will know its size.
+            Some(script) => format!("perfrig_{}_{strategy}", script.display()),
+            None => perfrig_host::default_output(command, strategy, processes, threads),
+        };
+        Ok(Plan {
+            command: words_of(request),
+            strategy: strategy.clone(),
+            size: Size { processes, threads },
+            chosen_processes: settings.chosen.processes.then_some(settings.base.processes),
+            first,
+            default_output: default_output.into(),
+        })
+    }
+
+    /// Writes the job script, and submits it if that is asked for. `run` describes the flags.
+    pub fn prepare(
+        &self,
+        run: Command,
+        mut request: Request,
+        plugins: &Plugins,
+        warnings: &Warnings,
+    ) -> Result<(), Failure> {
+        let warn = &|text: &str| drop(warnings.warn(text));
+        let submits = self.submit || self.yes || self.script.is_none();
+        let (output, script) = (request.output.clone(), self.script.clone());
+        let order = Order { list: jobs::list()?, output, script, submits };
+        let is_free = request.output.as_deref().map_or(Ok(()), perfrig_journal::check_output);
+        is_free.map_err(|why| failure(why.into()))?;
+        order.check()?;
+        let (source, resources) = self.source(&mut request, warn)?;
+        let mut job =
+            NewJob::create(order, self.plan(&mut request, plugins, warnings).map_err(failure)?)?;
+        let flags = job_flags::of(&self.given, run, plugins, &request.strategy, &job.inputs);
+        let is_private = self.given.try_contains_id("private_value").unwrap_or(false);
+        let text = job.write_script(&source, resources, &flags, is_private, warn)?;
+        if let Source::Own { script, .. } = &source {
+            output::say(script.diff(&text, &job.script).trim_end_matches('\n'));
+        }
+
+        let edited = if self.edit_script { perfrig_settings::edit(&job.script) } else { Ok(()) };
+        let is_changed = || std::fs::read(&job.script).is_ok_and(|saved| saved != text.as_bytes());
+        let is_kept = self.edit_script && is_changed() || self.script.is_some() && edited.is_ok();
+        if is_kept {
+            job.keep();
+        }
+        edited.map_err(|why| Failure::new(1, format!("{why}; set EDITOR")))?;
+        let later = format!("'perfrig jobs submit {}' submits it", quote(&job.script)?);
+        if !submits {
+            output::error(&format!("wrote {}; {later}", job.script.display()));
+            return Ok(());
+        }
+        let flags =
+            [("time", &self.time), ("partition", &self.partition), ("account", &self.account)];
+        let chosen = Vec::from_iter(
+            flags.iter().filter_map(|(name, value)| value.as_ref().and(Some(*name))),
+        );
+        let confirmed =
+            if self.yes || self.own_script.is_none() { Ok(()) } else { questions::confirm() };
+        let submitted = confirmed.and_then(|()| jobs::submit(&job.script, &chosen));
+        submitted.map(|()| job.keep()).map_err(|failure| match is_kept {
+            true => Failure::new(failure.status, format!("{}; {later}", failure.message)),
+            false => failure,
+        })
+    }
+}
