@@ -33,7 +33,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         strategy: DEFAULT_STRATEGY.into(),
         settings,
         output: Some(scratch.path().into()),
-        reproduce: Box::new(|_, _| Vec::new()),
+        reproduce: Default::default(),
         inform: |_| {},
         helper: Vec::new(),
     };

@@ -16,8 +16,8 @@ pub use config::{Assignment, Defaults, parse_interval};
 pub use error::Error;
 pub use launch::run_unmeasured;
 pub use measure::{
-    Measured, OutputNames, PlannedPass, RankResult, Reproduce, Request, default_output, dry_run,
-    first_answer, measure, measure_as_peer,
+    Measured, OutputNames, PlannedPass, RankResult, Request, default_output, dry_run, first_answer,
+    measure, measure_as_peer,
 };
 pub use perfrig_journal::Warnings;
 pub use plugins::{Given, Installed, Plugins, check_library, resolve_options};

@@ -9,8 +9,8 @@ use clap::{Args as _, FromArgMatches};
 use perfrig_batch::Launch;
 use perfrig_batch::jobs::results;
 use perfrig_batch::reproduce::Script;
+use perfrig_experiment::Masked;
 use perfrig_experiment::privacy::mask_command;
-use perfrig_experiment::{Input, Masked};
 use perfrig_host::{Assignment, OutputNames, PlannedPass, Plugins, Request, Warnings};
 use perfrig_host::{measure, measure_as_peer, parse_interval};
 use perfrig_journal::Peer;
@@ -184,21 +184,13 @@ impl Args {
             _ => &self.command,
         };
         let command: Vec<OsText> = command.iter().map(Into::into).collect();
-        let strategy = self.strategy.clone();
-        let script = Script {
-            perfrig,
+        let (strategy, is_alone) = (self.strategy.clone(), self.alone);
+        Ok(Request {
             command: command.clone(),
             strategy: strategy.clone(),
-            groups,
-            is_alone: self.alone,
-            input: Input::of_this_process(),
-        };
-        Ok(Request {
-            command,
-            strategy,
             settings,
             output: self.output.clone(),
-            reproduce: Box::new(move |settings, inputs| script.text(settings, inputs)),
+            reproduce: Script { perfrig, command, strategy, groups, is_alone },
             inform: if self.quiet { |_| {} } else { output::error },
             helper: helper(),
         })

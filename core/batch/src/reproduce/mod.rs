@@ -18,6 +18,7 @@ set -e
 perfrig_say() { printf 'reproduce.sh: %s\n' "$1" >&2; }
 "#;
 
+#[derive(Default)]
 pub struct Script {
     pub perfrig: std::path::PathBuf,
     pub command: Vec<OsText>,
@@ -25,7 +26,6 @@ pub struct Script {
     /// The values of `-g`.
     pub groups: Vec<String>,
     pub is_alone: bool,
-    pub input: Option<Input>,
 }
 
 impl Script {
@@ -58,12 +58,17 @@ impl Script {
         flags
     }
 
-    /// `inputs` are the names of the files in the experiment's `inputs`.
-    pub fn text(&self, settings: &Settings, inputs: &BTreeSet<String>) -> Vec<u8> {
+    /// `input` is the run's standard input. `inputs` name the files in the experiment's `inputs`.
+    pub fn text(
+        &self,
+        settings: &Settings,
+        input: Option<&Input>,
+        inputs: &BTreeSet<String>,
+    ) -> Vec<u8> {
         let line = |before: &str, word: &OsStr, after: &str| {
             [before.as_bytes(), &shell_word(word), after.as_bytes()].concat()
         };
-        let mut script = vec![HEAD.into(), self.surroundings(inputs)];
+        let mut script = vec![HEAD.into(), surroundings(input, inputs)];
         script.push(line("cd ", std::env::current_dir().unwrap_or(".".into()).as_os_str(), "\n"));
         let fallback = "\n[ -x \"$perfrig\" ] || perfrig=perfrig\n";
         script.push(line("perfrig=", self.perfrig.as_os_str(), fallback));
@@ -88,16 +93,16 @@ impl Script {
         script.push("\n".into());
         script.concat()
     }
+}
 
-    /// The lines that must come before the change of directory, and the environment.
-    fn surroundings(&self, inputs: &BTreeSet<String>) -> Vec<u8> {
-        // The script may be a pass's copy, two levels further down.
-        let place = format!(
-            "perfrig_inputs=$(CDPATH='' cd -- \"$(dirname -- \"$0\")\" && pwd)/{INPUTS_DIRECTORY}\n\
-             [ -d \"$perfrig_inputs\" ] || perfrig_inputs=${{perfrig_inputs%/*/*/*}}/{INPUTS_DIRECTORY}\n"
-        );
-        let place = if inputs.is_empty() { String::new() } else { place };
-        let input = input::lines(self.input.as_ref(), inputs.contains(INPUT_FILE));
-        [place.into_bytes(), input, variables::lines(), b"\n".into()].concat()
-    }
+/// The lines that must come before the change of directory, and the environment.
+fn surroundings(input: Option<&Input>, inputs: &BTreeSet<String>) -> Vec<u8> {
+    // The script may be a pass's copy, two levels further down.
+    let place = format!(
+        "perfrig_inputs=$(CDPATH='' cd -- \"$(dirname -- \"$0\")\" && pwd)/{INPUTS_DIRECTORY}\n\
+         [ -d \"$perfrig_inputs\" ] || perfrig_inputs=${{perfrig_inputs%/*/*/*}}/{INPUTS_DIRECTORY}\n"
+    );
+    let place = if inputs.is_empty() { String::new() } else { place };
+    let input = input::lines(input, inputs.contains(INPUT_FILE));
+    [place.into_bytes(), input, variables::lines(), b"\n".into()].concat()
 }

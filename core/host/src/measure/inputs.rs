@@ -14,7 +14,8 @@ impl Measurement<'_> {
         if place.join(INPUTS_DIRECTORY).join(INPUT_FILE).exists() {
             inputs.insert(INPUT_FILE.into());
         }
-        let script = (self.request.reproduce)(&self.repeat_settings, &inputs);
+        let input = self.experiment.standard_input.as_ref();
+        let script = self.request.reproduce.text(&self.repeat_settings, input, &inputs);
         let text = String::from_utf8_lossy(&script);
         let is_private = self.experiment.masked.command || mask_script(&text) != text;
         let mode = if is_private { 0o700 } else { 0o777 };

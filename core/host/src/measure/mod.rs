@@ -22,7 +22,7 @@ use perfrig_sdk::Next;
 
 pub use self::dry_run::{PlannedPass, dry_run, first_answer};
 pub use self::peers::{OutputNames, RankResult, measure_as_peer};
-pub use self::request::{Reproduce, Request};
+pub use self::request::Request;
 pub use self::setup::default_output;
 use self::setup::{Setup, default_name, describe, runner};
 use self::strategy::{StrategyDriver, announce};

@@ -1,12 +1,8 @@
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use perfrig_batch::reproduce::Script;
 use perfrig_experiment::Settings;
 use perfrig_sdk::OsText;
-
-/// Gives the content of `reproduce.sh`, for these settings and the files of these names in
-/// `inputs`.
-pub type Reproduce = Box<dyn Fn(&Settings, &BTreeSet<String>) -> Vec<u8>>;
 
 /// What to measure, and how.
 pub struct Request {
@@ -16,7 +12,7 @@ pub struct Request {
     pub settings: Settings,
     /// `None` makes a new directory in the current one.
     pub output: Option<PathBuf>,
-    pub reproduce: Reproduce,
+    pub reproduce: Script,
     /// Shows a line on what is about to happen.
     pub inform: fn(&str),
     /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
