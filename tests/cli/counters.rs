@@ -4,10 +4,7 @@ use crate::support::*;
 
 #[test]
 fn software_events_of_the_tree_agree_with_perf() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::with_probe();
+    let Some(sandbox) = may_count().then(Sandbox::with_probe) else { return };
     sandbox.run("run -o out -- ./probe children 40");
     let report = sandbox.report("out");
     // The task clock misses the end of each process, and includes time that a hypervisor takes.

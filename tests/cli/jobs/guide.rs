@@ -4,18 +4,23 @@ use super::terminal::Terminal;
 use super::*;
 use crate::calls::with_sources;
 
-fn take_the_suggestions(guide: &mut Terminal) {
-    for question in ["Processes [1]", "Threads for each [1]", "Directory for the results ["] {
-        guide.answer(question, "");
-    }
+/// An empty `directory` takes the suggested one too.
+fn take_the_suggestions(guide: &mut Terminal, directory: &str) {
+    guide.answer("Processes [1]", "");
+    guide.answer("Threads for each [1]", "");
+    guide.answer("Directory for the results [", directory);
+}
+
+fn choose_initial_run(guide: &mut Terminal, directory: &str) {
+    guide.choose("initial");
+    take_the_suggestions(guide, directory);
+    guide.answer("Edit it, or press Enter", "");
 }
 
 fn start_initial_run(guide: &mut Terminal, program: &str) {
     guide.answer("Program and arguments", program);
     guide.choose("Measure it as it is");
-    guide.choose("initial");
-    take_the_suggestions(guide);
-    guide.answer("Edit it, or press Enter", "");
+    choose_initial_run(guide, "");
 }
 
 #[test]
@@ -82,10 +87,10 @@ fn from_source_code_to_a_finetuned_run() {
     guide.choose("Leave");
     guide.finish(0);
 
-    assert_has(&site.text("hints.filter"), "SCOREP_REGION_NAMES_BEGIN");
+    assert_has(&site.read("hints.filter"), "SCOREP_REGION_NAMES_BEGIN");
     site.shell("rm -r perfrig_calls_finetuned_1x2 calls.filter; reproduce/reproduce.sh -o again")
         .expect(0);
-    let filter = site.text("again/scorep.filter");
+    let filter = site.read("again/scorep.filter");
     assert!(filter.contains("EXCLUDE") && filter.contains("# my remark"), "{filter}");
 }
 
@@ -136,9 +141,7 @@ fn submit_leave_and_come_back() {
     guide.choose("Go on with a job's results");
     guide.choose("1 perfrig_true_initial_1x1");
     guide.choose("Measure the same program again");
-    guide.choose("initial");
-    take_the_suggestions(&mut guide);
-    guide.answer("Edit it, or press Enter", "");
+    choose_initial_run(&mut guide, "");
     guide.choose("job script of mine");
     guide.answer("Your job script", "mine.sh");
     guide.answer("Save the job script", "");
@@ -159,15 +162,11 @@ fn finetuned_follows_a_measurement_in_another_directory() {
     let site = Site::in_sandbox(crate::calls::built("gcc -O2 src/calls.c -o calls"));
     let mut guide = Terminal::start(site.perfrig("guide"));
     guide.answer("Program and arguments", "./calls 100");
-    guide.choose("initial");
-    guide.answer("Processes [1]", "");
-    guide.answer("Threads for each [1]", "");
-    guide.answer("Directory for the results [", "runs/first");
-    guide.answer("Edit it, or press Enter", "");
+    choose_initial_run(&mut guide, "runs/first");
     guide.choose("Here, now");
     guide.choose("Measure the same program again");
     guide.choose("finetuned");
-    take_the_suggestions(&mut guide);
+    take_the_suggestions(&mut guide, "");
     guide.choose("Generate one");
     guide.choose("runs/first");
 }
@@ -182,7 +181,7 @@ fn a_filter_is_first_offered_from_a_run_that_ended_well() {
     let mut guide = Terminal::start(site.perfrig("guide"));
     guide.answer("Program and arguments", "./a.out");
     guide.choose("finetuned");
-    take_the_suggestions(&mut guide);
+    take_the_suggestions(&mut guide, "");
     guide.choose("Generate one");
     guide.see("good");
     guide.see("failed");

@@ -59,7 +59,7 @@ fn silence_is_not_an_ending() {
     assert_has(&site.perfrig("jobs").expect(0).stderr, "Unable to contact slurm controller");
     site.perfrig("jobs cancel 1").expect(1);
     site.perfrig("jobs forget --ended").expect(0);
-    let calls = || site.text("slurm/calls").lines().count();
+    let calls = || site.read("slurm/calls").lines().count();
     let before = calls();
     let mut wait = site.perfrig("jobs wait --format json");
     let mut waiting = wait.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
@@ -81,7 +81,7 @@ fn a_reused_id_is_another_job_and_a_requeued_one_is_not() {
     site.put("slurm/jobs/2", "2|N/A|PENDING|0|9999999999|1|BeginTime|job");
     assert_eq!(site.states(), "ended pending");
     site.perfrig("jobs cancel 1").expect(0);
-    assert!(!site.text("slurm/calls").contains("scancel"));
+    assert!(!site.read("slurm/calls").contains("scancel"));
     // Its first run does not speak for the second.
     site.forget(2);
     assert_eq!(site.states(), "ended ended");
@@ -124,7 +124,7 @@ fn a_job_is_no_task_of_the_array_that_submitted_it() {
     let site = Site::new();
     let mut submit = site.perfrig("run --submit -- true");
     submit.env("SLURM_ARRAY_JOB_ID", "9").env("SLURM_ARRAY_TASK_ID", "3").expect(0);
-    assert!(!site.text("slurm/ids/1/environment").contains("SLURM_ARRAY"));
+    assert!(!site.read("slurm/ids/1/environment").contains("SLURM_ARRAY"));
 }
 
 #[test]
@@ -133,7 +133,7 @@ fn the_list_survives_crowds_and_kills() {
     let crowd = r#"for n in 1 2 3 4 5 6; do "$PERFRIG" run --submit -- true & "$PERFRIG" jobs & done; wait"#;
     assert_eq!(site.shell(crowd).expect(0).warnings(), [""; 0]);
     let jobs = site.jobs();
-    let directories = jobs.as_array().unwrap().iter().map(|it| it["directory"].to_string());
+    let directories = jobs.as_array().unwrap().iter().map(|job| job["directory"].to_string());
     assert_eq!(directories.collect::<std::collections::BTreeSet<_>>().len(), 6);
     if !have("strace") {
         return;

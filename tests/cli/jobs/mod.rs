@@ -51,15 +51,11 @@ impl Site {
         self.with_slurm(self.0.shell(script))
     }
 
-    fn text(&self, file: &str) -> String {
-        fs::read_to_string(self.path(file)).unwrap()
-    }
-
     /// Replaces a part of the job's line in the queue.
     fn change(&self, id: u32, from: &str, to: &str) {
         let file = format!("slurm/jobs/{id}");
-        assert_has(&self.text(&file), from);
-        self.put("slurm/line", self.text(&file).trim().replace(from, to));
+        assert_has(&self.read(&file), from);
+        self.put("slurm/line", self.read(&file).trim().replace(from, to));
         fs::rename(self.path("slurm/line"), self.path(&file)).unwrap();
     }
 
@@ -85,6 +81,6 @@ impl Site {
 }
 
 pub fn states_of(jobs: &Value) -> String {
-    let states = jobs.as_array().unwrap().iter().map(|it| it["state"].as_str().unwrap());
+    let states = jobs.as_array().unwrap().iter().map(|job| job["state"].as_str().unwrap());
     states.collect::<Vec<_>>().join(" ")
 }

@@ -27,19 +27,19 @@ fn the_copy_does_what_the_original_does() {
     let site = with_script(SCRIPT);
     let expected = site.shell("bash -e job.sh").expect(3).stdout;
     site.put("job.sh", format!("\u{feff}{}", SCRIPT.replace('\n', "\r\n")));
-    let original = site.text("job.sh");
+    let original = site.read("job.sh");
 
     let ran = site.shell(r#"echo y | "$PERFRIG" run --own-script job.sh --time 9"#).expect(0);
     assert_has(&ran.stderr, "\n+#SBATCH --time=9\n");
     assert_has(&ran.stderr, "-    SIZE=$size \"$HOME/work\" \\\n+    SIZE=$size /");
-    assert_eq!(site.text("job.sh"), original);
+    assert_eq!(site.read("job.sh"), original);
     assert_eq!(site.job(1).expect(3).stdout, expected);
     site.forget(1);
     let job = &site.jobs()[0];
     assert_eq!((&job["state"], &job["exit_status"]), (&"failed".into(), &3.into()));
     let codes = job["experiments"].as_array().unwrap().iter();
     let codes: Vec<_> =
-        codes.map(|it| site.report(it.as_str().unwrap())["exit"]["code"].clone()).collect();
+        codes.map(|path| site.report(path.as_str().unwrap())["exit"]["code"].clone()).collect();
     assert_eq!(codes, [0, 3]);
 }
 
@@ -67,7 +67,7 @@ fn an_ambiguous_launch_line_is_asked_about() {
     site.perfrig("run --own-script job.sh --yes --launch-line 3").expect(0);
     site.perfrig("run --own-script job.sh --yes -- ./work").expect(0);
     for id in 1..=3 {
-        let script = site.text(&format!("slurm/ids/{id}/script"));
+        let script = site.read(&format!("slurm/ids/{id}/script"));
         assert!(
             script.contains("\nsrun ./prepare\n") && script.contains(" -- srun -n 2 ./work\n"),
             "{script}"

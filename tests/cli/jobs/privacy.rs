@@ -37,9 +37,9 @@ fn a_secret_makes_the_script_private_and_stays_out_of_names_and_the_list() {
     assert!(!(ran.stdout + &ran.stderr).contains("hush"));
     assert_eq!(site.job(1).expect(0).stdout, "--token hush\n");
     assert_eq!(leaks(&site, "new") + &leaks(&site, ".local"), "");
-    assert!(!site.text("slurm-1.out").contains("hush"));
+    assert!(!site.read("slurm-1.out").contains("hush"));
     shell(&site, r#""$PERFRIG" run --script new/named.sh -- TOKEN=hush true"#);
-    assert_eq!(site.text("new/named.sh").matches("hush").count(), 1);
+    assert_eq!(site.read("new/named.sh").matches("hush").count(), 1);
     site.put("two.sh", "#!/bin/bash\nsrun ./a --password 'a hush'\nsrun ./b");
     let choice = site.shell(r#""$PERFRIG" run --own-script two.sh --script c"#).expect(2).stderr;
     assert_has(&choice, "srun ./a --password ***\n");

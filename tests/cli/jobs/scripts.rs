@@ -9,8 +9,8 @@ fn a_script_has_everything_that_was_chosen() {
     let flags = "-n 8 -t 2 --nodes 2 --time 2h --partition big --account p7 --module gcc/13 \
         --sbatch --mem=4G --interval 50ms --without energy,network --no-throttle";
     site.perfrig(&format!("run --script job.sh {flags} -- true")).expect(0);
-    let script = site.text("job.sh");
-    let directives = script.lines().filter_map(|it| it.strip_prefix("#SBATCH --"));
+    let script = site.read("job.sh");
+    let directives = script.lines().filter_map(|line| line.strip_prefix("#SBATCH --"));
     assert_eq!(
         directives.collect::<Vec<_>>().join(" "),
         "mem=4G job-name=perfrig-true nodes=2 ntasks=8 cpus-per-task=2 time=2:00:00 partition=big account=p7"
@@ -28,7 +28,7 @@ fn a_script_has_everything_that_was_chosen() {
         site.shell("shellcheck --severity=warning job.sh").expect(0);
     }
     assert_has(&site.perfrig("run --script job.sh -- false").expect(2).stderr, "job.sh exists");
-    assert_eq!(site.text("job.sh"), script);
+    assert_eq!(site.read("job.sh"), script);
 }
 
 #[test]
@@ -56,10 +56,10 @@ fn a_site_supplies_the_template_and_defaults() {
         ran.warnings(),
         ["perfrig: warning: SBATCH_TIMELIMIT is set, and overrules the script's --time"]
     );
-    let script = site.text("slurm/ids/1/script");
+    let script = site.read("slurm/ids/1/script");
     assert_has(&script, "#SBATCH --time=30\n#SBATCH --partition=long\n#SBATCH --exclusive\n");
     assert_has(&script, "#SBATCH --qos=low\n");
-    let environment = site.text("slurm/ids/1/environment");
+    let environment = site.read("slurm/ids/1/environment");
     assert!(environment.contains("SBATCH_TIMELIMIT") && !environment.contains("SBATCH_PARTITION"));
     assert_eq!(site.job(1).expect(1).stdout, "before\nafter\n");
 
@@ -110,7 +110,7 @@ fn a_refusal_is_shown_as_it_is_and_edits_are_kept() {
     assert_eq!(site.states(), "");
     fs::remove_file(site.path("slurm/refusal")).unwrap();
     site.perfrig("jobs submit out/job.sh").expect(0);
-    assert_has(&site.text("slurm/ids/1/script"), "#SBATCH --mem=1G\n");
+    assert_has(&site.read("slurm/ids/1/script"), "#SBATCH --mem=1G\n");
     assert_eq!(site.states(), "pending");
 }
 
@@ -125,7 +125,7 @@ fn the_filter_is_settled_at_submission() {
     submit.env("EDITOR", "cp mine").expect(0);
     site.shell("rm -r first calls.filter").expect(0);
     site.job(1).env("EDITOR", "false").expect(0);
-    assert_has(&site.text("out/scorep.filter"), "chosen_now");
+    assert_has(&site.read("out/scorep.filter"), "chosen_now");
 }
 
 #[test]
@@ -133,8 +133,8 @@ fn the_allocation_fits_the_largest_pass() {
     let site = Site::new();
     site.put("study.toml", "[sweep]\nprocesses = [1, 6, 2]\nthreads = [3, 1]");
     site.perfrig("run --script a.sh --strategy custom --recipe study.toml -- true").expect(0);
-    assert_has(&site.text("a.sh"), "#SBATCH --ntasks=6\n#SBATCH --cpus-per-task=3\n");
-    assert_eq!(site.text("a.sh.recipe"), site.text("study.toml"));
+    assert_has(&site.read("a.sh"), "#SBATCH --ntasks=6\n#SBATCH --cpus-per-task=3\n");
+    assert_eq!(site.read("a.sh.recipe"), site.read("study.toml"));
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn the_job_goes_where_its_srun_would() {
     let site = Site::new();
     site.put(".config/perfrig/config.toml", "[jobs]\npartition = 'short'");
     site.perfrig("run --script a.sh -- srun -p big --time=9 --mem 4G true").expect(0);
-    let script = site.text("a.sh");
+    let script = site.read("a.sh");
     assert_has(&script, "#SBATCH --partition=big\n#SBATCH --time=9\n#SBATCH --mem=4G\n");
     assert!(!script.contains("=short"), "{script}");
 }

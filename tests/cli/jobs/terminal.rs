@@ -63,7 +63,7 @@ impl Terminal {
     /// Waits for `text`, and gives what came before it.
     #[track_caller]
     pub fn see(&mut self, text: &str) -> String {
-        self.wait(text, |it| it.unread().contains(text));
+        self.wait(text, |terminal| terminal.unread().contains(text));
         let before = self.unread().split_once(text).unwrap().0.to_owned();
         self.read += before.len() + text.len();
         before
@@ -75,8 +75,8 @@ impl Terminal {
 
     /// Until a prompt reads single keys, the terminal itself would act on some.
     pub fn press_at_prompt(&mut self, key: &str) {
-        let is_raw = |it: &mut Self| {
-            !tcgetattr(&it.keyboard).unwrap().local_modes.contains(LocalModes::ICANON)
+        let is_raw = |terminal: &mut Self| {
+            !tcgetattr(&terminal.keyboard).unwrap().local_modes.contains(LocalModes::ICANON)
         };
         self.wait("prompt", is_raw);
         self.press(key);
@@ -100,7 +100,7 @@ impl Terminal {
 
     #[track_caller]
     pub fn finish(mut self, status: i32) {
-        self.wait("end", |it| it.child.try_wait().unwrap().is_some());
+        self.wait("end", |terminal| terminal.child.try_wait().unwrap().is_some());
         assert_eq!(self.child.wait().unwrap().code(), Some(status), "{}", self.unread());
     }
 }

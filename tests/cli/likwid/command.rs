@@ -58,17 +58,14 @@ fn what_cannot_be_counted_is_a_dash_with_a_reason() {
 
 #[test]
 fn a_timeline_adds_up_and_groups_take_turns() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::with_probe();
+    let Some(sandbox) = may_count().then(Sandbox::with_probe) else { return };
     let ran = sandbox.run("counters -t 20ms -g task-clock ./probe burn 0.3");
     let lines = ran.stderr.lines().filter(|line| line.starts_with("1 "));
     let clock = |line: &str| {
         let fields: Vec<&str> = line.split(' ').collect();
         fields[4..][..fields[2].parse().unwrap()]
             .iter()
-            .map(|it| it.parse::<f64>().unwrap())
+            .map(|field| field.parse::<f64>().unwrap())
             .sum::<f64>()
     };
     let amounts: Vec<f64> = lines.map(clock).collect();

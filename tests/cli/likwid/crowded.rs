@@ -15,7 +15,7 @@ fn build(sandbox: &Sandbox) {
     let script = r#"cc -shared -fPIC -o pmu.so "$FROM/small_pmu.c" -ldl &&
         "$PERFRIG" counters --write-headers . && set -- -O1 -I. -pthread "$FROM/calls/crowd.c" -ldl &&
         cc "$@" -o marked && "$PERFRIG" instrument cc "$@" -o crowd"#;
-    sandbox.shell(script).env("FROM", checkout().join("tests/programs")).expect(0);
+    sandbox.sh(&format!(r#"FROM=$0/tests/programs; {script}"#));
 }
 
 /// Every event of the region has counted each thread's ten page faults.
@@ -41,7 +41,7 @@ fn check_small_pmu(machine: &Sandbox, group: &str, name: &str) {
     let ran = run(&format!("{DETAILED} -g {group} -g L2CACHE -- ./crowd 50 0"));
     assert_has(&ran.stderr, &format!("group {group} is counted only for the whole program"));
     let report = machine.report("out");
-    let whole = report["counters"].as_array().unwrap().iter().find(|it| it["group"] == group);
+    let whole = report["counters"].as_array().unwrap().iter().find(|entry| entry["group"] == group);
     let events = whole.unwrap()["events"].as_array().unwrap();
     assert!(value(events.iter().find(|event| event["name"] == name).unwrap()) > 500.0);
     assert!(!whole.unwrap()["metrics"].as_array().unwrap().is_empty());
@@ -73,10 +73,7 @@ fn events_that_need_the_same_counter_are_counted() {
 
 #[test]
 fn threads_find_descriptors_and_the_program_keeps_its_limit() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
     build(&sandbox);
     let hard = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
     for (limit, threads, files) in [("-n 1024", 384, 500), ("-Sn 1024", 1100, 650)] {
@@ -85,7 +82,7 @@ fn threads_find_descriptors_and_the_program_keeps_its_limit() {
         }
         let run = |command: &str| {
             let script = format!("rm -rf out; ulimit {limit}; {command} {threads} {files}");
-            assert_has(&sandbox.shell(&script).expect(0).stdout, "limit 1024\n");
+            assert_has(&sandbox.sh(&script).stdout, "limit 1024\n");
         };
         run(r#""$PERFRIG" counters -m -g page-faults:SW0 -o marked.json ./marked"#);
         let region = &sandbox.read_json("marked.json")["results"][0];
@@ -97,36 +94,30 @@ fn threads_find_descriptors_and_the_program_keeps_its_limit() {
         assert_near(faults / threads as f64, 11.0, 1.0);
     }
     let script = format!("rm -rf out; ulimit -n 128; {DETAILED} -g minor-faults -- ./crowd 200 20");
-    assert_has(&sandbox.shell(&script).expect(0).stderr, "raise ulimit -n");
+    assert_has(&sandbox.sh(&script).stderr, "raise ulimit -n");
 }
 
 #[test]
 fn a_preloaded_fcntl_may_use_much_stack() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
     build(&sandbox);
     let script = r#"cc -shared -fPIC -o deep.so "$0"/tests/programs/deep_fcntl.c"#;
-    sandbox.shell(script).arg(checkout()).expect(0);
+    sandbox.sh(script);
     let markers = r#""$PERFRIG" counters -m -g page-faults:SW0 ./marked"#;
     for command in [markers, &format!("{DETAILED} -g minor-faults -- ./crowd")] {
         let script = format!("ulimit -Sn 256; LD_PRELOAD=$PWD/deep.so {command} 4 1");
-        assert_has(&sandbox.shell(&script).expect(0).stdout, "limit 256\n");
+        assert_has(&sandbox.sh(&script).stdout, "limit 256\n");
     }
 }
 
 #[test]
 fn a_run_opens_more_events_than_its_soft_limit_allows() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
     let events: Vec<_> = (0..60).map(|at| format!("software/config=2/:EVENT{at}")).collect();
     sandbox.put("limit", "ulimit -Sn");
     let script =
         format!(r#"ulimit -Sn 64; "$PERFRIG" run -o out -g {} -- sh limit"#, events.join(","));
-    assert_eq!(sandbox.shell(&script).expect(0).stdout, "64\n");
+    assert_eq!(sandbox.sh(&script).stdout, "64\n");
     let counts = sandbox.read_json("out/counters.json")["groups"][0]["counts"].take();
     let is_counted = |count: &&Value| count["raw"].as_u64() > Some(0);
     assert!(counts.as_array().unwrap().iter().filter(is_counted).count() >= 60, "{counts}");

@@ -41,27 +41,28 @@ impl Comparison {
     pub fn new(models: &[(&'static str, &str)]) -> Self {
         let (mut questions, mut shipped) = (String::new(), Vec::new());
         for (model, pmus) in models {
-            let mut listed = Sandbox::new()
-                .perfrig("counters -e --format json --arch")
-                .arg(model)
-                .expect(0)
-                .json();
+            let mut listed =
+                Sandbox::new().run(&format!("counters -e --format json --arch {model}")).json();
             let events: Vec<perfrig_sdk::Event> =
                 serde_json::from_value(listed["events"].take()).unwrap();
-            for event in events.iter().filter(|it| it.help.starts_with("event=")) {
+            for event in events.iter().filter(|event| event.help.starts_with("event=")) {
                 let mut uncore = pmus.split(' ').filter_map(|word| word.split_once('='));
-                let uncore = uncore.find(|it| event.counter.starts_with(it.0)).map(|it| it.1);
+                let uncore =
+                    uncore.find(|(start, _)| event.counter.starts_with(start)).map(|(_, pmu)| pmu);
                 let pmu = if event.pmu == "cpu" { pmus.split(' ').next() } else { uncore }
                     .unwrap_or("none");
                 let name = &event.name;
                 let split = name
                     .match_indices('_')
                     .map(|(at, _)| format!("{}:{}", &name[..at], &name[at + 1..]));
-                let names: Vec<String> =
-                    match event.help.split([',', ';']).find_map(|it| it.strip_prefix("libpfm4=")) {
-                        Some(given) => vec![given.into()],
-                        None => [name.clone()].into_iter().chain(split).collect(),
-                    };
+                let names: Vec<String> = match event
+                    .help
+                    .split([',', ';'])
+                    .find_map(|term| term.strip_prefix("libpfm4="))
+                {
+                    Some(given) => vec![given.into()],
+                    None => [name.clone()].into_iter().chain(split).collect(),
+                };
                 questions.extend(
                     names.iter().map(|name| format!("{pmu}::{name} ")).chain(["\n".into()]),
                 );
@@ -81,7 +82,8 @@ impl Comparison {
                 unknown.entry(model).or_default().push(&name[..]);
                 continue;
             };
-            let [first, second] = [first, second].map(|it| u64::from_str_radix(it, 16).unwrap());
+            let [first, second] =
+                [first, second].map(|code| u64::from_str_radix(code, 16).unwrap());
             if [first & !mode_bits, second] != *ours && !ALTERNATIVES.contains(&(name, first)) {
                 different.push(format!("{model} {name}: {ours:x?}, but libpfm4 has {answer}"));
             }
@@ -100,11 +102,7 @@ impl Comparison {
 fn x86_encodings_are_libpfm4s() {
     let (sandbox, comparison) = (Sandbox::new(), Comparison::new(&X86));
     sandbox.put("questions", comparison.questions.trim_end());
-    sandbox
-        .command("cc")
-        .arg(checkout().join("tests/programs/pfm.c"))
-        .args(["-ldl", "-o", "pfm"])
-        .expect(0);
+    sandbox.sh(r#"cc "$0"/tests/programs/pfm.c -ldl -o pfm"#);
     let ran = Ran::from(sandbox.shell("./pfm < questions").output().unwrap());
     if !needs("x86-64", cfg!(target_arch = "x86_64"))
         || !needs("package libpfm4", ran.status != Some(69))
@@ -114,11 +112,8 @@ fn x86_encodings_are_libpfm4s() {
     comparison.check(&ran.stdout, 0x53_0000);
     // No CPU file has this one.
     for name in ["MACHINE_CLEARS_MEMORY_ORDERING:PMC0", "machine_clears.memory_ordering"] {
-        let group = sandbox
-            .perfrig("counters --arch CLX --dry-run --format json -g")
-            .arg(name)
-            .expect(0)
-            .json();
+        let group =
+            sandbox.run(&format!("counters --arch CLX --dry-run --format json -g {name}")).json();
         assert_eq!(group[0]["events"][0]["perf"][0]["config"], 0x2c3);
     }
 }

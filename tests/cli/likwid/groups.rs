@@ -7,6 +7,8 @@ use serde_json::Value;
 use super::simulated::*;
 use crate::support::*;
 
+const STOCK: &str = "/usr/share/likwid/perfgroups";
+const NEXT: &str = ".local/share/perfrig/cpus/next.toml";
 const MODELS: &str = "broadwell-ep skylake-sp cascadelake icelake icelake-sp sapphirerapids \
     emeraldrapids graniterapids zen2 zen3 zen4 zen5 neoverse-n1 neoverse-n2 neoverse-v1 \
     neoverse-v2 a64fx power8 power9 power10 power11 generic";
@@ -27,7 +29,7 @@ fn every_shipped_group_and_event_resolves() {
 
 #[test]
 fn likwids_groups_resolve_for_the_models_that_it_has() {
-    let (sandbox, stock) = (Sandbox::new(), std::path::Path::new("/usr/share/likwid/perfgroups"));
+    let (sandbox, stock) = (Sandbox::new(), std::path::Path::new(STOCK));
     if !stock.exists() {
         return skip("package likwid");
     }
@@ -36,7 +38,7 @@ fn likwids_groups_resolve_for_the_models_that_it_has() {
     {
         let files = perfrig_machine::entries(stock.join(model));
         let mut command = sandbox.perfrig("counters --dry-run --format json --arch");
-        command.arg(model).args(files.iter().flat_map(|it| ["-g".as_ref(), it.1.as_path()]));
+        command.arg(model).args(files.iter().flat_map(|(_, path)| ["-g".as_ref(), path.as_path()]));
         assert_eq!(command.expect(0).json().as_array().unwrap().len(), files.len());
     }
 }
@@ -56,7 +58,7 @@ fn metrics_by_encoding(model: &str, request: &str) -> Vec<(String, Option<f64>)>
 
 #[test]
 fn cache_metrics_with_likwids_names_have_its_meanings() {
-    let stock = std::path::Path::new("/usr/share/likwid/perfgroups");
+    let stock = std::path::Path::new(STOCK);
     if !stock.exists() {
         return skip("package likwid");
     }
@@ -88,10 +90,11 @@ fn published_metrics_follow_from_their_counts() {
         let mut group = resolve(&sandbox, published["group"].as_str().unwrap());
         let fitted = |name: &str| published["fitted"][name].as_f64().unwrap();
         group.constants.insert("INVERSECLOCK".into(), fitted("clock_hz").recip());
-        let count = |it: &Value| {
-            let event = group.events.iter().find(|event| it["counter"] == event.counter).unwrap();
-            assert_eq!(it["event"], event.name);
-            Some(Count::new(event, it["value"].as_u64()?))
+        let count = |given: &Value| {
+            let event =
+                group.events.iter().find(|event| given["counter"] == event.counter).unwrap();
+            assert_eq!(given["event"], event.name);
+            Some(Count::new(event, given["value"].as_u64()?))
         };
         let counts = published["counts"].as_array().unwrap().iter().filter_map(count).collect();
         let columns = [Column { seconds: fitted("runtime_s"), counts, ..Column::default() }];
@@ -128,8 +131,7 @@ fn a_group_file_is_found_by_name_however_it_was_saved() {
         ("EDGEDETECT L", "THRESHOLD=0x100 L", "line 4: cmask takes a number that fits bits 24-31"),
     ] {
         sandbox.put("bad.txt", text.replace(old, new));
-        let ran = sandbox.perfrig("counters --arch CLX --dry-run -g bad.txt").expect(2);
-        assert_has(&ran.stderr, &format!("bad.txt, {message}"));
+        sandbox.says("counters --arch CLX --dry-run -g bad.txt", 2, &format!("bad.txt, {message}"));
     }
 }
 
@@ -139,10 +141,10 @@ fn an_admin_adds_a_cpu_without_compiling() {
     let file = "title = 'Next Lake'\nextends = ['sapphirerapids']\nmatch = [{ model = '249-250' }]\n\
         [events.PMC]\nNEW = 'event=0x12,umask=3'\n\
         [groups.NEW]\nshort = 'New'\nwith = ['BASE']\nevents = 'NEW:PMC0'\nmetrics = 'Rate PMC0/FIXC0'";
-    sandbox.put(".local/share/perfrig/cpus/next.toml", file);
+    sandbox.put(NEXT, file);
     sandbox.put(".local/share/perfrig/cpus/._next.toml", "\0 What macOS puts beside a file");
     assert_eq!(resolve(&sandbox, "NEW").events[3].perf[0].config, 0x312);
-    sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("FIXC0", "FIXC0 # at most 4"));
+    sandbox.put(NEXT, file.replace("FIXC0", "FIXC0 # at most 4"));
     assert_eq!(resolve(&sandbox, "NEW").metrics.last().unwrap().formula, "PMC0/FIXC0");
     for (old, new, message) in [
         ("short", "shrt", "next.toml, line 7"),
@@ -153,18 +155,17 @@ fn an_admin_adds_a_cpu_without_compiling() {
         ("'New'", "\u{201c}New\u{201d}", "replace U+201C"),
         ("title ", "title\u{a0}", "replace U+00A0"),
     ] {
-        sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
+        sandbox.put(NEXT, file.replace(old, new));
         sandbox.says("counters --sysroot root -a", 2, message);
     }
     for (old, new, message) in [
         (",umask", ";umask", "'umask=3' would be a caveat"),
         ("'BASE'", "'1', '2', '3', '4', '5', '6', '7', '8', '9'", "up to 8 groups"),
     ] {
-        sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace(old, new));
-        let ran = sandbox.perfrig("counters --sysroot root --dry-run -g NEW").expect(2);
-        assert_has(&ran.stderr, message);
+        sandbox.put(NEXT, file.replace(old, new));
+        sandbox.says("counters --sysroot root --dry-run -g NEW", 2, message);
     }
-    sandbox.put(".local/share/perfrig/cpus/next.toml", file.replace("title", "#"));
+    sandbox.put(NEXT, file.replace("title", "#"));
     sandbox.says("counters --arch next -a", 2, "without a title");
 }
 

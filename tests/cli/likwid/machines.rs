@@ -6,17 +6,21 @@ use crate::support::*;
 
 /// Each as `type:config[:config1]`, then `u` for user mode, the CPU it is opened on, and whom it serves.
 fn attributes(sandbox: &Sandbox, request: &str) -> Vec<String> {
-    let show = |it: &perfrig_sdk::PerfEvent| {
-        assert_eq!((it.config2, it.exclude_hv), (0, it.exclude_kernel));
-        let mut text = format!("{}:{:x}", it.pmu_type, it.config);
-        text.extend((it.config1 != 0).then(|| format!(":{:x}", it.config1)));
-        text.extend(it.exclude_kernel.then_some(" u"));
-        text.extend(it.cpu.map(|cpu| format!(" @{cpu}")));
-        text.extend(it.serves.first().zip(it.serves.last()).map(|(a, b)| format!(" {a}-{b}")));
+    let show = |perf: &perfrig_sdk::PerfEvent| {
+        assert_eq!((perf.config2, perf.exclude_hv), (0, perf.exclude_kernel));
+        let mut text = format!("{}:{:x}", perf.pmu_type, perf.config);
+        text.extend((perf.config1 != 0).then(|| format!(":{:x}", perf.config1)));
+        text.extend(perf.exclude_kernel.then_some(" u"));
+        text.extend(perf.cpu.map(|cpu| format!(" @{cpu}")));
+        text.extend(perf.serves.first().zip(perf.serves.last()).map(|(a, b)| format!(" {a}-{b}")));
         text
     };
     let events = resolve(sandbox, request).events;
-    events.iter().filter(|it| it.absent.is_none()).flat_map(|it| it.perf.iter().map(show)).collect()
+    events
+        .iter()
+        .filter(|event| event.absent.is_none())
+        .flat_map(|event| event.perf.iter().map(show))
+        .collect()
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use super::{cells, total};
 use crate::support::*;
 
+const MARKED: &str = r#"-O1 -DLIKWID_PERFMON -pthread -o marked "$0"/tests/programs/marked.c"#;
+
 /// Makes `./marked` with perfrig's own headers.
 pub fn build(sandbox: &Sandbox, compiler: &str) {
     sandbox.run("counters --write-headers include");
-    let mut compile = sandbox.command(compiler);
-    compile.args("-O1 -Iinclude -DLIKWID_PERFMON -pthread -o marked".split(' '));
-    compile.arg(checkout().join("tests/programs/marked.c")).arg("-ldl").expect(0);
+    sandbox.sh(&format!("{compiler} {MARKED} -Iinclude -ldl"));
 }
 
 fn check_faults(sandbox: &Sandbox) {
@@ -31,10 +31,7 @@ fn check_faults(sandbox: &Sandbox) {
 
 #[test]
 fn nested_regions_survive_a_kill() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
     build(&sandbox, "cc");
     check_faults(&sandbox);
     let csv = sandbox.perfrig("counters -m -O -g SOFTWARE ./marked faults").expect(137).stdout;
@@ -52,15 +49,13 @@ fn programs_built_against_likwid_need_no_rebuilding() {
         return;
     }
     let sandbox = Sandbox::new();
-    let mut compile = sandbox.command("cc");
-    compile.args("-O1 -DLIKWID_PERFMON -pthread -o marked".split(' '));
-    compile.arg(checkout().join("tests/programs/marked.c")).arg("-llikwid").expect(0);
+    sandbox.sh(&format!("cc {MARKED} -llikwid"));
     check_faults(&sandbox);
     if have("gfortran") {
         let calls = "call likwid_markerInit()\ncall likwid_markerStartRegion('old  ')\ncall likwid_markerStopRegion('old')";
         sandbox.put("old.f90", format!("use likwid\n{calls}\nend"));
         let script = r#"gfortran -I/usr/include old.f90 -llikwid && "$PERFRIG" counters -m -g SOFTWARE ./a.out"#;
-        assert_has(&sandbox.shell(script).expect(0).stdout, "Region old, Group 1: SOFTWARE");
+        assert_has(&sandbox.sh(script).stdout, "Region old, Group 1: SOFTWARE");
     }
 }
 
@@ -78,7 +73,7 @@ fn cpp_and_fortran_need_no_library() {
             let script = format!(
                 r#"{compiler} {files} -ldl && ./a.out && "$PERFRIG" counters -m -g SOFTWARE ./a.out"#
             );
-            assert_has(&sandbox.shell(&script).expect(0).stdout, "Region new, Group 1: SOFTWARE");
+            assert_has(&sandbox.sh(&script).stdout, "Region new, Group 1: SOFTWARE");
         }
     }
 }
@@ -127,20 +122,15 @@ fn each_thread_gets_its_cpu_and_its_column() {
 
 #[test]
 fn many_threads_leave_the_program_its_descriptors() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
     let source = "#include <likwid-marker.h>\n#include <stdio.h>\nint main() {\n\
         #pragma omp parallel num_threads(256)\n{ LIKWID_MARKER_START(\"r\"); LIKWID_MARKER_STOP(\"r\"); }\n\
         return !fopen(\"many.c\", \"r\"); }";
     sandbox.put("many.c", source);
     let script = r#""$PERFRIG" counters --write-headers . && cc -fopenmp -I. -DLIKWID_PERFMON many.c &&
         ulimit -n 1024 && "$PERFRIG" counters -m -g SOFTWARE -g page-faults -o out.json ./a.out"#;
-    assert_has(&sandbox.shell(script).expect(0).stderr, "had no region");
+    assert_has(&sandbox.sh(script).stderr, "had no region");
     let region = &sandbox.read_json("out.json")["results"][0];
-    assert_eq!(
-        cells(region, "PAGE_FAULTS").iter().filter(|it| it["value"].is_number()).count(),
-        256
-    );
+    let counted = cells(region, "PAGE_FAULTS").iter().filter(|cell| cell["value"].is_number());
+    assert_eq!(counted.count(), 256);
 }

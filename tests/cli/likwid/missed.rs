@@ -83,17 +83,15 @@ fn a_program_that_the_kernel_does_not_follow_has_no_counts() {
 
     // A program that sleeps has really done nothing.
     let sleeping = count("-t 100ms sleep 1")["timeline"].take();
-    let is_zero = |it: &Value| cells(&it["results"], "TASK_CLOCK").iter().all(|it| it["raw"] == 0);
+    let is_zero =
+        |line: &Value| cells(&line["results"], "TASK_CLOCK").iter().all(|cell| cell["raw"] == 0);
     assert!(sleeping.as_array().unwrap().iter().any(is_zero));
 }
 
 #[test]
 fn many_forks_are_no_loss() {
-    if !may_count() {
-        return;
-    }
-    let sandbox = Sandbox::new();
-    sandbox.shell(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#).arg(checkout()).expect(0);
+    let Some(sandbox) = may_count().then(Sandbox::new) else { return };
+    sandbox.sh(r#"cc -O1 -o memory "$0"/tests/programs/memory.c"#);
     for words in ["1 3000", "200 60"] {
         let words = format!("counters -g SOFTWARE --format json ./memory forks {words}");
         let section = &sandbox.run(&words).json()["results"][0];
@@ -149,7 +147,7 @@ fn a_thread_that_leaves_its_socket_gives_no_count_of_it() {
     sandbox.put("moving.c", source);
     let script = r#""$PERFRIG" counters --write-headers . && cc moving.c -ldl &&
         "$PERFRIG" counters --sysroot root -m -g ENERGY --format json taskset -c 0 ./a.out"#;
-    let regions = sandbox.shell(script).expect(0).json()["results"].take();
+    let regions = sandbox.sh(script).json()["results"].take();
     assert!(total(&regions[0], "PWR_PKG_ENERGY") > 0.0);
     assert_has(&cells(&regions[1], "PWR_PKG_ENERGY")[0].to_string(), "moved to another socket");
 }

@@ -2,22 +2,16 @@
 
 use crate::support::*;
 
-/// Runs a script beside `disk`, a file system with one page left.
-fn on_full_disk(sandbox: &Sandbox, script: &str, status: i32) -> Ran {
-    let script = format!(
-        "mount -t tmpfs -o size=$(getconf PAGESIZE) none disk || exit 99\n\
-         fill() {{ echo > disk/filler; }}\n{script}"
-    );
-    sandbox.command("unshare").args(["-rm", "sh", "-c", &script]).expect(status)
+/// Runs a script beside `disk`, a file system of one page.
+fn on_small_disk(script: &str, status: i32) -> Option<Ran> {
+    Sandbox::new().on_disk_of("$(getconf PAGESIZE)", script, status)
 }
 
 #[test]
 fn a_full_disk_is_a_failure_and_the_results_go_to_stderr() {
-    let sandbox = Sandbox::new();
-    let probe = sandbox.shell("mkdir disk; unshare -rm mount -t tmpfs none disk").status();
-    if !probe.unwrap().success() {
-        return skip("a mount namespace");
-    }
+    let on_full_disk = |words: &str, status| {
+        on_small_disk(&format!(r#"echo > disk/filler; "$PERFRIG" {words}"#), status)
+    };
     for (words, part) in [
         ("counters -g SOFTWARE -o disk/out.txt true", "| TASK_CLOCK"),
         ("counters -g SOFTWARE -o disk/out.csv true", "TASK_CLOCK,SW0"),
@@ -28,7 +22,7 @@ fn a_full_disk_is_a_failure_and_the_results_go_to_stderr() {
         ("counters -g SOFTWARE -m true > disk/out", "CPU name"),
         ("power true > disk/out", "Runtime: "),
     ] {
-        let ran = on_full_disk(&sandbox, &format!(r#"fill; "$PERFRIG" {words}"#), 125);
+        let Some(ran) = on_full_disk(words, 125) else { return };
         assert_has(&ran.stderr.split_whitespace().collect::<Vec<_>>().join(" "), part);
         assert_has(&ran.stderr, "No space left on device");
     }
@@ -39,13 +33,13 @@ fn a_full_disk_is_a_failure_and_the_results_go_to_stderr() {
         ("topology > disk/out", 1),
         ("pin -p > disk/out", 1),
     ] {
-        on_full_disk(&sandbox, &format!(r#"fill; "$PERFRIG" {words}"#), status);
+        on_full_disk(words, status);
     }
 
     // The disk fills in the middle of a timeline, whose first lines were in the file.
     let script = r#""$PERFRIG" counters -g SOFTWARE -t 1ms -o disk/out.csv sh -c '
         until grep -q "^1," err; do sleep 0.05; done' 2> err; status=$?; cat err; ls -A disk >&2; exit $status"#;
-    let ran = on_full_disk(&sandbox, script, 125);
+    let ran = on_small_disk(script, 125).unwrap();
     assert!(ran.stdout.starts_with("# HWThreads: ") && ran.stderr.is_empty(), "{}", ran.stdout);
     let lines = ran.stdout.lines().filter(|line| line.starts_with("1,"));
     let widths: std::collections::BTreeSet<_> = lines.map(|line| line.split(',').count()).collect();

@@ -9,8 +9,8 @@ fn clock_on_cascade_lake_gives_all_five_events() {
     let node = Node::new(CASCADE_LAKE);
     let at_first = node.machine.controls();
     let counted = node.count("-M 1 -c 1,2,5 -g CLOCK", |machine| {
-        [(1, 1000), (5, 3000), (6, 999)].iter().for_each(|it| machine.run(it.0, it.1));
-        [(0, 20), (4, 30)].iter().for_each(|it| machine.burn(it.0, it.1));
+        [(1, 1000), (5, 3000), (6, 999)].iter().for_each(|&(cpu, cycles)| machine.run(cpu, cycles));
+        [(0, 20), (4, 30)].iter().for_each(|&(cpu, energy)| machine.burn(cpu, energy));
     });
     assert_eq!(row(&counted, "INSTR_RETIRED_ANY"), ["2000", "0", "6000"]);
     assert_eq!(row(&counted, "CPU_CLK_UNHALTED_CORE"), ["1000", "0", "3000"]);
@@ -54,7 +54,8 @@ fn an_event_gets_a_counter_that_takes_it_or_none() {
         assert_eq!(Vec::from_iter(selects), [0x151, 0x224, 0x412, 0x813, 0xc4, 0x20c7]);
         machine.run(0, 1000);
     });
-    let values = ["r0151", "r20c7", "TOPDOWN_SLOTS", "APERF"].map(|it| row(&counted, it).concat());
+    let values =
+        ["r0151", "r20c7", "TOPDOWN_SLOTS", "APERF"].map(|name| row(&counted, name).concat());
     assert_eq!(values, ["1000", "32000", "6000", "1100"]);
     assert_has(&row(&counted, "r1025")[0], "no counter left that takes it");
 }
@@ -66,10 +67,7 @@ fn what_no_register_gives_goes_to_perf_event() {
         return;
     }
     let node = Node::new(CASCADE_LAKE);
-    let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_first().unwrap();
-    if cpu > 7 {
-        return skip("CPUs among the first eight");
-    }
+    let Some(cpu) = own_cpu() else { return };
     node.sandbox.put("held", "echo held; read -r _");
     let words =
         format!("counters -o out.json -M 1 -C {cpu} -g PAGE_FAULTS,CAS_COUNT_RD:MBOX0C0 sh held");
@@ -87,7 +85,12 @@ fn what_no_register_gives_goes_to_perf_event() {
         let request = vec!["r2"; events].join(",") + ",ACTUAL_CPU_CLOCK";
         let group =
             zen.perfrig("counters -M 1 --dry-run --format json -g").arg(request).expect(0).json();
-        group[0]["events"].as_array().unwrap().iter().filter(|it| it["indirect"] == true).count()
+        group[0]["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|event| event["indirect"] == true)
+            .count()
     };
     // The kernel can let seven events take turns on six counters.
     assert_eq!([indirect(6), indirect(7)], [7, 1]);
@@ -109,7 +112,7 @@ fn groups_take_turns_on_the_same_counters_in_a_timeline() {
                     state
                         .values
                         .entry((0, 0xc1))
-                        .and_modify(|it| *it = (*it + 500 * u64::from(is_on)) % (1 << 48));
+                        .and_modify(|count| *count = (*count + 500 * u64::from(is_on)) % (1 << 48));
                     is_on
                 });
                 expected[turn % 2] += 500.0;
@@ -151,12 +154,9 @@ fn energy_that_may_not_be_read_so_often_is_absent_or_scaled() {
 fn an_experiment_adds_up_the_programs_cpus() {
     let cpus = perfrig_machine::cpus::allowed(0).unwrap();
     let node = Node::new(CASCADE_LAKE);
-    let cpu = *cpus.first().unwrap();
-    if cpu > 7 {
-        return skip("CPUs among the first eight");
-    }
+    let Some(cpu) = own_cpu() else { return };
     let own: Vec<String> =
-        cpus.iter().filter(|it| **it < 4 + cpu / 4 * 4).map(u32::to_string).collect();
+        cpus.iter().filter(|own| **own < 4 + cpu / 4 * 4).map(u32::to_string).collect();
     let script = format!(
         r#"taskset -c {} "$PERFRIG" run --sysroot root --backend msr -o out -- sh -c 'echo held; read -r _'"#,
         own.join(",")
@@ -169,9 +169,6 @@ fn an_experiment_adds_up_the_programs_cpus() {
     assert_eq!(value(event(&report, "INSTR_RETIRED_ANY")), 2000.0 * own.len() as f64);
     assert_near(value(event(&report, "PWR_PKG_ENERGY")), 20.0, 1e-9);
     let metrics = report["counters"][0]["metrics"].as_array().unwrap();
-    assert_eq!(value(metrics.iter().find(|it| it["name"] == "CPI").unwrap()), 0.5);
-    assert_has(
-        &std::fs::read_to_string(node.sandbox.path("out/reproduce.sh")).unwrap(),
-        "--backend msr",
-    );
+    assert_eq!(value(metrics.iter().find(|metric| metric["name"] == "CPI").unwrap()), 0.5);
+    assert_has(&node.sandbox.read("out/reproduce.sh"), "--backend msr");
 }

@@ -27,15 +27,12 @@ int main(void)
 #[test]
 fn a_region_gets_what_its_cpu_has_counted_inside_it() {
     let cpus = perfrig_machine::cpus::allowed(0).unwrap();
-    let cpu = *cpus.first().unwrap();
-    if cpu > 7 {
-        return skip("CPUs among the first eight");
-    }
+    let Some(cpu) = own_cpu() else { return };
     let node = Node::new(CASCADE_LAKE);
     let at_first = node.machine.controls();
     node.sandbox.put("marked.c", PROGRAM);
     let build = r#""$PERFRIG" counters --write-headers . && cc -I. -DLIKWID_PERFMON -o marked marked.c -ldl"#;
-    node.sandbox.shell(build).expect(0);
+    node.sandbox.sh(build);
     let measure = |flags: &str| {
         let words =
             format!("counters -M 1 -m -o out.json -g CLOCK -g L2_RQSTS_MISS {flags} ./marked");

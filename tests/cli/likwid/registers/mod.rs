@@ -112,6 +112,11 @@ impl Node {
         command
     }
 
+    #[track_caller]
+    fn refuses(&self, words: &str, message: &str) {
+        assert_has(&self.perfrig(words).expect(2).stderr, message);
+    }
+
     /// Has perfrig measure a program that waits while the test makes the registers count.
     fn hold(&self, words: &str) -> Held {
         Held::new(self.perfrig(words).args(["sh", "-c", "echo held; read -r _"]))
@@ -130,6 +135,12 @@ impl Drop for Node {
     fn drop(&mut self) {
         self.stop_daemon();
     }
+}
+
+/// The first CPU that the test may use, if the simulated machine has it too.
+fn own_cpu() -> Option<u32> {
+    let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_first();
+    cpu.filter(|cpu| needs("CPUs among the first eight", *cpu < 8))
 }
 
 /// A program that prints a line whenever it waits for one.

@@ -10,8 +10,9 @@ fn a_busy_counter_is_refused_unless_it_is_forced() {
     let node = Node::new(CASCADE_LAKE);
     node.machine.set(0, 0x38d, 0xb0);
     let at_first = node.machine.controls();
-    let cycles =
-        |flags| row(&node.count(flags, |it| it.run(0, 1000)), "CPU_CLK_UNHALTED_CORE").concat();
+    let cycles = |flags| {
+        row(&node.count(flags, |machine| machine.run(0, 1000)), "CPU_CLK_UNHALTED_CORE").concat()
+    };
     assert_has(
         &cycles("-M 1 -c 0 -g CLOCK"),
         "in use by the NMI watchdog, perf or another tool; -f",
@@ -59,8 +60,8 @@ fn the_kernels_obstacles_are_told_apart() {
     let mut node = Node::new(CASCADE_LAKE);
     let doctor = |node: &Node| {
         let checks = node.perfrig("doctor --without task,x86-perf --format json").expect(0).json();
-        let own = checks.as_array().unwrap().iter().filter(|it| it["what"] == "msr");
-        own.map(|it| format!("{} {}; {}\n", it["state"], it["detail"], it["remedy"]))
+        let own = checks.as_array().unwrap().iter().filter(|check| check["what"] == "msr");
+        own.map(|check| format!("{} {}; {}\n", check["state"], check["detail"], check["remedy"]))
             .collect::<String>()
     };
     assert_eq!(doctor(&node), "\"works\" \"perfrig-accessd serves you\"; null\n");
@@ -100,12 +101,6 @@ fn the_backend_is_used_only_when_it_is_named() {
     node.perfrig("run -o out -- true").expect(0);
     node.perfrig("counters --arch a64fx -a").expect(0);
     assert_eq!(node.log(), "");
-    assert_has(
-        &node.perfrig("counters --backend mrs -a").expect(2).stderr,
-        "--backend: there is no backend 'mrs'",
-    );
-    assert_has(
-        &node.perfrig("counters --backend arm -a").expect(2).stderr,
-        "another kind of processor",
-    );
+    node.refuses("counters --backend mrs -a", "--backend: there is no backend 'mrs'");
+    node.refuses("counters --backend arm -a", "another kind of processor");
 }
