@@ -124,7 +124,6 @@ impl Part {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -165,8 +164,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn no_word_is_lost(
             line in "((-n|-np|--mca|-genv|-q|-a0|-p|a=b|3|\\./a|:|-é) ){0,8}",

@@ -153,7 +153,6 @@ pub fn group_file(text: &str, file: &str) -> Result<Definition, Invalid> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -205,8 +204,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_file_has_events_or_its_error_names_it(
             text in "((SHORT|EVENTSET|METRICS|LONG|PMC0 A|[ a:é#]{0,5})\n){0,8}"

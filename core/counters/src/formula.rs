@@ -203,7 +203,6 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -229,8 +228,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_result_is_finite(text in r"(PMC[01]|min\(|[0-9.e()*/+^,é -]){0,8}") {
             prop_assert!(value(&text).ok().flatten().is_none_or(f64::is_finite));

@@ -107,13 +107,10 @@ fn place(value: u64, bits: &str) -> Option<(u64, u64)> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn no_bit_is_lost(value in 0..4096u64, format in "([0-9]{1,2}(-[0-9]{1,2})?,?){0,3}") {
             if let Some((config, _)) = place(value, &format) {

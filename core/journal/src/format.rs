@@ -225,7 +225,6 @@ impl<R: Read> JournalReader<R> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -239,8 +238,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_cut_journal_gives_exactly_its_whole_rows(
             rows in prop::collection::vec(prop::collection::vec(any::<u64>(), 1..65), 0..8),

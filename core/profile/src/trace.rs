@@ -147,12 +147,11 @@ impl<W: Write> Trace<W> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 12, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(12))]
 
         #[test]
         fn a_trace_is_valid_and_within_its_limit(name in "\\PC*\"\\\\\n", visits in 0..30_000u64) {

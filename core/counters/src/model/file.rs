@@ -203,13 +203,10 @@ impl Unit {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_counters_name_leads_back_to_its_box(number in 0..200u32, index in 0..8u8) {
             let names = vec!["MBOX#C".into()];

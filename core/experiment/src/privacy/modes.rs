@@ -155,11 +155,10 @@ mod tests {
         let flags = rustix::fs::XattrFlags::empty();
         match rustix::fs::setxattr(source.path(), "system.posix_acl_access", &list, flags) {
             Ok(()) => assert_eq!(Limit::of([source.path()], "/".as_ref()), Limit::OWNER_ONLY),
-            Err(why) => {
-                _ = io::Write::write_all(
-                    &mut io::stderr(),
-                    format!("SKIPPED access control lists: {why}\n").as_bytes(),
-                )
+            Err(_) => {
+                let line =
+                    b"SKIPPED privacy::modes: needs a file system with access control lists\n";
+                io::Write::write_all(&mut io::stderr(), line).unwrap();
             }
         }
     }

@@ -88,7 +88,6 @@ impl Defaults {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -152,8 +151,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn every_refusal_has_a_line(at in 0..CLEAN.len(), noise in "[\\[\\]=.\"\n{}é0]{1,3}") {
             let text = format!("{}{noise}{}", &CLEAN[..at], &CLEAN[at..]);

@@ -40,7 +40,7 @@ fn content(bytes: &[u8], name: &str) -> Range<usize> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(400))]
+    #![proptest_config(ProptestConfig::with_cases(400))]
 
     #[test]
     fn a_cut_file_is_an_error_unless_only_padding_is_gone(

@@ -11,11 +11,6 @@ use std::path::{Path, PathBuf};
 
 use made_profile::MadeProfile;
 use perfrig_profile::Profile;
-use proptest::test_runner::{Config, RngSeed};
-
-fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
-}
 
 fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/data/cubex").join(name)

@@ -41,7 +41,7 @@ fn definitions(text: &str, steps_up: &[usize]) -> Definitions {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(48))]
+    #![proptest_config(ProptestConfig::with_cases(48))]
 
     #[test]
     fn definitions_and_both_scopes_of_both_kinds_come_back(

@@ -236,7 +236,6 @@ impl Scanner<'_> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -277,7 +276,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, ..Default::default() })]
+        #![proptest_config(ProptestConfig::with_cases(3000))]
 
         #[test]
         fn any_text_is_scanned_to_its_end(

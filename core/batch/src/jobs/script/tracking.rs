@@ -64,13 +64,10 @@ impl Tracking {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn a_script_says_what_it_was_made_with(path in r#"/([a é'"$\\\n;#`]|"\$1"){0,8}"#) {
             let tracking = Tracking::new(path.clone().into(), "s".into(), path.clone().into());

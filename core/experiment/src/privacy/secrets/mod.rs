@@ -137,7 +137,6 @@ pub fn mask_known(sentence: &mut String, known: &[String]) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -204,9 +203,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1), cases: 4000, ..Default::default()
-        })]
+        #![proptest_config(ProptestConfig::with_cases(4000))]
 
         #[test]
         fn whatever_comes_before_it_a_password_is_masked(

@@ -132,13 +132,10 @@ impl Log {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
-
         #[test]
         fn only_whole_numbers_make_a_record(line in "[a-z]?( (-?[0-9]{1,21}|_Z\\PC{0,9})){0,6}") {
             if let Some(Record { letter, process, numbers }) = Log::default().take(&line) {
