@@ -46,6 +46,7 @@ mod options;
 mod os_text;
 mod plugin;
 pub mod profile;
+mod profile_guard;
 mod profiler;
 mod program;
 mod results;
@@ -68,7 +69,8 @@ pub use error::{Error, Result};
 pub use options::{OptionKind, OptionSpec, Options};
 pub use os_text::OsText;
 pub use plugin::{Description, Plugin};
-pub use profiler::{Guard, PassContext, Profiler};
+pub use profile_guard::Guard;
+pub use profiler::{PassContext, Profiler};
 pub use program::{Exit, Program, Usage};
 pub use results::{Metric, Remarks, Results, Unavailable};
 pub use source::{Sample, Source};
@@ -93,7 +95,7 @@ macro_rules! export_plugin {
             }
 
             extern "C" fn perfrig_connect() -> abi::EndpointBox {
-                abi::serve($describe)
+                $crate::wire::serve($describe)
             }
 
             extern "C" fn perfrig_root_module() -> abi::RootModuleResult {

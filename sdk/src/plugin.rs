@@ -1,7 +1,8 @@
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Check, CheckDescription};
-use crate::{Backend, Context, Group, OptionSpec, Result, Source, Strategy, Table};
+use crate::check::{Check, CheckDescription, Evidence, Judgement};
+use crate::profiler::Functions;
+use crate::{Backend, Context, Group, OptionSpec, Options, Result, Source, Strategy, Table};
 
 /// What a plugin says about itself. Listings, help and validation all come from it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -61,16 +62,17 @@ fn is_word(name: &str) -> bool {
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
 }
 
+pub(crate) type Judge = fn(&Evidence, &Options) -> Judgement;
 type Open<Role> = fn(&mut Context) -> Result<Box<Role>>;
 
 /// A plugin: its description and the code of its roles. It may have several.
 pub struct Plugin {
     pub(crate) description: Description,
     pub(crate) source: Option<Open<dyn Source>>,
-    pub(crate) check: Option<crate::wire::judging::Judge>,
+    pub(crate) check: Option<Judge>,
     pub(crate) store: Option<crate::store::Open>,
     pub(crate) backend: Option<Open<dyn Backend>>,
-    pub(crate) profiler: Option<crate::wire::profiling::Functions>,
+    pub(crate) profiler: Option<Functions>,
     pub(crate) strategy: Option<fn() -> Box<dyn Strategy>>,
 }
 
@@ -141,7 +143,7 @@ impl Plugin {
     /// Makes it a profiler.
     pub fn profiler<P: crate::Profiler>(mut self) -> Self {
         self.description.profiler = true;
-        self.profiler = Some(crate::wire::profiling::Functions::of::<P>());
+        self.profiler = Some(Functions::of::<P>());
         self
     }
 

@@ -3,7 +3,6 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::wire::recorded::{Listed, ROW_HEAD};
 use crate::{Column, Options, Result, Table, Value};
 
 /// Gives the rows of time series that were recorded in a file.
@@ -51,6 +50,20 @@ impl RecordedNode {
     pub fn new(step: &str, name: &str) -> Self {
         Self { step: step.into(), name: name.into(), ..Self::default() }
     }
+}
+
+/// The words of a row before its cells.
+pub const ROW_HEAD: usize = 3;
+
+/// One table of a file. `node` and `layout` are positions in the lists beside it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct Listed {
+    pub node: usize,
+    pub layout: usize,
+    pub task: Option<String>,
+    pub rows: u64,
 }
 
 /// What a recorded file holds.

@@ -24,7 +24,7 @@ struct Head<Metrics, Resources, Threads, About> {
 
 /// 0 stands for none.
 fn pack(low: Option<u32>, high: Option<u32>) -> u64 {
-    let half = |number: Option<u32>| u64::from(number.map_or(0, |it| it.wrapping_add(1)));
+    let half = |number: Option<u32>| u64::from(number.map_or(0, |number| number.wrapping_add(1)));
     half(low) | half(high) << 32
 }
 

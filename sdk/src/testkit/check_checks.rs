@@ -1,16 +1,16 @@
-use super::conformance::Bench;
+use super::harness::Harness;
 use crate::Exit;
 use crate::check::{Counters, Evidence, Function, Node, Task, Team, Worker};
 use crate::wire::judging::NumberedEvidence;
 
-pub(super) fn run(bench: &mut Bench) {
+pub(super) fn run(harness: &mut Harness) {
     for (step, evidence) in [
         ("its check answers when nothing was measured", Evidence::default()),
         ("its check answers for a healthy run", healthy_run()),
         ("its check answers for a failed run with zeros and gaps", odd_run()),
     ] {
         let evidence = NumberedEvidence::new(evidence);
-        bench.step(step, |bench| bench.connect().judge(&evidence, &bench.options));
+        harness.step(step, |harness| harness.connect().judge(&evidence, &harness.options));
     }
 }
 

@@ -3,6 +3,7 @@
 mod backend_checks;
 mod check_checks;
 mod conformance;
+mod harness;
 mod profiler_checks;
 mod source_checks;
 mod strategy_checks;
@@ -11,24 +12,17 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use self::check_checks::healthy_run;
-pub use self::conformance::{Finding, Step, Verdict, check, check_endpoint};
+pub use self::conformance::{check, check_endpoint};
+use self::harness::options_of;
+pub use self::harness::{Finding, Step, Verdict};
 use crate::check::{Evidence, Judgement};
 use crate::wire::judging::NumberedEvidence;
-use crate::wire::{Connection, Setup, Tick, abi};
-use crate::{Count, Description, Error, Exit, Group, Metric, Program, Usage};
+use crate::wire::{Connection, Setup, Tick, serve};
+use crate::{Count, Error, Exit, Group, Metric, Program, Usage};
 use crate::{Next, Options, Pass, PassSummary, Plugin, Progress, Remarks, Result, Table};
 
-/// Lays the `given` options over the plugin's defaults.
-fn options_of(description: &Description, given: &[(&str, &str)]) -> Options {
-    let defaults = description.options.iter();
-    let defaults = defaults.filter_map(|it| Some((it.name.as_str(), it.default.as_deref()?)));
-    let mut options = Options::default();
-    defaults.chain(given.iter().copied()).for_each(|(name, value)| options.set(name, value));
-    options
-}
-
 fn connect(plugin: fn() -> Plugin, given: &[(&str, &str)]) -> Result<(Connection, Options)> {
-    let mut connection = Connection::new(abi::serve(plugin));
+    let mut connection = Connection::new(serve(plugin));
     let options = options_of(&connection.describe()?, given);
     Ok((connection, options))
 }
@@ -86,8 +80,9 @@ impl SourceRig {
         let mut values = BTreeMap::new();
         for (row, table) in self.connection.sample(tick)?.iter().zip(&self.tables) {
             for (position, column) in table.columns.iter().enumerate() {
-                values
-                    .extend(row.cell(position).map(|it| (column.name.clone(), column.decode(it))));
+                values.extend(
+                    row.cell(position).map(|cell| (column.name.clone(), column.decode(cell))),
+                );
             }
         }
         Ok(values)
@@ -126,7 +121,7 @@ impl BackendRig {
 
     /// Starts one of the groups that the plugin declares.
     pub fn start(&mut self, group: &str) -> Result<()> {
-        let declared = self.groups.iter().find(|it| it.name == group).cloned();
+        let declared = self.groups.iter().find(|declared| declared.name == group).cloned();
         let group = declared.ok_or_else(|| Error::failed(format!("it has no group {group}")))?;
         self.connection.start(group, Program { pid: std::process::id(), ..Program::default() })
     }

@@ -1,10 +1,10 @@
-use super::conformance::{Bench, require};
+use super::harness::{Harness, require};
 use crate::{Error, Exit, Pass, PassSummary, Progress, Result};
 
 /// Every question carries all earlier passes, so more would take long.
 const MOST_QUESTIONS: usize = 300;
 
-pub(super) fn run(bench: &mut Bench) {
+pub(super) fn run(harness: &mut Harness) {
     let summary = |exit, seconds: fn(usize) -> f64| {
         move |pass: &Pass, number| PassSummary {
             pass: pass.clone(),
@@ -14,20 +14,31 @@ pub(super) fn run(bench: &mut Bench) {
         }
     };
     let steady = summary(Some(Exit::Code(0)), |_| 1.0);
-    if bench.step("its strategy comes to an end", |it| follow(it, false, steady)).is_none() {
+    if harness
+        .step("its strategy comes to an end", |harness| follow(harness, false, steady))
+        .is_none()
+    {
         return;
     }
     let erratic = summary(Some(Exit::Code(0)), |number| 1.0 + (number * 7 % 10) as f64);
-    bench.step("its strategy ends although the times vary", |it| follow(it, false, erratic));
+    harness.step("its strategy ends although the times vary", |harness| {
+        follow(harness, false, erratic)
+    });
     let crashing = summary(Some(Exit::Signal(11)), |_| 0.001);
-    bench.step("its strategy ends although the program crashes", |it| follow(it, false, crashing));
+    harness.step("its strategy ends although the program crashes", |harness| {
+        follow(harness, false, crashing)
+    });
     let unmeasured = summary(Some(Exit::Code(0)), |_| 0.0);
-    bench.step("its strategy copes with a dry run", |it| follow(it, true, unmeasured));
+    harness.step("its strategy copes with a dry run", |harness| follow(harness, true, unmeasured));
 }
 
-fn follow(bench: &Bench, dry_run: bool, run: impl Fn(&Pass, usize) -> PassSummary) -> Result<()> {
-    let mut strategy = bench.connect();
-    let (command, options) = (vec!["/bin/true".into()], bench.options.clone());
+fn follow(
+    harness: &Harness,
+    dry_run: bool,
+    run: impl Fn(&Pass, usize) -> PassSummary,
+) -> Result<()> {
+    let mut strategy = harness.connect();
+    let (command, options) = (vec!["/bin/true".into()], harness.options.clone());
     let mut progress =
         Progress { command, program: "/bin/true".into(), options, dry_run, ..Progress::default() };
     let mut main_pass = 1;

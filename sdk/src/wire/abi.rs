@@ -6,14 +6,10 @@
 pub use abi_stable::library::{AbiHeaderRef, LibHeader, LibraryError, RootModuleResult};
 use abi_stable::library::{CheckTypeLayout, RootModule};
 use abi_stable::prefix_type::PrefixTypeTrait;
-use abi_stable::sabi_trait::TD_Opaque;
 use abi_stable::sabi_types::VersionStrings;
 use abi_stable::std_types::{RBox, ROk, RVec};
 use abi_stable::{StableAbi, sabi_trait};
 pub use inventory;
-
-use super::server::Server;
-use crate::Plugin;
 
 /// A library exports one [`LibHeader`] for each plugin, under a name that starts with this.
 pub const SYMBOL_PREFIX: &str = "perfrig_plugin_";
@@ -56,10 +52,6 @@ impl RootModule for ModuleRef {
 pub struct BuiltIn(pub Connect);
 
 inventory::collect!(BuiltIn);
-
-pub fn serve(describe: fn() -> Plugin) -> EndpointBox {
-    Endpoint_TO::from_value(Server::new(describe), TD_Opaque)
-}
 
 pub fn root_module(connect: Connect) -> RootModuleResult {
     let module = Module { connect }.leak_into_prefix();

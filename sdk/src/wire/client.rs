@@ -107,7 +107,8 @@ impl Connection {
     /// One row for each table, with amounts counted from the first sample.
     pub fn sample(&mut self, tick: Tick) -> Result<Vec<Row>> {
         let previous = self.previous_tick.replace(tick);
-        let (_, words) = if previous.is_some_and(|it| Tick { seconds: tick.seconds, ..it } == tick)
+        let (_, words) = if previous
+            .is_some_and(|before| Tick { seconds: tick.seconds, ..before } == tick)
         {
             self.call(Packet { words: vec![tick.seconds.to_bits()].into(), ..Packet::default() })?
         } else {

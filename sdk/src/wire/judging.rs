@@ -12,9 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::abi::Connect;
 use super::{Connection, Request};
 use crate::check::{CannotTell, Evidence, Finding, Judgement};
+use crate::plugin::Judge;
 use crate::{Description, Error, Options, Result};
-
-pub(crate) type Judge = fn(&Evidence, &Options) -> Judgement;
 
 static LATEST: Mutex<Option<Arc<NumberedEvidence>>> = Mutex::new(None);
 

@@ -25,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::timeline::read_spans;
 use crate::{Error, Exit, Group, Options, OsText, Program, Progress, Remarks, Table, Usage};
 pub use client::{Connection, Row};
+pub use server::serve;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "snake_case")]

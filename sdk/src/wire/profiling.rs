@@ -1,31 +1,9 @@
 //! Both ends of the requests to profilers. A profile crosses as the bytes of its file, in words.
 
-use std::fs::File;
-
 use serde::{Deserialize, Serialize};
 
 use crate::profile::{Profile, file};
-use crate::{Context, OsText, PassContext, Profiler, Result};
-
-/// What a profiler can do without an instance.
-#[derive(Clone, Copy)]
-pub(crate) struct Functions {
-    pub open: fn(&mut Context) -> Result<Option<Box<dyn Profiler>>>,
-    pub rescue: fn(File) -> Result<Profile>,
-    pub before_pass: fn(&mut PassContext) -> Result<()>,
-    pub after_pass: fn(&mut PassContext) -> Result<()>,
-}
-
-impl Functions {
-    pub fn of<P: Profiler>() -> Self {
-        Self {
-            open: |context| Ok(P::open(context)?.map(|profiler| Box::new(profiler) as _)),
-            rescue: P::rescue,
-            before_pass: P::before_pass,
-            after_pass: P::after_pass,
-        }
-    }
-}
+use crate::{OsText, PassContext, Result};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "about", rename_all = "snake_case")]

@@ -4,24 +4,10 @@
 use std::ops::Range;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Connection, Request};
 use crate::store::Open;
+pub use crate::store::{Listed, ROW_HEAD};
 use crate::{Contents, Error, Options, RecordedNode, Result, Rows, Store, Table};
-
-/// The words of a row before its cells.
-pub const ROW_HEAD: usize = 3;
-
-/// One table of a file. `node` and `layout` are positions in the lists beside it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Listed {
-    pub node: usize,
-    pub layout: usize,
-    pub task: Option<String>,
-    pub rows: u64,
-}
 
 /// The nodes, the layouts and the tables.
 pub fn lists(contents: &Contents) -> (&[RecordedNode], &[Table], &[Listed]) {
@@ -30,11 +16,11 @@ pub fn lists(contents: &Contents) -> (&[RecordedNode], &[Table], &[Listed]) {
 
 fn check(contents: &Contents) -> Result<()> {
     let Contents { nodes, layouts, tables } = contents;
-    if let Some(wide) = layouts.iter().find(|it| it.columns.len() > Table::MAX_COLUMNS) {
+    if let Some(wide) = layouts.iter().find(|layout| layout.columns.len() > Table::MAX_COLUMNS) {
         let most = Table::MAX_COLUMNS;
         return Err(Error::failed(format!("table {} has more than {most} columns", wide.name)));
     }
-    if tables.iter().any(|it| it.node >= nodes.len() || it.layout >= layouts.len()) {
+    if tables.iter().any(|table| table.node >= nodes.len() || table.layout >= layouts.len()) {
         return Err(Error::failed("the plugin listed a table before any node"));
     }
     Ok(())
@@ -55,7 +41,7 @@ impl Served {
     }
 
     pub(super) fn read(&mut self, table: usize, range: Range<u64>) -> Result<Vec<u64>> {
-        let listed = self.contents.tables.get(table).filter(|it| range.end <= it.rows);
+        let listed = self.contents.tables.get(table).filter(|listed| range.end <= listed.rows);
         let listed = listed.ok_or_else(|| Error::failed("it has no such rows"))?;
         let columns = &self.contents.layouts[listed.layout].columns;
         let words = Vec::with_capacity(range.clone().count() * (ROW_HEAD + columns.len()));

@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::mem;
 
+use abi_stable::sabi_trait::TD_Opaque;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::abi::{Endpoint, Packet};
+use super::abi::{Endpoint, Endpoint_TO, EndpointBox, Packet};
 use super::guard::guard;
 use super::profiling::{Question, to_words};
 use super::{Opened, Reply, Request, Setup, Tick};
@@ -22,7 +23,7 @@ enum Role {
     Strategy(Box<dyn Strategy>),
 }
 
-pub(super) struct Server {
+struct Server {
     describe: fn() -> Plugin,
     role: Role,
     remarks: Remarks,
@@ -33,7 +34,7 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn new(describe: fn() -> Plugin) -> Self {
+    fn new(describe: fn() -> Plugin) -> Self {
         let (remarks, breakdowns, counts, words, previous_tick) = Default::default();
         Self { describe, role: Role::None, remarks, breakdowns, counts, words, previous_tick }
     }
@@ -63,7 +64,7 @@ impl Server {
             (Request::OpenStore { path, options }, Role::None) => {
                 let open = (self.describe)().store.ok_or_else(unsupported)?;
                 let served = super::recorded::Served::open(open, path.as_path(), &options)?;
-                let contents = json(served.as_ref().map(|it| &it.contents));
+                let contents = json(served.as_ref().map(|served| &served.contents));
                 self.role = served.map_or(Role::None, Role::Store);
                 contents
             }
@@ -217,4 +218,8 @@ fn json(value: impl Serialize) -> Result<Value> {
 
 fn unsupported() -> Error {
     Error::unsupported()
+}
+
+pub fn serve(describe: fn() -> Plugin) -> EndpointBox {
+    Endpoint_TO::from_value(Server::new(describe), TD_Opaque)
 }

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::abi::{self, Packet};
-use super::{Connection, Setup, Tick};
+use super::abi::Packet;
+use super::{Connection, Setup, Tick, serve};
 use crate::testkit::SourceRig;
 use crate::{Column, Context, OsText, Plugin, Result, Sample, Scope, Source, Table};
 
@@ -17,7 +17,7 @@ struct Replay(std::vec::IntoIter<f64>);
 impl Source for Replay {
     fn open(context: &mut Context) -> Result<Self> {
         let values = context.options().optional::<String>("values")?.unwrap_or_default();
-        let values: Vec<f64> = values.split(' ').filter_map(|it| it.parse().ok()).collect();
+        let values: Vec<f64> = values.split(' ').filter_map(|word| word.parse().ok()).collect();
         Ok(Self(values.into_iter()))
     }
 
@@ -65,7 +65,7 @@ fn amounts_count_from_the_first_sample() {
 fn a_repeated_first_sample_moves_the_baseline() {
     let mut setup = Setup::default();
     setup.options.set("values", "10 50 53");
-    let mut connection = Connection::new(abi::serve(replay));
+    let mut connection = Connection::new(serve(replay));
     connection.open_source(setup).unwrap();
     for _ in 0..2 {
         connection.sample(Tick { first: true, ..Tick::default() }).unwrap();
@@ -120,7 +120,7 @@ fn descriptions_that_cannot_be_stored_are_refused() {
 
 #[test]
 fn later_fields_are_ignored_and_later_requests_declined() {
-    let mut endpoint = abi::serve(replay);
+    let mut endpoint = serve(replay);
     let mut ask = |request: Value| send(&mut endpoint, request.to_string().as_bytes());
     let setup = json!({"options": {"values": "1"}, "later": [1, 2]});
     let opened = ask(json!({"request": "open_source", "setup": setup, "later": true}));
@@ -134,7 +134,7 @@ proptest! {
 
     #[test]
     fn noise_gets_an_error(message in any::<Vec<u8>>()) {
-        prop_assert!(send(&mut abi::serve(replay), &message)["error"]["reason"].is_string());
+        prop_assert!(send(&mut serve(replay), &message)["error"]["reason"].is_string());
     }
 
     #[test]
