@@ -146,6 +146,9 @@ pub struct Group {
     /// Limits of all its numbers on this machine.
     #[serde(skip_serializing_if = "is_default")]
     pub caveats: Vec<String>,
+    /// Whether it leaves out a part of what it stands for. A caveat says which.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_partial: bool,
 }
 
 impl Group {
@@ -201,6 +204,9 @@ pub struct Count {
     /// The time for which the event was wanted: CPU time if it follows threads.
     #[serde(skip_serializing_if = "is_default")]
     pub seconds: Option<f64>,
+    /// perfrig sets this to the seconds that the count covers, if it stops before the end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub until: Option<f64>,
 }
 
 impl Count {

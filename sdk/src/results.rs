@@ -29,6 +29,12 @@ pub struct Remarks {
     /// Limits of its numbers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub caveats: Vec<String>,
+    /// Whether its numbers leave out a part of the run. A caveat says which.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// Whether the program started ranks that are not measured. A warning says how to get them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub misses_ranks: bool,
     /// Anything else.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
@@ -65,6 +71,18 @@ impl Remarks {
         add(&mut self.caveats, text.into());
     }
 
+    /// Adds the caveats of a group that is being counted.
+    pub fn of_group(&mut self, group: &crate::Group) {
+        group.caveats.iter().for_each(|caveat| self.caveat(caveat));
+        self.is_partial |= group.is_partial;
+    }
+
+    /// Says that its numbers leave out a part of the run, so that nothing is concluded from them.
+    pub fn partial(&mut self, why: impl std::fmt::Display) {
+        self.caveat(format!("partial: {why}"));
+        self.is_partial = true;
+    }
+
     /// Adds a sentence to the end of the summary.
     pub fn note(&mut self, text: impl Into<String>) {
         add(&mut self.notes, text.into());
@@ -88,7 +106,10 @@ impl Remarks {
             items.into_iter().fold(false, |any, item| add(list, item) | any)
         }
         self.has_lost |= other.has_lost;
-        add_all(&mut self.unavailable, other.unavailable)
+        let raise = |flag: &mut bool, other: bool| other && !std::mem::replace(flag, true);
+        raise(&mut self.is_partial, other.is_partial)
+            | raise(&mut self.misses_ranks, other.misses_ranks)
+            | add_all(&mut self.unavailable, other.unavailable)
             | add_all(&mut self.caveats, other.caveats)
             | add_all(&mut self.notes, other.notes)
             | add_all(&mut self.warnings, other.warnings)
@@ -111,12 +132,15 @@ pub struct Metric {
     /// A limit of the value, shown beside it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub caveat: Option<String>,
+    /// perfrig sets this to the seconds that the value covers, if it stops before the end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<f64>,
 }
 
 impl Metric {
     /// A metric with no caveat.
     pub fn new(name: &str, value: f64, unit: &str, scope: Scope) -> Self {
-        Self { name: name.into(), value, unit: unit.into(), scope, caveat: None }
+        Self { name: name.into(), value, unit: unit.into(), scope, ..Self::default() }
     }
 }
 

@@ -78,6 +78,7 @@ fn the_guides_show_code_that_is_compiled() {
         ("write-a-source.md", "plugins/examples/pressure/src/lib.rs"),
         ("write-a-backend.md", "plugins/examples/numa/src/lib.rs"),
         ("write-a-strategy.md", "plugins/examples/confidence/src/lib.rs"),
+        ("write-a-profiler.md", "cli/scaffold/templates/profiler.rs"),
         ("write-a-check.md", "cli/scaffold/templates/check.rs"),
         ("plugins.md", "tests/plugins/logbook/src/lib.rs"),
         ("library.md", "cli/examples/slowdown.rs"),

@@ -9,7 +9,8 @@ fn names(command: &mut std::process::Command) -> Vec<String> {
 
 #[test]
 fn every_plugin_of_the_workspace_is_built_in() {
-    let kinds = ["sources", "backends", "strategies"].map(|it| checkout().join("plugins").join(it));
+    let kinds = ["sources", "backends", "profilers", "strategies"]
+        .map(|kind| checkout().join("plugins").join(kind));
     let mut crates: Vec<_> =
         kinds.iter().flat_map(perfrig_machine::entries).map(|it| it.0).collect();
     for (file, path) in perfrig_machine::entries(checkout().join("plugins/checks/standard/src")) {
@@ -121,7 +122,7 @@ fn the_host_names_no_plugin_and_no_plugin_uses_the_host() {
     for name in names(&mut sandbox.perfrig("plugins --format json")) {
         search.args(["-e", &format!("\"{name}\"")]);
     }
-    search.args(["-rE", "-e", "perfrig[-_](source|backend|strategy|check)[-_]"]);
+    search.args(["-rE", "-e", "perfrig[-_](source|backend|profiler|strategy|check)[-_]"]);
     search.arg(checkout().join("core/host")).expect(1);
     sandbox
         .command("grep")

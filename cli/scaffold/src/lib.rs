@@ -17,6 +17,7 @@ const LONGEST_NAME: usize = 48;
 pub enum Role {
     Source,
     Backend,
+    Profiler,
     Strategy,
     Check,
 }
@@ -66,6 +67,7 @@ pub fn first_steps(role: Role, name: &str) -> String {
     let trial = match role {
         Role::Source => "-- sleep 1".into(),
         Role::Backend => format!("-g {} -- sleep 1", group_name(name)),
+        Role::Profiler => "-o out -- sleep 1\n    perfrig profile show out --metric waited".into(),
         Role::Strategy => format!("--strategy {name} -- sleep 0.2"),
         Role::Check => format!("--set {name}.percent=0 -- sleep 1"),
     };
@@ -82,6 +84,7 @@ fn files(role: Role, name: &str) -> Vec<(String, String)> {
     let code = match role {
         Role::Source => include_str!("../templates/source.rs"),
         Role::Backend => include_str!("../templates/backend.rs"),
+        Role::Profiler => include_str!("../templates/profiler.rs"),
         Role::Strategy => include_str!("../templates/strategy.rs"),
         Role::Check => include_str!("../templates/check.rs"),
     };

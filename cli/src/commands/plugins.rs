@@ -51,6 +51,8 @@ enum Role {
     Source,
     /// Opens and reads counters
     Backend,
+    /// Attributes cost to places in the program
+    Profiler,
     /// Decides how, and how often, the program runs
     Strategy,
     /// Reads an experiment, and returns findings
@@ -80,7 +82,9 @@ fn roles(plugin: &Description) -> Vec<&'static str> {
     let source = (plugin.tables.is_some() || plugin.store).then_some("source");
     let backend = plugin.groups.as_ref().map(|_| "backend");
     let check = plugin.check.as_ref().map(|_| "check");
-    [source, backend, plugin.strategy.then_some("strategy"), check].into_iter().flatten().collect()
+    let (profiler, strategy) =
+        (plugin.profiler.then_some("profiler"), plugin.strategy.then_some("strategy"));
+    [source, backend, profiler, strategy, check].into_iter().flatten().collect()
 }
 
 /// `check` loads nothing here, since the library may be installed already, and crash.
@@ -106,6 +110,7 @@ fn create(role: Role, name: &str) -> Result<(), Failure> {
     let role = match role {
         Role::Source => scaffold::Role::Source,
         Role::Backend => scaffold::Role::Backend,
+        Role::Profiler => scaffold::Role::Profiler,
         Role::Strategy => scaffold::Role::Strategy,
         Role::Check => scaffold::Role::Check,
     };

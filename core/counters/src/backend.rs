@@ -132,7 +132,7 @@ impl<S: Serves> Backend for PerfBackend<S> {
             remarks.unavailable(&what, &Error::unavailable(why, ""));
             results.counts = self.qualified();
         } else if let Some(loss) = missed.explain(Scope::Task) {
-            remarks.caveat(format!("partial: {loss}"));
+            remarks.partial(loss);
         }
         Ok(())
     }

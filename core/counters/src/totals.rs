@@ -64,7 +64,7 @@ pub fn finish(
         }
         remarks.unavailable(&names.join(", "), cause);
     }
-    session.group.caveats.iter().for_each(|caveat| remarks.caveat(caveat));
+    remarks.of_group(&session.group);
     evaluate(&session.group, counts, seconds).into_iter().flatten().collect()
 }
 

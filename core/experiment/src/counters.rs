@@ -13,6 +13,12 @@ pub struct CounterGroup {
     pub node: String,
     /// Limits of all its numbers.
     pub caveats: Vec<String>,
+    /// Whether they leave out a part of the run. A caveat says which.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
+    /// The seconds that they cover, if they stop before the end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<f64>,
     pub counts: Vec<Count>,
     pub metrics: Vec<Metric>,
 }

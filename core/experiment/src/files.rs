@@ -75,6 +75,7 @@ impl Experiment {
             Err(error @ Error::Read { .. }) => experiment.warnings.push(error.to_string()),
             Err(error) => return Err(error),
         }
+        experiment.upgrade();
         Ok(experiment)
     }
 

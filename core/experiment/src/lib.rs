@@ -12,6 +12,7 @@ mod model;
 pub mod privacy;
 mod summary;
 mod totals;
+mod upgrade;
 
 pub use call_paths::CallPaths;
 pub use counters::CounterGroup;

@@ -6,15 +6,9 @@ use perfrig_sdk::{Kind, Metric, PassSummary};
 
 use crate::{CounterGroup, Outcome, PassRecord};
 
-const CUT_SHORT: &str = "only the first ";
-
 /// The caveat of a number that lacks the end of its pass.
 pub fn cut_short_at(seconds: f64) -> String {
-    format!("{CUT_SHORT}{seconds:.3} s")
-}
-
-fn is_cut_short<'a>(caveats: impl IntoIterator<Item = &'a String>) -> bool {
-    caveats.into_iter().any(|caveat| caveat.contains(CUT_SHORT))
+    format!("only the first {seconds:.3} s")
 }
 
 /// A value of one rank. `None` if it is cut short.
@@ -37,8 +31,8 @@ impl Shares {
     }
 
     fn add_metrics(&mut self, rank: u32, metrics: &[Metric]) {
-        for Metric { name, value, caveat, .. } in metrics {
-            self.set(name.clone(), rank, Share::Level((!is_cut_short(caveat)).then_some(*value)));
+        for Metric { name, value, until, .. } in metrics {
+            self.set(name.clone(), rank, Share::Level(until.is_none().then_some(*value)));
         }
     }
 
@@ -57,7 +51,7 @@ impl Shares {
         // Instances add up.
         let mut sums: BTreeMap<&str, Option<f64>> = BTreeMap::new();
         for (count, value) in group.counts.iter().filter_map(|it| Some((it, it.value()?))) {
-            let is_whole = !is_cut_short(group.caveats.iter().chain(&count.caveat));
+            let is_whole = group.until.or(count.until).is_none();
             let sum = sums.entry(&count.event).or_insert(Some(0.0));
             *sum = sum.filter(|_| is_whole).map(|sum| sum + value);
         }

@@ -87,7 +87,8 @@ fn mark_early_ends(experiment: &mut Experiment, position: usize) {
     let is_early = |rank: &&mut Rank| {
         node_ends[&rank.node] - end(rank) > UNNOTICED_SECONDS + UNNOTICED_SHARE * rank.wall_seconds
     };
-    let limit = |caveat: &mut Option<String>, seconds: f64| {
+    let limit = |caveat: &mut Option<String>, until: &mut Option<f64>, seconds: f64| {
+        *until = Some(seconds);
         let limits = caveat.take().into_iter().chain([cut_short_at(seconds)]);
         *caveat = Some(Vec::from_iter(limits).join("; "));
     };
@@ -103,7 +104,7 @@ fn mark_early_ends(experiment: &mut Experiment, position: usize) {
                 column.until.get_or_insert(seconds);
             }
             let shared = outcome.metrics.iter_mut().filter(|metric| metric.scope != Scope::Task);
-            shared.for_each(|metric| limit(&mut metric.caveat, seconds));
+            shared.for_each(|metric| limit(&mut metric.caveat, &mut metric.until, seconds));
         }
     }
     for group in experiment.counters.iter_mut().filter(|group| group.pass == pass.number) {
@@ -111,9 +112,9 @@ fn mark_early_ends(experiment: &mut Experiment, position: usize) {
         let counts = group.counts.iter_mut().filter(|count| count.scope != Scope::Task);
         counts
             .filter(|count| count.raw.is_some())
-            .for_each(|count| limit(&mut count.caveat, seconds));
+            .for_each(|count| limit(&mut count.caveat, &mut count.until, seconds));
         let metrics = group.metrics.iter_mut().filter(|metric| metric.scope != Scope::Task);
-        metrics.for_each(|metric| limit(&mut metric.caveat, seconds));
+        metrics.for_each(|metric| limit(&mut metric.caveat, &mut metric.until, seconds));
     }
 }
 

@@ -39,8 +39,10 @@ impl Slot {
         }
         for count in self.counts.iter().filter(|count| ended && count.raw.is_none()) {
             let why = count.caveat.as_deref().unwrap_or("it gave no value");
+            // A backend gives one error for both, with or without its remedy.
             let covers = |lack: &perfrig_sdk::Unavailable| {
-                why.contains(&lack.reason) || lack.what.split(", ").any(|name| name == count.event)
+                let whole = Error::unavailable(&lack.reason, &lack.remedy).to_string();
+                lack.what == count.event || why == lack.reason || why == whole
             };
             if self.failure.is_none() && !remarks.unavailable.iter().any(covers) {
                 remarks.unavailable(&count.event, &Error::unavailable(why, ""));
@@ -210,6 +212,8 @@ impl Recording {
                 rank: self.rank.rank,
                 node: self.node.name.clone(),
                 caveats: slot.remarks.caveats.iter().cloned().chain(partial).collect(),
+                is_partial: slot.remarks.is_partial,
+                until: slot.counts_until,
                 counts: slot.counts.clone(),
                 metrics: slot.metrics.clone(),
             })

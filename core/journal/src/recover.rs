@@ -37,6 +37,7 @@ pub fn open(path: &Path) -> Result<Experiment, Error> {
         let Some((gathered, writers)) = gather_all(&directory, &mut experiment)? else {
             return open(path);
         };
+        experiment.upgrade();
         for journal in gathered.damaged.iter().map(|path| path.display()) {
             experiment.warnings.push(format!(
                 "part of {journal} is damaged or from a later perfrig, and was left out"

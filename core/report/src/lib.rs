@@ -4,15 +4,18 @@
 //! [`Report`] and [`Comparison`] serialise to the JSON form and display as the text.
 
 mod calls;
+mod caveat;
 mod commands;
 mod compare;
 pub mod doctor;
 mod dry_run;
 mod evidence;
+mod figure;
 mod findings;
 mod inputs;
 mod page;
 mod report;
+mod script_json;
 mod section;
 mod series;
 mod summary;

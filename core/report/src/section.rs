@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 use crate::format::{printable, quantity};
-use crate::summary::Figure;
 
 /// Some text, and what limits it. A terminal shows that in brackets, and the page in small print.
 pub struct Cell {
@@ -61,7 +62,7 @@ impl Section {
             text += &pattern.replace("{}", &quantity(figure.value, &figure.unit));
             all = all.with(&figure.caveats);
         }
-        self.line(label, Cell::new(text, all.caveats.join("; ")));
+        self.line(label, Cell::new(text, Caveat::in_words(&all.caveats)));
         self.lines.last_mut().map(|line| &mut line.value.text)
     }
 }

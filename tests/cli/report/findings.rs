@@ -196,4 +196,13 @@ fn ranks_that_were_missed_do_not_look_like_idle_cores() {
     let report = measured(&sandbox, script);
     assert_eq!(report["verdict"]["state"], "partial");
     assert_unknown(&report, "idle_cores", "partial");
+    // The first release has only the warning.
+    altered(&sandbox, ("out", "old"), |experiment| {
+        let outcomes = experiment["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
+        let marks = outcomes
+            .iter_mut()
+            .filter_map(|outcome| outcome.as_object_mut()?.remove("misses_ranks"));
+        assert_eq!(marks.count(), 1);
+    });
+    assert_eq!(sandbox.report("old")["verdict"], report["verdict"]);
 }

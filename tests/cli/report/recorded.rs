@@ -165,4 +165,21 @@ fn scalar_arithmetic_counts_where_there_is_much_of_it() {
     assert_fine(&counting(30 * giga, Some(70 * giga)), &["scalar"]);
     assert_fine(&counting(1000, Some(0)), &["scalar"]);
     assert_unknown(&counting(95 * giga, None), "scalar", "FLOPS_DP");
+
+    // The first release says only in words that a count is not whole.
+    counting(95 * giga, Some(0));
+    let whole = sandbox.read_json("out/counters.json");
+    for (of_group, of_count) in [
+        (json!(["partial: 40% was missed"]), json!(null)),
+        (json!(["rough", "only the first 0.500 s"]), json!(null)),
+        (json!([]), json!("rough; only the first 0.500 s")),
+    ] {
+        let mut counters = whole.clone();
+        counters["groups"][0]["caveats"] = of_group;
+        counters["groups"][0]["counts"][0]["caveat"] = of_count;
+        sandbox.put("out/counters.json", counters);
+        assert_unknown(&sandbox.report("out"), "scalar", "FLOPS_DP");
+    }
+    let caveats = &sandbox.report("out")["counters"][0]["events"][0]["caveats"];
+    assert_eq!(*caveats, json!(["rough", "only the first 0.500 s"]));
 }

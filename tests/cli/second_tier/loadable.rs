@@ -47,7 +47,7 @@ impl Copy {
     fn build(&self) -> PathBuf {
         let mut build = cargo(
             "build -p perfrig -p perfrig-source-* -p perfrig-backend-* -p perfrig-strategy-* \
-             -p perfrig-check-*",
+             -p perfrig-profiler-* -p perfrig-check-*",
         );
         build.args((!cfg!(feature = "static-hdf5")).then_some("--no-default-features"));
         build.current_dir(&self.0).env("CARGO_TARGET_DIR", self.0.join("target"));
@@ -91,7 +91,7 @@ fn grow_messages(copy: &Copy) {
 
 fn make_libraries_of_built_ins(copy: &Copy) {
     copy.edit("cli/src/builtins.rs", "use perfrig_", "// use perfrig_");
-    for kind in ["sources", "backends", "strategies", "checks"] {
+    for kind in ["sources", "backends", "profilers", "strategies", "checks"] {
         for (name, _) in perfrig_machine::entries(checkout().join("plugins").join(kind)) {
             let library = "[lib]\ncrate-type = [\"cdylib\", \"rlib\"]\n[dependencies]";
             copy.edit(&format!("plugins/{kind}/{name}/Cargo.toml"), "[dependencies]", library);

@@ -27,6 +27,7 @@ fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
     for (role, name, shown) in [
         ("source", "fan-speed", "FanSpeed.Count"),
         ("backend", "test", "Counters: TEST from test"),
+        ("profiler", "waits", "nanosleep"),
         ("strategy", "best", "run 3"),
         ("check", "kernel-time", "Much time goes to the kernel"),
     ] {
@@ -36,7 +37,7 @@ fn new_plugins_work_as_they_are_and_so_does_one_from_the_first_release() {
         let script = format!("{}; cargo fmt --check -p {name}-plugin", steps.join("; "));
         let ran = shell(&sandbox, name, &script).expect(0);
         assert_has(&ran.stdout, "2 passed");
-        assert_has(&ran.stderr, shown);
+        assert_has(&(ran.stderr.clone() + &ran.stdout), shown);
         assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
     }
 

@@ -228,7 +228,9 @@ impl Resolver {
             group.caveats.push("the group is written for cores without SMT, which is on".into());
         }
         group.caveats.extend(self.boxes_left_out(&group.events));
-        group.caveats.extend(self.units_left_out(&group.events));
+        let left_out = self.units_left_out(&group.events);
+        group.is_partial = !left_out.is_empty();
+        group.caveats.extend(left_out);
         Ok(group)
     }
 

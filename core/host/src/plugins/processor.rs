@@ -68,10 +68,7 @@ impl<'a> Processor<'a> {
     /// `request` is what `-g` takes.
     pub fn resolve(&mut self, request: &str) -> Result<Group, Error> {
         let shown: String = request.chars().take(60).collect();
-        self.connection.resolve(request).map_err(|why| match why.reason().contains(request) {
-            true => Error::Usage(format!("-g: {why}")),
-            false => Error::Usage(format!("-g {shown}: {why}")),
-        })
+        self.connection.resolve(request).map_err(|why| Error::Usage(format!("-g {shown}: {why}")))
     }
 
     /// A further instance of the backend, since each counts one group.

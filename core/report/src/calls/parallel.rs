@@ -6,7 +6,7 @@ use perfrig_profile::{Definitions, marks};
 use perfrig_sdk::check::{Team, Worker};
 use serde::Serialize;
 
-use super::{Activity, Sums, location_name};
+use super::sums::{Activity, Sums, location_name};
 
 /// With fewer, chance alone would look like an imbalance.
 const LEAST_SAMPLES_IN_THREAD: u64 = 100;

@@ -3,7 +3,7 @@
 use perfrig_profile::Definitions;
 use serde::Serialize;
 
-use super::{Activity, Sums, location_name};
+use super::sums::{Activity, Sums, location_name};
 use crate::format::shortened;
 use crate::series::brief;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use perfrig_profile::{Definitions, Error, Metric, Profile, Scope};
 use serde::Serialize;
 
-use super::{Activity, Sums, row};
+use super::sums::{Activity, Sums, row};
 use crate::format::shortened;
 
 const MOST_PATHS: usize = 5000;
@@ -52,7 +52,7 @@ impl Tree {
             let region = call_paths[**id].region;
             numbers.entry(region).or_insert_with(|| {
                 let name = shortened(&regions[region].name, LONGEST_NAME);
-                bytes += crate::page::json(&name).len();
+                bytes += crate::script_json::json(&name).len();
                 functions.push(Function { name, throttled: regions[region].is_throttled() });
                 functions.len() - 1
             });

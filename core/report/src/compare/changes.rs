@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
+use super::group::{Group, RESOURCES};
 use super::runs::{Shape, Variant};
 use super::spread::Spread;
-use super::{Group, RESOURCES};
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 use crate::format::printable;
-use crate::summary::Figure;
 
 /// Those that changed most.
 const MOST_FUNCTIONS: usize = 15;
@@ -28,7 +29,7 @@ pub struct Row {
     pub group: Group,
     pub name: String,
     pub unit: String,
-    pub caveats: Vec<String>,
+    pub caveats: Vec<Caveat>,
     /// `None` where it was not measured.
     pub cells: Vec<Option<Cell>>,
 }
@@ -55,7 +56,7 @@ pub struct Changes {
 
 fn spread(variant: &Variant, key: &(Group, String)) -> Option<Spread> {
     let figures = variant.values.get(key).map_or(&[][..], Vec::as_slice);
-    let mut values: Vec<f64> = figures.iter().map(|it| it.value).collect();
+    let mut values: Vec<f64> = figures.iter().map(|figure| figure.value).collect();
     if key.0 == Group::Functions && !values.is_empty() {
         // A whole profile that lacks a function saw no time in it.
         values.resize(variant.runs.max(values.len()), 0.0);
@@ -64,8 +65,8 @@ fn spread(variant: &Variant, key: &(Group, String)) -> Option<Spread> {
 }
 
 fn row(variants: &[(&str, &Variant)], key: &(Group, String)) -> Row {
-    let figures = || variants.iter().flat_map(|it| it.1.values.get(key)).flatten();
-    let all = Figure::new(0.0, "").with(figures().flat_map(|it| &it.caveats));
+    let figures = || variants.iter().flat_map(|variant| variant.1.values.get(key)).flatten();
+    let all = Figure::new(0.0, "").with(figures().flat_map(|figure| &figure.caveats));
     let base = spread(variants[0].1, key);
     let cell = |(at, (_, variant)): (usize, &(&str, &Variant))| {
         let (spread, base) = (spread(variant, key)?, base.filter(|_| at > 0));
@@ -73,12 +74,12 @@ fn row(variants: &[(&str, &Variant)], key: &(Group, String)) -> Row {
             if spread.mean == base.mean { 0.0 } else { (spread.mean - base.mean) / base.mean.abs() }
         });
         let within_spread = base.and_then(|base| base.is_like(&spread));
-        Some(Cell { spread, change: change.filter(|it| it.is_finite()), within_spread })
+        Some(Cell { spread, change: change.filter(|change| change.is_finite()), within_spread })
     };
     Row {
         group: key.0,
         name: key.1.clone(),
-        unit: figures().next().map(|it| it.unit.clone()).unwrap_or_default(),
+        unit: figures().next().map(|figure| figure.unit.clone()).unwrap_or_default(),
         caveats: all.caveats,
         cells: variants.iter().enumerate().map(cell).collect(),
     }
@@ -87,31 +88,35 @@ fn row(variants: &[(&str, &Variant)], key: &(Group, String)) -> Row {
 impl Row {
     /// The largest distance from the baseline, with 0 for what is absent. Of one column, its value.
     fn distance(&self) -> f64 {
-        let mean = |cell: &Option<Cell>| cell.as_ref().map_or(0.0, |it| it.spread.mean);
+        let mean = |cell: &Option<Cell>| cell.as_ref().map_or(0.0, |cell| cell.spread.mean);
         let base = if self.cells.len() > 1 { mean(&self.cells[0]) } else { 0.0 };
-        self.cells.iter().map(|it| (mean(it) - base).abs()).fold(0.0, f64::max)
+        self.cells.iter().map(|cell| (mean(cell) - base).abs()).fold(0.0, f64::max)
     }
 }
 
 impl Changes {
     pub fn new(label: String, variants: &[(&str, &Variant)]) -> Self {
         let clock = variants[0].1.clock;
-        let function_time = clock.filter(|_| variants.iter().all(|it| it.1.clock == clock));
-        let keys: BTreeSet<_> = variants.iter().flat_map(|it| it.1.values.keys()).collect();
+        let function_time =
+            clock.filter(|_| variants.iter().all(|variant| variant.1.clock == clock));
+        let keys: BTreeSet<_> =
+            variants.iter().flat_map(|variant| variant.1.values.keys()).collect();
         let keys =
-            keys.into_iter().filter(|it| it.0 != Group::Functions || function_time.is_some());
+            keys.into_iter().filter(|key| key.0 != Group::Functions || function_time.is_some());
         let mut rows: Vec<Row> = keys.map(|key| row(variants, key)).collect();
         let order = |row: &Row| match row.group {
-            Group::Resources => RESOURCES.iter().position(|it| *it == row.name).unwrap_or(0) as f64,
+            Group::Resources => {
+                RESOURCES.iter().position(|name| *name == row.name).unwrap_or(0) as f64
+            }
             Group::Functions => -row.distance(),
             _ => 0.0,
         };
         rows.sort_by(|a, b| a.group.cmp(&b.group).then(order(a).total_cmp(&order(b))));
-        let column = |(name, it): &(&str, &Variant)| Column {
+        let column = |(name, variant): &(&str, &Variant)| Column {
             name: (*name).into(),
-            command: it.command.clone(),
-            runs: it.runs,
-            is_stretched: it.is_stretched,
+            command: variant.command.clone(),
+            runs: variant.runs,
+            is_stretched: variant.is_stretched,
         };
         Self { label, columns: variants.iter().map(column).collect(), function_time, rows }
     }
@@ -119,7 +124,7 @@ impl Changes {
     /// Leaves out the functions that changed least.
     pub fn shown(&self, group: Group) -> impl Iterator<Item = &Row> {
         let most = if group == Group::Functions { MOST_FUNCTIONS } else { usize::MAX };
-        self.rows.iter().filter(move |it| it.group == group).take(most)
+        self.rows.iter().filter(move |row| row.group == group).take(most)
     }
 }
 
@@ -149,14 +154,16 @@ pub struct Scaling {
 pub fn label<'a>(shape: &Shape, all: impl Iterator<Item = &'a Shape> + Clone) -> String {
     let differs = |is_same: &dyn Fn(&Shape) -> bool| !all.clone().all(is_same);
     let mut parts = Vec::new();
-    if differs(&|it| it.processes == shape.processes) {
+    if differs(&|other| other.processes == shape.processes) {
         parts.push(format!("processes={}", shape.processes));
     }
-    if differs(&|it| it.threads == shape.threads) {
-        parts.push(shape.threads.map_or("threads not set".into(), |it| format!("threads={it}")));
+    if differs(&|other| other.threads == shape.threads) {
+        parts.push(
+            shape.threads.map_or("threads not set".into(), |count| format!("threads={count}")),
+        );
     }
     for (name, value) in &shape.environment {
-        if differs(&|it| it.environment.get(name) == Some(value)) {
+        if differs(&|other| other.environment.get(name) == Some(value)) {
             parts.push(printable(&format!("{name}={}", value.as_os_str().display())));
         }
     }
@@ -166,13 +173,17 @@ pub fn label<'a>(shape: &Shape, all: impl Iterator<Item = &'a Shape> + Clone) ->
 impl Scaling {
     /// Each is set against the smallest that has the same variables, or else against the first.
     pub fn new(name: &str, variants: &[(String, &Variant)]) -> Self {
-        let cores =
-            |it: &Variant| f64::from(it.shape.processes) * f64::from(it.shape.threads.unwrap_or(1));
-        let value = |it: &Variant, name: &str| spread(it, &(Group::Resources, name.into()));
-        let is_sweep_of_size = variants.iter().any(|it| cores(it.1) != cores(variants[0].1));
+        let cores = |variant: &Variant| {
+            f64::from(variant.shape.processes) * f64::from(variant.shape.threads.unwrap_or(1))
+        };
+        let value =
+            |variant: &Variant, name: &str| spread(variant, &(Group::Resources, name.into()));
+        let is_sweep_of_size =
+            variants.iter().any(|variant| cores(variant.1) != cores(variants[0].1));
         let point = |(label, variant): &(String, &Variant)| {
-            let kin =
-                variants.iter().filter(|it| it.1.shape.environment == variant.shape.environment);
+            let kin = variants
+                .iter()
+                .filter(|other| other.1.shape.environment == variant.shape.environment);
             let smallest = kin.min_by(|a, b| cores(a.1).total_cmp(&cores(b.1)));
             let (baseline, base) = smallest.filter(|_| is_sweep_of_size).unwrap_or(&variants[0]);
             let wall_time = value(variant, RESOURCES[0])?;

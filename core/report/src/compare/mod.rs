@@ -1,48 +1,23 @@
 //! What changed between experiments, and how a sweep scales.
 
 mod changes;
+mod error;
+mod group;
 mod runs;
 mod spread;
 mod text;
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 
 use self::changes::{Changes, Scaling, label};
+pub use self::error::CompareError;
+use self::group::{Group, RESOURCES};
 pub use self::runs::Input;
 use self::runs::Variant;
+use crate::caveat::Caveat;
 use crate::format::{percent, quantity};
 
-const RESOURCES: [&str; 6] = ["Wall time", "CPU time", "Energy", "Peak memory", "Read", "Written"];
-const SHARED: &str = "other work ran there too";
 const STRETCHED: &str = "other work or a quota took the CPUs, which stretches all wall times";
-
-#[derive(Debug, thiserror::Error)]
-pub enum CompareError {
-    #[error("{0} has no run that can be compared. {1}")]
-    NoRun(String, String),
-    #[error(
-        "the experiments in {} are taken as repetitions, but {} has another command or other \
-         settings than the rest; name the experiments one by one", .0, .1.display()
-    )]
-    Unlike(String, PathBuf),
-    #[error(
-        "{0} and {1} have no run with the same processes, threads and variables; compare each alone"
-    )]
-    NothingInCommon(String, String),
-    #[error("cannot judge '{0}': {1}")]
-    CannotJudge(String, String),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Group {
-    Resources,
-    Counters,
-    Other,
-    Functions,
-}
 
 #[derive(Serialize)]
 pub struct Comparison {
@@ -60,7 +35,7 @@ pub struct Comparison {
 fn labelled<'a>(variants: impl Iterator<Item = &'a Variant> + Clone) -> Vec<(String, &'a Variant)> {
     variants
         .clone()
-        .map(|it| (label(&it.shape, variants.clone().map(|it| &it.shape)), it))
+        .map(|variant| (label(&variant.shape, variants.clone().map(|other| &other.shape)), variant))
         .collect()
 }
 
@@ -73,24 +48,26 @@ impl Comparison {
         }
         let mut has_gaps = !notes.is_empty();
         let (mut comparisons, mut scaling) = (Vec::new(), Vec::new());
-        if all.iter().all(|it| it.1.len() == 1) {
+        if all.iter().all(|input| input.1.len() == 1) {
             let columns: Vec<_> =
                 all.iter().map(|(name, variants)| (*name, &variants[0])).collect();
             comparisons.push(Changes::new(String::new(), &columns));
-            let points = labelled(columns.iter().map(|it| it.1));
-            let is_sweep =
-                points.iter().all(|it| !it.0.is_empty() && it.1.command == points[0].1.command);
+            let points = labelled(columns.iter().map(|column| column.1));
+            let is_sweep = points
+                .iter()
+                .all(|point| !point.0.is_empty() && point.1.command == points[0].1.command);
             scaling.extend(is_sweep.then(|| Scaling::new("the experiments", &points)));
         } else {
-            for (name, variants) in all.iter().filter(|it| it.1.len() > 1) {
+            for (name, variants) in all.iter().filter(|input| input.1.len() > 1) {
                 scaling.push(Scaling::new(name, &labelled(variants.iter())));
             }
             let (first, others) = (&all[0], &all[1..]);
             let shared = |base: &Variant, others: &'_ [Variant]| {
-                others.iter().position(|it| it.shape == base.shape)
+                others.iter().position(|other| other.shape == base.shape)
             };
-            if let Some(alien) =
-                others.iter().find(|it| first.1.iter().all(|base| shared(base, &it.1).is_none()))
+            if let Some(alien) = others
+                .iter()
+                .find(|input| first.1.iter().all(|base| shared(base, &input.1).is_none()))
             {
                 return Err(CompareError::NothingInCommon(first.0.into(), alien.0.into()));
             }
@@ -108,18 +85,20 @@ impl Comparison {
                 comparisons.extend((columns.len() > 1).then(|| Changes::new(label, &columns)));
             }
         }
-        if comparisons.iter().any(|it| it.function_time.is_none())
-            && all.iter().flat_map(|it| &it.1).any(|it| it.clock.is_some())
+        if comparisons.iter().any(|changes| changes.function_time.is_none())
+            && all.iter().flat_map(|input| &input.1).any(|variant| variant.clock.is_some())
         {
             notes.push("Functions are compared only where all runs have whole profiles, all sampled or all instrumented.".into());
         }
-        let variants = || all.iter().flat_map(|it| &it.1);
-        if comparisons.iter().any(|it| it.function_time.is_some())
+        let variants = || all.iter().flat_map(|input| &input.1);
+        if comparisons.iter().any(|changes| changes.function_time.is_some())
             && variants().zip(variants().skip(1)).any(|(a, b)| !a.leaves_out_the_same(b))
         {
             notes.push("The runs have different filters: a function that is filtered out is not seen, and its time is its callers'.".into());
         }
-        for (name, _) in all.iter().filter(|it| it.1.iter().any(|it| it.is_stretched)) {
+        for (name, _) in
+            all.iter().filter(|input| input.1.iter().any(|variant| variant.is_stretched))
+        {
             notes.push(format!("In {name}, {STRETCHED}."));
         }
         let (format, regressions) = (perfrig_experiment::FORMAT, Vec::new());
@@ -140,20 +119,24 @@ impl Comparison {
                 let short = row.name.split_once(": ").filter(|_| row.group == Group::Counters);
                 [row.name.as_str()]
                     .into_iter()
-                    .chain(short.map(|it| it.1))
-                    .any(|it| plain(it) == plain(name))
+                    .chain(short.map(|parts| parts.1))
+                    .any(|word| plain(word) == plain(name))
             };
             let row = changes.rows.iter().find(is_meant);
             let row =
                 row.ok_or_else(|| refuse("no such row was measured; name one that the table has"))?;
-            if row.caveats.iter().any(|it| it == SHARED || it.starts_with("throttled")) {
-                return Err(refuse(&row.caveats.join("; ")));
+            if row
+                .caveats
+                .iter()
+                .any(|caveat| matches!(caveat, Caveat::OtherWork | Caveat::Throttled))
+            {
+                return Err(refuse(&Caveat::in_words(&row.caveats)));
             }
             let is_wall_time = match row.group {
                 Group::Functions => changes.function_time == Some(runs::WALL_CLOCK),
                 group => group == Group::Resources && row.name == RESOURCES[0],
             };
-            if is_wall_time && changes.columns.iter().any(|it| it.is_stretched) {
+            if is_wall_time && changes.columns.iter().any(|column| column.is_stretched) {
                 return Err(refuse(&format!(
                     "{STRETCHED}; measure again, or use --fail-on cpu-time"
                 )));
@@ -163,9 +146,11 @@ impl Comparison {
             for (cell, column) in cells.iter().zip(&changes.columns).skip(1) {
                 let (before, after) = (cells[0].spread.mean, cell.spread.mean);
                 if after - before > limit * before.abs() {
-                    let [before, after] = [before, after].map(|it| quantity(it, &row.unit));
-                    let by =
-                        cell.change.map(|it| format!(" by {}", percent(it))).unwrap_or_default();
+                    let [before, after] = [before, after].map(|mean| quantity(mean, &row.unit));
+                    let by = cell
+                        .change
+                        .map(|change| format!(" by {}", percent(change)))
+                        .unwrap_or_default();
                     let noise = if cell.within_spread == Some(true) {
                         ", though within the spread"
                     } else {

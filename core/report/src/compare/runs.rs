@@ -7,11 +7,13 @@ use perfrig_experiment::{EXPERIMENT_FILE, Experiment, PASSES_DIRECTORY, PassReco
 use perfrig_profile::{PROFILE_FILE, Profile, region_summary};
 use perfrig_sdk::{Kind, OsText, Pass, Scope};
 
-use super::{CompareError, Group};
+use super::error::CompareError;
+use super::group::{Group, RESOURCES};
+use crate::caveat::Caveat;
 use crate::commands::words;
-use crate::evidence::{self, SHORTEST_SECONDS};
-use crate::report::gaps;
-use crate::summary::{Figure, Summary, scoped};
+use crate::evidence::{self, SHORTEST_SECONDS, gaps};
+use crate::figure::Figure;
+use crate::summary::{Summary, scoped};
 
 /// What the functions' times are in an instrumented program.
 pub const WALL_CLOCK: &str = "time";
@@ -25,9 +27,10 @@ pub struct Input {
 impl Input {
     /// The experiment directories that `path` stands for: itself, or those in it.
     pub fn directories(path: &Path) -> Vec<PathBuf> {
-        let is_experiment = |it: &Path| it.join(EXPERIMENT_FILE).exists();
+        let is_experiment = |directory: &Path| directory.join(EXPERIMENT_FILE).exists();
         let inner = perfrig_machine::entries(path).into_iter().map(|entry| entry.1);
-        let inner: Vec<_> = inner.filter(|it| !is_experiment(path) && is_experiment(it)).collect();
+        let inner: Vec<_> =
+            inner.filter(|entry| !is_experiment(path) && is_experiment(entry)).collect();
         if inner.is_empty() { vec![path.into()] } else { inner }
     }
 }
@@ -76,17 +79,20 @@ impl Variant {
     }
 
     fn add(&mut self, group: Group, name: &str, figure: Option<Figure>) {
-        if let Some(figure) = figure.filter(|it| !it.is_partial()) {
+        if let Some(figure) = figure.filter(|figure| !figure.is_partial()) {
             self.values.entry((group, name.into())).or_default().push(figure);
         }
     }
 
     fn add_counters(&mut self, summary: &Summary) {
         for counters in &summary.counters {
-            for it in counters.events.iter().chain(&counters.metrics) {
-                let name =
-                    format!("{}: {}", counters.group, scoped(&it.name, it.scope, it.instance));
-                self.add(Group::Counters, &name, Some(it.figure.clone()));
+            for named in counters.events.iter().chain(&counters.metrics) {
+                let name = format!(
+                    "{}: {}",
+                    counters.group,
+                    scoped(&named.name, named.scope, named.instance)
+                );
+                self.add(Group::Counters, &name, Some(named.figure.clone()));
             }
         }
     }
@@ -95,8 +101,9 @@ impl Variant {
         let (program, node) = (&summary.program, &summary.whole_node);
         self.is_stretched |= pass.wall_seconds() >= SHORTEST_SECONDS
             && evidence::of_pass(pass, &[]).starvation.is_some();
-        let shared = (node.shared == Some(true)).then(|| super::SHARED.to_owned());
-        let energy = node.energy.clone().map(|it| it.with(&["whole nodes".into()]).with(&shared));
+        let shared = (node.shared == Some(true)).then_some(Caveat::OtherWork);
+        let energy =
+            node.energy.clone().map(|energy| energy.with([Caveat::WholeNodes]).with(shared));
         let figures = [
             &program.wall_time,
             &program.cpu_time,
@@ -105,7 +112,7 @@ impl Variant {
             &program.read,
             &program.written,
         ];
-        for (name, figure) in super::RESOURCES.into_iter().zip(figures) {
+        for (name, figure) in RESOURCES.into_iter().zip(figures) {
             self.add(Group::Resources, name, figure.clone());
         }
         let mut others: BTreeMap<String, Vec<_>> = BTreeMap::new();
@@ -113,33 +120,36 @@ impl Variant {
             others.entry(scoped(&extra.name, extra.scope, None)).or_default().push(extra);
         }
         for (name, parts) in others {
-            let figures = parts.iter().map(|it| &it.figure);
-            let sum: f64 = figures.clone().map(|it| it.value).sum();
+            let figures = parts.iter().map(|extra| &extra.figure);
+            let sum: f64 = figures.clone().map(|part| part.value).sum();
             let adds_up = parts[0].kind != Kind::Gauge;
             let whose = if parts[0].scope == Scope::Task { "ranks" } else { "nodes or devices" };
-            let mean = (!adds_up && parts.len() > 1).then(|| format!("mean of the {whose}"));
+            let mean = (!adds_up && parts.len() > 1).then_some(Caveat::MeanOf(whose));
             let value = if adds_up { sum } else { sum / parts.len() as f64 };
-            let figure = Figure::new(value, &parts[0].figure.unit).with(&mean);
-            self.add(Group::Other, &name, Some(figure.with(figures.flat_map(|it| &it.caveats))));
+            let figure = Figure::new(value, &parts[0].figure.unit).with(mean);
+            self.add(
+                Group::Other,
+                &name,
+                Some(figure.with(figures.flat_map(|part| &part.caveats))),
+            );
         }
     }
 
     /// Gives what its times are.
     fn add_functions(&mut self, summary: &Summary, place: &Path) -> Option<&'static str> {
-        let overview = summary.call_paths.as_ref().filter(|it| it.incomplete.is_none())?;
+        let overview = summary.call_paths.as_ref().filter(|paths| paths.incomplete.is_none())?;
         // Where samples were lost, functions look faster. The kernel's time is no function's own.
-        let user_seconds = summary.program.user_time.as_ref().map_or(0.0, |it| it.value);
+        let user_seconds = summary.program.user_time.as_ref().map_or(0.0, |time| time.value);
         if overview.samples.is_some() && overview.seconds < 0.9 * user_seconds - 0.05 {
             return None;
         }
         let regions = region_summary(&Profile::open(place.join(PROFILE_FILE)).ok()?).ok()?;
         let mut functions: BTreeMap<String, Figure> = BTreeMap::new();
         for region in regions {
-            let throttled =
-                region.throttled.then(|| "throttled: its time is its callers'".to_owned());
+            let throttled = region.throttled.then_some(Caveat::Throttled);
             let sum = functions.entry(region.name).or_insert(Figure::new(0.0, "s"));
             *sum = Figure { value: sum.value + region.exclusive_seconds.max(0.0), ..sum.clone() }
-                .with(&throttled);
+                .with(throttled);
         }
         for (name, figure) in functions {
             self.add(Group::Functions, &name, Some(figure));
@@ -161,38 +171,39 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             continue;
         }
         let command = words(experiment.command.iter().map(|word| word.as_os_str()));
-        let others = experiment.passes.iter().filter(|it| it.number != experiment.main_pass);
+        let others = experiment.passes.iter().filter(|pass| pass.number != experiment.main_pass);
         let mut first_plans: Vec<(Shape, &Pass)> = Vec::new();
         for pass in experiment.main().into_iter().chain(others) {
             let shape = Shape::of(&pass.plan);
             // Further passes of this shape may count other groups, at another cost.
-            let first = first_plans.iter().find(|it| it.0 == shape).map(|it| it.1);
+            let first = first_plans.iter().find(|first| first.0 == shape).map(|first| first.1);
             let is_repeat = first.is_none_or(|first| is_measured_alike(first, &pass.plan));
             first_plans.extend(first.is_none().then(|| (shape.clone(), &pass.plan)));
 
             let failed = pass
                 .exit()
-                .filter(|it| it.status() != 0)
-                .map(|it| format!("The program failed: {it}."));
-            if let Some(fault) = failed.or(gaps(pass, &experiment.warnings).pop()) {
+                .filter(|exit| exit.status() != 0)
+                .map(|exit| format!("The program failed: {exit}."));
+            if let Some(fault) = failed.or(gaps(pass).pop()) {
                 last_fault =
                     format!("Pass {} of {} is left out. {fault}", pass.number, directory.display());
                 notes.push(last_fault.clone());
                 continue;
             }
-            let at = variants.iter().position(|it| it.shape == shape).unwrap_or_else(|| {
-                let (command, plan) = (command.clone(), pass.plan.clone());
-                variants.push(Variant {
-                    shape,
-                    command,
-                    runs: 0,
-                    values: BTreeMap::new(),
-                    clock: None,
-                    is_stretched: false,
-                    plan,
+            let at =
+                variants.iter().position(|variant| variant.shape == shape).unwrap_or_else(|| {
+                    let (command, plan) = (command.clone(), pass.plan.clone());
+                    variants.push(Variant {
+                        shape,
+                        command,
+                        runs: 0,
+                        values: BTreeMap::new(),
+                        clock: None,
+                        is_stretched: false,
+                        plan,
+                    });
+                    variants.len() - 1
                 });
-                variants.len() - 1
-            });
             let variant = &mut variants[at];
             if variant.command != command
                 || (is_repeat && variant.runs > 0 && !is_measured_alike(&variant.plan, &pass.plan))
@@ -218,7 +229,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             }
         }
     }
-    variants.retain(|it| it.runs > 0);
+    variants.retain(|variant| variant.runs > 0);
     match variants.is_empty() {
         true => Err(CompareError::NoRun(input.name.clone(), last_fault)),
         false => Ok(variants),

@@ -23,7 +23,7 @@ impl Spread {
 
     /// By Welch's test. `None` unless both were repeated.
     pub fn is_like(&self, other: &Self) -> Option<bool> {
-        let variance = |it: &Self| Some(it.deviation?.powi(2) / it.runs as f64);
+        let variance = |spread: &Self| Some(spread.deviation?.powi(2) / spread.runs as f64);
         let (a, b) = (variance(self)?, variance(other)?);
         let freedom =
             (a + b).powi(2) / (a * a / (self.runs - 1) as f64 + b * b / (other.runs - 1) as f64);
@@ -46,6 +46,9 @@ mod tests {
         assert_eq!(base.is_like(&Spread::of(&[11.5, 12.5, 13.5])), Some(false));
         assert_eq!(base.is_like(&Spread::of(&[12.0])), None);
         let exact = |value| Spread::of(&[value, value]);
-        assert_eq!([1.0, 2.0].map(|it| exact(1.0).is_like(&exact(it))), [Some(true), Some(false)]);
+        assert_eq!(
+            [1.0, 2.0].map(|mean| exact(1.0).is_like(&exact(mean))),
+            [Some(true), Some(false)]
+        );
     }
 }

@@ -8,6 +8,7 @@ mod recorded;
 
 use perfrig_experiment::{CallPaths, Experiment, PassRecord};
 use perfrig_sdk::check::{Evidence, Overhead};
+use perfrig_settings::format::{counted, shortened};
 
 use crate::calls::{Calls, Efficiency};
 use crate::series::Trace;
@@ -20,6 +21,28 @@ pub const SHORTEST_SECONDS: f64 = 0.5;
 pub fn obstacle(is_partial: bool, seconds: f64) -> Option<&'static str> {
     let partial = is_partial.then_some("the measurement is partial");
     partial.or((seconds < SHORTEST_SECONDS).then_some("the run is too short"))
+}
+
+/// How a pass's record falls short of the whole run.
+pub fn gaps(pass: &PassRecord) -> Vec<String> {
+    let (missing, planned) = (pass.missing_ranks(), pass.plan.processes);
+    let unended = pass.ranks.iter().filter(|rank| rank.exit.is_none()).count();
+    let gaps = [
+        (!missing.is_empty()).then(|| {
+            let (count, list) =
+                (missing.len(), shortened(&perfrig_machine::cpus::format(&missing), 200));
+            format!("There is no record of {count} of the {planned} ranks: {list}.")
+        }),
+        (unended > 0).then(|| match planned {
+            1 => "The program's end was not recorded.".into(),
+            _ => format!("The end of {} was not recorded.", counted(unended as f64, "rank")),
+        }),
+        (pass.ranks.iter().any(|rank| rank.suspended_seconds > 0.0))
+            .then(|| "The run was suspended for some of its wall time.".into()),
+        (pass.outcomes().any(|outcome| outcome.remarks.misses_ranks))
+            .then(|| "The ranks that srun started inside the command were missed.".into()),
+    ];
+    gaps.into_iter().flatten().collect()
 }
 
 /// What the tasks used and were given.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use perfrig_experiment::{ColumnTotals, Outcome, PassRecord, Rank};
 use perfrig_sdk::check::{Counted, Counters, Reading};
 
-use crate::summary::{self, Figure, Named, Picker};
+use crate::summary::{self, Named, Picker};
 
 pub fn column<'a>(rank: &'a Rank, table: &str, name: &str) -> Option<&'a ColumnTotals> {
     let mut tables = rank.outcomes.iter().flat_map(|outcome| &outcome.series);
@@ -34,9 +34,7 @@ pub fn readings(pass: &PassRecord) -> BTreeMap<String, Vec<Reading>> {
             (reading.rank, reading.value, reading.peak) = (rank.rank, value, peak);
             all.entry((table, name)).or_default().push(reading);
         };
-        let is_whole =
-            |outcome: &&Outcome| !Figure::new(0.0, "").with(&outcome.remarks.caveats).is_partial();
-        for outcome in rank.outcomes.iter().filter(is_whole) {
+        for outcome in rank.outcomes.iter().filter(|outcome| !outcome.remarks.is_partial) {
             for table in &outcome.series {
                 for column in
                     table.columns.iter().filter(|column| picker.until(rank, column).is_none())
@@ -46,9 +44,7 @@ pub fn readings(pass: &PassRecord) -> BTreeMap<String, Vec<Reading>> {
                         .inspect(|value| add(Some(&table.name), &column.name, *value, column.peak));
                 }
             }
-            for metric in
-                outcome.metrics.iter().filter(|metric| !Figure::of_metric(metric).is_partial())
-            {
+            for metric in outcome.metrics.iter().filter(|metric| metric.until.is_none()) {
                 add(None, &metric.name, metric.value, None);
             }
         }

@@ -14,6 +14,7 @@ use crate::calls::Calls;
 use crate::findings::Finding;
 use crate::format::{grouped, percent, quantity, shortened};
 use crate::report::{Report, State};
+use crate::script_json::json;
 use crate::section::Section;
 use crate::series::Timeline;
 
@@ -27,11 +28,6 @@ const SCRIPTS: [&str; 4] = [
     include_str!("calls.js"),
     include_str!("threads.js"),
 ];
-
-/// JSON in which no text can end the script element that holds it.
-pub fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default().replace('<', "\\u003c")
-}
 
 #[derive(Serialize)]
 struct Data<'a> {

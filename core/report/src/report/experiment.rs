@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use perfrig_experiment::{Experiment, PassRecord, SERIES_FILE, Status};
-use perfrig_machine::cpus;
 use perfrig_profile::{PROFILE_FILE, Profile};
 use perfrig_sdk::check::Commands;
 use perfrig_sdk::wire::judging::Checker;
@@ -11,34 +10,15 @@ use perfrig_series::{Job, Reader, Selection};
 
 use super::{Assessment, Case, Report, Shown, Subject};
 use crate::calls::Calls;
+use crate::caveat::Caveat;
 use crate::commands;
 use crate::evidence::{self, SHORTEST_SECONDS};
+use crate::figure::Figure;
 use crate::format::{counted, shortened};
 use crate::series::{Losses, Scopes, Timeline};
-use crate::summary::{self, Figure, Summary, ending};
+use crate::summary::{self, Summary, ending};
 
 const LONGEST_COMMAND: usize = 200;
-
-/// How a pass's record falls short of the whole run.
-pub fn gaps(pass: &PassRecord, warnings: &[String]) -> Vec<String> {
-    let (missing, planned) = (pass.missing_ranks(), pass.plan.processes);
-    let unended = pass.ranks.iter().filter(|it| it.exit.is_none()).count();
-    let gaps = [
-        (!missing.is_empty()).then(|| {
-            let (count, list) = (missing.len(), shortened(&cpus::format(&missing), 200));
-            format!("There is no record of {count} of the {planned} ranks: {list}.")
-        }),
-        (unended > 0).then(|| match planned {
-            1 => "The program's end was not recorded.".into(),
-            _ => format!("The end of {} was not recorded.", counted(unended as f64, "rank")),
-        }),
-        (pass.ranks.iter().any(|it| it.suspended_seconds > 0.0))
-            .then(|| "The run was suspended for some of its wall time.".into()),
-        (warnings.iter().any(|it| it.contains("srun ran inside the measured command")))
-            .then(|| "The ranks that srun started inside the command were missed.".into()),
-    ];
-    gaps.into_iter().flatten().collect()
-}
 
 fn timeline(
     pass: &PassRecord,
@@ -47,15 +27,18 @@ fn timeline(
     warnings: &mut Vec<String>,
 ) -> Timeline {
     let (tables, file) =
-        (|| pass.outcomes().flat_map(|it| &it.series), directory.join(SERIES_FILE));
+        (|| pass.outcomes().flat_map(|outcome| &outcome.series), directory.join(SERIES_FILE));
     // A row from before the start and one from after the end make no chart.
     if tables().all(|table| table.rows <= 2) || !file.exists() {
         return Timeline::default();
     }
-    let columns = tables().flat_map(|table| table.columns.iter().map(move |it| (table, it)));
+    let columns =
+        tables().flat_map(|table| table.columns.iter().map(move |column| (table, column)));
     let mut scopes = Scopes::new();
     // Collecting would first hold those of every rank.
-    scopes.extend(columns.map(|(table, it)| ((table.name.as_str(), it.name.as_str()), it.scope)));
+    scopes.extend(
+        columns.map(|(table, column)| ((table.name.as_str(), column.name.as_str()), column.scope)),
+    );
     let (readers, losses, all) = (readers(), Losses::default(), Selection::default());
     let read = Job::open(&readers, &[file], &all, &losses).and_then(|mut job| {
         let choice = job.choose(&all)?;
@@ -69,14 +52,15 @@ fn timeline(
 fn calls(pass: &PassRecord, directory: &Path, warnings: &mut Vec<String>) -> Option<Calls> {
     let file = pass.call_paths.as_ref().map(|_| directory.join(PROFILE_FILE));
     let run = (pass.wall_seconds(), pass.plan.processes);
-    let read =
-        Profile::open(file.filter(|it| it.exists())?).and_then(|it| Calls::read(&it, Some(run)));
+    let read = Profile::open(file.filter(|file| file.exists())?)
+        .and_then(|profile| Calls::read(&profile, Some(run)));
     read.inspect_err(|why| warnings.push(format!("the report lacks the call tree: {why}"))).ok()
 }
 
 /// What to do after a run without findings.
 fn next_step(experiment: &Experiment, pass: &PassRecord, commands: &Commands) -> String {
-    let is_like = |it: &PassRecord| it.number != pass.number && it.plan.groups == pass.plan.groups;
+    let is_like =
+        |other: &PassRecord| other.number != pass.number && other.plan.groups == pass.plan.groups;
     match &pass.call_paths {
         _ if experiment.status == Status::Running => commands.on_input("report"),
         _ if experiment.passes.iter().any(is_like) => commands.on_input("compare"),
@@ -100,8 +84,9 @@ fn about(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
 
 /// Those of the plugins that are not built in, whose effect the report cannot tell.
 fn options(experiment: &Experiment) -> Option<String> {
-    let plugins = experiment.plugins.iter().filter(|it| it.file.is_some());
-    let options = plugins.filter_map(|it| experiment.settings.options.get_key_value(&it.name));
+    let plugins = experiment.plugins.iter().filter(|plugin| plugin.file.is_some());
+    let options =
+        plugins.filter_map(|plugin| experiment.settings.options.get_key_value(&plugin.name));
     let options = options.flat_map(|(plugin, options)| {
         options.iter().map(move |(name, value)| format!("{plugin}.{name}={value}"))
     });
@@ -128,7 +113,7 @@ fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
     let allowed = program.cpus_allocated.as_ref().or(program.cpus_allowed.as_ref());
     let figures = [
         ("Wall time", &program.wall_time, None),
-        ("Cores used", &program.cores_used, allowed.map(|it| format!("of {}", it.value))),
+        ("Cores used", &program.cores_used, allowed.map(|cpus| format!("of {}", cpus.value))),
         (
             "Peak memory",
             &program.peak_memory,
@@ -136,7 +121,10 @@ fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
         ),
         ("Energy", &node.energy, Some("of the whole nodes".into())),
     ];
-    figures.into_iter().filter_map(|it| Some((it.0, it.1.clone()?.with(&it.2)))).collect()
+    let known = figures.into_iter().filter_map(|(label, figure, remark)| {
+        Some((label, figure.clone()?.with(remark.map(Caveat::Remark))))
+    });
+    known.collect()
 }
 
 impl Report {
@@ -154,7 +142,7 @@ impl Report {
         let timeline = timeline(pass, directory, readers, &mut warnings);
         let calls = calls(pass, directory, &mut warnings);
 
-        let gaps = gaps(pass, &experiment.warnings);
+        let gaps = evidence::gaps(pass);
         let mut evidence = evidence::of_pass(pass, &timeline.traces);
         evidence.is_partial = experiment.status != Status::Complete || !gaps.is_empty();
         evidence.commands = commands::of_experiment(experiment, directory, calls.is_some());

@@ -8,21 +8,25 @@ use perfrig_sdk::{Scope, Unavailable};
 use perfrig_series::{Error, Inputs, Job, Reader, Selection, StepSummary, Summary};
 
 use super::{Assessment, Case, Report, Shown, Subject};
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 use crate::format::{counted, quantity};
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
-use crate::summary::Figure;
 use crate::{commands, evidence};
 
 const MOST_STEPS: usize = 50;
 
+fn figure(found: &perfrig_series::Figure, whose: Option<Caveat>) -> Figure {
+    let detail = (!found.detail.is_empty()).then(|| Caveat::Remark(found.detail.clone()));
+    Figure::new(found.value, &found.unit).with(whose).with(detail)
+}
+
 fn section(heading: String, figures: &[perfrig_series::Figure], notes: &[String]) -> Section {
     let mut section = Section::new(heading);
-    for it in figures {
-        let whose = (it.scope != Scope::Task).then(|| "whole nodes".to_owned());
-        let detail = Some(&it.detail).filter(|it| !it.is_empty());
-        let figure = Figure::new(it.value, &it.unit).with(&whose).with(detail);
-        section.add(&it.label, &[("{}", Some(&figure))]);
+    for found in figures {
+        let whose = (found.scope != Scope::Task).then_some(Caveat::WholeNodes);
+        section.add(&found.label, &[("{}", Some(&figure(found, whose)))]);
     }
     notes.iter().for_each(|note| section.line("Note", note.clone()));
     section
@@ -30,17 +34,17 @@ fn section(heading: String, figures: &[perfrig_series::Figure], notes: &[String]
 
 fn step_section(step: &StepSummary) -> Section {
     let (nodes, tasks) = (counted(step.nodes as f64, "node"), counted(step.tasks as f64, "task"));
-    let seconds = step.seconds.map(|it| format!(", {} of samples", quantity(it, "s")));
+    let seconds = step.seconds.map(|seconds| format!(", {} of samples", quantity(seconds, "s")));
     let heading = format!("Step {}: {nodes}, {tasks}{}", step.step, seconds.unwrap_or_default());
     section(heading, &step.figures, &step.notes)
 }
 
 /// The one with the most task-seconds. The script only waits for the others, if there are any.
 fn main_step(summary: &Summary) -> Option<&StepSummary> {
-    let size = |it: &StepSummary| {
+    let size = |step: &StepSummary| {
         (
-            it.tasks > 0 && it.step.parse::<u32>().is_ok(),
-            it.tasks as f64 * it.seconds.unwrap_or(0.0),
+            step.tasks > 0 && step.step.parse::<u32>().is_ok(),
+            step.tasks as f64 * step.seconds.unwrap_or(0.0),
         )
     };
     summary
@@ -56,12 +60,10 @@ fn key_figures(step: &StepSummary) -> Vec<(&'static str, Figure)> {
         ("energy", "Energy of the whole nodes"),
     ];
     let figures = wanted.into_iter().filter_map(|(name, label)| {
-        let it = step.figures.iter().find(|it| it.name == name)?;
-        let detail = Some(&it.detail).filter(|it| !it.is_empty());
-        Some((label, Figure::new(it.value, &it.unit).with(detail)))
+        Some((label, figure(step.figures.iter().find(|found| found.name == name)?, None)))
     });
     step.seconds
-        .map(|it| ("Sampled time", Figure::new(it, "s")))
+        .map(|seconds| ("Sampled time", Figure::new(seconds, "s")))
         .into_iter()
         .chain(figures)
         .collect()
@@ -81,12 +83,12 @@ impl Report {
         let mut warnings = Vec::from_iter(losses.0.take().into_iter().collect::<BTreeSet<_>>());
 
         let main = main_step(&summary);
-        let name = main.map(|it| it.step.clone());
-        let traces = timeline.traces.iter().filter(|it| Some(&it.step) == name.as_ref());
+        let name = main.map(|step| step.step.clone());
+        let traces = timeline.traces.iter().filter(|trace| Some(&trace.step) == name.as_ref());
         let mut evidence = evidence::of_step(traces);
-        let is_mixed = main.is_some_and(|it| it.notes.iter().any(|note| note.contains("requeue")));
+        let is_mixed = main.is_some_and(|step| step.has_several_runs);
         let recorded: BTreeSet<_> =
-            job.describe(&choice).map(|it| (&it.0.step, &it.0.name)).collect();
+            job.describe(&choice).map(|table| (&table.0.step, &table.0.name)).collect();
         let is_empty = job.chosen_nodes(&choice).any(|node| {
             node.step.parse::<u32>().is_ok() && !recorded.contains(&(&node.step, &node.name))
         });
@@ -106,14 +108,16 @@ impl Report {
         let several = summary.steps.len() > 1;
         let mut sections =
             Vec::from_iter(several.then(|| section("All steps".into(), &summary.job, &[])));
-        let is_shown =
-            |(at, it): &(usize, &StepSummary)| *at < MOST_STEPS || Some(&it.step) == name.as_ref();
-        sections
-            .extend(summary.steps.iter().enumerate().filter(is_shown).map(|it| step_section(it.1)));
+        let is_shown = |(at, step): &(usize, &StepSummary)| {
+            *at < MOST_STEPS || Some(&step.step) == name.as_ref()
+        };
+        sections.extend(
+            summary.steps.iter().enumerate().filter(is_shown).map(|step| step_section(step.1)),
+        );
         let focus = name
             .as_ref()
             .filter(|_| several)
-            .map(|it| format!("; the findings are about step {it}"));
+            .map(|step| format!("; the findings are about step {step}"));
         let shown = Shown {
             title: inputs.job.map_or("a Slurm job".into(), |id| format!("Slurm job {id}")),
             about: vec![counted(summary.steps.len() as f64, "step") + &focus.unwrap_or_default()],

@@ -13,14 +13,14 @@ use perfrig_sdk::wire::judging::Checker;
 use perfrig_sdk::{OsText, Unavailable};
 use serde::Serialize;
 
-pub(crate) use self::experiment::gaps;
 use crate::calls::{Calls, Efficiency};
 use crate::evidence::{SHORTEST_SECONDS, obstacle};
+use crate::figure::Figure;
 use crate::findings::{Answer, Answers, Check, Finding};
 use crate::format::{counted, quantity};
 use crate::section::Section;
 use crate::series::Timeline;
-use crate::summary::{Figure, Summary};
+use crate::summary::Summary;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -124,11 +124,11 @@ impl Assessment {
         let Answers { findings, checks, warnings: failures } =
             Answers::new(checkers, evidence, obstacle(is_partial, seconds), &otherwise);
         warnings.extend(failures);
-        let passed = checks.iter().filter(|it| it.result == Answer::Fine).count();
+        let passed = checks.iter().filter(|check| check.result == Answer::Fine).count();
         let mut details = gaps;
         let (state, headline) = match (failure, findings.first()) {
             (failure, _) if is_partial => {
-                details.extend(failure.map(|it| format!("{it}.")));
+                details.extend(failure.map(|failure| format!("{failure}.")));
                 details.push("Findings that need the whole run are left out.".into());
                 (State::Partial, "The measurement is partial".into())
             }
@@ -149,7 +149,7 @@ impl Assessment {
         Self {
             verdict: Verdict { state, headline, details },
             efficiency,
-            next_command: findings.first().map_or(otherwise, |it| it.command.clone()),
+            next_command: findings.first().map_or(otherwise, |first| first.command.clone()),
             findings,
             checks,
         }

@@ -10,8 +10,9 @@ use perfrig_sdk::wire::judging::Checker;
 
 use super::{Assessment, Case, Report, Shown, Subject};
 use crate::calls::Calls;
+use crate::figure::Figure;
 use crate::format::counted;
-use crate::summary::{Figure, call_paths};
+use crate::summary::call_paths;
 use crate::{commands, evidence};
 
 impl Report {
@@ -25,7 +26,7 @@ impl Report {
         let (definitions, calls) = (profile.definitions(), Calls::read(&profile, None)?);
         overview.shorten();
         let gaps = Vec::from_iter(
-            overview.incomplete.as_ref().map(|it| format!("The profile is incomplete: {it}.")),
+            overview.incomplete.as_ref().map(|why| format!("The profile is incomplete: {why}.")),
         );
         let (mut evidence, mut warnings) = (Evidence::default(), Vec::new());
         (evidence.wall_seconds, evidence.is_partial) = (calls.longest_seconds, !gaps.is_empty());

@@ -60,7 +60,7 @@ impl Display for Report {
             Some(_) => "Not measured ('perfrig doctor' gives remedies)",
             None => "Not measured",
         });
-        self.unavailable.iter().for_each(|it| missing.line(&it.what, it.reason.clone()));
+        self.unavailable.iter().for_each(|gap| missing.line(&gap.what, gap.reason.clone()));
         writeln!(f, "{missing}{}", self.assessment)?;
         self.notes.iter().try_for_each(|note| writeln!(f, "{}", printable(note)))?;
         if let Some(directory) = &self.shown.directory {

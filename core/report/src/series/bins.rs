@@ -73,9 +73,9 @@ impl Bins {
             let values = mean.map(|mean| [mean, bin.low, bin.high].map(brief));
             if previous.replace(values) != Some(values) {
                 steps.at.push(at);
-                steps.mean.push(values.map(|it| it[0]));
-                steps.low.push(values.map(|it| it[1]));
-                steps.high.push(values.map(|it| it[2]));
+                steps.mean.push(values.map(|step| step[0]));
+                steps.low.push(values.map(|step| step[1]));
+                steps.high.push(values.map(|step| step[2]));
             }
         }
         steps

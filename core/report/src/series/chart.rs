@@ -68,7 +68,7 @@ pub struct Chart {
 impl Curve {
     /// Its place among the columns that have a title.
     pub fn rank(&self) -> Option<usize> {
-        TITLES.iter().position(|it| (it.0, it.1) == (&self.series, &self.column.name))
+        TITLES.iter().position(|title| (title.0, title.1) == (&self.series, &self.column.name))
     }
 
     /// `None` if nothing was measured. `task` is the word for one.

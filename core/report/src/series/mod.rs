@@ -73,7 +73,7 @@ impl Timeline {
     pub fn read(job: &mut Job, choice: &Choice, scopes: &Scopes, task: &str) -> Self {
         let (mut layouts, mut listed, mut most_rows) = (Vec::<Table>::new(), Vec::new(), 0);
         for (node, table, task, rows) in job.describe(choice) {
-            let layout = layouts.iter().position(|it| it == table).unwrap_or_else(|| {
+            let layout = layouts.iter().position(|known| known == table).unwrap_or_else(|| {
                 layouts.push(table.clone());
                 layouts.len() - 1
             });
@@ -82,7 +82,7 @@ impl Timeline {
         }
         // Beside the steps that do the work, the script's own task would only blur the picture.
         let is_numbered = |node: &RecordedNode| node.step.parse::<u32>().is_ok();
-        let has_steps = listed.iter().any(|it| it.2.is_some() && is_numbered(&it.0));
+        let has_steps = listed.iter().any(|entry| entry.2.is_some() && is_numbered(&entry.0));
         let (mut sources, mut end) = (Vec::new(), f64::NEG_INFINITY);
         for (position, (node, layout, task)) in listed.iter().enumerate() {
             let is_wanted = task.is_none() || !has_steps || is_numbered(node);
@@ -94,7 +94,7 @@ impl Timeline {
             let (layout, task) = (&layouts[*layout], task.as_deref());
             sources.push(Source { position, node, layout, task, start });
         }
-        let zero = sources.iter().map(|it| it.start).fold(f64::INFINITY, f64::min);
+        let zero = sources.iter().map(|source| source.start).fold(f64::INFINITY, f64::min);
         let mut timeline = Self { seconds: end - zero, ..Self::default() };
         if timeline.seconds > 0.0 {
             let lanes = timeline.name_lanes(&sources, task);
@@ -104,7 +104,7 @@ impl Timeline {
                 let trace = source.pour(job, choice, (zero, lane), targets, &mut curves);
                 timeline.traces.extend(trace);
             }
-            if sources.iter().all(|it| !it.node.exact_times) {
+            if sources.iter().all(|source| !source.node.exact_times) {
                 mend_slurms_columns(&mut curves);
             }
             curves.sort_by_key(|curve| curve.rank().unwrap_or(usize::MAX));
@@ -118,7 +118,7 @@ impl Timeline {
         let mut lanes: BTreeMap<_, _> =
             sources.iter().filter_map(Source::lane_key).map(|key| (key, 0)).collect();
         let keys: Vec<(u32, u32)> = lanes.keys().copied().collect();
-        let has_steps = keys.first().map(|it| it.0) != keys.last().map(|it| it.0);
+        let has_steps = keys.first().map(|key| key.0) != keys.last().map(|key| key.0);
         let name = |(step, task): (u32, u32)| match has_steps {
             true => format!("{step}.{task}"),
             false => task.to_string(),
@@ -148,7 +148,7 @@ impl Timeline {
                 let scope = scopes.get(&(layout.name.as_str(), column.name.as_str()));
                 let scope = scope.copied().or(column.scope).unwrap_or(layout.scope);
                 // GPU0 and GPU1 share their charts.
-                let is_number = |it: char| scope == Scope::Device && it.is_ascii_digit();
+                let is_number = |letter: char| scope == Scope::Device && letter.is_ascii_digit();
                 let series = layout.name.trim_end_matches(is_number);
                 let at = *known.entry((series, &column.name)).or_insert_with(|| {
                     let (series, column, bins) = (series.into(), column.clone(), Bins::new(0, 1.0));
@@ -225,11 +225,18 @@ impl Source<'_> {
 /// Slurm writes the GPU columns as zeros where there is no GPU. Its sysfs plugin puts bytes into
 /// `Packets*`, which shows in packets of less than a byte.
 fn mend_slurms_columns(curves: &mut Vec<Curve>) {
-    curves.retain(|it| !(it.column.name.starts_with("GPU") && it.bins.is_zero() == Some(true)));
+    curves.retain(|curve| {
+        !(curve.column.name.starts_with("GPU") && curve.bins.is_zero() == Some(true))
+    });
     let is =
         |curve: &Curve, part: &str| curve.series == "Network" && curve.column.name.contains(part);
-    let sum =
-        |part| curves.iter().filter(|it| is(it, part)).map(|it| it.bins.integral()).sum::<f64>();
+    let sum = |part| {
+        curves
+            .iter()
+            .filter(|curve| is(curve, part))
+            .map(|curve| curve.bins.integral())
+            .sum::<f64>()
+    };
     if sum("MB") * MIB < sum("Packets") {
         curves.retain(|curve| !is(curve, "MB"));
         for Curve { column, .. } in curves.iter_mut().filter(|curve| is(curve, "Packets")) {

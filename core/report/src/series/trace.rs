@@ -42,11 +42,11 @@ impl Trace {
     pub fn add(&mut self, places: &Places, cells: &[Option<f64>], levels: &[Option<Level>]) {
         let [cpu, memory, read, written, gpu_memory, gpu] = places.0.map(|at| levels[at?]);
         let raise = |peak: &mut Option<f64>, level: Option<Level>, factor: f64| {
-            *peak = level.map(|it| peak.unwrap_or(0.0).max(it.1 * factor)).or(*peak);
+            *peak = level.map(|level| peak.unwrap_or(0.0).max(level.1 * factor)).or(*peak);
         };
         raise(&mut self.peak_memory, memory, 1024.0);
         raise(&mut self.peak_gpu_memory, gpu_memory, MIB);
-        if let Some(((from, to), percent)) = gpu.filter(|it| it.0.1 > it.0.0) {
+        if let Some(((from, to), percent)) = gpu.filter(|level| level.0.1 > level.0.0) {
             let (integral, seconds) = self.gpu_use.unwrap_or_default();
             self.gpu_use = Some((integral + percent * (to - from), seconds + to - from));
         }

@@ -33,7 +33,7 @@ impl Itemised {
                 for breakdown in &outcome.breakdowns {
                     if !all
                         .iter()
-                        .any(|it| it.name == breakdown.name && it.plugin == outcome.plugin)
+                        .any(|known| known.name == breakdown.name && known.plugin == outcome.plugin)
                     {
                         all.push(Self::join(pass, &outcome.plugin, breakdown));
                     }
@@ -44,9 +44,11 @@ impl Itemised {
     }
 
     fn join(pass: &PassRecord, plugin: &str, first: &Breakdown) -> Self {
-        let outcomes = pass.outcomes().filter(|it| it.plugin == plugin);
-        let is_alike = |it: &&Breakdown| it.name == first.name && it.columns == first.columns;
-        let parts: Vec<_> = outcomes.flat_map(|it| &it.breakdowns).filter(is_alike).collect();
+        let outcomes = pass.outcomes().filter(|outcome| outcome.plugin == plugin);
+        let is_alike =
+            |other: &&Breakdown| other.name == first.name && other.columns == first.columns;
+        let parts: Vec<_> =
+            outcomes.flat_map(|outcome| &outcome.breakdowns).filter(is_alike).collect();
         let (mut items, mut places) = (Vec::<(Item, f64)>::new(), HashMap::new());
         for item in parts.iter().flat_map(|part| &part.items) {
             let at = *places.entry(&item.name).or_insert(items.len());
@@ -55,7 +57,7 @@ impl Itemised {
                 continue;
             };
             *count += 1.0;
-            sum.instance.take_if(|it| Some(*it) != item.instance);
+            sum.instance.take_if(|instance| Some(*instance) != item.instance);
             for ((sum, value), column) in
                 sum.values.iter_mut().zip(&item.values).zip(&first.columns)
             {
@@ -65,15 +67,15 @@ impl Itemised {
                 });
             }
         }
-        let mut items: Vec<Item> = items.into_iter().map(|it| it.0).collect();
+        let mut items: Vec<Item> = items.into_iter().map(|counted| counted.0).collect();
         // The plugin's order holds for one rank. For several, their times say what it would be.
         if let Some(at) =
-            first.columns.iter().position(|it| it.unit == "s").filter(|_| parts.len() > 1)
+            first.columns.iter().position(|column| column.unit == "s").filter(|_| parts.len() > 1)
         {
             let time = |item: &Item| item.values.get(at).copied().flatten().unwrap_or(0.0);
             items.sort_by(|a, b| time(b).total_cmp(&time(a)));
         }
-        let mut caveats: Vec<String> = parts.iter().flat_map(|it| it.caveats.clone()).collect();
+        let mut caveats: Vec<String> = parts.iter().flat_map(|part| part.caveats.clone()).collect();
         caveats.sort();
         caveats.dedup();
         let (name, columns) = (first.name.clone(), first.columns.clone());
@@ -100,9 +102,9 @@ impl Itemised {
         section.columns = ["Name".into()].into_iter().chain(names).collect();
         for (at, item) in self.items.iter().take(ROWS).enumerate() {
             let values = item.values.iter().zip(&self.columns);
-            let cells =
-                values.map(|(value, column)| (column, value.map(|it| quantity(it, &column.unit))));
-            let shown = cells.clone().map(|it| it.1.unwrap_or("not measured".into()));
+            let cells = values
+                .map(|(value, column)| (column, value.map(|value| quantity(value, &column.unit))));
+            let shown = cells.clone().map(|cell| cell.1.unwrap_or("not measured".into()));
             let row = [shortened(&item.name, 200)].into_iter().chain(shown);
             section.rows.push(row.map(Cell::from).collect());
             if at < LINES {
@@ -111,9 +113,9 @@ impl Itemised {
                 section.line(&shortened(&item.name, 37), named.collect::<Vec<_>>().join(", "));
             }
         }
-        let more = |shown: usize| self.items.len().checked_sub(shown).filter(|it| *it > 0);
+        let more = |shown: usize| self.items.len().checked_sub(shown).filter(|count| *count > 0);
         let more =
-            |shown| more(shown).map(|it| format!("and {it} more, which --format json lists"));
+            |shown| more(shown).map(|count| format!("and {count} more, which --format json lists"));
         more(LINES).into_iter().for_each(|text| section.line("", text));
         section.rows.extend(more(ROWS).map(|text| vec![text.into()]));
         section

@@ -4,7 +4,8 @@ use perfrig_experiment::{CounterGroup, Experiment};
 use perfrig_sdk::Scope;
 use serde::Serialize;
 
-use super::figures::Figure;
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 
 #[derive(Debug, Serialize)]
 pub struct Counters {
@@ -34,8 +35,8 @@ pub struct Named {
 
 impl Named {
     fn add_to(self, list: &mut Vec<Self>) {
-        let is_same = |it: &&mut Self| {
-            (&it.name, it.scope, it.instance) == (&self.name, self.scope, self.instance)
+        let is_same = |other: &&mut Self| {
+            (&other.name, other.scope, other.instance) == (&self.name, self.scope, self.instance)
         };
         match list.iter_mut().find(is_same) {
             Some(sum) => {
@@ -53,14 +54,19 @@ impl Counters {
     pub fn all(experiment: &Experiment) -> Vec<Self> {
         let mut all: Vec<Vec<&CounterGroup>> = Vec::new();
         for group in experiment.shown_counters() {
-            let key = |it: &CounterGroup| (it.group.clone(), it.backend.clone(), it.pass);
+            let key =
+                |group: &CounterGroup| (group.group.clone(), group.backend.clone(), group.pass);
             match all.iter_mut().find(|ranks| key(ranks[0]) == key(group)) {
                 Some(ranks) => ranks.push(group),
                 None => all.push(vec![group]),
             }
         }
         let planned = |number| {
-            experiment.passes.iter().find(|it| it.number == number).map(|it| it.plan.processes)
+            experiment
+                .passes
+                .iter()
+                .find(|pass| pass.number == number)
+                .map(|pass| pass.plan.processes)
         };
         all.iter()
             .map(|ranks| Self::join(ranks, planned(ranks[0].pass).unwrap_or(1) as usize))
@@ -70,20 +76,24 @@ impl Counters {
     fn join(ranks: &[&CounterGroup], planned: usize) -> Self {
         let (mut events, mut metrics) = (Vec::new(), Vec::new());
         for group in ranks {
+            let of_group = Caveat::stored(&group.caveats, group.is_partial, group.until);
             let named = |name: &String, scope, instance, figure: Figure| Named {
                 name: name.clone(),
                 scope,
                 instance,
-                figure: figure.with(&group.caveats),
+                figure: figure.with(&of_group),
                 parts: 1,
             };
-            for (count, value) in group.counts.iter().filter_map(|it| Some((it, it.value()?))) {
-                let scaled = count.coverage.map(|it| match ranks.len() {
-                    1 => format!("scaled from {:.1}% of the time", it * 100.0),
-                    _ => "scaled from part of the time".into(),
-                });
+            for (count, value) in
+                group.counts.iter().filter_map(|count| Some((count, count.value()?)))
+            {
+                let percent = count.coverage.map(|share| (share * 1000.0).round() / 10.0);
+                let scaled =
+                    percent.map(|percent| Caveat::Scaled((ranks.len() == 1).then_some(percent)));
                 let value = if count.scale.is_some() { value } else { value.round() };
-                let figure = Figure::new(value, &count.unit).with(&count.caveat).with(&scaled);
+                let figure = Figure::new(value, &count.unit)
+                    .with(Caveat::stored(&count.caveat, false, count.until))
+                    .with(scaled);
                 named(&count.event, count.scope, count.instance, figure).add_to(&mut events);
             }
             for metric in &group.metrics {
@@ -91,12 +101,18 @@ impl Counters {
                     .add_to(&mut metrics);
             }
         }
-        for event in events.iter_mut().filter(|it| it.scope == Scope::Task && it.parts < planned) {
-            event.figure.caveats.push(format!("only {} of {planned} ranks", event.parts));
+        for event in
+            events.iter_mut().filter(|event| event.scope == Scope::Task && event.parts < planned)
+        {
+            event.figure.caveats.push(Caveat::OnlySome {
+                found: event.parts,
+                expected: planned,
+                of: "ranks",
+            });
         }
-        for metric in metrics.iter_mut().filter(|it| it.parts > 1) {
+        for metric in metrics.iter_mut().filter(|metric| metric.parts > 1) {
             metric.figure.value /= metric.parts as f64;
-            metric.figure.caveats.push(format!("mean of {} ranks", metric.parts));
+            metric.figure.caveats.push(Caveat::MeanOfRanks(metric.parts));
         }
         let CounterGroup { group, backend, pass, .. } = ranks[0];
         Self {
@@ -104,7 +120,7 @@ impl Counters {
             backend: backend.clone(),
             pass: *pass,
             ranks: ranks.len(),
-            is_whole: ranks.iter().flat_map(|it| &it.counts).all(|it| it.raw.is_some()),
+            is_whole: ranks.iter().flat_map(|group| &group.counts).all(|count| count.raw.is_some()),
             events,
             metrics,
         }

@@ -20,15 +20,15 @@ pub fn shows(extra: &Extra) -> bool {
 
 pub fn section(extras: &[Extra]) -> Section {
     let mut devices: BTreeMap<(u32, &str), BTreeMap<&str, &Extra>> = BTreeMap::new();
-    for (extra, (table, column)) in extras.iter().filter_map(|it| Some((it, split(it)?))) {
+    for (extra, (table, column)) in extras.iter().filter_map(|extra| Some((extra, split(extra)?))) {
         devices.entry((extra.rank, table)).or_default().insert(column, extra);
     }
     let mut section = Section::new("Whole GPUs, not only this program");
     let has_ranks = devices.keys().any(|(rank, _)| *rank > 0);
     for ((rank, table), columns) in devices.iter().take(MOST_LINES) {
-        let figure = |name| columns.get(name).map(|it| &it.figure);
-        let peak = |name| columns.get(name).and_then(|it| it.peak.as_ref());
-        let slowed = |name| figure(name).filter(|it| it.value >= 10.0);
+        let figure = |name| columns.get(name).map(|extra| &extra.figure);
+        let peak = |name| columns.get(name).and_then(|extra| extra.peak.as_ref());
+        let slowed = |name| figure(name).filter(|share| share.value >= 10.0);
         let mut parts = vec![
             (", busy {}", figure("Utilization")),
             (", multiprocessors active {}", figure("SMActivity")),
@@ -39,7 +39,7 @@ pub fn section(extras: &[Extra]) -> Section {
             (", slowed by heat in {} of the samples", slowed("ThrottledByHeat")),
             (
                 ", shared with up to {} other processes",
-                peak("OtherProcesses").filter(|it| it.value > 0.0),
+                peak("OtherProcesses").filter(|count| count.value > 0.0),
             ),
         ];
         parts.retain(|part| part.1.is_some());

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use super::figures::{Figure, Picker};
+use super::figures::Picker;
+use crate::figure::Figure;
 
 /// Each is the highest of any rank.
 #[derive(Debug, Serialize)]

@@ -18,10 +18,12 @@ use serde::Serialize;
 
 use self::breakdowns::Itemised;
 pub use self::counters::{Counters, Named};
+pub use self::figures::Picker;
 use self::figures::{Extra, SUM, longest_ranks};
-pub use self::figures::{Figure, Picker};
 use self::memory::MemoryBounds;
 pub use self::text::{ending, scoped};
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
 #[derive(Debug, Serialize)]
@@ -148,7 +150,8 @@ impl Summary {
 }
 
 pub fn notes(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
-    let notes: BTreeSet<_> = pass.outcomes().flat_map(|it| it.remarks.notes.clone()).collect();
+    let notes: BTreeSet<_> =
+        pass.outcomes().flat_map(|outcome| outcome.remarks.notes.clone()).collect();
     let sysroot = experiment.settings.sysroot.as_path();
     let elsewhere = (sysroot != Path::new("/"))
         .then(|| format!("The node's /sys and /proc were read under {}.", sysroot.display()));
@@ -159,11 +162,9 @@ impl Program {
     fn new(pass: &PassRecord, picker: &Picker) -> Self {
         let wall = pass.wall_seconds();
         let unfinished =
-            pass.ranks.iter().any(|it| it.exit.is_none()).then(|| "at least".to_owned());
+            pass.ranks.iter().any(|rank| rank.exit.is_none()).then_some(Caveat::Unfinished);
         let suspended = pass.ranks.iter().map(|rank| rank.suspended_seconds).fold(0.0, f64::max);
-        let suspended = (suspended > 0.0).then(|| {
-            format!("perfrig was suspended for {suspended:.0} s or more of the wall time")
-        });
+        let suspended = (suspended > 0.0).then_some(Caveat::Suspended(suspended));
         let cpu_time = picker.amount("Tasks", "CPUTime");
         let peak = |metric, column| {
             picker.metric("Tasks", metric, f64::max).or_else(|| picker.peak("Tasks", column))
@@ -172,7 +173,7 @@ impl Program {
             cpus::parse(&rank.cpus_allowed).into_iter().flatten().map(|cpu| (&rank.node, cpu))
         });
         let allowed = allowed.collect::<BTreeSet<_>>().len();
-        let sampled = |figure: Figure| figure.with(&["sampled".to_owned()]);
+        let sampled = |figure: Figure| figure.with([Caveat::Sampled]);
         let one_rank = pass.ranks.len() == 1;
         Self {
             wall_time: (wall > 0.0)
@@ -207,7 +208,7 @@ impl Program {
             written: picker.amount("Tasks", "WriteMB"),
             peak_gpu_memory: picker.peak("Tasks", "GPUMemMB").map(sampled),
             gpu_utilization: (picker.amount("Tasks", "GPUUtilization").map(sampled))
-                .map(|it| it.with(&(!one_rank).then(|| "sum of the ranks".to_owned()))),
+                .map(|figure| figure.with((!one_rank).then_some(Caveat::SumOfRanks))),
         }
     }
 }
@@ -216,7 +217,7 @@ impl WholeNode {
     fn new(pass: &PassRecord, picker: &Picker, cpu_time: Option<&Figure>) -> Self {
         let wall = pass.wall_seconds();
         let energy = picker.amount("Energy", "Joules");
-        let other_work = (cpu_time.filter(|it| it.caveats.is_empty()))
+        let other_work = (cpu_time.filter(|time| time.caveats.is_empty()))
             .and_then(|own| Some(other_work(node_cpu_seconds(pass)?, own.value, wall)));
         Self {
             mean_power: energy.as_ref().and_then(|energy| energy.per_second(wall, "W")),
@@ -231,7 +232,7 @@ impl WholeNode {
             shared: other_work.map(|seconds| seconds.is_some()),
             other_cores: other_work
                 .flatten()
-                .and_then(|it| Figure::new(it, "").per_second(wall, "")),
+                .and_then(|seconds| Figure::new(seconds, "").per_second(wall, "")),
         }
     }
 }
@@ -245,5 +246,5 @@ fn node_cpu_seconds(pass: &PassRecord) -> Option<f64> {
 pub fn other_work(all_seconds: f64, own_seconds: f64, wall_seconds: f64) -> Option<f64> {
     // The kernel samples the node's CPU time, and its own threads work for the program.
     Some(all_seconds - own_seconds)
-        .filter(|it| *it > 0.05 + 0.1 * wall_seconds + 0.02 * own_seconds)
+        .filter(|seconds| *seconds > 0.05 + 0.1 * wall_seconds + 0.02 * own_seconds)
 }

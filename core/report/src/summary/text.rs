@@ -3,9 +3,10 @@
 use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
-use super::figures::Figure;
 use super::{Summary, call_paths, devices};
 use crate::calls::Calls;
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 use crate::format::{number, quantity};
 use crate::section::{Cell, Section};
 
@@ -28,22 +29,23 @@ impl Summary {
     pub(crate) fn sections(&self, plan: &Pass, calls: Option<&Calls>) -> Vec<Section> {
         let profile = self.call_paths.as_ref().zip(self.program.wall_time.as_ref());
         let mut sections = vec![self.program_section()];
-        if let Some((it, wall_time)) = profile {
-            let mut section = call_paths::section(it, calls, wall_time.value);
-            if it.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {
-                call_paths::add_filter(&mut section, it);
+        if let Some((paths, wall_time)) = profile {
+            let mut section = call_paths::section(paths, calls, wall_time.value);
+            if paths.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {
+                call_paths::add_filter(&mut section, paths);
             }
             sections.push(section);
         }
         sections.extend([self.node_section(), devices::section(&self.other), self.other_section()]);
-        sections.extend(self.breakdowns.iter().map(|it| it.section(self.passes.len() > 1)));
-        sections.extend(self.counters.iter().map(|it| self.counters_section(it)));
+        sections
+            .extend(self.breakdowns.iter().map(|itemised| itemised.section(self.passes.len() > 1)));
+        sections.extend(self.counters.iter().map(|group| self.counters_section(group)));
         sections.push(self.passes_section());
         sections
     }
 
     fn program_section(&self) -> Section {
-        let it = &self.program;
+        let program = &self.program;
         let mut section = Section::new(match self.processes {
             1 => "The program and its child processes".to_owned(),
             ranks if self.recorded_processes < ranks as usize => {
@@ -57,33 +59,43 @@ impl Summary {
         let each = |pattern: &str| {
             if self.processes > 1 { format!("{pattern} in one rank") } else { pattern.into() }
         };
-        section.add("Wall time", &[("{}", it.wall_time.as_ref())]);
-        let (user, system) = (it.user_time.as_ref(), it.system_time.as_ref());
-        let cpu = [("{}", it.cpu_time.as_ref()), (" ({} user", user), (", {} system)", system)];
+        section.add("Wall time", &[("{}", program.wall_time.as_ref())]);
+        let (user, system) = (program.user_time.as_ref(), program.system_time.as_ref());
+        let cpu =
+            [("{}", program.cpu_time.as_ref()), (" ({} user", user), (", {} system)", system)];
         section.add("CPU time", &cpu);
-        let allowed = it.cpus_allowed.as_ref();
-        let bound =
-            it.cpus_bound.as_ref().filter(|it| allowed.is_some_and(|all| all.value != it.value));
-        let cores = [("{}", it.cores_used.as_ref()), (" of {} allowed", allowed)];
-        let (bound, quota) = (("; its threads were bound to {}", bound), it.cpu_quota.as_ref());
+        let allowed = program.cpus_allowed.as_ref();
+        let bound = program
+            .cpus_bound
+            .as_ref()
+            .filter(|bound| allowed.is_some_and(|all| all.value != bound.value));
+        let cores = [("{}", program.cores_used.as_ref()), (" of {} allowed", allowed)];
+        let (bound, quota) =
+            (("; its threads were bound to {}", bound), program.cpu_quota.as_ref());
         section.add("Cores used", &[cores[0], cores[1], bound, ("; the CPU quota is {}", quota)]);
-        let given =
-            [("{} CPUs", it.cpus_allocated.as_ref()), (", {} GPUs", it.gpus_allocated.as_ref())];
-        let request = (", {} of memory on a node", it.memory_request.as_ref());
+        let given = [
+            ("{} CPUs", program.cpus_allocated.as_ref()),
+            (", {} GPUs", program.gpus_allocated.as_ref()),
+        ];
+        let request = (", {} of memory on a node", program.memory_request.as_ref());
         section.add("Allocated", &[given[0], given[1], request]);
-        let gigahertz = |it: &Figure| Figure::new(it.value * 1e-6, "GHz").with(&it.caveats);
-        section.add("CPU frequency", &[("{}", it.cpu_frequency.as_ref().map(gigahertz).as_ref())]);
+        let gigahertz = |rate: &Figure| Figure::new(rate.value * 1e-6, "GHz").with(&rate.caveats);
+        section.add(
+            "CPU frequency",
+            &[("{}", program.cpu_frequency.as_ref().map(gigahertz).as_ref())],
+        );
 
-        let several = it.peak_processes.as_ref().filter(|count| count.value > 1.0);
-        let peak = it.peak_memory.as_ref();
+        let several = program.peak_processes.as_ref().filter(|count| count.value > 1.0);
+        let peak = program.peak_memory.as_ref();
         // The largest process's own caveat would be taken for the sum's.
         let is_smaller = |one: &&Figure| {
             one.caveats.is_empty() && peak.is_some_and(|all| all.value > 1.01 * one.value)
         };
-        let largest = it.peak_process_memory.as_ref().filter(is_smaller);
+        let largest = program.peak_process_memory.as_ref().filter(is_smaller);
         section
             .add("Peak memory", &[(&each("{}"), peak), (", {} in the largest process", largest)]);
-        let (held, peak) = (it.memory.job_held_memory.as_ref(), it.memory.job_peak_memory.as_ref());
+        let (held, peak) =
+            (program.memory.job_held_memory.as_ref(), program.memory.job_peak_memory.as_ref());
         section.add(
             "Job's memory",
             &[("{} seen on a node", held), ("; at most {} with cached files", peak)],
@@ -91,19 +103,23 @@ impl Summary {
         let threads = each("up to {}");
         section.add(
             "Threads",
-            &[(&threads, it.peak_threads.as_ref()), (", in up to {} processes", several)],
+            &[(&threads, program.peak_threads.as_ref()), (", in up to {} processes", several)],
         );
-        let (waits, forced) = (it.voluntary_switches.as_ref(), it.involuntary_switches.as_ref());
+        let (waits, forced) =
+            (program.voluntary_switches.as_ref(), program.involuntary_switches.as_ref());
         section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
-        section.add("Major page faults", &[("{}", it.major_faults.as_ref())]);
-        section.add("I/O", &[("{} read", it.read.as_ref()), (", {} written", it.written.as_ref())]);
-        section.add("GPU memory", &[(&each("up to {}"), it.peak_gpu_memory.as_ref())]);
-        section.add("GPU use", &[("{}", it.gpu_utilization.as_ref())]);
+        section.add("Major page faults", &[("{}", program.major_faults.as_ref())]);
+        section.add(
+            "I/O",
+            &[("{} read", program.read.as_ref()), (", {} written", program.written.as_ref())],
+        );
+        section.add("GPU memory", &[(&each("up to {}"), program.peak_gpu_memory.as_ref())]);
+        section.add("GPU use", &[("{}", program.gpu_utilization.as_ref())]);
         section
     }
 
     fn node_section(&self) -> Section {
-        let it = &self.whole_node;
+        let node = &self.whole_node;
         let mut section = Section::new(match &self.nodes[..] {
             [node] => format!("The whole node {node}, not only this program"),
             nodes if self.recorded_processes < self.processes as usize => {
@@ -111,20 +127,21 @@ impl Summary {
             }
             nodes => format!("All {} whole nodes, not only this program", nodes.len()),
         });
-        let energy = [("{}", &it.energy), (", a mean of {}", &it.mean_power)];
-        let network = [("{} in", &it.network_in), (", {} out", &it.network_out)];
-        let storage = [("{} read", &it.filesystem_read), (", {} written", &it.filesystem_written)];
+        let energy = [("{}", &node.energy), (", a mean of {}", &node.mean_power)];
+        let network = [("{} in", &node.network_in), (", {} out", &node.network_out)];
+        let storage =
+            [("{} read", &node.filesystem_read), (", {} written", &node.filesystem_written)];
         for (label, parts, link, covers) in [
-            ("Energy", energy, "for", &it.energy_covers),
-            ("Network", network, "on", &it.network_covers),
-            ("File systems", storage, "on", &it.filesystem_covers),
+            ("Energy", energy, "for", &node.energy_covers),
+            ("Network", network, "on", &node.network_covers),
+            ("File systems", storage, "on", &node.filesystem_covers),
         ] {
             let parts = parts.map(|(pattern, figure)| (pattern, figure.as_ref()));
             if let (Some(text), Some(covers)) = (section.add(label, &parts), covers) {
                 *text += &format!(" {link} {covers}");
             }
         }
-        let other_work = match (it.shared, &it.other_cores) {
+        let other_work = match (node.shared, &node.other_cores) {
             (Some(true), Some(cores)) => {
                 format!("kept {} cores busy, and is included above", number(cores.value))
             }
@@ -140,17 +157,17 @@ impl Summary {
     fn other_section(&self) -> Section {
         let mut section = Section::new("From other plugins");
         let mut shown = std::collections::BTreeSet::new();
-        let rest = self.other.iter().filter(|it| !devices::shows(it));
-        for extra in rest.filter(|it| shown.insert((&it.plugin, &it.name))) {
+        let rest = self.other.iter().filter(|extra| !devices::shows(extra));
+        for extra in rest.filter(|extra| shown.insert((&extra.plugin, &extra.name))) {
             let ranks = self
                 .other
                 .iter()
-                .filter(|it| (&it.plugin, &it.name) == (&extra.plugin, &extra.name));
+                .filter(|other| (&other.plugin, &other.name) == (&extra.plugin, &extra.name));
             let by_value = |a: &&Figure, b: &&Figure| a.value.total_cmp(&b.value);
-            let figures = ranks.clone().map(|it| &it.figure);
+            let figures = ranks.clone().map(|other| &other.figure);
             let (least, most) =
                 (figures.clone().min_by(by_value), figures.clone().max_by(by_value));
-            let peak = ranks.filter_map(|it| it.peak.as_ref()).max_by(by_value);
+            let peak = ranks.filter_map(|other| other.peak.as_ref()).max_by(by_value);
             let value = if peak.is_some() { "mean {}" } else { "{}" };
             let range = if extra.scope == Scope::Task {
                 " to {} in each rank"
@@ -177,18 +194,21 @@ impl Summary {
         }
         let all = || counters.events.iter().chain(&counters.metrics);
         // What holds for a whole long table is said once.
-        let mut common = all().next().map(|it| it.figure.caveats.clone()).unwrap_or_default();
+        let mut common = all().next().map(|named| named.figure.caveats.clone()).unwrap_or_default();
         common.retain(|caveat| {
-            all().count() > 3 && all().all(|it| it.figure.caveats.contains(caveat))
+            all().count() > 3 && all().all(|named| named.figure.caveats.contains(caveat))
         });
-        let mut section = Section::new(Cell::new(heading, common.join("; ")));
+        let mut section = Section::new(Cell::new(heading, Caveat::in_words(&common)));
         section.columns = vec!["Event or metric".into(), "Value".into()];
-        for it in all() {
-            let (name, mut figure) = (scoped(&it.name, it.scope, it.instance), it.figure.clone());
+        for named in all() {
+            let (name, mut figure) =
+                (scoped(&named.name, named.scope, named.instance), named.figure.clone());
             figure.caveats.retain(|caveat| !common.contains(caveat));
             section.add(&name, &[("{}", Some(&figure))]);
             let value = quantity(figure.value, &figure.unit);
-            section.rows.push(vec![Cell::new(name, figure.caveats.join("; ")), value.into()]);
+            section
+                .rows
+                .push(vec![Cell::new(name, Caveat::in_words(&figure.caveats)), value.into()]);
         }
         section
     }

@@ -35,7 +35,7 @@ impl Summary {
             let mut summary =
                 StepSummary { step: job.node(tables[0]).step.clone(), ..Default::default() };
             let mut step = PendingStep::new(job, tables, choice.time, &mut summary);
-            has_several_runs |= step.has_several_runs;
+            has_several_runs |= step.summary.has_several_runs;
             tasks::add(job, &mut step);
             energy::add(job, &mut step, &mut energy);
             traffic::add(job, &mut step);

@@ -21,6 +21,9 @@ pub struct StepSummary {
     pub figures: Vec<Figure>,
     pub outliers: Vec<Outlier>,
     pub notes: Vec<String>,
+    /// As after a requeue. A note says so.
+    #[serde(skip)]
+    pub has_several_runs: bool,
 }
 
 /// One step's tables, and its summary so far.
@@ -28,7 +31,6 @@ pub(super) struct PendingStep<'a> {
     /// By series.
     pub(super) tables: BTreeMap<String, Vec<Reduced>>,
     pub(super) time: TimeRange,
-    pub(super) has_several_runs: bool,
     pub(super) summary: &'a mut StepSummary,
 }
 
@@ -57,9 +59,9 @@ impl<'a> PendingStep<'a> {
             summary.notes.push("it has too few rows here to give amounts or means".into());
         }
         let requeue = tables.get("Tasks").and_then(|tasks| requeue_note(job, tasks));
-        let has_several_runs = requeue.is_some();
+        summary.has_several_runs = requeue.is_some();
         summary.notes.extend(requeue);
-        Self { tables, time, has_several_runs, summary }
+        Self { tables, time, summary }
     }
 
     /// The sum of a column's amounts over the tables that have one, times `factor`.

@@ -82,7 +82,7 @@ impl Backend for Msr {
         if group.events.iter().any(|event| event.indirect && !event.is_shared()) {
             remarks.caveat(format!("all that ran on CPUs {}", cpus::format(&allowed)));
         }
-        group.caveats.iter().for_each(|caveat| remarks.caveat(caveat));
+        remarks.of_group(group);
         self.program = Some(WholeProgram { group: group.clone(), remarks, metrics: Vec::new() });
         others(group).map_or(Ok(()), |others| self.perf.start(&others, program))
     }

@@ -184,7 +184,9 @@ impl Backend for Counters {
             return Ok(());
         }
         // The passes that were made count, not those that were expected.
-        let limits = group.caveats.iter().filter(|caveat| !caveat.contains("replayed"));
+        let expected =
+            group.constants.get("PASSES").and_then(|passes| groups::replay_caveat(*passes as u64));
+        let limits = group.caveats.iter().filter(|caveat| Some(*caveat) != expected.as_ref());
         limits.chain(&breakdown.caveats).for_each(|caveat| results.remarks.caveat(caveat));
         results.breakdowns.push(breakdown);
         let columns = [Column { counts: launches.counts_of(None), ..Column::default() }];

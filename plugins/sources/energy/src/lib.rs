@@ -134,6 +134,9 @@ impl Source for Energy {
         self.counted()
             .filter_map(|zone| zone.caveat)
             .for_each(|caveat| sample.remarks.caveat(caveat));
+        if self.counted().any(|zone| zone.has_gap) {
+            sample.remarks.partial("power was guessed where the meter gave none");
+        }
         Ok(())
     }
 

@@ -66,6 +66,8 @@ pub struct Zone {
     pub in_total: bool,
     pub joules: f64,
     pub caveat: Option<&'static str>,
+    /// Whether its meter gave no power for some of the time.
+    pub has_gap: bool,
     sensor: Sensor,
     /// The latest reading and its time.
     latest: Option<(u64, f64)>,
@@ -76,7 +78,7 @@ impl Zone {
     pub fn open(name: String, mut sensor: Sensor) -> io::Result<Self> {
         sensor.read()?;
         let caveat = matches!(sensor, Sensor::Power(_)).then_some("estimated from sampled power");
-        Ok(Self { name, in_total: true, joules: 0.0, caveat, sensor, latest: None })
+        Ok(Self { name, in_total: true, joules: 0.0, caveat, has_gap: false, sensor, latest: None })
     }
 
     pub fn restart(&mut self) {
@@ -93,9 +95,7 @@ impl Zone {
         let Some((before, then)) = self.latest.replace((reading, now)) else { return Ok(()) };
         let (joules_per_count, range) = match self.sensor {
             Sensor::Power(_) => {
-                if now - then > LONGEST_POWER_GAP {
-                    self.caveat = Some("partial: power was guessed where the meter gave none");
-                }
+                self.has_gap |= now - then > LONGEST_POWER_GAP;
                 self.joules += (before as f64 + reading as f64) / 2.0 * 1e-6 * (now - then);
                 return Ok(());
             }

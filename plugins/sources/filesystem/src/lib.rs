@@ -57,20 +57,23 @@ impl Filesystem {
 
 impl Source for Filesystem {
     fn open(context: &mut Context) -> Result<Self> {
-        let (mut parts, mut names) = (Vec::new(), Vec::new());
+        let (mut parts, mut names, mut missed) = (Vec::new(), Vec::new(), Vec::new());
         for (name, prefix, find) in KINDS {
-            let Some(mut statistics) = find(context) else { continue };
+            let explained = context.remarks.unavailable.len();
+            let Some(mut statistics) = find(context) else {
+                missed.extend((context.remarks.unavailable.len() > explained).then_some(name));
+                continue;
+            };
             if let Err(error) = statistics.read(true, &mut Tally::default()) {
                 let why = Error::unavailable(error.to_string(), "");
                 leave_out(name, &why, &mut context.remarks);
+                missed.push(name);
                 continue;
             }
             let columns = ["ReadMB", "WriteMB"].map(|column| format!("{prefix}{column}"));
             parts.push(Part { statistics, tally: Tally::default(), columns });
             names.push(name);
         }
-        let missed = context.remarks.unavailable.iter();
-        let missed = missed.filter_map(|missing| missing.what.strip_suffix(" I/O"));
         let mut source = Self {
             parts,
             seconds_since_thorough: 0.0,

@@ -198,6 +198,7 @@ impl Source for Task {
             memory.look_at_job_or_node(self.recorded.written_bytes);
         }
         if let Some(name) = &self.launcher {
+            sample.remarks.misses_ranks = name == "srun";
             let missed =
                 if name == "srun" { "its ranks were" } else { "any ranks on other nodes were" };
             sample.remarks.warn(format!(
