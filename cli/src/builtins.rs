@@ -7,6 +7,7 @@ use perfrig_backend_power as _;
 use perfrig_backend_x86_perf as _;
 use perfrig_check_standard as _;
 use perfrig_profiler_calls as _;
+use perfrig_profiler_markers as _;
 use perfrig_profiler_samples as _;
 use perfrig_profiler_scorep as _;
 use perfrig_source_energy as _;
@@ -22,3 +23,5 @@ use perfrig_strategy_initial as _;
 pub const DEFAULT_STRATEGY: &str = "initial";
 /// The one that LIKWID's `-M` and `-f` are for.
 pub const REGISTER_BACKEND: &str = "msr";
+/// The option that `run -m` sets.
+pub const ALWAYS_MARKERS: &str = "markers.always=true";

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use perfrig_counters::views::{Form, Sink, Written};
-use perfrig_host::Assignment;
 use perfrig_machine::cpu_list::Domains;
 use perfrig_machine::{OwnCpus, cpus};
+use perfrig_settings::Assignment;
 
 use crate::builtins::REGISTER_BACKEND;
 use crate::output::{self, Failure, Format, usage};

@@ -42,7 +42,8 @@ pub fn usage(message: impl ToString) -> Failure {
 }
 
 /// For a command that otherwise ends with the status of a program.
-pub fn failure(error: perfrig_host::Error) -> Failure {
+pub fn failure(error: impl Into<perfrig_host::Error>) -> Failure {
+    let error = error.into();
     Failure::new(error.exit_status(), error)
 }
 

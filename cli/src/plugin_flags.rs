@@ -4,8 +4,9 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind::UnknownArgument};
 use clap::{Arg, ArgAction, ArgMatches, Command};
-use perfrig_host::{Assignment, Plugins};
+use perfrig_host::Plugins;
 use perfrig_sdk::{Description, OptionKind, OptionSpec};
+use perfrig_settings::Assignment;
 
 use crate::builtins::DEFAULT_STRATEGY;
 use crate::output;

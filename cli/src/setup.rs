@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use perfrig_experiment::Settings;
-use perfrig_host::{Assignment, Defaults, Error, Given, Plugins, Warnings};
+use perfrig_host::{Error, Given, Plugins, Warnings};
+use perfrig_settings::{Assignment, Defaults};
 
 #[derive(clap::Args)]
 pub struct Setup {

@@ -79,6 +79,12 @@ impl Context {
         self.opened.environment.insert(name.into(), value.into());
     }
 
+    /// Adds an entry to a list with colons in the program's environment, such as `LD_PRELOAD`.
+    /// Several plugins may add to one list. The user's own value stays last.
+    pub fn prepend_env(&mut self, name: &str, entry: impl Into<crate::OsText>) {
+        self.opened.list_entries.push((name.into(), entry.into()));
+    }
+
     /// Makes a directory of the plugin's own. What it leaves there is kept in the experiment.
     pub fn files_directory(&self) -> Result<&Path> {
         let directory = self.setup.files.as_path();
@@ -114,7 +120,13 @@ impl Context {
         self.setup.profiling.path_limit
     }
 
-    /// The groups that backends count for the whole program.
+    /// Which of the pass's settings are the user's own choice.
+    pub fn chosen(&self) -> &crate::Chosen {
+        &self.setup.profiling.chosen
+    }
+
+    /// The pass's groups, in its order and with all their events. Backends count them for the whole
+    /// program.
     pub fn groups(&self) -> &[Group] {
         &self.setup.profiling.groups
     }

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use perfrig_counters::Counted;
+use perfrig_counters::counting::{Devices, Plan, count, count_on_demand};
 use perfrig_counters::tables::Section;
 use perfrig_counters::views::{CpuResults, Form, Listed, Listing, Sink};
-use perfrig_host::counting::{Devices, Plan, Processor, count, count_on_demand};
-use perfrig_host::{Error, Plugins, Warnings};
+use perfrig_host::{Plugins, Processor, Warnings};
 use perfrig_machine::OwnCpus;
 use perfrig_runtime::preload::{Markers, Preload, Question, Region};
 use perfrig_sdk::Group;
@@ -155,7 +155,7 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
     let flags = args.access.apply(&mut args.setup);
     let settings = args.setup.resolve(&flags, plugins, warnings)?;
     let (model, gpus) = (args.arch.as_deref(), Vec::from_iter(args.gpus.iter().flatten().copied()));
-    let devices = || Devices::all(plugins, &settings, model, &gpus);
+    let devices = || plugins.devices(&settings, model, &gpus);
     if args.gpus.is_some() || !args.gpu_groups.is_empty() {
         return args.on_gpus(devices);
     }
@@ -236,7 +236,8 @@ impl Args {
             Some(markers) => count_marked(&processor, groups, &plan, markers),
             None => {
                 let report = &mut |at, time, tally: &_| results.add_interval(at, time, tally);
-                count(Some((&processor, groups)), &plan, report).map(|counted| (counted, None))
+                count(Some((&processor.opener, groups)), &plan, report)
+                    .map(|counted| (counted, None))
             }
         }
         .map_err(failure)?;
@@ -318,12 +319,12 @@ fn count_marked(
     groups: &[Group],
     plan: &Plan,
     mut markers: Markers,
-) -> Result<(Counted, Option<Vec<Section>>), Error> {
+) -> Result<(Counted, Option<Vec<Section>>), perfrig_process::Error> {
     let (mut indirect, mut served) = (groups.to_vec(), Ok(()));
     indirect.iter_mut().for_each(|group| group.events.retain(|event| event.indirect));
     let mut counted = match indirect.iter().all(|group| group.events.is_empty()) {
         true => count(None, plan, &mut |_, _, _| {})?,
-        false => count_on_demand((processor, &indirect), plan, &mut |rotation, end| {
+        false => count_on_demand((&processor.opener, &indirect), plan, &mut |rotation, end| {
             served = markers.serve(end.as_fd(), |Question { group, cpu, shared, is_start }| {
                 if is_start {
                     rotation.switch_to(group);

@@ -1,7 +1,6 @@
 //! Finds out what works by measuring a short sleep, so that it cannot disagree with `run`.
 
-use perfrig_host::counting::{Devices, Processor};
-use perfrig_host::{Plugins, Request, Warnings, measure};
+use perfrig_host::{Plugins, Processor, Request, Warnings, measure};
 use perfrig_report::doctor::Diagnoses;
 
 use crate::builtins::{DEFAULT_STRATEGY, REGISTER_BACKEND};
@@ -48,7 +47,7 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fai
         found.add_broken("counter groups", why.to_string());
     }
     found.add_registers(REGISTER_BACKEND, settings);
-    for mut devices in Devices::all(plugins, settings, None, &[]) {
+    for mut devices in plugins.devices(settings, None, &[]) {
         let catalog = devices.hardware.is_ok().then(|| devices.catalog().ok()).flatten();
         let group = catalog.and_then(|catalog| devices.resolve(&catalog.groups.first()?.name).ok());
         found.add_devices(&devices.plugin, devices.hardware, group);

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 
-use perfrig_host::counting::{Plan, count};
+use perfrig_counters::counting::{Plan, count};
 use perfrig_machine::OwnCpus;
 use perfrig_machine::cpu_list::Domains;
 use perfrig_runtime::preload::Preload;

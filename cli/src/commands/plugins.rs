@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
-use perfrig_host::{Assignment, Installed, Plugins, Warnings};
+use perfrig_host::{Installed, Plugins, Warnings};
 use perfrig_sdk::{Description, OsText};
+use perfrig_settings::Assignment;
 use perfrig_settings::format::printable;
 use serde::Serialize;
 

@@ -1,9 +1,9 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
+use perfrig_counters::counting::{Plan, count};
 use perfrig_counters::views::power;
-use perfrig_host::counting::{Plan, Processor, count};
-use perfrig_host::{Plugins, Warnings};
+use perfrig_host::{Plugins, Processor, Warnings};
 use perfrig_machine::OwnCpus;
 
 use crate::likwid::{AccessFlags, conclude, failed, parse_time, sink};
@@ -59,7 +59,8 @@ pub fn run(mut args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8,
         return Err(Failure::new(1, message));
     }
     let (groups, hardware) = ([group], &processor.hardware);
-    let counted = count(Some((&processor, &groups)), &plan, &mut |_, _, _| {}).map_err(failure)?;
+    let counted =
+        count(Some((&processor.opener, &groups)), &plan, &mut |_, _, _| {}).map_err(failure)?;
     let (status, sink) = (counted.status, sink(args.format));
     let (written, has_figures) =
         power::write(hardware, &own.topology, &plan.cpus, &groups[0], counted, sink);

@@ -1,10 +1,11 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{Experiment, Status};
-use perfrig_host::{Assignment, Measured, Plugins, Warnings};
+use perfrig_host::{Measured, Plugins, Warnings};
 use perfrig_report::{Report, is_profile};
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Error, Inputs, Reader};
+use perfrig_settings::Assignment;
 
 use crate::output::{self, Failure, Format, usage};
 use crate::series_output::Console;

@@ -1,7 +1,6 @@
 use perfrig_counters::views::topology::{Options, text};
 use perfrig_experiment::Settings;
-use perfrig_host::Plugins;
-use perfrig_host::counting::Processor;
+use perfrig_host::{Plugins, Processor};
 use perfrig_machine::OwnCpus;
 use serde_json::json;
 

@@ -13,10 +13,12 @@ mod placement;
 mod rank;
 pub mod reproduce;
 pub mod slurm;
+mod subject;
 mod syntax;
 mod variables;
 
 pub use flavour::{is_launcher, launcher_words};
 pub use launch::{Launch, LaunchError, Prepared, Size};
 pub use rank::{RankInJob, fill_in_name};
+pub use subject::{Subject, outer_threads, overriding};
 pub use variables::{assigned, assignment_after_env};

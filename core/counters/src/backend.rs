@@ -194,8 +194,11 @@ pub fn qualify(count: &mut Count, group: &Group) {
         count.event = format!("{}:{}", event.name, event.counter);
     }
     count.event += &event.options;
+    count.caveat = count.caveat.take().or_else(|| caveat_for(event));
+}
+
+/// A limit that all counts of the event have.
+pub fn caveat_for(event: &perfrig_sdk::Event) -> Option<String> {
     let is_user_only = event.perf.iter().any(|perf| perf.exclude_kernel) && event.unit != "ns";
-    if count.caveat.is_none() && is_user_only {
-        count.caveat = Some("user mode only".into());
-    }
+    event.caveat.clone().or_else(|| is_user_only.then(|| "user mode only".into()))
 }

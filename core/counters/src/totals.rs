@@ -23,6 +23,13 @@ fn add_up(group: &Group, counts: &[Count]) -> Vec<Count> {
     group.events.iter().filter_map(total).collect()
 }
 
+/// The threads of a region as one, which takes as long as the longest.
+pub fn summed(group: &Group, threads: &[Column]) -> Column {
+    let counts = Vec::from_iter(threads.iter().flat_map(|thread| thread.counts.clone()));
+    let seconds = threads.iter().map(|thread| thread.seconds).fold(0.0, f64::max);
+    Column { seconds, counts: add_up(group, &counts), ..Column::default() }
+}
+
 /// Each metric, or why there is none.
 pub fn evaluate(group: &Group, counts: &[Count], seconds: f64) -> Vec<Result<Metric, String>> {
     let column = Column { seconds, counts: add_up(group, counts), ..Column::default() };

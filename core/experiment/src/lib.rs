@@ -9,6 +9,7 @@ mod input;
 mod job;
 mod masking;
 mod model;
+mod overrule;
 pub mod privacy;
 mod summary;
 mod totals;
@@ -23,6 +24,7 @@ pub use job::Job;
 pub use masking::{input_mode, is_hidden_filter};
 pub use model::{Experiment, Launcher, Node, Outcome, Owner, PassRecord, PluginUsed, Rank};
 pub use model::{Masked, Settings, Status};
+pub use overrule::overrule;
 pub use summary::cut_short_at;
 pub use totals::{ColumnTotals, SeriesTotals, Totals};
 

@@ -4,11 +4,13 @@
 //! journal. Replaying the journal gives the same recording, so an experiment can be completed
 //! after a kill.
 
+mod begin;
 mod directory;
 mod elsewhere;
 mod error;
 mod format;
 mod gather;
+mod joins;
 mod lock;
 mod meeting;
 mod node;
@@ -23,10 +25,12 @@ mod timeline;
 mod warnings;
 mod writers;
 
+pub use begin::new_experiment;
 pub use directory::{Directory, check_output};
 pub use error::Error;
 pub use format::{Entry, Event, spans_file};
 pub use gather::{Gathered, gather, name_gaps};
+pub use joins::Joins;
 pub use meeting::Joined;
 pub use node::this_node;
 pub use peer::{LAUNCHER_INSIDE, Peer};

@@ -7,13 +7,16 @@ mod directories;
 mod files;
 pub mod identity;
 pub mod limits;
+mod node_clock;
 mod own_cpus;
 pub mod process;
 mod tally;
 pub mod topology;
+pub mod trust;
 
 pub use directories::{prefix, user_directory};
 pub use files::{KernelFile, entries, find_program, read_line};
+pub use node_clock::NodeClock;
 pub use own_cpus::OwnCpus;
 pub use tally::Tally;
 

@@ -1,11 +1,13 @@
 //! What users write and read: their files, messages about their mistakes, and text made safe to show.
 
+mod defaults;
 mod document;
 mod editor;
 pub mod format;
 mod text;
 mod words;
 
+pub use defaults::{Assignment, Defaults};
 pub use document::{Document, Entry};
 pub use editor::edit;
 pub use text::{decode, decode_lossy, plain_lines, read_text, read_with_own_line_ends};

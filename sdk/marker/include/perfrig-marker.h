@@ -1,4 +1,4 @@
-/* Marks regions of a C or C++ program for `perfrig counters -m`. Without it they do nothing.
+/* Marks regions of a C or C++ program for perfrig's `run` and `counters -m`. Otherwise they do nothing.
  * There is no library to link; with a glibc before 2.34, add -ldl. */
 #ifndef PERFRIG_MARKER_H
 #define PERFRIG_MARKER_H

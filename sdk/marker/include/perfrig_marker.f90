@@ -1,4 +1,4 @@
-! Marks regions of a Fortran program for `perfrig counters -m`. Without it they do nothing.
+! Marks regions of a Fortran program for perfrig's `run` and `counters -m`. Otherwise they do nothing.
 ! Compile this file with the program; with a glibc before 2.34, add -ldl.
 module perfrig_marker
     use, intrinsic :: iso_c_binding

@@ -1,4 +1,4 @@
-//! Marks regions of a program for `perfrig counters -m`. Without it they do nothing.
+//! Marks regions of a program for perfrig's `run` and `counters -m`. Otherwise they do nothing.
 //!
 //! ```
 //! let region = perfrig_marker::Region::enter(c"solve");

@@ -121,6 +121,7 @@ pub struct ProfilerSetup {
     pub rank: u32,
     pub program: OsText,
     pub instrumentation: crate::Instrumentation,
+    pub chosen: crate::Chosen,
     pub path_limit: Option<u64>,
     pub groups: Vec<Group>,
     pub path_group: Option<Group>,
@@ -143,6 +144,7 @@ pub struct Opened {
     pub environment: BTreeMap<String, OsText>,
     pub poll_every: Option<Duration>,
     pub claimed: Vec<String>,
+    pub list_entries: Vec<(String, OsText)>,
     pub overridden: Vec<String>,
     pub measurement_memory: Option<OsText>,
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use perfrig_batch::Subject;
 use perfrig_experiment::Experiment;
-use perfrig_host::Subject;
 use perfrig_machine::find_program;
 use perfrig_sdk::{Instrumentation, OsText};
 

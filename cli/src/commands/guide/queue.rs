@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::jobs::script::{parse_name, parse_time};
-use perfrig_batch::jobs::{Job, shown_path, table};
-use perfrig_host::{Defaults, Warnings};
+use perfrig_batch::jobs::{Job, JobDefaults, shown_path, table};
+use perfrig_host::Warnings;
+use perfrig_settings::Defaults;
 
 use super::ask::{self, Answer, Stop, heading, say};
 use super::settings::Run;
@@ -89,7 +90,7 @@ pub fn generate(run: &Run) -> Answer<Option<String>> {
     type Parse = fn(&str) -> Result<String, &'static str>;
     heading("The job");
     say("An empty answer leaves the choice to Slurm.");
-    let site = Defaults::load(&Defaults::files())?.jobs.resources;
+    let site = JobDefaults::load(&Defaults::files()).map_err(output::usage)?.resources;
     let nodes: Parse = |text| match text.parse::<u32>() {
         Ok(1..) => Ok(text.into()),
         _ => Err("give a whole number from 1"),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use perfrig_batch::Size;
+use perfrig_batch::{Size, Subject};
 use perfrig_host::Plugins;
 use perfrig_sdk::{Description, OsText};
 
@@ -67,7 +67,7 @@ impl Run {
             Some(_) => launch.command().iter().map(Into::into).collect(),
             None => program.command(),
         };
-        let name = perfrig_host::default_output(&command, &strategy.name, processes, Some(threads));
+        let name = Subject::of(&command).default_output(&strategy.name, processes, Some(threads));
         let directory = ask::new_name("Directory for the results", &name)?;
         flags.extend(["-t".into(), threads.to_string(), "-o".into(), directory]);
         if let Some(recipe) = option("recipe") {

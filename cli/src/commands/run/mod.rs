@@ -11,16 +11,18 @@ use perfrig_batch::jobs::results;
 use perfrig_batch::reproduce::Script;
 use perfrig_experiment::Masked;
 use perfrig_experiment::privacy::mask_command;
-use perfrig_host::{Assignment, OutputNames, PlannedPass, Plugins, Request, Warnings};
-use perfrig_host::{measure, measure_as_peer, parse_interval};
+use perfrig_host::{
+    OutputNames, PlannedPass, Plugins, Request, Warnings, measure, measure_as_peer,
+};
 use perfrig_journal::Peer;
 use perfrig_sdk::OsText;
+use perfrig_settings::{Assignment, parse_interval};
 
 use self::queue::Queue;
 use super::report::conclude;
-use crate::builtins::{DEFAULT_STRATEGY, REGISTER_BACKEND};
+use crate::builtins::{ALWAYS_MARKERS, DEFAULT_STRATEGY, REGISTER_BACKEND};
 use crate::output::{self, Failure, Format, failure, usage};
-use crate::setup::Setup;
+use crate::setup::{Setup, parse_assignment};
 
 /// Not for users: it is how perfrig starts the wrapper of a rank, and its other helpers.
 pub const HELPER_COMMAND: &str = "internal";
@@ -51,6 +53,10 @@ pub struct Args {
     /// Count this group, group file or list of events, as 'counters' takes them; may be repeated; '' names none
     #[arg(short, long = "group", value_name = "GROUP")]
     groups: Vec<String>,
+
+    /// Look for marked regions even if the program's file shows none, as behind a script
+    #[arg(short)]
+    marker: bool,
 
     /// Time between samples, from 10ms [default: 1s]
     #[arg(long, value_name = "TIME", env = "PERFRIG_INTERVAL", value_parser = parse_interval)]
@@ -140,7 +146,8 @@ impl Args {
         plugins: &Plugins,
         warnings: &Warnings,
     ) -> Result<Request, Failure> {
-        let (given, files) = (self.setup.given(&self.assignments), self.setup.files());
+        let (mut given, files) = (self.setup.given(&self.assignments), self.setup.files());
+        given.assignments.extend(parse_assignment(ALWAYS_MARKERS).ok().filter(|_| self.marker));
         let mut settings = plugins.settings(given, &files, warnings).map_err(failure)?;
         settings.base.processes = self.processes.unwrap_or(1);
         settings.base.threads = self.threads;

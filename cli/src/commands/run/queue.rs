@@ -4,11 +4,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, ArgMatches, Command};
+use perfrig_batch::jobs::JobDefaults;
 use perfrig_batch::jobs::script::{OwnScript, Resources, Template};
 use perfrig_batch::jobs::script::{parse_name, parse_option, parse_time, quote};
 use perfrig_batch::jobs::{NewJob, Order, Plan, Source, Warn, check_program};
-use perfrig_batch::{Launch, Size};
-use perfrig_host::{Defaults, Error, Plugins, Request, Subject, Warnings};
+use perfrig_batch::{Launch, Size, Subject};
+use perfrig_host::{Error, Plugins, Request, Warnings};
+use perfrig_settings::Defaults;
 
 use super::{job_flags, questions};
 use crate::commands::jobs;
@@ -115,10 +117,9 @@ impl Queue {
         }
         check_program(launch.program().as_ref(), warn)?;
         let mut origins = Defaults::files();
-        let site = Defaults::load(&origins)?.jobs;
+        let site = JobDefaults::load(&origins).map_err(output::usage)?;
         let template = site.template.as_deref().map_or(Ok(Template::default()), Template::read)?;
-        let options_in =
-            |file: &PathBuf| Defaults::load(std::slice::from_ref(file)).map(|own| own.jobs);
+        let options_in = |file: &PathBuf| JobDefaults::load(std::slice::from_ref(file));
         origins.retain(|file| options_in(file).is_ok_and(|options| options != Default::default()));
         origins.extend(site.template);
         let name = parse_name(&format!("perfrig-{}", Subject::of(&request.command).name)).ok();
@@ -149,7 +150,7 @@ impl Queue {
         let default_output = match self.own_script.as_deref().and_then(Path::file_stem) {
             // Only the job will know its size.
             Some(script) => format!("perfrig_{}_{strategy}", script.display()),
-            None => perfrig_host::default_output(command, strategy, processes, threads),
+            None => Subject::of(command).default_output(strategy, processes, threads),
         };
         Ok(Plan {
             command: words_of(request),
@@ -174,7 +175,7 @@ impl Queue {
         let (output, script) = (request.output.clone(), self.script.clone());
         let order = Order { list: jobs::list()?, output, script, submits };
         let is_free = request.output.as_deref().map_or(Ok(()), perfrig_journal::check_output);
-        is_free.map_err(|why| failure(why.into()))?;
+        is_free.map_err(failure)?;
         order.check()?;
         let (source, resources) = self.source(&mut request, warn)?;
         let mut job =

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use perfrig_settings::Entry;
+use perfrig_settings::{Defaults, Entry};
 
 use crate::jobs::script::{Resources, parse_name, parse_option, parse_time};
 
@@ -18,6 +18,11 @@ pub struct JobDefaults {
 type Parse = fn(&str) -> Result<String, &'static str>;
 
 impl JobDefaults {
+    pub fn load(files: &[PathBuf]) -> Result<Self, String> {
+        let mut jobs = Self::default();
+        Defaults::load(files, &mut |table, file| jobs.apply(table, file)).map(|_| jobs)
+    }
+
     pub fn apply(&mut self, table: &Entry, file: &Path) -> Result<(), String> {
         let shape = "write [jobs], and under it lines of KEY = VALUE";
         for entry in table.table().ok_or_else(|| table.wrong(shape))? {
@@ -48,5 +53,23 @@ impl JobDefaults {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn mistakes_name_the_line_and_the_remedy() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for (line, expected) in [
+            ("time = 'soon'", "line 2: write a time limit"),
+            ("module = 1", "did you mean 'modules'?"),
+        ] {
+            std::fs::write(&file, format!("[jobs]\n{line}")).unwrap();
+            let error = JobDefaults::load(&[file.path().into()]).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
     }
 }

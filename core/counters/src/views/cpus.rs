@@ -9,7 +9,7 @@ use crate::results::{Column, between};
 use crate::tables::{self, RULE, Section};
 use crate::{Counted, Missed, Tally};
 
-const NO_REGION: &str = "the program has passed through no marked region; build it with \
+pub const NO_REGION: &str = "the program has passed through no marked region; build it with \
     -DLIKWID_PERFMON or perfrig's marker headers, and without -static; markers do not reach a \
     program that is setuid or has capabilities";
 

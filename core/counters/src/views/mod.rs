@@ -8,7 +8,7 @@ pub mod power;
 mod sink;
 pub mod topology;
 
-pub use cpus::CpuResults;
+pub use cpus::{CpuResults, NO_REGION};
 pub use gpus::GpuResults;
 pub use listings::{Listed, Listing};
 pub use sink::{Form, Sink, Written};

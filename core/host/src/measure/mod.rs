@@ -2,7 +2,6 @@
 
 mod dry_run;
 mod inputs;
-mod overrule;
 mod passes;
 mod peers;
 mod profilers;
@@ -14,20 +13,18 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use perfrig_experiment::REPRODUCE_FILE;
-use perfrig_experiment::{Durability, Experiment, Settings, Status};
-use perfrig_journal::{Directory, Error as JournalError, Recorder};
+use perfrig_batch::Subject;
+use perfrig_experiment::{Durability, Experiment, PluginUsed, REPRODUCE_FILE, Settings, Status};
+use perfrig_journal::{Directory, Error as JournalError, Recorder, new_experiment};
 use perfrig_process::{Signals, StdinMark, check_limits};
-use perfrig_sdk::Next;
+use perfrig_sdk::{Next, Pass};
 
 pub use self::dry_run::{PlannedPass, dry_run, first_answer};
 pub use self::peers::{OutputNames, RankResult, measure_as_peer};
 pub use self::request::Request;
-pub use self::setup::default_output;
-use self::setup::{Setup, default_name, describe, runner};
+use self::setup::{Setup, runner};
 use self::strategy::{StrategyDriver, announce};
 use crate::pass::Runner;
-use crate::subject::Subject;
 use crate::{Error, Installed, Plugins, Warnings};
 
 pub struct Measured {
@@ -55,7 +52,14 @@ pub fn measure(
     let signals = Signals::catch()?;
     let directory = match &request.output {
         Some(path) => Directory::claim(path)?,
-        None => Directory::create_numbered(&default_name(&setup, &request.strategy))?,
+        None => {
+            let Pass { processes, threads, .. } = setup.settings.base;
+            Directory::create_numbered(&setup.subject.default_output(
+                &request.strategy,
+                processes,
+                threads,
+            ))?
+        }
     };
     let runner = runner(plugins, request, &setup, &signals);
     let mut measurement = Measurement::new(request, &setup, runner, directory, warnings);
@@ -103,11 +107,19 @@ impl<'a> Measurement<'a> {
         directory: Directory,
         warnings: &'a Warnings,
     ) -> Self {
-        let mut experiment = Experiment {
-            program: subject.program.clone(),
-            settings: settings.clone(),
-            ..describe(runner.plugins, request, warnings)
-        };
+        let used = runner.plugins.iter().map(|Installed { description, file, .. }| PluginUsed {
+            name: description.name.clone(),
+            version: description.version.clone(),
+            file: file.as_ref().map(Into::into),
+        });
+        let mut experiment = new_experiment(
+            &request.command,
+            &subject.program,
+            &request.strategy,
+            settings,
+            used.collect(),
+        );
+        experiment.warnings = warnings.all();
         experiment.mask();
         warnings.hide(experiment.settings.private.clone());
         Self {

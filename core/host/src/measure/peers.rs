@@ -9,7 +9,7 @@ use perfrig_journal::{Error as JournalError, Joined, LAUNCHER_INSIDE, Peer};
 use perfrig_process::{Error as ProcessError, Signals, check_limits};
 use perfrig_sdk::{Exit, Next, Pass};
 
-use super::setup::{name_with_size, runner};
+use super::setup::runner;
 use super::strategy::{StrategyDriver, announce};
 use super::{Measured, Measurement, Request, Setup};
 use crate::launch::{record_rank, run_unmeasured};
@@ -84,7 +84,8 @@ fn run_peer(
         (None, Some(path)) => peer.join(path)?,
         (None, None) => {
             let size = peer.size.map_or("N".into(), |size| size.to_string());
-            peer.join_numbered(&name_with_size(&setup, &request.strategy, &size))?
+            let threads = setup.settings.base.threads;
+            peer.join_numbered(&setup.subject.output_with_size(&request.strategy, &size, threads))?
         }
     };
     let joined = Instant::now();

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use perfrig_batch::slurm;
-use perfrig_experiment::{Experiment, FORMAT, Input, Masked, PluginUsed, Settings, Status};
+use perfrig_batch::{Subject, outer_threads};
+use perfrig_experiment::Settings;
 use perfrig_process::Signals;
 use perfrig_sdk::OsText;
 
 use super::Request;
 use crate::pass::Runner;
-use crate::subject::Subject;
-use crate::{Error, Installed, Plugins, Warnings};
+use crate::{Error, Plugins};
 
 pub(super) struct Setup {
     pub subject: Subject,
@@ -41,11 +40,6 @@ impl Setup {
     }
 }
 
-/// The first number of `OMP_NUM_THREADS`; the others are for nested regions.
-fn outer_threads(value: &str) -> Option<u32> {
-    value.split(',').next()?.trim().parse().ok()
-}
-
 pub(super) fn runner<'a>(
     plugins: &'a Plugins,
     request: &'a Request,
@@ -65,73 +59,5 @@ pub(super) fn runner<'a>(
         signals,
         broken: BTreeSet::new(),
         sets_processes,
-    }
-}
-
-/// The name that an experiment gets without `-o`, before a number is added.
-pub fn default_output(
-    command: &[OsText],
-    strategy: &str,
-    processes: u32,
-    threads: Option<u32>,
-) -> String {
-    let mut settings = Settings::default();
-    (settings.base.processes, settings.base.threads) = (processes, threads);
-    default_name(&Setup { subject: Subject::of(command), settings }, strategy)
-}
-
-pub(super) fn default_name(setup: &Setup, strategy: &str) -> String {
-    let processes = setup.settings.base.processes;
-    let allocated = setup.subject.launch.allocated_processes().filter(|_| processes == 1);
-    name_with_size(setup, strategy, &allocated.unwrap_or(processes).to_string())
-}
-
-pub(super) fn name_with_size(setup: &Setup, strategy: &str, processes: &str) -> String {
-    let Setup { subject, settings } = setup;
-    let plain = |text: &str| -> String {
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._+-".contains(letter);
-        text.chars().map(|letter| if is_plain(letter) { letter } else { '_' }).take(64).collect()
-    };
-    let inherited = || outer_threads(&std::env::var("OMP_NUM_THREADS").ok()?);
-    let threads = settings.base.threads.or_else(inherited);
-    let task =
-        slurm::this_job().and_then(|job| job.array_task).map(|task| format!("_{}", plain(&task)));
-    format!(
-        "perfrig_{}_{strategy}_{processes}x{}{}",
-        plain(&subject.name),
-        threads.unwrap_or(1),
-        task.unwrap_or_default()
-    )
-}
-
-pub(super) fn describe(plugins: &Plugins, request: &Request, warnings: &Warnings) -> Experiment {
-    let used = |Installed { description, file, .. }: &Installed| PluginUsed {
-        name: description.name.clone(),
-        version: description.version.clone(),
-        file: file.as_ref().map(OsText::from),
-    };
-    Experiment {
-        format: FORMAT,
-        perfrig: env!("CARGO_PKG_VERSION").into(),
-        status: Status::Running,
-        started: chrono::Local::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, false),
-        command: request.command.clone(),
-        program: OsText::default(),
-        working_directory: std::env::current_dir().unwrap_or_default().into(),
-        standard_input: Input::of_this_process(),
-        masked: Masked::default(),
-        strategy: request.strategy.clone(),
-        settings: request.settings.clone(),
-        plugins: plugins.iter().map(used).collect(),
-        nodes: Vec::new(),
-        job: slurm::this_job(),
-        owner: perfrig_journal::this_process(),
-        unavailable: Vec::new(),
-        warnings: warnings.all(),
-        notes: Vec::new(),
-        unwritten: Vec::new(),
-        main_pass: 1,
-        passes: Vec::new(),
-        counters: Vec::new(),
     }
 }

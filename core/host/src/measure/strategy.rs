@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use perfrig_batch::Subject;
+use perfrig_experiment::{Settings, overrule};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Next, OptionKind, Pass, Progress};
 
-use super::overrule::{is_left_out, overrule};
 use crate::pass::{Runner, select_plugins};
 use crate::plugins::{Pending, Timeout};
-use crate::subject::Subject;
-use crate::{Error, Installed, Warnings, launch};
+use crate::{Error, Installed, Plugins, Warnings, launch};
 
 /// Ends a strategy that never stops.
 pub const MAX_PASSES: usize = 10_000;
@@ -138,6 +138,17 @@ impl<'a> StrategyDriver<'a> {
                 .find_map(|pass| select_plugins(runner.plugins, pass, runner.settings).err()),
         }
     }
+}
+
+/// Whether only backends that are left out count this group.
+fn is_left_out(group: &str, plugins: &Plugins, settings: &Settings) -> bool {
+    let without = &settings.chosen.without;
+    let is_backend =
+        |name: &String| plugins.get(name).is_ok_and(|plugin| plugin.description.tables.is_none());
+    without.iter().any(is_backend)
+        && plugins.resolve_group(group, settings).is_ok_and(|found| {
+            found.iter().all(|(backend, _)| without.contains(&backend.description.name))
+        })
 }
 
 /// Shows what the strategy has to say, and how many runs it plans.

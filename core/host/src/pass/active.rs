@@ -41,7 +41,7 @@ pub struct ActivePlugin {
 
 impl ActivePlugin {
     pub fn new(slot: u16, selected: Selected, shared: Arc<Shared>) -> Self {
-        let Selected { plugin, group, profiling } = selected;
+        let Selected { plugin, group, profiling, .. } = selected;
         let name = plugin.description.name.clone();
         let group_name = group.as_ref().map(|group| group.name.clone());
         shared.recorder.event(Event::Plugin {

@@ -1,8 +1,6 @@
 //! Runs the program once, and records it.
 
 mod active;
-mod joins;
-mod node_clock;
 mod path_counters;
 mod plugin_set;
 mod pool;
@@ -11,7 +9,6 @@ mod sampling;
 mod selection;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -21,21 +18,20 @@ use perfrig_experiment::Settings;
 use perfrig_journal::{
     Event, Recorder, join_parts, profile_file, promise_file, save_profile, this_node,
 };
-use perfrig_machine::cpus;
-use perfrig_process::{Ended, Environment, Signals, Target};
+use perfrig_machine::{NodeClock, cpus};
+use perfrig_process::{Ended, Signals, Target};
 use perfrig_sdk::wire::ProfilerSetup;
 use perfrig_sdk::{Exit, Group, Instrumentation, OsText, Pass};
 
-use self::node_clock::NodeClock;
 use self::path_counters::PathCounters;
 use self::plugin_set::{PluginSet, Profiled};
 use self::pool::Pool;
 pub use self::profiling::guard;
 use self::profiling::{FIRST_SAVE, guard_command};
 use self::sampling::Shared;
-use self::selection::{Selected, leave_out_node};
+use self::selection::{Selected, groups_of, leave_out_node};
 pub use self::selection::{profilers, select_plugins};
-use crate::{Error, Plugins};
+use crate::{Error, Installed, Plugins};
 
 /// What stays the same from pass to pass.
 pub struct Runner<'a> {
@@ -71,6 +67,7 @@ impl<'a> Runner<'a> {
         let mut selected =
             select_plugins(self.plugins, plan, self.settings).map_err(Error::Usage)?;
         selected.retain(|chosen| !self.broken.contains(&chosen.plugin.description.name));
+        let groups = groups_of(&selected);
         if !leads_node {
             leave_out_node(&mut selected);
         }
@@ -87,25 +84,29 @@ impl<'a> Runner<'a> {
 
         let counters =
             plan.counts_call_paths.then(|| PathCounters::take(&mut selected, recorder)).flatten();
-        self.add_profilers(
-            &mut selected,
-            plan,
+        let setup = ProfilerSetup {
+            pass: plan.clone(),
             rank,
-            counters.as_ref().map(|it| it.group.clone()),
-            recorder.path(),
-        );
+            program: self.program.clone(),
+            instrumentation: self.instrumentation,
+            chosen: self.settings.chosen.clone(),
+            path_limit: self.settings.path_limit,
+            groups,
+            ..ProfilerSetup::default()
+        };
+        let path_group = counters.as_ref().map(|counters| counters.group.clone());
+        selected.extend(self.select_profilers(setup, path_group, recorder.path()));
         let slots = selected.len() as u16;
         let pool = Pool::start().map_err(Error::system("start a thread"))?;
         let shared = Arc::new(Shared::new(recorder.clone(), pool));
         let mut plugins = PluginSet::new(shared.clone(), selected);
-        let wishes = plugins.open(self.settings, &files);
-        let mut environment = Environment::from(wishes.environment);
-        environment.extend(variables_of(plan));
+        let mut requests = plugins.open(self.settings, &files);
+        requests.environment.extend(variables_of(plan));
 
-        let command = overriding(self.command, plan, &wishes.overridden);
-        let mut target = Target::spawn(&command, &environment, self.signals)?;
+        let command = perfrig_batch::overriding(self.command, plan, &requests.overridden);
+        let mut target = Target::spawn(&command, &requests.environment, self.signals)?;
         let (mut program, _more_files) = (target.program(), MoreOpenFiles::allow());
-        program.measurement_memory = wishes.measurement_memory;
+        program.measurement_memory = requests.measurement_memory;
         plugins.attach(&program, target.reaped());
         plugins.take_first_samples();
         let mut node_clock = NodeClock::new(self.settings.sysroot.as_path());
@@ -134,7 +135,7 @@ impl<'a> Runner<'a> {
         self.broken.append(&mut plugins.broken);
         if let Some(counters) = counters {
             counters.record(
-                profiled.iter_mut().find_map(|it| it.counted.take()),
+                profiled.iter_mut().find_map(|part| part.counted.take()),
                 slots,
                 seconds,
                 recorder,
@@ -145,32 +146,24 @@ impl<'a> Runner<'a> {
     }
 
     /// The first that can is given the `path_group`.
-    fn add_profilers(
+    fn select_profilers(
         &self,
-        selected: &mut Vec<Selected<'a>>,
-        plan: &Pass,
-        rank: u32,
+        setup: ProfilerSetup,
         mut path_group: Option<Group>,
         journal: &Path,
-    ) {
-        let groups: Vec<Group> =
-            selected.iter().filter_map(|backend| backend.group.clone()).collect();
-        for plugin in profilers(self.plugins, self.settings) {
-            let name = &plugin.description.name;
-            let setup = ProfilerSetup {
-                pass: plan.clone(),
-                rank,
-                program: self.program.clone(),
-                instrumentation: self.instrumentation,
-                path_limit: self.settings.path_limit,
-                groups: groups.clone(),
+    ) -> Vec<Selected<'a>> {
+        let working = profilers(self.plugins, self.settings)
+            .filter(|plugin| !self.broken.contains(&plugin.description.name));
+        let select = |plugin: &'a Installed| {
+            let own = ProfilerSetup {
                 path_group: path_group.take_if(|_| plugin.description.counts_call_paths),
                 guard: guard_command(self.helper, journal, plugin),
-                promise: promise_file(journal, name).into(),
+                promise: promise_file(journal, &plugin.description.name).into(),
+                ..setup.clone()
             };
-            let profiler = Selected { plugin, group: None, profiling: Some(setup.into()) };
-            selected.extend((!self.broken.contains(name)).then_some(profiler));
-        }
+            Selected { profiling: Some(own.into()), ..Selected::new(plugin) }
+        };
+        working.map(select).collect()
     }
 
     fn save_profile(
@@ -196,19 +189,6 @@ impl<'a> Runner<'a> {
         }
         recorder.event(Event::CallsSettled);
     }
-}
-
-/// The command, with the pass's values for those of the `names` that it sets after `env`.
-fn overriding(command: &[OsText], plan: &Pass, names: &[String]) -> Vec<OsText> {
-    let words: Vec<&OsStr> = command.iter().map(OsText::as_os_str).collect();
-    let mut changed = command.to_vec();
-    for (name, value) in plan.environment.iter().filter(|(name, _)| names.contains(name)) {
-        if let Some(at) = perfrig_batch::assignment_after_env(&words, name) {
-            changed[at] =
-                OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_os_str()]).into();
-        }
-    }
-    changed
 }
 
 /// The variables that a pass sets. The launcher gets them too, since they may be meant for MPI.

@@ -18,24 +18,24 @@ pub struct PathCounters {
 
 /// Not on a hybrid CPU, and not for events that are shares of another.
 fn suits_threads(group: &Group) -> bool {
-    let is_plain = |it: &perfrig_sdk::Event| it.perf.len() == 1 && it.share_of.is_none();
+    let is_plain = |event: &perfrig_sdk::Event| event.perf.len() == 1 && event.share_of.is_none();
     (1..=MOST_PATH_EVENTS).contains(&group.thread_events().count())
-        && group.thread_events().all(|it| is_plain(it.0))
+        && group.thread_events().all(|(event, _)| is_plain(event))
 }
 
 impl PathCounters {
     /// Takes the first group that suits from its backend.
-    pub fn take(roles: &mut Vec<Selected>, recorder: &Recorder) -> Option<Self> {
+    pub fn take(selected: &mut Vec<Selected>, recorder: &Recorder) -> Option<Self> {
         let Some(position) =
-            roles.iter().position(|role| role.group.as_ref().is_some_and(suits_threads))
+            selected.iter().position(|backend| backend.group.as_ref().is_some_and(suits_threads))
         else {
-            for group in roles.iter().filter_map(|role| role.group.as_ref()) {
+            for group in selected.iter().filter_map(|backend| backend.group.as_ref()) {
                 recorder
                     .warn(&format!("group {} is counted only for the whole program", group.name));
             }
             return None;
         };
-        let rest = roles[position].group.as_mut()?;
+        let rest = selected[position].group.as_mut()?;
         // One event that a thread cannot open would cost it all the others.
         let group = Some(as_permitted(rest)).filter(suits_threads)?;
         let chains = Chains::of(&group);
@@ -47,10 +47,13 @@ impl PathCounters {
             ));
             return None;
         }
-        rest.events.retain(|event| group.thread_events().all(|it| it.0.counter != event.counter));
+        rest.events
+            .retain(|event| group.thread_events().all(|(own, _)| own.counter != event.counter));
         rest.metrics.clear();
-        let idle_backend =
-            rest.events.is_empty().then(|| roles.remove(position).plugin.description.name.clone());
+        let idle_backend = rest
+            .events
+            .is_empty()
+            .then(|| selected.remove(position).plugin.description.name.clone());
         let slot = position as u16;
         Some(Self { group, slot, idle_backend })
     }

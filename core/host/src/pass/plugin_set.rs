@@ -8,15 +8,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use perfrig_experiment::Settings;
-use perfrig_journal::{Event, RankInPass, spans_file};
-use perfrig_process::Reaped;
+use perfrig_journal::{Event, Joins, RankInPass, spans_file};
+use perfrig_process::{Environment, Reaped};
 use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_sdk::profile::Profile;
 use perfrig_sdk::wire::{Opened, Row, Setup, Tick};
 use perfrig_sdk::{Count, Exit, OsText, Program};
 
 use super::active::{ActivePlugin, Answer, LeftOut, Phase};
-use super::joins::Joins;
 use super::profiling::Profiling;
 use super::sampling::{Role, Sampling, Schedule, Shared};
 use super::selection::{Selected, check_environment};
@@ -45,8 +44,8 @@ pub struct Answers<T>(Vec<(u16, Pending<Answer<T>>)>);
 
 /// What the plugins want for the program.
 #[derive(Default)]
-pub struct Wishes {
-    pub environment: BTreeMap<String, OsText>,
+pub struct Requests {
+    pub environment: Environment,
     /// The variables that the command's own words must not change.
     pub overridden: Vec<String>,
     pub measurement_memory: Option<OsText>,
@@ -111,7 +110,7 @@ impl PluginSet {
         self.leave_out(slot, LeftOut::Broken);
     }
 
-    pub fn open(&mut self, settings: &Settings, files: &Path) -> Wishes {
+    pub fn open(&mut self, settings: &Settings, files: &Path) -> Requests {
         let RankInPass { pass, node, processes, trace_bytes } = self.shared.recorder.position();
         let journal = self.shared.recorder.path();
         let claims =
@@ -148,13 +147,14 @@ impl PluginSet {
             }
         }
         let mut environment = BTreeMap::new();
-        opened.retain(|(slot, Opened { environment: added, .. })| {
+        opened.retain(|(slot, Opened { environment: added, list_entries, .. })| {
             let differs = |(name, value): &(_, _)| {
                 environment.get(*name).is_some_and(|earlier| earlier != *value)
             };
             let clash =
                 added.iter().find(differs).map(|(name, _)| format!("another plugin sets {name}"));
-            let problem = clash.or_else(|| check_environment(added));
+            let entries = list_entries.iter().map(|(name, entry)| (name, entry));
+            let problem = clash.or_else(|| check_environment(added.iter().chain(entries)));
             match &problem {
                 Some(problem) => self.fail(*slot, problem),
                 None => environment.extend(added.clone()),
@@ -164,16 +164,19 @@ impl PluginSet {
         let tables = opened.iter_mut().map(|(slot, opened)| (*slot, take(&mut opened.tables)));
         let (joins, settled) = Joins::settle(tables.collect());
         *self.shared.joins.lock() = joins;
-        let mut wishes = Wishes::default();
+        let mut requests = Requests::default();
         for ((slot, opened), tables) in opened.into_iter().zip(settled.into_values()) {
             match tables {
                 Err(table) => self.fail(slot, &format!("another source gives table {table}")),
                 Ok(tables) => {
                     self.slots.entry(slot).and_modify(|entry| entry.poll_every = opened.poll_every);
-                    wishes.environment.extend(opened.environment);
-                    wishes.overridden.extend(opened.overridden);
-                    wishes.measurement_memory =
-                        wishes.measurement_memory.or(opened.measurement_memory);
+                    requests.environment.extend(opened.environment);
+                    for (name, entry) in opened.list_entries {
+                        requests.environment.prepend(name, entry);
+                    }
+                    requests.overridden.extend(opened.overridden);
+                    requests.measurement_memory =
+                        requests.measurement_memory.or(opened.measurement_memory);
                     if !opened.claimed.is_empty() {
                         self.shared.recorder.event(Event::Claimed { slot, tables: opened.claimed });
                     }
@@ -181,7 +184,7 @@ impl PluginSet {
                 }
             }
         }
-        wishes
+        requests
     }
 
     pub fn attach(&mut self, program: &Program, reaped: Reaped) {

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use perfrig_journal::{Entry, Event, Recorder};
+use perfrig_journal::{Entry, Event, Joins, Recorder};
 use perfrig_process::Reaped;
 use perfrig_sdk::Result;
 use perfrig_sdk::wire::{Connection, Row, Tick};
 
-use super::joins::Joins;
 use super::pool::Pool;
 use super::profiling::Profiling;
 

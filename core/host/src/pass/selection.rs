@@ -1,6 +1,6 @@
 //! Which plugins take part in a pass.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 
 use perfrig_experiment::{PassRecord, Settings};
@@ -13,10 +13,25 @@ use crate::{Installed, Plugins};
 
 pub struct Selected<'a> {
     pub plugin: &'a Installed,
+    /// For a backend, where the pass names its group.
+    pub position: Option<usize>,
     /// Set for a backend.
     pub group: Option<Group>,
     /// Set for a profiler.
     pub profiling: Option<Box<ProfilerSetup>>,
+}
+
+impl<'a> Selected<'a> {
+    pub fn new(plugin: &'a Installed) -> Self {
+        Self { plugin, position: None, group: None, profiling: None }
+    }
+}
+
+/// In the order in which the pass names them.
+pub fn groups_of(selected: &[Selected]) -> Vec<Group> {
+    let mut backends = Vec::from_iter(selected);
+    backends.sort_by_key(|backend| backend.position);
+    backends.into_iter().filter_map(|backend| backend.group.clone()).collect()
 }
 
 /// All but those that the user has left out. Each decides for itself whether it takes part.
@@ -49,7 +64,7 @@ pub fn select_plugins<'a>(
     if plan.threads == Some(0) || !INTERVALS.contains(&plan.interval) {
         return Err("a pass needs a thread, and an interval between 10 ms and 24 h".into());
     }
-    check_environment(&plan.environment).map_or(Ok(()), Err)?;
+    check_environment(plan.environment.iter()).map_or(Ok(()), Err)?;
 
     let mut selected = Vec::new();
     let sources = plugins.iter().filter(|plugin| plugin.description.tables.is_some());
@@ -59,16 +74,15 @@ pub fn select_plugins<'a>(
                 let known = sources.clone().map(|source| source.description.name.as_str());
                 format!("there is no source '{name}'; {}", suggest(name, known))
             })?;
-        selected.push(Selected { plugin: source, group: None, profiling: None });
+        selected.push(Selected::new(source));
     }
     for request in plan.groups.iter().collect::<BTreeSet<_>>() {
         let found = plugins.resolve_group(request, settings);
         let found = found.map_err(|why| why.to_string())?;
-        selected.extend(found.into_iter().map(|(plugin, group)| Selected {
-            plugin,
-            group: Some(group),
-            profiling: None,
-        }));
+        let position = plan.groups.iter().position(|named| named == request);
+        for (plugin, group) in found {
+            selected.push(Selected { position, group: Some(group), ..Selected::new(plugin) });
+        }
     }
     // Where two give the same table, the built-in one has it.
     selected.sort_by_key(|Selected { plugin, .. }| plugin.file.is_some());
@@ -90,9 +104,11 @@ pub fn leave_out_node(selected: &mut Vec<Selected>) {
 }
 
 /// Finds a variable that no environment can hold.
-pub fn check_environment(variables: &BTreeMap<String, OsText>) -> Option<String> {
+pub fn check_environment<'a>(
+    mut variables: impl Iterator<Item = (&'a String, &'a OsText)>,
+) -> Option<String> {
     let is_bad = |(name, value): &(&String, &OsText)| {
         name.is_empty() || name.contains(['=', '\0']) || value.as_os_str().as_bytes().contains(&0)
     };
-    variables.iter().find(is_bad).map(|(name, _)| format!("no environment can hold its '{name}'"))
+    variables.find(is_bad).map(|(name, _)| format!("no environment can hold its '{name}'"))
 }

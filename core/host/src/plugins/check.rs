@@ -10,11 +10,14 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use perfrig_machine::trust;
 use perfrig_sdk::testkit::{Finding, Step, Verdict, check_endpoint};
 use perfrig_sdk::{Exit, OsText};
+use perfrig_settings::Assignment;
 
-use super::{Plugins, describe, library, trust};
-use crate::{Assignment, Error, Warnings};
+use super::options::resolve_options;
+use super::{Plugins, describe, library};
+use crate::{Error, Warnings};
 
 /// As long as a measurement waits for one call.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -123,8 +126,7 @@ pub fn check_here(file: &Path, options: &[OsString]) -> io::Result<()> {
         if let Ok(plugin) = describe(connect, Some(file)) {
             let name = plugin.description.name.clone();
             let resolved = plugins.add(plugin).and_then(|()| {
-                crate::resolve_options(&plugins, &assignments, &quiet)
-                    .map_err(|error| error.to_string())
+                resolve_options(&plugins, &assignments, &quiet).map_err(|error| error.to_string())
             });
             let check = format!("'{name}' fits in, with these options");
             tell(Step::Found(Finding::new(&check, verdict(resolved.clone().map(drop)))));

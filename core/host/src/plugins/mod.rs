@@ -7,13 +7,12 @@ mod pending;
 mod processor;
 mod readers;
 mod settings;
-mod trust;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use perfrig_machine::{entries, prefix, user_directory};
+use perfrig_machine::{entries, prefix, trust, user_directory};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::abi::{BuiltIn, Connect, inventory};
 use perfrig_sdk::{Description, Pass};
@@ -22,7 +21,6 @@ use perfrig_settings::suggest;
 use crate::{Error, Warnings};
 pub(crate) use check::check_here;
 pub use check::check_library;
-pub use options::resolve_options;
 pub(crate) use pending::{Pending, Timeout};
 pub use processor::Processor;
 pub use settings::Given;

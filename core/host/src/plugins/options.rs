@@ -1,11 +1,20 @@
 //! Checks plugins' options against what the plugins declare.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
+use perfrig_batch::jobs::JobDefaults;
 use perfrig_sdk::{OptionKind, OptionSpec, Options};
-use perfrig_settings::suggest;
+use perfrig_settings::{Assignment, Defaults, suggest};
 
-use crate::{Assignment, Error, Plugins, Warnings};
+use crate::{Error, Plugins, Warnings};
+
+/// A mistake under `[jobs]` counts too.
+pub fn load_defaults(files: &[PathBuf]) -> Result<Defaults, Error> {
+    let loaded =
+        Defaults::load(files, &mut |table, file| JobDefaults::default().apply(table, file));
+    loaded.map_err(Error::Usage)
+}
 
 /// Lays `assignments` over the defaults. A later one wins.
 pub fn resolve_options(

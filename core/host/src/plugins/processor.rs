@@ -1,7 +1,8 @@
-//! Finds the backend that knows this machine's processor.
+//! Finds the backend that knows this machine's processor, and those for its devices.
 
+use perfrig_counters::counting::{Devices, Opener};
 use perfrig_experiment::Settings;
-use perfrig_sdk::wire::{Connection, Setup};
+use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Catalog, Group, Hardware};
 use perfrig_settings::suggest;
 
@@ -10,7 +11,7 @@ use crate::{Error, Installed, Plugins};
 /// The backend that answers for the processor, with its settings.
 pub struct Processor<'a> {
     pub(crate) plugin: &'a Installed,
-    setup: Setup,
+    pub opener: Opener,
     connection: Connection,
     pub hardware: Hardware,
 }
@@ -35,20 +36,10 @@ impl<'a> Processor<'a> {
         // A site that installs a backend for its processors wants it used.
         backends.sort_by_key(|backend| backend.file.is_none());
         for plugin in backends {
-            let setup = Setup {
-                options: settings
-                    .options
-                    .get(&plugin.description.name)
-                    .cloned()
-                    .unwrap_or_default(),
-                sysroot: settings.sysroot.clone(),
-                files: std::env::temp_dir().into(),
-                model: model.map(Into::into),
-                ..Setup::default()
-            };
-            let mut connection = Connection::new((plugin.connect)());
-            match connection.open_backend(setup.clone()).and_then(|_| connection.hardware()) {
-                Ok(hardware) => return Ok(Self { plugin, setup, connection, hardware }),
+            let opener = Opener::new(plugin.connect, &plugin.description.name, settings, model);
+            let (mut connection, opened) = opener.open();
+            match opened.and_then(|_| connection.hardware()) {
+                Ok(hardware) => return Ok(Self { plugin, opener, connection, hardware }),
                 Err(why) if named.is_some() => {
                     failure = Some(format!("backend {}: {why}", plugin.description.name));
                 }
@@ -70,12 +61,6 @@ impl<'a> Processor<'a> {
         let shown: String = request.chars().take(60).collect();
         self.connection.resolve(request).map_err(|why| Error::Usage(format!("-g {shown}: {why}")))
     }
-
-    /// A further instance of the backend, since each counts one group.
-    pub(crate) fn open_again(&self) -> perfrig_sdk::Result<Connection> {
-        let mut connection = Connection::new((self.plugin.connect)());
-        connection.open_backend(self.setup.clone()).map(|_| connection)
-    }
 }
 
 fn counts_on_processors(plugin: &&Installed) -> bool {
@@ -83,6 +68,24 @@ fn counts_on_processors(plugin: &&Installed) -> bool {
 }
 
 impl Plugins {
+    /// Each backend that counts on devices, for those of this machine with these numbers or for a
+    /// `model`.
+    pub fn devices(
+        &self,
+        settings: &Settings,
+        model: Option<&str>,
+        numbers: &[u32],
+    ) -> Vec<Devices> {
+        let open = |Installed { description, connect, .. }: &Installed| {
+            let mut opener = Opener::new(*connect, &description.name, settings, model);
+            opener.setup.devices = numbers.into();
+            let is_wanted =
+                description.counts_devices && !settings.chosen.without.contains(&description.name);
+            is_wanted.then(|| Devices::open(&description.name, &opener))
+        };
+        self.iter().filter_map(open).collect()
+    }
+
     pub fn processor_backend(&self, name: &str) -> Result<&Installed, Error> {
         let backends = self.iter().filter(counts_on_processors);
         let names = backends.clone().map(|plugin| plugin.description.name.as_str());

@@ -1,8 +1,10 @@
 use perfrig_experiment::Experiment;
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::Reader;
+use perfrig_settings::{Assignment, Defaults};
 
-use crate::{Assignment, Defaults, Error, Plugins, Warnings, resolve_options};
+use super::options::{load_defaults, resolve_options};
+use crate::{Error, Plugins, Warnings};
 
 impl Plugins {
     /// The sources of recorded files, with their options from the settings files.
@@ -10,7 +12,7 @@ impl Plugins {
         let stores: Vec<_> = self.iter().filter(|plugin| plugin.description.store).collect();
         let mut options = match stores.iter().any(|plugin| !plugin.description.options.is_empty()) {
             true => {
-                resolve_options(self, &Defaults::load(&Defaults::files())?.assignments, warnings)?
+                resolve_options(self, &load_defaults(&Defaults::files())?.assignments, warnings)?
             }
             false => Default::default(),
         };
@@ -38,7 +40,7 @@ impl Plugins {
             recorded(name).is_none() && checks.clone().any(|check| check.description.name == name)
         };
         let needs_files = checks.clone().any(|check| is_new(&check.description.name));
-        let files = Defaults::load(&if needs_files { Defaults::files() } else { Vec::new() });
+        let files = load_defaults(&if needs_files { Defaults::files() } else { Vec::new() });
         let mut files =
             files.inspect_err(|why| drop(warnings.warn(&why.to_string()))).unwrap_or_default();
         files.assignments.retain(|given| is_new(&given.plugin));

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use perfrig_experiment::Settings;
 use perfrig_experiment::privacy::Limit;
 use perfrig_sdk::OptionKind;
+use perfrig_settings::{Assignment, Defaults};
 
 use super::Plugins;
-use super::options::resolve_options;
-use crate::{Assignment, Defaults, Error, Warnings};
+use super::options::{load_defaults, resolve_options};
+use crate::{Error, Warnings};
 
 /// From flags and the environment.
 pub struct Given {
@@ -25,7 +26,7 @@ impl Plugins {
         files: &[PathBuf],
         warnings: &Warnings,
     ) -> Result<Settings, Error> {
-        let (defaults, mut settings) = (Defaults::load(files)?, Settings::default());
+        let (defaults, mut settings) = (load_defaults(files)?, Settings::default());
         let usage = |origin: &str, why: Error| Error::Usage(format!("{origin}: {why}"));
         let without = given.without.as_ref().unwrap_or(&defaults.without);
         for name in without.iter().filter(|name| !name.is_empty()) {
@@ -61,7 +62,7 @@ impl Plugins {
     /// The free text in those settings files that not all readers of `directory` may read.
     pub fn private_values(&self, mut files: Vec<PathBuf>, directory: &Path) -> Vec<String> {
         files.retain(|file| Limit::of([file], directory).shuts_out_readers(directory));
-        let Defaults { launcher, assignments, .. } = Defaults::load(&files).unwrap_or_default();
+        let Defaults { launcher, assignments, .. } = load_defaults(&files).unwrap_or_default();
         let is_text = |given: &Assignment| {
             let mut options =
                 self.get(&given.plugin).into_iter().flat_map(|found| &found.description.options);

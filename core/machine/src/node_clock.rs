@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use perfrig_machine::{KernelFile, process};
+use crate::{KernelFile, process};
 
 /// The CPU time that the node has spent on everything but perfrig.
 pub struct NodeClock(KernelFile);

@@ -1,19 +1,19 @@
-//! Counting without an experiment, for `perfrig counters`, and the groups that depend on the CPU.
+//! Counting without an experiment, for `counters`, `power` and `pin`.
 
 mod devices;
+mod opener;
 
 use std::io::{self, PipeReader};
 use std::sync::mpsc;
 use std::time::Duration;
 
-use perfrig_counters::{Counted, MoreOpenFiles, Rotation, Tally, Turns};
 use perfrig_machine::cpus;
-use perfrig_process::{Environment, Signals, Target};
+use perfrig_process::{Environment, Error, Signals, Target};
 use perfrig_sdk::{Exit, Group, OsText};
 
 pub use self::devices::Devices;
-use crate::Error;
-pub use crate::plugins::Processor;
+pub use self::opener::Opener;
+use crate::{Counted, MoreOpenFiles, Rotation, Tally, Turns};
 
 /// How soon a count without a program notices a signal.
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
@@ -41,7 +41,7 @@ pub struct Plan {
 /// Call it from the main thread. `report` gets a group's position, the time since the start and
 /// the group's tally.
 pub fn count(
-    processor: Option<(&Processor, &[Group])>,
+    processor: Option<(&Opener, &[Group])>,
     plan: &Plan,
     report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
 ) -> Result<Counted, Error> {
@@ -53,7 +53,7 @@ type Serve<'a> = &'a mut (dyn FnMut(&mut Rotation, PipeReader) + Send);
 
 /// Like [`count`], but `serve` runs beside the program, and says when groups change or are read.
 pub fn count_on_demand(
-    processor: (&Processor, &[Group]),
+    processor: (&Opener, &[Group]),
     plan: &Plan,
     serve: Serve,
 ) -> Result<Counted, Error> {
@@ -61,7 +61,7 @@ pub fn count_on_demand(
 }
 
 fn count_with(
-    processor: Option<(&Processor, &[Group])>,
+    processor: Option<(&Opener, &[Group])>,
     plan: &Plan,
     report: &mut (dyn FnMut(usize, f64, &Tally) + Send),
     serve: Option<Serve>,
@@ -80,7 +80,7 @@ fn count_with(
     let reaped = target.as_ref().map(Target::reaped).unwrap_or_default();
     let groups = processor
         .iter()
-        .flat_map(|(backend, groups)| groups.iter().map(|group| (group, backend.open_again())));
+        .flat_map(|(backend, groups)| groups.iter().map(|group| (group, backend.instance())));
     let mut rotation = Rotation::start(groups, watched, Box::new(move || reaped.usage()));
     let has_several = processor.is_some_and(|(_, groups)| groups.len() > 1);
     let turns = Turns { duration: plan.duration, turn: plan.turn, timeline: plan.timeline };

@@ -1,20 +1,8 @@
 //! Holds a strategy to what the user has chosen.
 
-use perfrig_experiment::Settings;
 use perfrig_sdk::Pass;
 
-use crate::Plugins;
-
-/// Whether only backends that are left out count this group.
-pub fn is_left_out(group: &str, plugins: &Plugins, settings: &Settings) -> bool {
-    let without = &settings.chosen.without;
-    let is_backend =
-        |name: &String| plugins.get(name).is_ok_and(|plugin| plugin.description.tables.is_none());
-    without.iter().any(is_backend)
-        && plugins.resolve_group(group, settings).is_ok_and(|found| {
-            found.iter().all(|(backend, _)| without.contains(&backend.description.name))
-        })
-}
+use crate::Settings;
 
 /// Gives what the user should know, as the ends of sentences about the strategy.
 ///

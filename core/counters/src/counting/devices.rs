@@ -3,13 +3,12 @@
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use perfrig_counters::views::GpuResults;
-use perfrig_experiment::Settings;
-use perfrig_process::{Ended, Environment, Signals, Target};
-use perfrig_sdk::wire::{Connection, Setup};
+use perfrig_process::{Ended, Environment, Error, Signals, Target};
+use perfrig_sdk::wire::Connection;
 use perfrig_sdk::{Catalog, Group, Hardware, OsText};
 
-use crate::{Error, Installed, Plugins};
+use super::Opener;
+use crate::views::GpuResults;
 
 const READ_EVERY: Duration = Duration::from_secs(4);
 
@@ -23,35 +22,12 @@ pub struct Devices {
 }
 
 impl Devices {
-    /// Each such backend, for the numbered `devices` of this machine or for a `model`.
-    pub fn all(
-        plugins: &Plugins,
-        settings: &Settings,
-        model: Option<&str>,
-        devices: &[u32],
-    ) -> Vec<Self> {
-        let open = |plugin: &Installed| {
-            let name = plugin.description.name.clone();
-            let setup = Setup {
-                options: settings.options.get(&name).cloned().unwrap_or_default(),
-                sysroot: settings.sysroot.clone(),
-                files: std::env::temp_dir().into(),
-                model: model.map(Into::into),
-                devices: devices.into(),
-                ..Setup::default()
-            };
-            let mut connection = Connection::new((plugin.connect)());
-            let opened = connection.open_backend(setup);
-            let environment =
-                opened.as_ref().map(|opened| opened.environment.clone()).unwrap_or_default();
-            let hardware = opened.and_then(|_| connection.hardware());
-            Self { plugin: name, hardware, connection, environment: environment.into() }
-        };
-        let is_wanted = |plugin: &&Installed| {
-            plugin.description.counts_devices
-                && !settings.chosen.without.contains(&plugin.description.name)
-        };
-        plugins.iter().filter(is_wanted).map(open).collect()
+    pub fn open(plugin: &str, opener: &Opener) -> Self {
+        let (mut connection, opened) = opener.open();
+        let variables = opened.as_ref().map(|opened| opened.environment.clone());
+        let environment = variables.unwrap_or_default().into();
+        let hardware = opened.and_then(|_| connection.hardware());
+        Self { plugin: plugin.into(), hardware, connection, environment }
     }
 
     pub fn catalog(&mut self) -> perfrig_sdk::Result<Catalog> {

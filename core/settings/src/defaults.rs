@@ -2,14 +2,27 @@
 
 use std::path::{Path, PathBuf};
 
-use perfrig_batch::jobs::JobDefaults;
-use perfrig_settings::{Document, parse_interval, read_text};
+use perfrig_machine::{prefix, user_directory};
 
-use super::{Assignment, prefix, user_directory};
-use crate::Error;
+use crate::{Document, Entry, parse_interval, read_text};
 
 const KEYS: [&str; 6] = ["backend", "interval", "launcher", "without", "plugins", "jobs"];
 const NO_LIST: &str = r#"an option takes no list; write its value as for --set, such as "a,b""#;
+
+/// A value for one option of one plugin.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    pub plugin: String,
+    pub option: String,
+    pub value: String,
+    /// The flag, or the file and line, that gave it.
+    pub origin: String,
+    /// A settings file may serve machines that lack the plugin.
+    pub plugin_may_be_absent: bool,
+}
+
+/// Reads a `[jobs]` table of the given file. Its values are in Slurm's forms.
+pub type ReadJobs<'a> = &'a mut dyn FnMut(&Entry, &Path) -> Result<(), String>;
 
 /// What settings files say. Flags and the environment come before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,7 +33,6 @@ pub struct Defaults {
     /// Sources and backends to leave out.
     pub without: Vec<String>,
     pub assignments: Vec<Assignment>,
-    pub jobs: JobDefaults,
 }
 
 impl Defaults {
@@ -29,18 +41,18 @@ impl Defaults {
         let installed = prefix().map(|prefix| prefix.join("etc/perfrig"));
         let directories =
             [Some("/etc/perfrig".into()), installed, user_directory("XDG_CONFIG_HOME", ".config")];
-        directories.into_iter().flatten().map(|it: PathBuf| it.join("config.toml")).collect()
+        directories.into_iter().flatten().map(|path: PathBuf| path.join("config.toml")).collect()
     }
 
-    pub fn load(files: &[PathBuf]) -> Result<Self, Error> {
+    pub fn load(files: &[PathBuf], jobs: ReadJobs) -> Result<Self, String> {
         let mut defaults = Self::default();
         for path in files.iter().filter(|path| path.exists()) {
-            read_text(path).and_then(|text| defaults.apply(&text, path)).map_err(Error::Usage)?;
+            read_text(path).and_then(|text| defaults.apply(&text, path, jobs))?;
         }
         Ok(defaults)
     }
 
-    fn apply(&mut self, text: &str, path: &Path) -> Result<(), String> {
+    fn apply(&mut self, text: &str, path: &Path, jobs: ReadJobs) -> Result<(), String> {
         for entry in Document::parse(text, path)?.entries() {
             match entry.key.to_ascii_lowercase().as_str() {
                 "backend" => {
@@ -77,7 +89,7 @@ impl Defaults {
                         }
                     }
                 }
-                "jobs" => self.jobs.apply(&entry, path)?,
+                "jobs" => jobs(&entry, path)?,
                 _ => return Err(entry.unknown(&KEYS)),
             }
         }
@@ -101,7 +113,7 @@ mod tests {
             path
         };
         let files: Vec<_> = contents.iter().enumerate().map(write).collect();
-        Defaults::load(&files).map_err(|error| error.to_string())
+        Defaults::load(&files, &mut |_, _| Ok(()))
     }
 
     #[test]
@@ -139,8 +151,6 @@ mod tests {
             (b"interval = \"1ms\"", "line 1: the interval must be between"),
             (b"[plugins]\nsensor = 1", "line 2: write [plugins.NAME]"),
             (b"[plugins.p]\nnames = [\"a\"]", "line 2: an option takes no list"),
-            (b"[jobs]\ntime = \"soon\"", "line 2: write a time limit"),
-            (b"[jobs]\nmodule = 1", "did you mean 'modules'?"),
             (b"i\0", "save it as UTF-8"),
             (deep.as_bytes(), "line 1: "),
             (&[b'#'; 2 << 20], "larger than 1 MiB"),
@@ -154,7 +164,7 @@ mod tests {
         #[test]
         fn every_refusal_has_a_line(at in 0..CLEAN.len(), noise in "[\\[\\]=.\"\n{}é0]{1,3}") {
             let text = format!("{}{noise}{}", &CLEAN[..at], &CLEAN[at..]);
-            if let Err(error) = Defaults::default().apply(&text, Path::new("f")) {
+            if let Err(error) = Defaults::default().apply(&text, Path::new("f"), &mut |_, _| Ok(())) {
                 prop_assert!(error.starts_with("f, line "), "{}", error);
             }
         }
