@@ -1,10 +1,8 @@
 //! The plugins that are linked in. A crate that is never named would be dropped.
 
-use perfrig_backend_arm as _;
 use perfrig_backend_msr as _;
 use perfrig_backend_nvidia as _;
-use perfrig_backend_power as _;
-use perfrig_backend_x86_perf as _;
+use perfrig_backend_perf as _;
 use perfrig_check_standard as _;
 use perfrig_profiler_calls as _;
 use perfrig_profiler_markers as _;
@@ -16,9 +14,7 @@ use perfrig_source_hdf5 as _;
 use perfrig_source_network as _;
 use perfrig_source_task as _;
 use perfrig_strategy_custom as _;
-use perfrig_strategy_detailed as _;
-use perfrig_strategy_finetuned as _;
-use perfrig_strategy_initial as _;
+use perfrig_strategy_standard as _;
 
 pub const DEFAULT_STRATEGY: &str = "initial";
 /// The one that LIKWID's `-M` and `-f` are for.

@@ -17,7 +17,9 @@ fn every_plugin_of_the_workspace_is_built_in() {
         let is_check = std::fs::read_to_string(path).unwrap().contains("impl Check for");
         crates.extend(is_check.then(|| file.replace(".rs", "")));
     }
-    crates.retain(|name| name != "tuning");
+    // These two crates hold several plugins each.
+    crates.retain(|name| name != "perf" && name != "standard");
+    crates.extend(["arm", "power", "x86-perf", "detailed", "finetuned", "initial"].map(Into::into));
     crates.sort();
     assert_eq!(names(&mut Sandbox::new().perfrig("plugins list --format json")), crates);
 }

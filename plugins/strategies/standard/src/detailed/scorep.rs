@@ -3,9 +3,9 @@
 use perfrig_profile::{Estimate, TracedRun};
 use perfrig_sdk::{Pass, Progress};
 use perfrig_settings::parse_size;
-use perfrig_tuning::{Tuning, variable};
 
-use crate::size::{about, megabytes};
+use super::size::{about, megabytes};
+use crate::tuning::{Tuning, variable};
 
 const MEMORY: &str = "SCOREP_TOTAL_MEMORY";
 /// What `SCOREP_METRIC_RUSAGE=all` stands for.

@@ -45,7 +45,7 @@ fn plugin() -> Plugin {
         .strategy::<Initial>()
 }
 
-perfrig_sdk::export_plugin!(plugin);
+perfrig_sdk::export_plugin!(plugin, "initial");
 
 #[cfg(test)]
 mod tests {

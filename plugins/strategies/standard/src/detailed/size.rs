@@ -3,7 +3,8 @@
 use perfrig_profile::trace::BYTES_PER_VISIT;
 use perfrig_profile::{Estimate, estimate};
 use perfrig_sdk::Pass;
-use perfrig_tuning::Tuning;
+
+use crate::tuning::Tuning;
 
 pub fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", (bytes as f64 / f64::from(1 << 20)).max(0.1))

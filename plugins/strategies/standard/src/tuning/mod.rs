@@ -15,8 +15,8 @@ use perfrig_sdk::{
     Error, Instrumentation, Next, OptionKind, OptionSpec, Pass, Plugin, Progress, Remarks, Result,
 };
 
-pub use crate::earlier::Earlier;
-pub use crate::variables::variable;
+pub use self::earlier::Earlier;
+pub use self::variables::variable;
 
 const DEFAULT_BUDGET: &str = "2%";
 const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";

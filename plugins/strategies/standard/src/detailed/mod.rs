@@ -8,7 +8,8 @@ use perfrig_profile::trace::SMALLEST_LIMIT;
 use perfrig_sdk::{Error, Instrumentation, Next, OptionKind, OptionSpec, Plugin};
 use perfrig_sdk::{Progress, Result, Strategy};
 use perfrig_settings::parse_size;
-use perfrig_tuning::{Earlier, Tuning};
+
+use crate::tuning::{Earlier, Tuning, with_options};
 
 const FINE_INTERVAL: f64 = 0.1;
 /// Arithmetic, memory, caches and branches, as far as the machine can count them.
@@ -88,10 +89,10 @@ fn plugin() -> Plugin {
     let help = "As finetuned, with a timeline, a finer interval and counters";
     let size =
         OptionSpec::new("trace-size", OptionKind::Text, "The most that trace.json.gz may take");
-    perfrig_tuning::with_options(Plugin::new("detailed", env!("CARGO_PKG_VERSION"), help))
+    with_options(Plugin::new("detailed", env!("CARGO_PKG_VERSION"), help))
         .option(size.default_value("50MB"))
         .chooses_groups()
         .strategy::<Detailed>()
 }
 
-perfrig_sdk::export_plugin!(plugin);
+perfrig_sdk::export_plugin!(plugin, "detailed");

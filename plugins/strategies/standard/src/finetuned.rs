@@ -1,7 +1,8 @@
 //! The strategy for exact counts at little overhead: one pass with a filter, and no throttling.
 
 use perfrig_sdk::{Next, Plugin, Progress, Result, Strategy};
-use perfrig_tuning::Tuning;
+
+use crate::tuning::{Tuning, with_options};
 
 #[derive(Default)]
 struct Finetuned;
@@ -18,8 +19,7 @@ impl Strategy for Finetuned {
 
 fn plugin() -> Plugin {
     let help = "Exact counts at little overhead: one run with a filter";
-    perfrig_tuning::with_options(Plugin::new("finetuned", env!("CARGO_PKG_VERSION"), help))
-        .strategy::<Finetuned>()
+    with_options(Plugin::new("finetuned", env!("CARGO_PKG_VERSION"), help)).strategy::<Finetuned>()
 }
 
-perfrig_sdk::export_plugin!(plugin);
+perfrig_sdk::export_plugin!(plugin, "finetuned");
