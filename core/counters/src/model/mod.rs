@@ -20,7 +20,7 @@ static SHIPPED: &[(&str, &str)] = &shipped!(
     "emeraldrapids" "graniterapids" "zen2" "zen3" "zen4" "zen5" "neoverse-n1" "neoverse-n2"
     "neoverse-v1" "neoverse-v2" "a64fx" "power8" "power9" "power10" "power11"
     "generic" "common" "intel" "intel-server" "intel-avx512" "intel-topdown" "icelake-core" "zen"
-    "zen-fabric" "armv8" "power"
+    "zen-fabric" "armv8" "power" "power-isa3"
 );
 
 /// For a CPU that no file matches.
