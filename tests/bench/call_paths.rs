@@ -179,7 +179,7 @@ fn compare_shares(workload: &Workload, directory: &Path) {
     let (theirs, mut ours) = (perf_samples(directory), BTreeMap::<String, f64>::new());
     let regions = region_summary(&Profile::open(directory.join("first")).unwrap()).unwrap();
     for region in regions.iter().filter(|it| it.paradigm != "mpi" && it.paradigm != "measurement") {
-        *ours.entry(short(&region.name).into()).or_default() += region.exclusive_seconds;
+        *ours.entry(short(&region.name).into()).or_default() += region.own_seconds;
     }
     for (function, leaves) in workload.heavy {
         let [ours, theirs] = [&ours, &theirs].map(|all| {

@@ -68,17 +68,7 @@ pub fn overview(file: &Path) -> Result<CallPaths, perfrig_profile::Error> {
     let profile = Profile::open(file)?;
     let definitions = profile.definitions();
     let overhead = definitions.samples().is_none().then(|| Overhead::of(&profile)).transpose()?;
-    let summary = |region: perfrig_profile::RegionSummary| {
-        let mut summary = RegionSummary::default();
-        (summary.name, summary.paradigm, summary.visits, summary.throttled) =
-            (region.name, region.paradigm, region.visits, region.throttled);
-        summary.sampled = region.sampled;
-        // Rounding leaves crumbs where a region has no time of its own.
-        (summary.seconds, summary.own_seconds) =
-            (region.inclusive_seconds, region.exclusive_seconds.max(0.0));
-        summary
-    };
-    let regions: Vec<_> = region_summary(&profile)?.into_iter().map(summary).collect();
+    let regions = region_summary(&profile)?;
     let seconds = |is_in: fn(&&RegionSummary) -> bool| {
         regions.iter().filter(is_in).fold(0.0, |sum, summary| sum + summary.own_seconds)
     };

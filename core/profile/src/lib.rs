@@ -39,4 +39,4 @@ pub use model::{
 };
 pub use overhead::Overhead;
 pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, TracedRun, estimate};
-pub use view::{Dump, Layout, LineCosts, RegionSummary, View, ViewOptions, region_summary};
+pub use view::{Dump, Layout, LineCosts, View, ViewOptions, region_summary};

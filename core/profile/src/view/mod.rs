@@ -8,4 +8,4 @@ mod table;
 
 pub use dump::Dump;
 pub use places::LineCosts;
-pub use show::{Layout, RegionSummary, View, ViewOptions, region_summary};
+pub use show::{Layout, View, ViewOptions, region_summary};

@@ -1,5 +1,6 @@
 //! One metric as a call tree or a flat profile, with its imbalance over the ranks.
 
+use perfrig_sdk::RegionSummary;
 use serde::Serialize;
 
 use super::lines::{Line, Reader};
@@ -43,35 +44,19 @@ pub struct View<'a> {
     pub(super) lines: Vec<Line<'a>>,
 }
 
-/// A region's figures, added up over all threads.
-#[derive(Clone, Debug, PartialEq)]
-pub struct RegionSummary {
-    pub name: String,
-    pub paradigm: String,
-    /// 0 in a sampled profile.
-    pub visits: u64,
-    /// A recursive call counts once.
-    pub inclusive_seconds: f64,
-    pub exclusive_seconds: f64,
-    /// Whether the figures are lower bounds.
-    pub throttled: bool,
-    /// Whether it was not counted, while others were.
-    pub sampled: bool,
-}
-
-/// The regions that were called, by falling exclusive time.
+/// The regions that were called, by falling own time. A recursive call counts once.
 pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
     if profile.definitions().samples().is_none() {
         profile.numbers(Metric::VISITS, Scope::Exclusive)?;
     }
-    let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| RegionSummary {
-        name: line.name.into(),
-        paradigm: line.paradigm.into(),
-        visits: line.visits.unwrap_or_default().max(0) as u64,
-        inclusive_seconds: line.inclusive,
-        exclusive_seconds: line.exclusive,
-        throttled: line.throttled,
-        sampled: line.sampled,
+    let lines = Reader::new(profile, Metric::TIME)?.flat()?.into_iter().map(|line| {
+        let mut region = RegionSummary::default();
+        (region.name, region.paradigm) = (line.name.into(), line.paradigm.into());
+        region.visits = line.visits.unwrap_or_default().max(0) as u64;
+        // Rounding leaves crumbs where a region has no time of its own.
+        (region.seconds, region.own_seconds) = (line.inclusive, line.exclusive.max(0.0));
+        (region.throttled, region.sampled) = (line.throttled, line.sampled);
+        region
     });
     Ok(lines.collect())
 }

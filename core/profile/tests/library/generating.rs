@@ -132,7 +132,7 @@ fn a_profile_that_is_mostly_overhead_still_gives_about_the_true_run_time() {
     assert_eq!(generated.excluded, ["clamp_leaf", "mix_leaf", "fib"]);
     // The same run with those three filtered out, which is 36 times as fast.
     let filtered = region_summary(&Profile::open(sample("calls_filtered")).unwrap()).unwrap();
-    let seconds: f64 = filtered.iter().map(|region| region.exclusive_seconds).sum();
+    let seconds: f64 = filtered.iter().map(|region| region.own_seconds).sum();
     assert!((0.5..1.5).contains(&(generated.overhead.run_seconds / seconds)), "{generated:?}");
     assert_eq!((&*filtered[0].name, filtered[0].visits), ("hash_block", 2000));
 }

@@ -148,8 +148,7 @@ impl Variant {
         for region in regions {
             let throttled = region.throttled.then_some(Caveat::Throttled);
             let sum = functions.entry(region.name).or_insert(Figure::new(0.0, "s"));
-            *sum = Figure { value: sum.value + region.exclusive_seconds.max(0.0), ..sum.clone() }
-                .with(throttled);
+            *sum = Figure { value: sum.value + region.own_seconds, ..sum.clone() }.with(throttled);
         }
         for (name, figure) in functions {
             self.add(Group::Functions, &name, Some(figure));
