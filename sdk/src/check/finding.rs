@@ -62,9 +62,9 @@ impl Finding {
         Self { advice: advice.into(), ..self }
     }
 
-    /// Sets what to type next.
+    /// Sets what to type next, unless that is empty.
     pub fn command(self, command: impl Into<String>) -> Self {
-        Self { command: Some(command.into()), ..self }
+        Self { command: Some(command.into()).filter(|line| !line.is_empty()), ..self }
     }
 
     /// Puts it before all others.

@@ -86,7 +86,7 @@ impl PathCounters {
         }
         let own;
         (own, remarks.caveats) = counted.unwrap_or_default();
-        group.caveats.iter().for_each(|caveat| remarks.caveat(caveat));
+        remarks.of_group(&group);
         let (counts, metrics) =
             whole_program(&group, own, recorder.recording().counts_of(slot), seconds);
         recorder.event(Event::Counts { slot, time: seconds, counts, last: true });
