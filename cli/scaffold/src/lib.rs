@@ -13,12 +13,17 @@ const SDK_PAPERS: [(&str, &str); 3] = [
 const LOCK_FILE: &str = include_str!("../../../Cargo.lock");
 const LONGEST_NAME: usize = 48;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Role {
+    /// Gives the rows of a time series
     Source,
+    /// Opens and reads counters
     Backend,
+    /// Attributes cost to places in the program
     Profiler,
+    /// Decides how, and how often, the program runs
     Strategy,
+    /// Reads an experiment, and returns findings
     Check,
 }
 

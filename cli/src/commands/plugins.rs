@@ -1,6 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_host::{Installed, Plugins, Warnings};
+use perfrig_scaffold::{self as scaffold, Role};
 use perfrig_sdk::{Description, OsText};
 use perfrig_settings::Assignment;
 use perfrig_settings::format::printable;
@@ -46,20 +47,6 @@ enum Command {
     },
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Role {
-    /// Gives the rows of a time series
-    Source,
-    /// Opens and reads counters
-    Backend,
-    /// Attributes cost to places in the program
-    Profiler,
-    /// Decides how, and how often, the program runs
-    Strategy,
-    /// Reads an experiment, and returns findings
-    Check,
-}
-
 #[derive(Serialize)]
 struct Listed<'a> {
     #[serde(flatten)]
@@ -103,18 +90,10 @@ pub fn run(args: &Args, discover: impl FnOnce() -> Plugins) -> Result<(), Failur
 }
 
 fn create(role: Role, name: &str) -> Result<(), Failure> {
-    use perfrig_scaffold as scaffold;
     if Plugins::discover(&[], &Warnings::new(|_| {})).get(name).is_ok() {
         let message = format!("a built-in plugin is named '{name}'; choose another name");
         return Err(Failure { message, status: 2 });
     }
-    let role = match role {
-        Role::Source => scaffold::Role::Source,
-        Role::Backend => scaffold::Role::Backend,
-        Role::Profiler => scaffold::Role::Profiler,
-        Role::Strategy => scaffold::Role::Strategy,
-        Role::Check => scaffold::Role::Check,
-    };
     scaffold::create(Path::new(""), role, name).map_err(|error| {
         let status = if matches!(error, scaffold::Error::Name(_)) { 2 } else { 1 };
         Failure { message: error.to_string(), status }
