@@ -2,7 +2,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::wire::{Opened, Setup};
+use crate::setup::{Opened, Setup};
 use crate::{Group, Guard, Instrumentation, Pass};
 use crate::{Options, Remarks, Result, Table, Timeline};
 

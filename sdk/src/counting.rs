@@ -4,54 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Event, Group};
 
-/// An event as `perf_event_open` takes it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct PerfEvent {
-    /// The attribute `type`.
-    pub pmu_type: u32,
-    /// The attribute of this name.
-    pub config: u64,
-    /// The attribute of this name.
-    pub config1: u64,
-    /// The attribute of this name.
-    pub config2: u64,
-    /// The attribute of this name.
-    pub exclude_kernel: bool,
-    /// The attribute of this name.
-    pub exclude_hv: bool,
-    /// For a counter that CPUs share, the one on which it is opened. `None` if it can follow a thread.
-    pub cpu: Option<u32>,
-    /// The CPUs whose doing it counts. Empty means all.
-    pub serves: Vec<u32>,
-}
-
-impl PerfEvent {
-    /// Whether it counts what `cpu` does.
-    pub fn serves(&self, cpu: u32) -> bool {
-        self.serves.is_empty() || self.serves.contains(&cpu)
-    }
-}
-
-/// A metric, and how it follows from a group's counts.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Derived {
-    /// Its name, with its unit in brackets.
-    pub name: String,
-    /// Arithmetic over the group's counters, its constants and `time`.
-    pub formula: String,
-}
-
-impl Derived {
-    /// Describes a metric.
-    pub fn new(name: &str, formula: &str) -> Self {
-        Self { name: name.into(), formula: formula.into() }
-    }
-}
-
 /// The hardware that a backend serves.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

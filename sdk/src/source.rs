@@ -1,4 +1,5 @@
-use crate::wire::Tick;
+use serde::{Deserialize, Serialize};
+
 use crate::{Context, Error, Program, Remarks, Result, Results, Table, Usage, Value};
 
 /// Gives the rows of a time series.
@@ -30,6 +31,17 @@ pub trait Source: Send + 'static {
     fn finish(&mut self, _results: &mut Results) -> Result<()> {
         Ok(())
     }
+}
+
+/// The moment of a sample.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[allow(missing_docs)]
+pub struct Tick {
+    pub first: bool,
+    pub last: bool,
+    pub seconds: f64,
+    pub reaped: Usage,
 }
 
 /// One row of each of a source's tables. A cell that is not set is recorded as not measured.

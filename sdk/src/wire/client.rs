@@ -3,8 +3,9 @@
 use serde::de::DeserializeOwned;
 
 use super::abi::{EndpointBox, Packet};
-use super::profiling::{Question, from_words};
-use super::{Opened, Reply, Request, Setup, Tick};
+use super::messages::{ProfilingQuestion, Reply, Request};
+use super::profiling::from_words;
+use super::{Opened, Setup, Tick};
 use crate::profile::Profile;
 use crate::{Breakdown, Program, Progress, Remarks, Result, Table, Usage};
 use crate::{Column, Count, Description, Error, Exit, Group, Kind, Metric, Next};
@@ -72,23 +73,25 @@ impl Connection {
     }
 
     pub fn before_pass(&mut self, context: PassContext) -> Result<PassContext> {
-        self.ask(&Request::Profiling { question: Question::BeforePass { context } })
+        self.ask(&Request::Profiling { question: ProfilingQuestion::BeforePass { context } })
     }
 
     pub fn after_pass(&mut self, context: PassContext) -> Result<PassContext> {
-        self.ask(&Request::Profiling { question: Question::AfterPass { context } })
+        self.ask(&Request::Profiling { question: ProfilingQuestion::AfterPass { context } })
     }
 
     pub fn stop(&mut self) -> Result<()> {
-        self.ask(&Request::Profiling { question: Question::Stop })
+        self.ask(&Request::Profiling { question: ProfilingQuestion::Stop })
     }
 
     pub fn profile(&mut self) -> Result<Profile> {
-        from_words(self.exchange(&Request::Profiling { question: Question::Profile })?.1)
+        from_words(self.exchange(&Request::Profiling { question: ProfilingQuestion::Profile })?.1)
     }
 
     pub fn rescue(&mut self, file: OsText) -> Result<Profile> {
-        from_words(self.exchange(&Request::Profiling { question: Question::Rescue { file } })?.1)
+        from_words(
+            self.exchange(&Request::Profiling { question: ProfilingQuestion::Rescue { file } })?.1,
+        )
     }
 
     pub fn finish_profiler(&mut self, exit: Exit, usage: Usage) -> Result<(Vec<Metric>, Profile)> {

@@ -1,35 +1,12 @@
 //! The requests by which a backend serves `perfrig counters`, and groups that depend on the CPU.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, to_value};
 
-use super::{Connection, Request};
+use super::Connection;
+use super::messages::{CountingQuestion, Request};
 use crate::{Backend, Catalog, Count, Error, Group, Hardware, Remarks, Result, Target};
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "about", rename_all = "snake_case")]
-pub(super) enum Question {
-    Hardware,
-    Catalog,
-    Resolve {
-        request: String,
-    },
-    Watch {
-        group: Group,
-        target: Target,
-    },
-    SetCounting {
-        counting: bool,
-    },
-    ReadCpu {
-        cpu: u32,
-        shared: bool,
-    },
-    #[serde(other)]
-    Unknown,
-}
-
-impl Question {
+impl CountingQuestion {
     pub(super) fn put_to(self, backend: &mut dyn Backend, remarks: &mut Remarks) -> Result<Value> {
         Ok(match self {
             Self::Hardware => to_value(backend.hardware()?),
@@ -45,26 +22,28 @@ impl Question {
 
 impl Connection {
     pub fn hardware(&mut self) -> Result<Hardware> {
-        self.ask(&Request::Counting { question: Question::Hardware })
+        self.ask(&Request::Counting { question: CountingQuestion::Hardware })
     }
 
     pub fn catalog(&mut self) -> Result<Catalog> {
-        self.ask(&Request::Counting { question: Question::Catalog })
+        self.ask(&Request::Counting { question: CountingQuestion::Catalog })
     }
 
     pub fn resolve(&mut self, request: &str) -> Result<Group> {
-        self.ask(&Request::Counting { question: Question::Resolve { request: request.into() } })
+        self.ask(&Request::Counting {
+            question: CountingQuestion::Resolve { request: request.into() },
+        })
     }
 
     pub fn watch(&mut self, group: Group, target: Target) -> Result<()> {
-        self.ask(&Request::Counting { question: Question::Watch { group, target } })
+        self.ask(&Request::Counting { question: CountingQuestion::Watch { group, target } })
     }
 
     pub fn read_cpu(&mut self, cpu: u32, shared: bool) -> Result<Vec<Count>> {
-        self.ask(&Request::Counting { question: Question::ReadCpu { cpu, shared } })
+        self.ask(&Request::Counting { question: CountingQuestion::ReadCpu { cpu, shared } })
     }
 
     pub fn set_counting(&mut self, counting: bool) -> Result<()> {
-        self.ask(&Request::Counting { question: Question::SetCounting { counting } })
+        self.ask(&Request::Counting { question: CountingQuestion::SetCounting { counting } })
     }
 }

@@ -7,10 +7,9 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
+use super::Connection;
 use super::abi::Connect;
-use super::{Connection, Request};
+use super::messages::{JudgeQuestion, Request};
 use crate::check::{CannotTell, Evidence, Finding, Judgement};
 use crate::plugin::Judge;
 use crate::{Description, Error, Options, Result};
@@ -45,16 +44,7 @@ impl NumberedEvidence {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Question {
-    options: Options,
-    number: u64,
-    /// As text, so that serde need not buffer it value by value.
-    evidence: Option<String>,
-}
-
-impl Question {
+impl JudgeQuestion {
     /// `None` asks for the evidence.
     pub(super) fn put_to(self, judge: Judge) -> Result<Option<Judgement>> {
         let known = match self.evidence {
@@ -70,7 +60,8 @@ impl Question {
 impl Connection {
     pub fn judge(&mut self, about: &NumberedEvidence, options: &Options) -> Result<Judgement> {
         let mut ask = |evidence| {
-            let question = Question { options: options.clone(), number: about.number, evidence };
+            let question =
+                JudgeQuestion { options: options.clone(), number: about.number, evidence };
             self.ask::<Option<Judgement>>(&Request::Judge { question })
         };
         let write = || serde_json::to_string(&about.evidence).unwrap_or_default();

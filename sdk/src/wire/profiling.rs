@@ -1,27 +1,7 @@
 //! Both ends of the requests to profilers. A profile crosses as the bytes of its file, in words.
 
-use serde::{Deserialize, Serialize};
-
+use crate::Result;
 use crate::profile::{Profile, file};
-use crate::{OsText, PassContext, Result};
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "about", rename_all = "snake_case")]
-pub(super) enum Question {
-    BeforePass {
-        context: PassContext,
-    },
-    AfterPass {
-        context: PassContext,
-    },
-    Rescue {
-        file: OsText,
-    },
-    Profile,
-    Stop,
-    #[serde(other)]
-    Unknown,
-}
 
 pub(super) fn to_words(profile: &Profile) -> Result<Vec<u64>> {
     let mut bytes = Vec::new();

@@ -4,7 +4,8 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Connection, Request};
+use super::Connection;
+use super::messages::Request;
 use crate::store::Open;
 pub use crate::store::{Listed, ROW_HEAD};
 use crate::{Contents, Error, Options, RecordedNode, Result, Rows, Store, Table};

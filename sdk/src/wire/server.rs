@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::abi::{Endpoint, Endpoint_TO, EndpointBox, Packet};
 use super::guard::guard;
-use super::profiling::{Question, to_words};
-use super::{Opened, Reply, Request, Setup, Tick};
+use super::messages::{ProfilingQuestion, Reply, Request};
+use super::profiling::to_words;
+use super::{Opened, Setup, Tick};
 use crate::{Backend, Context, Error, Plugin, Remarks, Result, Results, Sample};
 use crate::{Source, Strategy, Table};
 
@@ -126,18 +127,18 @@ impl Server {
         }
     }
 
-    fn answer_profiling(&mut self, question: Question) -> Result<Value> {
+    fn answer_profiling(&mut self, question: ProfilingQuestion) -> Result<Value> {
         let functions = (self.describe)().profiler.ok_or_else(unsupported)?;
         let profile = match (question, &mut self.role) {
-            (Question::BeforePass { mut context }, _) => {
+            (ProfilingQuestion::BeforePass { mut context }, _) => {
                 return (functions.before_pass)(&mut context).and_then(|()| json(context));
             }
-            (Question::AfterPass { mut context }, _) => {
+            (ProfilingQuestion::AfterPass { mut context }, _) => {
                 return (functions.after_pass)(&mut context).and_then(|()| json(context));
             }
-            (Question::Stop, Role::Profiler(profiler)) => return json(profiler.stop()?),
-            (Question::Profile, Role::Profiler(profiler)) => profiler.profile()?,
-            (Question::Rescue { file }, _) => {
+            (ProfilingQuestion::Stop, Role::Profiler(profiler)) => return json(profiler.stop()?),
+            (ProfilingQuestion::Profile, Role::Profiler(profiler)) => profiler.profile()?,
+            (ProfilingQuestion::Rescue { file }, _) => {
                 (functions.rescue)(File::options().read(true).write(true).open(file.as_path())?)?
             }
             _ => return Err(unsupported()),

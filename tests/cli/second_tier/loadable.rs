@@ -58,7 +58,7 @@ impl Copy {
 
 fn grow_messages(copy: &Copy) {
     // A field in a request, a field in a reply, and a kind of request.
-    copy.edit("sdk/src/wire/mod.rs", "pub struct Tick {", "pub struct Tick { pub later: u64,");
+    copy.edit("sdk/src/source.rs", "pub struct Tick {", "pub struct Tick { pub later: u64,");
     copy.edit(
         "core/host/src/pass/sampling.rs",
         "Tick { first: false,",
@@ -69,7 +69,11 @@ fn grow_messages(copy: &Copy) {
         "pub struct Description {",
         "pub struct Description { pub licence: String,",
     );
-    copy.edit("sdk/src/wire/mod.rs", "enum Request {", "enum Request { Calibrate { rounds: u32 },");
+    copy.edit(
+        "sdk/src/wire/messages.rs",
+        "enum Request {",
+        "enum Request { Calibrate { rounds: u32 },",
+    );
     copy.edit(
         "sdk/src/wire/client.rs",
         "let opened: Opened = self.ask(&Request::OpenSource { setup })?;",
