@@ -9,6 +9,7 @@ mod filter;
 mod gpu;
 mod jobs;
 mod launchers;
+mod layout;
 mod library;
 mod likwid;
 mod limits;
