@@ -169,7 +169,8 @@ fn nodes(pass: &PassRecord) -> Vec<NodeInfo<'_>> {
     let describe = |(name, ranks): (_, Vec<&Rank>)| {
         // Ranks that are not bound share their CPUs.
         let masks: BTreeSet<_> = ranks.iter().map(|rank| &rank.cpus_allowed).collect();
-        let cpus: BTreeSet<_> = masks.iter().filter_map(|it| cpus::parse(it)).flatten().collect();
+        let cpus: BTreeSet<_> =
+            masks.iter().filter_map(|mask| cpus::parse(mask)).flatten().collect();
         let (tasks, start) = (ranks.len(), ranks[0].start);
         NodeInfo { name, tasks, cpus_per_task: cpus.len().div_ceil(tasks), start }
     };
@@ -185,7 +186,7 @@ fn copy_rows(journal: &Path, rank: &Rank, writer: &SeriesWriter) -> io::Result<(
         match entry {
             Entry::Event(Event::Tables { slot, tables }) => {
                 let measured =
-                    rank.outcomes.get(usize::from(slot)).map_or(&[][..], |it| &it.series);
+                    rank.outcomes.get(usize::from(slot)).map_or(&[][..], |outcome| &outcome.series);
                 let output = |table: &perfrig_sdk::Table| {
                     let totals = measured.iter().find(|series| series.name == table.name)?;
                     Some(writer.slurm_table(&rank.node, rank.rank, rank.start, table, totals))

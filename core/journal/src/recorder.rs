@@ -4,10 +4,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
+use perfrig_sdk::profile::Profile;
 
 use crate::directory::release_reserve;
 use crate::elsewhere::save_anywhere;
 use crate::format::{HEADER, rest_file};
+use crate::rank_profile::{profile_file, save_profile};
 use crate::{Entry, Event, RankInPass, Recording, Warnings};
 
 /// How much may wait for a full disk: hours at the default interval.
@@ -78,6 +80,20 @@ impl Recorder {
     pub fn lose(&self, text: &str) {
         self.warn(text);
         self.event(Event::Lost);
+    }
+
+    /// Saves the rank's final profile beside the journal.
+    pub fn keep_profile(&self, profile: &Profile, even_if_empty: bool) {
+        if profile.details.exact.is_some() {
+            self.event(Event::Instrumented);
+        }
+        if (even_if_empty || !profile.threads.is_empty())
+            && let Err(why) = save_profile(&profile_file(&self.path), profile)
+            && !profile.threads.is_empty()
+        {
+            self.lose(&format!("the call paths are lost: {why}"));
+        }
+        self.event(Event::CallsSettled);
     }
 
     pub fn position(&self) -> RankInPass {

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::abi::Packet;
+use super::abi::{self, Packet};
 use super::{Connection, Setup, Tick, serve};
 use crate::testkit::SourceRig;
 use crate::{Column, Context, OsText, Plugin, Result, Sample, Scope, Source, Table};

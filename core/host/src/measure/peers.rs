@@ -31,8 +31,8 @@ pub struct OutputNames<'a> {
     pub taken: &'a dyn Fn(&Path),
 }
 
-/// Like [`crate::measure`], for one rank. If this rank cannot use the directory, its program takes the place
-/// of this process and runs unmeasured, since the other ranks may be waiting for it.
+/// Like [`crate::measure`], for one rank. If this rank cannot use the directory, its program takes
+/// the place of this process and runs unmeasured, since the other ranks may be waiting for it.
 pub fn measure_as_peer(
     peer: &Peer,
     plugins: &Plugins,

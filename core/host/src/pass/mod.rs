@@ -15,16 +15,14 @@ use std::time::{Duration, SystemTime};
 
 use perfrig_counters::MoreOpenFiles;
 use perfrig_experiment::Settings;
-use perfrig_journal::{
-    Event, Recorder, join_parts, profile_file, promise_file, save_profile, this_node,
-};
+use perfrig_journal::{Event, Recorder, join_parts, promise_file, this_node};
 use perfrig_machine::{NodeClock, cpus};
 use perfrig_process::{Ended, Signals, Target};
 use perfrig_sdk::wire::ProfilerSetup;
 use perfrig_sdk::{Exit, Group, Instrumentation, OsText, Pass};
 
 use self::path_counters::PathCounters;
-use self::plugin_set::{PluginSet, Profiled};
+use self::plugin_set::PluginSet;
 use self::pool::Pool;
 pub use self::profiling::guard;
 use self::profiling::{FIRST_SAVE, guard_command};
@@ -141,7 +139,11 @@ impl<'a> Runner<'a> {
                 recorder,
             );
         }
-        self.save_profile(profiled, plan, seconds, recorder);
+        let parts = profiled.into_iter().map(|part| (part.name, part.profile)).collect();
+        let program = self.program.as_path().file_name().unwrap_or_default().to_string_lossy();
+        // An empty one tells that no rank's is missing, and that earlier parts are out of date.
+        let even_if_empty = plan.processes > 1 || seconds >= FIRST_SAVE.as_secs_f64() / 2.0;
+        recorder.keep_profile(&join_parts(parts, plan, &program), even_if_empty);
         Ok(exit)
     }
 
@@ -164,30 +166,6 @@ impl<'a> Runner<'a> {
             Selected { profiling: Some(own.into()), ..Selected::new(plugin) }
         };
         working.map(select).collect()
-    }
-
-    fn save_profile(
-        &self,
-        profiled: Vec<Profiled>,
-        plan: &Pass,
-        seconds: f64,
-        recorder: &Recorder,
-    ) {
-        let parts = profiled.into_iter().map(|part| (part.name, part.profile)).collect();
-        let program = self.program.as_path().file_name().unwrap_or_default().to_string_lossy();
-        let profile = join_parts(parts, plan, &program);
-        if profile.details.exact.is_some() {
-            recorder.event(Event::Instrumented);
-        }
-        // An empty one tells that no rank's is missing, and that earlier parts are out of date.
-        let is_needed = plan.processes > 1 || seconds >= FIRST_SAVE.as_secs_f64() / 2.0;
-        if (is_needed || !profile.threads.is_empty())
-            && let Err(why) = save_profile(&profile_file(recorder.path()), &profile)
-            && !profile.threads.is_empty()
-        {
-            recorder.lose(&format!("the call paths are lost: {why}"));
-        }
-        recorder.event(Event::CallsSettled);
     }
 }
 

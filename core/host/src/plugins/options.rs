@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use perfrig_batch::jobs::JobDefaults;
-use perfrig_sdk::{OptionKind, OptionSpec, Options};
-use perfrig_settings::{Assignment, Defaults, suggest};
+use perfrig_sdk::Options;
+use perfrig_settings::{Assignment, Defaults, parse_option_value, suggest};
 
 use crate::{Error, Plugins, Warnings};
 
@@ -47,7 +47,7 @@ pub fn resolve_options(
                 "{origin}: {plugin} has no option '{option}'; {hint}"
             )));
         };
-        let value = normalise(spec, value).map_err(|expected| {
+        let value = parse_option_value(spec, value).map_err(|expected| {
             Error::Usage(format!(
                 "{origin}: {plugin}.{option} cannot be '{value}'; give {expected}"
             ))
@@ -55,27 +55,4 @@ pub fn resolve_options(
         resolved.entry(plugin.clone()).or_default().set(option, &value);
     }
     Ok(resolved)
-}
-
-/// The value as the plugin can parse it, or what was expected.
-fn normalise(spec: &OptionSpec, value: &str) -> Result<String, String> {
-    let word = value.trim();
-    match &spec.kind {
-        OptionKind::Flag => match word.to_ascii_lowercase().as_str() {
-            "true" | "yes" | "on" | "1" => Ok("true".into()),
-            "false" | "no" | "off" | "0" => Ok("false".into()),
-            _ => Err("true or false".into()),
-        },
-        OptionKind::Integer => word
-            .parse::<i64>()
-            .map(|number| number.to_string())
-            .map_err(|_| "a whole number".into()),
-        OptionKind::Number if word.parse::<f64>().is_ok_and(f64::is_finite) => Ok(word.into()),
-        OptionKind::Number => Err("a number, such as 2.5".into()),
-        OptionKind::Choice(choices) => {
-            let choice = choices.iter().find(|choice| choice.eq_ignore_ascii_case(word));
-            choice.cloned().ok_or_else(|| format!("one of: {}", choices.join(", ")))
-        }
-        _ => Ok(value.into()),
-    }
 }
