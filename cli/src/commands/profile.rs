@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, StdoutLock, Write};
 use std::path::PathBuf;
 
 use clap::ValueEnum;
-use perfrig_profile::{Dump, Error, Layout, Profile, Scope, View, ViewOptions};
+use perfrig_profile::{Dump, Error, Layout, LineCosts, Profile, Scope, View, ViewOptions};
 
 use crate::output::{self, Failure, Format, usage};
 
@@ -16,6 +16,8 @@ pub struct Args {
 enum Action {
     /// Print the call tree or a flat profile, with the imbalance over ranks
     Show(ShowArgs),
+    /// Print the source lines that cost most
+    Lines(LinesArgs),
     /// Print every value as CSV, folded stacks or JSON
     Dump(DumpArgs),
 }
@@ -41,6 +43,24 @@ struct ShowArgs {
     #[arg(long, value_name = "LEVELS", conflicts_with = "flat")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     depth: Option<u32>,
+
+    /// The form of the output
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+struct LinesArgs {
+    /// A .cubex file, or an experiment directory that holds profile.cubex
+    file: PathBuf,
+
+    /// The metric to show [default: time]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+
+    /// Leave out what has a smaller share of the total
+    #[arg(long, value_name = "PERCENT", default_value = "0.5", value_parser = percent)]
+    min_percent: f64,
 
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
@@ -95,6 +115,7 @@ fn percent(text: &str) -> Result<f64, &'static str> {
 pub fn run(args: &Args) -> Result<(), Failure> {
     match &args.action {
         Action::Show(args) => show(args),
+        Action::Lines(args) => lines(args),
         Action::Dump(args) => dump(args),
     }
 }
@@ -109,6 +130,15 @@ fn show(args: &ShowArgs) -> Result<(), Failure> {
     };
     let view = View::new(&profile, &options)?;
     output::result(args.format, &view, &view)
+}
+
+fn lines(args: &LinesArgs) -> Result<(), Failure> {
+    let profile = Profile::open(&args.file)?;
+    let places = profile.places()?;
+    let metric = profile.metric_by_line(&places, args.metric.as_deref())?;
+    let lines = LineCosts::new(&places, metric, args.min_percent / 100.0);
+    output::warn_all(&profile.definitions().caveats());
+    output::result(args.format, &lines, &lines)
 }
 
 fn dump(args: &DumpArgs) -> Result<(), Failure> {

@@ -1,37 +1,34 @@
-//! A `.cubex` as the one model has it, with the costs of all threads added up.
+//! The member of a `.cubex` that has lines, inlined functions and resources.
 
 use std::io::BufReader;
 
-use perfrig_sdk::profile::{self as model, CallPath, Frame, Thread, file};
+use perfrig_sdk::profile::{self as model, file};
 
-use crate::cubex::{PLACES, Profile, Scope};
+use crate::cubex::{PLACES, Profile};
 use crate::error::Error;
-use crate::model::Region;
 
 impl Profile {
-    /// It has lines, inlined functions and resources if perfrig has written it, and else only the
-    /// functions, with their time.
+    /// Where it begins in the file, if perfrig has written one.
+    pub fn places_offset(&self) -> Option<u64> {
+        self.member(PLACES).map(|(offset, _)| offset)
+    }
+
+    /// It has one thread, with the costs of all.
     pub fn places(&self) -> Result<model::Profile, Error> {
-        if let Some(member) = self.member(PLACES) {
-            let read = file::read(BufReader::with_capacity(1 << 16, member));
-            return read.map_err(|why| self.damaged(format!("{PLACES} cannot be read: {why}")));
-        }
-        let (definitions, mut places, mut all) =
-            (self.definitions(), model::Profile::default(), Thread::default());
-        let frame = |region: &Region| {
-            let mut frame = Frame::named(&region.name, &region.paradigm, &region.role);
-            (frame.mangled_name, frame.file, frame.line) =
-                (region.mangled_name.clone(), region.file.clone(), region.first_line);
-            frame
-        };
-        places.frames = Vec::from_iter(definitions.regions.iter().map(frame)).into();
-        let (time, mut paths) = (places.metrics.number(&model::Metric::time()), Vec::new());
-        let mut values = self.spent(model::Metric::TIME, Scope::Exclusive)?;
-        for (id, path) in definitions.call_paths.iter().enumerate() {
-            paths.push(CallPath::new(path.parent.map(|parent| parent as u32), path.region as u32));
-            all.add(id as u32, time, values.row(id)?.numbers().iter().sum());
-        }
-        (places.paths, places.threads) = (paths.into(), vec![all]);
-        Ok(places)
+        let none = "it has no source lines; 'perfrig profile show --flat' lists its functions";
+        let (_, member) = self.member(PLACES).ok_or_else(|| self.metric_error(none.into()))?;
+        let read = file::read(BufReader::with_capacity(1 << 16, member));
+        read.map_err(|why| self.damaged(format!("{PLACES} cannot be read: {why}")))
+    }
+
+    /// The number in `places` of the named metric, or else of the first that suits.
+    pub fn metric_by_line(
+        &self,
+        places: &model::Profile,
+        name: Option<&str>,
+    ) -> Result<u32, Error> {
+        let name = name.unwrap_or_else(|| crate::view::default_metric(self));
+        self.numbers(name, crate::cubex::Scope::Exclusive)?;
+        places.metric_named(name).ok_or_else(|| self.damaged(format!("{PLACES} lacks {name}")))
     }
 }

@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::io::{BufReader, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 
@@ -6,7 +7,8 @@ use super::calls::{Function, Overhead, Team};
 use super::commands::Commands;
 use super::finding::CannotTell;
 use super::nodes::{Crowding, Node, Starvation, Task};
-use crate::{Breakdown, Exit, Scope};
+use crate::profile::{Profile, file};
+use crate::{Breakdown, Exit, OsText, Scope};
 
 /// What is known of an experiment's main pass, of a Slurm job's main step, or of a lone profile.
 ///
@@ -49,6 +51,9 @@ pub struct Evidence {
     pub why_no_team: String,
     /// What a finding can suggest.
     pub commands: Commands,
+    /// The file that [`Self::profile`] reads, and the offset there.
+    #[doc(hidden)]
+    pub places: Option<(OsText, u64)>,
 }
 
 impl Evidence {
@@ -71,6 +76,17 @@ impl Evidence {
     /// What the ranks recorded under a name such as `Energy.Joules` or `PeakRSS`.
     pub fn readings(&self, name: &str) -> Result<&[Reading], CannotTell> {
         Ok(self.readings.get(name).ok_or_else(|| format!("{name} was not measured"))?)
+    }
+
+    /// Reads what all profilers have given, with lines and resources. It has one thread, with the
+    /// costs of all.
+    pub fn profile(&self) -> Result<Profile, CannotTell> {
+        let (path, offset) = self.places.as_ref().ok_or("it needs a profile with source lines")?;
+        let read = std::fs::File::open(path.as_path()).and_then(|mut cubex| {
+            cubex.seek(SeekFrom::Start(*offset))?;
+            file::read(BufReader::new(cubex))
+        });
+        Ok(read.map_err(|why| format!("the profile cannot be read: {why}"))?)
     }
 
     /// The ranks and threads that share the work.

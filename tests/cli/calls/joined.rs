@@ -19,6 +19,12 @@ fn share(tree: &Tree, function: &str) -> f64 {
     tree.time_between("", function) / tree.time_between("", "")
 }
 
+fn lines(sandbox: &Sandbox, words: &str) -> Vec<Value> {
+    let shown =
+        sandbox.perfrig(&format!("profile lines out --format json {words}")).expect(0).json();
+    shown["lines"].as_array().unwrap().clone()
+}
+
 #[test]
 fn a_function_that_grows_after_its_throttling_keeps_its_time() {
     let sandbox = with_phases();
@@ -134,4 +140,53 @@ fn a_kill_of_every_process_leaves_the_profile_so_far_or_says_that_there_is_none(
             assert_has(&report, "perfrig was killed before it had saved them");
         }
     }
+}
+
+#[test]
+fn samples_keep_their_lines_and_inlined_functions() {
+    let sandbox = with_phases();
+    let source = std::fs::read_to_string(sandbox.path("src/phases.c")).unwrap();
+    let hot = 1 + source.lines().position(|line| line.contains("the hot line")).unwrap();
+    for program in ["plain", "built"] {
+        let (_, tree) = measure(&sandbox, &format!("-- ./{program} 0.5"), 0);
+        assert!(share(&tree, "own") > 0.8);
+        let first = &lines(&sandbox, "")[0];
+        let found =
+            ["function", "kind", "inlined_in"].map(|key| first[key].as_str().unwrap_or_default());
+        assert_eq!((found, &first["line"]), (["spin", "inlined", "own"], &hot.into()), "{first}");
+        assert_has(first["file"].as_str().unwrap(), "src/phases.c");
+        assert_has(first["module"].as_str().unwrap(), program);
+    }
+}
+
+#[test]
+fn a_loaded_profiler_adds_its_metrics_frames_and_resources_to_the_tree() {
+    let sandbox = with_phases();
+    sandbox.install("script");
+    for command in ["./built 0.3", "./plain 0.3", "true"] {
+        let (ran, tree) = measure(&sandbox, &format!("-- {command}"), 0);
+        let roots = tree.definitions.call_paths.iter().filter(|path| path.parent.is_none());
+        let mains = tree.definitions.regions.iter().filter(|region| region.name == "main");
+        assert_eq!((roots.count(), mains.count(), tree.definitions.locations.len()), (1, 1, 1));
+        assert_eq!(tree.sum("read", "main/load/load"), 4106.0);
+        // Its time is another measurement, and does not add to perfrig's.
+        assert_eq!(tree.sum("time_script", "main/load"), 100.0);
+        let first = &lines(&sandbox, "--metric read")[0];
+        assert_eq!(
+            (&first["kind"], &first["resource"]["name"]),
+            (&"interpreted".into(), &"/data/<big>".into())
+        );
+        assert_has(&ran.stderr, "load (job.py:8), file /data/<big>");
+        assert!(
+            !std::fs::read_to_string(sandbox.path("out/report.html")).unwrap().contains("<big>")
+        );
+    }
+    for fault in ["panic", "number", "nan"] {
+        let (ran, tree) =
+            measure(&sandbox, &format!("--set script.fault={fault} -- ./built 0.1"), 0);
+        assert_has(ran.warnings()[0], "going on without profiler 'script'");
+        assert_eq!((tree.visits_of("own"), tree.definitions.metrics.len()), (1, 8));
+    }
+    let (_, tree) = measure(&sandbox, "--without script,calls -- ./built 0.5", 0);
+    assert!(tree.definitions.samples().is_some() && tree.definitions.metrics.len() == 1);
 }

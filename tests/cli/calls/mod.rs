@@ -71,7 +71,11 @@ impl Tree {
         }
         let mut values: BTreeMap<String, BTreeMap<String, Vec<f64>>> = BTreeMap::new();
         let stored = definitions.metrics.iter().map(|it| (&*it.name, &*it.name, Scope::Exclusive));
-        for (shown, metric, scope) in stored.chain([("total", "time", Scope::Inclusive)]) {
+        let total = stored
+            .clone()
+            .filter(|(name, ..)| *name == "time")
+            .map(|_| ("total", "time", Scope::Inclusive));
+        for (shown, metric, scope) in stored.chain(total) {
             let mut rows = profile.values(metric, scope).unwrap();
             for (path, name) in names.iter().enumerate() {
                 let row = rows.row(path).unwrap();

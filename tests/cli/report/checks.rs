@@ -92,11 +92,24 @@ fn a_check_that_fails_costs_one_warning() {
 }
 
 #[test]
-fn a_source_may_have_the_name_of_a_built_in_check() {
+fn a_check_reads_what_a_profiler_has_given() {
     let sandbox = with_trial();
-    let ran = sandbox.perfrig("run --set io.wide=on true").env("TRIAL_NAME", "io").expect(0);
-    assert_eq!(ran.warnings(), [""; 0]);
-    assert_has(&ran.stderr, "Answer (whole device)");
+    sandbox.install("script");
+    assert_has(
+        &with_check(&sandbox, "profile", "run sleep 0.6").expect(0).stderr,
+        "Look at /data/<big>.",
+    );
+}
+
+#[test]
+fn a_source_may_have_the_name_of_a_built_in_check_or_profiler() {
+    let sandbox = with_trial();
+    for name in ["io", "samples"] {
+        let mut run = sandbox.perfrig(&format!("run --set {name}.wide=on true"));
+        let ran = run.env("TRIAL_NAME", name).expect(0);
+        assert_eq!(ran.warnings(), [""; 0]);
+        assert_has(&ran.stderr, "Answer (whole device)");
+    }
     let ran = with_check(&sandbox, "finding", "plugins").env("TRIAL_NAME", "io").expect(0);
     assert_has(&ran.stderr, "the name 'io' is taken");
 }

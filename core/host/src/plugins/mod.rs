@@ -36,6 +36,13 @@ pub struct Installed {
     pub(crate) connect: Connect,
 }
 
+impl Installed {
+    /// Whether it is of a kind that the first SDK lacked.
+    fn is_new_kind(&self) -> bool {
+        self.description.check.is_some() || self.description.profiler
+    }
+}
+
 /// All usable plugins, ordered by name.
 pub struct Plugins {
     installed: Vec<Installed>,
@@ -82,10 +89,9 @@ impl Plugins {
 
     fn add(&mut self, plugin: Installed) -> Result<(), String> {
         let name = &plugin.description.name;
-        // A new built-in check must not displace a site's source that is named `io`, say.
-        let yields = |a: &Installed, b: &Installed| {
-            a.file.is_none() && a.description.check.is_some() && b.description.check.is_none()
-        };
+        // A new built-in check or profiler must not displace a site's source that is named `io`, say.
+        let yields =
+            |a: &Installed, b: &Installed| a.is_new_kind() && a.file.is_none() && !b.is_new_kind();
         let clashes = |other: &&Installed| {
             other.description.name == *name && !yields(other, &plugin) && !yields(&plugin, other)
         };
@@ -94,11 +100,11 @@ impl Plugins {
             let holder = holder.unwrap_or_else(|| "a built-in plugin".into());
             return Err(format!("the name '{name}' is taken by {holder}; rename or remove it"));
         }
-        // Where a name is shared, it finds the plugin that is no check.
-        let key = (name, plugin.description.check.is_some());
-        let place = self.installed.partition_point(|Installed { description, .. }| {
-            (&description.name, description.check.is_some()) < key
-        });
+        // Where a name is shared, it finds the site's plugin.
+        let key = (name, plugin.is_new_kind());
+        let place = self
+            .installed
+            .partition_point(|other| (&other.description.name, other.is_new_kind()) < key);
         self.installed.insert(place, plugin);
         Ok(())
     }

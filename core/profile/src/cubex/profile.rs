@@ -97,8 +97,9 @@ impl Profile {
                     && !self.sampled_processes.contains(&(process as u32)))
     }
 
-    pub(crate) fn member(&self, name: &str) -> Option<impl Read> {
-        Some(self.members.get(name)?.content(&self.file))
+    /// Its offset and its content.
+    pub(crate) fn member(&self, name: &str) -> Option<(u64, impl Read)> {
+        self.members.get(name).map(|member| (member.start, member.content(&self.file)))
     }
 
     pub(crate) fn tree(&self) -> &Tree {

@@ -8,4 +8,5 @@ mod table;
 
 pub use dump::Dump;
 pub use places::LineCosts;
+pub(crate) use show::default_metric;
 pub use show::{Layout, View, ViewOptions, region_summary};

@@ -61,7 +61,7 @@ pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
     Ok(lines.collect())
 }
 
-pub(super) fn default_metric(profile: &Profile) -> &str {
+pub(crate) fn default_metric(profile: &Profile) -> &str {
     let names = profile.definitions().metrics.iter().map(|metric| metric.name.as_str());
     let usable = |name: &&str| profile.numbers(name, Scope::Exclusive).is_ok();
     [Metric::TIME].into_iter().chain(names).find(usable).unwrap_or(Metric::TIME)

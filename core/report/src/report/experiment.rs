@@ -4,6 +4,7 @@ use std::path::Path;
 
 use perfrig_experiment::{Experiment, PassRecord, SERIES_FILE, Status};
 use perfrig_profile::{PROFILE_FILE, Profile};
+use perfrig_sdk::OsText;
 use perfrig_sdk::check::Commands;
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Job, Reader, Selection};
@@ -15,6 +16,7 @@ use crate::commands;
 use crate::evidence::{self, SHORTEST_SECONDS};
 use crate::figure::Figure;
 use crate::format::{counted, shortened};
+use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
 use crate::summary::{self, Summary, ending};
 
@@ -49,12 +51,26 @@ fn timeline(
         .unwrap_or_default()
 }
 
-fn calls(pass: &PassRecord, directory: &Path, warnings: &mut Vec<String>) -> Option<Calls> {
-    let file = pass.call_paths.as_ref().map(|_| directory.join(PROFILE_FILE));
-    let run = (pass.wall_seconds(), pass.plan.processes);
-    let read = Profile::open(file.filter(|file| file.exists())?)
-        .and_then(|profile| Calls::read(&profile, Some(run)));
-    read.inspect_err(|why| warnings.push(format!("the report lacks the call tree: {why}"))).ok()
+/// What comes of the pass's profile.
+#[derive(Default)]
+struct Profiled {
+    /// `None` if it has no times.
+    calls: Option<Calls>,
+    costs: Vec<Section>,
+    places: Option<(OsText, u64)>,
+}
+
+fn profiled(pass: &PassRecord, directory: &Path) -> Result<Profiled, perfrig_profile::Error> {
+    let file = directory.join(PROFILE_FILE);
+    if !file.exists() {
+        return Ok(Profiled::default());
+    }
+    let (profile, run) = (Profile::open(&file)?, (pass.wall_seconds(), pass.plan.processes));
+    Ok(Profiled {
+        calls: pass.call_paths.as_ref().map(|_| Calls::read(&profile, Some(run))).transpose()?,
+        costs: summary::costs::sections(&profile)?,
+        places: profile.places_offset().map(|offset| (file.into(), offset)),
+    })
 }
 
 /// What to do after a run without findings.
@@ -140,10 +156,13 @@ impl Report {
         let (summary, mut warnings) =
             (Summary::new(experiment, directory), experiment.all_warnings());
         let timeline = timeline(pass, directory, readers, &mut warnings);
-        let calls = calls(pass, directory, &mut warnings);
+        let lacking = |why: &_| warnings.push(format!("the report lacks the call tree: {why}"));
+        let Profiled { calls, costs, places } =
+            profiled(pass, directory).inspect_err(lacking).unwrap_or_default();
 
         let gaps = evidence::gaps(pass);
         let mut evidence = evidence::of_pass(pass, &timeline.traces);
+        evidence.places = places;
         evidence.is_partial = experiment.status != Status::Complete || !gaps.is_empty();
         evidence.commands = commands::of_experiment(experiment, directory, calls.is_some());
         evidence::add_experiment(&mut evidence, experiment, pass, &summary);
@@ -158,7 +177,11 @@ impl Report {
             title: shortened(&command, LONGEST_COMMAND),
             about: about(experiment, pass),
             key_figures: key_figures(&summary),
-            sections: summary.sections(&pass.plan, calls.as_ref()),
+            sections: summary
+                .sections(&pass.plan, calls.as_ref())
+                .into_iter()
+                .chain(costs)
+                .collect(),
             timeline,
             calls,
             directory: Some(directory.into()),

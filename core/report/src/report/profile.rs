@@ -30,6 +30,7 @@ impl Report {
         );
         let (mut evidence, mut warnings) = (Evidence::default(), Vec::new());
         (evidence.wall_seconds, evidence.is_partial) = (calls.longest_seconds, !gaps.is_empty());
+        evidence.places = profile.places_offset().map(|offset| (profile.path().into(), offset));
         evidence.commands = commands::of_files([path], true);
         let efficiency = evidence::add_profile(&mut evidence, &overview, Some(&calls));
         let otherwise = evidence.commands.profile.clone();

@@ -2,6 +2,7 @@
 
 mod breakdowns;
 pub mod call_paths;
+pub mod costs;
 mod counters;
 mod devices;
 mod figures;

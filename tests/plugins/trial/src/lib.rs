@@ -132,6 +132,10 @@ impl Check for Answer {
             "nan" => finding(f64::NAN).advice("Advice."),
             "huge" => finding(1.0).advice("x".repeat(10_000_000)),
             "incomplete" => finding(1.0),
+            "profile" => {
+                let resources = evidence.profile()?.resources;
+                finding(1.0).advice(format!("Look at {}.", resources[0].name))
+            }
             _ => {
                 let (answer, wide) =
                     (evidence.readings("Answer")?[0].value, options.get::<bool>("wide")?);

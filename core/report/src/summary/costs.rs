@@ -1,0 +1,42 @@
+//! The heaviest lines for each metric that a further profiler has added.
+
+use perfrig_profile::{Error, LineCosts, Profile, counted_metrics};
+use perfrig_sdk::profile::{Combine, Metric};
+use perfrig_settings::format::{quantity, shortened};
+
+use crate::section::Section;
+
+const SHOWN: usize = 5;
+const LONGEST_PLACE: usize = 200;
+
+pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
+    let usual = counted_metrics(&[]);
+    let is_added =
+        |name: &str, unit: &str| unit != "#" && usual.iter().all(|metric| metric.name != name);
+    let has_added =
+        profile.definitions().metrics.iter().any(|metric| is_added(&metric.name, &metric.unit));
+    if !has_added || profile.places_offset().is_none() {
+        return Ok(Vec::new());
+    }
+    let places = profile.places()?;
+    let section = |(number, _): (u32, &Metric)| {
+        let LineCosts { title, unit, total, lines, .. } = LineCosts::new(&places, number, 0.005);
+        let unit = match unit {
+            "bytes" => "B",
+            "occ" => "",
+            other => other,
+        };
+        let mut section =
+            Section::new(format!("{title}: heaviest places, of {}", quantity(total, unit)));
+        for line in lines.iter().take(SHOWN) {
+            let amount =
+                format!("{:5.1}%  {:>9}", 100.0 * line.value / total, quantity(line.value, unit));
+            section.line(&amount, shortened(&line.to_string(), LONGEST_PLACE));
+        }
+        section
+    };
+    let is_shown = |(_, metric): &(u32, &Metric)| {
+        metric.combine == Combine::Sum && is_added(&metric.name, &metric.unit)
+    };
+    Ok(places.metrics.iter().filter(is_shown).map(section).collect())
+}
