@@ -115,10 +115,12 @@ impl PassContext {
     }
 }
 
+type Open = fn(&mut Context) -> Result<Option<Box<dyn Profiler>>>;
+
 /// What a profiler can do without an instance.
 #[derive(Clone, Copy)]
 pub(crate) struct Functions {
-    pub open: fn(&mut Context) -> Result<Option<Box<dyn Profiler>>>,
+    pub open: Open,
     pub rescue: fn(File) -> Result<Profile>,
     pub before_pass: fn(&mut PassContext) -> Result<()>,
     pub after_pass: fn(&mut PassContext) -> Result<()>,

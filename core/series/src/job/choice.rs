@@ -136,7 +136,7 @@ impl Job<'_> {
     pub(crate) fn choose_item(&self, choice: &mut Choice, typed: &str) -> Result<String, Error> {
         let columns = self.columns(choice);
         let aliases =
-            ITEM_ALIASES.iter().filter(|(alias, _)| alike(*alias, typed)).map(|(_, name)| *name);
+            ITEM_ALIASES.iter().filter(|(alias, _)| alike(alias, typed)).map(|(_, name)| *name);
         let found = [typed].into_iter().chain(aliases).find_map(|name| {
             let exact = columns.iter().find(|column| *column == name);
             exact.or_else(|| columns.iter().find(|column| alike(column, name)))

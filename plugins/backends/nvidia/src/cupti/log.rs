@@ -124,7 +124,8 @@ impl Log {
             (self.missed > 0, &missed),
         ];
         gaps.iter()
-            .filter_map(|(holds, why)| holds.then(|| format!("a lower bound: {why}")))
+            .filter(|(holds, _)| *holds)
+            .map(|(_, why)| format!("a lower bound: {why}"))
             .collect()
     }
 }
