@@ -68,7 +68,7 @@ fn counts_are_those_of_the_counters_command_even_after_a_kill() {
 
 #[test]
 fn threads_and_ranks_add_up() {
-    for mpi in installed_mpis().into_iter().filter(|_| may_count()) {
+    for mpi in installed_mpis().filter(|_| may_count()) {
         let sandbox = marked();
         let words = format!("run -o out -g SOFTWARE -n 2 --launcher mpirun.{mpi} ./marked threads");
         assert_has(&sandbox.perfrig(&words).with_mpi().expect(0).stderr, "2 ranks together");

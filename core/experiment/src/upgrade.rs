@@ -10,7 +10,7 @@ fn fill(field: &mut Option<f64>, caveat: Option<&String>) {
     *field = field.or_else(|| until(caveat?));
 }
 
-fn is_partial(caveat: &String) -> bool {
+fn is_partial(caveat: &str) -> bool {
     caveat.starts_with("partial") || (caveat.starts_with("only ") && until(caveat).is_none())
 }
 
@@ -29,7 +29,8 @@ impl Experiment {
                 .any(|warning| warning.contains("srun ran inside the measured command"));
         let ranks = self.passes.iter_mut().flat_map(|pass| &mut pass.ranks);
         for outcome in ranks.flat_map(|rank| &mut rank.outcomes) {
-            outcome.remarks.is_partial |= outcome.remarks.caveats.iter().any(is_partial);
+            outcome.remarks.is_partial |=
+                outcome.remarks.caveats.iter().any(|caveat| is_partial(caveat));
             outcome.remarks.misses_ranks |= misses_ranks;
             outcome
                 .metrics
@@ -37,7 +38,7 @@ impl Experiment {
                 .for_each(|metric| fill(&mut metric.until, metric.caveat.as_ref()));
         }
         for group in &mut self.counters {
-            group.is_partial |= group.caveats.iter().any(is_partial);
+            group.is_partial |= group.caveats.iter().any(|caveat| is_partial(caveat));
             fill(&mut group.until, group.caveats.last());
             group.counts.iter_mut().for_each(|count| fill(&mut count.until, count.caveat.as_ref()));
             group

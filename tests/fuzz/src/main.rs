@@ -9,7 +9,6 @@ mod filter;
 mod group;
 mod job_script;
 mod requests;
-#[allow(dead_code)]
 #[path = "../../rigs/simulated_registers.rs"]
 mod simulated_registers;
 
@@ -28,7 +27,7 @@ use error::Invalid;
 fn check(target: &str, bytes: &[u8]) {
     let text = || String::from_utf8_lossy(bytes);
     match target {
-        "cpu-list" => _ = cpu_list::expand_all(&text()),
+        "cpu-list" => cpu_list::expand_all(&text()),
         "cubex" => _ = cubex::read_all(bytes),
         "direct-reader" => _ = direct_reader::read_all(bytes),
         "filter" => _ = filter::parse_all(&text()),
