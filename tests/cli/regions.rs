@@ -33,9 +33,23 @@ fn a_marked_program_gets_its_calls_and_times_unasked() {
     assert_has(&ran.stderr, "Calls 3, Time ");
     let report = sandbox.report("out");
     assert_eq!(report["breakdowns"].as_array().unwrap().len(), 1);
-    let [longest, all] = ["Time", "Thread time"].map(|name| figure(&report, TIMES, "work", name));
-    assert!(all / 3.0 <= longest && longest < all, "{longest} {all}");
+    let [time, all] = ["Time", "Thread time"].map(|name| figure(&report, TIMES, "work", name));
+    // Each thread ends before the next starts.
+    assert_near(time, all, 1e-8);
     assert!(all < value(&report["program"]["wall_time"]), "{all}");
+}
+
+#[test]
+fn programs_that_follow_each_other_add_their_times() {
+    let sandbox = marked();
+    sandbox.put("job", "./marked loop 9000000; ./marked loop 9000000");
+    sandbox.run("run -m -g SOFTWARE -o out sh job");
+    let report = sandbox.report("out");
+    let [time, all] = ["Time", "Thread time"].map(|name| figure(&report, TIMES, "loop", name));
+    assert_near(time, all, 1e-8);
+    if may_count() {
+        assert_near(figure(&report, SOFTWARE, "loop", "Runtime (RDTSC) [s]"), all, 1e-8);
+    }
 }
 
 #[test]

@@ -23,10 +23,9 @@ fn add_up(group: &Group, counts: &[Count]) -> Vec<Count> {
     group.events.iter().filter_map(total).collect()
 }
 
-/// The threads of a region as one, which takes as long as the longest.
-pub fn summed(group: &Group, threads: &[Column]) -> Column {
+/// The threads of a region as one, which takes `seconds`.
+pub fn summed(group: &Group, threads: &[Column], seconds: f64) -> Column {
     let counts = Vec::from_iter(threads.iter().flat_map(|thread| thread.counts.clone()));
-    let seconds = threads.iter().map(|thread| thread.seconds).fold(0.0, f64::max);
     Column { seconds, counts: add_up(group, &counts), ..Column::default() }
 }
 

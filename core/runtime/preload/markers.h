@@ -1,4 +1,4 @@
-/* The memory that a marked program shares with perfrig. src/markers.rs has the other side. */
+/* The memory that a marked program shares with perfrig. src/preload/markers.rs has the other side. */
 #include <stdint.h>
 
 #define MAGIC 0x7065726672696731u
@@ -36,6 +36,7 @@ struct record {
     char name[NAME_SIZE];
     uint64_t ready, group, cpu, calls, nanoseconds, is_open;
     uint64_t has_moved; /* from the socket whose counters it reads */
+    uint64_t first_start, last_stop;
     struct {
         uint64_t measured;
         struct reading sum;

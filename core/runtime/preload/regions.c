@@ -320,7 +320,9 @@ int region_stop(const char *name)
             sum->running += lost < enabled ? enabled - lost : 0;
     }
     record->nanoseconds += elapsed;
-    record->calls++;
+    if (!record->calls++)
+        record->first_start = region->started;
+    record->last_stop = region->started + elapsed;
     record->is_open = 0;
     self->groups[region->group].open_regions--;
     return 0;

@@ -27,7 +27,7 @@ const SLOT_ERROR: usize = 11;
 const CPU_WORDS: usize = 128;
 const SLOT: usize = SLOT_ERROR + 1 + CPU_WORDS;
 const NAME: usize = 32;
-const RECORD_HEAD: usize = NAME + 7;
+const RECORD_HEAD: usize = NAME + 9;
 const RECORD_SLOT: usize = 4;
 
 /// By their bits in the header.
@@ -57,6 +57,31 @@ pub struct Region {
     /// The group's position.
     pub group: usize,
     pub columns: Vec<Column>,
+    /// One for each thread.
+    spans: Vec<Span>,
+}
+
+/// From a thread's first start of a region to its last stop, and its time inside. In nanoseconds.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u64,
+    stop: u64,
+    inside: u64,
+}
+
+impl Region {
+    /// The time of the longest thread. Threads or processes that follow each other add up.
+    pub fn seconds(&self) -> f64 {
+        let mut spans = self.spans.clone();
+        spans.sort_by_key(|span| span.stop);
+        // The most time of a series among the first so many.
+        let mut most = vec![0u64];
+        for (position, span) in spans.iter().enumerate() {
+            let before = spans[..position].partition_point(|other| other.stop <= span.start);
+            most.push(most[position].max(most[before].saturating_add(span.inside)));
+        }
+        most[spans.len()] as f64 * 1e-9
+    }
 }
 
 pub struct Marked {
@@ -200,7 +225,8 @@ impl Markers {
             self.groups.iter().enumerate().map(errors).collect::<io::Result<_>>()?;
         let mut places = BTreeMap::new();
         for record in self.read(start, size * MOST_RECORDS.min(state[0] as usize))?.chunks(size) {
-            let [1, group, cpu, calls, nanoseconds, is_open, has_moved] = record[NAME..RECORD_HEAD]
+            let [1, group, cpu, calls, nanoseconds, is_open, has_moved, start, stop] =
+                record[NAME..RECORD_HEAD]
             else {
                 continue;
             };
@@ -222,9 +248,10 @@ impl Markers {
                 counts(&self.groups[group], words, errors, failure, cpu as u32, has_moved != 0);
             let seconds = nanoseconds as f64 * 1e-9;
             let at = *places.entry((name.clone(), group)).or_insert_with(|| {
-                marked.regions.push(Region { name, group, columns: Vec::new() });
+                marked.regions.push(Region { name, group, columns: Vec::new(), spans: Vec::new() });
                 marked.regions.len() - 1
             });
+            marked.regions[at].spans.push(Span { start, stop, inside: nanoseconds });
             marked.regions[at].columns.push(Column {
                 cpu: cpu as u32,
                 seconds,
@@ -283,4 +310,22 @@ fn counts<'a>(
         Some(count)
     };
     group.events.iter().enumerate().filter_map(count).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_threads_that_follow_each_other_add_up() {
+        let nanoseconds = |spans: &[[u64; 3]]| {
+            let spans = spans.iter().map(|&[start, stop, inside]| Span { start, stop, inside });
+            let (name, columns) = Default::default();
+            (Region { name, group: 0, columns, spans: spans.collect() }.seconds() * 1e9).round()
+        };
+        assert_eq!(nanoseconds(&[[0, 10, 7], [1, 12, 9]]), 9.0);
+        assert_eq!(nanoseconds(&[[20, 30, 5], [0, 10, 7], [1, 12, 9], [21, 29, 6]]), 15.0);
+        // A main thread, beside workers that come and go.
+        assert_eq!(nanoseconds(&[[0, 30, 4], [1, 10, 9], [11, 20, 9]]), 18.0);
+    }
 }

@@ -13,13 +13,17 @@ const SCALED: &str = "scaled, as it took turns; 'perfrig counters -m' leaves it 
 pub fn times(regions: &[Region]) -> Breakdown {
     let columns = [
         Column::total("Calls", "", "How often the region was passed, by all threads"),
-        Column::gauge("Time", "s", "The time of the thread that spent the longest in it"),
+        Column::gauge(
+            "Time",
+            "s",
+            "The longest thread's time in it, plus that of earlier and later ones",
+        ),
         Column::total("Thread time", "s", "The time of all threads in it"),
     ];
     let mut sums = BTreeMap::<&str, [f64; 3]>::new();
     for region in regions {
         let [calls, time, thread_time] = sums.entry(&region.name).or_default();
-        *time += region.columns.iter().map(|thread| thread.seconds).fold(0.0, f64::max);
+        *time += region.seconds();
         for thread in &region.columns {
             *calls += thread.calls.unwrap_or(0) as f64;
             *thread_time += thread.seconds;
@@ -43,7 +47,8 @@ pub fn counts<'a>(group: &Group, regions: impl Iterator<Item = &'a Region>) -> B
     let metrics = group.metrics.iter().map(|metric| Column::gauge(&metric.name, "", ""));
     let columns = group.events.iter().map(event_column).chain(metrics);
     let mut breakdown = Breakdown::new(&format!("Marked regions, group {}", group.name), columns);
-    let mut sums = Vec::from_iter(regions.map(|region| (region, summed(group, &region.columns))));
+    let sum = |region: &'a Region| (region, summed(group, &region.columns, region.seconds()));
+    let mut sums = Vec::from_iter(regions.map(sum));
     sums.sort_by(|(_, a), (_, b)| b.seconds.total_cmp(&a.seconds));
 
     // The events that each limit or reason concerns.
