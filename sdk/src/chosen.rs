@@ -12,6 +12,6 @@ pub struct Chosen {
     pub interval: bool,
     /// By `-g`.
     pub groups: bool,
-    /// The sources and backends that are to be left out.
+    /// The plugins that are to be left out.
     pub without: Vec<String>,
 }
