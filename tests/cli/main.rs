@@ -21,6 +21,7 @@ mod plugin_faults;
 mod plugins;
 mod profile;
 mod profile_writer;
+mod profilers;
 mod program;
 mod pycubexr;
 mod recovery;

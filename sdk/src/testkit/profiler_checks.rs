@@ -47,16 +47,9 @@ fn one_pass(harness: &mut Harness, mut setup: Setup) -> Result<()> {
 fn check_metrics(profile: &Profile) -> Result<()> {
     for (number, metric) in profile.metrics.iter() {
         let name = &metric.name;
-        require(!name.is_empty() && !metric.title.is_empty(), || {
-            "a metric lacks a name or a title".into()
-        })?;
+        require(!metric.title.is_empty(), || format!("the metric {name} lacks a title"))?;
         require(profile.metric_named(name) == Some(number), || {
             format!("it has two metrics named {name}")
-        })?;
-        let is_whole =
-            profile.costs(number).all(|cost| cost.value >= 0.0 && cost.value.fract() == 0.0);
-        require(is_whole || !metric.integer, || {
-            format!("the count {name} is negative or has a fraction; use Metric::amount")
         })?;
     }
     Ok(())

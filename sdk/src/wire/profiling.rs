@@ -1,7 +1,7 @@
 //! Both ends of the requests to profilers. A profile crosses as the bytes of its file, in words.
 
-use crate::Result;
-use crate::profile::{Profile, file};
+use crate::profile::{Metric, Profile, file};
+use crate::{Error, Result};
 
 pub(super) fn to_words(profile: &Profile) -> Result<Vec<u64>> {
     let mut bytes = Vec::new();
@@ -12,9 +12,18 @@ pub(super) fn to_words(profile: &Profile) -> Result<Vec<u64>> {
 
 pub(super) fn from_words(words: Vec<u64>) -> Result<Profile> {
     let bytes: Vec<[u8; 8]> = words.into_iter().map(u64::to_ne_bytes).collect();
-    file::read(bytes.as_flattened()).map_err(|_| {
-        crate::Error::failed(
-            "its profile has a value that is not finite, or a number that names nothing",
-        )
-    })
+    let profile = file::read(bytes.as_flattened()).map_err(|_| {
+        Error::failed("its profile has a value that is not finite, or a number that names nothing")
+    })?;
+    if profile.metric_named("").is_some() {
+        return Err(Error::failed("a metric lacks a name"));
+    }
+    for cost in profile.threads.iter().flat_map(|thread| &thread.costs) {
+        let Metric { name, integer, .. } = &profile.metrics[cost.metric];
+        if *integer && (cost.value < 0.0 || cost.value.fract() != 0.0) {
+            let why = format!("the count {name} is negative or has a fraction; use Metric::amount");
+            return Err(Error::failed(why));
+        }
+    }
+    Ok(profile)
 }

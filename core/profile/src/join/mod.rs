@@ -3,9 +3,10 @@
 mod part;
 mod sampled;
 
-use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile};
+use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile, Thread};
 
 use self::part::{Part, thread_like};
+use crate::counted::counted_metrics;
 
 /// `parts` are by the profiler's name. Stacks without a root go under `program`, unless their
 /// thread has one. Samples give no time to the functions that are `excluded`.
@@ -16,9 +17,17 @@ pub fn join(
 ) -> Profile {
     parts.retain(|(_, part)| !part.threads.is_empty());
     parts.sort_by_key(|(_, part)| (part.details.exact.is_none(), part.details.samples.is_none()));
-    let is_laid_out = |(_, first): &(String, Profile)| !first.threads[0].name.is_empty();
+    let is_laid_out = |(_, first): &(String, Profile)| {
+        let has_times = first.details.exact.is_some() || first.details.samples.is_some();
+        has_times && !first.threads[0].name.is_empty()
+    };
     let mut parts = parts.into_iter().peekable();
     let mut whole = parts.next_if(is_laid_out).map(|(_, first)| first).unwrap_or_default();
+    // A rank without samples has a nameless process, which would push the real one out of its place.
+    let is_stand_in = |thread: &Thread| thread.pid == 0 && thread.costs.is_empty();
+    if parts.peek().is_some() && whole.threads.iter().all(is_stand_in) {
+        whole.threads.clear();
+    }
     let first_new = whole.frames.list().len() as u32;
     for (profiler, profile) in parts {
         let mut part = Part::new(&profile, &whole);
@@ -37,12 +46,12 @@ pub fn join(
 }
 
 fn add(whole: &mut Profile, part: &mut Part, profiler: &str, program: &str) {
-    let profile = part.profile;
+    let (profile, reserved) = (part.profile, counted_metrics(&[]));
     let own_metric = |metric: &Metric| {
         let mut metric = metric.clone();
-        // Two measurements of one thing must not add up, and these two have a meaning of their own.
+        // Two measurements of one thing must not add up, and Score-P's names have a meaning of their own.
         if whole.metric_named(&metric.name).is_some()
-            || [Metric::TIME, Metric::VISITS].contains(&metric.name.as_str())
+            || reserved.iter().any(|known| known.name == metric.name)
         {
             metric.name = format!("{}_{profiler}", metric.name);
         }

@@ -38,7 +38,8 @@ impl<'a> Merge<'a> {
         let mut remarks = Remarks::gather(ranks, &outlines, missing);
         let mut metrics = Metrics::of(&outlines, remarks.has_time());
         metrics.add_counters(ranks, &outlines, &outlines, &mut remarks.caveats);
-        Ok((!metrics.list.is_empty()).then_some(Self { ranks, tree, outlines, metrics, remarks }))
+        let is_empty = metrics.list.is_empty() || tree.profile.paths.list().is_empty();
+        Ok((!is_empty).then_some(Self { ranks, tree, outlines, metrics, remarks }))
     }
 
     /// Takes the counters of another run of the same program.

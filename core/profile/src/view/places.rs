@@ -11,6 +11,9 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub struct LineCost<'a> {
     pub value: f64,
+    /// Of the total. `None` where lines cancel each other out.
+    #[serde(skip)]
+    pub share: Option<f64>,
     pub function: &'a str,
     pub kind: FrameKind,
     /// The compiled function that holds an inlined one.
@@ -42,12 +45,16 @@ impl<'a> LineCosts<'a> {
             let holder = holder.filter(|holder| *holder != path.frame);
             *sums.entry((path.frame, path.line, path.resource, holder)).or_default() += cost.value;
         }
-        let total: f64 = sums.values().sum();
+        // An empty `sum` is -0.
+        let total = sums.values().fold(0.0, |sum, value| sum + value);
+        let size: f64 = sums.values().map(|value| value.abs()).sum();
+        let has_shares = size <= total * (1.0 + 1e-9);
         let mut lines = Vec::new();
         for ((frame, line, resource, holder), value) in sums {
             let frame = &profile.frames[frame];
             lines.push(LineCost {
                 value,
+                share: has_shares.then_some(value / total),
                 function: &frame.name,
                 kind: frame.kind,
                 inlined_in: holder.map(|holder| profile.frames[holder].name.as_str()),
@@ -58,8 +65,8 @@ impl<'a> LineCosts<'a> {
             });
         }
         // Dividing exact times leaves crumbs.
-        lines.retain(|line| line.value.abs() > least_share.max(1e-12) * total.abs());
-        lines.sort_by(|a, b| b.value.total_cmp(&a.value));
+        lines.retain(|line| line.value.abs() > least_share.max(1e-12) * size);
+        lines.sort_by(|a, b| b.value.abs().total_cmp(&a.value.abs()));
         let Metric { name, title, unit, .. } = &profile.metrics[metric];
         Self { metric: name, title, unit: if unit == "sec" { "s" } else { unit }, total, lines }
     }
@@ -87,7 +94,8 @@ impl Display for LineCost<'_> {
 
 impl Display for LineCosts<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let decimals = if self.total.fract() == 0.0 { 0 } else { 6 };
+        let is_whole = self.lines.iter().all(|line| line.value.fract() == 0.0);
+        let decimals = if is_whole && self.total.fract() == 0.0 { 0 } else { 6 };
         let total = format!("{:.decimals$}", self.total);
         writeln!(
             out,
@@ -98,12 +106,8 @@ impl Display for LineCosts<'_> {
         let width = total.len().max(9);
         writeln!(out, "{:>width$}      %  line", "exclusive")?;
         self.lines.iter().try_for_each(|line| {
-            writeln!(
-                out,
-                "{:>width$.decimals$}  {:5.1}  {line}",
-                line.value,
-                100.0 * line.value / self.total
-            )
+            let share = line.share.map_or("-".into(), |share| format!("{:.1}", 100.0 * share));
+            writeln!(out, "{:>width$.decimals$}  {share:>5}  {line}", line.value)
         })
     }
 }

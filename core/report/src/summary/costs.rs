@@ -11,10 +11,13 @@ const LONGEST_PLACE: usize = 200;
 
 pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
     let usual = counted_metrics(&[]);
-    let is_added =
-        |name: &str, unit: &str| unit != "#" && usual.iter().all(|metric| metric.name != name);
+    let is_added = |name: &str, title: &str, unit: &str| {
+        let is_counter = unit == "#" && title == name;
+        !is_counter && usual.iter().all(|metric| metric.name != name)
+    };
+    let mut defined = profile.definitions().metrics.iter();
     let has_added =
-        profile.definitions().metrics.iter().any(|metric| is_added(&metric.name, &metric.unit));
+        defined.any(|metric| is_added(&metric.name, &metric.display_name, &metric.unit));
     if !has_added || profile.places_offset().is_none() {
         return Ok(Vec::new());
     }
@@ -29,14 +32,14 @@ pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
         let mut section =
             Section::new(format!("{title}: heaviest places, of {}", quantity(total, unit)));
         for line in lines.iter().take(SHOWN) {
-            let amount =
-                format!("{:5.1}%  {:>9}", 100.0 * line.value / total, quantity(line.value, unit));
+            let share = line.share.map(|share| format!("{:5.1}%  ", 100.0 * share));
+            let amount = format!("{}{:>9}", share.unwrap_or_default(), quantity(line.value, unit));
             section.line(&amount, shortened(&line.to_string(), LONGEST_PLACE));
         }
         section
     };
     let is_shown = |(_, metric): &(u32, &Metric)| {
-        metric.combine == Combine::Sum && is_added(&metric.name, &metric.unit)
+        metric.combine == Combine::Sum && is_added(&metric.name, &metric.title, &metric.unit)
     };
     Ok(places.metrics.iter().filter(is_shown).map(section).collect())
 }

@@ -34,6 +34,15 @@ impl Profiler for Script {
             "panic" => panic!("on request"),
             "number" => thread.costs.push(Cost { path: 99, metric: bytes, value: 1.0 }),
             "nan" => thread.costs.push(Cost { path: load, metric: bytes, value: f64::NAN }),
+            "below" => thread.add(main, bytes, -1.0),
+            "cancel" => thread.add(main, time, -100.0),
+            "idle" => thread.costs.clear(),
+            "named" => thread.name = "Interpreter".into(),
+            "nameless" => _ = profile.metrics.number(&Metric::amount("", "None", "")),
+            "reserved" => {
+                let sent = profile.metrics.number(&Metric::count("bytes_sent", "Sent", "#"));
+                profile.thread(self.pid, self.pid).add(main, sent, 7.0);
+            }
             _ => {}
         }
         Ok(profile)
