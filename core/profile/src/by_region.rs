@@ -131,7 +131,10 @@ impl<'a> Usage<'a> {
     fn add_sampled_callees(&mut self, path: usize) -> Result<(), Error> {
         let (Definitions { regions, call_paths, locations, .. }, tree) =
             (self.profile.definitions(), self.profile.tree());
-        let is_sampled = |path: &usize| regions[call_paths[*path].region].is_sampled();
+        let is_sampled = |path: &usize| {
+            let region = &regions[call_paths[*path].region];
+            region.is_sampled() || region.is_throttled()
+        };
         self.own_time = vec![0.0; locations.len()];
         let mut waiting = Vec::from_iter(Some(path).filter(|path| !is_sampled(path)));
         while let Some(inner) = waiting.pop() {

@@ -33,6 +33,7 @@ pub enum Caveat {
     WholeNodes,
     OtherWork,
     Throttled,
+    ThrottledAndSampled,
 }
 
 impl Caveat {
@@ -109,6 +110,7 @@ impl Display for Caveat {
             Self::WholeNodes => f.write_str("whole nodes"),
             Self::OtherWork => f.write_str("other work ran there too"),
             Self::Throttled => f.write_str("throttled: its time is its callers'"),
+            Self::ThrottledAndSampled => f.write_str("throttled: its time is from samples"),
         }
     }
 }

@@ -116,8 +116,9 @@ impl Sums {
         }
 
         let least = 0.005 * by_path.iter().sum::<f64>();
+        let has_samples = profile.definitions().added_samples().is_some();
         let mut heaviest: Vec<usize> = (0..regions.len())
-            .filter(|at| by_region[*at] > least && !regions[*at].is_throttled())
+            .filter(|at| by_region[*at] > least && (has_samples || !regions[*at].is_throttled()))
             .collect();
         heaviest.sort_by(|a, b| by_region[*b].total_cmp(&by_region[*a]));
         let follow = |region: &usize| Followed {

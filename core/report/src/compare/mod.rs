@@ -91,10 +91,14 @@ impl Comparison {
             notes.push("Functions are compared only where all runs have whole profiles, all sampled or all instrumented.".into());
         }
         let variants = || all.iter().flat_map(|input| &input.1);
-        if comparisons.iter().any(|changes| changes.function_time.is_some())
-            && variants().zip(variants().skip(1)).any(|(a, b)| !a.leaves_out_the_same(b))
-        {
-            notes.push("The runs have different filters: a function that is filtered out is not seen, and its time is its callers'.".into());
+        if comparisons.iter().any(|changes| changes.function_time.is_some()) {
+            let sampled = variants().filter(|variant| variant.has_added_samples).count();
+            if sampled > 0 && sampled < variants().count() {
+                notes.push("Only some runs have stack samples: in the others, the time of code without hooks is its callers'.".into());
+            }
+            if variants().zip(variants().skip(1)).any(|(a, b)| !a.leaves_out_the_same(b)) {
+                notes.push("The runs have different filters: a function that is filtered out has no visits, and unless samples find it, its time is its callers'.".into());
+            }
         }
         for (name, _) in
             all.iter().filter(|input| input.1.iter().any(|variant| variant.is_stretched))
@@ -125,11 +129,12 @@ impl Comparison {
             let row = changes.rows.iter().find(is_meant);
             let row =
                 row.ok_or_else(|| refuse("no such row was measured; name one that the table has"))?;
-            if row
-                .caveats
-                .iter()
-                .any(|caveat| matches!(caveat, Caveat::OtherWork | Caveat::Throttled))
-            {
+            if row.caveats.iter().any(|caveat| {
+                matches!(
+                    caveat,
+                    Caveat::OtherWork | Caveat::Throttled | Caveat::ThrottledAndSampled
+                )
+            }) {
                 return Err(refuse(&Caveat::in_words(&row.caveats)));
             }
             let is_wall_time = match row.group {

@@ -63,6 +63,8 @@ pub struct Variant {
     pub clock: Option<&'static str>,
     /// Whether other work took the CPUs in some run.
     pub is_stretched: bool,
+    /// Whether samples give code without hooks its own time in some run.
+    pub has_added_samples: bool,
     /// That of its first run. One that is measured in another way has other times.
     plan: Pass,
 }
@@ -144,9 +146,13 @@ impl Variant {
             return None;
         }
         let regions = region_summary(&Profile::open(place.join(PROFILE_FILE)).ok()?).ok()?;
+        self.has_added_samples |= overview.added_samples.is_some();
         let mut functions: BTreeMap<String, Figure> = BTreeMap::new();
         for region in regions {
-            let throttled = region.throttled.then_some(Caveat::Throttled);
+            let throttled = region.throttled.then_some(match overview.added_samples {
+                Some(_) => Caveat::ThrottledAndSampled,
+                None => Caveat::Throttled,
+            });
             let sum = functions.entry(region.name).or_insert(Figure::new(0.0, "s"));
             *sum = Figure { value: sum.value + region.own_seconds, ..sum.clone() }.with(throttled);
         }
@@ -199,6 +205,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
                         values: BTreeMap::new(),
                         clock: None,
                         is_stretched: false,
+                        has_added_samples: false,
                         plan,
                     });
                     variants.len() - 1

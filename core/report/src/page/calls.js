@@ -54,14 +54,15 @@
     flame.style.height = `${levels * LEVEL_HEIGHT}px`;
   }
 
-  const time = (text) => (path) => (path.throttled ? "" : text(path));
+  const time = (text) => (path) => (path.throttled && !path.total ? "" : text(path));
+  const visits = (path) => (path.visits === null ? "" : (path.throttled ? "≥ " : "") + number(path.visits));
   const columns = [
     ["Call path", "name"],
     ["Total", "total", time((path) => quantity(path.total, "s"))],
     ["Share", "total", time((path) => percent(path.total))],
     ["Own", "own", time((path) => quantity(path.own, "s"))],
-    ["Visits", "visits", (path) => (path.throttled ? "≥ " : "") + number(path.visits)],
-  ].filter(([, key]) => paths[0]?.[key] !== null);
+    ["Visits", "visits", visits],
+  ].filter(([, key]) => paths.some((path) => path[key] !== null));
   const table = make("table", { className: "numbers tree" });
   let [sorted, direction] = [columns[2], -1];
 
