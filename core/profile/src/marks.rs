@@ -32,6 +32,8 @@ pub const MISSED_SECONDS: &str = "perfrig::missed_seconds";
 pub const COLLAPSE_REGION: &str = "COLLAPSE";
 /// The name of the region that holds what POSIX threads call.
 pub const THREADS: &str = "THREADS";
+/// The name of the region for samples in MPI whose call is not known.
+pub const MPI_LIBRARY: &str = "MPI library";
 /// On the root's region, as Score-P has it: the number of the program's arguments.
 pub const ARGUMENT_COUNT: &str = "Score-P::ProgramArguments::numberOfArguments";
 

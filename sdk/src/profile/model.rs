@@ -289,6 +289,8 @@ pub struct Thread {
     pub waiting_for_cpu: f64,
     /// Whether its calls were counted.
     pub is_exact: bool,
+    /// For counted calls: the path that was open when the process was last seen, if it did not exit.
+    pub open_path: Option<u32>,
     /// In any order.
     #[serde(skip)]
     pub costs: Vec<Cost>,

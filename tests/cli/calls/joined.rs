@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::*;
 
 /// It has `./built`, `./plain` and `./static`, with a library that is not instrumented.
-fn with_phases() -> Sandbox {
+pub fn with_phases() -> Sandbox {
     let sandbox = with_sources();
-    let script = r#"cc -O1 -g -shared -fPIC -DLIBRARY src/phases.c -o libplain.so &&
+    let script = r#"cc -O1 -g -fopenmp -shared -fPIC -DLIBRARY src/phases.c -o libplain.so &&
         cc -O1 -g src/phases.c ./libplain.so -pthread -o plain &&
-        "$PERFRIG" instrument gcc -O1 -g src/phases.c ./libplain.so -pthread -o built &&
+        "$PERFRIG" instrument gcc -O2 -g -fopenmp src/phases.c ./libplain.so -pthread -o built &&
         cc -O1 -c -DLIBRARY src/phases.c && "$PERFRIG" instrument gcc -O1 -static src/phases.c phases.o -pthread -o static"#;
     sandbox.shell(script).expect(0);
     sandbox
@@ -17,6 +17,13 @@ fn with_phases() -> Sandbox {
 
 fn share(tree: &Tree, function: &str) -> f64 {
     tree.time_between("", function) / tree.time_between("", "")
+}
+
+fn kill_all(sandbox: &Sandbox, perfrig: &mut std::process::Child) {
+    let family = perfrig_machine::process::with_descendants(vec![perfrig.id()]);
+    let family = Vec::from_iter(family.iter().map(u32::to_string)).join(" ");
+    sandbox.shell(&format!("kill -STOP {family}; kill -KILL {family}; true")).expect(0);
+    perfrig.wait().unwrap();
 }
 
 fn lines(sandbox: &Sandbox, words: &str) -> Vec<Value> {
@@ -32,6 +39,11 @@ fn a_function_that_grows_after_its_throttling_keeps_its_time() {
     assert!(tree.region("dot").is_throttled() && share(&tree, "solve/dot") > 0.7, "{}", ran.stderr);
     assert_eq!(tree.visits_of("solve"), 1);
 
+    let scored = sandbox.perfrig("score out").expect(0).stdout;
+    let all = scored.lines().find(|line| line.trim_start().starts_with("ALL")).unwrap();
+    let seconds: f64 = all.split_whitespace().nth(3).unwrap().parse().unwrap();
+    assert_near(seconds, tree.time_between("", ""), 0.01);
+
     sandbox.shell("mv out first").expect(0);
     let (ran, tree) = measure(&sandbox, "--strategy finetuned --from first -- ./built late", 0);
     assert!(share(&tree, "solve/dot") > 0.7, "{}", ran.stderr);
@@ -42,8 +54,19 @@ fn a_function_that_grows_after_its_throttling_keeps_its_time() {
         (&"dot".into(), &Value::Null)
     );
 
+    let compared = sandbox.perfrig("compare first out").expect(0).stdout;
+    assert_has(&compared, "[throttled: its time is from samples]");
+
+    sandbox.put("job", "./built late");
+    let (ran, tree) = measure(&sandbox, "--strategy finetuned --from first -- sh job", 0);
+    assert!(share(&tree, "solve/dot") > 0.7, "{}", ran.stderr);
+
     let (_, tree) = measure(&sandbox, "--exclude dot -- ./built late", 0);
     assert_eq!(share(&tree, "dot"), 0.0);
+
+    measure(&sandbox, "--without samples -- ./built late", 0);
+    let compared = sandbox.perfrig("compare first out").expect(0).stdout;
+    assert_has(&compared, "Only some runs have stack samples");
 }
 
 #[test]
@@ -58,6 +81,59 @@ fn a_plain_library_gets_its_cpu_time_and_leaves_sleep_to_its_caller() {
     assert!(tree.sum("time", "main/own") >= 0.4 && tree.sum("time", "main/call_back") > 0.25);
     let wall = value(&sandbox.report("out")["program"]["wall_time"]);
     assert_near(tree.time_between("", ""), wall, 0.05 * wall + 0.1);
+}
+
+#[test]
+fn a_plain_library_is_found_behind_a_tail_call_and_in_parallel_regions() {
+    let sandbox = with_phases();
+    let (_, tree) = measure(&sandbox, "-- ./built tail team parallel", 0);
+    assert!(tree.sum("time", "main/pass_on/crunch") > 0.35, "{:?}", tree.paths());
+    assert!(tree.sum("time", "main") > 0.45);
+    assert!(tree.time_between("main/team/!$omp parallel @", "/crunch") > 0.55);
+    assert!(tree.time_between("main/!$omp parallel/omp construct @phases.c", "") > 0.55);
+}
+
+#[test]
+fn samples_without_callers_are_named_or_stand_by_themselves() {
+    let sandbox = with_phases();
+    let (_, tree) = measure(&sandbox, "-- ./built deep", 0);
+    assert!(tree.sum("time", "main") > 0.45);
+    assert_has(tree.says("caveats"), "the samples do not tell those callers: deep");
+    assert!(tree.sum("time", "THREADS/[unknown callers]/deep") > 0.35, "{:?}", tree.paths());
+
+    let (_, tree) = measure(&sandbox, "-- ./built chain", 0);
+    assert!(tree.sum("time", "main/chain/pass_on") > 0.45);
+    assert_has(tree.says("caveats"), "the samples do not tell those callers: crunch");
+}
+
+#[test]
+fn a_plain_program_after_exec_is_not_counted_twice() {
+    let sandbox = with_phases();
+    let (_, tree) = measure(&sandbox, "-- ./built exec ./plain 0.8", 0);
+    assert!(share(&tree, "own") > 0.7, "{:?}", tree.paths());
+}
+
+#[test]
+fn workers_are_not_counted_twice_after_a_kill() {
+    if !have("clang") {
+        return;
+    }
+    let sandbox = with_phases();
+    let build = "instrument clang -O1 -w -fopenmp -Dnoipa=noinline src/phases.c ./libplain.so";
+    sandbox.perfrig(build).expect(0);
+    let mut perfrig = sandbox.perfrig("run -q -o out -- ./a.out team teams").spawn().unwrap();
+    let has = |part: &str| sandbox.path(&format!("out/journal/1.0.part-{part}")).exists();
+    // On a busy machine, the first samples may all be the first caller's.
+    let saved = || sandbox.path("out/journal/1.0.part-samples").metadata()?.modified();
+    wait_until("both parts are saved", || has("calls") && has("samples"));
+    let first = saved().unwrap();
+    wait_until("they are saved again", || saved().is_ok_and(|time| time != first));
+    kill_all(&sandbox, &mut perfrig);
+    sandbox.perfrig("report out").expect(0);
+    let tree = Tree::read(&sandbox, "out");
+    assert_has(tree.says("caveats"), "after the last saved samples");
+    assert_eq!(tree.time_between("THREADS", ""), 0.0, "{:?}", tree.paths());
+    assert!(tree.time_between("main/team", "/crunch") > 0.3, "{:?}", tree.paths());
 }
 
 #[test]
@@ -124,10 +200,7 @@ fn a_kill_of_every_process_leaves_the_profile_so_far_or_says_that_there_is_none(
             "" => sandbox.has_started("out", 0),
             part => sandbox.path(&format!("out/journal/1.0.{part}")).exists(),
         });
-        let family = perfrig_machine::process::with_descendants(vec![perfrig.id()]);
-        let family = Vec::from_iter(family.iter().map(u32::to_string)).join(" ");
-        sandbox.shell(&format!("kill -STOP {family}; kill -KILL {family}; true")).expect(0);
-        perfrig.wait().unwrap();
+        kill_all(&sandbox, &mut perfrig);
         let report = sandbox.perfrig("report out").expect(0).stdout;
         if sandbox.path("out/profile.cubex").exists() || !awaited.is_empty() {
             let tree = Tree::read(&sandbox, "out");

@@ -16,6 +16,7 @@ use std::process::Command;
 
 use perfrig_profile::{Definitions, Profile, Region, Scope, Value};
 
+pub use self::joined::with_phases;
 pub use self::mpi::installed as installed_mpis;
 use crate::strict_cubex::assert_strict;
 use crate::support::*;

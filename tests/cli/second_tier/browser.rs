@@ -76,3 +76,15 @@ fn the_call_tree_sorts_and_names_stay_text() {
     assert_eq!(seen["heatMaps"].as_array().unwrap().len(), 4);
     assert_eq!(seen["ink"], "rgb(229, 233, 238)");
 }
+
+#[test]
+#[ignore = "second tier"]
+fn the_call_tree_has_functions_without_visits() {
+    if !have("chromium") {
+        return;
+    }
+    let sandbox = crate::calls::with_phases();
+    sandbox.perfrig("run -o out -- ./built drive").expect(0);
+    let seen = used(&sandbox, "out", "");
+    assert!(seen["tree"].as_array().unwrap().contains(&json!("crunch")), "{seen}");
+}

@@ -33,7 +33,22 @@ KEPT void call_back(void (*function)(double)) {
     function(0.4);
     spin(0.001);
 }
+
+/* Its frame is larger than the part of a stack that a sample has. */
+KEPT void *deep(void *unused) {
+    volatile char frame[40000];
+    frame[0] = 1;
+    spin(0.5);
+    return frame[0] ? unused : 0;
+}
+
+KEPT void in_parallel(double seconds) {
+#pragma omp parallel num_threads(2)
+    spin(seconds);
+}
 #else
+void *deep(void *unused);
+void in_parallel(double seconds);
 void crunch(double seconds);
 void *helper(void *unused);
 void call_back(void (*function)(double));
@@ -63,6 +78,24 @@ KEPT void drive(void) {
     sum = 1;
 }
 
+KEPT void pass_on(void) { crunch(0.5); }
+
+KEPT void chain(void) { pass_on(); }
+
+KEPT void team(double seconds) {
+#pragma omp parallel num_threads(2)
+    {
+        crunch(seconds);
+        spin(0.001);
+    }
+    sum = 1;
+}
+
+/* With two callers, a worker's stack does not tell which has started it. */
+KEPT void teams(void) {
+    for (;;) team(0.1), sum = 1;
+}
+
 int main(int count, char **words) {
     pthread_t thread;
     for (int at = 1; at < count; at++) {
@@ -70,6 +103,13 @@ int main(int count, char **words) {
         else if (!strcmp(words[at], "drive")) drive();
         else if (!strcmp(words[at], "back")) call_back(own);
         else if (!strcmp(words[at], "thread")) pthread_create(&thread, 0, helper, 0), pthread_join(thread, 0);
+        else if (!strcmp(words[at], "tail")) spin(0.5), pass_on();
+        else if (!strcmp(words[at], "chain")) chain();
+        else if (!strcmp(words[at], "team")) team(0.4);
+        else if (!strcmp(words[at], "teams")) teams();
+        else if (!strcmp(words[at], "parallel")) in_parallel(0.4);
+        else if (!strcmp(words[at], "deep")) deep(0), pthread_create(&thread, 0, deep, 0), pthread_join(thread, 0);
+        else if (!strcmp(words[at], "exec")) execv(words[at + 1], words + at + 1);
         else own(atof(words[at]));
     }
 }

@@ -9,11 +9,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use perfrig_sdk::profile::{CallPath, Cost, Frame, FrameKind, Metric, Profile, Thread};
 
 use super::part::{Part, find_thread, thread_like};
+use crate::marks::MPI_LIBRARY;
+use crate::text::{duration, some_of};
 
 /// With fewer samples, chance would decide who gets a function's time.
 const FEWEST_SAMPLES: f64 = 4.5;
-/// If a function has this much more in samples than it had time, they are somebody else's.
-const MOST_EXCESS: f64 = 1.5;
+/// If a function has this much more in samples than it had time, and more than chance explains,
+/// some are another's. A chain of tail calls leaves only its first function on the stack.
+const MOST_EXCESS: f64 = 1.1;
+const CHANCE_DEVIATIONS: f64 = 3.0;
 /// Less time outside the timed functions is the loader's, a shell's or a helper thread's.
 const NOTABLE_SHARE: f64 = 0.02;
 const NOTABLE_SECONDS: f64 = 0.1;
@@ -32,8 +36,8 @@ struct ExactTree {
     throttled: BTreeSet<u32>,
     /// The paths of each function that was timed.
     timed: HashMap<u32, Vec<u32>>,
-    /// The parallel regions of code that is not instrumented, which have no name there.
-    unnamed_region: Option<u32>,
+    /// The parallel regions of each module. Those of plain modules are one, without name or module.
+    regions: HashMap<String, Vec<u32>>,
 }
 
 fn is_code(frame: &Frame) -> bool {
@@ -48,11 +52,25 @@ impl ExactTree {
                 timed.entry(path.frame).or_default().push(number);
             }
         }
-        let is_unnamed =
-            |(_, frame): &(u32, &Frame)| frame.role == "parallel" && frame.module.is_empty();
-        let unnamed_region = whole.frames.iter().find(is_unnamed).map(|(number, _)| number);
+        let mut regions = HashMap::<_, Vec<u32>>::new();
+        for (number, frame) in whole.frames.iter().filter(|(_, frame)| frame.role == "parallel") {
+            regions.entry(frame.module.clone()).or_default().push(number);
+        }
         let (frames, paths) = (whole.frames.list().len() as u32, whole.paths.list().len() as u32);
-        Self { frames, paths, throttled, timed, unnamed_region }
+        Self { frames, paths, throttled, timed, regions }
+    }
+
+    fn callee(&self, whole: &mut Profile, caller: Option<u32>, frame: u32) -> Option<u32> {
+        whole.paths.find(&CallPath::new(caller, frame)).filter(|path| *path < self.paths)
+    }
+
+    /// The timed regions that a sampled one may be. Without source lines, their names differ.
+    fn regions_like(&self, whole: &mut Profile, sampled: &Frame, caller: Option<u32>) -> Vec<u32> {
+        let all = self.regions.get(&sampled.module).or(self.regions.get(""));
+        let all = all.filter(|_| sampled.role == "parallel").cloned().unwrap_or_default();
+        let is_started_here = |region: &u32| self.callee(whole, caller, *region).is_some();
+        let started_here: Vec<u32> = all.iter().copied().filter(is_started_here).collect();
+        if started_here.is_empty() { all } else { started_here }
     }
 
     /// `None` for a sample that is in a timed function, but on no path that can be told. `own` has
@@ -68,14 +86,20 @@ impl ExactTree {
         let (mut anchor, mut start, mut is_lost) = (None, 0, false);
         for (depth, step) in stack.iter().enumerate() {
             let sampled = part.profile.frame_of(*step);
-            is_lost |= sampled.kind == FrameKind::UnknownCallers;
-            let unnamed = self.unnamed_region.filter(|_| sampled.role == "parallel");
-            let frame = part.known_frame(*step, self.frames).or(unnamed);
+            // In a thread without exact time, no timed function can be among those.
+            is_lost |= sampled.kind == FrameKind::UnknownCallers && !own.is_empty();
+            let mut frame = part.known_frame(*step, self.frames);
+            if frame.is_none() && sampled.role == "parallel" {
+                match self.regions_like(whole, sampled, anchor)[..] {
+                    [] => {}
+                    [only] => frame = Some(only),
+                    _ => is_lost = true,
+                }
+            }
             let Some(frame) = frame.filter(|frame| !self.throttled.contains(frame)) else {
                 continue;
             };
-            let callee =
-                whole.paths.find(&CallPath::new(anchor, frame)).filter(|path| *path < self.paths);
+            let callee = self.callee(whole, anchor, frame);
             // A stack lacks the callers that ended in tail calls, and those that were inlined.
             let below = || {
                 let is_below = |path: &u32| {
@@ -90,15 +114,52 @@ impl ExactTree {
                 None => is_lost |= self.timed.contains_key(&frame),
             }
         }
-        // The hooks have timed OpenMP's waits themselves, and leave idle workers out.
-        let last = part.profile.frame_of(cost.path);
-        let is_runtime = last.paradigm == "openmp" && last.role != "parallel";
         stack.drain(..start);
-        (!is_lost && !is_runtime).then_some(Placed { anchor, stack, seconds: cost.value })
+        (!is_lost).then_some(Placed { anchor, stack, seconds: cost.value })
+    }
+
+    /// The function that a sample is in, unless that has time of its own.
+    fn untimed_function<'a>(&self, part: &Part<'a>, path: u32) -> Option<&'a str> {
+        let profile = part.profile;
+        let step = profile.stack(path).find(|step| {
+            is_code(profile.frame_of(*step)) && profile.frame_of(*step).kind != FrameKind::Inlined
+        })?;
+        let known = part.known_frame(step, self.frames);
+        let is_timed = known.is_some_and(|frame| self.timed.contains_key(&frame));
+        let frame = profile.frame_of(step);
+        (!is_timed && frame.role != "parallel").then_some(&frame.name)
     }
 }
 
-pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bool) {
+/// The hooks have timed OpenMP's waits and MPI's calls themselves, and leave idle workers out.
+fn is_in_runtime(frame: &Frame) -> bool {
+    (frame.paradigm == "openmp" && frame.role != "parallel") || frame.name == MPI_LIBRARY
+}
+
+fn time_by_path(thread: &Thread, time: u32) -> HashMap<u32, f64> {
+    let mut by_path = HashMap::new();
+    for cost in thread.costs.iter().filter(|cost| cost.metric == time) {
+        *by_path.entry(cost.path).or_default() += cost.value;
+    }
+    by_path
+}
+
+/// `unplaced` has the seconds, by function, of the samples that fit no call path.
+fn caveat_on(unplaced: BTreeMap<&str, f64>, notable_seconds: f64) -> Option<String> {
+    let seconds: f64 = unplaced.values().sum();
+    let mut heaviest = Vec::from_iter(unplaced);
+    heaviest.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    (seconds >= notable_seconds).then(|| {
+        format!(
+            "about {} of CPU time in code without hooks count as their callers' own, since the \
+             samples do not tell those callers: {}",
+            duration(seconds),
+            some_of(heaviest.into_iter().map(|(name, _)| name))
+        )
+    })
+}
+
+pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Frame) -> bool) {
     let profile = part.profile;
     let (Some(exact), Some(mut samples), Some(time)) = (
         whole.details.exact.clone(),
@@ -108,22 +169,28 @@ pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bo
         return;
     };
     let tree = ExactTree::of(whole, exact.throttled);
-    let fewest_seconds = FEWEST_SAMPLES * samples.seconds / samples.count.max(1) as f64;
+    let period = samples.seconds / samples.count.max(1) as f64;
+    let fewest_seconds = FEWEST_SAMPLES * period;
     let total: f64 = whole.costs(time).map(|cost| cost.value).sum();
-    let mut giver = Giver { part, time, excluded };
+    let notable_seconds = (NOTABLE_SHARE * total).max(NOTABLE_SECONDS).max(fewest_seconds);
+    let mut unplaced = BTreeMap::new();
+    let mut leave_unplaced = |part: &Part<'a>, path: u32, seconds: f64| {
+        if let Some(name) = tree.untimed_function(part, path) {
+            *unplaced.entry(name).or_default() += seconds;
+        }
+    };
+    let mut giver = Giver { part, time };
     let mut outside: Vec<(&Thread, Vec<Placed>)> = Vec::new();
 
     for thread in &profile.threads {
         let position = find_thread(whole, thread);
-        let costs = position.iter().flat_map(|position| &whole.threads[*position].costs);
-        let mut own = HashMap::new();
-        costs
-            .filter(|cost| cost.metric == time)
-            .for_each(|cost| *own.entry(cost.path).or_default() += cost.value);
+        let own = position.map(|position| time_by_path(&whole.threads[position], time));
+        let mut own = own.unwrap_or_default();
         let is_measured = thread.pid == 0 || exact.pids.contains(&thread.pid);
         let (mut inside, mut rest) = (BTreeMap::<u32, Vec<Placed>>::new(), Vec::new());
         for cost in &thread.costs {
             let placed = match is_measured {
+                true if is_in_runtime(profile.frame_of(cost.path)) => continue,
                 true => tree.place(whole, giver.part, &own, cost),
                 false => Some(Placed {
                     anchor: None,
@@ -131,7 +198,14 @@ pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bo
                     seconds: cost.value,
                 }),
             };
-            let Some(placed) = placed else { continue };
+            let Some(mut placed) = placed else {
+                leave_unplaced(giver.part, cost.path, cost.value);
+                continue;
+            };
+            let callees = placed.stack.split_off(placed.anchor.is_some().into());
+            placed.stack.extend(callees.into_iter().filter(|step| {
+                !is_code(profile.frame_of(*step)) || !excluded(profile.frame_of(*step))
+            }));
             match placed.anchor.filter(|anchor| is_code(whole.frame_of(*anchor))) {
                 Some(anchor) => inside.entry(anchor).or_default().push(placed),
                 None => rest.push(placed),
@@ -140,9 +214,15 @@ pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bo
         for (anchor, mut placed) in inside {
             keep_notable_callees(profile, &mut placed, fewest_seconds);
             let (sampled, timed) = (sum(&placed), own.get(&anchor).copied().unwrap_or(0.0));
-            let is_telling =
-                (fewest_seconds..MOST_EXCESS * timed + fewest_seconds).contains(&sampled);
-            if let Some(position) = position.filter(|_| is_telling && timed > 0.0) {
+            let chance = CHANCE_DEVIATIONS * (timed * period).sqrt() + fewest_seconds;
+            if sampled > MOST_EXCESS * timed + chance {
+                for sample in &placed {
+                    let path = sample.stack[sample.stack.len() - 1];
+                    leave_unplaced(giver.part, path, sample.seconds);
+                }
+            } else if let Some(position) =
+                position.filter(|_| sampled >= fewest_seconds && timed > 0.0)
+            {
                 // What is left was spent asleep or in the kernel, and stays with the function.
                 let factor = (1.0 + thread.waiting_for_cpu).min(timed / sampled);
                 giver.give(whole, position, &placed, factor, &mut own);
@@ -152,12 +232,10 @@ pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bo
     }
 
     let seconds: f64 = outside.iter().map(|(_, placed)| sum(placed)).sum();
-    if seconds >= (NOTABLE_SHARE * total).max(NOTABLE_SECONDS).max(fewest_seconds) {
+    if seconds >= notable_seconds {
         for (thread, placed) in outside {
             let position = thread_like(whole, thread);
-            let costs = whole.threads[position].costs.iter().filter(|cost| cost.metric == time);
-            let mut own = HashMap::new();
-            costs.for_each(|cost| *own.entry(cost.path).or_default() += cost.value);
+            let mut own = time_by_path(&whole.threads[position], time);
             giver.give(whole, position, &placed, 1.0 + thread.waiting_for_cpu, &mut own);
         }
         giver.part.add_sentences(whole);
@@ -168,6 +246,12 @@ pub fn add(whole: &mut Profile, part: &mut Part, excluded: &dyn Fn(&Frame) -> bo
         }
     } else {
         samples.unsampled.clear();
+    }
+    whole.details.caveats.extend(caveat_on(unplaced, notable_seconds));
+    if !profile.details.incomplete.is_empty() {
+        let text =
+            "after the last saved samples, code without hooks counts as its callers' own time";
+        whole.details.caveats.insert(text.into());
     }
     whole.details.samples = Some(samples);
 }
@@ -197,10 +281,23 @@ fn sum(placed: &[Placed]) -> f64 {
     placed.iter().map(|sample| sample.seconds).sum()
 }
 
+/// The exact path `anchor`, at the line of the path `step` of `samples` that stands for it.
+fn at_line(whole: &mut Profile, anchor: u32, samples: &Profile, step: u32) -> u32 {
+    let (sampled, mut path) = (samples.frame_of(step), whole.paths[anchor]);
+    path.line = samples.paths[step].line;
+    if sampled.role != "parallel" || !whole.frame_of(anchor).module.is_empty() {
+        return whole.paths.number(&path);
+    }
+    // Only the samples tell the parallel regions of plain modules apart.
+    let mut body = Frame::native(&sampled.name.replace("!$omp parallel", "omp construct"));
+    (body.module, body.file, body.line) =
+        (sampled.module.clone(), sampled.file.clone(), sampled.line);
+    whole.enter(Some(anchor), &body, path.line)
+}
+
 struct Giver<'a, 'b> {
     part: &'a mut Part<'b>,
     time: u32,
-    excluded: &'a dyn Fn(&Frame) -> bool,
 }
 
 impl Giver<'_, '_> {
@@ -218,17 +315,15 @@ impl Giver<'_, '_> {
             let seconds = factor * seconds;
             let (mut under, mut stack) = (None, stack.clone());
             if let Some(anchor) = *anchor {
-                let mut at_line = whole.paths[anchor];
-                at_line.line = profile.paths[stack.remove(0)].line;
-                under = Some(whole.paths.number(&at_line));
-                let left = own.entry(anchor).or_default();
+                under = Some(at_line(whole, anchor, profile, stack.remove(0)));
+            }
+            // The call that ran another program by `exec` was timed until that program ended.
+            if let Some(timed) = anchor.or(whole.threads[position].open_path) {
+                let left = own.entry(timed).or_default();
                 let taken = left.min(seconds);
                 *left -= taken;
-                whole.threads[position].add(anchor, self.time, -taken);
+                whole.threads[position].add(timed, self.time, -taken);
             }
-            stack.retain(|step| {
-                !is_code(profile.frame_of(*step)) || !(self.excluded)(profile.frame_of(*step))
-            });
             if let Some(path) = self.part.copy(whole, under, &stack) {
                 whole.threads[position].add(path, self.time, seconds);
             }

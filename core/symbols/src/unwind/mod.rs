@@ -24,6 +24,9 @@ pub enum Step {
     Lost,
 }
 
+/// Reads a word of the process's memory, for rules that need more than the stack.
+pub type Memory<'a> = &'a dyn Fn(u64) -> Option<u64>;
+
 /// One frame of a sample.
 pub struct Cursor<'a> {
     registers: Registers,
@@ -48,9 +51,9 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the caller. `address` is [`Self::address`] in the terms of the table's file. Gives
     /// the start of the function that it has left.
-    pub fn step(&mut self, table: &mut Table, address: u64) -> Option<(u64, Step)> {
+    pub fn step(&mut self, table: &mut Table, address: u64, memory: Memory) -> Option<(u64, Step)> {
         let (rule, section) = table.rule(address)?;
-        Some((rule.function, self.follow(rule, &section).unwrap_or(Step::Lost)))
+        Some((rule.function, self.follow(rule, &section, memory).unwrap_or(Step::Lost)))
     }
 
     /// Whether the last step has left the frame that the kernel makes for a signal's handler.
@@ -63,13 +66,13 @@ impl<'a> Cursor<'a> {
         self.stack.get(offset..)?.first_chunk().copied().map(u64::from_ne_bytes)
     }
 
-    fn follow(&mut self, rule: &Rule, section: &EhFrame<Bytes>) -> Option<Step> {
+    fn follow(&mut self, rule: &Rule, section: &EhFrame<Bytes>, memory: Memory) -> Option<Step> {
         let is_saved = rule.saved.iter().any(|it| it.0 == rule.return_address);
         if !(is_saved || HAS_LINK_REGISTER && self.was_interrupted) {
             return Some(Step::End);
         }
         let evaluate = |expression: &UnwindExpression<usize>, start| {
-            self.evaluate(expression.get(section).ok()?.evaluation(rule.encoding), start)
+            self.evaluate(expression.get(section).ok()?.evaluation(rule.encoding), start, memory)
         };
         let frame = match &rule.frame {
             CfaRule::RegisterAndOffset { register, offset } => {
@@ -116,6 +119,7 @@ impl<'a> Cursor<'a> {
         &self,
         mut evaluation: gimli::Evaluation<Bytes>,
         start: Option<u64>,
+        memory: Memory,
     ) -> Option<u64> {
         evaluation.set_max_iterations(MOST_OPERATIONS);
         start.inspect(|value| evaluation.set_initial_value(*value));
@@ -125,8 +129,13 @@ impl<'a> Cursor<'a> {
                 EvaluationResult::RequiresRegister { register, .. } => {
                     evaluation.resume_with_register(Value::Generic(self.registers.get(register)?))
                 }
-                EvaluationResult::RequiresMemory { address, size: 8, .. } => {
-                    evaluation.resume_with_memory(Value::Generic(self.word_at(address)?))
+                EvaluationResult::RequiresMemory { address, size: 8, .. } => evaluation
+                    .resume_with_memory(Value::Generic(
+                        self.word_at(address).or_else(|| memory(address))?,
+                    )),
+                EvaluationResult::RequiresMemory { address, size: 4, .. } => {
+                    let half = u32::from_ne_bytes(*memory(address)?.to_ne_bytes().first_chunk()?);
+                    evaluation.resume_with_memory(Value::Generic(half.into()))
                 }
                 EvaluationResult::Complete => break,
                 _ => return None,

@@ -33,7 +33,11 @@ struct Sampler {
 
 impl Profiler for Sampler {
     fn open(context: &mut Context) -> Result<Option<Self>> {
-        let is_instrumented = context.instrumentation() == Instrumentation::Perfrig;
+        let is_instrumented = match context.instrumentation() {
+            // A script or an interpreter does not show it, but a filter has no other purpose.
+            Instrumentation::None => context.pass().filter.is_some(),
+            known => known == Instrumentation::Perfrig,
+        };
         let rate = context.pass().stack_rate.or(is_instrumented.then_some(INSTRUMENTED_RATE));
         Ok(rate.filter(|rate| *rate > 0).map(|rate| Self {
             rate,

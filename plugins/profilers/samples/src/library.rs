@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use perfrig_profile::marks::MPI_LIBRARY;
 use perfrig_sdk::profile::Frame;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +78,7 @@ pub fn mpi_call(symbol: &str, library: Library) -> Option<String> {
 }
 
 pub fn mpi_region(call: Option<&str>) -> Frame {
-    let name = call.unwrap_or("MPI library");
+    let name = call.unwrap_or(MPI_LIBRARY);
     let words = name.to_ascii_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| words.contains(part));
     let role = match () {

@@ -27,9 +27,8 @@ impl Strategy for Initial {
         let mut pass = progress.base.clone();
         pass.stack_rate = match (progress.instrumentation, rate) {
             // An instrumented program has a lower rate of its own, and Score-P its own profile.
-            (Instrumentation::Perfrig, DEFAULT_RATE)
-            | (Instrumentation::ScoreP, _)
-            | (Instrumentation::None, 0) => None,
+            (Instrumentation::Perfrig, DEFAULT_RATE) | (Instrumentation::ScoreP, _) => None,
+            (Instrumentation::None, 0) if pass.filter.is_none() => None,
             _ => Some(rate),
         };
         Ok(Next::run(pass))

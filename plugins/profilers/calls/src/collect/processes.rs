@@ -25,6 +25,7 @@ pub struct Life {
     pub start: u64,
     pub end: u64,
     pub is_fork: bool,
+    pub has_exited: bool,
     pub mpi: Option<(u32, u32)>,
     /// What a forked child's record lacks. One that only calls `exec` is no part of the profile.
     pub missing_if_shown: Option<String>,
@@ -83,6 +84,7 @@ impl Processes {
                 start: process.start.get(),
                 end,
                 is_fork: parent != 0,
+                has_exited: process.exit.get() != 0,
                 mpi: (process.mpi_size.get() > 0)
                     .then(|| (process.mpi_rank.get(), process.mpi_size.get())),
                 missing_if_shown: missing,

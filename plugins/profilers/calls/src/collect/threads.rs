@@ -13,11 +13,13 @@ use crate::memory::Records;
 /// Further processes share one thread, or a script's thousands would make the profile huge.
 const DISTINCT_PROCESSES: usize = 64;
 
-/// What a detailed run adds, by the id of the thread's node.
+/// What threads have beside their tallies, by the id of the thread's node.
 #[derive(Default)]
 pub struct Extras {
     pub visits: BTreeMap<u64, Vec<Visit>>,
     pub counts: BTreeMap<u64, Vec<Cost>>,
+    /// The innermost path that has not ended.
+    pub open_paths: BTreeMap<u64, u32>,
 }
 
 /// A thread's node, and its tallies by path.
@@ -53,7 +55,7 @@ pub fn add(
     ids: &[u64],
     positions: &Positions,
     processes: &Processes,
-    extras: Extras,
+    mut extras: Extras,
     tick: f64,
     profile: &mut Profile,
 ) -> BTreeSet<u32> {
@@ -62,6 +64,10 @@ pub fn add(
         let Some((path, has_time)) = position.own else { continue };
         let life =
             processes.lives.get(&node.origin.get()).filter(|_| node.kind.get() == kind::THREAD);
+        if life.is_some() || (has_time && node.start.get() != 0) {
+            let innermost = extras.open_paths.entry(position.thread).or_default();
+            *innermost = path.max(*innermost);
+        }
         let tally = match life {
             Some(life) => whole_thread(node, life, tick),
             None if has_time => timed(node, position.end, tick),
@@ -118,6 +124,7 @@ fn lay_out(processes: Vec<(&Life, Vec<Tallied>)>, mut extras: Extras, profile: &
                 number => format!("OMP thread {}", number - 1),
             };
             thread.tid = root.min.get() as u32;
+            thread.open_path = extras.open_paths.remove(&id).filter(|_| !life.has_exited);
             thread.visits = extras.visits.remove(&id).unwrap_or_default();
             thread.costs = extras.counts.remove(&id).unwrap_or_default();
             Tally::add_all(tallies, profile, &mut thread);

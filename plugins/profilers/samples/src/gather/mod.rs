@@ -4,6 +4,7 @@ mod living;
 mod modules;
 mod space;
 mod stacks;
+mod stubs;
 mod times;
 
 pub use self::modules::Module;

@@ -15,6 +15,7 @@ use rustix::time::ClockId;
 
 use super::space::{Origin, Space};
 use crate::kernel::nanoseconds;
+use crate::library::Library;
 use perfrig_symbols::unwind::{Section, Table};
 
 const VDSO: &str = "[vdso]";
@@ -62,8 +63,21 @@ fn copy_vdso() -> Option<File> {
     file.write_all(&bytes).ok().map(|()| file)
 }
 
+/// What perfrig loads into a program is in no directory, but among this process's descriptors.
+fn open_lent(origin: &Origin) -> Option<File> {
+    let is_it = |path: &PathBuf| {
+        path.read_link().is_ok_and(|target| Library::of(&target) == Library::Perfrig)
+            && path.metadata().is_ok_and(|file| file.ino() == origin.inode)
+    };
+    let descriptors = perfrig_machine::entries("/proc/self/fd");
+    open_regular(&descriptors.into_iter().map(|(_, path)| path).find(is_it)?)
+}
+
 /// `None` rather than another file that has taken the name.
 fn open(origin: &Origin, pid: u32) -> Option<File> {
+    if Library::of(&origin.path) == Library::Perfrig {
+        return open_lent(origin);
+    }
     let within_root = origin.path.strip_prefix("/").ok()?;
     // The process may be in a container.
     let seen_by_process = open_regular(&Path::new(&format!("/proc/{pid}/root")).join(within_root));
@@ -98,6 +112,19 @@ impl Module {
 
     pub fn is_stub(&self, address: u64) -> bool {
         self.stubs.iter().any(|it| it.contains(&address))
+    }
+
+    /// The function that is called by the x86 instruction whose last byte is at `offset`. `None`
+    /// unless that is a direct call within this file.
+    pub fn called_at(&mut self, offset: u64) -> Option<u64> {
+        const CALL: u8 = 0xe8;
+        let mut bytes = [0; 5];
+        self.file()?.read_exact_at(&mut bytes, offset.checked_sub(4)?).ok()?;
+        let [CALL, distance @ ..] = bytes else { return None };
+        let next = self.address_of(offset)?.wrapping_add(1);
+        let target = next.wrapping_add_signed(i32::from_le_bytes(distance).into());
+        let is_function = self.table.as_mut()?.rule(target)?.0.function == target;
+        (is_function && !self.is_stub(target)).then_some(target)
     }
 
     fn load(&mut self, file: &File) -> Option<()> {

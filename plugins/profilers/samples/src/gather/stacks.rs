@@ -6,6 +6,7 @@ use perfrig_symbols::unwind::{Cursor, Step};
 use super::living::{self, Living};
 use super::modules::Modules;
 use super::space::{Origin, Space};
+use super::stubs::Stubs;
 use super::times::Times;
 use crate::kernel::{Reach, Record, Sample};
 use crate::library::Library;
@@ -61,6 +62,7 @@ pub struct Stacks {
     /// The nodes with instructions, and their cells.
     details: u64,
     living: Living,
+    stubs: Stubs,
 }
 
 impl Stacks {
@@ -76,10 +78,16 @@ impl Stacks {
             }
             Record::Exec { pid } => {
                 self.living.exec(pid);
+                self.stubs.forget(pid);
                 self.modules.make_room();
             }
             Record::Started { pid, thread, parent } => self.living.start(pid, thread, parent),
-            Record::Ended { pid, thread } => self.living.end(pid, thread, &mut self.times),
+            Record::Ended { pid, thread } => {
+                self.living.end(pid, thread, &mut self.times);
+                if thread == pid {
+                    self.stubs.forget(pid);
+                }
+            }
             Record::Lost => {
                 self.has_lost_records = true;
                 self.living.doubt(&mut self.times);
@@ -92,7 +100,7 @@ impl Stacks {
         let process = self.living.sampled(sample.pid, sample.thread, sample.time);
         let Some(program) = &process.program else { return };
         let is_master = sample.thread == sample.pid;
-        let mut frames = walk(sample, &process.space, &mut self.modules);
+        let mut frames = walk(sample, &process.space, &mut self.modules, &self.stubs);
         let innermost = 1 + usize::from(sample.in_kernel);
         if self.paths.max(self.cells) >= self.path_limit && frames.len() > innermost {
             frames.truncate(innermost);
@@ -139,7 +147,12 @@ impl Stacks {
 }
 
 /// The innermost comes first. Each has its instruction.
-fn walk(sample: &Sample, space: &Space, modules: &mut Modules) -> Vec<(Frame, Option<u64>)> {
+fn walk(
+    sample: &Sample,
+    space: &Space,
+    modules: &mut Modules,
+    stubs: &Stubs,
+) -> Vec<(Frame, Option<u64>)> {
     let mut frames = Vec::with_capacity(32);
     frames.extend(sample.in_kernel.then_some((Frame::Kernel, None)));
     let cursor = Cursor::new(sample.registers, sample.stack);
@@ -149,14 +162,27 @@ fn walk(sample: &Sample, space: &Space, modules: &mut Modules) -> Vec<(Frame, Op
     else {
         return frames;
     };
+    let mut follows_tail_call = false;
     while let Some((origin, offset)) =
         space.find(cursor.address()).filter(|_| frames.len() < MOST_FRAMES)
     {
         let (number, module) = modules.of(origin, sample.pid);
+        // The runtime keeps a function open through its tail call, so the stack must have it too.
+        if follows_tail_call {
+            let address @ Some(_) = module.called_at(offset) else { break };
+            frames.push((Frame::Code { module: number, address, is_function: true }, None));
+        }
         let address = module.address_of(offset);
-        let stepped =
-            module.table.as_mut().zip(address).and_then(|(table, at)| cursor.step(table, at));
+        let is_runtime = || Library::of(&origin.path) == Library::Perfrig;
+        let memory = |address| is_runtime().then(|| stubs.word(sample.pid, address))?;
+        let stepped = module
+            .table
+            .as_mut()
+            .zip(address)
+            .and_then(|(table, at)| cursor.step(table, at, &memory));
         let is_signal = matches!(stepped, Some((_, Step::Caller))) && cursor.has_left_signal();
+        // The stubs for tail calls are marked as signals' frames.
+        follows_tail_call = is_signal && is_runtime();
         if !is_signal && !address.is_some_and(|it| module.is_stub(it)) {
             let start = stepped.as_ref().map(|it| it.0);
             let (address, is_function, instruction) = (start.or(address), start.is_some(), address);
