@@ -3,9 +3,13 @@
 use std::path::{Path, PathBuf};
 
 fn sources(directory: &Path) -> Vec<PathBuf> {
-    let mut entries: Vec<_> = directory.read_dir().unwrap().map(|it| it.unwrap().path()).collect();
+    let mut entries: Vec<_> =
+        directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     entries.sort();
-    entries.into_iter().flat_map(|it| if it.is_dir() { sources(&it) } else { vec![it] }).collect()
+    entries
+        .into_iter()
+        .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
+        .collect()
 }
 
 fn main() {
@@ -13,7 +17,7 @@ fn main() {
     let sdk = Path::new("../../sdk");
     let files = sources(&sdk.join("src"))
         .into_iter()
-        .filter(|it| it.extension().is_some_and(|it| it == "rs"));
+        .filter(|path| path.extension().is_some_and(|end| end == "rs"));
     let entry = |file: PathBuf| {
         let name = file.strip_prefix(sdk).unwrap();
         format!(

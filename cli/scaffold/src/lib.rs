@@ -78,7 +78,9 @@ pub fn first_steps(role: Role, name: &str) -> String {
     };
     let check = format!("perfrig plugins check {}", library_name(name));
     let run = format!("PERFRIG_PLUGIN_PATH=$PWD/target/release perfrig run {trial}");
-    ["cargo test", "cargo build --release", &check, &run].map(|it| format!("    {it}\n")).concat()
+    ["cargo test", "cargo build --release", &check, &run]
+        .map(|line| format!("    {line}\n"))
+        .concat()
 }
 
 fn group_name(name: &str) -> String {

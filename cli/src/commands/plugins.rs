@@ -107,7 +107,8 @@ fn create(role: Role, name: &str) -> Result<(), Failure> {
 
 fn check(file: &Path, options: &[Assignment], format: Format) -> Result<(), Failure> {
     let findings = perfrig_host::check_library(file, options, &super::run::helper())?;
-    let lines: String = findings.iter().map(|it| printable(&it.to_string()) + "\n").collect();
+    let lines: String =
+        findings.iter().map(|finding| printable(&finding.to_string()) + "\n").collect();
     output::result(format, &findings, &lines)?;
     match findings.iter().filter(|finding| finding.is_failure()).count() {
         0 => Ok(()),

@@ -56,7 +56,7 @@ impl CallPaths {
     /// Gives all regions, and keeps those that are listed.
     pub fn shorten(&mut self) -> Vec<RegionSummary> {
         let all = std::mem::take(&mut self.regions);
-        let throttled = all.iter().skip(LISTED).filter(|it| it.throttled).take(LISTED);
+        let throttled = all.iter().skip(LISTED).filter(|region| region.throttled).take(LISTED);
         self.regions = all.iter().take(LISTED).chain(throttled).cloned().collect();
         all
     }

@@ -50,7 +50,8 @@ impl Shares {
     fn add_group(&mut self, group: &CounterGroup) {
         // Instances add up.
         let mut sums: BTreeMap<&str, Option<f64>> = BTreeMap::new();
-        for (count, value) in group.counts.iter().filter_map(|it| Some((it, it.value()?))) {
+        for (count, value) in group.counts.iter().filter_map(|count| Some((count, count.value()?)))
+        {
             let is_whole = group.until.or(count.until).is_none();
             let sum = sums.entry(&count.event).or_insert(Some(0.0));
             *sum = sum.filter(|_| is_whole).map(|sum| sum + value);
@@ -74,7 +75,10 @@ impl PassRecord {
         for rank in &self.ranks {
             rank.outcomes.iter().for_each(|outcome| shares.add_outcome(rank.rank, outcome));
         }
-        counters.iter().filter(|it| it.pass == self.number).for_each(|it| shares.add_group(it));
+        counters
+            .iter()
+            .filter(|group| group.pass == self.number)
+            .for_each(|group| shares.add_group(group));
         let join = |(name, ranks): (String, BTreeMap<u32, Share>)| {
             let part = |share: &Share| match *share {
                 Share::Amount(value) => value,

@@ -29,7 +29,8 @@ impl Stamp {
 /// What a program's file was built with.
 pub fn instrumentation(path: &Path) -> Instrumentation {
     let binary = File::open(path).ok().and_then(|file| Binary::read(&file));
-    let Some(object) = binary.as_ref().and_then(|it| object::File::parse(&*it.0).ok()) else {
+    let Some(object) = binary.as_ref().and_then(|binary| object::File::parse(&*binary.0).ok())
+    else {
         return Instrumentation::None;
     };
     // A plain program may have stubs of Score-P's user interface, or weak references to it.
@@ -40,8 +41,10 @@ pub fn instrumentation(path: &Path) -> Instrumentation {
     let is_library = |name: &[u8]| {
         name.starts_with(b"libscorep_measurement") || name.starts_with(b"libscorep_adapter_")
     };
-    let libraries =
-        object.section_by_name(".dynstr").and_then(|it| it.data().ok()).unwrap_or_default();
+    let libraries = object
+        .section_by_name(".dynstr")
+        .and_then(|section| section.data().ok())
+        .unwrap_or_default();
     if object.section_by_name(".note.perfrig").is_some() {
         Instrumentation::Perfrig
     } else if libraries.split(|byte| *byte == 0).any(is_library)
@@ -110,15 +113,16 @@ impl Binary {
     /// The file at `path`, or else the one that its debug information was moved to.
     pub fn with_names(file: &File, path: &Path) -> Option<Self> {
         let own = Self::read(file)?;
-        let object = object::File::parse(&*own.0).ok().filter(|it| !it.has_debug_symbols());
+        let object = object::File::parse(&*own.0).ok().filter(|object| !object.has_debug_symbols());
         object.and_then(|it| separate::find(&it, path, Self::read, |it| &it.0)).or(Some(own))
     }
 
     /// Ordered by address, and one for each.
     fn symbols<'a>(object: &object::File<'a>) -> Vec<Symbol<'a>> {
         let all = object.symbols().chain(object.dynamic_symbols());
-        let functions =
-            all.filter(|it| it.kind() == SymbolKind::Text && it.is_definition() && it.size() > 0);
+        let functions = all.filter(|symbol| {
+            symbol.kind() == SymbolKind::Text && symbol.is_definition() && symbol.size() > 0
+        });
         let symbol = |it: object::Symbol<'a, '_>| {
             let symbol = Symbol {
                 start: it.address(),
@@ -133,7 +137,7 @@ impl Binary {
             // People call `malloc`, not `__libc_malloc`.
             (it.start, *is_local, it.name.starts_with("__"), *is_weak, it.name)
         });
-        symbols.dedup_by_key(|(_, _, it)| it.start);
+        symbols.dedup_by_key(|(_, _, symbol)| symbol.start);
         symbols.into_iter().map(|(_, _, symbol)| symbol).collect()
     }
 
@@ -176,7 +180,7 @@ impl Binary {
         match selection.needs_files()
             || object
                 .imports()
-                .is_ok_and(|all| all.iter().any(|it| it.name().starts_with(b"_gfortran_")))
+                .is_ok_and(|all| all.iter().any(|import| import.name().starts_with(b"_gfortran_")))
         {
             true => Sources::with(&object, |sources| list(Some(sources))),
             false => list(None),

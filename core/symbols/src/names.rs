@@ -87,7 +87,7 @@ fn demangle(symbol: &str, file: &str) -> Option<String> {
         return Symbol::new(symbol).ok()?.demangle(&DemangleOptions::new()).ok();
     }
     if let Some((module, procedure)) =
-        symbol.strip_prefix("__").and_then(|it| it.split_once("_MOD_"))
+        symbol.strip_prefix("__").and_then(|rest| rest.split_once("_MOD_"))
     {
         return Some(format!("{module}::{procedure}"));
     }

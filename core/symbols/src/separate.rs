@@ -10,7 +10,7 @@ use object::Object;
 const SYSTEM_DIRECTORY: &str = "/usr/lib/debug";
 
 fn build_id<'a>(object: &object::File<'a>) -> Option<&'a [u8]> {
-    object.build_id().ok()?.filter(|it| !it.is_empty())
+    object.build_id().ok()?.filter(|id| !id.is_empty())
 }
 
 /// `None` if there is none that belongs to this very build.
@@ -31,7 +31,8 @@ pub fn find<T>(
     });
     let by_link = link.zip(path.parent()).into_iter().flat_map(|((name, _), beside)| {
         let mirrored = Path::new(SYSTEM_DIRECTORY).join(beside.strip_prefix("/").unwrap_or(beside));
-        [beside.into(), beside.join(".debug"), mirrored].map(|it| it.join(OsStr::from_bytes(name)))
+        [beside.into(), beside.join(".debug"), mirrored]
+            .map(|place| place.join(OsStr::from_bytes(name)))
     });
     let belongs = |binary: &T| {
         let Ok(candidate) = object::File::parse(bytes(binary)) else { return false };
@@ -39,6 +40,6 @@ pub fn find<T>(
         candidate.symbol_table().is_some()
             && id.map_or_else(has_checksum, |_| build_id(&candidate) == id)
     };
-    let places = by_id.into_iter().chain(by_link).filter(|it| it.is_file());
-    places.filter_map(|it| read(&File::open(it).ok()?)).find(belongs)
+    let places = by_id.into_iter().chain(by_link).filter(|file| file.is_file());
+    places.filter_map(|file| read(&File::open(file).ok()?)).find(belongs)
 }

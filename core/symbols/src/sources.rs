@@ -32,8 +32,9 @@ impl Sources<'_> {
         let endian =
             if object.is_little_endian() { RunTimeEndian::Little } else { RunTimeEndian::Big };
         let load = |section: gimli::SectionId| {
-            let data =
-                object.section_by_name(section.name()).and_then(|it| it.uncompressed_data().ok());
+            let data = object
+                .section_by_name(section.name())
+                .and_then(|found| found.uncompressed_data().ok());
             Ok::<_, std::convert::Infallible>(data.unwrap_or(Cow::Borrowed(&[])))
         };
         let Ok(sections) = gimli::DwarfSections::load(load);
@@ -108,9 +109,9 @@ fn declaration(unit: UnitRef<Slice>, mut offset: UnitOffset) -> Option<SourceLin
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(file?)?;
     let text =
-        |value| unit.attr_string(value).ok().map(|it: Slice| it.to_string_lossy().into_owned());
+        |value| unit.attr_string(value).ok().map(|text: Slice| text.to_string_lossy().into_owned());
     let mut path = PathBuf::from(
-        unit.comp_dir.map(|it| it.to_string_lossy().into_owned()).unwrap_or_default(),
+        unit.comp_dir.map(|text| text.to_string_lossy().into_owned()).unwrap_or_default(),
     );
     path.extend(file.directory(header).and_then(text));
     path.push(text(file.path_name())?);

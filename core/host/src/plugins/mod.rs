@@ -65,21 +65,22 @@ impl Plugins {
     pub fn discover(directories: &[PathBuf], warnings: &Warnings) -> Self {
         let mut plugins = Self { installed: Vec::new(), any_refused: false };
         let mut consider = |origin: &str, found: Result<Vec<Installed>, String>| {
-            let added = found.and_then(|all| all.into_iter().try_for_each(|it| plugins.add(it)));
+            let added =
+                found.and_then(|all| all.into_iter().try_for_each(|plugin| plugins.add(plugin)));
             if let Err(why) = added {
                 plugins.any_refused = true;
                 warnings.warn(&format!("ignoring {origin}: {why}"));
             }
         };
         for BuiltIn(connect) in inventory::iter::<BuiltIn> {
-            consider("a built-in plugin", describe(*connect, None).map(|it| vec![it]));
+            consider("a built-in plugin", describe(*connect, None).map(|plugin| vec![plugin]));
         }
         let mut seen = BTreeSet::new();
         let files = directories.iter().flat_map(|directory| match directory.is_file() {
             true => vec![directory.clone()],
             false => entries(directory).into_iter().map(|(_, path)| path).collect(),
         });
-        for file in files.filter(|path| path.extension().is_some_and(|it| it == "so")) {
+        for file in files.filter(|path| path.extension().is_some_and(|ending| ending == "so")) {
             if seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())) {
                 consider(&format!("plugin file {}", file.display()), load(&file));
             }
@@ -122,7 +123,7 @@ impl Plugins {
     }
 
     pub fn strategy(&self, name: &str) -> Result<&Installed, Error> {
-        find("strategy", name, self.iter().filter(|it| it.description.strategy))
+        find("strategy", name, self.iter().filter(|plugin| plugin.description.strategy))
     }
 
     /// A pass with every source and every default group, but for the plugins in `without`.
@@ -159,7 +160,7 @@ fn load(file: &Path) -> Result<Vec<Installed>, String> {
     let file = std::path::absolute(file).map_err(|error| error.to_string())?;
     let loading = Pending::spawn(move || {
         trust::check(&file)?;
-        library::open(&file)?.into_iter().map(|it| describe(it, Some(&file))).collect()
+        library::open(&file)?.into_iter().map(|connect| describe(connect, Some(&file))).collect()
     });
     let mut timeout = Timeout::new(LOADING_TIMEOUT);
     loading.wait_while(|| timeout.lasts()).ok_or("it hangs while loading")?

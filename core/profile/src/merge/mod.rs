@@ -77,8 +77,11 @@ impl<'a> Merge<'a> {
         definitions::add_system(&mut definitions, self.ranks, &self.outlines);
         self.remarks.mark(&mut definitions);
 
-        let mut table =
-            Table::new(&definitions, metrics.iter().map(|it| it.combine).collect(), scratch);
+        let mut table = Table::new(
+            &definitions,
+            metrics.iter().map(|metric| metric.combine).collect(),
+            scratch,
+        );
         // By metric and path. Most metrics are never touched.
         let mut sums: Vec<Vec<f64>> = metrics.iter().map(|_| vec![0.0; rows.len()]).collect();
         for position in 0..self.ranks.len() {

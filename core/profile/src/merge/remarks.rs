@@ -51,9 +51,9 @@ impl Remarks {
         let mut costs: Vec<f64> = exact().map(|exact| exact.seconds_per_visit).collect();
         costs.sort_by(f64::total_cmp);
         let mut remarks = Self {
-            incomplete: missing.into_iter().chain(gather(|it| it.incomplete.clone())).collect(),
-            collapsed: gather(|it| it.collapsed.clone()),
-            caveats: gather(|it| it.caveats.clone()),
+            incomplete: missing.into_iter().chain(gather(|rank| rank.incomplete.clone())).collect(),
+            collapsed: gather(|rank| rank.collapsed.clone()),
+            caveats: gather(|rank| rank.caveats.clone()),
             seconds_per_visit: costs.get(costs.len() / 2).copied(),
             filtered: exact().filter_map(|exact| exact.filtered).max(),
             samples: Samples::default(),
@@ -63,8 +63,9 @@ impl Remarks {
             remarks.samples.seconds += samples.seconds;
             remarks.samples.missed_seconds += samples.missed_seconds;
         }
-        let unsampled =
-            gather(|it| it.samples.iter().flat_map(|samples| samples.unsampled.clone()).collect());
+        let unsampled = gather(|rank| {
+            rank.samples.iter().flat_map(|samples| samples.unsampled.clone()).collect()
+        });
         if !unsampled.is_empty() {
             let (percent, causes) =
                 (100.0 * remarks.samples.missed_share(), unsampled.join(", nor of "));
@@ -89,11 +90,11 @@ impl Remarks {
             let found = ranks.iter().zip(outlines).filter(|(_, outline)| test(&outline.details));
             name_ranks(&found.map(|(file, _)| file.rank).collect())
         };
-        let sampled = those(|it| it.exact.is_none() && it.samples.is_some());
+        let sampled = those(|rank| rank.exact.is_none() && rank.samples.is_some());
         self.caveats.extend(sampled.map(|ranks| {
             format!("the program of {ranks} is not instrumented, so it has CPU time from samples, and no visits")
         }));
-        let absent = those(|it| it.exact.is_none() && it.samples.is_none());
+        let absent = those(|rank| rank.exact.is_none() && rank.samples.is_none());
         self.incomplete.extend(absent.map(|ranks| {
             format!("the program of {ranks} is not instrumented, and has no stack samples")
         }));

@@ -113,7 +113,7 @@ impl<'a> Table<'a> {
             if std::mem::take(&mut self.in_band[row]) {
                 let filled = &mut values[..self.added - first];
                 let bytes: Vec<[u8; 8]> =
-                    filled.iter_mut().map(|it| std::mem::take(it).to_ne_bytes()).collect();
+                    filled.iter_mut().map(|value| std::mem::take(value).to_ne_bytes()).collect();
                 file.write_all_at(bytes.as_flattened(), (8 * (row * self.columns + first)) as u64)?;
             }
         }
@@ -135,14 +135,14 @@ impl<'a> Table<'a> {
             None => cells
                 .iter_mut()
                 .zip(&self.band[row * self.width..])
-                .for_each(|(cell, it)| *cell = convert(*it)),
+                .for_each(|(cell, value)| *cell = convert(*value)),
             Some(file) => {
                 let mut bytes = vec![[0; 8]; self.columns];
                 file.read_exact_at(bytes.as_flattened_mut(), (8 * row * self.columns) as u64)?;
                 cells
                     .iter_mut()
                     .zip(bytes)
-                    .for_each(|(cell, it)| *cell = convert(f64::from_ne_bytes(it)));
+                    .for_each(|(cell, word)| *cell = convert(f64::from_ne_bytes(word)));
             }
         }
         Ok(())
@@ -179,7 +179,7 @@ mod tests {
             for path in 0..3 {
                 let mut row = vec![0; columns.len()];
                 table.read(0, path, &mut row, |value| value as u64).unwrap();
-                prop_assert_eq!(row, columns.iter().map(|it| it[path]).collect::<Vec<_>>());
+                prop_assert_eq!(row, columns.iter().map(|column| column[path]).collect::<Vec<_>>());
             }
         }
     }

@@ -86,9 +86,9 @@ impl Display for LineCost<'_> {
         if let Some(holder) = self.inlined_in.filter(|holder| *holder != self.function) {
             write!(out, ", inlined in {}", printable(holder))?;
         }
-        self.resource
-            .iter()
-            .try_for_each(|it| write!(out, ", {} {}", printable(&it.kind), printable(&it.name)))
+        self.resource.iter().try_for_each(|named| {
+            write!(out, ", {} {}", printable(&named.kind), printable(&named.name))
+        })
     }
 }
 

@@ -24,9 +24,13 @@ fn callers_of_throttled(definitions: &Definitions) -> BTreeSet<String> {
     if definitions.added_samples() >= Some(Samples::FEWEST * locations.len() as u64) {
         return BTreeSet::new();
     }
-    let throttled = call_paths.iter().filter(|it| regions[it.region].is_throttled());
-    let callers = throttled.filter_map(|it| Some(call_paths[it.parent?].region));
-    callers.collect::<BTreeSet<_>>().into_iter().map(|it| regions[it].name.clone()).collect()
+    let throttled = call_paths.iter().filter(|path| regions[path.region].is_throttled());
+    let callers = throttled.filter_map(|path| Some(call_paths[path.parent?].region));
+    callers
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .map(|region| regions[region].name.clone())
+        .collect()
 }
 
 #[derive(Serialize)]
@@ -58,7 +62,11 @@ impl Calls {
         Ok(Self {
             tree: Tree::read(profile, &sums)?,
             threads: Threads::new(definitions, &sums),
-            longest_seconds: sums.by_location.iter().map(|it| it.iter().sum()).fold(0.0, f64::max),
+            longest_seconds: sums
+                .by_location
+                .iter()
+                .map(|seconds| seconds.iter().sum())
+                .fold(0.0, f64::max),
             callers_of_throttled: callers_of_throttled(definitions),
             functions: sums.followed.iter().map(function).collect(),
             parallel,

@@ -69,7 +69,7 @@ impl Parallel {
         run: Option<(f64, u32)>,
     ) -> Result<Self, String> {
         let Definitions { attributes, locations, processes, nodes, .. } = definitions;
-        if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|it| attributes.contains_key(*it)) {
+        if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|mark| attributes.contains_key(*mark)) {
             return Err("the profile lacks some call paths".into());
         }
         let (places, has_mpi) = find_workers(definitions, sums, run.map(|it| it.1))?;
@@ -78,17 +78,19 @@ impl Parallel {
             return Err("some ranks have wall-clock times, and others only samples".into());
         }
         let (count, samples) = (places.len() as f64, definitions.samples());
-        if samples.is_some_and(|it| it < LEAST_SAMPLES_IN_THREAD * places.len() as u64) {
+        if samples.is_some_and(|total| total < LEAST_SAMPLES_IN_THREAD * places.len() as u64) {
             return Err("there are too few stack samples for each thread".into());
         }
-        let missed = attributes.get(marks::MISSED_SECONDS).and_then(|it| it.parse::<f64>().ok());
-        if missed.is_some_and(|it| it > 0.1 * (it + sums.by_path.iter().sum::<f64>())) {
+        let missed =
+            attributes.get(marks::MISSED_SECONDS).and_then(|text| text.parse::<f64>().ok());
+        if missed.is_some_and(|missed| missed > 0.1 * (missed + sums.by_path.iter().sum::<f64>())) {
             return Err("over a tenth of the CPU time has no stack samples".into());
         }
 
         let worker = |at: &usize| {
             let [useful, mpi, _, waiting] = sums.by_location[*at];
-            let node = nodes.get(processes[locations[*at].process].node).map_or("", |it| &it.name);
+            let node =
+                nodes.get(processes[locations[*at].process].node).map_or("", |node| &node.name);
             let mut worker = Worker::default();
             worker.name = location_name(definitions, *at);
             worker.node = node.strip_prefix("node ").unwrap_or(node).into();
@@ -99,7 +101,8 @@ impl Parallel {
         };
         let workers: Vec<Worker> = places.iter().map(worker).collect();
         let spread = |values: &mut dyn Iterator<Item = f64>| {
-            values.fold((0.0, 0.0_f64), |(mean, most), it| (mean + it / count, most.max(it)))
+            values
+                .fold((0.0, 0.0_f64), |(mean, most), value| (mean + value / count, most.max(value)))
         };
         let (mean, most) = spread(&mut workers.iter().map(|worker| worker.useful_seconds));
         let (_, busiest) = spread(&mut places.iter().map(|at| sums.by_location[*at].iter().sum()));

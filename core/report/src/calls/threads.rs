@@ -38,7 +38,7 @@ impl Threads {
             ("In MPI", Activity::Mpi),
             ("Waiting for threads", Activity::Waiting),
         ] {
-            let seconds = sums.by_location.iter().map(|it| it[activity as usize]);
+            let seconds = sums.by_location.iter().map(|times| times[activity as usize]);
             add(name.into(), true, &seconds.collect::<Vec<_>>());
         }
         for it in &sums.followed {

@@ -65,7 +65,7 @@ impl Tree {
         let mut visits = profile.values(Metric::VISITS, Scope::Exclusive).ok();
         let (mut cells, mut paths) = (vec![0.0; locations.len()], Vec::new());
         for id in shown.iter().copied() {
-            let visited = visits.as_mut().map(|it| row(it, id, &mut cells)).transpose()?;
+            let visited = visits.as_mut().map(|values| row(values, id, &mut cells)).transpose()?;
             paths.push((
                 call_paths[id].parent.and_then(|parent| shown.binary_search(&parent).ok()),
                 numbers[&call_paths[id].region],

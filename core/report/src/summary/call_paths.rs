@@ -30,7 +30,8 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
             share(region.own_seconds),
             quantity(region.own_seconds, "s")
         );
-        let has_callees = calls.is_some_and(|it| it.callers_of_throttled.contains(&region.name));
+        let has_callees =
+            calls.is_some_and(|calls| calls.callers_of_throttled.contains(&region.name));
         let caveat = match (region.throttled, has_callees) {
             (true, _) if it.added_samples.is_some() => {
                 "throttled: at least these visits, time from samples"
@@ -53,7 +54,9 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
     if it.throttled > 0 {
         let throttled = it.regions.iter().filter(|region| region.throttled).take(3);
         let names: Vec<_> = throttled
-            .map(|it| shortened(it.name.split('(').next().unwrap_or_default(), LONGEST_NAME))
+            .map(|region| {
+                shortened(region.name.split('(').next().unwrap_or_default(), LONGEST_NAME)
+            })
             .collect();
         let more = it.throttled.checked_sub(names.len()).filter(|more| *more > 0);
         let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();

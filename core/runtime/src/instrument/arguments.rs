@@ -27,12 +27,12 @@ pub struct Job {
 }
 
 fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|it| it == word)
+    list.split_whitespace().any(|listed| listed == word)
 }
 
 impl Job {
     pub fn of(arguments: &[OsString]) -> Self {
-        let words = expand(arguments.iter().map(|it| it.to_string_lossy().into()).collect(), 0);
+        let words = expand(arguments.iter().map(|word| word.to_string_lossy().into()).collect(), 0);
         let (mut job, mut has_input, mut stops_early) = (Self::default(), false, false);
         let (mut words, mut language) = (words.iter().map(String::as_str), "none");
         while let Some(word) = words.next() {
@@ -70,7 +70,7 @@ impl Job {
 
 /// A level that leaves no line tables counts too: the user has asked for that.
 fn is_debug_level(flag: &str) -> bool {
-    let level = flag.trim_end_matches(|it: char| it.is_ascii_digit());
+    let level = flag.trim_end_matches(|last: char| last.is_ascii_digit());
     ["-g", "-ggdb", "-gdwarf", "-gdwarf-", "-gline-tables-only", "-gmlt"].contains(&level)
 }
 
@@ -80,7 +80,7 @@ fn expand(words: Vec<String>, nesting: usize) -> Vec<String> {
         let file = word
             .strip_prefix('@')
             .map(Path::new)
-            .filter(|it| it.is_file() && nesting < MAX_NESTING);
+            .filter(|path| path.is_file() && nesting < MAX_NESTING);
         match file.and_then(|path| std::fs::read(path).ok()) {
             Some(text) => expand(split(&perfrig_settings::decode_lossy(&text)), nesting + 1),
             None => vec![word],

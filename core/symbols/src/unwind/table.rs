@@ -84,7 +84,7 @@ impl Sections {
                 section.fde_from_offset(bases, *offset, EhFrame::cie_from_offset)
             }
         };
-        entry.ok().filter(|it| it.contains(address))
+        entry.ok().filter(|entry| entry.contains(address))
     }
 
     fn rule(&self, address: u64, context: &mut UnwindContext<usize>) -> Option<Rule> {

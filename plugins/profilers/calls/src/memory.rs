@@ -123,7 +123,8 @@ impl Memory {
 #[cfg(target_arch = "x86_64")]
 fn has_steady_tsc() -> bool {
     let sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
-    perfrig_machine::read_line(sources).is_some_and(|names| names.split(' ').any(|it| it == "tsc"))
+    perfrig_machine::read_line(sources)
+        .is_some_and(|names| names.split(' ').any(|name| name == "tsc"))
 }
 
 #[cfg(not(target_arch = "x86_64"))]
@@ -136,7 +137,7 @@ pub struct Records(MmapRaw);
 impl Records {
     /// `T` is one of the layout's records. Its links must not be followed.
     fn at<T>(&self, id: u64) -> Option<&T> {
-        let offset = id.checked_mul(SLOT).filter(|it| (CHUNK..self.0.len() as u64).contains(it))?;
+        let offset = id.checked_mul(SLOT).filter(|at| (CHUNK..self.0.len() as u64).contains(at))?;
         // SAFETY: the slot is inside the mapping and aligned, and any bytes are valid atomics.
         Some(unsafe { &*self.0.as_ptr().add(offset as usize).cast() })
     }

@@ -78,7 +78,8 @@ impl Answers {
         let program = fs::read_link(&executable)?;
         let file = if program == path { File::open(executable) } else { File::open(&path) }.ok();
         let stamp = file.as_ref().and_then(Stamp::of);
-        let words = fs::read(format!("/proc/{pid}/cmdline"))?.iter().filter(|it| **it == 0).count();
+        let words =
+            fs::read(format!("/proc/{pid}/cmdline"))?.iter().filter(|byte| **byte == 0).count();
         let program = program.file_name().unwrap_or_default().to_string_lossy();
         let program = program.trim_end_matches(" (deleted)").into();
         let note = Note { path: path.into(), stamp, program, arguments: words.saturating_sub(1) };
@@ -91,10 +92,10 @@ impl Answers {
             self.selection.as_ref().filter(|_| !self.filtered.contains_key(&stamp))
         {
             let ranges = Binary::with_names(&file, note.path.as_path())
-                .map(|it| it.excluded(note.path.as_path(), selection.as_ref()))
+                .map(|binary| binary.excluded(note.path.as_path(), selection.as_ref()))
                 .unwrap_or_default();
             let bytes: Vec<u8> =
-                ranges.as_flattened().iter().flat_map(|it| it.to_ne_bytes()).collect();
+                ranges.as_flattened().iter().flat_map(|address| address.to_ne_bytes()).collect();
             let offset = self.append(&bytes, memory)?;
             self.filtered.insert(stamp, (offset, ranges.len() as u64));
         }

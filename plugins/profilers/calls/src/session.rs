@@ -175,7 +175,7 @@ impl Server {
                 processes.chain([PollFd::new(arrivals, PollFlags::IN)]).collect();
             rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
             let now = self.memory.now();
-            let ready: Vec<bool> = polled.iter().map(|it| !it.revents().is_empty()).collect();
+            let ready: Vec<bool> = polled.iter().map(|file| !file.revents().is_empty()).collect();
             let mut ready = ready.into_iter();
             let ended: Vec<_> =
                 self.watched.extract_if(.., |_| ready.next() == Some(true)).collect();
@@ -184,7 +184,7 @@ impl Server {
                 ended
                     .iter()
                     .filter_map(|(_, id)| records.process(*id))
-                    .for_each(|it| it.death.set(now));
+                    .for_each(|process| process.death.set(now));
             }
             if ready.next() == Some(true) {
                 return Ok(());

@@ -26,18 +26,19 @@ pub fn gather(
     let unix =
         |time: u64| unix_now.saturating_sub((now.saturating_sub(time) as f64 * tick * 1e9) as u64);
 
-    let ended =
-        records.trace_events().map(|it| (it.node.get(), it.start.get(), Some(it.end.get())));
+    let ended = records
+        .trace_events()
+        .map(|event| (event.node.get(), event.start.get(), Some(event.end.get())));
     // Where the trace was cut, the calls that were open then are in it already.
-    let is_whole = |thread| records.node(thread).is_some_and(|it| it.second.get() == 0);
+    let is_whole = |thread| records.node(thread).is_some_and(|root| root.second.get() == 0);
     let open = ids.iter().filter_map(|id| Some((*id, records.node(*id)?.start.get(), None)));
     let open = open.filter(|(id, start, _)| {
-        *start != 0 && positions.of(*id).is_some_and(|it| is_whole(it.thread))
+        *start != 0 && positions.of(*id).is_some_and(|position| is_whole(position.thread))
     });
     for (id, start, end) in ended.chain(open) {
         let Some(position) = positions
             .of(id)
-            .filter(|_| records.node(id).is_some_and(|it| it.kind.get() != kind::THREAD))
+            .filter(|_| records.node(id).is_some_and(|node| node.kind.get() != kind::THREAD))
         else {
             continue;
         };

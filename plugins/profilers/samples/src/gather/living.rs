@@ -43,8 +43,9 @@ fn file_name(path: &Path) -> String {
 pub fn mpi_rank(pid: u32) -> Option<(u32, u32)> {
     let environment = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
     let number = |name: &str| {
-        let value =
-            environment.split(|byte| *byte == 0).find_map(|it| it.strip_prefix(name.as_bytes()))?;
+        let value = environment
+            .split(|byte| *byte == 0)
+            .find_map(|entry| entry.strip_prefix(name.as_bytes()))?;
         str::from_utf8(value).ok()?.parse().ok()
     };
     RANK_VARIABLES.iter().find_map(|[rank, size]| number(rank).zip(number(size)))
@@ -69,14 +70,15 @@ impl Living {
         {
             process.space = space;
             process.program =
-                std::fs::read_link(format!("/proc/{pid}/exe")).ok().map(|it| file_name(&it));
+                std::fs::read_link(format!("/proc/{pid}/exe")).ok().map(|path| file_name(&path));
         }
         process
     }
 
     pub fn start(&mut self, pid: u32, thread: u32, parent: u32) {
         let parent = self.processes.get(&parent).filter(|_| parent != pid);
-        let inherited = parent.map(|it| (it.program.clone(), it.space.clone(), it.is_known));
+        let inherited =
+            parent.map(|parent| (parent.program.clone(), parent.space.clone(), parent.is_known));
         let process = self.meet(pid, thread);
         if let Some(inherited) = inherited {
             (process.program, process.space, process.is_known) = inherited;

@@ -41,7 +41,8 @@ fn parse_line(line: &[u8], time: u64) -> Option<(Range<u64>, u64, Origin)> {
     let mut text = || str::from_utf8(fields.next()?).ok();
     let (range, rights, offset, _device, inode) = (text()?, text()?, text()?, text()?, text()?);
     let (start, end) = range.split_once('-').filter(|_| rights.contains('x'))?;
-    let [start, end, offset] = [start, end, offset].map(|it| u64::from_str_radix(it, 16).ok());
+    let [start, end, offset] =
+        [start, end, offset].map(|digits| u64::from_str_radix(digits, 16).ok());
     let path = fields.next().unwrap_or_default().trim_ascii_start();
     Some((start?..end?, offset?, Origin::new(path, inode.parse().ok()?, time)))
 }
@@ -83,8 +84,8 @@ impl Space {
     pub fn range_of(&self, name: &str) -> Option<Range<u64>> {
         self.0
             .iter()
-            .find(|(_, it)| it.origin.path.as_os_str() == name)
-            .map(|(start, it)| *start..it.end)
+            .find(|(_, mapping)| mapping.origin.path.as_os_str() == name)
+            .map(|(start, mapping)| *start..mapping.end)
     }
 }
 
@@ -103,10 +104,10 @@ mod tests {
                 let (range, offset, origin) = parse_line(line.as_bytes(), 0).unwrap();
                 prop_assert_eq!(origin.path.to_str(), Some("/a b"));
                 space.map(range, offset, origin);
-                (0..length).for_each(|it| expected[(start + it) as usize] = Some((inode, offset + it)));
+                (0..length).for_each(|step| expected[(start + step) as usize] = Some((inode, offset + step)));
             }
             for (address, expected) in (0..).zip(expected) {
-                prop_assert_eq!(space.find(address).map(|(it, offset)| (it.inode, offset)), expected);
+                prop_assert_eq!(space.find(address).map(|(origin, offset)| (origin.inode, offset)), expected);
             }
         }
     }

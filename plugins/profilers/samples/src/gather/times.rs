@@ -81,7 +81,9 @@ impl Process {
     /// The place for a thread other than the master.
     pub fn add_thread(&mut self, birth: u64) -> usize {
         let is_full = self.threads.len() >= DISTINCT_THREADS;
-        if let Some(free) = self.threads.iter().position(|it| it.has_ended).filter(|_| is_full) {
+        if let Some(free) =
+            self.threads.iter().position(|thread| thread.has_ended).filter(|_| is_full)
+        {
             self.threads[free].has_ended = false;
             return free;
         }
@@ -95,18 +97,22 @@ impl Times {
         let Some(process) = self.processes.get_mut(&birth) else { return };
         process.has_ended = true;
         let uses_mpi = process.uses_mpi;
-        let ended = self.processes.iter().filter(|(_, it)| it.has_ended && it.uses_mpi == uses_mpi);
+        let ended = self
+            .processes
+            .iter()
+            .filter(|(_, other)| other.has_ended && other.uses_mpi == uses_mpi);
         if ended.clone().count()
             <= if uses_mpi { DISTINCT_MPI_PROCESSES } else { DISTINCT_PROCESSES }
         {
             return;
         }
-        let lightest = ended.min_by_key(|(_, it)| it.nanoseconds).map(|(birth, _)| *birth);
+        let lightest =
+            ended.min_by_key(|(_, process)| process.nanoseconds).map(|(birth, _)| *birth);
         let threads = lightest
-            .and_then(|it| self.processes.remove(&it))
+            .and_then(|birth| self.processes.remove(&birth))
             .into_iter()
-            .flat_map(|it| it.threads);
-        for (node, time) in threads.flat_map(|it| it.nanoseconds) {
+            .flat_map(|process| process.threads);
+        for (node, time) in threads.flat_map(|thread| thread.nanoseconds) {
             *self.others.nanoseconds.entry(node).or_default() += time;
         }
     }

@@ -43,13 +43,14 @@ pub struct Layout {
 impl Layout {
     pub fn here(rate: u32, ranks: u32) -> Self {
         let allowed = cpus::allowed(0).unwrap_or_default();
-        let online = read_line("/sys/devices/system/cpu/online").and_then(|it| cpus::parse(&it));
-        let limit = |resource| getrlimit(resource).current.map_or(usize::MAX, |it| it as usize);
+        let online =
+            read_line("/sys/devices/system/cpu/online").and_then(|list| cpus::parse(&list));
+        let limit = |resource| getrlimit(resource).current.map_or(usize::MAX, |most| most as usize);
         let shared_kib = read_line("/proc/sys/kernel/perf_event_mlock_kb");
         let limits = Limits {
             online: online.unwrap_or_else(|| allowed.clone()),
             allowed,
-            shared_bytes: 1024 * shared_kib.and_then(|it| it.parse().ok()).unwrap_or(516),
+            shared_bytes: 1024 * shared_kib.and_then(|text| text.parse().ok()).unwrap_or(516),
             own_bytes: limit(Resource::Memlock),
             open_files: limit(Resource::Nofile),
             page: rustix::param::page_size(),
@@ -122,7 +123,7 @@ mod tests {
     fn many_cpus_get_fewer_samples_and_stay_within_the_open_files() {
         let periods = |cpus| {
             let layout = Layout::within(node(cpus, 0..cpus, usize::MAX), 500, 1);
-            (layout.period / 1_000_000, layout.later_period.map(|it| it / 1_000_000))
+            (layout.period / 1_000_000, layout.later_period.map(|period| period / 1_000_000))
         };
         assert_eq!([4, 128, 384].map(periods), [(2, Some(6)), (2, Some(24)), (72, None)]);
     }

@@ -153,12 +153,13 @@ impl Events {
     /// Until a buffer is a quarter full. False if `stop` is readable instead.
     pub fn wait(&mut self, stop: &OwnedFd) -> bool {
         let open: Vec<usize> =
-            (0..self.rings.len()).filter(|it| !self.hung_up.contains(it)).collect();
-        let files = open.iter().map(|it| &self.rings[*it].event.0).chain([stop]);
+            (0..self.rings.len()).filter(|ring| !self.hung_up.contains(ring)).collect();
+        let files = open.iter().map(|ring| &self.rings[*ring].event.0).chain([stop]);
         let mut polled: Vec<_> = files.map(|file| PollFd::new(file, PollFlags::IN)).collect();
         let has_failed = rustix::io::retry_on_intr(|| poll(&mut polled, None)).is_err();
-        let has_ended =
-            |(_, it): &(&usize, &PollFd)| it.revents().intersects(PollFlags::HUP | PollFlags::ERR);
+        let has_ended = |(_, file): &(&usize, &PollFd)| {
+            file.revents().intersects(PollFlags::HUP | PollFlags::ERR)
+        };
         self.hung_up.extend(open.iter().zip(&polled).filter(has_ended).map(|it| *it.0));
         !has_failed && polled[open.len()].revents().is_empty()
     }

@@ -85,7 +85,7 @@ pub fn time([first, second]: [&[u8]; 2]) -> u64 {
     let is_sample = Fields(first).int() == Some(sys::PERF_RECORD_SAMPLE);
     let at = if is_sample { 16 } else { (first.len() + second.len()).saturating_sub(8) };
     let rest = at.checked_sub(first.len()).map_or(first.get(at..), |at| second.get(at..));
-    rest.and_then(|it| Fields(it).word()).unwrap_or(0)
+    rest.and_then(|bytes| Fields(bytes).word()).unwrap_or(0)
 }
 
 impl<'a> Record<'a> {
