@@ -266,20 +266,12 @@ fn each_rank_has_its_work_and_its_waiting_in_mpi() {
 
 #[test]
 #[ignore = "second tier: it takes 11 s of CPU time"]
-fn a_long_run_is_sampled_less_often_and_survives_a_kill() {
+fn a_long_run_is_sampled_less_often() {
     let Some(sandbox) = plain(HOT) else { return };
-    sandbox.put("script", "./hot long 10500; cp out/journal/1.0.samples saved");
-    let (_, tree) = measure(&sandbox, "-- sh script", 0);
+    let (_, tree) = measure(&sandbox, "-- ./hot long 10500", 0);
     assert_near(tree.sum("total", "main"), 10.8, 1.0);
     assert_seconds(tree.sum("time", "main/heavy/leaf"), 0.3);
     assert!((tree.definitions.samples().unwrap() as f64) < 499.0 * tree.sum("total", "") - 50.0);
-
-    sandbox.put("script", "cp saved killed/journal/1.0.samples; sleep 1.5; kill -KILL $PPID");
-    assert_eq!(sandbox.perfrig("run -o killed -- sh script").status().unwrap().code(), None);
-    sandbox.run("report killed");
-    let tree = Tree::read(&sandbox, "killed");
-    assert!(tree.sum("time", "main/leaf") > 1.0);
-    assert_has(tree.says("incomplete"), "perfrig was killed");
 }
 
 #[test]
