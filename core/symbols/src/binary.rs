@@ -117,9 +117,15 @@ impl Binary {
         object.and_then(|it| separate::find(&it, path, Self::read, |it| &it.0)).or(Some(own))
     }
 
-    /// Ordered by address, and one for each.
-    fn symbols<'a>(object: &object::File<'a>) -> Vec<Symbol<'a>> {
+    /// Ordered by address, and one for each. Only those that hold one of the `wanted` addresses,
+    /// which are in order, since reading and sorting all names is most of a look-up's cost.
+    fn symbols<'a>(object: &object::File<'a>, wanted: Option<&[u64]>) -> Vec<Symbol<'a>> {
         let all = object.symbols().chain(object.dynamic_symbols());
+        let holds = |symbol: &object::Symbol, wanted: &[u64]| {
+            let next = wanted.get(wanted.partition_point(|address| *address < symbol.address()));
+            next.is_some_and(|address| address - symbol.address() < symbol.size())
+        };
+        let all = all.filter(|symbol| wanted.is_none_or(|wanted| holds(symbol, wanted)));
         let functions = all.filter(|symbol| {
             symbol.kind() == SymbolKind::Text && symbol.is_definition() && symbol.size() > 0
         });
@@ -141,15 +147,20 @@ impl Binary {
         symbols.into_iter().map(|(_, _, symbol)| symbol).collect()
     }
 
-    /// Gives `work` a way to look up addresses, which finds nothing without a `binary`. Source
-    /// files are slow to find.
+    /// Gives `work` a way to look up the functions at `addresses`, which finds nothing without a
+    /// `binary`. Source files are slow to find.
     pub fn look_up<T>(
         binary: Option<&Self>,
+        mut addresses: Vec<u64>,
         with_sources: bool,
         work: impl FnOnce(&Lookup) -> T,
     ) -> T {
         let object = binary.and_then(|binary| object::File::parse(&*binary.0).ok());
-        let symbols = object.as_ref().map(Self::symbols).unwrap_or_default();
+        addresses.sort_unstable();
+        let symbols = object
+            .as_ref()
+            .map(|object| Self::symbols(object, Some(&addresses)))
+            .unwrap_or_default();
         let naming = object.as_ref().map_or(Naming::Other, naming);
         let serve = |sources: &Sources| work(&Lookup { symbols: &symbols, naming, sources });
         match object.as_ref().filter(|_| with_sources) {
@@ -162,7 +173,7 @@ impl Binary {
     /// or library's own.
     pub fn excluded(&self, path: &Path, selection: &dyn Selection) -> Vec<[u64; 2]> {
         let Ok(object) = object::File::parse(&*self.0) else { return Vec::new() };
-        let (symbols, naming) = (Self::symbols(&object), naming(&object));
+        let (symbols, naming) = (Self::symbols(&object, None), naming(&object));
         let ranges: Vec<_> = symbols.iter().map(|symbol| symbol.start..symbol.end).collect();
         let list = |sources: Option<&Sources>| {
             let is_excluded = |symbol: &&Symbol| {

@@ -16,7 +16,7 @@ use crate::{Warnings, roles};
 pub const FIRST_SAVE: Duration = Duration::from_millis(1500);
 const LONGEST_GAP: Duration = Duration::from_secs(600);
 /// Saving takes at most one part in so many of the time.
-const COST_SHARE: u32 = 400;
+const COST_SHARE: u32 = 1000;
 
 pub struct Profiling {
     part: PathBuf,

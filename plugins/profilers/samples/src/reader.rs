@@ -14,6 +14,8 @@ use crate::kernel::Events;
 
 /// The rate falls after this much CPU time, when the shares are known to about a point.
 const FAST_SECONDS: f64 = 10.0;
+/// The same beside hooks, which have a cost of their own, and leave the samples less to tell.
+const FAST_SECONDS_WITH_HOOKS: f64 = 0.5;
 
 pub struct Reader {
     pub stacks: Arc<Mutex<Stacks>>,
@@ -32,7 +34,9 @@ impl Reader {
             events.drain(|record| stacks.add(record));
             if !goes_on {
                 return;
-            } else if stacks.seconds >= FAST_SECONDS {
+            } else if stacks.seconds
+                >= if stacks.has_hooks { FAST_SECONDS_WITH_HOOKS } else { FAST_SECONDS }
+            {
                 events.slow_down();
             }
         };

@@ -75,8 +75,12 @@ impl Regions {
                     .map(|(code, offset)| lookup.function(*offset, code.0 == kind::PARALLEL))
                     .collect()
             };
-            let found: Vec<_> =
-                Binary::look_up(files.binary(&note).as_ref(), with_sources, find_all);
+            let found: Vec<_> = Binary::look_up(
+                files.binary(&note).as_ref(),
+                wanted.iter().map(|(_, offset)| *offset).collect(),
+                with_sources,
+                find_all,
+            );
             let file = note.path.as_path().file_name().unwrap_or_default().to_string_lossy();
             if found.contains(&None) {
                 profile.details.caveats.insert(format!(

@@ -56,6 +56,8 @@ pub struct Stacks {
     pub path_limit: u64,
     pub has_lost_records: bool,
     pub was_throttled: bool,
+    /// Whether some process has loaded the runtime that counts calls.
+    pub has_hooks: bool,
     /// The nodes without instructions, and those of them with time, counted for each thread.
     paths: u64,
     cells: u64,
@@ -74,6 +76,7 @@ impl Stacks {
         match record {
             Record::Sample(sample) => self.add_sample(&sample),
             Record::Mapped { pid, range, offset, inode, path, time } => {
+                self.has_hooks |= path.starts_with(b"/memfd:perfrig-");
                 self.living.map(pid, range, offset, Origin::new(path, inode, time));
             }
             Record::Exec { pid } => {

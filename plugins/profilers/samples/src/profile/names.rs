@@ -59,6 +59,10 @@ impl<'a> Codes<'a> {
             let module = &stacks.modules.list[number as usize];
             let (path, library) = (&*module.path, Library::of(&module.path));
             let with_sources = with_sources && library == Library::Other && !is_installed(path);
+            let address = |frame: &Frame| {
+                if let Frame::Code { address, .. } = frame { *address } else { None }
+            };
+            let addresses = frames.keys().filter_map(address).collect();
             let name_all = |lookup: &Lookup| {
                 for (frame, instructions) in frames {
                     let Frame::Code { address, is_function, .. } = frame else { continue };
@@ -88,7 +92,7 @@ impl<'a> Codes<'a> {
                 }
             };
             let binary = module.file().and_then(|file| Binary::with_names(&file, path));
-            Binary::look_up(binary.as_ref(), with_sources, name_all);
+            Binary::look_up(binary.as_ref(), addresses, with_sources, name_all);
         }
         codes
     }
