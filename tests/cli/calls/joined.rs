@@ -107,6 +107,21 @@ fn samples_without_callers_are_named_or_stand_by_themselves() {
 }
 
 #[test]
+fn samples_without_callers_count_where_no_timed_function_had_the_time() {
+    let sandbox = with_phases();
+    let main = "void *deep(void *), own(double); int main(void) { deep(0), deep(0), own(0.1); }";
+    sandbox.put("host.c", main);
+    let build = r#""$PERFRIG" instrument gcc -O1 -shared -fPIC -Dmain=unused src/phases.c -o libown.so &&
+        cc -O1 host.c ./libown.so ./libplain.so -fopenmp -o host"#;
+    sandbox.shell(build).expect(0);
+    let (_, tree) = measure(&sandbox, "-- ./host", 0);
+    assert_eq!(tree.visits_of("own"), 1);
+    assert!(tree.sum("time", "[unknown callers]/deep") > 0.6, "{:?}", tree.paths());
+    let wall = value(&sandbox.report("out")["program"]["wall_time"]);
+    assert!(tree.time_between("", "") < 1.1 * wall + 0.1);
+}
+
+#[test]
 fn a_plain_program_after_exec_is_not_counted_twice() {
     let sandbox = with_phases();
     let (_, tree) = measure(&sandbox, "-- ./built exec ./plain 0.8", 0);

@@ -1,6 +1,7 @@
 //! Makes one tree of what a rank's profilers have given.
 
 mod part;
+mod placing;
 mod sampled;
 
 use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile, Thread};

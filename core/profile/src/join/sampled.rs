@@ -4,11 +4,12 @@
 //! its lines, and among the callees that were throttled, filtered or never instrumented. Samples
 //! outside all such functions add their time to the profile.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
-use perfrig_sdk::profile::{CallPath, Cost, Frame, FrameKind, Metric, Profile, Thread};
+use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile, Thread};
 
 use super::part::{Part, find_thread, thread_like};
+use super::placing::{ExactTree, Placed, Placement, is_code};
 use crate::marks::MPI_LIBRARY;
 use crate::text::{duration, some_of};
 
@@ -22,115 +23,6 @@ const CHANCE_DEVIATIONS: f64 = 3.0;
 const NOTABLE_SHARE: f64 = 0.02;
 const NOTABLE_SECONDS: f64 = 0.1;
 
-/// A sampled stack, from the frame that stands for the exact path `anchor` inward.
-struct Placed {
-    anchor: Option<u32>,
-    stack: Vec<u32>,
-    seconds: f64,
-}
-
-/// The exact tree, as it was before any sample was added.
-struct ExactTree {
-    frames: u32,
-    paths: u32,
-    throttled: BTreeSet<u32>,
-    /// The paths of each function that was timed.
-    timed: HashMap<u32, Vec<u32>>,
-    /// The parallel regions of each module. Those of plain modules are one, without name or module.
-    regions: HashMap<String, Vec<u32>>,
-}
-
-fn is_code(frame: &Frame) -> bool {
-    frame.role != "artificial"
-}
-
-impl ExactTree {
-    fn of(whole: &Profile, throttled: BTreeSet<u32>) -> Self {
-        let mut timed = HashMap::<_, Vec<u32>>::new();
-        for (number, path) in whole.paths.iter() {
-            if is_code(&whole.frames[path.frame]) && !throttled.contains(&path.frame) {
-                timed.entry(path.frame).or_default().push(number);
-            }
-        }
-        let mut regions = HashMap::<_, Vec<u32>>::new();
-        for (number, frame) in whole.frames.iter().filter(|(_, frame)| frame.role == "parallel") {
-            regions.entry(frame.module.clone()).or_default().push(number);
-        }
-        let (frames, paths) = (whole.frames.list().len() as u32, whole.paths.list().len() as u32);
-        Self { frames, paths, throttled, timed, regions }
-    }
-
-    fn callee(&self, whole: &mut Profile, caller: Option<u32>, frame: u32) -> Option<u32> {
-        whole.paths.find(&CallPath::new(caller, frame)).filter(|path| *path < self.paths)
-    }
-
-    /// The timed regions that a sampled one may be. Without source lines, their names differ.
-    fn regions_like(&self, whole: &mut Profile, sampled: &Frame, caller: Option<u32>) -> Vec<u32> {
-        let all = self.regions.get(&sampled.module).or(self.regions.get(""));
-        let all = all.filter(|_| sampled.role == "parallel").cloned().unwrap_or_default();
-        let is_started_here = |region: &u32| self.callee(whole, caller, *region).is_some();
-        let started_here: Vec<u32> = all.iter().copied().filter(is_started_here).collect();
-        if started_here.is_empty() { all } else { started_here }
-    }
-
-    /// `None` for a sample that is in a timed function, but on no path that can be told. `own` has
-    /// the thread's exact time by path.
-    fn place(
-        &self,
-        whole: &mut Profile,
-        part: &Part,
-        own: &HashMap<u32, f64>,
-        cost: &Cost,
-    ) -> Option<Placed> {
-        let mut stack = part.stack(cost.path);
-        let (mut anchor, mut start, mut is_lost) = (None, 0, false);
-        for (depth, step) in stack.iter().enumerate() {
-            let sampled = part.profile.frame_of(*step);
-            // In a thread without exact time, no timed function can be among those.
-            is_lost |= sampled.kind == FrameKind::UnknownCallers && !own.is_empty();
-            let mut frame = part.known_frame(*step, self.frames);
-            if frame.is_none() && sampled.role == "parallel" {
-                match self.regions_like(whole, sampled, anchor)[..] {
-                    [] => {}
-                    [only] => frame = Some(only),
-                    _ => is_lost = true,
-                }
-            }
-            let Some(frame) = frame.filter(|frame| !self.throttled.contains(frame)) else {
-                continue;
-            };
-            let callee = self.callee(whole, anchor, frame);
-            // A stack lacks the callers that ended in tail calls, and those that were inlined.
-            let below = || {
-                let is_below = |path: &u32| {
-                    anchor.is_none_or(|anchor| whole.stack(*path).any(|outer| outer == anchor))
-                };
-                let paths = self.timed.get(&frame)?.iter().copied().filter(is_below);
-                let time = |path: &u32| own.get(path).copied().unwrap_or(0.0);
-                paths.max_by(|a, b| time(a).total_cmp(&time(b)))
-            };
-            match callee.or_else(below) {
-                Some(path) => (anchor, start, is_lost) = (Some(path), depth, false),
-                None => is_lost |= self.timed.contains_key(&frame),
-            }
-        }
-        stack.drain(..start);
-        (!is_lost).then_some(Placed { anchor, stack, seconds: cost.value })
-    }
-
-    /// The function that a sample is in, unless that has time of its own.
-    fn untimed_function<'a>(&self, part: &Part<'a>, path: u32) -> Option<&'a str> {
-        let profile = part.profile;
-        let step = profile.stack(path).find(|step| {
-            is_code(profile.frame_of(*step)) && profile.frame_of(*step).kind != FrameKind::Inlined
-        })?;
-        let known = part.known_frame(step, self.frames);
-        let is_timed = known.is_some_and(|frame| self.timed.contains_key(&frame));
-        let frame = profile.frame_of(step);
-        (!is_timed && frame.role != "parallel").then_some(&frame.name)
-    }
-}
-
 /// The hooks have timed OpenMP's waits and MPI's calls themselves, and leave idle workers out.
 fn is_in_runtime(frame: &Frame) -> bool {
     (frame.paradigm == "openmp" && frame.role != "parallel") || frame.name == MPI_LIBRARY
@@ -142,6 +34,12 @@ fn time_by_path(thread: &Thread, time: u32) -> HashMap<u32, f64> {
         *by_path.entry(cost.path).or_default() += cost.value;
     }
     by_path
+}
+
+/// Whether `sampled` seconds are more than fit into `room`, which is a part of `timed` seconds.
+fn exceeds(sampled: f64, room: f64, timed: f64, period: f64) -> bool {
+    let chance = CHANCE_DEVIATIONS * (timed * period).sqrt() + FEWEST_SAMPLES * period;
+    sampled > MOST_EXCESS * room + chance
 }
 
 /// `unplaced` has the seconds, by function, of the samples that fit no call path.
@@ -188,19 +86,24 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
         let mut own = own.unwrap_or_default();
         let is_measured = thread.pid == 0 || exact.pids.contains(&thread.pid);
         let (mut inside, mut rest) = (BTreeMap::<u32, Vec<Placed>>::new(), Vec::new());
+        let mut without_callers = Vec::new();
         for cost in &thread.costs {
-            let placed = match is_measured {
+            let placement = match is_measured {
                 true if is_in_runtime(profile.frame_of(cost.path)) => continue,
                 true => tree.place(whole, giver.part, &own, cost),
-                false => Some(Placed {
+                false => Placement::Known(Placed {
                     anchor: None,
                     stack: giver.part.stack(cost.path),
                     seconds: cost.value,
                 }),
             };
-            let Some(mut placed) = placed else {
-                leave_unplaced(giver.part, cost.path, cost.value);
-                continue;
+            let (mut placed, has_callers) = match placement {
+                Placement::Known(placed) => (placed, true),
+                Placement::WithoutCallers(placed) => (placed, false),
+                Placement::Lost => {
+                    leave_unplaced(giver.part, cost.path, cost.value);
+                    continue;
+                }
             };
             let callees = placed.stack.split_off(placed.anchor.is_some().into());
             placed.stack.extend(callees.into_iter().filter(|step| {
@@ -208,17 +111,28 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
             }));
             match placed.anchor.filter(|anchor| is_code(whole.frame_of(*anchor))) {
                 Some(anchor) => inside.entry(anchor).or_default().push(placed),
-                None => rest.push(placed),
+                None if has_callers => rest.push(placed),
+                None => without_callers.push(placed),
             }
+        }
+        // What the timed functions have no room for was spent outside them.
+        let in_code = own.iter().filter(|(path, _)| is_code(whole.frame_of(**path)));
+        let timed: f64 = in_code.map(|(_, seconds)| seconds).sum();
+        let explained: f64 = inside.values().map(|placed| sum(placed)).sum();
+        let room = (timed - explained * (1.0 + thread.waiting_for_cpu)).max(0.0);
+        let sampled = sum(&without_callers);
+        let share_inside = if exceeds(sampled, room, timed, period) { room / sampled } else { 1.0 };
+        for mut sample in without_callers {
+            leave_unplaced(giver.part, sample.innermost(), share_inside * sample.seconds);
+            sample.seconds *= 1.0 - share_inside;
+            rest.extend((share_inside < 1.0).then_some(sample));
         }
         for (anchor, mut placed) in inside {
             keep_notable_callees(profile, &mut placed, fewest_seconds);
             let (sampled, timed) = (sum(&placed), own.get(&anchor).copied().unwrap_or(0.0));
-            let chance = CHANCE_DEVIATIONS * (timed * period).sqrt() + fewest_seconds;
-            if sampled > MOST_EXCESS * timed + chance {
+            if exceeds(sampled, timed, timed, period) {
                 for sample in &placed {
-                    let path = sample.stack[sample.stack.len() - 1];
-                    leave_unplaced(giver.part, path, sample.seconds);
+                    leave_unplaced(giver.part, sample.innermost(), sample.seconds);
                 }
             } else if let Some(position) =
                 position.filter(|_| sampled >= fewest_seconds && timed > 0.0)
