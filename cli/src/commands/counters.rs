@@ -2,19 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use perfrig_counters::Counted;
-use perfrig_counters::counting::{Devices, Plan, count, count_on_demand};
-use perfrig_counters::tables::Section;
+use perfrig_counters::counting::{Devices, Plan, count};
 use perfrig_counters::views::{CpuResults, Form, Listed, Listing, Sink};
 use perfrig_host::{Plugins, Processor, Warnings};
 use perfrig_machine::OwnCpus;
-use perfrig_runtime::preload::{Markers, Preload, Question, Region};
-use perfrig_sdk::Group;
+use perfrig_runtime::preload::{Markers, Preload, count_marked};
 
 use crate::likwid::{self, AccessFlags, conclude, expand, failed, parse_mask, parse_time};
 use crate::output::{self, Failure, Format, failure, usage};
@@ -233,7 +229,7 @@ impl Args {
         plan.environment = preload.environment.clone();
         let mut results = CpuResults::begin(&processor.hardware, groups, &plan.cpus, self.sink()?);
         let (counted, regions) = match markers {
-            Some(markers) => count_marked(&processor, groups, &plan, markers),
+            Some(markers) => count_marked(&processor.opener, groups, &plan, markers),
             None => {
                 let report = &mut |at, time, tally: &_| results.add_interval(at, time, tally);
                 count(Some((&processor.opener, groups)), &plan, report)
@@ -311,41 +307,4 @@ impl Args {
         let status = results.status;
         Ok(conclude(results.write(&group, hardware.as_ref().ok(), sink), status))
     }
-}
-
-/// A marked program opens its own counters, and asks for those that only the backend can read.
-fn count_marked(
-    processor: &Processor,
-    groups: &[Group],
-    plan: &Plan,
-    mut markers: Markers,
-) -> Result<(Counted, Option<Vec<Section>>), perfrig_process::Error> {
-    let (mut indirect, mut served) = (groups.to_vec(), Ok(()));
-    indirect.iter_mut().for_each(|group| group.events.retain(|event| event.indirect));
-    let mut counted = match indirect.iter().all(|group| group.events.is_empty()) {
-        true => count(None, plan, &mut |_, _, _| {})?,
-        false => count_on_demand((&processor.opener, &indirect), plan, &mut |rotation, end| {
-            served = markers.serve(end.as_fd(), |Question { group, cpu, shared, is_start }| {
-                if is_start {
-                    rotation.switch_to(group);
-                }
-                rotation.read_cpu(group, cpu, shared)
-            });
-        })?,
-    };
-    let failures = counted.tallies.drain(..).filter_map(|tally| tally.failure);
-    for why in failures.chain(served.err().map(|error| error.to_string())) {
-        counted.remarks.note(format!("markers could not be served: {why}"));
-    }
-    let notes = &mut counted.remarks.notes;
-    let marked =
-        markers.collect().map_err(|why| notes.push(format!("cannot read the regions: {why}")));
-    let sections = marked.ok().map(|marked| {
-        notes.extend(marked.problems);
-        let section = |Region { name, group, columns, .. }| {
-            Section::new(group + 1, &groups[group], Some(&name), &columns)
-        };
-        marked.regions.into_iter().map(section).collect()
-    });
-    Ok((counted, sections))
 }

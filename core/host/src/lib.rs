@@ -12,8 +12,8 @@ pub use assist::assist;
 pub use error::Error;
 pub use launch::run_unmeasured;
 pub use measure::{
-    Measured, OutputNames, PlannedPass, RankResult, Request, dry_run, first_answer, measure,
-    measure_as_peer,
+    Measured, OutputNames, PlannedPass, RankResult, Request, dry_run, measure, measure_as_peer,
+    plan_job,
 };
 pub use perfrig_journal::Warnings;
 pub use plugins::{Given, Installed, Plugins, Processor, check_library};

@@ -1,16 +1,13 @@
 //! `run` with a job script instead of a measurement.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgGroup, ArgMatches, Command};
-use perfrig_batch::jobs::JobDefaults;
-use perfrig_batch::jobs::script::{OwnScript, Resources, Template};
+use perfrig_batch::jobs::script::{OwnScript, Resources};
 use perfrig_batch::jobs::script::{parse_name, parse_option, parse_time, quote};
-use perfrig_batch::jobs::{NewJob, Order, Plan, Source, Warn, check_program};
-use perfrig_batch::{Launch, Size, Subject};
-use perfrig_host::{Error, Plugins, Request, Warnings};
-use perfrig_settings::Defaults;
+use perfrig_batch::jobs::{NewJob, Order, Source, Warn, check_program};
+use perfrig_batch::{Launch, Subject};
+use perfrig_host::{Plugins, Request, Warnings, plan_job};
 
 use super::{job_flags, questions};
 use crate::commands::jobs;
@@ -77,10 +74,6 @@ pub struct Queue {
     pub given: ArgMatches,
 }
 
-fn words_of(request: &Request) -> Vec<OsString> {
-    request.command.iter().map(|word| word.as_os_str().into()).collect()
-}
-
 impl Queue {
     pub fn is_wanted(&self) -> bool {
         self.submit || self.script.is_some() || self.own_script.is_some()
@@ -101,7 +94,7 @@ impl Queue {
 
     /// A request without a command gets that of the own script.
     fn source(&self, request: &mut Request, warn: Warn) -> Result<(Source, Resources), Failure> {
-        let words = words_of(request);
+        let words = request.words();
         let launch = Launch::parse(&words);
         if let Some(path) = &self.own_script {
             let script = OwnScript::read(path)?;
@@ -116,50 +109,10 @@ impl Queue {
             return Ok((Source::Own { script, chosen }, self.resources(Resources::default())));
         }
         check_program(launch.program().as_ref(), warn)?;
-        let mut origins = Defaults::files();
-        let site = JobDefaults::load(&origins).map_err(output::usage)?;
-        let template = site.template.as_deref().map_or(Ok(Template::default()), Template::read)?;
-        let options_in = |file: &PathBuf| JobDefaults::load(std::slice::from_ref(file));
-        origins.retain(|file| options_in(file).is_ok_and(|options| options != Default::default()));
-        origins.extend(site.template);
+        let (source, site) = Source::of_site()?;
         let name = parse_name(&format!("perfrig-{}", Subject::of(&request.command).name)).ok();
-        let resources = Resources { name, ..self.resources(site.resources.with_srun(&words)) };
-        Ok((Source::Template { template, origins }, resources))
-    }
-
-    /// Finds mistakes before the job waits for them, and what it needs.
-    fn plan(
-        &self,
-        request: &mut Request,
-        plugins: &Plugins,
-        warnings: &Warnings,
-    ) -> Result<Plan, Error> {
-        // The job's MPI may not be loaded here.
-        if request.settings.launcher.is_empty() {
-            request.settings.launcher = vec!["srun".into()];
-        }
-        let inform = std::mem::replace(&mut request.inform, |_| {});
-        let passes = perfrig_host::dry_run(plugins, request, warnings)?;
-        request.inform = inform;
-        let mut first = perfrig_host::first_answer(plugins, request, warnings)?.unwrap_or_default();
-        let Request { strategy, settings, command, .. } = &*request;
-        let options = &plugins.strategy(strategy)?.description.options;
-        first.repeat.retain(|name, _| options.iter().any(|option| option.name == *name));
-        let processes = passes.iter().map(|planned| planned.pass.processes).max().unwrap_or(1);
-        let threads = passes.iter().filter_map(|planned| planned.pass.threads).max();
-        let default_output = match self.own_script.as_deref().and_then(Path::file_stem) {
-            // Only the job will know its size.
-            Some(script) => format!("perfrig_{}_{strategy}", script.display()),
-            None => Subject::of(command).default_output(strategy, processes, threads),
-        };
-        Ok(Plan {
-            command: words_of(request),
-            strategy: strategy.clone(),
-            size: Size { processes, threads },
-            chosen_processes: settings.chosen.processes.then_some(settings.base.processes),
-            first,
-            default_output: default_output.into(),
-        })
+        let resources = Resources { name, ..self.resources(site.with_srun(&words)) };
+        Ok((source, resources))
     }
 
     /// Writes the job script, and submits it if that is asked for. `run` describes the flags.
@@ -178,8 +131,8 @@ impl Queue {
         is_free.map_err(failure)?;
         order.check()?;
         let (source, resources) = self.source(&mut request, warn)?;
-        let mut job =
-            NewJob::create(order, self.plan(&mut request, plugins, warnings).map_err(failure)?)?;
+        let plan = plan_job(plugins, &mut request, self.own_script.as_deref(), warnings);
+        let mut job = NewJob::create(order, plan.map_err(failure)?)?;
         let flags = job_flags::of(&self.given, run, plugins, &request.strategy, &job.inputs);
         let is_private = self.given.try_contains_id("private_value").unwrap_or(false);
         let text = job.write_script(&source, resources, &flags, is_private, warn)?;

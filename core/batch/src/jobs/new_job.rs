@@ -9,10 +9,11 @@ use perfrig_experiment::draft::write_new;
 use perfrig_experiment::privacy::{Limit, has_secret, mask_script};
 use perfrig_experiment::{Input, input_mode};
 use perfrig_sdk::{Next, OsText};
+use perfrig_settings::Defaults;
 
 use crate::environment::number;
 use crate::jobs::script::{Candidate, OwnScript, Resources, Template, Tracking, quote, quote_all};
-use crate::jobs::{Error, List, Warn, results};
+use crate::jobs::{Error, JobDefaults, List, Warn, results};
 use crate::{Launch, Size};
 
 const SCRIPT_FILE: &str = "job.sh";
@@ -37,6 +38,19 @@ pub enum Source {
         script: OwnScript,
         chosen: Vec<Candidate>,
     },
+}
+
+impl Source {
+    /// The template and the resources that the settings files ask for.
+    pub fn of_site() -> Result<(Self, Resources), Error> {
+        let mut origins = Defaults::files();
+        let site = JobDefaults::load(&origins).map_err(Error::Invalid)?;
+        let template = site.template.as_deref().map_or(Ok(Template::default()), Template::read)?;
+        let options_in = |file: &PathBuf| JobDefaults::load(std::slice::from_ref(file));
+        origins.retain(|file| options_in(file).is_ok_and(|options| options != Default::default()));
+        origins.extend(site.template);
+        Ok((Self::Template { template, origins }, site.resources))
+    }
 }
 
 /// What the job is going to measure.

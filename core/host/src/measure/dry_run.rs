@@ -1,5 +1,9 @@
 //! What a measurement would do.
 
+use std::path::Path;
+
+use perfrig_batch::jobs::Plan;
+use perfrig_batch::{Size, Subject};
 use perfrig_process::Signals;
 use perfrig_sdk::{Exit, Next, OsText, Pass, PassSummary};
 use serde::Serialize;
@@ -21,7 +25,7 @@ pub struct PlannedPass {
 
 /// What the strategy would begin with, asked in earnest, so that it may ask the user in turn.
 /// `None` if it failed.
-pub fn first_answer(
+fn first_answer(
     plugins: &Plugins,
     request: &Request,
     warnings: &Warnings,
@@ -69,4 +73,39 @@ pub fn dry_run(
     }
     warnings.warn("the strategy may ask for more or fewer passes, going by what they measure");
     Ok(planned)
+}
+
+/// Finds mistakes before a queued job waits for them, and what it needs.
+pub fn plan_job(
+    plugins: &Plugins,
+    request: &mut Request,
+    own_script: Option<&Path>,
+    warnings: &Warnings,
+) -> Result<Plan, Error> {
+    // The job's MPI may not be loaded here.
+    if request.settings.launcher.is_empty() {
+        request.settings.launcher = vec!["srun".into()];
+    }
+    let inform = std::mem::replace(&mut request.inform, |_| {});
+    let passes = dry_run(plugins, request, warnings)?;
+    request.inform = inform;
+    let mut first = first_answer(plugins, request, warnings)?.unwrap_or_default();
+    let Request { strategy, settings, command, .. } = &*request;
+    let options = &plugins.strategy(strategy)?.description.options;
+    first.repeat.retain(|name, _| options.iter().any(|option| option.name == *name));
+    let processes = passes.iter().map(|planned| planned.pass.processes).max().unwrap_or(1);
+    let threads = passes.iter().filter_map(|planned| planned.pass.threads).max();
+    let default_output = match own_script.and_then(Path::file_stem) {
+        // Only the job will know its size.
+        Some(script) => format!("perfrig_{}_{strategy}", script.display()),
+        None => Subject::of(command).default_output(strategy, processes, threads),
+    };
+    Ok(Plan {
+        command: request.words(),
+        strategy: strategy.clone(),
+        size: Size { processes, threads },
+        chosen_processes: settings.chosen.processes.then_some(settings.base.processes),
+        first,
+        default_output: default_output.into(),
+    })
 }

@@ -19,7 +19,7 @@ use perfrig_journal::{Directory, Error as JournalError, Recorder, new_experiment
 use perfrig_process::{Signals, StdinMark, check_limits};
 use perfrig_sdk::{Next, Pass};
 
-pub use self::dry_run::{PlannedPass, dry_run, first_answer};
+pub use self::dry_run::{PlannedPass, dry_run, plan_job};
 pub use self::peers::{OutputNames, RankResult, measure_as_peer};
 pub use self::request::Request;
 use self::setup::{Setup, runner};

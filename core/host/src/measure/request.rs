@@ -1,3 +1,4 @@
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use perfrig_batch::reproduce::Script;
@@ -17,4 +18,10 @@ pub struct Request {
     pub inform: fn(&str),
     /// A command, valid on every node, that passes its further arguments to [`crate::assist`].
     pub helper: Vec<OsText>,
+}
+
+impl Request {
+    pub fn words(&self) -> Vec<OsString> {
+        self.command.iter().map(|word| word.as_os_str().into()).collect()
+    }
 }

@@ -1,13 +1,14 @@
 //! The libraries for markers and pinning that perfrig carries, and loads into a program.
 
+mod counting;
 mod markers;
 mod relay;
 
 use std::io;
 
+pub use counting::count_marked;
 pub use markers::{Marked, Markers, Region};
 use perfrig_process::Environment;
-pub use relay::Question;
 
 use crate::MemoryFile;
 
