@@ -1,6 +1,7 @@
 //! The part of a program's CPU time that counters have missed, and what that does to their counts.
 
 use perfrig_sdk::{Count, Group, Scope};
+use perfrig_settings::format::percent;
 
 /// Past this share, what is left is only the wrapper that has started the program.
 const ALL: f64 = 0.99;
@@ -84,14 +85,11 @@ impl Missed {
 
     /// The share with its causes, as in "40% of the CPU time was not counted, since ...".
     pub fn explain(&self, scope: Scope) -> Option<String> {
-        let percent = 100.0 * self.share(scope)?;
+        let share = percent(self.share(scope)?);
         let unfollowed = (self.unfollowed > 0.0 && scope == Scope::Task).then_some(UNFOLLOWED);
         let causes: Vec<_> =
             unfollowed.into_iter().chain((self.elsewhere > 0.0).then_some(ELSEWHERE)).collect();
-        Some(format!(
-            "{percent:.0}% of the CPU time was not counted, since {}",
-            causes.join(", and ")
-        ))
+        Some(format!("{share} of the CPU time was not counted, since {}", causes.join(", and ")))
     }
 
     /// Why counters that follow the program have nothing to show, if so.

@@ -63,6 +63,7 @@ pub fn quantity(value: f64, unit: &str) -> String {
         "B" => scaled(value.round(), 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB"]),
         "J" => scaled(value, 1000.0, &["J", "kJ", "MJ", "GJ"]),
         "ns" => quantity(value * 1e-9, "s"),
+        "s" if value != 0.0 && value.abs() < 1e-6 => format!("{} ns", number(value * 1e9)),
         "s" if value != 0.0 && value.abs() < 1.0 => format!("{} ms", number(value * 1e3)),
         "s" if (1.0..100.0).contains(&value) => format!("{value:.3} s"),
         "s" if value >= 100.0 => {
@@ -106,10 +107,13 @@ pub fn csv_field(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         field.insert(0, '\'');
     }
-    match field.contains([',', ';', '"']) {
-        true => format!("\"{}\"", field.replace('"', "\"\"")),
-        false => field,
-    }
+    // The comment character is the writer's way to have one more character quoted.
+    let mut writer =
+        csv::WriterBuilder::new().comment(Some(b';')).buffer_capacity(64).from_writer(Vec::new());
+    // Alone in a record, an empty field would be quoted.
+    writer.write_record([&field, ""]).expect("a vector takes all");
+    let record = writer.into_inner().expect("a vector takes all");
+    String::from_utf8_lossy(&record[..record.len() - ",\n".len()]).into()
 }
 
 /// One word for a POSIX shell, whatever bytes it holds. People read these commands, and shlex would
@@ -120,8 +124,8 @@ pub fn shell_word(text: &OsStr) -> Vec<u8> {
     if !bytes.is_empty() && bytes.iter().all(plain) {
         return bytes.to_vec();
     }
-    let pieces: Vec<&[u8]> = bytes.split(|byte| *byte == b'\'').collect();
-    [&b"'"[..], &pieces.join(&br"'\''"[..]), b"'"].concat()
+    let quoter = shlex::bytes::Quoter::new().allow_nul(true);
+    quoter.quote(bytes).expect("only NUL can be refused").into()
 }
 
 #[cfg(test)]
@@ -139,6 +143,7 @@ mod tests {
             (1536.0, "B", "1.50 KiB"),
             (3.0 * 1024f64.powi(3), "B", "3 GiB"),
             (25300.0, "J", "25.3 kJ"),
+            (6.86e-8, "s", "68.6 ns"),
             (1.9e6, "ns", "1.90 ms"),
             (2.0134, "s", "2.013 s"),
             (3725.0, "s", "3725.0 s (1:02:05)"),
@@ -153,9 +158,9 @@ mod tests {
     #[test]
     fn text_stays_text() {
         assert_eq!(printable("a\x1b[2J\nü"), "a\\u{1b}[2J\\nü");
-        assert_eq!(shell_word("it's $x".as_ref()), br"'it'\''s $x'");
+        assert_eq!(shell_word("it's $x".as_ref()), br#""it's "'$x'"#);
         assert_eq!(shell_word("".as_ref()), b"''");
-        let fields = ["=SUM(A1)", " -1", "a;=b", "a,\"b\"", "\x1b"].map(csv_field);
-        assert_eq!(fields, ["'=SUM(A1)", "' -1", "\"a;=b\"", "\"a,\"\"b\"\"\"", "\\u{1b}"]);
+        let fields = ["", "=SUM(A1)", " -1", "a;=b", "a,\"b\"", "\x1b"].map(csv_field);
+        assert_eq!(fields, ["", "'=SUM(A1)", "' -1", "\"a;=b\"", "\"a,\"\"b\"\"\"", "\\u{1b}"]);
     }
 }

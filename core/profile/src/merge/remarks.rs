@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_machine::cpus;
 use perfrig_sdk::profile::{Details, Samples};
+use perfrig_settings::format::percent;
 
 use super::ranks::{Outline, RankFile};
 use crate::marks;
@@ -67,10 +68,10 @@ impl Remarks {
             rank.samples.iter().flat_map(|samples| samples.unsampled.clone()).collect()
         });
         if !unsampled.is_empty() {
-            let (percent, causes) =
-                (100.0 * remarks.samples.missed_share(), unsampled.join(", nor of "));
+            let (share, causes) =
+                (percent(remarks.samples.missed_share()), unsampled.join(", nor of "));
             remarks.caveats.push(format!(
-                "{percent:.0}% of the CPU time is missing, as there are no samples of {causes}"
+                "{share} of the CPU time is missing, as there are no samples of {causes}"
             ));
         }
         if remarks.seconds_per_visit.is_some() {

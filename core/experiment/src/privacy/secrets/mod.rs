@@ -164,6 +164,8 @@ mod tests {
             "bash¦-lc¦curl -H 'Authorization: «Bearer hush»' -u me:«hush» \"--token=«hu sh»\" h",
             "sh¦-c¦app -d \"{\\\"token\\\": \\\"«hu sh»\\\"}\" --secret \\\n  «hush» x",
             "sh¦-c¦sh -c 'app --password=«hush»'",
+            r#"sh¦-c¦app "--token=«hu's"'$h'"\\h»" '--password=«hu'\''sh»' x"#,
+            r#"sh¦-c¦app "--set=a,token=«hu\\s"'$h»'"#,
             "python¦-c¦login(password='«hu sh»'); run(['app', '--token', '«hush»'])",
             "sshpass¦-p¦«hush»¦ssh¦-p¦22¦h",
             "mysql¦-u¦me¦-p«hush»¦db",

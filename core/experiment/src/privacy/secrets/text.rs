@@ -124,7 +124,7 @@ impl Text<'_> {
     fn assigned(&self, start: usize, before: Option<u8>) -> Option<Range<usize>> {
         match before {
             Some(quote @ (b'"' | b'\'')) if !self.bytes.get(start).is_some_and(is_quote) => {
-                self.literal(start..self.skip(start, |byte| *byte != quote))
+                self.literal(start..self.last_piece(self.skip(start, |byte| *byte != quote)))
             }
             Some(b'?' | b'&') => self.shell_word(start, b"&"),
             Some(separator @ (b',' | b';')) => self.shell_word(start, &[separator]),
@@ -141,15 +141,29 @@ impl Text<'_> {
         self.literal(start..self.skip(start, |byte| !is_end(byte)))
     }
 
+    /// Where the quote at `at` is closed.
+    fn closing(&self, at: usize) -> Option<usize> {
+        let (quote, mut end) = (self.bytes[at], at + 1);
+        while *self.bytes.get(end)? != quote {
+            end += if self.bytes[end] == b'\\' && quote == b'"' { 2 } else { 1 };
+        }
+        Some(end)
+    }
+
+    /// The last closing quote of a word in several pieces, as in `"it's"'$x'` or `'it'\''s'`.
+    fn last_piece(&self, mut closed: usize) -> usize {
+        while let Some(next) = match self.bytes.get(closed + 1..) {
+            Some([b'\\', b'\'', b'\'', ..]) => self.closing(closed + 3),
+            Some([quote, ..]) if is_quote(quote) => self.closing(closed + 1),
+            _ => None,
+        } {
+            closed = next;
+        }
+        closed
+    }
+
     /// Up to a blank or one of `ends` outside quotes. Quotes around the whole are left out.
     fn shell_word(&self, start: usize, ends: &[u8]) -> Option<Range<usize>> {
-        let closing = |at: usize| {
-            let (quote, mut end) = (self.bytes[at], at + 1);
-            while *self.bytes.get(end)? != quote {
-                end += if self.bytes[end] == b'\\' && quote == b'"' { 2 } else { 1 };
-            }
-            Some(end)
-        };
         if self.bytes[start..].starts_with(b"\\\"") {
             let length = self.bytes[start + 2..].windows(2).position(|pair| pair == b"\\\"");
             return self
@@ -161,10 +175,13 @@ impl Text<'_> {
             end = match byte {
                 _ if byte.is_ascii_whitespace() || ends.contains(byte) || is_operator => break,
                 b'\\' => (end + 2).min(self.bytes.len()),
-                _ if is_quote(byte) => match closing(end) {
+                _ if is_quote(byte) => match self.closing(end) {
                     Some(closed) => closed + 1,
                     // It closes a quote that began before the name.
-                    None if self.is_script => break,
+                    None if self.is_script => {
+                        end = self.last_piece(end);
+                        break;
+                    }
                     None => end + 1,
                 },
                 _ => end + 1,

@@ -7,6 +7,7 @@ mod paths;
 use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_sdk::profile::{Profile, Samples};
+use perfrig_settings::format::percent;
 
 use self::names::Codes;
 use self::paths::Paths;
@@ -46,9 +47,9 @@ pub fn build(stacks: &Stacks, cpu_seconds: Option<f64>) -> Profile {
 pub fn why_so_few(stacks: &Stacks, cpu_seconds: f64) -> Option<String> {
     let missed_seconds = cpu_seconds - stacks.seconds;
     (missed_seconds > stacks.seconds.max(WORTH_A_PROFILE_SECONDS)).then(|| {
-        let percent = 100.0 * missed_seconds / cpu_seconds;
+        let share = percent(missed_seconds / cpu_seconds);
         let causes = Vec::from_iter(what_is_missed(stacks)).join(", nor of ");
-        format!("{percent:.0}% of the CPU time is missing, as there are no samples of {causes}")
+        format!("{share} of the CPU time is missing, as there are no samples of {causes}")
     })
 }
 
