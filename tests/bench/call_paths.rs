@@ -77,7 +77,7 @@ pub fn in_turns<const N: usize>(
 ) -> [Vec<f64>; N] {
     let mut seconds = [(); N].map(|()| Vec::new());
     // Each round starts with another command, so that none always follows the same.
-    for turn in (0..rounds).flat_map(|round| round..round + N).map(|it| it % N) {
+    for turn in (0..rounds).flat_map(|round| round..round + N).map(|step| step % N) {
         seconds[turn].push(run(&commands[turn], directory).wall_seconds);
     }
     seconds
@@ -101,18 +101,19 @@ pub fn cost_of_a_visit() {
         ),
         ("scorep", "scorep gcc -O2 calls.c -o peer", "./peer", Target::None),
     ];
-    for (peer, build, measure, target) in peers.into_iter().filter(|it| is_installed(it.0)) {
+    for (peer, build, measure, target) in peers.into_iter().filter(|row| is_installed(row.0)) {
         run(build, directory);
         let commands = ["./plain", "perfrig run --no-throttle -- ./ours", measure]
-            .map(|it| format!("{it} 100"));
-        let [plain, ours, theirs] =
-            in_turns(commands, ROUNDS, directory).map(|it| least(&it) * 1e9 / (100.0 * VISITS));
+            .map(|command| format!("{command} 100"));
+        let [plain, ours, theirs] = in_turns(commands, ROUNDS, directory)
+            .map(|seconds| least(&seconds) * 1e9 / (100.0 * VISITS));
         print(&format!("added to a visit, {peer}"), "ns", ours - plain, theirs - plain, target);
     }
 }
 
 pub fn whole_runs() {
-    for workload in WORKLOADS.iter().filter(|it| is_installed(it.build.split(' ').next().unwrap()))
+    for workload in
+        WORKLOADS.iter().filter(|workload| is_installed(workload.build.split(' ').next().unwrap()))
     {
         let Workload { name, build, arguments, .. } = workload;
         let directory = with_sources();
@@ -131,7 +132,7 @@ pub fn whole_runs() {
         let finetuned = format!("{perfrig} run --strategy finetuned --from first -- ./ours");
         let commands = ["./plain", "./ours", &format!("{perfrig} run -- ./ours"), &finetuned];
         let [plain, alone, initial, finetuned] =
-            in_turns(commands.map(|it| command(it, length)), ROUNDS, directory);
+            in_turns(commands.map(|before| command(before, length)), ROUNDS, directory);
         for (what, seconds, target) in [
             ("instrumented alone", alone, Target::None),
             ("initial", initial, Target::Ratio(1.10)),
@@ -166,7 +167,7 @@ pub fn perf_samples(directory: &Path) -> BTreeMap<String, f64> {
         Command::new("perf").args(report.split(' ')).current_dir(directory).output().unwrap();
     let mut theirs = BTreeMap::<String, f64>::new();
     for (samples, name) in
-        String::from_utf8_lossy(&report.stdout).lines().filter_map(|it| it.split_once("[.] "))
+        String::from_utf8_lossy(&report.stdout).lines().filter_map(|line| line.split_once("[.] "))
     {
         *theirs.entry(short(name.trim()).into()).or_default() +=
             samples.trim().parse::<f64>().unwrap();
@@ -178,7 +179,9 @@ pub fn perf_samples(directory: &Path) -> BTreeMap<String, f64> {
 fn compare_shares(workload: &Workload, directory: &Path) {
     let (theirs, mut ours) = (perf_samples(directory), BTreeMap::<String, f64>::new());
     let regions = region_summary(&Profile::open(directory.join("first")).unwrap()).unwrap();
-    for region in regions.iter().filter(|it| it.paradigm != "mpi" && it.paradigm != "measurement") {
+    for region in
+        regions.iter().filter(|region| region.paradigm != "mpi" && region.paradigm != "measurement")
+    {
         *ours.entry(short(&region.name).into()).or_default() += region.own_seconds;
     }
     for (function, leaves) in workload.heavy {

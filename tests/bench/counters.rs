@@ -29,7 +29,7 @@ pub fn markers() {
     let results = std::fs::read_to_string(directory.path().join("out.txt")).unwrap();
     assert!(output.status.success() && results.contains("Region cost"), "{output:?}");
     let pair = |line: &str| {
-        let numbers: Vec<f64> = line.split(' ').map(|it| it.parse().unwrap()).collect();
+        let numbers: Vec<f64> = line.split(' ').map(|word| word.parse().unwrap()).collect();
         (numbers[0], numbers[1])
     };
     let (ours, bare) = String::from_utf8_lossy(&output.stdout).lines().map(pair).unzip();

@@ -26,7 +26,8 @@ const PARTS: &[(&str, fn())] = &[
 ];
 
 fn main() {
-    let wanted: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     if let [role, directory, ranks] = &wanted[..]
         && role == merge_cost::CHILD
     {

@@ -33,7 +33,7 @@ fn frame(event: &Value) -> Vec<u8> {
 fn journal_of(pattern: &[u8], rank: u32, ranks: u32) -> Vec<u8> {
     let header = pattern.iter().position(|byte| *byte == b'\n').unwrap() + 1;
     let (mut journal, mut rest) = (pattern[..header].to_vec(), &pattern[header..]);
-    while let Some(length) = rest.first_chunk().map(|it| u32::from_le_bytes(*it) as usize) {
+    while let Some(length) = rest.first_chunk().map(|bytes| u32::from_le_bytes(*bytes) as usize) {
         let whole = rest.split_off(..4 + length).unwrap();
         if !whole[4..].starts_with(br#"J{"begin""#) {
             journal.extend(whole);
@@ -53,7 +53,7 @@ fn merge(directory: &Path, ranks: u32) -> Cost {
     fs::create_dir_all(job.join("journal")).unwrap();
     fs::copy(pattern.join("experiment.json"), job.join("experiment.json")).unwrap();
     let [leader, other] =
-        ["1.0", "1.1"].map(|it| fs::read(pattern.join("journal").join(it)).unwrap());
+        ["1.0", "1.1"].map(|rank| fs::read(pattern.join("journal").join(rank)).unwrap());
     for rank in 0..ranks {
         let journal =
             journal_of(if rank % RANKS_ON_NODE == 0 { &leader } else { &other }, rank, ranks);
@@ -81,11 +81,11 @@ pub fn ten_thousand() {
     let medians = |figure: fn(&Cost) -> f64| {
         [0, 1].map(|size| median(rounds.iter().map(|round| figure(&round[size])).collect()))
     };
-    let [quarter, all] = medians(|it| it.wall_seconds);
+    let [quarter, all] = medians(|cost| cost.wall_seconds);
     let what = "merging 10,000 ranks on 100 nodes, our own 2,500";
     print(what, "s", all, quarter, Target::Ratio(4.8));
-    let [quarter, all] = medians(|it| it.user_seconds);
+    let [quarter, all] = medians(|cost| cost.user_seconds);
     print("the same, CPU time outside the kernel", "s", all, quarter, Target::Ratio(4.8));
-    let [quarter, all] = medians(|it| it.peak_megabytes);
+    let [quarter, all] = medians(|cost| cost.peak_megabytes);
     print("the same, memory", "MB", all, quarter, Target::Value(1000.0));
 }

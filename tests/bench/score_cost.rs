@@ -36,9 +36,9 @@ pub fn large_profile() {
         "perfrig score -r 320.cubex",
     ];
     let rounds: Vec<[Cost; 3]> =
-        (0..ROUNDS).map(|_| commands.map(|it| run(it, directory.path()))).collect();
+        (0..ROUNDS).map(|_| commands.map(|command| run(command, directory.path()))).collect();
     let medians = |figure: fn(&Cost) -> f64| {
-        [0, 1, 2].map(|at| median(rounds.iter().map(|it| figure(&it[at])).collect()))
+        [0, 1, 2].map(|at| median(rounds.iter().map(|round| figure(&round[at])).collect()))
     };
     let [ours, peers, larger] = medians(|cost| cost.wall_seconds);
     print("score -r, 110,000 paths x 32, pycubexr", "s", ours, peers, Target::Ratio(0.1));

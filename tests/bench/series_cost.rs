@@ -29,8 +29,8 @@ fn cost(program: &str, flags: &str, output: &str, rounds: usize, directory: &Pat
         run(&words, directory)
     };
     let costs: Vec<Cost> = (0..rounds).map(once).collect();
-    let seconds = costs.iter().map(|it| it.own_cpu_percent() / 100.0 * it.wall_seconds);
-    (median(seconds.collect()), costs.iter().map(|it| it.peak_megabytes).fold(0.0, f64::max))
+    let seconds = costs.iter().map(|cost| cost.own_cpu_percent() / 100.0 * cost.wall_seconds);
+    (median(seconds.collect()), costs.iter().map(|cost| cost.peak_megabytes).fold(0.0, f64::max))
 }
 
 fn compare(nodes: u32, peer_rounds: usize, directory: &Path) {

@@ -15,7 +15,8 @@ const ROUNDS: usize = 21;
 const LEAST_PERCENT_SHOWN: f64 = 5.0;
 
 pub fn whole_runs() {
-    for workload in WORKLOADS.iter().filter(|it| is_installed(it.build.split(' ').next().unwrap()))
+    for workload in
+        WORKLOADS.iter().filter(|workload| is_installed(workload.build.split(' ').next().unwrap()))
     {
         let (name, directory) = (workload.name, with_sources());
         let directory = directory.path();
@@ -28,7 +29,7 @@ pub fn whole_runs() {
             length += length / 2;
         }
         let perfrig = env!("CARGO_BIN_EXE_perfrig");
-        let commands = ["", &format!("{perfrig} run -- ")].map(|it| command(it, length));
+        let commands = ["", &format!("{perfrig} run -- ")].map(|prefix| command(prefix, length));
         let [plain, sampled] = in_turns(commands, ROUNDS, directory);
         let ratio = median(sampled.iter().zip(&plain).map(|(ours, plain)| ours / plain).collect());
         let plain = median(plain);
@@ -65,7 +66,12 @@ fn compare_shares(workload: &str, directory: &Path) {
     for function in theirs.keys() {
         let share = |all: &BTreeMap<String, f64>| {
             let is_copy = |name: &&String| name.split('.').next() == function.split('.').next();
-            100.0 * all.iter().filter(|it| is_copy(&it.0)).map(|it| it.1).sum::<f64>()
+            100.0
+                * all
+                    .iter()
+                    .filter(|function| is_copy(&function.0))
+                    .map(|function| function.1)
+                    .sum::<f64>()
                 / all.values().sum::<f64>()
         };
         if share(&ours).max(share(&theirs)) >= LEAST_PERCENT_SHOWN {

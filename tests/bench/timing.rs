@@ -25,8 +25,9 @@ impl Cost {
 #[allow(unsafe_code, clippy::zombie_processes)]
 pub fn run(words: &str, directory: &Path) -> Cost {
     let mut words = words.split(' ');
-    let program =
-        words.next().map(|it| if it == "perfrig" { env!("CARGO_BIN_EXE_perfrig") } else { it });
+    let program = words
+        .next()
+        .map(|word| if word == "perfrig" { env!("CARGO_BIN_EXE_perfrig") } else { word });
     let mut command = Command::new(program.unwrap());
     command.args(words).current_dir(directory).stdout(Stdio::null()).stderr(Stdio::null());
     // Cargo's library path would slow down whichever has more libraries to find.

@@ -46,7 +46,7 @@ pub fn try_examples(perfrig: &Path) {
         "run -o one --sysroot root --set pressure.stall=full --set numa.domain=1 -g placement";
     run(&format!("{words} -- sh -c")).arg(machine(14)).expect(0);
     let report = run("report one").expect(0).stdout;
-    let line = |start: &str| report.lines().find(|it| it.contains(start)).unwrap_or(&report);
+    let line = |start: &str| report.lines().find(|line| line.contains(start)).unwrap_or(&report);
     assert_has(line("Pressure.IO"), "4.000 s");
     assert!(!report.contains("Pressure.CPU "), "{report}");
     assert_has(line("numa_local"), "12 pages");
@@ -68,7 +68,8 @@ fn the_worked_examples_show_everywhere() {
 
 fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(checkout().join("docs").join(page)).unwrap();
-    let fenced = text.split("```").filter_map(|it| it.strip_prefix(language)?.strip_prefix('\n'));
+    let fenced =
+        text.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
     fenced.map(Into::into).collect()
 }
 

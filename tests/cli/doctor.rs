@@ -45,7 +45,7 @@ fn a_machine_without_a_pmu() {
     let cores = ["cpu", "cpu_core", "armv8_pmuv3", "armv8_pmuv3_0"];
     if cores
         .iter()
-        .any(|it| std::path::Path::new("/sys/bus/event_source/devices").join(it).exists())
+        .any(|pmu| std::path::Path::new("/sys/bus/event_source/devices").join(pmu).exists())
     {
         return skip("no PMU");
     }

@@ -55,15 +55,20 @@ fn each_rank_ends_as_its_program_and_one_prints_the_summary() {
     let sandbox = Sandbox::new();
     let script = r#"exec "$PERFRIG" run -o out -- sh -c '[ $SLURM_PROCID != 2 ] || kill $$; exit $SLURM_PROCID'"#;
     let ran = step(&sandbox, 4, script);
-    assert_eq!(Vec::from_iter(ran.iter().map(|it| it.status)), [Some(0), Some(1), None, Some(3)]);
-    assert_eq!(ran.iter().filter(|it| it.stderr.contains("All 4 ranks")).count(), 1);
+    assert_eq!(
+        Vec::from_iter(ran.iter().map(|rank| rank.status)),
+        [Some(0), Some(1), None, Some(3)]
+    );
+    assert_eq!(ran.iter().filter(|rank| rank.stderr.contains("All 4 ranks")).count(), 1);
     let experiment = sandbox.read_json("out/experiment.json");
     assert_eq!(experiment["status"], "complete");
     assert_eq!(experiment["nodes"].as_array().unwrap().len(), 2);
     assert_eq!((&experiment["job"]["id"], &experiment["job"]["step"]), (&7.into(), &"0".into()));
 
     let again = step(&sandbox, 4, r#""$PERFRIG" run -o out -- touch ran"#);
-    assert!(again.iter().all(|it| it.status == Some(125) && it.stderr.contains("already holds")));
+    assert!(
+        again.iter().all(|rank| rank.status == Some(125) && rank.stderr.contains("already holds"))
+    );
     assert!(!sandbox.path("ran").exists());
 }
 
@@ -74,7 +79,10 @@ fn a_ranks_commands_go_to_an_experiment_each() {
     for (code, name) in ["perfrig_sh_initial_3x1", "perfrig_sh_initial_3x1_2"].iter().enumerate() {
         let experiment = sandbox.read_json(&format!("{name}/experiment.json"));
         let ranks = experiment["passes"][0]["ranks"].as_array().unwrap();
-        assert_eq!(Vec::from_iter(ranks.iter().map(|it| it["exit"]["code"].clone())), [code; 3]);
+        assert_eq!(
+            Vec::from_iter(ranks.iter().map(|rank| rank["exit"]["code"].clone())),
+            [code; 3]
+        );
     }
 }
 
@@ -158,7 +166,7 @@ fn a_rank_that_cannot_use_the_directory_still_runs() {
     assert_has(&task(&sandbox, (0, 2), script).expect(3).stderr, "runs unmeasured");
 
     let ran = step(&sandbox, 2, r#""$PERFRIG" run -o none -- ./missing"#);
-    assert!(ran.iter().all(|it| it.status == Some(127)) && !sandbox.path("none").exists());
+    assert!(ran.iter().all(|rank| rank.status == Some(127)) && !sandbox.path("none").exists());
 }
 
 #[test]
@@ -166,7 +174,7 @@ fn in_a_job_script_the_ranks_take_the_next_directory_together() {
     let sandbox = Sandbox::new();
     let run = r#""$PERFRIG" run -q --in-job -o out -- true"#;
     sandbox.shell(run).env("SLURM_JOB_ID", "6").expect(0);
-    assert!(step(&sandbox, 3, &format!("{run}; {run}")).iter().all(|it| it.status == Some(0)));
+    assert!(step(&sandbox, 3, &format!("{run}; {run}")).iter().all(|rank| rank.status == Some(0)));
     assert_eq!(sandbox.list(""), ["out", "out.2", "out.3"]);
     for name in ["out.2", "out.3"] {
         let experiment = sandbox.read_json(&format!("{name}/experiment.json"));
@@ -180,7 +188,7 @@ fn variables_that_are_left_over_from_an_outer_step_do_not_count() {
     let sandbox = Sandbox::new();
     let run = r#"SLURM_PTY_PORT=1 SLURM_TASK_PID=$$ "$PERFRIG" run -q"#;
     let ran = step(&sandbox, 2, &format!("exec </dev/null; {run} -o step -- true; exit"));
-    assert!(ran.iter().all(|it| it.status == Some(0)));
+    assert!(ran.iter().all(|rank| rank.status == Some(0)));
     assert_eq!(sandbox.read_json("step/experiment.json")["passes"][0]["ranks"][1]["rank"], 1);
 
     sandbox.put("slurm_script", format!("{run} -o batch -- true; exit"));

@@ -96,7 +96,8 @@ fn it_is_truncated() {
     let file = sandbox.install("load");
     let whole = std::fs::read(&file).unwrap();
     let padded = |length: usize| [&whole[..length], &vec![0; whole.len() - length]].concat();
-    let cuts = [20, 100, 5000, whole.len() / 10, whole.len() - 1].map(|it| whole[..it].to_vec());
+    let cuts =
+        [20, 100, 5000, whole.len() / 10, whole.len() - 1].map(|length| whole[..length].to_vec());
     for damaged in cuts.into_iter().chain([padded(5000), padded(whole.len() / 10)]) {
         std::fs::write(&file, damaged).unwrap();
         let ran = sandbox.run("plugins");

@@ -4,7 +4,12 @@ use crate::support::*;
 
 fn names(command: &mut std::process::Command) -> Vec<String> {
     let listed = command.expect(0).json();
-    listed.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+    listed
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|plugin| plugin["name"].as_str().unwrap().into())
+        .collect()
 }
 
 #[test]
@@ -12,7 +17,7 @@ fn every_plugin_of_the_workspace_is_built_in() {
     let kinds = ["sources", "backends", "profilers", "strategies"]
         .map(|kind| checkout().join("plugins").join(kind));
     let mut crates: Vec<_> =
-        kinds.iter().flat_map(perfrig_machine::entries).map(|it| it.0).collect();
+        kinds.iter().flat_map(perfrig_machine::entries).map(|entry| entry.0).collect();
     for (file, path) in perfrig_machine::entries(checkout().join("plugins/checks/standard/src")) {
         let is_check = std::fs::read_to_string(path).unwrap().contains("impl Check for");
         crates.extend(is_check.then(|| file.replace(".rs", "")));

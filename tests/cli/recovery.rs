@@ -90,7 +90,7 @@ fn a_journal_that_is_not_all_understood_is_read_on_and_kept() {
     perfrig.kill().and_then(|()| perfrig.wait()).unwrap();
     kill_process(program, Signal::KILL).unwrap();
     let mut journal = fs::read(sandbox.path("out/journal/1.0")).unwrap();
-    let first = journal.windows(5).position(|it| it == b"alive").unwrap();
+    let first = journal.windows(5).position(|word| word == b"alive").unwrap();
     journal[first..first + 5].copy_from_slice(b"later");
     fs::write(sandbox.path("out/journal/1.0"), journal).unwrap();
 

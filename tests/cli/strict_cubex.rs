@@ -62,10 +62,11 @@ fn members(mut file: &[u8]) -> Result<BTreeMap<&str, &[u8]>, String> {
     let mut members = BTreeMap::new();
     while file.iter().any(|byte| *byte != 0) {
         let (header, rest) = file.split_at_checked(512).ok_or("a header is cut off")?;
-        let text =
-            |at: usize| str::from_utf8(header[at..].split(|it| *it == 0).next().unwrap()).unwrap();
+        let text = |at: usize| {
+            str::from_utf8(header[at..].split(|byte| *byte == 0).next().unwrap()).unwrap()
+        };
         let (name, size) =
-            (text(0), usize::from_str_radix(text(124), 8).map_err(|it| it.to_string())?);
+            (text(0), usize::from_str_radix(text(124), 8).map_err(|why| why.to_string())?);
         require!(&header[257..262] == b"ustar", "{name} has no ustar magic");
         require!(!name.contains('/'), "{name} is not a bare name");
         require!(size % 512 != 0, "the size of {name} is a multiple of 512");
@@ -84,7 +85,8 @@ fn check_rows(
     let numbers =
         index.strip_prefix(b"CUBEX.INDEX\x01\0\0\0\0\0\x01").ok_or("an index is not sparse")?;
     let (numbers, rest) = numbers.as_chunks();
-    let numbers: Vec<usize> = numbers.iter().map(|it| u32::from_le_bytes(*it) as usize).collect();
+    let numbers: Vec<usize> =
+        numbers.iter().map(|bytes| u32::from_le_bytes(*bytes) as usize).collect();
     let (count, positions) = (numbers[0], &numbers[1..]);
     require!(
         rest.is_empty() && count == positions.len() && count > 0,
@@ -99,7 +101,8 @@ fn check_rows(
 
 fn check_text(text: &str) -> Result<(), String> {
     let entities = ["amp;", "lt;", "gt;", "quot;", "apos;"];
-    let named = text.split('&').skip(1).all(|rest| entities.iter().any(|it| rest.starts_with(it)));
+    let named =
+        text.split('&').skip(1).all(|rest| entities.iter().any(|entity| rest.starts_with(entity)));
     require!(named && !text.contains(['<', '>', '"', '\n']), "badly escaped text: {text}");
     Ok(())
 }

@@ -175,7 +175,7 @@ impl Sandbox {
     /// Whether a rank's journal says that its program runs. The file is there earlier.
     pub fn has_started(&self, experiment: &str, rank: u32) -> bool {
         let journal = fs::read(self.path(&format!("{experiment}/journal/1.{rank}")));
-        journal.is_ok_and(|it| it.windows(7).any(|word| word == b"started"))
+        journal.is_ok_and(|bytes| bytes.windows(7).any(|word| word == b"started"))
     }
 
     #[track_caller]

@@ -86,7 +86,8 @@ impl Simulation {
             registers.extend(fixed.map(|at| (0x309 + at, almost(48))));
             registers.extend([(0x38d, 0), (0x38f, 0), (0x606, 0xa_0e03), (0x639, 0), (0x1a0, 1)]);
             // The upper half of an energy register is reserved.
-            registers.extend([0x611, 0x619, 0x64d].map(|it| (it, 0xdead << 32 | almost(32))));
+            registers
+                .extend([0x611, 0x619, 0x64d].map(|address| (address, 0xdead << 32 | almost(32))));
             registers.extend([(0x703, 0), (0x704, almost(48))].iter().filter(|_| chip.model == 85));
         } else {
             let pair = |at: u32| [(0xc001_0200 + 2 * at, 0), (0xc001_0201 + 2 * at, almost(48))];
@@ -96,10 +97,10 @@ impl Simulation {
                 (0xc001_0015, 1 << 30),
                 (0xc001_0299, 0xa_1003),
             ]);
-            registers.extend([0xc001_029a, 0xc001_029b].map(|it| (it, almost(32))));
+            registers.extend([0xc001_029a, 0xc001_029b].map(|address| (address, almost(32))));
             registers.extend(chip.has_global_enable.then_some((0xc000_0301, 0)));
         }
-        let on = |cpu| registers.iter().map(move |it| (place(cpu, it.0), it.1));
+        let on = |cpu| registers.iter().map(move |register| (place(cpu, register.0), register.1));
         let state = State { values: (0..8).flat_map(on).collect(), ..State::default() };
         Self { chip, state: Arc::new(state.into()) }
     }
@@ -122,14 +123,14 @@ impl Simulation {
             .values
             .clone()
             .into_iter()
-            .filter(|it| harmless_bits(it.0.1).is_some())
+            .filter(|register| harmless_bits(register.0.1).is_some())
             .collect()
     }
 
     fn advance(&self, cpu: u32, address: u32, width: u32, step: u64) {
         let mask = u64::MAX >> (64 - width);
-        self.state().values.entry(place(cpu, address)).and_modify(|it| {
-            *it = *it & !mask | it.wrapping_add(step) & mask;
+        self.state().values.entry(place(cpu, address)).and_modify(|stored| {
+            *stored = *stored & !mask | stored.wrapping_add(step) & mask;
         });
     }
 
@@ -161,8 +162,9 @@ impl Simulation {
             };
             self.advance(cpu, count, 48, rate * in_modes(select & USER != 0, select & KERNEL != 0));
         }
-        for (at, halves) in
-            (0..).zip([4, 2, 1, 12]).filter(|it| is_intel && global >> (32 + it.0) & 1 == 1)
+        for (at, halves) in (0..)
+            .zip([4, 2, 1, 12])
+            .filter(|counter| is_intel && global >> (32 + counter.0) & 1 == 1)
         {
             let modes = self.get(cpu, 0x38d) >> (4 * at);
             self.advance(

@@ -15,7 +15,7 @@ struct Counters {
 impl Counters {
     fn counter(&self, event: &Event) -> Option<u64> {
         let text = std::fs::read_to_string(&self.file).ok()?;
-        let value = text.lines().find_map(|it| it.strip_prefix(&event.name))?;
+        let value = text.lines().find_map(|line| line.strip_prefix(&event.name))?;
         value.trim().parse().ok()
     }
 
@@ -48,7 +48,7 @@ impl Backend for Counters {
     }
 
     fn read(&mut self) -> Result<Vec<Count>> {
-        Ok(self.started.iter().map(|it| self.count(it)).collect())
+        Ok(self.started.iter().map(|started| self.count(started)).collect())
     }
 }
 

@@ -58,7 +58,7 @@ pub(crate) fn outermost(definitions: &Definitions) -> Vec<bool> {
 pub(crate) fn sum(values: &[f64]) -> f64 {
     let (chunks, rest) = values.as_chunks::<4>();
     let lanes =
-        chunks.iter().fold([0.0; 4], |sums, it| std::array::from_fn(|at| sums[at] + it[at]));
+        chunks.iter().fold([0.0; 4], |sums, chunk| std::array::from_fn(|at| sums[at] + chunk[at]));
     lanes.iter().chain(rest).sum()
 }
 
@@ -72,7 +72,7 @@ pub(crate) struct ByProcess {
 impl ByProcess {
     pub fn new(definitions: &Definitions) -> Self {
         let mut process_of: Vec<usize> =
-            definitions.locations.iter().map(|it| it.process).collect();
+            definitions.locations.iter().map(|location| location.process).collect();
         if process_of.iter().copied().eq(0..definitions.processes.len()) {
             process_of.clear();
         }

@@ -114,7 +114,9 @@ impl Binary {
     pub fn with_names(file: &File, path: &Path) -> Option<Self> {
         let own = Self::read(file)?;
         let object = object::File::parse(&*own.0).ok().filter(|object| !object.has_debug_symbols());
-        object.and_then(|it| separate::find(&it, path, Self::read, |it| &it.0)).or(Some(own))
+        object
+            .and_then(|object| separate::find(&object, path, Self::read, |binary| &binary.0))
+            .or(Some(own))
     }
 
     /// Ordered by address, and one for each. Only those that hold one of the `wanted` addresses,
@@ -129,19 +131,19 @@ impl Binary {
         let functions = all.filter(|symbol| {
             symbol.kind() == SymbolKind::Text && symbol.is_definition() && symbol.size() > 0
         });
-        let symbol = |it: object::Symbol<'a, '_>| {
+        let symbol = |entry: object::Symbol<'a, '_>| {
             let symbol = Symbol {
-                start: it.address(),
-                end: it.address().saturating_add(it.size()),
+                start: entry.address(),
+                end: entry.address().saturating_add(entry.size()),
                 // What follows is a version.
-                name: it.name().ok()?.split('@').next()?,
+                name: entry.name().ok()?.split('@').next()?,
             };
-            Some((it.is_local(), it.is_weak(), symbol))
+            Some((entry.is_local(), entry.is_weak(), symbol))
         };
         let mut symbols: Vec<_> = functions.filter_map(symbol).collect();
-        symbols.sort_unstable_by_key(|(is_local, is_weak, it)| {
+        symbols.sort_unstable_by_key(|(is_local, is_weak, entry)| {
             // People call `malloc`, not `__libc_malloc`.
-            (it.start, *is_local, it.name.starts_with("__"), *is_weak, it.name)
+            (entry.start, *is_local, entry.name.starts_with("__"), *is_weak, entry.name)
         });
         symbols.dedup_by_key(|(_, _, symbol)| symbol.start);
         symbols.into_iter().map(|(_, _, symbol)| symbol).collect()

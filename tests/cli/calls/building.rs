@@ -56,8 +56,8 @@ fn it_works_as_cmakes_launcher_with_a_shared_library() {
         "main.c",
         "int start(int, char **);\nint main(int c, char **v) { return start(c, v); }",
     );
-    let launchers =
-        ["COMPILER", "LINKER"].map(|it| format!("-DCMAKE_C_{it}_LAUNCHER={PERFRIG};instrument"));
+    let launchers = ["COMPILER", "LINKER"]
+        .map(|role| format!("-DCMAKE_C_{role}_LAUNCHER={PERFRIG};instrument"));
     sandbox.command("cmake").args(["-B", "the build"]).args(launchers).expect(0);
     sandbox.sh("cmake --build 'the build' && ln -s 'the build/calls'");
     let (_, tree) = measure(&sandbox, "-- ./calls 20", 0);

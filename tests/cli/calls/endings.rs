@@ -6,7 +6,7 @@ use super::*;
 
 fn assert_open_calls_were_closed(tree: &Tree) {
     tree.assert_paths("main=1 main/leaf=1 main/ending=1");
-    let [time, longest] = ["time", "max_time"].map(|it| tree.sum(it, "main/ending"));
+    let [time, longest] = ["time", "max_time"].map(|metric| tree.sum(metric, "main/ending"));
     assert!((0.1..30.0).contains(&time) && time == longest, "{time} {longest}");
 }
 

@@ -46,7 +46,7 @@ fn cpp_functions_are_excluded_by_any_of_their_names() {
     assert_eq!(ran.warnings(), [""; 0]);
     let paths = Tree::read(&sandbox, "out").paths().join("\n");
     assert!(
-        ["step", "wrap(int)", "operator/", "check"].iter().all(|it| !paths.contains(it)),
+        ["step", "wrap(int)", "operator/", "check"].iter().all(|name| !paths.contains(name)),
         "{paths}"
     );
     assert_has(&paths, "main/sim::wrap(long)=4000");

@@ -39,7 +39,7 @@ fn paths_past_the_limits_are_collapsed() {
         tree.assert_unqualified();
         let (ran, tree) = measure(&sandbox, "-- ./flow descend 50000", 0);
         assert_eq!(
-            ["descend", "COLLAPSE", "main/after"].map(|it| tree.visits_of(it)),
+            ["descend", "COLLAPSE", "main/after"].map(|path| tree.visits_of(path)),
             [399, 49601, 1]
         );
         assert_has(tree.says("collapsed"), "deeper than 400");
@@ -74,7 +74,7 @@ fn longjmp_ends_calls_when_it_leaves_them() {
 fn an_exception_ends_calls_when_it_is_caught() {
     for compiler in ["g++", "g++ -static-libstdc++", "clang++"]
         .into_iter()
-        .filter(|it| it.starts_with('g') || have(it))
+        .filter(|compiler| compiler.starts_with('g') || have(compiler))
     {
         let sandbox = built(&format!("{compiler} -O2 src/throw.cpp -o throw"));
         let (_, tree) = measure(&sandbox, "-- ./throw", 0);
@@ -113,7 +113,8 @@ fn every_signal_handler_is_counted_under_what_it_interrupted() {
         let (ran, tree) = measure(&sandbox, "--no-throttle -- ./flow signals", 0);
         let handled: u64 = ran.stdout.trim().parse().unwrap();
         assert_eq!([tree.visits_of("handler"), tree.visits_of("handler/in_handler")], [handled; 2]);
-        let inside = ["main/busy/handler", "main/busy/leaf/handler"].map(|it| tree.visits_of(it));
+        let inside =
+            ["main/busy/handler", "main/busy/leaf/handler"].map(|path| tree.visits_of(path));
         assert!(inside.iter().sum::<u64>() >= 499 - 10, "{:#?}", tree.paths());
         assert_eq!((tree.sum("visits", "main/busy"), tree.sum("visits", "main/after")), (1.0, 1.0));
         tree.assert_unqualified();

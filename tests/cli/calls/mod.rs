@@ -68,10 +68,15 @@ impl Tree {
         let mut names: Vec<String> = Vec::new();
         for path in &definitions.call_paths {
             let name = &definitions.regions[path.region].name;
-            names.push(path.parent.map_or(String::new(), |it| format!("{}/{name}", names[it])));
+            names.push(
+                path.parent.map_or(String::new(), |parent| format!("{}/{name}", names[parent])),
+            );
         }
         let mut values: BTreeMap<String, BTreeMap<String, Vec<f64>>> = BTreeMap::new();
-        let stored = definitions.metrics.iter().map(|it| (&*it.name, &*it.name, Scope::Exclusive));
+        let stored = definitions
+            .metrics
+            .iter()
+            .map(|metric| (&*metric.name, &*metric.name, Scope::Exclusive));
         let total = stored
             .clone()
             .filter(|(name, ..)| *name == "time")
@@ -81,8 +86,8 @@ impl Tree {
             for (path, name) in names.iter().enumerate() {
                 let row = rows.row(path).unwrap();
                 let number = |location| match row.get(location) {
-                    Value::Integer(it) => it as f64,
-                    Value::Real(it) => it,
+                    Value::Integer(number) => number as f64,
+                    Value::Real(number) => number,
                     compound => panic!("{compound:?}"),
                 };
                 let row: Vec<f64> = (0..definitions.locations.len()).map(number).collect();
@@ -110,13 +115,14 @@ impl Tree {
     /// Over all paths to the function.
     pub fn visits_of(&self, name: &str) -> u64 {
         let paths =
-            self.values.iter().filter(|it| it.0 == name || it.0.ends_with(&format!("/{name}")));
+            self.values.iter().filter(|row| row.0 == name || row.0.ends_with(&format!("/{name}")));
         paths.flat_map(|(_, values)| &values["visits"]).sum::<f64>() as u64
     }
 
     /// The own time of all paths that begin and end so.
     pub fn time_between(&self, start: &str, end: &str) -> f64 {
-        let paths = self.values.iter().filter(|it| it.0.starts_with(start) && it.0.ends_with(end));
+        let paths =
+            self.values.iter().filter(|row| row.0.starts_with(start) && row.0.ends_with(end));
         paths.flat_map(|(_, values)| &values["time"]).sum()
     }
 
@@ -144,12 +150,12 @@ impl Tree {
 
     /// One of the profile's marks, or nothing.
     pub fn says(&self, mark: &str) -> &str {
-        self.definitions.attributes.get(&format!("perfrig::{mark}")).map_or("", |it| it)
+        self.definitions.attributes.get(&format!("perfrig::{mark}")).map_or("", |text| text)
     }
 
     #[track_caller]
     pub fn assert_unqualified(&self) {
-        assert_eq!(["incomplete", "collapsed", "caveats"].map(|it| self.says(it)), [""; 3]);
+        assert_eq!(["incomplete", "collapsed", "caveats"].map(|name| self.says(name)), [""; 3]);
     }
 }
 

@@ -32,8 +32,8 @@ fn bytes_are_those_that_were_moved() {
             ("together/MPI_Scatter", [24, 0], [12, 12]),
             ("files/MPI_File_write_at_all", [0, 0], [0, 0]),
         ] {
-            let found =
-                ["bytes_sent", "bytes_received"].map(|it| tree.row(it, &format!("main/{path}")));
+            let found = ["bytes_sent", "bytes_received"]
+                .map(|metric| tree.row(metric, &format!("main/{path}")));
             assert_eq!(found, [sent.map(f64::from), received.map(f64::from)], "{mpi}: {path}");
         }
         assert_eq!(tree.row("io_bytes_written", "main/files/MPI_File_write_at_all"), [800.0; 2]);
@@ -41,7 +41,7 @@ fn bytes_are_those_that_were_moved() {
         assert_eq!(tree.row("visits", "main/pairs/MPI_Irecv"), [21.0; 2]);
         assert!(tree.row("time", "main/together/MPI_Barrier")[1] > 0.2);
         assert!(
-            tree.paths().iter().all(|it| it.matches("MPI_").count() < 2),
+            tree.paths().iter().all(|name| name.matches("MPI_").count() < 2),
             "{:#?}",
             tree.paths()
         );
@@ -92,7 +92,7 @@ fn all_ranks_leave_a_profile_when_one_fails() {
                 measure(&sandbox, &format!("-- {launch}"), plain.unwrap().status.code().unwrap());
             assert_has(tree.says("incomplete"), why);
             assert_eq!(tree.row("visits", "main/fail"), [1.0; 2]);
-            assert!(tree.row("total", "main/fail").iter().all(|it| *it > 0.19));
+            assert!(tree.row("total", "main/fail").iter().all(|seconds| *seconds > 0.19));
         }
     }
 }

@@ -35,7 +35,10 @@ fn time_goes_to_the_callers_that_spent_it_and_nothing_is_invented() {
     assert!(
         tree.region("leaf").file.ends_with("src/hot.c") && tree.region("leaf").first_line.is_some()
     );
-    assert_eq!(Vec::from_iter(tree.definitions.metrics.iter().map(|it| &it.name)), ["time"]);
+    assert_eq!(
+        Vec::from_iter(tree.definitions.metrics.iter().map(|metric| &metric.name)),
+        ["time"]
+    );
     let samples = tree.definitions.samples().unwrap();
     assert_near(tree.sum("total", ""), samples as f64 / 293.0, 1e-6);
     assert_has(&ran.stderr, "leaf");
@@ -108,11 +111,9 @@ fn threads_children_and_programs_that_are_gone_are_covered() {
     let Some(sandbox) = plain(&format!("{HOT} && cp hot other")) else { return };
     sandbox.put("script", "./hot family ./other; rm hot other");
     let (_, tree) = measure(&sandbox, "-- sh script", 0);
-    let names = tree
-        .definitions
-        .locations
-        .iter()
-        .map(|it| format!("{}: {}", tree.definitions.processes[it.process].name, it.name));
+    let names = tree.definitions.locations.iter().map(|location| {
+        format!("{}: {}", tree.definitions.processes[location.process].name, location.name)
+    });
     assert_eq!(
         Vec::from_iter(names)[..3],
         ["Process: Master thread", "Process: Pthread thread 1", "Process 1: Master thread"]
@@ -140,7 +141,11 @@ fn libraries_are_named_from_their_own_debug_files_only() {
     for name in ["stale", "bare"] {
         let prefix = format!("{name}.so+0x");
         assert_eq!(
-            tree.definitions.regions.iter().filter(|it| it.name.starts_with(&prefix)).count(),
+            tree.definitions
+                .regions
+                .iter()
+                .filter(|region| region.name.starts_with(&prefix))
+                .count(),
             1
         );
     }
@@ -155,7 +160,7 @@ fn the_c_library_is_named_by_its_build_id() {
     let Some(sandbox) = plain(HOT) else { return };
     let (_, tree) = measure(&sandbox, "-- ./hot frames", 0);
     assert!(
-        tree.definitions.regions.iter().all(|it| !it.name.starts_with("libc.so")),
+        tree.definitions.regions.iter().all(|region| !region.name.starts_with("libc.so")),
         "{:#?}",
         tree.paths()
     );
@@ -206,7 +211,7 @@ fn without_the_right_it_says_so_and_the_rest_goes_on() {
     let sandbox = with_sources();
     sandbox.sh(&format!("{HOT} && gcc src/forbid.c -o forbid"));
     let ran = sandbox.sh(r#"./forbid "$PERFRIG" run -o out -- ./hot light"#);
-    let line = ran.stderr.lines().find(|it| it.contains("stack samples")).expect(&ran.stderr);
+    let line = ran.stderr.lines().find(|line| line.contains("stack samples")).expect(&ran.stderr);
     assert_has(line, "perf_event");
     assert!(sandbox.path("out/series.h5").exists() && !sandbox.path("out/profile.cubex").exists());
 }
@@ -220,7 +225,8 @@ fn openmp_waiting_is_told_from_the_teams_work() {
         };
         let (_, tree) =
             measure(&sandbox, "-t 2 -- env OMP_WAIT_POLICY=active KMP_USE_YIELD=0 ./hot", 0);
-        let region = tree.definitions.regions.iter().find(|it| it.role == "parallel").unwrap();
+        let region =
+            tree.definitions.regions.iter().find(|region| region.role == "parallel").unwrap();
         assert!(region.name.starts_with("!$omp parallel @hot_parallel.c:"), "{}", region.name);
         let work = tree.row("time", &format!("main/team/{}/work", region.name));
         assert_seconds(work[0], 0.1);
@@ -248,14 +254,17 @@ fn each_rank_has_its_work_and_its_waiting_in_mpi() {
             let (_, tree) = measure(&sandbox, &format!("-n 2 {words}"), 0);
             let Definitions { processes, locations, regions, call_paths, .. } = &tree.definitions;
             let [first, second] = ["MPI Rank 0", "MPI Rank 1"].map(|name| {
-                locations.iter().position(|it| processes[it.process].name == name).unwrap()
+                locations
+                    .iter()
+                    .position(|location| processes[location.process].name == name)
+                    .unwrap()
             });
             assert_seconds(tree.row("time", &format!("main/{work}"))[second], seconds);
             assert!(tree.row("time", &format!("main/{wait}"))[first] > 0.02, "{mpi} {wait}");
             assert_eq!(tree.region(wait).paradigm, "mpi");
-            let mut callers = call_paths.iter().filter_map(|it| it.parent);
+            let mut callers = call_paths.iter().filter_map(|path| path.parent);
             assert!(
-                callers.all(|it| regions[call_paths[it].region].paradigm != "mpi"),
+                callers.all(|caller| regions[call_paths[caller].region].paradigm != "mpi"),
                 "{:#?}",
                 tree.paths()
             );

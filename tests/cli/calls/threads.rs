@@ -39,14 +39,14 @@ fn workers_hang_under_the_parallel_region_and_wait_at_barriers() {
         for (barrier, idle) in [("/!$omp barrier", [0, 2]), ("/!$omp implicit barrier", [1, 2])] {
             assert_eq!(row("visits", barrier), [2.0; 3]);
             assert!(
-                idle.iter().all(|it| row("time", barrier)[*it] > 0.3),
+                idle.iter().all(|thread| row("time", barrier)[*thread] > 0.3),
                 "{:?}",
                 row("time", barrier)
             );
         }
         // A worker's sleep between the regions is no part of them.
         let totals = row("total", "");
-        assert!(totals.iter().all(|it| (0.7..totals[0] + 0.01).contains(it)), "{totals:?}");
+        assert!(totals.iter().all(|total| (0.7..totals[0] + 0.01).contains(total)), "{totals:?}");
         tree.assert_unqualified();
     }
 }
@@ -56,12 +56,12 @@ fn loops_tasks_and_nested_regions_keep_their_counts() {
     for sandbox in openmp_programs() {
         let (ran, tree) = measure(&sandbox, "-- ./openmp others", 0);
         assert_eq!(ran.stdout, "45\n");
-        assert_eq!(["item", "in_task", "in_inner"].map(|it| tree.visits_of(it)), [100, 10, 4]);
+        assert_eq!(["item", "in_task", "in_inner"].map(|path| tree.visits_of(path)), [100, 10, 4]);
         assert_eq!(
             tree.visits_of("!$omp parallel @openmp.c:34/!$omp parallel @openmp.c:35/in_inner"),
             4
         );
-        assert!(tree.paths().iter().all(|it| it.starts_with("main")), "{:#?}", tree.paths());
+        assert!(tree.paths().iter().all(|path| path.starts_with("main")), "{:#?}", tree.paths());
         tree.assert_unqualified();
     }
 }

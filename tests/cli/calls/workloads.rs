@@ -16,7 +16,7 @@ fn calls_has_the_counts_of_its_header() {
         assert_eq!(tree.row("visits", "main/run_round/fib/fib"), [40.0]);
 
         let [total, min, max] =
-            ["total", "min_time", "max_time"].map(|it| tree.sum(it, "main/run_round"));
+            ["total", "min_time", "max_time"].map(|metric| tree.sum(metric, "main/run_round"));
         assert!(0.0 < min && 20.0 * min <= total && total <= 20.0 * max && max < total);
         let wall = value(&sandbox.report("out")["program"]["wall_time"]);
         assert!(0.2 * wall < tree.sum("total", "") && tree.sum("total", "") < wall);
@@ -51,7 +51,7 @@ fn throttling_erases_the_leaves_and_says_so() {
 
 #[test]
 fn particles_has_its_counts_and_names_through_exceptions() {
-    for compiler in ["g++", "clang++"].into_iter().filter(|it| have(it)) {
+    for compiler in ["g++", "clang++"].into_iter().filter(|compiler| have(compiler)) {
         let sandbox = built(&format!("{compiler} -O2 src/particles.cpp -o particles"));
         let (ran, tree) = measure(&sandbox, "--no-throttle -- ./particles 100 throw", 0);
         assert_eq!(ran.stdout, "checksum 4729a8039de9ae5e\n");
@@ -66,7 +66,7 @@ fn particles_has_its_counts_and_names_through_exceptions() {
             assert_eq!(tree.visits_of(name), visits, "{name}");
         }
         assert_eq!(tree.region("sim::wrap(long)").mangled_name, "_ZN3sim4wrapEl");
-        assert_eq!(tree.paths().iter().filter(|it| it.contains("validate")).count(), 2);
+        assert_eq!(tree.paths().iter().filter(|path| path.contains("validate")).count(), 2);
     }
 }
 

@@ -6,8 +6,8 @@ use super::*;
 fn theirs(ours: &str, header: &str) -> Vec<String> {
     let ends = header.lines().filter_map(|line| line.strip_prefix("} ")?.strip_suffix(';'));
     let is_version = |name: &&str| {
-        let version = name.strip_prefix(ours).map(|it| it.trim_start_matches("PtoP"));
-        version.is_some_and(|it| it.parse::<u32>().is_ok())
+        let version = name.strip_prefix(ours).map(|rest| rest.trim_start_matches("PtoP"));
+        version.is_some_and(|number| number.parse::<u32>().is_ok())
     };
     let versions: Vec<_> = ends.filter(is_version).map(Into::into).collect();
     if versions.is_empty() { vec![ours.into()] } else { versions }
@@ -57,7 +57,7 @@ fn sizes_offsets_and_constants_are_nvidias() {
             "_target",
         ];
         let mut source: String =
-            headers.iter().map(|it| format!("#include <cupti{it}.h>\n")).collect();
+            headers.iter().map(|header| format!("#include <cupti{header}.h>\n")).collect();
         source += &format!("namespace ours {{\n{declared}}}\n");
         source.extend(checks.iter().map(|check| format!("static_assert({check}, \"\");\n")));
         sandbox.put("abi.cpp", source);

@@ -34,7 +34,10 @@ fn every_group_has_its_names_and_passes() {
             );
             assert_eq!(group["caveats"].to_string().contains("replayed"), is_replayed);
             let events = group["events"].as_array().unwrap();
-            assert!(events.iter().all(|it| it["help"] != "" && it["absent"].is_null()), "{group}");
+            assert!(
+                events.iter().all(|event| event["help"] != "" && event["absent"].is_null()),
+                "{group}"
+            );
         }
     }
 }

@@ -10,12 +10,15 @@ fn count(node: &Node, words: &str) -> Command {
 /// A row's values for each GPU, of one kernel or in total.
 fn row(node: &Node, kernel: Option<&str>, name: &str) -> Vec<Option<f64>> {
     let json = node.sandbox.read_json("out.json");
-    let section =
-        json["results"].as_array().unwrap().iter().find(|it| it["region"].as_str() == kernel);
+    let section = json["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|section| section["region"].as_str() == kernel);
     let section = section.unwrap_or_else(|| panic!("no {kernel:?} in {json:#}"));
     let row =
-        [&section["events"], &section["metrics"]].map(|it| named(it, name)["cells"].as_array());
-    let value = |cell: &Value| cell["value"].as_f64().map(|it| (it * 1e6).round() / 1e6);
+        [&section["events"], &section["metrics"]].map(|list| named(list, name)["cells"].as_array());
+    let value = |cell: &Value| cell["value"].as_f64().map(|number| (number * 1e6).round() / 1e6);
     row.into_iter().flatten().flatten().map(value).collect()
 }
 

@@ -36,8 +36,12 @@ fn a_detailed_run_has_each_kernel_and_copy_in_the_report_and_the_trace() {
 
     let text = node.sandbox.sh("gzip -dc out/trace.json.gz").stdout;
     let trace: Value = serde_json::from_str(&text).unwrap();
-    let spans: Vec<_> =
-        trace["traceEvents"].as_array().unwrap().iter().filter(|it| it["ph"] == "X").collect();
+    let spans: Vec<_> = trace["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["ph"] == "X")
+        .collect();
     assert_eq!(spans.len(), 14005);
     assert_eq!(spans[0]["dur"], 10.0);
     assert!((1.0..60e6).contains(&spans[0]["ts"].as_f64().unwrap()), "{}", spans[0]);

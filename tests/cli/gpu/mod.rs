@@ -19,8 +19,10 @@ use crate::support::*;
 /// The directory with `include` and `lib` that `tests/rigs/nvidia-wheels` has made for a version.
 fn wheel(version: &str) -> Option<PathBuf> {
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("nvidia").join(version);
-    let found =
-        ["cu13", "cuda_cupti"].iter().map(|it| root.join("nvidia").join(it)).find(|it| it.exists());
+    let found = ["cu13", "cuda_cupti"]
+        .iter()
+        .map(|name| root.join("nvidia").join(name))
+        .find(|path| path.exists());
     needs(&format!("Python package nvidia-cuda-cupti {version}"), found.is_some());
     found.filter(|_| have("c++"))
 }
@@ -77,15 +79,19 @@ impl Node {
         let experiment = self.sandbox.read_json(&format!("{out}/experiment.json"));
         let ranks = experiment["passes"][0]["ranks"].as_array().unwrap().iter();
         let outcomes = ranks.flat_map(|rank| rank["outcomes"].as_array().unwrap());
-        outcomes.filter(|it| it["plugin"] == "nvidia").cloned().collect()
+        outcomes.filter(|outcome| outcome["plugin"] == "nvidia").cloned().collect()
     }
 }
 
 /// The element of a list that has this name, or null.
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    list.as_array().into_iter().flatten().find(|it| it["name"] == name).unwrap_or(&Value::Null)
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .find(|entry| entry["name"] == name)
+        .unwrap_or(&Value::Null)
 }
 
 fn names(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(|it| it["name"].as_str().unwrap()).collect()
+    list.as_array().into_iter().flatten().map(|entry| entry["name"].as_str().unwrap()).collect()
 }

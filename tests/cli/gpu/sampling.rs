@@ -146,10 +146,11 @@ fn each_gpu_is_recorded_once_and_ranks_are_no_strangers() {
     launch.arg(PERFRIG).args("run -o out --interval 0.1 -- sh -c".split(' '));
     launch.arg("echo $CUDA_VISIBLE_DEVICES 0 $$ 10 5 >> processes; sleep 1").expect(0);
     let outcomes = node.outcomes("out");
-    let mut tables: Vec<_> = outcomes.iter().flat_map(|it| names(&it["series"])).collect();
+    let mut tables: Vec<_> =
+        outcomes.iter().flat_map(|outcome| names(&outcome["series"])).collect();
     tables.sort();
     assert_eq!((outcomes.len(), tables), (4, vec!["GPU0", "GPU1"]));
-    for table in outcomes.iter().flat_map(|it| it["series"].as_array()).flatten() {
+    for table in outcomes.iter().flat_map(|outcome| outcome["series"].as_array()).flatten() {
         assert_eq!(named(&table["columns"], "OtherProcesses")["peak"], 0.0);
     }
 }

@@ -26,7 +26,8 @@ fn the_script_for_a_real_gpu_passes_right_figures_and_fails_wrong_ones() {
     let script = r#"chmod +x bin/*; PATH=$PWD/bin:$PATH APP=$PWD/app TMPDIR=$PWD "$0" "$PERFRIG""#;
     let mut shell = node.command("sh", "-c");
     let ran = shell.arg(script).arg(checkout().join("tests/rigs/gpu-check")).expect(1);
-    let failed: Vec<_> = ran.stdout.lines().filter_map(|it| it.strip_prefix("FAIL  ")).collect();
+    let failed: Vec<_> =
+        ran.stdout.lines().filter_map(|line| line.strip_prefix("FAIL  ")).collect();
     let expected = [
         "FLOPS_SP, launches: 10 against 11",
         "FLOPS_SP, MFLOP: 90 against 92",

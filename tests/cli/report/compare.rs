@@ -5,16 +5,16 @@ use serde_json::json;
 use super::*;
 
 fn timed(sandbox: &Sandbox, name: &str, seconds: f64) {
-    altered(sandbox, ("base", name), |it| {
-        it["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds);
-        set_runnable(it, 0.0);
+    altered(sandbox, ("base", name), |experiment| {
+        experiment["passes"][0]["ranks"][0]["wall_seconds"] = json!(seconds);
+        set_runnable(experiment, 0.0);
     });
 }
 
 #[track_caller]
 fn cells<'a>(comparison: &'a Value, name: &str) -> &'a Value {
     let mut rows = comparison["comparisons"][0]["rows"].as_array().unwrap().iter();
-    &rows.find(|it| it["name"] == name).unwrap_or_else(|| panic!("{comparison:#}"))["cells"]
+    &rows.find(|row| row["name"] == name).unwrap_or_else(|| panic!("{comparison:#}"))["cells"]
 }
 
 #[test]
@@ -36,10 +36,10 @@ fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
     sandbox.run("compare new old --fail-above 0%");
     sandbox.run("compare old new --fail-above 5% --fail-on peak-memory");
 
-    altered(&sandbox, ("new", "failed"), |it| {
-        it["passes"][0]["ranks"][0]["exit"] = json!({"code": 1})
+    altered(&sandbox, ("new", "failed"), |experiment| {
+        experiment["passes"][0]["ranks"][0]["exit"] = json!({"code": 1})
     });
-    altered(&sandbox, ("new", "disturbed"), |it| set_runnable(it, 1.0));
+    altered(&sandbox, ("new", "disturbed"), |experiment| set_runnable(experiment, 1.0));
     let ran = sandbox.run("compare disturbed old --fail-above 5% --fail-on cpu-time");
     assert_has(&ran.stdout, "In disturbed, other work or a quota took the CPUs");
     for (words, status, message) in [
@@ -52,7 +52,7 @@ fn the_gate_fails_above_its_limit_and_never_passes_for_want_of_data() {
     ] {
         sandbox.says(&format!("compare {words}"), status, message);
     }
-    altered(&sandbox, ("new", "old/4"), |it| it["command"] = json!(["other"]));
+    altered(&sandbox, ("new", "old/4"), |experiment| experiment["command"] = json!(["other"]));
     sandbox.says("compare old new", 1, "another command");
 }
 
@@ -86,7 +86,7 @@ fn the_function_that_changed_comes_first() {
     let sandbox = with_faults(r#""$PERFRIG" instrument cc"#);
     for (name, share) in [("short", 0.01), ("long", 0.5)] {
         sandbox.run(&format!("run -o {name}.0 -- ./faults team {share}"));
-        altered(&sandbox, (&format!("{name}.0"), name), |it| set_runnable(it, 0.0));
+        altered(&sandbox, (&format!("{name}.0"), name), |experiment| set_runnable(experiment, 0.0));
     }
     let ran = sandbox.perfrig("compare short long --fail-above 50% --fail-on work").expect(3);
     assert_has(&ran.stdout, "Functions: own time\n  work ");

@@ -18,7 +18,7 @@ pub fn measured(sandbox: &Sandbox, script: &str) -> Value {
 
 /// The report of `out` as it would be with this many threads ready to run in each rank.
 fn with_runnable(sandbox: &Sandbox, threads: f64) -> Value {
-    altered(sandbox, ("out", "copy"), |it| set_runnable(it, threads));
+    altered(sandbox, ("out", "copy"), |experiment| set_runnable(experiment, threads));
     sandbox.report("copy")
 }
 
@@ -32,8 +32,9 @@ fn undisturbed(sandbox: &Sandbox, script: &str) -> Value {
 fn follow(sandbox: &Sandbox, report: &Value, check: &str, start: &str) {
     let findings = report["findings"].as_array().unwrap();
     assert_eq!(report["next_command"], findings[0]["command"]);
-    let command =
-        findings.iter().find(|it| it["check"] == check).unwrap()["command"].as_str().unwrap();
+    let command = findings.iter().find(|finding| finding["check"] == check).unwrap()["command"]
+        .as_str()
+        .unwrap();
     assert!(command.starts_with(start), "{command}");
     sandbox.sh(&format!("./{command}"));
 }
@@ -98,10 +99,10 @@ fn a_cpu_quota_is_named_and_bounds_the_cores_that_are_expected() {
     // This quota is not enforced, so the waits that it would cause are put in.
     sandbox.put("node/sys/fs/cgroup/pod/cpu.max", "5000 100000");
     measured(&sandbox, script);
-    altered(&sandbox, ("out", "copy"), |it| {
-        set_runnable(it, 1000.0);
-        it["passes"][0]["ranks"][0]["cpus_allowed"] = "0-15".into();
-        set_column(it, "CPUsAllowed", 16.0);
+    altered(&sandbox, ("out", "copy"), |experiment| {
+        set_runnable(experiment, 1000.0);
+        experiment["passes"][0]["ranks"][0]["cpus_allowed"] = "0-15".into();
+        set_column(experiment, "CPUsAllowed", 16.0);
     });
     let report = sandbox.report("copy");
     assert_has(&finding(&report, "contention"), "A CPU quota holds the program back");
@@ -115,12 +116,16 @@ fn a_slow_reader_makes_an_io_phase_and_sleep_does_not() {
     let report = measured(&sandbox, "$RUN ./faults write | ./faults drain");
     assert_has(&finding(&report, "io"), "with its CPU mostly idle");
     // So it is with a pipeline whose processes wait for a CPU in turn.
-    altered(&sandbox, ("out", "queued"), |it| {
-        set_runnable(it, 1.0);
-        let outcomes = it["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
-        let metrics =
-            outcomes.iter_mut().filter_map(|it| it.get_mut("metrics")?.as_array_mut()).flatten();
-        metrics.filter(|it| it["name"] == "PeakThreads").for_each(|it| it["value"] = 50.into());
+    altered(&sandbox, ("out", "queued"), |experiment| {
+        set_runnable(experiment, 1.0);
+        let outcomes = experiment["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
+        let metrics = outcomes
+            .iter_mut()
+            .filter_map(|outcome| outcome.get_mut("metrics")?.as_array_mut())
+            .flatten();
+        metrics
+            .filter(|metric| metric["name"] == "PeakThreads")
+            .for_each(|metric| metric["value"] = 50.into());
     });
     assert_unknown(&sandbox.report("queued"), "io", "for a CPU");
 
@@ -134,9 +139,9 @@ fn counting_tiny_calls_is_too_costly_to_trust() {
     let sandbox = with_faults(&format!("{INSTRUMENT} cc"));
     let report = measured(&sandbox, "$RUN --no-throttle ./faults tiny");
     assert_has(&finding(&report, "overhead"), "distorts the times");
-    altered(&sandbox, ("out", "stretched"), |it| {
-        it["passes"][0]["ranks"][0]["wall_seconds"] = 100.into();
-        set_runnable(it, 1.0);
+    altered(&sandbox, ("out", "stretched"), |experiment| {
+        experiment["passes"][0]["ranks"][0]["wall_seconds"] = 100.into();
+        set_runnable(experiment, 1.0);
     });
     assert_has(&finding(&sandbox.report("stretched"), "overhead"), "distorts the times");
     follow(

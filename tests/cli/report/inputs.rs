@@ -46,8 +46,8 @@ fn a_slurm_job_is_reported_from_its_merged_file_or_from_its_parts() {
 
     let mut parts = sandbox.shell(r#""$PERFRIG" report --format html "$0"/2_*.h5"#);
     let data = page_data(&parts.arg(data_file("slurm/real/root")).expect(0).stdout);
-    let steps = summary["steps"].as_array().unwrap().iter().filter(|it| it["step"] != "batch");
-    let memory = steps.map(|it| value(&it["figures"]["peak_task_memory"])).fold(0.0, f64::max);
+    let steps = summary["steps"].as_array().unwrap().iter().filter(|step| step["step"] != "batch");
+    let memory = steps.map(|step| value(&step["figures"]["peak_task_memory"])).fold(0.0, f64::max);
     assert_near(peak(chart(&data, "Memory")), memory, 1e-3 * memory);
 
     let mut running = sandbox.shell(r#""$PERFRIG" report "$0"/*.h5"#);
@@ -63,13 +63,15 @@ fn the_efficiencies_of_a_score_p_profile_follow_from_cube_dumps_values() {
     let directory = data_file("cubex/stencil");
     let lines = |name: &str| {
         let text = std::fs::read_to_string(directory.join(name)).unwrap();
-        text.lines().map(|it| it.split(',').map(String::from).collect()).collect::<Vec<Vec<_>>>()
+        text.lines()
+            .map(|line| line.split(',').map(String::from).collect())
+            .collect::<Vec<Vec<_>>>()
     };
     let (paths, values) = (lines("cnodes.csv"), lines("excl.csv"));
-    let time = values[0].iter().position(|it| it.trim() == "time").unwrap();
+    let time = values[0].iter().position(|field| field.trim() == "time").unwrap();
     let (mut useful, mut total) = ([0.0; 4], [0.0; 4]);
     for line in &values[1..] {
-        let name = paths.iter().find(|it| it[0] == line[0]).unwrap().join(",");
+        let name = paths.iter().find(|row| row[0] == line[0]).unwrap().join(",");
         let (thread, seconds): (usize, f64) =
             (line[1].parse().unwrap(), line[time].parse().unwrap());
         total[thread] +=
@@ -105,7 +107,7 @@ fn a_profile_gives_only_the_efficiencies_that_it_supports() {
         marks.iter().for_each(|(key, value)| profile.mark(&format!("perfrig::{key}"), value));
         profile.write(&sandbox.path("profile.cubex"));
         let report = sandbox.report("profile.cubex");
-        ["parallel", "load_balance", "communication"].map(|it| report["efficiency"][it].as_f64())
+        ["parallel", "load_balance", "communication"].map(|key| report["efficiency"][key].as_f64())
     };
     assert_eq!(marked(&[]), [0.5, 0.625, 0.8].map(Some));
     assert_eq!(marked(&[("sampled", "9000")]), [None, Some(0.625), None]);

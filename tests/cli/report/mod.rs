@@ -22,7 +22,7 @@ pub fn with_faults(compiler: &str) -> Sandbox {
 
 #[track_caller]
 fn check<'a>(report: &'a Value, name: &str) -> &'a Value {
-    report["checks"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap()
+    report["checks"].as_array().unwrap().iter().find(|entry| entry["name"] == name).unwrap()
 }
 
 #[track_caller]
@@ -40,7 +40,8 @@ fn assert_unknown(report: &Value, name: &str, reason: &str) {
 /// The finding's evidence and advice.
 #[track_caller]
 fn finding(report: &Value, name: &str) -> String {
-    let found = report["findings"].as_array().unwrap().iter().find(|it| it["check"] == name);
+    let found =
+        report["findings"].as_array().unwrap().iter().find(|finding| finding["check"] == name);
     let found = found.unwrap_or_else(|| panic!("no {name} in {report:#}"));
     ["title", "evidence", "advice"].map(|key| found[key].as_str().unwrap()).join(" ")
 }
@@ -59,9 +60,9 @@ pub fn altered(sandbox: &Sandbox, (from, to): (&str, &str), change: impl FnOnce(
 fn set_runnable(experiment: &mut Value, threads: f64) {
     for rank in experiment["passes"][0]["ranks"].as_array_mut().unwrap() {
         let outcomes = rank["outcomes"].as_array_mut().unwrap();
-        let task = outcomes.iter_mut().find(|it| it["plugin"] == "task").unwrap();
+        let task = outcomes.iter_mut().find(|outcome| outcome["plugin"] == "task").unwrap();
         let metrics = task["metrics"].as_array_mut().unwrap();
-        metrics.retain(|it| it["name"] != "RunnableThreads");
+        metrics.retain(|metric| metric["name"] != "RunnableThreads");
         metrics.push(serde_json::json!({"name": "RunnableThreads", "value": threads}));
     }
 }
@@ -69,9 +70,9 @@ fn set_runnable(experiment: &mut Value, threads: f64) {
 /// Sets the total or mean of a column of the first rank's `Tasks`.
 fn set_column(experiment: &mut Value, name: &str, value: f64) {
     let outcomes = experiment["passes"][0]["ranks"][0]["outcomes"].as_array_mut().unwrap();
-    let task = outcomes.iter_mut().find(|it| it["plugin"] == "task").unwrap();
+    let task = outcomes.iter_mut().find(|outcome| outcome["plugin"] == "task").unwrap();
     let columns = task["series"][0]["columns"].as_array_mut().unwrap();
-    columns.iter_mut().find(|it| it["name"] == name).unwrap()["value"] = value.into();
+    columns.iter_mut().find(|column| column["name"] == name).unwrap()["value"] = value.into();
 }
 
 /// What the page's scripts draw from.
@@ -84,7 +85,7 @@ pub fn page_data(page: &str) -> Value {
 #[track_caller]
 fn chart<'a>(data: &'a Value, title: &str) -> &'a Value {
     let mut charts = data["timeline"]["charts"].as_array().unwrap().iter();
-    charts.find(|it| it["title"] == title).unwrap_or_else(|| panic!("no chart {title}"))
+    charts.find(|chart| chart["title"] == title).unwrap_or_else(|| panic!("no chart {title}"))
 }
 
 fn peak(chart: &Value) -> f64 {

@@ -32,7 +32,7 @@ fn report_of(sandbox: &Sandbox, nodes: u32, change: impl Fn(u32, &mut Value)) ->
             rank["outcomes"] =
                 json!([outcome("Tasks", "task", &[column("CPUTime", "s", "task", 100.0)])]);
             change(number, &mut rank);
-            Some(rank).filter(|it| !it.is_null())
+            Some(rank).filter(|value| !value.is_null())
         };
         pass["ranks"] = (0..nodes).filter_map(rank).collect();
         pass["plan"]["processes"] = json!(nodes);

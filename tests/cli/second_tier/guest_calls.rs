@@ -35,7 +35,7 @@ fn measure_in_guest(target: &str, guest: &str) {
     let messages =
         built.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
     let mut outputs = messages.filter_map(|message| message["out_dir"].as_str().map(String::from));
-    let hooks = outputs.find(|it| it.contains("/perfrig-runtime-")).unwrap() + "/hooks.o";
+    let hooks = outputs.find(|output| output.contains("/perfrig-runtime-")).unwrap() + "/hooks.o";
 
     sandbox.sh(&format!(
         "set -e; cc={target}-linux-gnu-gcc
@@ -57,7 +57,7 @@ fn measure_in_guest(target: &str, guest: &str) {
         ["exact", "throttled", "longjmp", "fork", "segv", "openmp", "sampled"]
             .map(|name| Tree::read(&sandbox, name));
     assert_eq!(
-        ["mix_leaf", "fib", "rotl", "fold"].map(|it| exact.visits_of(it)),
+        ["mix_leaf", "fib", "rotl", "fold"].map(|name| exact.visits_of(name)),
         [100_000, 8361, 200_000, 100_000]
     );
     assert!(

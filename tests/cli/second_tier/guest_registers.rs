@@ -54,7 +54,7 @@ fn alice_is_served_and_bob_is_refused() {
     let ran = super::boot(&sandbox, "x86_64 --smp 2", SCRIPT);
     let part = |name: &str| {
         let found =
-            ran.stdout.split("@@ ").find_map(|it| it.strip_prefix(name)?.strip_prefix('\n'));
+            ran.stdout.split("@@ ").find_map(|part| part.strip_prefix(name)?.strip_prefix('\n'));
         found.unwrap_or_else(|| panic!("no {name} in {}\n{}", ran.stdout, ran.stderr))
     };
     let served = "PWR_PKG_ENERGY, UNCORE_CLOCK: the register does not count";

@@ -23,11 +23,12 @@ impl Copy {
         let _ = std::fs::remove_dir_all(&copy);
         std::fs::create_dir_all(&copy).unwrap();
         let files = perfrig_machine::entries(checkout()).into_iter();
-        let sources = files
-            .filter(|it| !it.0.starts_with('.') && it.0 != "target" && it.1 != target_directory());
+        let sources = files.filter(|entry| {
+            !entry.0.starts_with('.') && entry.0 != "target" && entry.1 != target_directory()
+        });
         std::process::Command::new("cp")
             .arg("-r")
-            .args(sources.map(|it| it.1))
+            .args(sources.map(|entry| entry.1))
             .arg(&copy)
             .expect(0);
         let copy = Self(copy);
@@ -78,7 +79,7 @@ fn grow_messages(copy: &Copy) {
         "sdk/src/wire/client.rs",
         "let opened: Opened = self.ask(&Request::OpenSource { setup })?;",
         r#"let opened: Opened = self.ask(&Request::OpenSource { setup })?;
-        if self.exchange(&Request::Calibrate { rounds: 3 }).is_err_and(|it| it.is_unsupported()) {
+        if self.exchange(&Request::Calibrate { rounds: 3 }).is_err_and(|why| why.is_unsupported()) {
             self.remarks.note(format!("{} declined to calibrate.", opened.tables[0].name));
         }"#,
     );
@@ -134,8 +135,8 @@ fn built_in_plugins_work_as_libraries() {
     let list = |perfrig: &PathBuf| {
         let mut listed =
             sandbox.command(perfrig).args(["plugins", "--format=json"]).expect(0).json();
-        let describe = |it: &mut serde_json::Value| {
-            ["name", "options", "tables", "groups"].map(|key| it[key].take())
+        let describe = |description: &mut serde_json::Value| {
+            ["name", "options", "tables", "groups"].map(|key| description[key].take())
         };
         listed.as_array_mut().unwrap().iter_mut().map(describe).collect::<Vec<_>>()
     };

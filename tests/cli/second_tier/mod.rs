@@ -28,7 +28,8 @@ fn target_directory() -> PathBuf {
 /// Without the variables that cargo sets for a test, which would have build scripts run again.
 fn without_test_variables(mut command: Command) -> Command {
     let names = std::env::vars().map(|(name, _)| name);
-    for name in names.filter(|it| it.starts_with("CARGO_PKG_") || it.starts_with("CARGO_MANIFEST_"))
+    for name in
+        names.filter(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         command.env_remove(name);
     }

@@ -40,7 +40,9 @@ fn every_way_of_launching(cluster: &Cluster) {
         srun {run} -- ./probe burn 0.2\n"
     );
     let mut ways = Vec::new();
-    for (mpi, pmi) in installed_mpis().map(|it| (it, if it == "mpich" { "pmi2" } else { "pmix" })) {
+    for (mpi, pmi) in
+        installed_mpis().map(|name| (name, if name == "mpich" { "pmi2" } else { "pmix" }))
+    {
         lines += &format!("\"$PERFRIG\" instrument mpicc.{mpi} -O2 -w ring.c -o {mpi}\n");
         for (way, line) in [
             ("n", format!("{run} -o OUT -n 4 --")),

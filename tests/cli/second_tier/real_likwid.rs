@@ -23,7 +23,10 @@ fn without_values(text: &str) -> Vec<String> {
     let is_value = |cell: &str| cell.trim() == "-" || cell.trim().parse::<f64>().is_ok();
     let line = |line: &str| match line.chars().next() {
         Some('+') => format!("rule of {} columns", line.matches('+').count() - 1),
-        _ if ["CPU clock", "Free memory", "Total memory"].iter().any(|it| line.starts_with(it)) => {
+        _ if ["CPU clock", "Free memory", "Total memory"]
+            .iter()
+            .any(|start| line.starts_with(start)) =>
+        {
             line.replace(|it: char| it.is_numeric() || it == '.', "")
         }
         _ if line.starts_with("TABLE") || line.starts_with("STRUCT") => line.into(),
@@ -51,7 +54,7 @@ fn tables_csv_and_cpu_lists_are_likwids() {
     let machine = "x86_64 --pkg likwid --smp 8,sockets=2,cores=2,threads=2 --no-icount";
     let ran = super::boot(&sandbox, machine, &format!("LISTS='{LISTS}'\n{SCRIPT}"));
     let pairs: Vec<_> =
-        ran.stdout.split("@@@@\n").filter_map(|it| it.split_once("====\n")).collect();
+        ran.stdout.split("@@@@\n").filter_map(|part| part.split_once("====\n")).collect();
     let lists = LISTS.split_whitespace().count();
     assert_eq!(pairs.len(), lists + 4, "{}", ran.stdout);
     for (at, (likwids, ours)) in pairs.into_iter().enumerate() {

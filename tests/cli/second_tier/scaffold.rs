@@ -13,8 +13,10 @@ fn shell(sandbox: &Sandbox, name: &str, script: &str) -> Command {
     let path = format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap());
     shell.env("PATH", path).env("HOME", std::env::var_os("HOME").unwrap());
     let for_cargo = ["CARGO_HOME", "RUSTUP_", "CARGO_HTTP_", "CARGO_NET_", "CARGO_REGISTR"];
-    shell
-        .envs(std::env::vars().filter(|(name, _)| for_cargo.iter().any(|it| name.starts_with(it))));
+    shell.envs(
+        std::env::vars()
+            .filter(|(name, _)| for_cargo.iter().any(|prefix| name.starts_with(prefix))),
+    );
     shell.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     shell
 }

@@ -21,7 +21,10 @@ pub fn expand_all(text: &str) {
         let Ok(list) = domains.expand(text) else { continue };
         let chosen: BTreeSet<u32> = list.iter().copied().collect();
         assert!(!chosen.is_empty() && chosen.is_subset(&allowed), "{list:?}");
-        assert!(allowed.len() < 8 || literal.as_ref().is_none_or(|it| *it == chosen), "{list:?}");
+        assert!(
+            allowed.len() < 8 || literal.as_ref().is_none_or(|listed| *listed == chosen),
+            "{list:?}"
+        );
         if let Ok(twice) = domains.expand(&format!("{text}@{}", text.to_ascii_lowercase())) {
             assert_eq!(twice, list.repeat(2));
         }

@@ -17,14 +17,20 @@ pub fn read_all(bytes: &[u8]) -> usize {
     }
     for layout in [Layout::Tree, Layout::Flat] {
         let view = View::new(&profile, &ViewOptions { layout, ..ViewOptions::default() });
-        let _ = view.map(|it| it.to_string());
+        let _ = view.map(|shown| shown.to_string());
     }
-    let _ = Score::new(&profile, None, 0).map(|it| it.table(TableOptions::default()).to_string());
-    let generated = filter_for_budget(&profile, 0.02, None).map(|it| it.text);
+    let _ =
+        Score::new(&profile, None, 0).map(|score| score.table(TableOptions::default()).to_string());
+    let generated = filter_for_budget(&profile, 0.02, None).map(|generated| generated.text);
     for text in [generated, filter_template(Some(&profile))].into_iter().flatten() {
         assert_eq!(Filter::parse(&text).err(), None, "a name breaks the filter:\n{text}");
     }
-    profile.definitions().metrics.iter().filter(|it| sums_up(&profile, &it.name).is_ok()).count()
+    profile
+        .definitions()
+        .metrics
+        .iter()
+        .filter(|metric| sums_up(&profile, &metric.name).is_ok())
+        .count()
 }
 
 /// An inclusive count is the exclusive one and the children's inclusive ones.

@@ -5,14 +5,14 @@ use crate::formula::Formula;
 
 /// Gives the number of metrics that have a value.
 pub fn parse_all(text: &str) -> usize {
-    assert!(event_string(text).iter().flatten().all(|it| !it.event.is_empty()));
+    assert!(event_string(text).iter().flatten().all(|entry| !entry.event.is_empty()));
     let parsed = group_file(text, "my.txt");
     let indented: String = text.lines().map(|line| format!("\t{line} \n")).collect();
     match (parsed, group_file(&indented, "my.txt")) {
         (Ok(group), Ok(alike)) => {
             assert!(!group.events.is_empty());
             assert_eq!((&group.events, &group.metrics), (&alike.events, &alike.metrics));
-            group.metrics.iter().filter(|it| has_value(&it.1.formula)).count()
+            group.metrics.iter().filter(|metric| has_value(&metric.1.formula)).count()
         }
         (plain, alike) => {
             assert_eq!(plain, alike);
@@ -25,13 +25,13 @@ pub fn parse_all(text: &str) -> usize {
 fn has_value(text: &str) -> bool {
     let value = |text: &str| {
         let formula = Formula::parse(text).ok()?;
-        let known = |name: &str| formula.names().position(|it| it == name).ok_or(());
+        let known = |name: &str| formula.names().position(|known| known == name).ok_or(());
         Some(formula.evaluate(|name| known(name).map(|at| 2.0 + at as f64)).unwrap())
     };
     let Some(plain) = value(text) else { return false };
     assert!(plain.is_none_or(f64::is_finite));
     // It may nest too deep by now.
     let negated = value(&format!("-({})", text.to_ascii_lowercase()));
-    assert!(negated.is_none_or(|it| it == plain.map(|it| -it)), "{text}");
+    assert!(negated.is_none_or(|negated| negated == plain.map(|value| -value)), "{text}");
     plain.is_some()
 }

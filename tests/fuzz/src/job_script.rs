@@ -18,7 +18,7 @@ pub fn adjust_all(text: &str) -> usize {
         Ok(Choice::Among(several)) => several,
         Err(_) => return 0,
     };
-    assert!(chosen.iter().all(|it| script.on_lines(&[*it.lines.start()]).is_ok()));
+    assert!(chosen.iter().all(|candidate| script.on_lines(&[*candidate.lines.start()]).is_ok()));
     let tracking = Tracking::new("/list".into(), "initial".into(), "/results".into());
     let lines = tracking.lines("perfrig".as_ref()).unwrap();
     let copy = script.adjust(&Resources::default(), &lines, &chosen, RUN);
@@ -31,6 +31,9 @@ pub fn adjust_all(text: &str) -> usize {
     let text = if hides_exec { &joined } else { text };
     let kept = text.replace("exec", "").replace(['-', '\r', '\n', '\u{feff}'], "");
     let mut rest = copy.chars();
-    assert!(kept.chars().all(|wanted| rest.any(|it| it == wanted)), "text is lost:\n{copy}");
+    assert!(
+        kept.chars().all(|wanted| rest.any(|character| character == wanted)),
+        "text is lost:\n{copy}"
+    );
     chosen.len()
 }

@@ -16,7 +16,7 @@ pub fn serve_all(bytes: &[u8]) -> usize {
         Simulation::new([CASCADE_LAKE, SAPPHIRE_RAPIDS, ZEN3, ZEN4][usize::from(choice % 4)]);
     // The NMI watchdog, with its interrupt.
     for (address, value) in [(0x38d, 0xb0), (0x186, 0x53_003c), (0xc001_0200, 0x53_0076)] {
-        machine.state().values.entry((0, address)).and_modify(|it| *it = value);
+        machine.state().values.entry((0, address)).and_modify(|stored| *stored = value);
     }
     let at_first = machine.state().values.clone();
     let shared = [SharedAccess::Whole, SharedAccess::Nobody][usize::from(choice >> 2 & 1)];
@@ -32,8 +32,14 @@ pub fn serve_all(bytes: &[u8]) -> usize {
         let (cpuset, request) = (&cpusets[usize::from(client)], Request::decode(message));
         now += Duration::from_millis(20);
         machine.state().reads.clear();
-        assert!(request.as_ref().is_none_or(|it| it.encode() == message), "a request has one form");
-        if request.and_then(|it| allocator.answer(client.into(), cpuset, &it, now)).is_none() {
+        assert!(
+            request.as_ref().is_none_or(|decoded| decoded.encode() == message),
+            "a request has one form"
+        );
+        if request
+            .and_then(|decoded| allocator.answer(client.into(), cpuset, &decoded, now))
+            .is_none()
+        {
             allocator.leave(client.into());
         }
         // A write is a read too.

@@ -72,7 +72,7 @@ impl Parallel {
         if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|mark| attributes.contains_key(*mark)) {
             return Err("the profile lacks some call paths".into());
         }
-        let (places, has_mpi) = find_workers(definitions, sums, run.map(|it| it.1))?;
+        let (places, has_mpi) = find_workers(definitions, sums, run.map(|(_, cpus)| cpus))?;
         let sampled = definitions.sampled_processes();
         if places.iter().any(|at| sampled.contains(&(locations[*at].process as u32))) {
             return Err("some ranks have wall-clock times, and others only samples".into());
@@ -107,7 +107,7 @@ impl Parallel {
         let (mean, most) = spread(&mut workers.iter().map(|worker| worker.useful_seconds));
         let (_, busiest) = spread(&mut places.iter().map(|at| sums.by_location[*at].iter().sum()));
         let covers_run =
-            samples.is_none() || run.is_some_and(|it| busiest >= LEAST_SAMPLED_SHARE * it.0);
+            samples.is_none() || run.is_some_and(|(wall, _)| busiest >= LEAST_SAMPLED_SHARE * wall);
         let runtime =
             covers_run.then(|| spread(&mut workers.iter().map(|worker| worker.seconds)).1);
 

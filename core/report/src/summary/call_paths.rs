@@ -9,20 +9,20 @@ use crate::section::{Cell, Section};
 const SHOWN: usize = 8;
 const LONGEST_NAME: usize = 90;
 
-pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Section {
+pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Section {
     let threads =
-        if it.threads > 1 { format!(" in {} threads", it.threads) } else { String::new() };
-    let total = quantity(it.seconds, "s");
-    let mut section = Section::new(match it.samples {
+        if paths.threads > 1 { format!(" in {} threads", paths.threads) } else { String::new() };
+    let total = quantity(paths.seconds, "s");
+    let mut section = Section::new(match paths.samples {
         Some(samples) => format!(
             "Call paths, sampled: most own CPU time, of {total}{threads} ({} samples)",
             count(samples as f64)
         ),
         None => format!("Call paths: most own time, of {total}{threads}"),
     });
-    let share = |seconds: f64| 100.0 * seconds / it.seconds;
+    let share = |seconds: f64| 100.0 * seconds / paths.seconds;
     let is_notable = |region: &&perfrig_sdk::RegionSummary| share(region.own_seconds) >= 0.5;
-    let heaviest: Vec<_> = it.regions.iter().filter(is_notable).take(SHOWN).collect();
+    let heaviest: Vec<_> = paths.regions.iter().filter(is_notable).take(SHOWN).collect();
     let width = heaviest.iter().map(|region| count(region.visits as f64).len()).max().unwrap_or(0);
     for region in heaviest {
         let time = format!(
@@ -33,7 +33,7 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
         let has_callees =
             calls.is_some_and(|calls| calls.callers_of_throttled.contains(&region.name));
         let caveat = match (region.throttled, has_callees) {
-            (true, _) if it.added_samples.is_some() => {
+            (true, _) if paths.added_samples.is_some() => {
                 "throttled: at least these visits, time from samples"
             }
             (true, _) => "at least: throttled in some ranks",
@@ -44,30 +44,30 @@ pub fn section(it: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> Sect
         let visits = format!("{:>width$} {visits}  ", count(region.visits as f64));
         let sampled = format!("{:>1$}  ", "sampled", width + " visits".len());
         let visits = if region.sampled { &sampled } else { &visits };
-        let visits = if it.samples.is_some() { "" } else { visits };
+        let visits = if paths.samples.is_some() { "" } else { visits };
         let name = shortened(&region.name, LONGEST_NAME);
         section.line(&time, Cell::new(format!("{visits}{name}"), caveat));
     }
-    if it.mpi_seconds > 0.0 {
-        section.line("In MPI", format!("{:.1}% of that time", share(it.mpi_seconds)));
+    if paths.mpi_seconds > 0.0 {
+        section.line("In MPI", format!("{:.1}% of that time", share(paths.mpi_seconds)));
     }
-    if it.throttled > 0 {
-        let throttled = it.regions.iter().filter(|region| region.throttled).take(3);
+    if paths.throttled > 0 {
+        let throttled = paths.regions.iter().filter(|region| region.throttled).take(3);
         let names: Vec<_> = throttled
             .map(|region| {
                 shortened(region.name.split('(').next().unwrap_or_default(), LONGEST_NAME)
             })
             .collect();
-        let more = it.throttled.checked_sub(names.len()).filter(|more| *more > 0);
+        let more = paths.throttled.checked_sub(names.len()).filter(|more| *more > 0);
         let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
-        let time = if it.added_samples.is_some() { "from samples" } else { "their callers'" };
+        let time = if paths.added_samples.is_some() { "from samples" } else { "their callers'" };
         section.line("Throttled", format!("{}{more}; their time is {time}", names.join(", ")));
     }
-    if it.samples.is_none() {
-        section.line("Overhead", overhead(it, wall_seconds));
+    if paths.samples.is_none() {
+        section.line("Overhead", overhead(paths, wall_seconds));
     }
-    it.incomplete.iter().for_each(|why| section.line("Incomplete", why.clone()));
-    it.caveats.iter().for_each(|caveat| section.line("Caveat", caveat.clone()));
+    paths.incomplete.iter().for_each(|why| section.line("Incomplete", why.clone()));
+    paths.caveats.iter().for_each(|caveat| section.line("Caveat", caveat.clone()));
     section
 }
 
@@ -84,13 +84,13 @@ pub fn add_filter(section: &mut Section, paths: &CallPaths) {
     section.line(label, text);
 }
 
-fn overhead(it: &CallPaths, wall_seconds: f64) -> Cell {
-    let share = (it.overhead_seconds / wall_seconds).min(1.0);
-    let assumed = if it.calibrated { "" } else { "an assumed " };
+fn overhead(paths: &CallPaths, wall_seconds: f64) -> Cell {
+    let share = (paths.overhead_seconds / wall_seconds).min(1.0);
+    let assumed = if paths.calibrated { "" } else { "an assumed " };
     let advice =
         if share > CallPaths::DISTORTING { "it distorts these times; use a filter" } else { "" };
     let (total, each) =
-        (quantity(it.overhead_seconds, "s"), number((it.seconds_per_visit * 1e9).round()));
+        (quantity(paths.overhead_seconds, "s"), number((paths.seconds_per_visit * 1e9).round()));
     let percent = 100.0 * share;
     let text =
         format!("about {total}, {percent:.1}% of the wall time, at {assumed}{each} ns a visit");

@@ -67,7 +67,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn follow(&mut self, rule: &Rule, section: &EhFrame<Bytes>, memory: Memory) -> Option<Step> {
-        let is_saved = rule.saved.iter().any(|it| it.0 == rule.return_address);
+        let is_saved = rule.saved.iter().any(|saved| saved.0 == rule.return_address);
         if !(is_saved || HAS_LINK_REGISTER && self.was_interrupted) {
             return Some(Step::End);
         }
@@ -90,10 +90,10 @@ impl<'a> Cursor<'a> {
                 }
                 RegisterRule::ValOffset(offset) => Some(frame.wrapping_add_signed(*offset)),
                 RegisterRule::Register(other) => self.registers.get(*other),
-                RegisterRule::Expression(it) => {
-                    evaluate(it, Some(frame)).and_then(|at| self.restore(*register, at))
+                RegisterRule::Expression(expression) => {
+                    evaluate(expression, Some(frame)).and_then(|at| self.restore(*register, at))
                 }
-                RegisterRule::ValExpression(it) => evaluate(it, Some(frame)),
+                RegisterRule::ValExpression(expression) => evaluate(expression, Some(frame)),
                 _ => None,
             };
             caller.set(*register, value);

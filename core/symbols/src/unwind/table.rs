@@ -67,7 +67,7 @@ fn function_starts(section: &EhFrame<Bytes>, bases: &BaseAddresses) -> Vec<(u64,
     };
     let mut starts: Vec<_> =
         std::iter::from_fn(|| entries.next().ok()?).filter_map(start).collect();
-    starts.sort_unstable_by_key(|it| it.0);
+    starts.sort_unstable_by_key(|entry| entry.0);
     starts
 }
 
@@ -80,7 +80,8 @@ impl Sections {
                 header.table()?.fde_for_address(&section, bases, address, EhFrame::cie_from_offset)
             }
             Index::Starts(starts) => {
-                let (_, offset) = starts[..starts.partition_point(|it| it.0 <= address)].last()?;
+                let (_, offset) =
+                    starts[..starts.partition_point(|entry| entry.0 <= address)].last()?;
                 section.fde_from_offset(bases, *offset, EhFrame::cie_from_offset)
             }
         };

@@ -68,10 +68,10 @@ pub fn mpi_call(symbol: &str, library: Library) -> Option<String> {
     let lower = symbol.to_ascii_lowercase();
     let bare = lower.trim_end_matches('_');
     let rest = ["pmpi_", "mpi_"].iter().find_map(|prefix| bare.strip_prefix(prefix));
-    let rest = rest.or_else(|| bare.strip_prefix("ompi_").filter(|it| it.ends_with("_f")))?;
+    let rest = rest.or_else(|| bare.strip_prefix("ompi_").filter(|name| name.ends_with("_f")))?;
     let mut name = ["_f08ts", "_f08", "_f", "_c"]
         .iter()
-        .fold(rest, |it, end| it.strip_suffix(end).unwrap_or(it))
+        .fold(rest, |name, end| name.strip_suffix(end).unwrap_or(name))
         .to_owned();
     name.get_mut(..1)?.make_ascii_uppercase();
     Some(format!("MPI_{name}"))

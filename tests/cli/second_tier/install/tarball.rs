@@ -35,9 +35,10 @@ fn installed() -> Option<User> {
 /// The commands, as `--help` lists them.
 fn commands(user: &User) -> Vec<String> {
     let help = user.run("$OPT/tools/bin/perfrig --help").stdout;
-    let lines = help.lines().skip_while(|it| *it != "Commands:").take_while(|it| !it.is_empty());
+    let lines =
+        help.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
     let names = lines.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let names: Vec<_> = names.filter(|it| !["", "help"].contains(it)).map(Into::into).collect();
+    let names: Vec<_> = names.filter(|name| !["", "help"].contains(name)).map(Into::into).collect();
     assert!(names.len() > 10, "{help}");
     names
 }
@@ -247,7 +248,8 @@ const FISH: &str = r#"XDG_DATA_DIRS=$OPT/tools/share PATH=$OPT/tools/bin:$PATH f
 #[ignore = "second tier: it builds a release"]
 fn shells_complete_commands_flags_and_strategies() {
     let Some(user) = installed() else { return };
-    for (_, script) in [("bash", BASH), ("zsh", ZSH), ("fish", FISH)].iter().filter(|it| have(it.0))
+    for (_, script) in
+        [("bash", BASH), ("zsh", ZSH), ("fish", FISH)].iter().filter(|shell| have(shell.0))
     {
         let offered = |line: &str| user.run(&format!("line='{line}'\n{script}")).stdout;
         let first = offered("perfrig ");

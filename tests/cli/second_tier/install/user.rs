@@ -20,7 +20,7 @@ impl User {
     pub fn new() -> Option<Self> {
         let user = Self(Sandbox::new());
         user.0.sh("mkdir opt home; chmod 755 . opt; chmod 777 home");
-        if !user.command("true").output().is_ok_and(|it| it.status.success()) {
+        if !user.command("true").output().is_ok_and(|output| output.status.success()) {
             skip("a mount namespace");
             return None;
         }

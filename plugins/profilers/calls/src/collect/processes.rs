@@ -63,13 +63,14 @@ impl Processes {
         for (id, process) in started.iter().rev() {
             let start = (process.parent.get() == 0).then(|| process.start.get());
             let next = successors.insert(process.pid.get(), start).flatten();
-            replaced.extend(next.filter(|it| process.death.get() > *it).map(|time| (*id, time)));
+            replaced
+                .extend(next.filter(|start| process.death.get() > *start).map(|time| (*id, time)));
         }
 
         let mut lives = BTreeMap::new();
         for (id, process) in started {
             let parent = u64::from(process.parent.get());
-            let program = programs.get(&id).or(lives.get(&parent).map(|it: &Life| &it.program));
+            let program = programs.get(&id).or(lives.get(&parent).map(|life: &Life| &life.program));
             let program = program.cloned().unwrap_or_else(|| "program".into());
             let known =
                 [process.exit.get(), process.death.get()].into_iter().find(|time| *time != 0);
@@ -139,5 +140,7 @@ fn note_faults(process: &Process, details: &mut Details) {
              may have time of their callers",
         ),
     ];
-    details.caveats.extend(faults.into_iter().filter(|it| it.0).map(|it| it.1.to_owned()));
+    details.caveats.extend(
+        faults.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.to_owned()),
+    );
 }

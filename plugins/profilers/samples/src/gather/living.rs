@@ -105,7 +105,8 @@ impl Living {
 
     pub fn end(&mut self, pid: u32, thread: u32, times: &mut Times) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
-        let place = process.threads.remove(&thread).and_then(|it| it.1).filter(|place| *place > 0);
+        let place =
+            process.threads.remove(&thread).and_then(|ended| ended.1).filter(|place| *place > 0);
         if let Some((place, record)) = place.zip(times.processes.get_mut(&process.birth)) {
             record.threads[place].has_ended = true;
         }

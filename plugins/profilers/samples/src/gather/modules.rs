@@ -83,12 +83,13 @@ fn open(origin: &Origin, pid: u32) -> Option<File> {
     let seen_by_process = open_regular(&Path::new(&format!("/proc/{pid}/root")).join(within_root));
     let is_alive = seen_by_process.is_some();
     let is_the_one = |file: &File| {
-        let Ok(it) = file.metadata() else { return false };
+        let Ok(metadata) = file.metadata() else { return false };
         let age = nanoseconds(ClockId::Monotonic).saturating_sub(origin.time);
         let mapped = nanoseconds(ClockId::Realtime).saturating_sub(age);
         // Some file systems tell the kernel one inode and `stat` another; and inodes are reused.
-        (is_alive && it.ino() == origin.inode)
-            || i128::from(it.ctime()) * 1_000_000_000 + i128::from(it.ctime_nsec()) <= mapped.into()
+        (is_alive && metadata.ino() == origin.inode)
+            || i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec())
+                <= mapped.into()
     };
     let program = || {
         let file = open_regular(format!("/proc/{pid}/exe").as_ref())?;
@@ -106,12 +107,12 @@ impl Module {
 
     /// The address that the file itself gives to an offset.
     pub fn address_of(&self, offset: u64) -> Option<u64> {
-        let (range, address) = self.segments.iter().find(|it| it.0.contains(&offset))?;
+        let (range, address) = self.segments.iter().find(|segment| segment.0.contains(&offset))?;
         Some(address.wrapping_add(offset - range.start))
     }
 
     pub fn is_stub(&self, address: u64) -> bool {
-        self.stubs.iter().any(|it| it.contains(&address))
+        self.stubs.iter().any(|stub| stub.contains(&address))
     }
 
     /// The function that is called by the x86 instruction whose last byte is at `offset`. `None`
@@ -132,17 +133,21 @@ impl Module {
         let object = object::File::parse(&reader).ok()?;
         let placed =
             |(offset, size): (u64, u64), address| (offset..offset.saturating_add(size), address);
-        self.segments = object.segments().map(|it| placed(it.file_range(), it.address())).collect();
+        self.segments = object
+            .segments()
+            .map(|segment| placed(segment.file_range(), segment.address()))
+            .collect();
         let stubs = [".plt", ".plt.sec", ".plt.got"]
             .into_iter()
-            .filter_map(|it| object.section_by_name(it));
-        self.stubs = stubs.map(|it| it.address()..it.address().saturating_add(it.size())).collect();
+            .filter_map(|name| object.section_by_name(name));
+        self.stubs =
+            stubs.map(|stub| stub.address()..stub.address().saturating_add(stub.size())).collect();
         self.has_interpreter = object.section_by_name(".interp").is_some();
         self.entry_point = object.entry();
         let file_size = file.metadata().ok()?.len();
         let copy = |name| -> Option<Section> {
             let section = object.section_by_name(name)?;
-            let (offset, size) = section.file_range().filter(|it| it.1 <= file_size)?;
+            let (offset, size) = section.file_range().filter(|range| range.1 <= file_size)?;
             let mut bytes = vec![0; size as usize];
             file.read_exact_at(&mut bytes, offset).ok().map(|()| (section.address(), bytes))
         };
@@ -189,7 +194,9 @@ impl Modules {
     /// Call it when a program starts. Those that still run have their tables read again.
     pub fn make_room(&mut self) {
         if self.table_bytes > MOST_TABLE_BYTES {
-            self.list.iter_mut().for_each(|it| (it.table, it.is_loaded) = (None, false));
+            self.list
+                .iter_mut()
+                .for_each(|module| (module.table, module.is_loaded) = (None, false));
             self.table_bytes = 0;
         }
     }

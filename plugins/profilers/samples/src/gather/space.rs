@@ -76,8 +76,9 @@ impl Space {
 
     /// The file that an address is in, and its offset there.
     pub fn find(&self, address: u64) -> Option<(&Origin, u64)> {
-        let (_, it) = self.0.range(..=address).next_back().filter(|(_, it)| address < it.end)?;
-        Some((&it.origin, address.wrapping_add(it.shift)))
+        let (_, mapping) =
+            self.0.range(..=address).next_back().filter(|(_, mapping)| address < mapping.end)?;
+        Some((&mapping.origin, address.wrapping_add(mapping.shift)))
     }
 
     /// The addresses of the first mapping with that name.

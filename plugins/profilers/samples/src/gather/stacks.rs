@@ -161,7 +161,7 @@ fn walk(
     let cursor = Cursor::new(sample.registers, sample.stack);
     // In `exec` and `exit`, the kernel works for code that is no longer there.
     let Some(mut cursor) =
-        cursor.filter(|it| !sample.in_kernel || space.find(it.address()).is_some())
+        cursor.filter(|cursor| !sample.in_kernel || space.find(cursor.address()).is_some())
     else {
         return frames;
     };
@@ -186,8 +186,8 @@ fn walk(
         let is_signal = matches!(stepped, Some((_, Step::Caller))) && cursor.has_left_signal();
         // The stubs for tail calls are marked as signals' frames.
         follows_tail_call = is_signal && is_runtime();
-        if !is_signal && !address.is_some_and(|it| module.is_stub(it)) {
-            let start = stepped.as_ref().map(|it| it.0);
+        if !is_signal && !address.is_some_and(|address| module.is_stub(address)) {
+            let start = stepped.as_ref().map(|step| step.0);
             let (address, is_function, instruction) = (start.or(address), start.is_some(), address);
             frames.push((Frame::Code { module: number, address, is_function }, instruction));
         }

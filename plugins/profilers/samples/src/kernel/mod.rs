@@ -160,7 +160,7 @@ impl Events {
         let has_ended = |(_, file): &(&usize, &PollFd)| {
             file.revents().intersects(PollFlags::HUP | PollFlags::ERR)
         };
-        self.hung_up.extend(open.iter().zip(&polled).filter(has_ended).map(|it| *it.0));
+        self.hung_up.extend(open.iter().zip(&polled).filter(has_ended).map(|pair| *pair.0));
         !has_failed && polled[open.len()].revents().is_empty()
     }
 
@@ -172,9 +172,9 @@ impl Events {
         };
         let mut queue: BinaryHeap<_> =
             self.rings.iter().enumerate().filter_map(|(at, ring)| next(at, ring)).collect();
-        let is_double = |it: &Sample| {
-            (it.period == self.first_period)
-                == self.slow_since.is_some_and(|since| it.time >= since)
+        let is_double = |sample: &Sample| {
+            (sample.period == self.first_period)
+                == self.slow_since.is_some_and(|since| sample.time >= since)
         };
         while let Some(Reverse((_, at))) = queue.pop() {
             self.rings[at].take(&mut self.scratch, |bytes| match Record::parse(bytes) {

@@ -121,14 +121,14 @@ impl<'a> Record<'a> {
 }
 
 impl<'a> Sample<'a> {
-    fn parse(mut it: Fields<'a>, flags: u32) -> Option<Self> {
+    fn parse(mut fields: Fields<'a>, flags: u32) -> Option<Self> {
         let (pid, thread, time, period, abi) =
-            (it.int()?, it.int()?, it.word()?, it.word()?, it.word()?);
+            (fields.int()?, fields.int()?, fields.word()?, fields.word()?, fields.word()?);
         let count = if abi == 0 { 0 } else { SAMPLED_REGISTERS.count_ones() as usize };
-        let (registers, room) = (it.bytes(8 * count)?, it.word()? as usize);
-        let stack = match it.bytes(room)? {
+        let (registers, room) = (fields.bytes(8 * count)?, fields.word()? as usize);
+        let stack = match fields.bytes(room)? {
             room if room.is_empty() || abi != u64::from(sys::PERF_SAMPLE_REGS_ABI_64) => &[],
-            room => room.get(..it.word()? as usize)?,
+            room => room.get(..fields.word()? as usize)?,
         };
         let in_kernel = flags & sys::PERF_RECORD_MISC_CPUMODE_MASK != sys::PERF_RECORD_MISC_USER;
         Some(Self { pid, thread, time, period, in_kernel, registers, stack })
@@ -151,7 +151,7 @@ mod tests {
             let bytes: Vec<u8> = words.into_iter().flat_map(u64::to_ne_bytes).collect();
             prop_assert_eq!(time(bytes.split_at(8 * wrap).into()), 1234);
             let seen = match Record::parse(&bytes[..cut.min(bytes.len())]) {
-                Some(Record::Sample(it)) => Some((it.pid, it.thread, it.in_kernel, it.stack.len() as u64)),
+                Some(Record::Sample(sample)) => Some((sample.pid, sample.thread, sample.in_kernel, sample.stack.len() as u64)),
                 _ => None,
             };
             prop_assert_eq!(seen, (cut >= bytes.len() && used <= room).then_some((7, 8, false, 8 * used)));
