@@ -42,7 +42,7 @@ fn the_run_fails_for_a_skip_a_failure_or_a_failed_install() {
     sandbox.shell(copy).arg(checkout()).expect(0);
     let stand_in = "#!/bin/sh\ncase \"${0##*/} $*\" in $WHERE) eval \"$THEN\" ;; esac";
     let programs = "install-packages tests/rigs/nvidia-wheels bin/cargo bin/shellcheck bin/python3 \
-        target/python-tools/bin/pip target/python-tools/bin/ruff";
+        bin/rustfmt target/python-tools/bin/pip target/python-tools/bin/ruff";
     programs.split(' ').for_each(|program| sandbox.put(program, stand_in));
     sandbox.sh(&format!("chmod +x {programs}"));
     for (place, action, status) in [
@@ -53,6 +53,7 @@ fn the_run_fails_for_a_skip_a_failure_or_a_failed_install() {
         ("cargo test*space", "exit 101", 1),
         ("*--ignored*::scaffold:: ::old*", "exit 101", 1),
         ("cargo clippy --locked*", "exit 101", 1),
+        ("rustfmt*templates*", "exit 1", 1),
         ("pip*", "exit 7", 7),
     ] {
         let mut run = sandbox.shell("PATH=$PWD/bin:$PATH tests/run --full");

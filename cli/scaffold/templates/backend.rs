@@ -15,7 +15,8 @@ struct Counters {
 impl Counters {
     fn counter(&self, event: &Event) -> Option<u64> {
         let text = std::fs::read_to_string(&self.file).ok()?;
-        let value = text.lines().find_map(|line| line.strip_prefix(&event.name))?;
+        let mut lines = text.lines();
+        let value = lines.find_map(|line| line.strip_prefix(&event.name))?;
         value.trim().parse().ok()
     }
 
@@ -48,7 +49,8 @@ impl Backend for Counters {
     }
 
     fn read(&mut self) -> Result<Vec<Count>> {
-        Ok(self.started.iter().map(|started| self.count(started)).collect())
+        let counts = self.started.iter().map(|started| self.count(started));
+        Ok(counts.collect())
     }
 }
 
