@@ -42,8 +42,7 @@ fn put(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 /// A static script cannot tell which strategy is chosen, so it offers the flags of all.
 fn with_every_strategy(run: Command, plugins: &Plugins) -> Command {
-    let strategies =
-        plugins.iter().map(|plugin| &plugin.description).filter(|plugin| plugin.strategy);
+    let strategies = plugins.strategies();
     let names: Vec<_> = strategies.clone().map(|plugin| plugin.name.clone()).collect();
     let run = run.mut_args(|flag| match flag.get_id().as_str() {
         "strategy" => flag.value_parser(names.clone()),

@@ -78,13 +78,12 @@ pub fn extend(mut run: Command, plugins: &Plugins, strategy: Option<&Description
             });
         }
     }
-    let described = || plugins.iter().map(|plugin| &plugin.description);
-    let strategies = described()
-        .filter(|plugin| plugin.strategy)
-        .map(|plugin| vec![plugin.name.clone(), plugin.help.clone()]);
+    let strategies =
+        plugins.strategies().map(|plugin| vec![plugin.name.clone(), plugin.help.clone()]);
     let strategies = output::table("  ", &Vec::from_iter(strategies));
     let on_two_lines = |row: Vec<String>| [vec![row[0].clone()], vec![format!("    {}", row[1])]];
-    let options = Vec::from_iter(described().flat_map(option_rows).flat_map(on_two_lines));
+    let described = plugins.iter().map(|plugin| &plugin.description);
+    let options = Vec::from_iter(described.flat_map(option_rows).flat_map(on_two_lines));
     run.after_help(format!(
         "Strategies (the options of the chosen one are also flags):\n{strategies}\nPlugins' options:\n{}",
         output::table("  ", &options),
@@ -121,11 +120,7 @@ fn with_hint(mut error: clap::Error, plugins: &Plugins) -> clap::Error {
     let flag = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == UnknownArgument);
     let Some(flag) = flag.map(ToString::to_string) else { return error };
     let has_flag = |own: &&Description| own.options.iter().any(|o| format!("--{}", o.name) == flag);
-    let owners = plugins
-        .iter()
-        .map(|plugin| &plugin.description)
-        .filter(|plugin| plugin.strategy)
-        .filter(has_flag);
+    let owners = plugins.strategies().filter(has_flag);
     let owners: Vec<_> = owners.map(|owner| format!("'--strategy {}'", owner.name)).collect();
     if !owners.is_empty() {
         let tip = format!("'{flag}' needs {}", owners.join(" or "));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+use crate::support::checkout;
 
 /// The segments of a path. That of a module starts with `crate`.
 type ItemPath = Vec<String>;
@@ -134,18 +134,17 @@ fn files(folder: &Path) -> Vec<PathBuf> {
 
 /// The folders of the product's crates, relative to the checkout.
 fn crates() -> Vec<PathBuf> {
-    let all = ["cli", "core", "plugins", "sdk"]
-        .into_iter()
-        .flat_map(|top| files(&Path::new(CHECKOUT).join(top)));
+    let all =
+        ["cli", "core", "plugins", "sdk"].into_iter().flat_map(|top| files(&checkout().join(top)));
     let manifests =
         all.filter(|file| file.ends_with("Cargo.toml") && file.with_file_name("src").is_dir());
     manifests
-        .map(|manifest| manifest.parent().unwrap().strip_prefix(CHECKOUT).unwrap().to_owned())
+        .map(|manifest| manifest.parent().unwrap().strip_prefix(checkout()).unwrap().to_owned())
         .collect()
 }
 
 fn modules_of(folder: &Path) -> Modules {
-    let sources = Path::new(CHECKOUT).join(folder).join("src");
+    let sources = checkout().join(folder).join("src");
     let mut modules = Modules::new();
     for file in files(&sources) {
         let Some(name) = file.strip_prefix(&sources).unwrap().to_str().unwrap().strip_suffix(".rs")
@@ -201,9 +200,8 @@ fn dependencies_between_crates_point_one_way() {
     // The first that fits counts. A crate may use those of its own layer and of lower ones, but no plugin may use the host.
     let layers = [("sdk", 0), ("core/host", 3), ("core", 1), ("plugins", 2), ("cli", 4)];
     let layer = |folder: &Path| layers.iter().find(|(top, _)| folder.starts_with(top)).unwrap().1;
-    let manifest = |folder: &Path| {
-        fs::read_to_string(Path::new(CHECKOUT).join(folder).join("Cargo.toml")).unwrap()
-    };
+    let manifest =
+        |folder: &Path| fs::read_to_string(checkout().join(folder).join("Cargo.toml")).unwrap();
     let name = |folder: &Path| {
         manifest(folder).split("name = \"").nth(1).unwrap().split('"').next().unwrap().to_owned()
     };

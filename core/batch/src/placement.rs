@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use perfrig_machine::topology::online;
 use perfrig_machine::{cpus, read_line};
 
 use crate::flavour::Flavour;
@@ -41,12 +42,10 @@ impl Machine {
                 format!("/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
             read_line(siblings).unwrap_or_else(|| cpu.to_string())
         };
-        let online =
-            read_line("/sys/devices/system/cpu/online").and_then(|list| cpus::parse(&list));
         Some(Self {
             cpus: allowed.len() as u64,
             cores: allowed.iter().map(core_of).collect::<BTreeSet<_>>().len() as u64,
-            is_whole: online == Some(allowed),
+            is_whole: online("/".as_ref()).is_ok_and(|all| all == allowed),
         })
     }
 }

@@ -7,6 +7,8 @@ use perfrig_experiment::privacy::mask_command;
 use perfrig_machine::find_program;
 use perfrig_sdk::{Instrumentation, OsText, Pass};
 
+use crate::environment::variable;
+use crate::syntax::is_among;
 use crate::{Launch, assignment_after_env, slurm};
 
 /// Programs that only run the file among their arguments.
@@ -26,7 +28,7 @@ fn is_runner(program: &OsStr) -> bool {
     let name = Path::new(program).file_name().unwrap_or_default().to_string_lossy();
     let name =
         name.trim_end_matches(|character: char| character.is_ascii_digit() || character == '.');
-    RUNNERS.split(' ').any(|runner| runner == name)
+    is_among(RUNNERS, name)
 }
 
 impl Subject {
@@ -79,7 +81,7 @@ impl Subject {
                 .take(64)
                 .collect()
         };
-        let inherited = || outer_threads(&std::env::var("OMP_NUM_THREADS").ok()?);
+        let inherited = || outer_threads(&variable("OMP_NUM_THREADS")?);
         let (name, threads) = (plain(&self.name), threads.or_else(inherited).unwrap_or(1));
         let task = slurm::this_job().and_then(|job| job.array_task);
         let task = task.map(|task| format!("_{}", plain(&task))).unwrap_or_default();

@@ -27,8 +27,7 @@ fn count(question: &str, suggestion: u32) -> Answer<u32> {
 }
 
 fn choose_strategy(plugins: &Plugins, is_measured: bool) -> Answer<&Description> {
-    let mut strategies: Vec<_> =
-        plugins.iter().map(|plugin| &plugin.description).filter(|plugin| plugin.strategy).collect();
+    let mut strategies: Vec<_> = plugins.strategies().collect();
     if !is_measured {
         say("A finetuned run is offered after a measurement of the instrumented program here.");
         strategies.retain(|plugin| plugin.name != FINETUNED);

@@ -27,11 +27,8 @@ pub fn of(
     strategy: &str,
     inputs: &BTreeMap<String, Option<PathBuf>>,
 ) -> Vec<OsString> {
-    let is_path = |plugin: &str, option: &str| {
-        let mut options =
-            plugins.get(plugin).into_iter().flat_map(|found| &found.description.options);
-        options.any(|spec| spec.name == option && spec.kind == OptionKind::Path)
-    };
+    let is_path =
+        |plugin: &str, option: &str| plugins.option_kind(plugin, option) == Some(&OptionKind::Path);
     // `None` leaves it out.
     let value_for = |plugin: &str, option: &str, value: &OsStr| match is_path(plugin, option) {
         _ if plugin == strategy && inputs.contains_key(option) => None,

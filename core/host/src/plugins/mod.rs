@@ -15,7 +15,7 @@ use std::time::Duration;
 use perfrig_machine::{entries, prefix, trust, user_directory};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::abi::{BuiltIn, Connect, inventory};
-use perfrig_sdk::{Description, Pass};
+use perfrig_sdk::{Description, OptionKind, Pass};
 use perfrig_settings::suggest;
 
 use crate::{Error, Warnings};
@@ -124,6 +124,16 @@ impl Plugins {
 
     pub fn strategy(&self, name: &str) -> Result<&Installed, Error> {
         find("strategy", name, self.iter().filter(|plugin| plugin.description.strategy))
+    }
+
+    pub fn strategies(&self) -> impl Iterator<Item = &Description> + Clone {
+        self.iter().map(|plugin| &plugin.description).filter(|plugin| plugin.strategy)
+    }
+
+    /// `None` if there is no such plugin or option.
+    pub fn option_kind(&self, plugin: &str, option: &str) -> Option<&OptionKind> {
+        let options = &self.get(plugin).ok()?.description.options;
+        options.iter().find(|spec| spec.name == option).map(|spec| &spec.kind)
     }
 
     /// A pass with every source and every default group, but for the plugins in `without`.

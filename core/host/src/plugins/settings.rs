@@ -64,9 +64,7 @@ impl Plugins {
         files.retain(|file| Limit::of([file], directory).shuts_out_readers(directory));
         let Defaults { launcher, assignments, .. } = load_defaults(&files).unwrap_or_default();
         let is_text = |given: &Assignment| {
-            let mut options =
-                self.get(&given.plugin).into_iter().flat_map(|found| &found.description.options);
-            options.any(|option| option.name == given.option && option.kind == OptionKind::Text)
+            self.option_kind(&given.plugin, &given.option) == Some(&OptionKind::Text)
         };
         let options = launcher.iter().flat_map(|line| line.split_whitespace().skip(1));
         let values = assignments.into_iter().filter(is_text).map(|given| given.value);

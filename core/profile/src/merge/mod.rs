@@ -16,7 +16,7 @@ use self::metrics::Metrics;
 pub use self::ranks::RankFile;
 use self::ranks::{Outline, Tree};
 use self::remarks::Remarks;
-pub use self::remarks::name_ranks;
+pub use self::remarks::{explain_missed_time, name_ranks};
 use self::table::Table;
 use crate::cubex::{PLACES, Writer};
 

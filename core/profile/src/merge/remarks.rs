@@ -19,6 +19,12 @@ pub fn name_ranks(ranks: &BTreeSet<u32>) -> Option<String> {
     (!ranks.is_empty()).then(|| format!("rank{plural} {}", cpus::format(ranks)))
 }
 
+/// Says that a `share` of the CPU time has no samples. `unsampled` names what may have used it.
+pub fn explain_missed_time(share: f64, unsampled: &[String]) -> String {
+    let (share, causes) = (percent(share), unsampled.join(", nor of "));
+    format!("{share} of the CPU time is missing, as there are no samples of {causes}")
+}
+
 /// The ranks' sentences, each once.
 #[derive(Default)]
 pub struct Remarks {
@@ -68,11 +74,7 @@ impl Remarks {
             rank.samples.iter().flat_map(|samples| samples.unsampled.clone()).collect()
         });
         if !unsampled.is_empty() {
-            let (share, causes) =
-                (percent(remarks.samples.missed_share()), unsampled.join(", nor of "));
-            remarks.caveats.push(format!(
-                "{share} of the CPU time is missing, as there are no samples of {causes}"
-            ));
+            remarks.caveats.push(explain_missed_time(remarks.samples.missed_share(), &unsampled));
         }
         if remarks.seconds_per_visit.is_some() {
             remarks.name_plain_code(ranks, outlines);

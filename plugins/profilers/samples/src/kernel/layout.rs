@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use perfrig_machine::limits::spare_memory;
+use perfrig_machine::topology::online;
 use perfrig_machine::{cpus, read_line};
 use rustix::process::{Resource, getrlimit};
 
@@ -43,12 +44,10 @@ pub struct Layout {
 impl Layout {
     pub fn here(rate: u32, ranks: u32) -> Self {
         let allowed = cpus::allowed(0).unwrap_or_default();
-        let online =
-            read_line("/sys/devices/system/cpu/online").and_then(|list| cpus::parse(&list));
         let limit = |resource| getrlimit(resource).current.map_or(usize::MAX, |most| most as usize);
         let shared_kib = read_line("/proc/sys/kernel/perf_event_mlock_kb");
         let limits = Limits {
-            online: online.unwrap_or_else(|| allowed.clone()),
+            online: online("/".as_ref()).unwrap_or_else(|_| allowed.clone()),
             allowed,
             shared_bytes: 1024 * shared_kib.and_then(|text| text.parse().ok()).unwrap_or(516),
             own_bytes: limit(Resource::Memlock),

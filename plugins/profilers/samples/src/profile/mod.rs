@@ -6,8 +6,8 @@ mod paths;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use perfrig_profile::explain_missed_time;
 use perfrig_sdk::profile::{Profile, Samples};
-use perfrig_settings::format::percent;
 
 use self::names::Codes;
 use self::paths::Paths;
@@ -47,9 +47,7 @@ pub fn build(stacks: &Stacks, cpu_seconds: Option<f64>) -> Profile {
 pub fn why_so_few(stacks: &Stacks, cpu_seconds: f64) -> Option<String> {
     let missed_seconds = cpu_seconds - stacks.seconds;
     (missed_seconds > stacks.seconds.max(WORTH_A_PROFILE_SECONDS)).then(|| {
-        let share = percent(missed_seconds / cpu_seconds);
-        let causes = Vec::from_iter(what_is_missed(stacks)).join(", nor of ");
-        format!("{share} of the CPU time is missing, as there are no samples of {causes}")
+        explain_missed_time(missed_seconds / cpu_seconds, &Vec::from_iter(what_is_missed(stacks)))
     })
 }
 
