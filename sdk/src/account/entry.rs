@@ -2,7 +2,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde::{Deserialize, Serialize};
 
-use super::Activity;
+use super::{Activity, PythonPart};
 
 /// The innermost function of a stack that is the user's own, and not a system library's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,7 +24,15 @@ pub struct Place {
     /// The nearest function of the user's that has called it, as in `main (app.c:20)`.
     pub caller: String,
     /// The library's function that it had called, such as `fsync` or `MPI_Barrier`. Empty if it ran itself.
+    /// In an import, it is like `import numpy`.
     pub call: String,
+    /// `None` outside a Python process. A library's own thread has no Python frames, and is native.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python: Option<PythonPart>,
+    /// For Python's native time: the file name of the innermost library that is not the system's, as
+    /// in `libopenblas.so.0`. Empty in a built-in function.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub library: String,
 }
 
 /// As in `update (table.c:88)`. Without a function, it is the program's name.
@@ -67,6 +75,11 @@ pub struct Entry {
     pub samples: u64,
     /// What the lock's holder, the child or the pipe's other end did meanwhile, the longest first.
     pub causes: Vec<Cause>,
+}
+
+impl Entry {
+    /// The [`Entry::object`] of an [`Activity::Lock`] that is Python's global interpreter lock.
+    pub const GIL: &str = "the GIL";
 }
 
 /// What kept others waiting. If that waited for a third, it is the third.

@@ -2,6 +2,7 @@
 
 mod activity;
 mod entry;
+mod python;
 mod standing;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::activity::{Activity, Kind};
 pub use self::entry::{Cause, Entry, Place};
+pub use self::python::PythonPart;
 pub use self::standing::Standing;
 
 /// The wall time of one rank, or the mean of all ranks.
@@ -19,6 +21,9 @@ pub use self::standing::Standing;
 pub struct Account {
     /// The seconds of each kind. They add up to the wall time.
     pub time_spent: BTreeMap<Kind, f64>,
+    /// For Python processes: the seconds of all imports, and how the rest of their `compute` divides.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub python: BTreeMap<PythonPart, f64>,
     /// The heaviest places, by falling [`Entry::seconds`], and the longest waits that do not count.
     pub entries: Vec<Entry>,
     /// The mean number of threads among which a rank's time was divided.

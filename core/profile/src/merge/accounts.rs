@@ -51,6 +51,9 @@ impl Accounts {
         for (kind, seconds) in account.time_spent {
             *self.sum.time_spent.entry(kind).or_default() += seconds;
         }
+        for (part, seconds) in account.python {
+            *self.sum.python.entry(part).or_default() += seconds;
+        }
         self.sum.workers += account.workers;
         self.sum.looks += account.looks;
         self.sum.caveats.append(&mut account.caveats);
@@ -140,7 +143,8 @@ impl Accounts {
         }
         self.fold_small_objects();
         let mut account = self.sum;
-        account.time_spent.values_mut().for_each(|seconds| *seconds *= factor);
+        let amounts = account.time_spent.values_mut().chain(account.python.values_mut());
+        amounts.for_each(|seconds| *seconds *= factor);
         (account.workers, account.looks) = (account.workers / ranks, account.looks / self.ranks);
         let entries = self.entries.into_iter().map(|entry| finished(entry, factor, longest));
         account.entries = notable(entries.collect(), longest);
