@@ -26,6 +26,7 @@ mod profile_writer;
 mod profilers;
 mod program;
 mod pycubexr;
+mod python;
 mod recovery;
 mod regions;
 mod release;

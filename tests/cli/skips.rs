@@ -41,8 +41,8 @@ fn the_run_fails_for_a_skip_a_failure_or_a_failed_install() {
         for file in run skips.txt rigs/check-skips; do cp "$0"/tests/$file tests/$file; done"#;
     sandbox.shell(copy).arg(checkout()).expect(0);
     let stand_in = "#!/bin/sh\ncase \"${0##*/} $*\" in $WHERE) eval \"$THEN\" ;; esac";
-    let programs = "install-packages tests/rigs/nvidia-wheels bin/cargo bin/shellcheck bin/python3 \
-        bin/rustfmt target/python-tools/bin/pip target/python-tools/bin/ruff";
+    let programs = "install-packages tests/rigs/nvidia-wheels tests/rigs/pythons bin/cargo \
+        bin/shellcheck bin/python3 bin/rustfmt target/python-tools/bin/pip target/python-tools/bin/ruff";
     programs.split(' ').for_each(|program| sandbox.put(program, stand_in));
     sandbox.sh(&format!("chmod +x {programs}"));
     for (place, action, status) in [

@@ -29,7 +29,7 @@ fn with_causes() -> Option<Sandbox> {
 }
 
 /// Runs a script as an ordinary user. `$RUN` measures a command into `out`.
-fn as_user(sandbox: &Sandbox, script: &str) -> Command {
+pub fn as_user(sandbox: &Sandbox, script: &str) -> Command {
     let perfrig = sandbox.perfrig_unprivileged("");
     let mut command = sandbox.shell(&format!("rm -rf out stuck; {script}"));
     if is_root() {
@@ -42,13 +42,13 @@ fn as_user(sandbox: &Sandbox, script: &str) -> Command {
     command
 }
 
-struct Measured {
-    report: Value,
-    ran: Ran,
+pub struct Measured {
+    pub report: Value,
+    pub ran: Ran,
 }
 
 #[track_caller]
-fn measure(sandbox: &Sandbox, script: &str) -> Measured {
+pub fn measure(sandbox: &Sandbox, script: &str) -> Measured {
     let ran = as_user(sandbox, script).expect(0);
     let measured = Measured { report: sandbox.report("out"), ran };
     let all = measured.report["time_spent"].as_array().unwrap().iter();
@@ -58,7 +58,7 @@ fn measure(sandbox: &Sandbox, script: &str) -> Measured {
 }
 
 #[track_caller]
-fn number(value: &Value) -> f64 {
+pub fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
 }
 
@@ -73,17 +73,17 @@ fn place(sandbox: &Sandbox, file: &str, function: &str) -> String {
 }
 
 impl Measured {
-    fn wall(&self) -> f64 {
+    pub fn wall(&self) -> f64 {
         value(&self.report["program"]["wall_time"])
     }
 
-    fn seconds(&self, kind: &str) -> f64 {
+    pub fn seconds(&self, kind: &str) -> f64 {
         let mut all = self.report["time_spent"].as_array().unwrap().iter();
         number(&all.find(|part| part["kind"] == kind).unwrap()["seconds"])
     }
 
     /// The checks that found something, but for those of a lack of CPUs.
-    fn faults(&self) -> Vec<&str> {
+    pub fn faults(&self) -> Vec<&str> {
         let findings = self.report["findings"].as_array().unwrap().iter();
         let checks = findings.map(|finding| finding["check"].as_str().unwrap());
         checks.filter(|check| !["contention", "crowded"].contains(check)).collect()
@@ -91,7 +91,7 @@ impl Measured {
 
     /// This check's finding is the first and the program's only one, and has all these words.
     #[track_caller]
-    fn assert_cause(&self, check: &str, parts: &[&str]) {
+    pub fn assert_cause(&self, check: &str, parts: &[&str]) {
         let (first, summary) = (&self.report["findings"][0], &self.ran.stderr);
         assert!(first["check"] == check && self.faults() == [check], "not {check}:\n{summary}");
         let words = ["title", "evidence", "advice"].map(|key| first[key].as_str().unwrap());
@@ -100,12 +100,12 @@ impl Measured {
     }
 
     #[track_caller]
-    fn assert_healthy(&self) {
+    pub fn assert_healthy(&self) {
         assert!(self.faults().is_empty(), "{}", self.ran.stderr);
     }
 }
 
 /// Without a second CPU, nothing is lost by running one thread at a time.
-fn has_two_cpus() -> bool {
+pub fn has_two_cpus() -> bool {
     needs("CPUs for two threads", perfrig_machine::cpus::allowed(0).unwrap().len() >= 2)
 }
