@@ -6,9 +6,9 @@ use std::process::Command;
 use std::{env, fs};
 
 fn main() {
-    println!("cargo::rerun-if-changed=hooks");
-    println!("cargo::rerun-if-changed=injected/src");
-    println!("cargo::rerun-if-changed=preload");
+    for sources in ["hooks", "injected/src", "preload", "python/src", "../python/src"] {
+        println!("cargo::rerun-if-changed={sources}");
+    }
     let out = PathBuf::from(variable("OUT_DIR"));
     // The hooks run with the program's registers live, so CFLAGS must not reach them.
     let compiler = cc::Build::new().get_compiler().path().to_owned();
@@ -21,7 +21,7 @@ fn main() {
         &out.join("markers.so"),
         "symbols regions counters descriptors relay",
     );
-    build_following(&compiler, &out.join("timers.so"), "timers");
+    build_following(&compiler, &out.join("timers.so"), "timers", build_python_reader(&out));
     let mut loadable = cc::Build::new();
     loadable
         .file("preload/follow/loadable.c")
@@ -58,14 +58,15 @@ fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {
 }
 
 /// A library that follows a program into those that it starts.
-fn build_following(compiler: &Path, output: &Path, folder: &str) {
+fn build_following(compiler: &Path, output: &Path, folder: &str, archive: PathBuf) {
     let list =
         |folder| fs::read_dir(Path::new("preload").join(folder)).expect("it is in the crate");
     let files = list("follow").chain(list(folder)).flatten().map(|entry| entry.path());
     let mut sources: Vec<_> = files.filter(|file| file.extension() == Some("c".as_ref())).collect();
     sources.sort();
+    sources.push(archive);
     // The wrappers pass on null pointers that the headers rule out.
-    let flags = ["-fno-delete-null-pointer-checks", "-U_FORTIFY_SOURCE", "-Wl,-z,defs"];
+    let flags = ["-fno-delete-null-pointer-checks", "-U_FORTIFY_SOURCE", "-Wl,-z,defs,--gc-sections,--exclude-libs,ALL"];
     link_preloaded(compiler, output, sources.into_iter().chain(flags.map(PathBuf::from)));
 }
 
@@ -75,18 +76,32 @@ fn link_preloaded(compiler: &Path, output: &Path, inputs: impl Iterator<Item: As
     run(command.args(inputs).args(["-D_GNU_SOURCE", "-Wl,-z,now", "-ldl", "-o"]).arg(output));
 }
 
-/// It is optimised whatever the profile, and takes no RUSTFLAGS, for the same reason.
+/// What runs inside a program is optimised whatever the profile, and takes no RUSTFLAGS.
+fn rustc(kind: &str, name: &str) -> Command {
+    let mut command = Command::new(variable("RUSTC"));
+    command.args(["--edition=2024", "--crate-type", kind, "--crate-name", name]);
+    command.args(["--target", &variable("TARGET"), "--cap-lints=allow"]);
+    for option in ["opt-level=3", "panic=abort", "lto=fat", "codegen-units=1", "strip=symbols"] {
+        command.args(["-C", option]);
+    }
+    command
+}
+
+fn build_python_reader(out: &Path) -> PathBuf {
+    let (library, archive) = (out.join("libperfrig_python.rlib"), out.join("libpython_frames.a"));
+    run(rustc("rlib", "perfrig_python").arg("../python/src/lib.rs").arg("-o").arg(&library));
+    let mut command = rustc("staticlib", "perfrig_preloaded_python");
+    command.arg("--extern").arg(format!("perfrig_python={}", library.display()));
+    run(command.arg("python/src/lib.rs").arg("-o").arg(&archive));
+    archive
+}
+
 fn build_runtime(compiler: &Path, output: &Path) {
     let descriptors = output.with_file_name("descriptors.o");
     let flags =
         "-c -std=gnu11 -O2 -fPIC -fvisibility=hidden -D_GNU_SOURCE preload/descriptors.c -o";
     run(Command::new(compiler).args(flags.split(' ')).arg(&descriptors));
-    let mut command = Command::new(variable("RUSTC"));
-    command.args(["--edition=2024", "--crate-type=cdylib", "--crate-name=perfrig_injected"]);
-    command.args(["--target", &variable("TARGET"), "--cap-lints=allow"]);
-    for option in ["opt-level=3", "panic=abort", "lto=fat", "codegen-units=1", "strip=symbols"] {
-        command.args(["-C", option]);
-    }
+    let mut command = rustc("cdylib", "perfrig_injected");
     // Exceptions pass through its wrappers, and no hook may be the first to bind a symbol.
     command.args(["-Cforce-unwind-tables=yes", "-Clink-arg=-Wl,-z,defs,-z,now,-z,nodelete"]);
     command.arg(format!("-Clink-arg={}", descriptors.display()));

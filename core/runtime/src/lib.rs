@@ -22,11 +22,12 @@ mod tests {
     use object::Object;
 
     #[test]
-    fn the_runtime_has_no_way_to_panic() {
+    fn the_rust_code_inside_a_program_has_no_way_to_panic() {
         // A copy is aligned.
-        let runtime = super::RUNTIME.to_vec();
-        let imports = object::File::parse(&runtime[..]).unwrap().imports().unwrap();
-        let imports = |name: &[u8]| imports.iter().any(|import| import.name() == name);
-        assert!(imports(b"mmap") && !imports(b"abort"));
+        for library in [super::RUNTIME, super::preload::timers::LIBRARY].map(Vec::from) {
+            let imports = object::File::parse(&library[..]).unwrap().imports().unwrap();
+            let imports = |name: &[u8]| imports.iter().any(|import| import.name() == name);
+            assert!(imports(b"syscall") && !imports(b"abort"));
+        }
     }
 }

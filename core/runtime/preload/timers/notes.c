@@ -11,7 +11,7 @@
 #define LONGEST_PERIOD 1000000000000
 
 struct header {
-    _Atomic uint64_t sampling, period, is_closed, loading, last_loading, sequence, lost, used[2];
+    _Atomic uint64_t sampling, period, is_closed, loading, last_loading, sequence, lost, used[2], python_period;
 };
 
 struct settings settings = {"perfrig writes the settings here"};
@@ -65,10 +65,21 @@ enum sampling wanted_sampling(uint64_t *period)
     struct header *header = enter();
     if (!header)
         return SAMPLE_NOTHING;
-    uint64_t sampling = header->is_closed ? SAMPLE_NOTHING : header->sampling, wanted = header->period;
+    uint64_t sampling = header->is_closed ? SAMPLE_NOTHING : is_python ? SAMPLE_ALL : header->sampling;
+    uint64_t wanted = is_python ? header->python_period : header->period;
     leave();
     *period = wanted < SHORTEST_PERIOD ? SHORTEST_PERIOD : wanted > LONGEST_PERIOD ? LONGEST_PERIOD : wanted;
     return sampling <= SAMPLE_ALL ? sampling : SAMPLE_NOTHING;
+}
+
+int wants_python(void)
+{
+    struct header *header = enter();
+    if (!header)
+        return 0;
+    int is_wanted = header->python_period > 0;
+    leave();
+    return is_wanted;
 }
 
 int count_loading(int change)

@@ -132,6 +132,7 @@ static void note_exec(void)
     size_t length = strnlen(command, LONGEST_COMMAND);
     draft.note->values[0] = syscall(SYS_getppid);
     draft.note->values[1] = length;
+    draft.note->values[2] = is_python;
     memcpy(draft.note->data, command, length);
     finish_note(&draft);
 }
@@ -150,6 +151,7 @@ static void start(void)
     if (pthread_atfork(NULL, NULL, in_child) || on_exit(at_exit, NULL) || at_quick_exit(end_process))
         return;
     is_on = 1;
+    find_python();
     note_exec();
     prepare_timers();
     adopt_first_thread(getauxval(AT_RANDOM));

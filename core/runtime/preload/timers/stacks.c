@@ -9,6 +9,7 @@
 #define STACK_SIZE (256 << 10)
 #define GUARD_SIZE (64 << 10)
 #define HANDLERS_NEED 1536
+#define PYTHON_FRAMES_NEED 8192
 /* Kernels that do not tell the size of a signal's frame need no more than this. */
 #define USUAL_FRAME 4608
 #define FRAME_SIZE_ENTRY 51
@@ -18,7 +19,7 @@ WRAPS(sigaltstack);
 static int has_room(const stack_t *stack)
 {
     size_t frame = getauxval(FRAME_SIZE_ENTRY);
-    return stack->ss_size >= (frame ? frame : USUAL_FRAME) + HANDLERS_NEED;
+    return stack->ss_size >= (frame ? frame : USUAL_FRAME) + HANDLERS_NEED + (is_python ? PYTHON_FRAMES_NEED : 0);
 }
 
 static int is_own(const struct thread *thread, const stack_t *stack)

@@ -79,7 +79,7 @@ void start_timer(struct thread *thread)
     set_timer(thread);
 }
 
-static void write_sample(const struct thread *thread, int tid, struct outcome outcome, const ucontext_t *context)
+static void write_sample(struct thread *thread, int tid, struct outcome outcome, const ucontext_t *context)
 {
     struct draft draft;
     if (!begin_note(&draft, SAMPLE, tid))
@@ -87,9 +87,10 @@ static void write_sample(const struct thread *thread, int tid, struct outcome ou
     uint64_t *stack = draft.note->data + copy_registers(draft.note->data, context);
     uintptr_t pointer = stack_pointer(context), to_top = thread->stack_top - pointer;
     size_t size = to_top && to_top < settings.stack_bytes ? to_top : settings.stack_bytes;
+    size = copy_own_memory(tid, stack, pointer, size);
     draft.note->values[0] = outcome.weight;
-    draft.note->values[1] = outcome.mode;
-    draft.note->values[2] = copy_own_memory(tid, stack, pointer, size);
+    draft.note->values[1] = outcome.mode | copy_python_frames(thread, tid, (char *)stack + size) << 8;
+    draft.note->values[2] = size;
     finish_note(&draft);
 }
 

@@ -48,6 +48,7 @@ void unmap_memory(void);
 void forget_other_writers(void);
 /* Also gives the period. */
 enum sampling wanted_sampling(uint64_t *period);
+int wants_python(void);
 int begin_note(struct draft *draft, enum kind kind, int tid);
 void finish_note(struct draft *draft);
 void write_note(enum kind kind, int tid, uint64_t first, uint64_t second, uint64_t third);
@@ -86,6 +87,7 @@ struct thread {
     void *routine, *argument;
     char *signal_stack;
     uintptr_t stack_top;
+    uint64_t python_state;
     struct schedule schedule;
 };
 
@@ -103,6 +105,15 @@ void start_timer(struct thread *thread);
 void delete_timer(struct thread *thread);
 void forget_timers(void);
 void on_timer(int signal, siginfo_t *information, void *context);
+
+/* python.c */
+
+/* Whether this library takes all of the process's samples, with their Python frames. */
+extern int is_python;
+
+void find_python(void);
+/* Gives their size plus one, or 0 if they could not be read. */
+size_t copy_python_frames(struct thread *thread, int tid, void *to);
 
 /* schedule.c */
 

@@ -27,11 +27,13 @@ const LAST_LOADING: usize = 4;
 const SEQUENCE: usize = 5;
 const LOST: usize = 6;
 const USED: usize = 7;
+const PYTHON_PERIOD: usize = 9;
 const HEADER: usize = 16;
 
 const FINISHED: u64 = u64::MAX;
 const PATH_BYTES: usize = 48;
 const LARGEST_STACK: usize = 1 << 20;
+const USUAL_NOTE: usize = 4 << 10;
 const OTHER_NOTES: usize = 8192;
 const LONGEST_LOADING: Duration = Duration::from_secs(1);
 
@@ -77,7 +79,7 @@ impl Memory {
         let others = samples.end..samples.end + OTHER_NOTES;
         let (words, slot_size) = (others.end, HEAD_BYTES + LONGEST_COMMAND);
         let others = Pool { owners: others, start: words * 8, slot_size };
-        let slot_size = (HEAD_BYTES + REGISTER_BYTES + stack_bytes).next_multiple_of(64);
+        let slot_size = (HEAD_BYTES + REGISTER_BYTES + stack_bytes + perfrig_python::LARGEST_STACK).next_multiple_of(64);
         let samples = Pool { owners: samples, start: others.slot(others.owners.end), slot_size };
 
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
@@ -114,6 +116,10 @@ impl Memory {
         self.words[SAMPLING].store(sampling as u64, SeqCst);
     }
 
+    pub fn set_python_period(&self, period_ns: u64) {
+        self.words[PYTHON_PERIOD].store(period_ns, SeqCst);
+    }
+
     pub fn drain(&mut self, mut take: impl FnMut(Note)) {
         // A note that is finished during the search may follow one that the search has passed.
         let first_late = self.words[SEQUENCE].load(SeqCst);
@@ -123,10 +129,16 @@ impl Memory {
         finished.sort_unstable();
         for (_, pool, owner) in finished {
             let pool = &self.pools[pool];
-            self.buffer.resize(pool.slot_size, 0);
-            let read = self.file.read_exact_at(&mut self.buffer, pool.slot(owner) as u64);
+            let mut read = |size: usize| {
+                self.buffer.resize(size.min(pool.slot_size), 0);
+                self.file.read_exact_at(&mut self.buffer, pool.slot(owner) as u64).ok()?;
+                Some(Note::size(&self.buffer))
+            };
+            // Most of a slot is mostly unused.
+            let read = read(USUAL_NOTE)
+                .and_then(|size| if size > USUAL_NOTE { read(size) } else { Some(size) });
             self.words[owner].store(0, SeqCst);
-            match read.ok().and_then(|()| Note::parse(&self.buffer)) {
+            match read.and_then(|_| Note::parse(&self.buffer)) {
                 Some(note) => take(note),
                 None => lost += 1,
             }
@@ -248,7 +260,7 @@ mod tests {
             }
             memory.drain(|note| match note {
                 Note::Sample { registers, stack, period_ns, .. } => {
-                    assert!(registers.len() == REGISTER_BYTES && stack.len() < 128 && period_ns > 0);
+                    assert!(registers.len() == REGISTER_BYTES && stack.len() < 20_000 && period_ns > 0);
                 }
                 Note::Exec { command, .. } => assert!(command.len() <= LONGEST_COMMAND),
                 _ => {}

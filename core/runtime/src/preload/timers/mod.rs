@@ -16,7 +16,7 @@ pub use note::{Mode, Note, Obstacle};
 
 use crate::preload::follow::{self, Follower};
 
-static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/timers.so"));
+pub(crate) static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/timers.so"));
 const SETTINGS_MARK: &[u8] = b"perfrig writes the settings here";
 
 /// Dropping it stops the library in the processes that are left. That waits, for a second at most,
@@ -51,6 +51,14 @@ impl Timers {
     pub fn set_sampling(&self, sampling: Sampling, period_ns: u64) {
         let sampling = if why_no_sampling().is_some() { Sampling::None } else { sampling };
         self.memory.set_sampling(sampling, period_ns);
+    }
+
+    /// Has a known CPython take all its samples at that period, with their Python frames. Call it
+    /// before the program starts, and again to change the period.
+    pub fn sample_python(&self, period_ns: u64) {
+        if why_no_sampling().is_none() {
+            self.memory.set_python_period(period_ns);
+        }
     }
 
     /// Gives the notes that were finished since the last call, in that order.

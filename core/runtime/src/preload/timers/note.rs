@@ -1,5 +1,7 @@
 //! What the library tells. `struct note` in `preload/timers/timers.h` has the other side.
 
+use perfrig_python::Stack;
+
 pub(super) const HEAD_BYTES: usize = 64;
 pub(super) const LONGEST_COMMAND: usize = 128;
 pub(super) const REGISTER_BYTES: usize = 8 * if cfg!(target_arch = "x86_64") {
@@ -43,7 +45,8 @@ pub enum Obstacle {
 pub enum Note<'a> {
     /// A program and its libraries have been loaded. After `vfork` or `posix_spawn`, this is the
     /// process's first note. `command` is the name of the file, or of the script.
-    Exec { pid: u32, parent: u32, time: u64, command: &'a [u8] },
+    /// With `is_python`, the library takes all samples of the process and of its forks.
+    Exec { pid: u32, parent: u32, time: u64, command: &'a [u8], is_python: bool },
     /// After a fork, `tid` is `pid` and `parent` is the process that forked. For a new thread,
     /// `parent` is `pid`.
     Started { pid: u32, tid: u32, parent: u32, time: u64 },
@@ -71,6 +74,8 @@ pub enum Note<'a> {
         mode: Mode,
         registers: &'a [u8],
         stack: &'a [u8],
+        /// `None` if the process is no known Python, or the frames could not be read.
+        python: Option<Stack<'a>>,
     },
     /// From now on, a thread or else the whole process gives no samples.
     Unsampled { pid: u32, tid: Option<u32>, time: u64, why: Obstacle },
@@ -79,6 +84,15 @@ pub enum Note<'a> {
 }
 
 impl<'a> Note<'a> {
+    /// How much of the slot a sample takes, by its head.
+    pub(super) fn size(slot: &[u8]) -> usize {
+        let word = |at: usize| slot.as_chunks().0.get(at).copied().map_or(0, usize::from_ne_bytes);
+        match word(1) {
+            6 => (HEAD_BYTES + REGISTER_BYTES + (word(6) >> 8)).saturating_add(word(7)),
+            _ => 0,
+        }
+    }
+
     /// `None` for a slot that the library cannot have written.
     pub(super) fn parse(slot: &'a [u8]) -> Option<Self> {
         let (head, data) = slot.split_at_checked(HEAD_BYTES)?;
@@ -90,7 +104,7 @@ impl<'a> Note<'a> {
         Some(match kind {
             1 => {
                 let command = data.get(..second as usize)?;
-                Self::Exec { pid, parent: id(first)?, time, command }
+                Self::Exec { pid, parent: id(first)?, time, command, is_python: third != 0 }
             }
             2 => Self::Started { pid, tid, parent: id(first)?, time },
             3 => {
@@ -113,10 +127,14 @@ impl<'a> Note<'a> {
                 before_exec: kind == 5,
             },
             6 if (1..=LONGEST_PERIOD).contains(&first) => {
-                let mode = *[Mode::User, Mode::SystemCall, Mode::PageFault].get(second as usize)?;
+                let mode = *[Mode::User, Mode::SystemCall, Mode::PageFault].get(second as usize & 0xff)?;
                 let (registers, stack) = data.split_at_checked(REGISTER_BYTES)?;
-                let stack = stack.get(..third as usize)?;
-                Self::Sample { pid, tid, time, period_ns: first, mode, registers, stack }
+                let (stack, rest) = stack.split_at_checked(third as usize)?;
+                let python = match (second as usize >> 8).checked_sub(1) {
+                    Some(size) => Some(Stack(rest.get(..size)?)),
+                    None => None,
+                };
+                Self::Sample { pid, tid, time, period_ns: first, mode, registers, stack, python }
             }
             7 => {
                 use Obstacle::*;

@@ -1,0 +1,130 @@
+//! Follows a thread's frames from the innermost to the outermost.
+
+use crate::code::{Codes, Position};
+use crate::interpreter::Interpreter;
+use crate::layout::Layout;
+use crate::memory::{Memory, Piece, word};
+use crate::stack::{LARGEST_STACK, Writer};
+
+const MOST_FRAMES: usize = 400;
+/// From this owner on, a frame only marks a call from C, and lies on the C stack.
+const OWNED_BY_C: u8 = 3;
+/// In 3.11's structure for each call from C: its innermost frame, and the structure before.
+const ENTRY_FRAME: u64 = 8;
+const ENTRY_BEFORE: u64 = 16;
+
+struct Walk<'a> {
+    layout: &'a Layout,
+    memory: Memory<'a>,
+    piece: Piece,
+    codes: Codes<'a>,
+    out: Writer<'a>,
+    is_cut: bool,
+}
+
+impl Interpreter {
+    /// Writes the thread's [`crate::Stack`], and gives its length. `None` if it was not sound, as
+    /// when the thread was just adding or removing a frame.
+    ///
+    /// `thread` is its `pthread_t`, or another address in that record. `last` is for the next call
+    /// about the same thread, and 0 at first. The thread must stand still meanwhile.
+    pub fn capture(
+        &self,
+        memory: Memory,
+        thread: u64,
+        last: &mut u64,
+        out: &mut [u8; LARGEST_STACK],
+    ) -> Option<usize> {
+        let (layout, out) = (&self.layout, Writer::new(out));
+        let codes = Codes::new(layout, memory);
+        let mut walk = Walk { layout, memory, piece: Piece::EMPTY, codes, out, is_cut: false };
+        self.visit_thread(memory, thread, last, |link| {
+            let before = walk.out.length();
+            walk.follow(link).map(|()| walk.out.length() > before || walk.is_cut)
+        })?;
+        Some(walk.out.finish(walk.is_cut))
+    }
+}
+
+impl Walk<'_> {
+    fn follow(&mut self, link: u64) -> Option<()> {
+        let (layout, memory, mut entry) = (self.layout, self.memory, link);
+        let mut frame = match layout.minor {
+            11 => word(memory, link.wrapping_add(ENTRY_FRAME))?,
+            12 => word(memory, link)?,
+            _ => link,
+        };
+        let size = 8 + layout.instruction.max(layout.owner).max(layout.caller).max(layout.copy);
+        let mut has_calls = false;
+        for _ in 0..MOST_FRAMES {
+            if frame == 0 || self.is_cut {
+                return Some(());
+            }
+            self.piece.read_downward(memory, frame, size);
+            let field = |offset| self.piece.word(frame, offset);
+            let [owner] = self.piece.at(frame, layout.owner)?;
+            let has_copies = layout.is_free_threaded && layout.copies != 0;
+            let copy = if has_copies { field(layout.copy)? as u32 } else { 0 };
+            // The low bits say how it is counted.
+            let at = Position { code: field(layout.code)? & !3, instruction: field(layout.instruction)?, copy };
+            let caller = field(layout.caller)?;
+            if layout.minor >= 12 && owner >= OWNED_BY_C {
+                if core::mem::take(&mut has_calls) {
+                    self.out.entry(frame);
+                }
+            } else {
+                self.codes.write(at, &mut self.out)?;
+                has_calls = true;
+            }
+            if layout.minor <= 10 {
+                self.out.entry(0);
+            } else if layout.minor == 11 && owner != 0 {
+                self.out.entry(entry);
+                entry = word(memory, entry.wrapping_add(ENTRY_BEFORE))?;
+                // The structure is linked a moment before it is filled in.
+                word(memory, entry.wrapping_add(ENTRY_FRAME)).filter(|frame| *frame == caller)?;
+            }
+            (frame, self.is_cut) = (caller, self.out.is_full());
+        }
+        self.is_cut |= frame != 0;
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::layout::COOKIE;
+    use crate::{Interpreter, LARGEST_STACK, Stack, Symbols};
+
+    const WORDS: u64 = 160;
+
+    proptest! {
+        /// Nearly every word is a pointer to another, so walks get far, and into circles.
+        #[test]
+        fn no_memory_makes_it_panic_or_run_for_ever(
+            minor in 9..=15u64,
+            words in prop::collection::vec(prop_oneof![
+                12 => (4..24u64).prop_map(|word| 8 * word),
+                2 => 0..3u64,
+                2 => Just(u64::from_ne_bytes(*b"code\0\0\0\0")),
+                1 => Just(u64::MAX),
+                1 => any::<u64>(),
+            ], WORDS as usize),
+        ) {
+            let head = [0, COOKIE, 0x0300_00f0 | minor << 16];
+            let bytes: Vec<u8> = head.into_iter().chain(words).flat_map(u64::to_ne_bytes).collect();
+            let memory = |address: u64, out: &mut [u8]| {
+                let rest = bytes.get(address as usize..).filter(|_| address > 0).unwrap_or_default();
+                out.iter_mut().zip(rest).map(|(place, byte)| *place = *byte).count()
+            };
+            let interpreter = Interpreter::find(Symbols([8, 16, 0, 0]), &memory).unwrap();
+            let mut out = [0; LARGEST_STACK];
+            if let Some(length) = interpreter.capture(&memory, 200, &mut 40, &mut out) {
+                prop_assert!(Stack(&out[..length]).items().count() <= length / 16);
+            }
+            interpreter.gil_holder(&memory, 900);
+        }
+    }
+}
