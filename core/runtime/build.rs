@@ -66,7 +66,11 @@ fn build_following(compiler: &Path, output: &Path, folder: &str, archive: PathBu
     sources.sort();
     sources.push(archive);
     // The wrappers pass on null pointers that the headers rule out.
-    let flags = ["-fno-delete-null-pointer-checks", "-U_FORTIFY_SOURCE", "-Wl,-z,defs,--gc-sections,--exclude-libs,ALL"];
+    let flags = [
+        "-fno-delete-null-pointer-checks",
+        "-U_FORTIFY_SOURCE",
+        "-Wl,-z,defs,--gc-sections,--exclude-libs,ALL",
+    ];
     link_preloaded(compiler, output, sources.into_iter().chain(flags.map(PathBuf::from)));
 }
 

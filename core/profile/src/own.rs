@@ -57,6 +57,11 @@ impl OwnFrames {
     pub fn of(&self, path: u32) -> Option<u32> {
         self.0[path as usize].map(|(own, _)| own)
     }
+
+    /// Whether the stack has no code but that of the system and of installed packages.
+    pub fn is_installed(&self, path: u32) -> bool {
+        self.0[path as usize].is_none_or(|(_, claim)| !claim.is_not_installed)
+    }
 }
 
 /// Chooses between `path` and the best of its callers.
@@ -74,7 +79,11 @@ fn better(
             && !outer.file.is_empty()
             && !inner.module.is_empty()
             && inner.module == outer.module;
-        *outer_claim > claim || is_linked_in
+        // A script's libraries may be installed anywhere. One that the user has built has lines.
+        let is_library = inner.file.is_empty()
+            && outer.kind == FrameKind::Interpreted
+            && inner.kind != FrameKind::Interpreted;
+        *outer_claim > claim || is_linked_in || is_library
     };
     outer.filter(wins).or(Some((path, claim)))
 }
@@ -84,7 +93,9 @@ fn claim(frame: &Frame) -> Option<Claim> {
         is_not_installed: !is_installed(frame),
         has_name: frame.address.is_none()
             && !frame.name.starts_with('[')
-            && !frame.name.contains("+0x"),
+            && !frame.name.contains("+0x")
+            // Python's libraries make functions from text, as for a dataclass.
+            && !frame.file.starts_with('<'),
     })
 }
 
@@ -128,7 +139,8 @@ fn is_runtime(frame: &Frame) -> bool {
 fn is_installed(frame: &Frame) -> bool {
     let Frame { module, file, .. } = frame;
     let holder = if frame.kind == FrameKind::Interpreted { file } else { module };
-    INSTALLED.iter().any(|folder| holder.starts_with(folder))
+    holder.starts_with("<frozen ")
+        || INSTALLED.iter().any(|folder| holder.starts_with(folder))
         || PACKAGE_FOLDERS.iter().any(|folder| holder.contains(folder) || file.contains(folder))
         || holder.starts_with("/opt/") && holder.contains(".so") && file.is_empty()
         || ["python3", "libpython3"].contains(&stem(holder))

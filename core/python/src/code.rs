@@ -53,11 +53,16 @@ impl<'a> Codes<'a> {
     }
 
     /// The inner `None` is for code that the interpreter has made up, as around `__init__`.
-    fn describe(&mut self, at: Position, out: &mut Writer) -> Option<Option<([u32; 2], [Text; 2])>> {
+    fn describe(
+        &mut self,
+        at: Position,
+        out: &mut Writer,
+    ) -> Option<Option<([u32; 2], [Text; 2])>> {
         let (layout, memory) = (self.layout, self.memory);
         self.piece.read(memory, at.code);
         let field = |offset| self.piece.word(at.code, offset);
-        let [kind, name, file, table] = [layout.kind, layout.name, layout.file, layout.lines].map(field);
+        let [kind, name, file, table] =
+            [layout.kind, layout.name, layout.file, layout.lines].map(field);
         let first_line = u32::from_ne_bytes(self.piece.at(at.code, layout.first_line)?);
         let offset = self.offset(at)?;
         if kind != self.code_type {
@@ -98,7 +103,11 @@ impl<'a> Codes<'a> {
         let length = self.length(table)?.min(LONGEST_TABLE);
         let bytes = self.piece.bytes(self.memory, table.checked_add(self.layout.bytes)?, length);
         // Some tools leave code without a table.
-        if length == 0 { Some(first_line) } else { line_at(self.layout.minor, bytes, first_line, offset) }
+        if length == 0 {
+            Some(first_line)
+        } else {
+            line_at(self.layout.minor, bytes, first_line, offset)
+        }
     }
 
     fn text(&mut self, object: u64, out: &mut Writer) -> Option<Text> {
@@ -111,13 +120,23 @@ impl<'a> Codes<'a> {
         let state = state >> if layout.is_free_threaded && layout.minor >= 14 { 8 } else { 2 };
         let (width, is_compact, is_ascii) = (state & 7, state & 8 != 0, state & 16 != 0);
         // Other text has a UTF-8 copy, and before 3.12 a wide one. A subclass's lies elsewhere.
-        let header = layout.text + if is_ascii { 0 } else if layout.minor < 12 { 24 } else { 16 };
+        let header = layout.text
+            + if is_ascii {
+                0
+            } else if layout.minor < 12 {
+                24
+            } else {
+                16
+            };
         let start = match is_compact {
             true => object.checked_add(header)?,
-            false => self.piece.word(object, layout.text + if layout.minor < 12 { 24 } else { 16 })?,
+            false => {
+                self.piece.word(object, layout.text + if layout.minor < 12 { 24 } else { 16 })?
+            }
         };
         let width = Some(width).filter(|width| [1, 2, 4].contains(width))?;
-        let (mut bytes, mut count) = (self.piece.bytes(self.memory, start, length * u64::from(width)), 0);
+        let (mut bytes, mut count) =
+            (self.piece.bytes(self.memory, start, length * u64::from(width)), 0);
         let text = out.text(core::iter::from_fn(|| {
             let add = |value, place: u32| Some(value | u32::from(bytes.next()?) << (8 * place));
             let value = (0..width).try_fold(0, add)?;

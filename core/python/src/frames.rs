@@ -66,7 +66,11 @@ impl Walk<'_> {
             let has_copies = layout.is_free_threaded && layout.copies != 0;
             let copy = if has_copies { field(layout.copy)? as u32 } else { 0 };
             // The low bits say how it is counted.
-            let at = Position { code: field(layout.code)? & !3, instruction: field(layout.instruction)?, copy };
+            let at = Position {
+                code: field(layout.code)? & !3,
+                instruction: field(layout.instruction)?,
+                copy,
+            };
             let caller = field(layout.caller)?;
             if layout.minor >= 12 && owner >= OWNED_BY_C {
                 if core::mem::take(&mut has_calls) {

@@ -26,7 +26,10 @@ pub struct Version(u32);
 
 impl Version {
     /// `None` if the memory cannot be read.
-    pub fn read(Symbols([runtime, version, new_in_10, new_in_9]): Symbols, memory: Memory) -> Option<Self> {
+    pub fn read(
+        Symbols([runtime, version, new_in_10, new_in_9]): Symbols,
+        memory: Memory,
+    ) -> Option<Self> {
         Some(Self(match () {
             _ if version != 0 => word(memory, version)? as u32,
             _ if new_in_10 != 0 => 0x030a_00f0,
@@ -50,6 +53,11 @@ impl Version {
         self.0 != 0 && self.0 & 0xf0 < 0xc0
     }
 
+    /// Whether its stacks say where on the C stack each call from C has begun.
+    pub fn tells_entries(self) -> bool {
+        self.numbers() >= Some([3, 11])
+    }
+
     pub fn is_known(self) -> bool {
         matches!(self.numbers(), Some([3, minor]) if KNOWN_VERSIONS.contains(&minor))
             && !self.is_preview()
@@ -68,11 +76,6 @@ impl Interpreter {
         let Symbols([runtime, ..]) = symbols;
         let [_, minor] = Version::read(symbols, memory).filter(|it| it.is_known())?.numbers()?;
         Some(Self { runtime, layout: Layout::read(minor, runtime, memory)? })
-    }
-
-    /// Whether its stacks say where on the C stack each call from C has begun.
-    pub fn tells_entries(&self) -> bool {
-        self.layout.minor >= 11
     }
 
     /// Whether `inside` is an address in the C library's record of the thread `pthread`.
@@ -106,7 +109,9 @@ impl Interpreter {
                 Some((link, piece.word(state, layout.next_thread)?))
             };
             // A state that has been freed has no frames.
-            if is_newest && next == 0 && *last != 0
+            if is_newest
+                && next == 0
+                && *last != 0
                 && let Some((Some(link), _)) = frames_of(*last)
                 && visit(link)?
             {
@@ -138,7 +143,10 @@ impl Interpreter {
             // The main interpreter is the last of the list.
             let next = |it: u64| word(memory, it.wrapping_add(self.layout.next_interpreter));
             let all = core::iter::successors(self.newest_interpreter(memory), |it| next(*it));
-            all.take(MOST_STATES).take_while(|it| *it != 0).last().is_some_and(|main| Some(main) == interpreter)
+            all.take(MOST_STATES)
+                .take_while(|it| *it != 0)
+                .last()
+                .is_some_and(|main| Some(main) == interpreter)
         };
         let pointers = words.into_iter().rev().map(u64::from_ne_bytes);
         let state = pointers.filter(|word| *word > 0xffff && word % 8 == 0).find(is_state)?;

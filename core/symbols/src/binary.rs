@@ -112,6 +112,11 @@ impl Binary {
         unsafe { Mmap::map(file) }.ok().map(Self)
     }
 
+    /// Lends the file's bytes. Only those that are looked at are read.
+    pub fn with_bytes<T>(file: &File, work: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        work(&Self::read(file)?.0)
+    }
+
     /// The file at `path`, or else the one that its debug information was moved to.
     pub fn with_names(file: &File, path: &Path) -> Option<Self> {
         let own = Self::read(file)?;

@@ -3,17 +3,22 @@
 //!
 //! - `kernel` has perf_event copy a running thread's registers and the top of its stack at intervals.
 //! - `timers` adds what perf_event withholds, from a library inside the program.
+//! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
 //! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
 
+mod followers;
 mod gather;
+mod held;
 mod kernel;
 mod library;
 mod pace;
 mod profile;
+mod python;
 mod reader;
 mod record;
+mod sources;
 mod timers;
 mod watch;
 
@@ -31,6 +36,7 @@ use rustix::time::ClockId;
 use self::gather::Stacks;
 use self::kernel::{Events, Layout, nanoseconds};
 use self::reader::{Observed, Reader};
+use self::sources::Sources;
 use self::timers::Preloaded;
 use self::watch::{Search, Watch};
 
@@ -47,6 +53,7 @@ struct Sampler {
     rank: Option<u32>,
     ranks: u32,
     has_asked_for_threads: bool,
+    reads_python: bool,
     path_limit: u64,
     /// The seconds for which the program had stood still in the latest profile.
     saved_standstill: Option<f64>,
@@ -71,17 +78,19 @@ impl Profiler for Sampler {
         let Some(rate) = rate.filter(|rate| *rate > 0) else { return Ok(None) };
         let (ranks, has_asked_for_threads) = (pass.processes, pass.threads > Some(1));
         context.poll_every(NEWS_EVERY);
+        let reads_python = context.options().get("python")?;
         let preloaded = match context.options().get("preload")? {
             false => Err("samples.preload is false".into()),
             // The runtime that counts calls wraps the same functions.
             true if is_instrumented => Err("an instrumented program gets no timers".into()),
-            true => Preloaded::open(context),
+            true => Preloaded::open(context, reads_python),
         };
         Ok(Some(Self {
             rate,
             rank: (ranks > 1).then_some(context.rank()),
             ranks,
             has_asked_for_threads,
+            reads_python,
             path_limit: affordable_paths(context.path_limit().unwrap_or(DEFAULT_PATH_LIMIT)),
             no_timers: preloaded
                 .as_ref()
@@ -99,7 +108,7 @@ impl Profiler for Sampler {
         let running = program.is_running.then(|| Search::new(program).run(Vec::new()));
         let running: Vec<u32> = running.into_iter().flatten().flat_map(|(_, tids)| tids).collect();
         let layout = Layout::here(self.rate, self.ranks, &running);
-        let (cpus, period) = (layout.allowed_cpus, layout.period);
+        let (cpus, period, slow_period) = (layout.allowed_cpus, layout.period, layout.slow_period);
         let events = Events::open(
             if program.is_running { &running } else { std::slice::from_ref(&program.pid) },
             layout,
@@ -108,15 +117,13 @@ impl Profiler for Sampler {
         let mut stacks =
             Stacks::new(self.path_limit, events.as_ref().map(|events| events.reach.clone()));
         self.preloaded.iter_mut().for_each(|it| it.begin(stacks.reach.as_ref(), period));
+        stacks.modules.finds_python = self.reads_python;
         stacks.no_timers = self.no_timers.take();
         let now = nanoseconds(ClockId::Monotonic);
         let watch = Watch::new(program, cpus, self.has_asked_for_threads, &mut stacks, now);
-        self.reader = Reader::start(
-            events.unwrap_or_default(),
-            self.preloaded.take(),
-            Observed { stacks, watch },
-        )
-        .map_err(Into::into);
+        let sources =
+            Sources::new(events.unwrap_or_default(), self.preloaded.take(), [period, slow_period]);
+        self.reader = Reader::start(sources, Observed { stacks, watch }).map_err(Into::into);
         Ok(())
     }
 
@@ -172,8 +179,10 @@ fn plugin() -> Plugin {
         "Where the wall time went: CPU time and waits by function and line, from call stacks";
     let preload =
         "Load a small library into the program, for time in the kernel and short-lived processes";
+    let python = "Show Python's functions and lines in place of the interpreter's own";
     Plugin::new("samples", env!("CARGO_PKG_VERSION"), help)
         .option(OptionSpec::new("preload", OptionKind::Flag, preload).default_value(true))
+        .option(OptionSpec::new("python", OptionKind::Flag, python).default_value(true))
         .profiler::<Sampler>()
 }
 

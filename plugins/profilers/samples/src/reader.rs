@@ -12,16 +12,10 @@ use rustix::event::{EventfdFlags, eventfd};
 use rustix::time::ClockId;
 
 use crate::gather::Stacks;
-use crate::kernel::{Events, nanoseconds};
+use crate::kernel::nanoseconds;
 use crate::pace::Pace;
-use crate::record::Record;
-use crate::timers::Preloaded;
+use crate::sources::Sources;
 use crate::watch::Watch;
-
-/// The rate falls after this much CPU time, when the shares are known to about three points.
-const FAST_SECONDS: f64 = 3.0;
-/// The same beside hooks, which have a cost of their own, and leave the samples less to tell.
-const FAST_SECONDS_WITH_HOOKS: f64 = 0.5;
 
 /// In nanoseconds. Nothing tells when the preloaded library's notes fill its memory.
 const LONGEST_WAIT: u64 = 75_000_000;
@@ -49,29 +43,16 @@ fn now() -> u64 {
     nanoseconds(ClockId::Monotonic)
 }
 
-fn read(
-    mut events: Events,
-    mut preloaded: Option<Preloaded>,
-    observed: &Mutex<Observed>,
-    stop: &Stop,
-) {
+fn read(mut sources: Sources, observed: &Mutex<Observed>, stop: &Stop) {
     let (begun, mut pace) = (now(), Pace::default());
     let mut next_look = begun + pace.gap(0, 0, 0, false);
     loop {
         let longest = Duration::from_nanos(next_look.saturating_sub(now()).min(LONGEST_WAIT));
-        let goes_on = events.wait(&stop.signal, longest);
+        let goes_on = sources.events.wait(&stop.signal, longest);
         let Observed { stacks, watch } = &mut *observed.lock();
-        let mut note = |record: &Record| watch.threads.note(record, stacks);
-        // A process tells what it has used before it ends, so both must be read up to one time.
+        // A process tells what it has used before it ends, so all must be read up to one time.
         let until = stop.time.get().copied().unwrap_or_else(now);
-        preloaded.iter_mut().for_each(Preloaded::fetch);
-        events.drain(until, |record| {
-            preloaded
-                .iter_mut()
-                .for_each(|it| it.give_until(record.time().unwrap_or(0), &mut note));
-            note(&record);
-        });
-        preloaded.iter_mut().for_each(|it| it.give_until(until, &mut note));
+        sources.drain(until, stacks, &mut watch.threads);
         if !goes_on {
             watch.look(stacks, until.max(watch.looked), true);
             return;
@@ -86,24 +67,18 @@ fn read(
             next_look =
                 now() + pace.gap(cost, now() - begun, (1e9 * stacks.seconds) as u64, is_quiet);
         }
-        if stacks.seconds >= if stacks.has_hooks { FAST_SECONDS_WITH_HOOKS } else { FAST_SECONDS } {
-            events.slow_down();
-        }
+        sources.choose_rates(stacks);
     }
 }
 
 impl Reader {
-    pub fn start(
-        events: Events,
-        preloaded: Option<Preloaded>,
-        observed: Observed,
-    ) -> io::Result<Self> {
+    pub fn start(sources: Sources, observed: Observed) -> io::Result<Self> {
         let stop =
             Arc::new(Stop { signal: eventfd(0, EventfdFlags::CLOEXEC)?, time: OnceLock::new() });
         let observed = Arc::new(Mutex::new(observed));
         let (stopped, shared) = (stop.clone(), observed.clone());
         let thread = std::thread::Builder::new().name("stacks".into());
-        let thread = Some(thread.spawn(move || read(events, preloaded, &shared, &stopped))?);
+        let thread = Some(thread.spawn(move || read(sources, &shared, &stopped))?);
         Ok(Self { observed, stop, thread })
     }
 

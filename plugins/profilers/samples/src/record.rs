@@ -1,6 +1,8 @@
 //! What perf_event and the preloaded timers tell of the program. Times are nanoseconds of the
 //! monotonic clock.
 
+use perfrig_python::Stack;
+
 #[derive(Debug)]
 pub enum Record<'a> {
     Sample(Sample<'a>),
@@ -56,8 +58,16 @@ pub enum Record<'a> {
     Unknown {
         pid: u32,
     },
-    /// What has no samples from the timers.
-    Unsampled(&'static str),
+    /// The timers take all samples of the process, with their Python frames.
+    TimedPython {
+        pid: u32,
+    },
+    /// A thread, or else the whole process, has no samples from the timers.
+    Unsampled {
+        pid: u32,
+        thread: Option<u32>,
+        what: &'static str,
+    },
     /// Records of any kind found no room.
     Lost,
     /// The kernel held samples back.
@@ -73,7 +83,7 @@ pub enum Mode {
     PageFault,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Sample<'a> {
     pub pid: u32,
     pub thread: u32,
@@ -85,6 +95,8 @@ pub struct Sample<'a> {
     pub registers: &'a [u8],
     /// From the stack pointer up. Empty in a 32-bit process.
     pub stack: &'a [u8],
+    /// Its Python frames, if they were read at that moment.
+    pub python: Option<Stack<'a>>,
 }
 
 impl Record<'_> {

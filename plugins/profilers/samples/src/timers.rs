@@ -3,25 +3,21 @@
 //! It adds what perf_event withholds from an ordinary user: samples in the kernel, and what each
 //! process and thread has used by its end. Where perf_event is forbidden, it gives all samples.
 
-use std::collections::VecDeque;
-
 use perfrig_runtime::preload::timers::{self, Note, Obstacle, Sampling, Timers};
 use perfrig_sdk::Context;
 
+use crate::held::{Held, Queue};
 use crate::kernel::{LARGEST_STACK, Reach};
 use crate::record::{Mode, Record, Sample};
 
 /// A signal costs more than one of perf_event's samples, and comes only at the kernel's ticks.
 const SHORTEST_PERIOD: u64 = 10_000_000;
 
-/// A note with its bytes, which the library may overwrite once it has been read.
-struct Held(Note<'static>, [Vec<u8>; 2]);
-
 pub struct Preloaded {
     timers: Timers,
     /// If not, this library also tells when processes and threads start and end.
     has_events: bool,
-    held: VecDeque<Held>,
+    has_python: bool,
 }
 
 /// Why some of the program has no samples from the library.
@@ -36,7 +32,7 @@ fn in_words(obstacle: Obstacle) -> &'static str {
 
 impl Preloaded {
     /// Or why the program does not get it.
-    pub fn open(context: &mut Context) -> Result<Self, String> {
+    pub fn open(context: &mut Context, has_python: bool) -> Result<Self, String> {
         if !context.starts_program() {
             return Err("a running program cannot load perfrig's library".into());
         } else if !context.command().first().is_some_and(|it| Timers::suits(it.as_os_str())) {
@@ -51,7 +47,10 @@ impl Preloaded {
             .into_iter()
             .for_each(|(name, entry)| context.prepend_env(name, entry));
         timers.set_sampling(Sampling::Kernel, SHORTEST_PERIOD);
-        Ok(Self { timers, has_events: true, held: VecDeque::new() })
+        if has_python {
+            timers.sample_python(SHORTEST_PERIOD);
+        }
+        Ok(Self { timers, has_events: true, has_python })
     }
 
     /// Has it sample what perf_event does not, and drops what it has told so far.
@@ -62,104 +61,83 @@ impl Preloaded {
             Some(_) => Sampling::None,
         };
         self.timers.set_sampling(sampling, period.max(SHORTEST_PERIOD));
+        self.set_python_period(period);
         self.timers.drain(|_| {});
         self.has_events = reach.is_some();
     }
 
-    /// Reads the notes, so that they can be given in turn with perf_event's records.
-    pub fn fetch(&mut self) {
-        self.timers.drain(|note| {
-            let (note, bytes): (Note<'static>, [&[u8]; 2]) = match note {
-                Note::Exec { pid, parent, time, command } => {
-                    (Note::Exec { pid, parent, time, command: &[] }, [command, &[]])
-                }
-                Note::Sample { pid, tid, time, period_ns, mode, registers, stack } => (
-                    Note::Sample { pid, tid, time, period_ns, mode, registers: &[], stack: &[] },
-                    [registers, stack],
-                ),
-                Note::Started { pid, tid, parent, time } => {
-                    (Note::Started { pid, tid, parent, time }, [&[]; 2])
-                }
-                Note::ThreadEnded { pid, tid, time, cpu_ns, system_ns, blocks } => {
-                    (Note::ThreadEnded { pid, tid, time, cpu_ns, system_ns, blocks }, [&[]; 2])
-                }
-                Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec } => (
-                    Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec },
-                    [&[]; 2],
-                ),
-                Note::Unsampled { pid, tid, time, why } => {
-                    (Note::Unsampled { pid, tid, time, why }, [&[]; 2])
-                }
-                Note::Lost { count } => (Note::Lost { count }, [&[]; 2]),
-            };
-            self.held.push_back(Held(note, bytes.map(Vec::from)));
-        });
-        self.held.make_contiguous().sort_by_key(Held::time);
+    pub fn set_python_period(&self, period: u64) {
+        if self.has_python {
+            self.timers.sample_python(period);
+        }
     }
 
-    pub fn give_until(&mut self, time: u64, mut take: impl FnMut(&Record)) {
-        while self.held.front().is_some_and(|next| next.time() <= time) {
-            let records = self.held[0].records();
-            // perf_event tells the same, and also of programs that do not load the library.
-            let is_double = |record: &&Record| {
-                self.has_events
-                    && matches!(
-                        record,
-                        Record::Started { .. } | Record::Exec { .. } | Record::Ended { .. }
-                    )
-            };
-            records.iter().filter(|record| !is_double(record)).for_each(&mut take);
-            self.held.pop_front();
-        }
+    pub fn fetch(&mut self, queue: &mut Queue) {
+        self.timers.drain(|note| add_records(note, self.has_events, queue));
     }
 }
 
-impl Held {
-    fn time(&self) -> u64 {
-        self.records().iter().find_map(Record::time).unwrap_or(0)
-    }
-
-    fn records(&self) -> Vec<Record<'_>> {
-        let Self(note, [name @ registers, stack]) = self;
-        match *note {
-            Note::Exec { pid, parent, time, .. } => vec![
-                Record::Started { pid, thread: pid, parent, time },
-                Record::Exec { pid, name, time },
-                Record::Named { pid, name },
-            ],
-            Note::Started { pid, tid, parent, time } => {
-                vec![Record::Started { pid, thread: tid, parent, time }]
+/// With `has_events`, perf_event tells of starts and ends, and also of programs that do not load
+/// the library.
+fn add_records(note: Note, has_events: bool, queue: &mut Queue) {
+    let mut add = |time, record| queue.add(Held::plain(time, record));
+    match note {
+        Note::Exec { pid, parent, time, command, is_python } => {
+            if !has_events {
+                add(time, Record::Started { pid, thread: pid, parent, time });
+                queue.add(Held::named(time, Record::Exec { pid, name: &[], time }, command));
             }
-            Note::ThreadEnded { pid, tid, time, cpu_ns, system_ns, blocks } => {
-                let used =
-                    Record::Used { thread: tid, cpu: cpu_ns, system: system_ns, blocks, time };
-                let ended = (tid != pid).then_some(Record::Ended { pid, thread: tid, time });
-                [used].into_iter().chain(ended).collect()
+            queue.add(Held::named(time, Record::Named { pid, name: &[] }, command));
+            if is_python {
+                queue.add(Held::plain(time, Record::TimedPython { pid }));
             }
-            Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec } => {
-                let (cpu, system) = (user_ns + system_ns, system_ns);
-                let finished = Record::Finished { pid, cpu, system, peak_memory: peak_bytes, time };
-                let ended = (!before_exec).then_some(Record::Ended { pid, thread: pid, time });
-                [finished].into_iter().chain(ended).collect()
-            }
-            Note::Sample { pid, tid, time, period_ns, mode, .. } => {
-                let mode = match mode {
-                    timers::Mode::User => Mode::User,
-                    timers::Mode::SystemCall => Mode::SystemCall,
-                    timers::Mode::PageFault => Mode::PageFault,
-                };
-                vec![Record::Sample(Sample {
-                    pid,
-                    thread: tid,
-                    time,
-                    period: period_ns,
-                    mode,
-                    registers,
-                    stack,
-                })]
-            }
-            Note::Unsampled { why, .. } => vec![Record::Unsampled(in_words(why))],
-            Note::Lost { .. } => vec![Record::Lost],
         }
+        Note::Started { pid, tid, parent, time } if !has_events => {
+            add(time, Record::Started { pid, thread: tid, parent, time })
+        }
+        Note::Started { .. } => {}
+        Note::ThreadEnded { pid, tid, time, cpu_ns, system_ns, blocks } => {
+            add(time, Record::Used { thread: tid, cpu: cpu_ns, system: system_ns, blocks, time });
+            if tid != pid && !has_events {
+                add(time, Record::Ended { pid, thread: tid, time });
+            }
+        }
+        Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec } => {
+            let (cpu, system) = (user_ns + system_ns, system_ns);
+            add(time, Record::Finished { pid, cpu, system, peak_memory: peak_bytes, time });
+            if !before_exec && !has_events {
+                add(time, Record::Ended { pid, thread: pid, time });
+            }
+        }
+        Note::Sample {
+            pid,
+            tid: thread,
+            time,
+            period_ns: period,
+            mode,
+            registers,
+            stack,
+            python,
+        } => {
+            let mode = match mode {
+                timers::Mode::User => Mode::User,
+                timers::Mode::SystemCall => Mode::SystemCall,
+                timers::Mode::PageFault => Mode::PageFault,
+            };
+            queue.add(Held::sample(&Sample {
+                pid,
+                thread,
+                time,
+                period,
+                mode,
+                registers,
+                stack,
+                python,
+            }));
+        }
+        Note::Unsampled { pid, tid, time, why } => {
+            add(time, Record::Unsampled { pid, thread: tid, what: in_words(why) })
+        }
+        Note::Lost { .. } => add(0, Record::Lost),
     }
 }

@@ -79,7 +79,8 @@ impl Memory {
         let others = samples.end..samples.end + OTHER_NOTES;
         let (words, slot_size) = (others.end, HEAD_BYTES + LONGEST_COMMAND);
         let others = Pool { owners: others, start: words * 8, slot_size };
-        let slot_size = (HEAD_BYTES + REGISTER_BYTES + stack_bytes + perfrig_python::LARGEST_STACK).next_multiple_of(64);
+        let slot_size = (HEAD_BYTES + REGISTER_BYTES + stack_bytes + perfrig_python::LARGEST_STACK)
+            .next_multiple_of(64);
         let samples = Pool { owners: samples, start: others.slot(others.owners.end), slot_size };
 
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;

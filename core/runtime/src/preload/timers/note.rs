@@ -127,7 +127,8 @@ impl<'a> Note<'a> {
                 before_exec: kind == 5,
             },
             6 if (1..=LONGEST_PERIOD).contains(&first) => {
-                let mode = *[Mode::User, Mode::SystemCall, Mode::PageFault].get(second as usize & 0xff)?;
+                let mode =
+                    *[Mode::User, Mode::SystemCall, Mode::PageFault].get(second as usize & 0xff)?;
                 let (registers, stack) = data.split_at_checked(REGISTER_BYTES)?;
                 let (stack, rest) = stack.split_at_checked(third as usize)?;
                 let python = match (second as usize >> 8).checked_sub(1) {

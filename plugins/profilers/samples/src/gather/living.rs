@@ -1,6 +1,6 @@
 //! The processes that are running, as far as the records so far tell.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use super::memory::Memory;
 use super::space::{Origin, Space};
 use super::times::Times;
 use crate::library::Library;
+use crate::python::PythonProcess;
 
 /// For the rank and the number of ranks.
 const RANK_VARIABLES: [[&str; 2]; 3] = [
@@ -30,6 +31,9 @@ pub struct Process {
     pub threads: HashMap<u32, (u64, Option<usize>)>,
     pub is_fork: bool,
     pub uses_mpi: bool,
+    pub python: Option<PythonProcess>,
+    /// If the timers take all its samples: the threads for which they have failed.
+    pub untimed: Option<HashSet<u32>>,
     /// Whether no record about it can have been lost.
     is_known: bool,
 }
@@ -66,7 +70,9 @@ impl Process {
         // It may have started another program.
         self.memory.reopen();
         let program = std::fs::read_link(format!("/proc/{pid}/exe"));
-        self.program = program.ok().map(|path| file_name(&path));
+        let program = program.ok().map(|path| file_name(&path));
+        self.python.take_if(|_| program != self.program);
+        self.program = program;
         true
     }
 }
@@ -91,16 +97,25 @@ impl Living {
         process
     }
 
-    pub fn memory(&self, pid: u32) -> Option<&Memory> {
-        self.processes.get(&pid).map(|process| &process.memory)
+    pub fn get(&self, pid: u32) -> Option<&Process> {
+        self.processes.get(&pid)
+    }
+
+    pub fn get_mut(&mut self, pid: u32) -> Option<&mut Process> {
+        self.processes.get_mut(&pid)
     }
 
     pub fn start(&mut self, pid: u32, thread: u32, parent: u32) {
         let parent = self.processes.get(&parent).filter(|_| parent != pid);
         let inherited =
             parent.map(|parent| (parent.program.clone(), parent.space.clone(), parent.is_known));
+        let python = parent.map(|parent| {
+            let untimed = parent.untimed.as_ref().map(|_| HashSet::new());
+            (parent.python.as_ref().map(PythonProcess::without_threads), untimed)
+        });
         let process = self.meet(pid, thread);
-        if let Some(inherited) = inherited {
+        if let Some((inherited, python)) = inherited.zip(python) {
+            (process.python, process.untimed) = python;
             (process.program, process.space, process.is_known) = inherited;
             process.is_fork = true;
         }
@@ -117,6 +132,7 @@ impl Living {
         let process = self.meet(pid, pid);
         process.threads.retain(|thread, _| *thread == pid);
         (process.program, process.space) = (None, Space::default());
+        (process.python, process.untimed) = (None, None);
         (process.is_fork, process.is_known, process.memory) = (false, true, Memory::default());
     }
 
@@ -132,6 +148,8 @@ impl Living {
 
     pub fn end(&mut self, pid: u32, thread: u32, times: &mut Times) {
         let Some(process) = self.processes.get_mut(&pid) else { return };
+        process.python.iter_mut().for_each(|python| python.forget(thread));
+        process.untimed.iter_mut().for_each(|untimed| _ = untimed.remove(&thread));
         let place =
             process.threads.remove(&thread).and_then(|ended| ended.1).filter(|place| *place > 0);
         if let Some((place, record)) = place.zip(times.processes.get_mut(&process.birth)) {

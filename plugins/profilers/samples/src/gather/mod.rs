@@ -3,13 +3,15 @@
 mod living;
 mod memory;
 mod modules;
+mod pythons;
 mod space;
 mod stacks;
 mod times;
 mod walk;
 
 pub use self::living::mpi_rank;
+pub use self::memory::Memory;
 pub use self::modules::Module;
-pub use self::stacks::{Seen, Stacks};
+pub use self::stacks::{Node, Seen, Stacks};
 pub use self::times::{Object, Process, Thread, Wait};
 pub use self::walk::Frame;

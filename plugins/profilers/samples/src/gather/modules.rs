@@ -17,6 +17,7 @@ use rustix::time::ClockId;
 use super::space::{Origin, Space};
 use crate::kernel::nanoseconds;
 use crate::library::{Library, Primitive};
+use crate::python::{PythonBinary, is_python_file};
 use perfrig_symbols::unwind::{Section, Table};
 
 const VDSO: &str = "[vdso]";
@@ -34,6 +35,9 @@ pub struct Module {
     /// Whether it is a program that loads libraries.
     pub has_interpreter: bool,
     pub entry_point: u64,
+    pub python: Option<PythonBinary>,
+    /// Whether all of its code is CPython's.
+    pub is_python_file: bool,
     /// `None` if the file could not be opened, or for code that has none.
     stamp: Option<Stamp>,
     file: Option<Arc<File>>,
@@ -53,6 +57,7 @@ pub struct Module {
 #[derive(Default)]
 pub struct Modules {
     pub list: Vec<Module>,
+    pub finds_python: bool,
     numbers: HashMap<(PathBuf, Option<Stamp>), u32>,
     table_bytes: usize,
 }
@@ -232,6 +237,14 @@ impl Modules {
         let (path, library) = (origin.path.clone(), Library::of(&origin.path));
         self.list.push(Module { path, library, stamp, ..Module::default() });
         self.load(number, file.as_ref());
+        let module = &mut self.list[number as usize];
+        // Searching every library would be slow.
+        let may_be_python =
+            module.library == Library::Other && !module.path.to_string_lossy().contains(".so");
+        module.is_python_file = is_python_file(&module.path);
+        module.python = (file.as_ref())
+            .filter(|_| self.finds_python && (may_be_python || module.is_python_file))
+            .and_then(|file| Binary::with_bytes(file, PythonBinary::find));
         self.list[number as usize].file =
             file.filter(|_| is_vdso || self.list.len() <= KEPT_OPEN).map(Arc::new);
         number

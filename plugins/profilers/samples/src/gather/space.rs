@@ -88,6 +88,13 @@ impl Space {
         Some((&mapping.origin, [start.wrapping_add(mapping.shift), address - start]))
     }
 
+    /// The address and the offset of a mapping of that module.
+    pub fn start_of(&self, module: u32) -> Option<(u64, u64)> {
+        let (start, mapping) =
+            self.0.iter().find(|(_, it)| it.origin.module.get() == Some(&module))?;
+        Some((*start, start.wrapping_add(mapping.shift)))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.0.values().map(|mapping| mapping.origin.path.as_path())
     }

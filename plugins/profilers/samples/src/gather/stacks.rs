@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use perfrig_python::Stack;
 use perfrig_sdk::profile::Numbered;
 use perfrig_symbols::instructions::Before;
 use perfrig_symbols::unwind::Cursor;
 use rustix::time::ClockId;
 
-use super::living::{self, Living};
+use super::living::{self, Living, Process};
 use super::memory::Memory;
 use super::modules::Modules;
+use super::pythons::Pythons;
 use super::space::Origin;
 use super::times::{Object, Slot, Times};
-use super::walk::{Frame, FrameSizes, Frames, Live, Walk};
+use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked};
 use crate::kernel::{Reach, nanoseconds};
 use crate::library::{Library, Primitive};
+use crate::python::{PythonFrame, PythonProcess};
 use crate::record::{Mode, Record, Sample};
 
 /// Past so many nodes and cells for instructions, new stacks keep only their functions.
@@ -60,6 +63,7 @@ pub struct Stacks {
     pub objects: Numbered<Object>,
     pub times: Times,
     pub modules: Modules,
+    pub python: Pythons,
     /// `None` without perf_event. Then no records tell of mappings.
     pub reach: Option<Reach>,
     pub path_limit: u64,
@@ -78,6 +82,8 @@ pub struct Stacks {
     details: u64,
     living: Living,
     sizes: FrameSizes,
+    /// The process of the latest sample, if that lacked its Python frames.
+    unread: Option<u32>,
 }
 
 impl Stacks {
@@ -95,7 +101,18 @@ impl Stacks {
             | Record::Used { .. }
             | Record::Finished { .. }
             | Record::Named { .. } => {}
-            Record::Unsampled(what) => _ = self.unsampled.insert(what),
+            Record::TimedPython { pid } => {
+                self.living.get_mut(pid).into_iter().for_each(|it| it.untimed = Some([].into()))
+            }
+            Record::Unsampled { pid, thread, what } => {
+                self.unsampled.insert(what);
+                let untimed = self.living.get_mut(pid).map(|process| &mut process.untimed);
+                match (untimed, thread) {
+                    (Some(Some(untimed)), Some(thread)) => _ = untimed.insert(thread),
+                    (Some(untimed), _) => *untimed = None,
+                    (None, _) => {}
+                }
+            }
             Record::Mapped { pid, ref range, offset, inode, path, time } => {
                 self.has_hooks |= path.starts_with(b"/memfd:perfrig-");
                 self.living.map(pid, range.clone(), offset, Origin::new(path, inode, time));
@@ -119,7 +136,28 @@ impl Stacks {
     }
 
     pub fn memory(&self, pid: u32) -> Option<&Memory> {
-        self.living.memory(pid)
+        self.living.get(pid).map(|process| &process.memory)
+    }
+
+    /// Whether the timers take the samples of this one's thread.
+    pub fn is_timed(&self, sample: &Sample) -> bool {
+        let untimed = self.living.get(sample.pid).and_then(|process| process.untimed.as_ref());
+        untimed.is_some_and(|untimed| !untimed.contains(&sample.thread))
+    }
+
+    /// The interpreter whose frames the latest sample has lacked.
+    pub fn unread_python(&self) -> Option<&PythonProcess> {
+        self.living.get(self.unread?)?.python.as_ref()
+    }
+
+    pub fn is_gil(&self, pid: u32, futex: u64) -> bool {
+        self.living.get(pid).and_then(|it| it.python.as_ref()).is_some_and(|it| it.is_gil(futex))
+    }
+
+    pub fn gil_holder(&mut self, pid: u32, futex: u64) -> Option<u32> {
+        let Process { python, memory, threads, .. } = self.living.get_mut(pid)?;
+        let read = |address, bytes: &mut [u8]| memory.read(pid, address, bytes);
+        python.as_mut()?.gil_holder(&read, futex, threads.keys().copied())
     }
 
     pub fn object(&mut self, object: &Object) -> u32 {
@@ -142,7 +180,7 @@ impl Stacks {
         let (mut frames, mut mode) = (Vec::with_capacity(32), sample.mode);
         let mut cursor = Cursor::new(sample.registers, sample.stack);
         if mode != Mode::User {
-            frames.push((Frame::Kernel, None));
+            frames.push(Frame::Kernel.into());
         }
         if mode == Mode::Kernel {
             let place =
@@ -161,6 +199,11 @@ impl Stacks {
             let live = if is_fresh { Live::Later } else { Live::Unusable };
             self.walk([pid, thread], time, cursor, live, &mut frames);
         }
+        let process = self.living.sampled(pid, thread, time);
+        self.python.weave(process, &self.modules, &mut frames, sample.python);
+        self.python.seconds += sample.python.map_or(0.0, |_| 1e-9 * sample.period as f64);
+        self.unread =
+            frames.iter().any(|it| it.frame == Frame::Python(PythonFrame::Unread)).then_some(pid);
         let (mut seen, function) = self.enter([pid, thread], time, frames, mode)?;
 
         let has_room = self.has_room();
@@ -182,17 +225,28 @@ impl Stacks {
         self.living.sampled(pid, tid, time).memory.piece(pid, stack_pointer)
     }
 
-    /// `cursor` is `None` if the thread's registers could not be read.
+    /// `cursor` is `None` if the thread's registers could not be read. `is_still` tells whether the
+    /// thread has not run since.
     pub fn add_blocked(
         &mut self,
         ids: [u32; 2],
         time: u64,
         cursor: Option<Cursor>,
+        is_still: impl FnOnce() -> bool,
     ) -> Option<Seen> {
         let mut frames = Vec::with_capacity(32);
         match cursor {
             Some(cursor) => self.walk(ids, time, cursor, Live::Same, &mut frames),
-            None => frames.push((Frame::UnknownCallers, None)),
+            None => frames.push(Frame::UnknownCallers.into()),
+        }
+        let ([pid, tid], process) = (ids, self.living.sampled(ids[0], ids[1], time));
+        if let Some(python) = &mut process.python {
+            let read = |address, bytes: &mut [u8]| process.memory.read(pid, address, bytes);
+            let stack = python.capture(&read, tid);
+            if !is_still() {
+                return None;
+            }
+            self.python.weave(process, &self.modules, &mut frames, stack.as_deref().map(Stack));
         }
         self.enter(ids, time, frames, Mode::SystemCall).map(|(seen, _)| seen)
     }
@@ -213,6 +267,7 @@ impl Stacks {
             frames.truncate(depth);
             Walk { pid, process, modules, sizes, live }.run(cursor, frames);
         }
+        self.python.discover(process, modules, frames);
     }
 
     fn has_room(&self) -> bool {
@@ -229,25 +284,35 @@ impl Stacks {
     ) -> Option<(Seen, u32)> {
         let (runtime, is_runtimes_thread) = self.runtime_of(&frames);
         let primitive = self.primitive_of(&frames, mode);
-        let is_whole = matches!(frames.last(), Some((Frame::Code { .. }, _)));
+        let is_whole = matches!(
+            frames.last(),
+            Some(Walked { frame: Frame::Code { .. } | Frame::Python(_), .. })
+        );
         let has_room = self.has_room();
         let process = self.living.sampled(pid, tid, time);
         let (program, is_master) = (self.programs.number(process.program.as_ref()?), tid == pid);
-        let innermost = 1 + usize::from(frames.first().is_some_and(|it| it.0 == Frame::Kernel));
+        if process.python.is_some() {
+            self.python.programs.insert(program);
+        }
+        let is_mark =
+            |it: &Walked| matches!(it.frame, Frame::Kernel | Frame::Python(PythonFrame::Bytecode));
+        let innermost = 1 + usize::from(frames.first().is_some_and(is_mark));
         if self.paths.max(self.cells) >= self.path_limit && frames.len() > innermost {
             frames.truncate(innermost);
-            frames.push((Frame::Collapsed, None));
+            frames.push(Frame::Collapsed.into());
         }
-        frames.push((Frame::Root { program, is_master }, None));
+        frames.push(Frame::Root { program, is_master }.into());
         let before = self.tree.list().len();
-        let function = frames.iter().rfold(None, |parent, (frame, _)| {
+        let function = frames.iter().rfold(None, |parent, Walked { frame, .. }| {
             Some(self.tree.number(&Node { parent, frame: *frame, instruction: None }))
         })?;
         let between = self.tree.list().len();
-        let detailed = frames.iter().try_rfold(None, |parent, &(frame, instruction)| {
-            let node = Node { parent, frame, instruction };
-            if has_room { Some(self.tree.number(&node)) } else { self.tree.find(&node) }.map(Some)
-        });
+        let detailed =
+            frames.iter().try_rfold(None, |parent, &Walked { frame, instruction, .. }| {
+                let node = Node { parent, frame, instruction };
+                if has_room { Some(self.tree.number(&node)) } else { self.tree.find(&node) }
+                    .map(Some)
+            });
         self.paths += (between - before) as u64;
         self.details += (self.tree.list().len() - between) as u64;
 
@@ -278,8 +343,9 @@ impl Stacks {
     /// The runtime that the thread is inside, with the depth of the frame that has called it, and
     /// whether none has.
     fn runtime_of(&self, frames: &Frames) -> (Option<(Library, usize)>, bool) {
-        let library = |(frame, _): &(Frame, _)| match frame {
-            Frame::Code { module, .. } => self.modules.list[*module as usize].library,
+        let library = |walked: &Walked| match walked.frame {
+            Frame::Code { module, .. } => self.modules.list[module as usize].library,
+            Frame::Python(_) => Library::Other,
             _ => Library::System,
         };
         let is_callers = |library| library == Library::Other;
@@ -297,11 +363,18 @@ impl Stacks {
     /// A program's own symbols are slow to search, so that is done only for a thread in the kernel
     /// that has not come there through the C library's own locks.
     fn primitive_of(&mut self, frames: &Frames, mode: Mode) -> Option<Primitive> {
+        let python = frames.iter().find_map(|walked| match walked.frame {
+            Frame::Python(PythonFrame::Function(number)) => Some(number),
+            _ => None,
+        });
+        if python.is_some_and(|number| self.python.functions.list[number as usize].is_join) {
+            return Some(Primitive::Join);
+        }
         let mut found = None;
-        for (depth, (frame, instruction)) in frames.iter().enumerate().take(6) {
+        for (depth, Walked { frame, instruction, .. }) in frames.iter().enumerate().take(6) {
             let (Frame::Code { module, .. }, Some(address)) = (frame, instruction) else { break };
             let is_static =
-                matches!(frames[0].0, Frame::Code { module: first, .. } if first == *module);
+                matches!(frames[0].frame, Frame::Code { module: first, .. } if first == *module);
             let module = &mut self.modules.list[*module as usize];
             let is_worth_it = mode != Mode::User && found.is_none() && (depth < 2 || is_static);
             if module.library != Library::System && !is_worth_it {

@@ -9,6 +9,7 @@ use super::living::Process;
 use super::memory::LiveStack;
 use super::modules::Modules;
 use crate::library::Library;
+use crate::python::PythonFrame;
 
 const MOST_FRAMES: usize = 400;
 /// How far above its stack pointer a frame's return address is looked for.
@@ -34,11 +35,26 @@ pub enum Frame {
         address: Option<u64>,
         is_function: bool,
     },
+    Python(PythonFrame),
     Kernel,
 }
 
-/// The innermost comes first. Each has its instruction.
-pub type Frames = Vec<(Frame, Option<u64>)>;
+#[derive(Clone, Copy)]
+pub struct Walked {
+    pub frame: Frame,
+    pub instruction: Option<u64>,
+    /// 0 for what is no native code.
+    pub stack_pointer: u64,
+}
+
+impl From<Frame> for Walked {
+    fn from(frame: Frame) -> Self {
+        Self { frame, instruction: None, stack_pointer: 0 }
+    }
+}
+
+/// The innermost comes first.
+pub type Frames = Vec<Walked>;
 
 /// By instruction, how far above the stack pointer the return address was last found, if it was.
 pub type FrameSizes = HashMap<(Frame, Option<u64>), Option<u64>>;
@@ -75,7 +91,7 @@ impl Walk<'_> {
             Some((cursor, Step::LacksFramePointer)) if self.guess(&cursor, &stack, frames) => None,
             stuck => stuck,
         };
-        frames.extend(stuck.is_some().then_some((Frame::UnknownCallers, None)));
+        frames.extend(stuck.is_some().then_some(Walked::from(Frame::UnknownCallers)));
         stuck.is_none_or(|(cursor, _)| self.process.space.find(cursor.address()).is_some())
     }
 
@@ -95,7 +111,7 @@ impl Walk<'_> {
             // The runtime keeps a function open through its tail call, so the stack must have it too.
             if follows_tail_call {
                 let address @ Some(_) = module.called_at(offset) else { break };
-                frames.push((Frame::Code { module: number, address, is_function: true }, None));
+                frames.push(Frame::Code { module: number, address, is_function: true }.into());
             }
             let (address, library) = (module.address_of(offset), module.library);
             let (is_runtime, bottom) = (library == Library::Perfrig, cursor.stack_pointer());
@@ -116,7 +132,7 @@ impl Walk<'_> {
                 is_function: start.is_some(),
             };
             if !is_signal && !address.is_some_and(|address| module.is_stub(address)) {
-                frames.push((frame, address));
+                frames.push(Walked { frame, instruction: address, stack_pointer: bottom });
             }
             let is_doubtful = stack.has_read.take() && live == Live::Later && !is_runtime;
             match stepped {
@@ -159,17 +175,17 @@ impl Walk<'_> {
     /// address, so this looks for a word that can be that, and leads to the thread's start.
     fn guess(&mut self, cursor: &Cursor, stack: &LiveStack, frames: &mut Frames) -> bool {
         let Some(own) = frames.pop() else { return false };
-        let last = self.sizes.get(&own).copied();
+        let last = self.sizes.get(&(own.frame, own.instruction)).copied();
         let try_size = |walk: &mut Self, size: u64| {
             let slot = cursor.stack_pointer() + size;
-            let link = walk.link(stack.word(slot)?.wrapping_sub(1), own.0)?;
+            let link = walk.link(stack.word(slot)?.wrapping_sub(1), own.frame)?;
             let mut outer = Vec::new();
             let is_whole =
                 walk.follow(cursor.with_frame_pointer(slot - 8), stack, &mut outer).is_none();
             // A word that an earlier call has left behind leads back into this very frame, or into
             // the loader that ran the constructors.
-            let is_stale = |(frame, _): &(Frame, _)| match frame {
-                Frame::Code { module, .. } if *frame != own.0 => {
+            let is_stale = |Walked { frame, .. }: &Walked| match frame {
+                Frame::Code { module, .. } if *frame != own.frame => {
                     walk.modules.list[*module as usize].library == Library::Loader
                 }
                 _ => true,
@@ -198,7 +214,7 @@ impl Walk<'_> {
             }
         }
         let size = found.as_ref().map(|(_, size, _)| *size);
-        self.sizes.insert(own, size.or(last.flatten()));
+        self.sizes.insert((own.frame, own.instruction), size.or(last.flatten()));
         frames.extend(found.map_or(vec![own], |(.., outer)| outer));
         size.is_some()
     }

@@ -37,6 +37,8 @@ pub struct Layout {
     pub allowed_cpus: usize,
     /// Nanoseconds of CPU time between samples: at first, and later.
     pub period: u64,
+    pub slow_period: u64,
+    /// The same, if there is a second set of events for it.
     pub later_period: Option<u64>,
     /// For each CPU; a power of two.
     pub buffer_bytes: usize,
@@ -98,6 +100,7 @@ impl Layout {
             allowed_cpus,
             cpus,
             period,
+            slow_period: slow,
             later_period,
             buffer_bytes,
             page,

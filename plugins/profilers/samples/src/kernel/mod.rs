@@ -4,6 +4,7 @@
 //! hardware counter to the counter groups.
 
 mod layout;
+mod own;
 mod record;
 mod ring;
 
@@ -20,6 +21,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::time::{ClockId, clock_gettime};
 
 pub use self::layout::{LARGEST_STACK, Layout};
+pub use self::own::OwnEvent;
 use self::ring::{Event, Ring};
 use crate::record::{Record, Sample};
 use perfrig_symbols::unwind::SAMPLED_REGISTERS;
@@ -58,18 +60,25 @@ pub fn nanoseconds(clock: ClockId) -> u64 {
     now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
 }
 
-fn attributes(layout: &Layout, period: u64, reach: &Reach) -> perf_event_attr {
+fn sampling(period: u64, stack_bytes: usize, reach: &Reach) -> perf_event_attr {
     let mut it = perf_event_attr {
         type_: sys::PERF_TYPE_SOFTWARE,
         size: size_of::<perf_event_attr>() as u32,
         config: sys::PERF_COUNT_SW_CPU_CLOCK.into(),
         sample_type: record::SAMPLE_FIELDS,
         sample_regs_user: SAMPLED_REGISTERS,
-        sample_stack_user: layout.stack_bytes() as u32,
+        sample_stack_user: stack_bytes as u32,
         clockid: libc::CLOCK_MONOTONIC,
         ..Default::default()
     };
     it.__bindgen_anon_1.sample_period = period;
+    it.set_use_clockid(1);
+    it.set_exclude_kernel(reach.no_kernel.is_some().into());
+    it
+}
+
+fn attributes(layout: &Layout, period: u64, reach: &Reach) -> perf_event_attr {
+    let mut it = sampling(period, layout.stack_bytes(), reach);
     it.__bindgen_anon_2.wakeup_watermark = layout.buffer_bytes as u32 / 8 * 3;
     let flags = [
         perf_event_attr::set_inherit,
@@ -80,13 +89,11 @@ fn attributes(layout: &Layout, period: u64, reach: &Reach) -> perf_event_attr {
         perf_event_attr::set_task,
         perf_event_attr::set_watermark,
         perf_event_attr::set_sample_id_all,
-        perf_event_attr::set_use_clockid,
     ];
     flags.iter().for_each(|set| set(&mut it, 1));
     let is_first = period == layout.period;
     it.set_disabled((!is_first || !layout.is_running).into());
     it.set_enable_on_exec((is_first && !layout.is_running).into());
-    it.set_exclude_kernel(reach.no_kernel.is_some().into());
     it
 }
 
@@ -127,7 +134,7 @@ impl Events {
         let (mut rings, mut slow, mut others) = (Vec::new(), Vec::new(), Vec::new());
         for cpu in &layout.cpus {
             let open =
-                |thread, period| Event::open(attributes(layout, period, reach), thread, *cpu);
+                |thread, period| Event::open(attributes(layout, period, reach), thread, Some(*cpu));
             let mut ring: Option<Ring> = None;
             for thread in threads {
                 let event = match open(*thread, layout.period) {

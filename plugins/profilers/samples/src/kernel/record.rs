@@ -95,7 +95,7 @@ impl<'a> Sample<'a> {
         };
         let is_user = flags & sys::PERF_RECORD_MISC_CPUMODE_MASK == sys::PERF_RECORD_MISC_USER;
         let mode = if is_user { Mode::User } else { Mode::Kernel };
-        Some(Self { pid, thread, time, period, mode, registers, stack })
+        Some(Self { pid, thread, time, period, mode, registers, stack, python: None })
     }
 }
 

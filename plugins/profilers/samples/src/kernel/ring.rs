@@ -22,12 +22,11 @@ fn checked(result: i32) -> io::Result<i32> {
 pub struct Event(pub OwnedFd);
 
 impl Event {
-    pub fn open(mut attributes: perf_event_attr, pid: u32, cpu: u32) -> io::Result<Self> {
-        let flags = PERF_FLAG_FD_CLOEXEC.into();
+    pub fn open(mut attributes: perf_event_attr, pid: u32, cpu: Option<u32>) -> io::Result<Self> {
+        let (cpu, flags) = (cpu.map_or(-1, |cpu| cpu as i32), PERF_FLAG_FD_CLOEXEC.into());
         // SAFETY: the attributes state their own size, and a new descriptor has no other owner.
         unsafe {
-            let file =
-                checked(perf_event_open(&mut attributes, pid as i32, cpu as i32, -1, flags))?;
+            let file = checked(perf_event_open(&mut attributes, pid as i32, cpu, -1, flags))?;
             Ok(Self(OwnedFd::from_raw_fd(file)))
         }
     }
@@ -37,6 +36,12 @@ impl Event {
         let request = if on { ioctls::ENABLE } else { ioctls::DISABLE };
         // SAFETY: the request takes no pointer.
         checked(unsafe { request(self.0.as_raw_fd(), 0) }).map(drop)
+    }
+
+    /// Not for those that have inherited it.
+    pub fn set_period(&self, period: u64) -> io::Result<()> {
+        // SAFETY: the kernel reads one word from that address.
+        checked(unsafe { ioctls::PERIOD(self.0.as_raw_fd(), &raw const period as u64) }).map(drop)
     }
 
     pub fn write_to(&self, ring: &Ring) -> io::Result<()> {
@@ -86,6 +91,13 @@ impl Ring {
 
     pub fn next_time(&self) -> Option<u64> {
         self.first().map(record::time)
+    }
+
+    pub fn has_only_one(&self) -> bool {
+        let [head, tail] = [HEAD, TAIL].map(|field| self.position(field).load(Ordering::Acquire));
+        self.first().is_some_and(|[first, second]| {
+            (first.len() + second.len()) as u64 == head.wrapping_sub(tail)
+        })
     }
 
     /// Lends the oldest record, and frees its place.

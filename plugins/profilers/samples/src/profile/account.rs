@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use perfrig_profile::{Accounts, OwnFrames};
-use perfrig_sdk::account::{Account, Activity, Cause, Entry, Place, Standing};
+use perfrig_sdk::account::{Account, Activity, Cause, Entry, Place, PythonPart, Standing};
 
 use super::locations::Builder;
 use super::places::{place_of, refined};
+use super::python::Parts;
 use crate::watch::{Doing, HAS_SCHEDSTAT, Ledger, Stand, Sum, Watch};
 
 struct Namer<'a, 'b> {
     builder: &'a mut Builder<'b>,
     watch: &'a Watch,
     owners: OwnFrames,
+    python: Parts<'b>,
     /// By node.
     places: HashMap<u32, Place>,
 }
@@ -20,6 +22,9 @@ struct Namer<'a, 'b> {
 impl Namer<'_, '_> {
     fn describe(&mut self, doing: Doing) -> (Activity, Place) {
         let (mut activity, mut place) = (doing.activity, Place::default());
+        let programs = &self.watch.threads.programs;
+        let is_installed = programs.is_installed.get(&doing.command) == Some(&true);
+        place.is_installed = is_installed;
         if let Some(node) = doing.node {
             let path = self.builder.path(node);
             let profile = &self.builder.profile;
@@ -27,10 +32,10 @@ impl Namer<'_, '_> {
             place.clone_from(
                 self.places.entry(node).or_insert_with(|| place_of(profile, &self.owners, path)),
             );
+            place.is_installed = is_installed;
+            self.python.describe(&mut place, activity, [node, path], profile, &self.owners);
         }
-        let programs = &self.watch.threads.programs;
         place.program.clone_from(&programs.commands[doing.command]);
-        place.is_installed = programs.is_installed.get(&doing.command) == Some(&true);
         (activity, place)
     }
 
@@ -120,7 +125,8 @@ pub fn of(watch: &Watch, builder: &mut Builder, rank: Option<u32>) -> Account {
         .filter_map(|doing| doing.node)
         .for_each(|node| _ = builder.path(node));
     let owners = OwnFrames::new(&builder.profile);
-    let mut namer = Namer { builder, watch, owners, places: HashMap::new() };
+    let python = Parts::new(builder.stacks, ledger);
+    let mut namer = Namer { builder, watch, owners, python, places: HashMap::new() };
     let mut causes: HashMap<Doing, Vec<Cause>> = HashMap::new();
     for ((wait, cause), seconds) in &ledger.causes {
         causes.entry(*wait).or_default().push(namer.cause(*cause, *seconds));
@@ -136,6 +142,11 @@ pub fn of(watch: &Watch, builder: &mut Builder, rank: Option<u32>) -> Account {
     let mut time_spent = BTreeMap::new();
     for entry in &account.entries {
         *time_spent.entry(entry.activity.kind()).or_default() += entry.seconds.max(0.0);
+        let counts =
+            |part: &_| *part == PythonPart::Imports || entry.activity == Activity::Computing;
+        if let Some(part) = entry.place.python.filter(counts) {
+            *account.python.entry(part).or_default() += entry.seconds.max(0.0);
+        }
     }
     (account.time_spent, account.looks) = (time_spent, watch.looks);
     account.workers = ledger.worker_seconds / ledger.seconds.max(1e-9);

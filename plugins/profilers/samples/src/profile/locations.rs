@@ -14,7 +14,7 @@ use super::places::refined;
 use crate::gather::{Process, Stacks, Thread};
 
 pub struct Builder<'a> {
-    stacks: &'a Stacks,
+    pub stacks: &'a Stacks,
     pub codes: &'a Codes<'a>,
     from: &'a Paths,
     /// For a parallel region as its workers see it, the path by which their master came there.

@@ -5,6 +5,7 @@ mod locations;
 mod names;
 mod paths;
 mod places;
+mod python;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -83,11 +84,12 @@ pub fn why_so_few(stacks: &Stacks, cpu_seconds: f64) -> Option<String> {
 
 fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
     let threads = stacks.times.processes.values().flat_map(|process| &process.threads);
-    let (mut cut, mut unnamed) = (0, BTreeMap::<u32, u64>::new());
+    let (mut cut, mut unread, mut unnamed) = (0, 0, BTreeMap::<u32, u64>::new());
     for (node, time) in threads.chain([&stacks.times.others]).flat_map(|thread| &thread.nanoseconds)
     {
         let position = paths.positions[*node as usize];
         cut += if position.lacks_callers { *time } else { 0 };
+        unread += if position.lacks_python { *time } else { 0 };
         let code = codes.functions.get(&stacks.tree[*node].frame).filter(|code| !code.has_symbol);
         let shown = &paths.tree.frame_of(position.path).name;
         if let Some(code) = code.filter(|code| shown.ends_with(&code.function.name)) {
@@ -109,7 +111,11 @@ fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
         "some time is under [unknown callers], since its code has no unwind tables, or its stack is \
          very deep and had changed before it was read".into()
     });
-    unnamed.into_iter().chain(cut).collect()
+    let unread = is_notable(unread).then(|| {
+        "some time is under [Python frames not read], since its thread had moved on before they were \
+         read, or its memory may not be read".into()
+    });
+    unnamed.into_iter().chain(cut).chain(unread).chain(stacks.python.caveats.clone()).collect()
 }
 
 fn what_is_missed(stacks: &Stacks) -> BTreeSet<String> {

@@ -15,6 +15,8 @@ pub struct Code<'a> {
     pub library: Library,
     pub is_in_program: bool,
     pub is_entry_point: bool,
+    /// Whether its file also has CPython.
+    pub is_beside_python: bool,
     /// If not, its name is made of its file's.
     pub has_symbol: bool,
 }
@@ -36,6 +38,11 @@ fn unnamed(module: &Module, start: Option<u64>) -> Function {
         None => format!("[{}]", file.trim_matches(['[', ']'])),
     };
     Function { mangled_name: name.clone(), name, ..Function::default() }
+}
+
+fn is_python_package(path: &Path) -> bool {
+    let is_in_conda = || path.ancestors().nth(2).is_some_and(|it| it.join("conda-meta").exists());
+    path.to_string_lossy().contains("/lib/python") || is_in_conda()
 }
 
 fn name_objects(stacks: &Stacks) -> Vec<String> {
@@ -72,13 +79,20 @@ impl<'a> Codes<'a> {
             }
         }
         let mut codes = Self { objects: name_objects(stacks), ..Self::default() };
+        for (_, node) in stacks.tree.iter().filter(|(_, it)| matches!(it.frame, Frame::Python(_))) {
+            let lines =
+                |line| ((node.frame, line), Lines { line: Some(line as u32), ..Lines::default() });
+            codes.lines.extend(node.instruction.map(lines));
+        }
         for (number, frames) in wanted {
             let module = &stacks.modules.list[number as usize];
             let (path, library) = (&*module.path, module.library);
             // The debug information of the system's libraries is large and compressed.
             let is_own =
                 library == Library::Other && (module.has_interpreter || !is_installed(path));
-            let with_sources = with_sources && is_own;
+            let is_pythons = module.is_python_file
+                || !stacks.python.programs.is_empty() && is_python_package(path);
+            let with_sources = with_sources && is_own && !is_pythons;
             let address = |frame: &Frame| {
                 if let Frame::Code { address, .. } = frame { *address } else { None }
             };
@@ -106,6 +120,10 @@ impl<'a> Codes<'a> {
                         library,
                         is_in_program,
                         is_entry_point,
+                        is_beside_python: module
+                            .python
+                            .as_ref()
+                            .is_some_and(|it| it.version.is_known()),
                         has_symbol,
                     };
                     codes.functions.insert(frame, code);

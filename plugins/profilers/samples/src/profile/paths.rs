@@ -6,8 +6,10 @@ use perfrig_sdk::profile::{self, FrameKind, Profile};
 use perfrig_symbols::{Outlined, outlined_from};
 
 use super::names::{Code, Codes};
+use super::python;
 use crate::gather::{Frame, Stacks};
 use crate::library::{self, Library};
+use crate::python::PythonFrame;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Within {
@@ -38,10 +40,14 @@ pub struct Position {
     pub path: u32,
     pub is_worker: bool,
     pub lacks_callers: bool,
+    pub lacks_python: bool,
     /// Whether the node is code of its path's function, and not of something that counts as that.
     pub is_own: bool,
     /// Whether it is perfrig's own code, or what that calls in the C library.
     is_measuring: bool,
+    /// Whether a Python frame is among its callers, and whether it is in the interpreter's own code.
+    is_in_python: bool,
+    is_interpreter: bool,
     within: Within,
 }
 
@@ -62,8 +68,15 @@ impl Paths {
                 .map(|parent| Position { is_own: false, ..paths.positions[parent as usize] });
             let position = match (outer, node.frame) {
                 (Some(outer), Frame::Code { .. }) => {
-                    paths.place_code(outer, &codes.functions[&node.frame])
+                    let code = &codes.functions[&node.frame];
+                    match python::is_interpreters(code, outer.is_interpreter) {
+                        true => paths.place_python(outer, PythonFrame::Interpreter, stacks),
+                        false => {
+                            paths.place_code(Position { is_interpreter: false, ..outer }, code)
+                        }
+                    }
                 }
+                (Some(outer), Frame::Python(frame)) => paths.place_python(outer, frame, stacks),
                 (Some(outer), Frame::Kernel) => paths.place_kernel(outer),
                 (Some(outer), frame) => {
                     let lacks_callers = frame == Frame::UnknownCallers;
@@ -106,10 +119,34 @@ impl Paths {
             path,
             is_worker: false,
             lacks_callers: false,
+            lacks_python: false,
             is_own: false,
             is_measuring: false,
+            is_in_python: false,
+            is_interpreter: false,
             within,
         }
+    }
+
+    fn place_python(&mut self, outer: Position, frame: PythonFrame, stacks: &Stacks) -> Position {
+        let is_first = !outer.is_in_python && !outer.is_interpreter;
+        let Some(region) = python::frame_of(frame, stacks, is_first) else {
+            return Position { is_interpreter: true, ..outer };
+        };
+        // It stands for the interpreter only where that runs no Python code.
+        let is_replaced = outer.is_interpreter && !outer.is_in_python;
+        let caller =
+            self.tree.paths[outer.path].caller.filter(|_| is_replaced).unwrap_or(outer.path);
+        let is_in_python = frame != PythonFrame::Interpreter;
+        let lacks_python = outer.lacks_python || frame == PythonFrame::Unread;
+        let outer = Position {
+            is_in_python,
+            lacks_python,
+            is_interpreter: true,
+            is_measuring: false,
+            ..outer
+        };
+        self.enter(outer, caller, &region, Within::Program)
     }
 
     fn place_kernel(&mut self, outer: Position) -> Position {

@@ -30,6 +30,7 @@ impl Linker<'_> {
     pub fn link(&mut self, threads: &mut BTreeMap<u32, Watched>) -> Links {
         let (mut links, mut holders, mut processes) =
             (Links::default(), HashMap::new(), Vec::new());
+        let mut gil_holders = HashMap::new();
         for thread in threads.values_mut() {
             let (pid, Some(block)) = (thread.pid, &mut thread.block) else { continue };
             let doing = &mut block.doing;
@@ -41,6 +42,14 @@ impl Linker<'_> {
                     links.0.extend(
                         holder.filter(|holder| *holder > 0).map(|holder| (thread.tid, holder)),
                     );
+                    None
+                }
+                Awaited::Gil(address) => {
+                    let find = || self.stacks.gil_holder(pid, *address);
+                    let holder = gil_holders.entry(pid).or_insert_with(find);
+                    links
+                        .0
+                        .extend(holder.filter(|it| *it != thread.tid).map(|it| (thread.tid, it)));
                     None
                 }
                 Awaited::Thread(other) => links.0.insert(thread.tid, *other).and(None),

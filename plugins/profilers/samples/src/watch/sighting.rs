@@ -26,13 +26,25 @@ pub fn block_of(
     let (pid, ids) = (thread.pid, [thread.pid, thread.tid]);
     let (seen, Waiting { activity, object, awaited }) = match state {
         State::Running | State::Gone => return None,
-        State::Hidden(wchan) => (stacks.add_blocked(ids, time, None), activity_in(&wchan).into()),
+        State::Hidden(wchan) => {
+            (stacks.add_blocked(ids, time, None, || true), activity_in(&wchan).into())
+        }
         State::Blocked(call) => {
             let stack = stacks.copy_stack(ids, time, call.stack_pointer);
             // The kernel vouches only for the registers.
-            thread.files.turns().filter(|later| later.count == turns)?;
+            let mut is_still = || thread.files.turns().is_some_and(|later| later.count == turns);
+            if !is_still() {
+                return None;
+            }
             let cursor = Cursor::blocked(call.stack_pointer, call.counter, &stack);
-            let seen = stacks.add_blocked(ids, time, Some(cursor));
+            let mut has_moved = false;
+            let seen = stacks.add_blocked(ids, time, Some(cursor), || {
+                has_moved = !is_still();
+                !has_moved
+            });
+            if has_moved {
+                return None;
+            }
             (seen, Blocked { pid, time, call, seen, files: &thread.files, stacks }.waiting())
         }
     };

@@ -76,10 +76,9 @@ impl Standings {
                 || priority == Some(Priority::Helper) && !thread.is_main()
                 || block.and_then(|block| block.seen).is_some_and(|seen| seen.is_runtimes_thread);
             let waits_for_lock = |thread: &Watched| {
-                thread
-                    .block
-                    .as_ref()
-                    .is_some_and(|block| matches!(block.awaited, Awaited::Holder(_)))
+                thread.block.as_ref().is_some_and(|block| {
+                    matches!(block.awaited, Awaited::Holder(_) | Awaited::Gil(_))
+                })
             };
             let has_stood =
                 |tid| threads.get(&tid).is_some_and(|it| now >= it.still_since + LEAST_DEADLOCK);

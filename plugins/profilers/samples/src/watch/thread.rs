@@ -280,6 +280,9 @@ impl Watched {
         // These are also how a thread polls. Any other wait has ended because something has come.
         let may_repeat =
             matches!(block.doing.activity, Sleep | Poll | Condition | Mpi | OpenMp | Gpu);
+        // A wait for the GIL begins anew every few milliseconds.
+        let may_repeat =
+            may_repeat || matches!(block.awaited, Awaited::Gil(_)) && !self.span.has_worked;
         let spot = block.seen.map(|seen| seen.caller);
         self.stand_at(spot, may_repeat, now);
         (self.last_wait, self.block) = (Some(block.doing), Some(block));

@@ -102,7 +102,8 @@ impl Threads {
             Record::Named { pid, name } => {
                 self.programs.complete_name(pid, &String::from_utf8_lossy(name))
             }
-            Record::Unsampled(_)
+            Record::Unsampled { .. }
+            | Record::TimedPython { .. }
             | Record::Mapped { .. }
             | Record::Unknown { .. }
             | Record::Throttled => {}

@@ -1,6 +1,6 @@
 //! What a blocked thread waits for, and who can end that.
 
-use perfrig_sdk::account::Activity;
+use perfrig_sdk::account::{Activity, Entry};
 
 use super::call::{Call, Purpose, activity_in};
 use super::files::Files;
@@ -17,6 +17,8 @@ pub enum Awaited {
     Unknown,
     /// The holder of the mutex at this address.
     Holder(u64),
+    /// The holder of the GIL, which has this address in it.
+    Gil(u64),
     Thread(u32),
     /// This one, or any.
     Child(Option<u32>),
@@ -143,6 +145,10 @@ impl Blocked<'_> {
     }
 
     fn on_futex(&mut self, address: u64, operation: i32, value: u32) -> Waiting {
+        if self.stacks.is_gil(self.pid, address) {
+            let object = Object::Named(Entry::GIL.into());
+            return Waiting { activity: Activity::Lock, object, awaited: Awaited::Gil(address) };
+        }
         let primitive = self.seen.and_then(|seen| seen.primitive);
         // glibc's `pthread_join` waits on a word that holds the thread's id, as if it were shared.
         let is_like_join =
