@@ -1,17 +1,11 @@
-//! Which kind a launcher is, and which kind a program needs.
+//! Which kind a launcher is.
 
 use std::borrow::Cow;
-use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use object::elf::{DT_NEEDED, FileHeader64, SHT_DYNAMIC};
-use object::read::elf::{Dyn, FileHeader, SectionHeader};
-use object::{Endianness, ReadCache};
 use perfrig_machine::find_program;
-
-use crate::slurm::this_job;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Flavour {
@@ -80,7 +74,7 @@ impl Flavour {
     }
 
     /// Whether it starts programs that are linked to the MPI of `wanted`.
-    fn suits(self, wanted: Self) -> bool {
+    pub fn suits(self, wanted: Self) -> bool {
         self == wanted || wanted == Self::Hydra && matches!(self, Self::Intel | Self::Pals)
     }
 
@@ -97,38 +91,4 @@ impl Flavour {
         ];
         signs.into_iter().find(|(sign, _)| text.contains(sign)).map(|(_, flavour)| flavour)
     }
-
-    /// From the libraries that it is linked to.
-    fn of_program(program: &OsStr) -> Option<Self> {
-        let data = ReadCache::new(File::open(find_program(program)?).ok()?);
-        let header = FileHeader64::<Endianness>::parse(&data).ok()?;
-        let endian = header.endian().ok()?;
-        let sections = header.sections(endian, &data).ok()?;
-        let section = sections.iter().find(|section| section.sh_type(endian) == SHT_DYNAMIC)?;
-        let (entries, link) = section.dynamic(endian, &data).ok()??;
-        let strings = sections.strings(endian, &data, link).ok()?;
-        let needed = entries.iter().filter(|entry| entry.tag32(endian) == Some(DT_NEEDED));
-        needed.filter_map(|entry| strings.get(entry.val32(endian)?).ok()).find_map(|library| {
-            let is_any =
-                |names: &[&str]| names.iter().any(|name| library.starts_with(name.as_bytes()));
-            let open_mpi =
-                is_any(&["libmpi.so.40", "libmpi_mpifh", "libmpi_usempi"]).then_some(Self::OpenMpi);
-            open_mpi.or(is_any(&["libmpich", "libmpi.so.12", "libmpifort"]).then_some(Self::Hydra))
-        })
-    }
-}
-
-/// The `mpirun` of the program's own MPI, which works whatever Slurm's `MpiDefault` is. Failing
-/// that, Flux's or Slurm's launcher in an allocation, and else any that is installed.
-pub fn launcher_for(program: &OsStr) -> Option<OsString> {
-    let installed = |names: &'static [&str]| {
-        names.iter().map(OsStr::new).filter(|name| find_program(name).is_some())
-    };
-    let mut mpiruns = installed(&["mpirun", "mpiexec", "mpirun.openmpi", "mpirun.mpich"]);
-    let fitting = Flavour::of_program(program)
-        .and_then(|wanted| mpiruns.clone().find(|name| Flavour::of_launcher(name).suits(wanted)));
-    let flux = || std::env::var_os("FLUX_URI").and_then(|_| installed(&["flux"]).next());
-    let srun = || this_job().and_then(|_| installed(&["srun"]).next());
-    let any = || mpiruns.next().or_else(|| installed(&["aprun", "jsrun", "ibrun"]).next());
-    fitting.or_else(flux).or_else(srun).or_else(any).map(Into::into)
 }

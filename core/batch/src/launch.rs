@@ -1,9 +1,11 @@
 //! A command as the user gave it, and the launcher's command that puts a wrapper before each rank.
 
 use std::ffi::{OsStr, OsString};
+use std::sync::OnceLock;
 
+use crate::choice::{Choice, choose};
 use crate::environment::number;
-use crate::flavour::{Flavour, launcher_for, launcher_words};
+use crate::flavour::{Flavour, launcher_words};
 use crate::placement::{self, Machine};
 use crate::syntax::{self, Part};
 
@@ -44,6 +46,8 @@ pub struct Launch {
     /// The one that the command starts with.
     own: Option<Launcher>,
     parts: Vec<Part>,
+    /// Choosing takes a while, and all passes get the same.
+    chosen: OnceLock<Choice>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,11 +71,13 @@ impl Launch {
     pub fn parse(command: &[OsString]) -> Self {
         let launched = launcher_words(command).and_then(|_| {
             let (launcher, rest) = Launcher::split_off(command)?;
-            Some(Self { parts: syntax::split(rest, launcher.flavour)?, own: Some(launcher) })
+            let parts = syntax::split(rest, launcher.flavour)?;
+            Some(Self { parts, own: Some(launcher), chosen: OnceLock::new() })
         });
         launched.unwrap_or_else(|| Self {
             own: None,
             parts: vec![Part { options: Vec::new(), command: command.into() }],
+            chosen: OnceLock::new(),
         })
     }
 
@@ -86,6 +92,14 @@ impl Launch {
 
     pub fn has_launcher(&self) -> bool {
         self.own.is_some()
+    }
+
+    /// What may help if the ranks have failed.
+    pub fn advice(&self) -> Option<&'static str> {
+        self.chosen.get()?.lacks_mpi.then_some(
+            "perfrig chose srun, which starts no MPI here unless it is told to; if the program \
+             uses MPI, give --launcher mpirun, or --launcher 'srun --mpi=pmix'",
+        )
     }
 
     /// How many processes a launcher that was given no number is going to start, where that is plain.
@@ -136,11 +150,11 @@ impl Launch {
             }
             None => {
                 let chosen = match preferred {
-                    [] => Vec::from_iter(launcher_for(self.program())),
-                    words => words.into(),
+                    [] => &self.chosen.get_or_init(|| choose(self.command())).words,
+                    words => words,
                 };
                 let (launcher, options) =
-                    Launcher::split_off(&chosen).ok_or(LaunchError::NoLauncher(processes))?;
+                    Launcher::split_off(chosen).ok_or(LaunchError::NoLauncher(processes))?;
                 parts.iter_mut().for_each(|part| part.options = options.into());
                 launcher
             }

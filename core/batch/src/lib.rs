@@ -3,15 +3,18 @@
 #[cfg(test)]
 extern crate self as perfrig_batch;
 
+mod choice;
 mod count;
 mod environment;
 mod flavour;
 mod hydra;
 pub mod jobs;
 mod launch;
+mod output;
 mod placement;
 mod rank;
 pub mod reproduce;
+mod shell;
 pub mod slurm;
 mod subject;
 mod syntax;

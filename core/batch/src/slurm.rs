@@ -1,20 +1,15 @@
 //! The Slurm job around this process.
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use perfrig_experiment::Job;
-use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::environment::{is_batch_script, number, variable};
 use crate::hydra::Proxy;
+use crate::output::output;
 
 /// Slurm's own steps, such as the interactive one, are numbered from here.
 const FIRST_SPECIAL_STEP: u32 = 0xffff_fff0;
-/// The commands try again for a minute and more when the controller is down.
-const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// `None` outside a step that `srun` started.
 pub(crate) fn step_number() -> Option<u32> {
@@ -52,39 +47,35 @@ pub fn ask(program: &str, arguments: &[&str]) -> Result<String, String> {
     for name in filters.filter(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes())) {
         command.env_remove(name);
     }
-    command.args(arguments).env("SLURM_TIME_FORMAT", "%s").stdin(Stdio::null());
-    finish(command).map_err(|error| error.to_string())?
+    command.args(arguments).env("SLURM_TIME_FORMAT", "%s");
+    let answer = output(&mut command).map_err(|error| error.to_string())?;
+    if answer.has_succeeded { Ok(answer.stdout) } else { Err(answer.stderr) }
 }
 
-/// Gives its stdout if it succeeds, and else its stderr.
-fn finish(mut command: Command) -> io::Result<Result<String, String>> {
-    let memory = || memfd_create("answer", MemfdFlags::CLOEXEC).map(File::from);
-    let (stdout, stderr) = (memory()?, memory()?);
-    let mut child = command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn()?;
-    let start = Instant::now();
-    let status = loop {
-        match child.try_wait()? {
-            Some(status) => break status,
-            None if start.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
-            None => {
-                child.kill().and_then(|()| child.wait())?;
-                return Err(io::Error::other(format!("no answer in {} s", TIMEOUT.as_secs())));
-            }
-        }
+fn setting(name: &str) -> Result<Option<String>, String> {
+    let value = |line: &str| {
+        let (key, value) = line.split_once('=')?;
+        (key.trim() == name).then(|| value.trim().to_owned())
     };
-    let (mut file, mut bytes) = (if status.success() { stdout } else { stderr }, Vec::new());
-    file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
-    let text = String::from_utf8_lossy(&bytes).into();
-    Ok(if status.success() { Ok(text) } else { Err(text) })
+    Ok(ask("scontrol", &["show", "config"])?.lines().find_map(value))
 }
 
 /// The cluster that the commands reach from here.
 pub fn cluster() -> Result<String, String> {
-    let name = |line: &str| {
-        let (key, value) = line.split_once('=')?;
-        (key.trim() == "ClusterName").then(|| value.trim().to_owned())
-    };
-    ask("scontrol", &["show", "config"])?.lines().find_map(name).ok_or("it names no cluster".into())
+    setting("ClusterName")?.ok_or("it names no cluster".into())
+}
+
+/// The value that `srun --mpi` has unless it is given. `None` if that serves no MPI.
+pub(crate) fn default_mpi_type() -> Option<String> {
+    let name = variable("SLURM_MPI_TYPE").or_else(|| setting("MpiDefault").ok()?);
+    name.filter(|name| !["", "none", "(null)"].contains(&name.as_str()))
+}
+
+/// The words of `srun --mpi=list`, which older versions print on stderr.
+pub(crate) fn mpi_types() -> Vec<String> {
+    let answer = output(Command::new("srun").arg("--mpi=list"));
+    let text = answer.map(|answer| answer.stdout + &answer.stderr).unwrap_or_default();
+    text.lines().filter_map(|line| line.split_whitespace().last()).map(Into::into).collect()
 }
 
 /// `None` unless the job's own cluster can say. Ask only about one's own jobs, since those of

@@ -2,6 +2,8 @@
 //!
 //! `tests/rigs/pythons` installs the interpreters.
 
+mod launching;
+
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -7,6 +7,9 @@ use crate::calls::{Tree, installed_mpis};
 use crate::support::*;
 
 const ALLOCATION: &str = "--nodes 2 --ntasks 4 --ntasks-per-node 2";
+/// Both nodes are this machine, where Open MPI's shared memory would collide.
+const APART: &str = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
+    OMPI_MCA_mpi_yield_when_idle=1";
 
 fn submit(cluster: &Cluster, name: &str, options: &str, lines: &str) -> String {
     let allow_root = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
@@ -56,10 +59,7 @@ fn every_way_of_launching(cluster: &Cluster) {
             ways.push(directory);
         }
     }
-    // Both nodes are this machine, where Open MPI's shared memory would collide.
-    let apart = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
-        OMPI_MCA_mpi_yield_when_idle=1";
-    submit(cluster, "ways", &format!("--wait {ALLOCATION}"), &format!("{apart}\n{lines}"));
+    submit(cluster, "ways", &format!("--wait {ALLOCATION}"), &format!("{APART}\n{lines}"));
     for directory in ["by-n", "perfrig_probe_initial_4x1", "perfrig_probe_initial_4x1_2"] {
         assert_whole(&cluster.0, directory);
         assert_near(value(&cluster.0.report(directory)["program"]["cpu_time"]), 0.85, 0.1);
@@ -151,4 +151,38 @@ fn two_nodes_give_one_experiment_however_the_job_starts_and_ends() {
     every_way_of_launching(&cluster);
     arrays_and_steps_side_by_side(&cluster);
     jobs_that_end_badly(&cluster, &timed_out);
+}
+
+#[test]
+#[ignore = "second tier: it starts Slurm"]
+fn a_python_job_gets_the_launcher_that_works() {
+    let Some(python) = crate::python::with_mpi4py() else { return };
+    let rig = [("NODES", "n1 n2"), ("EXTRA_CONF", "DefMemPerCPU=500")];
+    let Some(cluster) = Cluster::start(&rig) else { return };
+    let (sandbox, python) = (&cluster.0, python.path.display());
+    sandbox.sh(r#"cp "$0"/tests/programs/python/ranks.py ."#);
+    sandbox.put("bind.sh", r#"echo "task $SLURM_PROCID"; exec "$@""#);
+    sandbox.put("plain.py", "import os; os.system('printenv SLURM_PROCID')");
+    sandbox.put("hidden.py", "__import__('ranks')");
+    let job = |name: &str, command: String, status| {
+        let flags = format!("--submit -n 2 --nodes 2 -o {name} --sbatch=--output={name}.log");
+        let script = format!(
+            r#"{APART} OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+            "$PERFRIG" run {flags} -- {command}"#
+        );
+        await_end(&cluster, &[cluster.shell(&script, 0).stdout.trim()]);
+        let log = sandbox.read(&format!("{name}.log"));
+        let experiment = sandbox.read_json(&format!("{name}/experiment.json"));
+        let launcher = &experiment["passes"][0]["launcher"];
+        assert_eq!(launcher["exit"]["code"] == 0, status == 0, "{launcher}\n{log}");
+        (launcher["command"][0].as_str().unwrap().to_owned(), log)
+    };
+    let (launcher, log) = job("direct", format!("{python} ranks.py"), 0);
+    assert!(launcher.starts_with("mpirun") && log.matches("sum 3\n").count() == 2, "{log}");
+    let (launcher, log) = job("bound", format!("sh bind.sh {python} ranks.py"), 0);
+    assert!(launcher == "srun" && log.matches("sum 3\n").count() == 2, "{log}");
+    assert_has(&log, "task 1\n");
+    let (launcher, log) = job("plain", format!("{python} plain.py"), 0);
+    assert!(launcher == "srun" && log.lines().any(|line| line == "1"), "{log}");
+    assert_has(&job("hidden", format!("{python} hidden.py"), 1).1, "give --launcher mpirun");
 }

@@ -107,6 +107,9 @@ impl Measurement<'_> {
     ) -> Result<Launcher, Error> {
         prepared.warning.and_then(|text| self.warnings.warn(&text));
         let launcher = launch::run(&self.runner, number, plan, &prepared.command, &self.directory)?;
+        // Higher ones tell of a missing program or a signal.
+        let has_failed = (1..126).contains(&launcher.exit.status());
+        self.subject.launch.advice().filter(|_| has_failed).and_then(|it| self.warnings.warn(it));
         let has_ranks = self.gather(number)?;
         let was_killed = |rank: &Rank| !matches!(rank.exit, Some(Exit::Code(_)));
         let latest = self.experiment.passes.last().filter(|_| has_ranks);

@@ -5,8 +5,8 @@ use std::ops::{Range, RangeInclusive};
 
 use perfrig_experiment::privacy::mask_command;
 
-use super::shell::SimpleCommand;
 use crate::launcher_words;
+use crate::shell::SimpleCommand;
 use crate::syntax::is_among;
 
 /// They run the command among their arguments.

@@ -3,7 +3,6 @@
 mod candidate;
 mod own;
 mod resources;
-mod shell;
 mod template;
 mod tracking;
 
@@ -17,6 +16,7 @@ pub use self::resources::{Resources, parse_name, parse_option, parse_time};
 pub use self::template::Template;
 pub use self::tracking::Tracking;
 use crate::jobs::Error;
+use crate::shell;
 
 /// As one word of a shell command.
 pub fn quote(word: impl AsRef<OsStr>) -> Result<String, Error> {

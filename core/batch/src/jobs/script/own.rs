@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use perfrig_experiment::privacy::mask_script;
 
 use super::candidate::{Candidate, candidate, file_name};
-use super::shell::{self, Outline, Unclosed};
 use super::tracking::FUNCTION;
 use super::{Resources, Tracking, check_interpreter, directives_end, parse_name};
 use crate::jobs::Error;
 use crate::launcher_words;
+use crate::shell::{self, Outline, Unclosed};
 
 pub enum Choice {
     Clear(Candidate),

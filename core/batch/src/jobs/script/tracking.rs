@@ -4,8 +4,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 
-use super::{quote_all, shell};
+use super::quote_all;
 use crate::jobs::Error;
+use crate::shell;
 
 pub const FUNCTION: &str = "perfrig_note";
 
