@@ -7,7 +7,9 @@ use perfrig_python::Stack;
 use super::living::Process;
 use super::modules::Modules;
 use super::walk::{Frame, Frames, Walked};
-use crate::python::{Functions, Native, PythonFrame, PythonProcess, Woven, is_python_file, weave};
+use crate::python::{
+    Function, Functions, Native, PythonFrame, PythonProcess, Role, Woven, is_python_file, weave,
+};
 
 #[derive(Default)]
 pub struct Pythons {
@@ -21,6 +23,22 @@ pub struct Pythons {
 }
 
 impl Pythons {
+    /// The Python functions among the frames, the innermost first.
+    pub fn functions_in<'a>(&'a self, frames: &'a Frames) -> impl Iterator<Item = &'a Function> {
+        frames.iter().filter_map(|walked| match walked.frame {
+            Frame::Python(frame) => self.functions.get(frame),
+            _ => None,
+        })
+    }
+
+    /// Whether a thread of a Python process only serves others: it is a library's own, as those of
+    /// OpenBLAS are, or it waits in one of the processes that `multiprocessing` keeps beside a pool.
+    pub fn is_servant(&self, frames: &Frames, is_main: bool) -> bool {
+        let is_librarys = !frames.iter().any(|walked| matches!(walked.frame, Frame::Python(_)));
+        is_librarys && !is_main
+            || self.functions_in(frames).take(2).any(|it| it.role == Some(Role::Service))
+    }
+
     /// Takes note if the interpreter is among the frames.
     pub fn discover(&mut self, process: &mut Process, modules: &Modules, frames: &Frames) {
         let binary = |walked: &Walked| match walked.frame {

@@ -17,7 +17,7 @@ use super::times::{Object, Slot, Times};
 use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked};
 use crate::kernel::{Reach, nanoseconds};
 use crate::library::{Library, Primitive};
-use crate::python::{PythonFrame, PythonProcess};
+use crate::python::{PythonFrame, PythonProcess, Role};
 use crate::record::{Mode, Record, Sample};
 
 /// Past so many nodes and cells for instructions, new stacks keep only their functions.
@@ -48,6 +48,8 @@ pub struct Seen {
     pub caller: u32,
     /// Whether the thread is that runtime's own, and none of the program's code is on its stack.
     pub is_runtimes_thread: bool,
+    /// As in [`Pythons::is_servant`].
+    pub is_servant: bool,
     pub primitive: Option<Primitive>,
     /// Whether the stack reaches the thread's first function.
     pub is_whole: bool,
@@ -291,6 +293,7 @@ impl Stacks {
         let has_room = self.has_room();
         let process = self.living.sampled(pid, tid, time);
         let (program, is_master) = (self.programs.number(process.program.as_ref()?), tid == pid);
+        let is_servant = process.python.is_some() && self.python.is_servant(&frames, is_master);
         if process.python.is_some() {
             self.python.programs.insert(program);
         }
@@ -335,7 +338,17 @@ impl Stacks {
         let slot = Slot { birth: process.birth, place };
         let is_runtimes_thread = is_runtimes_thread && is_whole && !is_master;
         Some((
-            Seen { node, slot, mode, runtime, caller, is_runtimes_thread, primitive, is_whole },
+            Seen {
+                node,
+                slot,
+                mode,
+                runtime,
+                caller,
+                is_runtimes_thread,
+                is_servant,
+                primitive,
+                is_whole,
+            },
             function,
         ))
     }
@@ -363,11 +376,7 @@ impl Stacks {
     /// A program's own symbols are slow to search, so that is done only for a thread in the kernel
     /// that has not come there through the C library's own locks.
     fn primitive_of(&mut self, frames: &Frames, mode: Mode) -> Option<Primitive> {
-        let python = frames.iter().find_map(|walked| match walked.frame {
-            Frame::Python(PythonFrame::Function(number)) => Some(number),
-            _ => None,
-        });
-        if python.is_some_and(|number| self.python.functions.list[number as usize].is_join) {
+        if self.python.functions_in(frames).next().is_some_and(|it| it.role == Some(Role::Join)) {
             return Some(Primitive::Join);
         }
         let mut found = None;

@@ -130,7 +130,9 @@ impl Paths {
 
     fn place_python(&mut self, outer: Position, frame: PythonFrame, stacks: &Stacks) -> Position {
         let is_first = !outer.is_in_python && !outer.is_interpreter;
-        let Some(region) = python::frame_of(frame, stacks, is_first) else {
+        let Some(region) =
+            python::frame_of(frame, self.tree.frame_of(outer.path), stacks, is_first)
+        else {
             return Position { is_interpreter: true, ..outer };
         };
         // It stands for the interpreter only where that runs no Python code.

@@ -1,6 +1,8 @@
 //! What a Python program's time at a place is spent on.
 
 use std::collections::HashMap;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use perfrig_profile::OwnFrames;
 use perfrig_sdk::account::{Activity, Place, PythonPart};
@@ -9,10 +11,11 @@ use perfrig_symbols::Function;
 
 use super::names::Code;
 use crate::gather::{Frame, Node, Stacks};
-use crate::library::Library;
+use crate::library::{Library, without_variant};
 use crate::python::PythonFrame;
 use crate::watch::Ledger;
 
+const INTERPRETER: &str = "[Python interpreter]";
 const IMPORT_FILE: &str = "<frozen importlib>";
 /// Bytecode keeps the interpreter in its loop for a good part of the time, and a long call of a
 /// built-in function for next to none.
@@ -33,17 +36,27 @@ pub fn is_interpreters(code: &Code, is_called_by_it: bool) -> bool {
 }
 
 /// `None` for what counts as its caller. It `is_first` if no caller is the interpreter's.
-pub fn frame_of(frame: PythonFrame, stacks: &Stacks, is_first: bool) -> Option<profile::Frame> {
+pub fn frame_of(
+    frame: PythonFrame,
+    caller: &profile::Frame,
+    stacks: &Stacks,
+    is_first: bool,
+) -> Option<profile::Frame> {
     Some(match frame {
-        PythonFrame::Function(number) => {
-            let function = &stacks.python.functions.list[number as usize];
-            let mut frame = profile::Frame::interpreted(&function.name, &function.file);
+        PythonFrame::Function(_) => {
+            let function = stacks.python.functions.get(frame)?;
+            // Most packages' files have one name.
+            let name = match function.name == "<module>" && caller.file == IMPORT_FILE {
+                true => format!("<module {}>", module_name(&function.file)),
+                false => function.name.clone(),
+            };
+            let mut frame = profile::Frame::interpreted(&name, &function.file);
             frame.line = Some(function.first_line);
             frame
         }
         PythonFrame::Import => profile::Frame::interpreted("import", IMPORT_FILE),
         PythonFrame::Interpreter if is_first => {
-            profile::Frame::named("[Python interpreter]", "compiler", "artificial")
+            profile::Frame::named(INTERPRETER, "compiler", "artificial")
         }
         PythonFrame::Unread => {
             let mut frame = profile::Frame::artificial("[Python frames not read]");
@@ -100,17 +113,20 @@ impl<'a> Parts<'a> {
                 Frame::Python(frame) => below.line = Some((frame, instruction)),
                 Frame::Code { module: number, .. } => {
                     let module = &self.stacks.modules.list[number as usize];
-                    let is_basic = module.python.is_some()
-                        || matches!(
-                            module.library,
-                            Library::System | Library::Loader | Library::Perfrig
-                        );
+                    let is_basic = module.python.is_some() || is_basic(&module.path);
                     below.library = below.library.or((!is_basic).then_some(number));
                 }
                 _ => {}
             }
         }
         below
+    }
+
+    fn is_built_in(&self, below: &Below) -> bool {
+        let counts = below.line.and_then(|line| self.lines.get(&line));
+        counts.is_some_and(|[all, in_loop]| {
+            *all >= FEWEST_SAMPLES && (*in_loop as f64) < LEAST_LOOP_SHARE * *all as f64
+        })
     }
 
     /// Completes the place of `node`, whose call path is `path`.
@@ -126,39 +142,37 @@ impl<'a> Parts<'a> {
         let Some(below) = below.filter(|below| below.is_python_process) else { return };
         let own = owners.of(path);
         place.is_installed = owners.is_installed(path);
+        let frames = |last: Option<u32>| {
+            let paths = profile.stack(path).take_while(move |inner| Some(*inner) != last);
+            Vec::from_iter(paths.map(|inner| profile.frame_of(inner)))
+        };
+        let callees = frames(own);
+        let is_script = |frame: &profile::Frame| frame.kind == FrameKind::Interpreted;
+        let own_is_script = own.is_some_and(|own| is_script(profile.frame_of(own)));
+        let is_bare = below.library.is_none();
+        let is_interpreter = activity == Activity::Computing && is_bare && own_is_script;
         // A module of the user's own may do its work while it is imported.
-        let is_below_own = |inner: &u32| place.is_installed || Some(*inner) != own;
-        let inner: Vec<_> =
-            profile.stack(path).take_while(is_below_own).map(|it| profile.frame_of(it)).collect();
-        let is_direct = !inner.iter().any(|frame| frame.kind == FrameKind::Interpreted);
-        let is_built_in =
-            below.line.and_then(|line| self.lines.get(&line)).is_some_and(|[all, in_loop]| {
-                *all >= FEWEST_SAMPLES && (*in_loop as f64) < LEAST_LOOP_SHARE * *all as f64
-            });
-        let is_interpreter =
-            activity == Activity::Computing && below.line.is_some() && below.library.is_none();
-        let (part, call) = match inner.iter().rposition(|frame| frame.file == IMPORT_FILE) {
-            _ if below.line.is_some_and(|line| line.0 == PythonFrame::Unread) => {
-                (PythonPart::Unknown, None)
+        let import = import_in(&frames(own.filter(|_| !place.is_installed)));
+        let part = match below.line {
+            Some((PythonFrame::Unread, _)) => PythonPart::Unknown,
+            // As `MPI_Init` does in mpi4py's import.
+            _ if activity == Activity::Mpi => PythonPart::Native,
+            _ if import.is_some() => PythonPart::Imports,
+            _ if is_interpreter && !self.is_built_in(&below) => PythonPart::Interpreted,
+            _ => PythonPart::Native,
+        };
+        let call = match activity {
+            Activity::Mpi => native_call(&callees),
+            _ if part == PythonPart::Imports => import,
+            _ if callees.iter().any(|frame| frame.name == INTERPRETER) && own.is_none() => {
+                Some("Python's start or exit".into())
             }
-            Some(import) => {
-                let module = inner[..import].iter().rfind(|frame| frame.name == "<module>");
-                let name = module.map(|frame| format!(" {}", module_name(&frame.file)));
-                (PythonPart::Imports, Some(format!("import{}", name.unwrap_or_default())))
-            }
-            None if is_interpreter && is_built_in => {
-                (PythonPart::Native, is_direct.then(|| "a built-in function".into()))
-            }
-            None if is_interpreter => (PythonPart::Interpreted, is_direct.then(String::new)),
-            None if is_direct && below.line.is_some() && below.library.is_none() => {
-                let call = match activity {
-                    Activity::Sleep => Some("time.sleep".into()),
-                    Activity::Lock | Activity::Condition => Some(String::new()),
-                    _ => None,
-                };
-                (PythonPart::Native, call)
-            }
-            None => (PythonPart::Native, None),
+            _ if !own_is_script || callees.iter().copied().any(is_script) => None,
+            Activity::Computing if part == PythonPart::Interpreted => Some(String::new()),
+            Activity::Computing if is_bare => Some("a built-in function".into()),
+            Activity::Sleep if is_bare => Some("time.sleep".into()),
+            Activity::Lock | Activity::Condition if is_bare => Some(String::new()),
+            _ => native_call(&callees),
         };
         place.python = Some(part);
         call.into_iter().for_each(|call| place.call = call);
@@ -166,6 +180,38 @@ impl<'a> Parts<'a> {
         let name = library.and_then(|it| self.stacks.modules.list[it as usize].path.file_name());
         place.library = name.unwrap_or_default().to_string_lossy().into();
     }
+}
+
+/// The outermost import among the frames, as in `import numpy`.
+fn import_in(frames: &[&profile::Frame]) -> Option<String> {
+    let import = frames.iter().rposition(|frame| frame.file == IMPORT_FILE)?;
+    let mut inward = frames[..import].iter().rev();
+    let name = inward.find_map(|frame| frame.name.strip_prefix("<module")?.strip_suffix('>'));
+    Some(format!("import{}", name.unwrap_or_default()))
+}
+
+/// Whether code is the C library's or the standard library's, and so as good as the interpreter's.
+fn is_basic(module: &Path) -> bool {
+    matches!(Library::of(module), Library::System | Library::Loader | Library::Perfrig)
+        || module.parent().is_some_and(|folder| folder.ends_with("lib-dynload"))
+        || module.file_name().is_some_and(|name| {
+            ["libm.", "libm-", "libffi."]
+                .iter()
+                .any(|it| name.as_bytes().starts_with(it.as_bytes()))
+        })
+}
+
+/// What a Python line has called, of these frames below it. An extension's outermost functions only
+/// take the arguments apart, so it goes by its package's name.
+fn native_call(frames: &[&profile::Frame]) -> Option<String> {
+    let inward = || frames.iter().rev().filter(|frame| frame.role != "artificial");
+    let in_library = inward().find(|frame| !is_basic(frame.module.as_ref()));
+    let in_system = inward().find(|frame| Library::of(frame.module.as_ref()) == Library::System);
+    let frame = inward().find(|frame| frame.paradigm == "mpi").or(in_library).or(in_system)?;
+    let package =
+        frame.module.rsplit_once("-packages/").and_then(|(_, it)| it.split(['/', '.']).next());
+    let name = Some(without_variant(&frame.name)).filter(|_| frame.address.is_none());
+    Some(package.or(name).unwrap_or_default().into())
 }
 
 /// As an `import` would write it, as far as its file tells.

@@ -6,8 +6,6 @@ use perfrig_python::Call;
 
 /// A program may make up new functions for as long as it runs.
 const MOST_FUNCTIONS: usize = 200_000;
-/// In `threading.py`.
-const JOINS: [&str; 3] = ["join", "_wait_for_tstate_lock", "_shutdown"];
 
 /// What stands for the interpreter's own frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,22 +22,53 @@ pub enum PythonFrame {
     Unread,
 }
 
+/// What a function of the standard library tells about its thread.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It waits for another thread to end.
+    Join,
+    /// Its process serves a pool, and is none of the workers.
+    Service,
+    /// It begins a worker that a pool has spawned.
+    Spawn,
+}
+
+impl Role {
+    fn of(name: &str, file: &str) -> Option<Self> {
+        let is_in = |names: &[&str]| names.iter().any(|name| file.ends_with(name));
+        match name.strip_prefix("Thread.").unwrap_or(name) {
+            "join" | "_wait_for_tstate_lock" | "_shutdown" if is_in(&["/threading.py"]) => {
+                Some(Self::Join)
+            }
+            "main" if is_in(&["/resource_tracker.py", "/multiprocessing/forkserver.py"]) => {
+                Some(Self::Service)
+            }
+            "spawn_main" if is_in(&["/multiprocessing/spawn.py"]) => Some(Self::Spawn),
+            _ => None,
+        }
+    }
+}
+
 pub struct Function {
     pub name: String,
     pub file: String,
     pub first_line: u32,
-    /// Whether a thread that waits in it waits for another to end.
-    pub is_join: bool,
+    pub role: Option<Role>,
 }
 
 #[derive(Default)]
 pub struct Functions {
-    pub list: Vec<Function>,
+    list: Vec<Function>,
     numbers: HashMap<Vec<u8>, u32>,
     key: Vec<u8>,
 }
 
 impl Functions {
+    pub fn get(&self, frame: PythonFrame) -> Option<&Function> {
+        let PythonFrame::Function(number) = frame else { return None };
+        self.list.get(number as usize)
+    }
+
     pub fn frame_of(&mut self, Call { name, file, first_line, .. }: Call) -> PythonFrame {
         if file.starts_with("<frozen importlib._bootstrap") || file == "<frozen zipimport>" {
             return PythonFrame::Import;
@@ -54,9 +83,8 @@ impl Functions {
             return PythonFrame::Unread;
         }
         let number = self.list.len() as u32;
-        let is_join = file.ends_with("/threading.py")
-            && JOINS.contains(&name.strip_prefix("Thread.").unwrap_or(name));
-        self.list.push(Function { name: name.into(), file: file.into(), first_line, is_join });
+        let role = Role::of(name, file);
+        self.list.push(Function { name: name.into(), file: file.into(), first_line, role });
         self.numbers.insert(self.key.clone(), number);
         PythonFrame::Function(number)
     }

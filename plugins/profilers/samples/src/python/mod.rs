@@ -10,7 +10,7 @@ mod process;
 mod weave;
 
 pub use self::binary::{PythonBinary, is_python_file};
-pub use self::functions::{Functions, PythonFrame};
+pub use self::functions::{Function, Functions, PythonFrame, Role};
 pub use self::kernel::ask_for_short_turns;
 pub use self::process::PythonProcess;
 pub use self::weave::{Native, Woven, weave};

@@ -3,7 +3,7 @@
 use perfrig_python::{Item, Stack};
 
 use super::binary::PythonBinary;
-use super::functions::{Functions, PythonFrame};
+use super::functions::{Functions, PythonFrame, Role};
 
 /// What matters of a native frame.
 #[derive(Clone, Copy)]
@@ -46,6 +46,20 @@ fn groups(stack: Stack, functions: &mut Functions) -> Vec<Group> {
         }
     }
     groups.extend((!open.frames.is_empty()).then_some(open));
+    // `multiprocessing` starts its processes with `python -c`, but that line is not the user's.
+    let mut inward =
+        groups.iter().rev().flat_map(|group| group.frames.iter().rev()).map(|frame| match frame {
+            Woven::Python(frame, _) => functions.get(*frame),
+            _ => None,
+        });
+    if inward.next().flatten().is_some_and(|outermost| outermost.file == "<string>")
+        && inward
+            .next()
+            .flatten()
+            .is_some_and(|next| matches!(next.role, Some(Role::Service | Role::Spawn)))
+    {
+        groups.last_mut().map(|group| group.frames.pop());
+    }
     groups
 }
 
@@ -104,7 +118,9 @@ pub fn weave(
             (groups, holders)
         }
         None => {
-            let outermost = natives.iter().rposition(|native| native.in_interpreter.is_some());
+            let is_surely_its = |at: u64| !keeps_own || binary.bytecode_loop.contains(&at);
+            let outermost =
+                natives.iter().rposition(|it| it.in_interpreter.is_some_and(is_surely_its));
             let unread = |_| Group { frames: vec![mark(PythonFrame::Unread)], address: 0 };
             (outermost.iter().map(unread).collect(), outermost.into_iter().collect())
         }

@@ -124,8 +124,10 @@ impl<'a> Interval<'a> {
             (item.is_sample, item.samples) = (true, 1);
         }
         let sightings = std::mem::take(&mut span.sightings);
+        // The turns go with the blocked time, which may wait for a later look.
+        let turns = if sightings.is_empty() { 0 } else { std::mem::take(&mut span.turns) };
         match (sightings.is_empty(), is_last) {
-            (false, _) => self.take_seen(thread, sightings),
+            (false, _) => self.take_seen(thread, sightings, turns),
             (true, true) => {
                 *self.ledger.unseen.entry(command).or_default() += thread.span.blocked.max(0)
             }
@@ -133,7 +135,7 @@ impl<'a> Interval<'a> {
         }
     }
 
-    fn take_seen(&mut self, thread: &mut Watched, sightings: Vec<Sighting>) {
+    fn take_seen(&mut self, thread: &mut Watched, sightings: Vec<Sighting>, turns: u64) {
         let weights = sightings.iter().map(|sighting| sighting.weight).sum::<u64>().max(1) as i64;
         let mut blocked = thread.span.blocked.max(0);
         thread.span.blocked -= blocked;
@@ -145,11 +147,13 @@ impl<'a> Interval<'a> {
         // Each sighting that begins a wait has seen one at least.
         let begun = sightings.iter().filter(|sighting| sighting.is_new).count() as u64;
         // The rest are counted only where they tell polling from sleeping, since that is slow.
-        let may_poll = |it: &Sighting| {
-            it.is_new && matches!(it.doing.activity, Activity::Sleep | Activity::Poll)
-        };
+        let is_timed =
+            |it: &Sighting| matches!(it.doing.activity, Activity::Sleep | Activity::Poll);
+        let may_poll = |it: &Sighting| it.is_new && is_timed(it);
         let blocks = sightings.iter().any(may_poll).then(|| thread.new_blocks()).flatten();
-        let blocks = blocks.unwrap_or(0).max(begun);
+        // Waits that outlast a look are nearly all seen, so further blocks were of another kind.
+        let are_long = sightings.iter().any(|it| !it.is_new && is_timed(it));
+        let blocks = blocks.unwrap_or(0).min(if are_long { 2 * begun } else { turns }).max(begun);
         let each = blocks as f64 / begun as f64 * (blocked as f64 / own).clamp(1.0, MOST_ALIKE);
         for Sighting { doing, seen, cause, weight, is_new } in sightings {
             let part = (i128::from(blocked) * i128::from(weight) / i128::from(weights)) as i64;
@@ -173,7 +177,7 @@ impl<'a> Interval<'a> {
         if blocked <= MOST_LOOKS_MISSED * self.gap {
             return self.pending += blocked;
         }
-        thread.span.blocked = 0;
+        (thread.span.blocked, thread.span.turns) = (0, 0);
         let is_stolen = thread.new_blocks().is_some_and(|blocks| blocks < FEWEST_BLOCKS);
         let activity = if is_stolen { Activity::WaitingForCpu } else { Activity::Unknown };
         self.add(Doing::anywhere(thread.command, activity), Priority::Worker, blocked);

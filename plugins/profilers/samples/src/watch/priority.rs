@@ -65,7 +65,7 @@ impl Team {
             FileRead | FileWrite | FileSync | FileMetadata => Priority::Worker,
             Mpi | OpenMp | Gpu if !is_runtimes => Priority::Worker,
             OpenMp if self.has_asked => Priority::Worker,
-            _ if !has_stirred => Priority::Idle,
+            _ if !has_stirred || seen.is_some_and(|seen| seen.is_servant) => Priority::Idle,
             _ if rate(thread) >= WORKERS_SHARE * self.busiest_rate => Priority::Worker,
             _ => Priority::Helper,
         }

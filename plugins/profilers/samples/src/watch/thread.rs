@@ -65,6 +65,8 @@ pub struct Span {
     pub system: i64,
     pub queued: i64,
     pub blocked: i64,
+    /// How often it has got a CPU.
+    pub turns: u64,
     pub sightings: Vec<Sighting>,
     pub samples: Vec<(Doing, u64)>,
     /// Whether a sample was outside MPI, OpenMP's library and spin locks.
@@ -191,6 +193,7 @@ impl Watched {
         } else {
             [0, 0]
         };
+        self.span.turns += turns.count.saturating_sub(self.turns.count);
         self.has_had_turns = turns.count != self.turns.count;
         // A sample says nothing of where a thread is much later.
         self.sampled.take_if(|_| turns.running > self.sampled_at + STALE_SAMPLE);
