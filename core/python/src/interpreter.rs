@@ -35,7 +35,7 @@ impl Version {
             _ if new_in_10 != 0 => 0x030a_00f0,
             _ if new_in_9 != 0 => 0x0309_00f0,
             // A static program that is stripped has only the runtime's section.
-            _ if runtime != 0 && word(memory, runtime)? == COOKIE => {
+            _ if runtime != 0 && word(memory, runtime) == Some(COOKIE) => {
                 word(memory, runtime.wrapping_add(8))? as u32
             }
             _ => 0,

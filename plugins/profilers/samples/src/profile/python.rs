@@ -176,7 +176,7 @@ impl<'a> Parts<'a> {
         };
         place.python = Some(part);
         call.into_iter().for_each(|call| place.call = call);
-        let library = below.library.filter(|_| part == PythonPart::Native);
+        let library = below.library.filter(|_| part == PythonPart::Native && activity != Activity::Mpi);
         let name = library.and_then(|it| self.stacks.modules.list[it as usize].path.file_name());
         place.library = name.unwrap_or_default().to_string_lossy().into();
     }
