@@ -7,6 +7,7 @@ mod counters;
 mod directory;
 mod doctor;
 mod filter;
+mod generated;
 mod gpu;
 mod jobs;
 mod launchers;

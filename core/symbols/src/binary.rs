@@ -190,6 +190,16 @@ impl Binary {
         all.filter(|symbol| symbol.kind() == SymbolKind::Text).filter_map(found).collect()
     }
 
+    /// The address that a file gives to its variable of that name.
+    pub fn variable(file: &File, name: &str) -> Option<u64> {
+        let binary = Self::read(file)?;
+        let object = object::File::parse(&*binary.0).ok()?;
+        let is_it = |symbol: &object::Symbol| {
+            symbol.kind() == SymbolKind::Data && symbol.is_definition() && symbol.name() == Ok(name)
+        };
+        object.dynamic_symbols().chain(object.symbols()).find(is_it).map(|it| it.address())
+    }
+
     /// The names of the variables that hold these addresses.
     pub fn variables(&self, addresses: &BTreeSet<u64>) -> BTreeMap<u64, String> {
         let Ok(object) = object::File::parse(&*self.0) else { return BTreeMap::new() };

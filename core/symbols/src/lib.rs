@@ -2,6 +2,7 @@
 
 mod binary;
 mod function;
+pub mod generated;
 pub mod instructions;
 mod names;
 mod separate;

@@ -1,6 +1,7 @@
 //! Finds a sample's callers by the tables that compilers leave for exceptions. They need no frame
 //! pointer, and stripping keeps them. Where there is no table, no caller is guessed.
 
+mod layout;
 mod registers;
 mod table;
 
@@ -8,6 +9,7 @@ use gimli::{
     CfaRule, EhFrame, EvaluationResult, Location, Register, RegisterRule, UnwindExpression, Value,
 };
 
+pub use self::layout::Layout;
 pub use self::registers::SAMPLED_REGISTERS;
 use self::registers::{
     FRAME_POINTER, HAS_LINK_REGISTER, Registers, STACK_POINTER, without_signature,

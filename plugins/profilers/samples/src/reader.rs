@@ -55,6 +55,7 @@ fn read(mut sources: Sources, observed: &Mutex<Observed>, stop: &Stop) {
         sources.drain(until, stacks, &mut watch.threads);
         if !goes_on {
             watch.look(stacks, until.max(watch.looked), true);
+            stacks.generated.finish();
             return;
         }
         // Waking costs more than looking, so a full buffer brings a look forward that is nearly due.

@@ -1,5 +1,6 @@
 //! Adds stacks up as they come, so that memory does not grow with the length of the run.
 
+pub mod generated;
 mod living;
 mod memory;
 mod modules;

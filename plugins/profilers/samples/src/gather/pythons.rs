@@ -74,6 +74,7 @@ impl Pythons {
         let Some(number) = process.python.as_ref().map(|python| python.module) else { return };
         let module = &modules.list[number as usize];
         let Some(binary) = &module.python else { return };
+        frames.retain(|it| !matches!(it.frame, Frame::Generated { is_python_stub: true, .. }));
         let unknown = frames.pop_if(|last| last.frame == Frame::UnknownCallers);
         let native = |(place, walked): (usize, &Walked)| {
             let is_own =

@@ -99,6 +99,10 @@ impl Space {
         self.0.values().map(|mapping| mapping.origin.path.as_path())
     }
 
+    pub fn origins(&self) -> impl Iterator<Item = (Range<u64>, &Origin)> {
+        self.0.iter().map(|(start, mapping)| (*start..mapping.end, &*mapping.origin))
+    }
+
     /// The addresses of the first mapping with that name.
     pub fn range_of(&self, name: &str) -> Option<Range<u64>> {
         self.0

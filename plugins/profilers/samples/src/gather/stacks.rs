@@ -8,6 +8,7 @@ use perfrig_symbols::instructions::Before;
 use perfrig_symbols::unwind::Cursor;
 use rustix::time::ClockId;
 
+use super::generated::Generated;
 use super::living::{self, Living, Process};
 use super::memory::Memory;
 use super::modules::Modules;
@@ -66,6 +67,7 @@ pub struct Stacks {
     pub times: Times,
     pub modules: Modules,
     pub python: Pythons,
+    pub generated: Generated,
     /// `None` without perf_event. Then no records tell of mappings.
     pub reach: Option<Reach>,
     pub path_limit: u64,
@@ -135,6 +137,7 @@ impl Stacks {
             }
             Record::Throttled => self.was_throttled = true,
         }
+        self.generated.note(record, &self.living);
     }
 
     pub fn memory(&self, pid: u32) -> Option<&Memory> {
@@ -262,12 +265,13 @@ impl Stacks {
         frames: &mut Frames,
     ) {
         let (process, depth) = (self.living.sampled(pid, thread, time), frames.len());
-        let (modules, sizes) = (&mut self.modules, &mut self.sizes);
-        let is_mapped = Walk { pid, process, modules, sizes, live }.run(cursor.clone(), frames);
+        let (modules, sizes, generated) = (&mut self.modules, &mut self.sizes, &mut self.generated);
+        let is_mapped = Walk { pid, process, modules, sizes, live, generated, time }
+            .run(cursor.clone(), frames);
         let is_told = self.reach.as_ref().is_some_and(|reach| reach.has_all_cpus);
         if !is_mapped && !is_told && process.read_space(pid, time) {
             frames.truncate(depth);
-            Walk { pid, process, modules, sizes, live }.run(cursor, frames);
+            Walk { pid, process, modules, sizes, live, generated, time }.run(cursor, frames);
         }
         self.python.discover(process, modules, frames);
     }
@@ -358,7 +362,7 @@ impl Stacks {
     fn runtime_of(&self, frames: &Frames) -> (Option<(Library, usize)>, bool) {
         let library = |walked: &Walked| match walked.frame {
             Frame::Code { module, .. } => self.modules.list[module as usize].library,
-            Frame::Python(_) => Library::Other,
+            Frame::Python(_) | Frame::Generated { .. } => Library::Other,
             _ => Library::System,
         };
         let is_callers = |library| library == Library::Other;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use perfrig_symbols::instructions::Before;
 use perfrig_symbols::unwind::{Cursor, Step};
 
+use super::generated::{Generated, Visit, caller_of_builtin, ends_call, is_generated};
 use super::living::Process;
 use super::memory::LiveStack;
 use super::modules::Modules;
@@ -36,6 +37,12 @@ pub enum Frame {
         is_function: bool,
     },
     Python(PythonFrame),
+    /// In code that was compiled while the program ran. `python -X perf` calls each function
+    /// through a stub.
+    Generated {
+        site: u32,
+        is_python_stub: bool,
+    },
     Kernel,
 }
 
@@ -81,6 +88,8 @@ pub struct Walk<'a> {
     pub modules: &'a mut Modules,
     pub sizes: &'a mut FrameSizes,
     pub live: Live,
+    pub generated: &'a mut Generated,
+    pub time: u64,
 }
 
 impl Walk<'_> {
@@ -120,6 +129,21 @@ impl Walk<'_> {
                 true => process.memory.constant(pid, address),
                 false => (live != Live::Unusable).then(|| stack.word(address))?,
             };
+            let visit = Visit { pid, process, origin, time: self.time };
+            if address.is_none() && is_generated(origin) {
+                let step = self.generated.step(visit, self.modules, &cursor, &memory);
+                let frame =
+                    Frame::Generated { site: step.site, is_python_stub: step.is_python_stub };
+                frames.push(Walked { frame, instruction: Some(0), stack_pointer: bottom });
+                let is_doubtful = stack.has_read.take() && live == Live::Later;
+                match step.caller {
+                    Some(it) if !is_doubtful || self.link(it.address(), frame).is_some() => {
+                        cursor = it
+                    }
+                    _ => break,
+                }
+                continue;
+            }
             let stepped = (module.table.as_mut().zip(address))
                 .and_then(|(table, at)| cursor.step(table, at, &memory));
             let is_signal = matches!(stepped, Some((_, Step::Caller))) && cursor.has_left_signal();
@@ -148,6 +172,10 @@ impl Walk<'_> {
                 }
                 // The loader's entry point has no table.
                 None if library == Library::Loader => return None,
+                None => match caller_of_builtin(visit, &cursor, &memory) {
+                    Some(caller) if !stack.has_read.take() || live == Live::Same => cursor = caller,
+                    _ => break,
+                },
                 _ => break,
             }
         }
@@ -156,8 +184,11 @@ impl Walk<'_> {
 
     /// How the instruction that ends at `address` can have led to `callee`, if it can.
     fn link(&mut self, address: u64, callee: Frame) -> Option<Link> {
-        let Frame::Code { module: callees, address: Some(start), .. } = callee else { return None };
         let (origin, offset) = self.process.space.find(address)?;
+        if is_generated(origin) || matches!(callee, Frame::Generated { .. }) {
+            return ends_call(self.pid, self.process, address).then_some(Link::Indirect);
+        }
+        let Frame::Code { module: callees, address: Some(start), .. } = callee else { return None };
         let (number, module) = self.modules.of(origin, self.pid);
         match module.instruction_up_to(offset)? {
             Before::CallOf(target) if module.is_stub(target) => {
@@ -188,7 +219,7 @@ impl Walk<'_> {
                 Frame::Code { module, .. } if *frame != own.frame => {
                     walk.modules.list[*module as usize].library == Library::Loader
                 }
-                _ => true,
+                _ => !matches!(frame, Frame::Generated { .. }),
             };
             let is_sound = link == Link::Direct || !outer.iter().skip(1).any(is_stale);
             (is_whole && is_sound).then_some((link, size, outer))

@@ -1,6 +1,7 @@
 //! Makes a rank's profile of its samples, with sentences on what it lacks.
 
 mod account;
+mod generated;
 mod locations;
 mod names;
 mod paths;
@@ -31,7 +32,8 @@ pub fn build(
     cpu_seconds: Option<f64>,
 ) -> Profile {
     let Observed { stacks, watch } = observed;
-    let codes = Codes::look_up(stacks, with_sources);
+    let mut codes = Codes::look_up(stacks, with_sources);
+    generated::add_names(stacks, &mut codes);
     let paths = Paths::of(stacks, &codes);
     let mut builder = locations::lay_out(stacks, &codes, &paths);
     let account = account::of(watch, &mut builder, rank);
@@ -45,6 +47,7 @@ pub fn build(
     let details = &mut profile.details;
     (details.samples, details.account) = (Some(samples), Some(account));
     details.caveats.extend(caveats(stacks, &paths, &codes));
+    details.caveats.extend(generated::caveats(stacks, &paths, NOTABLE));
     if stacks.tree.iter().any(|(_, node)| node.frame == Frame::Collapsed) {
         details.collapsed.insert(format!(
             "after the first {} call paths, functions are under COLLAPSE without their callers; {}",
@@ -91,6 +94,7 @@ fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
         cut += if position.lacks_callers { *time } else { 0 };
         unread += if position.lacks_python { *time } else { 0 };
         let code = codes.functions.get(&stacks.tree[*node].frame).filter(|code| !code.has_symbol);
+        let code = code.filter(|code| code.function.name != generated::NAMELESS);
         let shown = &paths.tree.frame_of(position.path).name;
         if let Some(code) = code.filter(|code| shown.ends_with(&code.function.name)) {
             *unnamed.entry(code.module).or_default() += time;
@@ -99,7 +103,7 @@ fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
     let is_notable = |time: u64| time as f64 / 1e9 > NOTABLE * stacks.seconds;
     let file = |(module, time): (u32, u64)| {
         let path = &stacks.modules.list[module as usize].path;
-        let is_file = path.is_absolute() && path.as_os_str() != "//anon";
+        let is_file = path.is_absolute();
         Some(path.file_name().filter(|_| is_file && is_notable(time))?.to_string_lossy())
     };
     let files: BTreeSet<_> = unnamed.into_iter().filter_map(file).collect();

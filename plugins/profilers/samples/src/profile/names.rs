@@ -34,7 +34,6 @@ fn unnamed(module: &Module, start: Option<u64>) -> Function {
     let file = module.path.file_name().unwrap_or_default().to_string_lossy();
     let name = match start {
         Some(start) => return Function::at(&module.path, start),
-        None if file.is_empty() || module.path == Path::new("//anon") => "[generated code]".into(),
         None => format!("[{}]", file.trim_matches(['[', ']'])),
     };
     Function { mangled_name: name.clone(), name, ..Function::default() }

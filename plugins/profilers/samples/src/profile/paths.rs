@@ -77,6 +77,10 @@ impl Paths {
                     }
                 }
                 (Some(outer), Frame::Python(frame)) => paths.place_python(outer, frame, stacks),
+                (Some(outer), Frame::Generated { .. }) => {
+                    let inner = Position { is_interpreter: false, ..outer };
+                    codes.functions.get(&node.frame).map_or(outer, |it| paths.place_code(inner, it))
+                }
                 (Some(outer), Frame::Kernel) => paths.place_kernel(outer),
                 (Some(outer), frame) => {
                     let lacks_callers = frame == Frame::UnknownCallers;

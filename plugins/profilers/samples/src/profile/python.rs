@@ -116,6 +116,9 @@ impl<'a> Parts<'a> {
                     let is_basic = module.python.is_some() || is_basic(&module.path);
                     below.library = below.library.or((!is_basic).then_some(number));
                 }
+                Frame::Generated { site, .. } => {
+                    below.library = below.library.or(Some(self.stacks.generated.site(site).module))
+                }
                 _ => {}
             }
         }
@@ -177,8 +180,11 @@ impl<'a> Parts<'a> {
         place.python = Some(part);
         call.into_iter().for_each(|call| place.call = call);
         let library = below.library.filter(|_| part == PythonPart::Native && activity != Activity::Mpi);
-        let name = library.and_then(|it| self.stacks.modules.list[it as usize].path.file_name());
-        place.library = name.unwrap_or_default().to_string_lossy().into();
+        let name = |module: u32| match self.stacks.modules.list[module as usize].path.file_name() {
+            Some(name) if name != "anon" => name.to_string_lossy().into(),
+            _ => "generated code".to_string(),
+        };
+        place.library = library.map(name).unwrap_or_default();
     }
 }
 
