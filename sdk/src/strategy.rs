@@ -112,6 +112,9 @@ pub struct RegionSummary {
     /// If so, it was seen only in the samples of an instrumented run, and has no visits.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub sampled: bool,
+    /// For a function of a script: where it begins, as in `job.py:8`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub script_place: Option<String>,
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -8,6 +8,8 @@ use crate::text::some_of;
 /// On a region, with the value `true`: its measurement was switched off during the run, so its
 /// visits and time are lower bounds.
 pub const THROTTLED: &str = "perfrig::throttled";
+/// On a region: it is a function of a script.
+pub const INTERPRETED: &str = "perfrig::interpreted";
 /// On the profile: a sentence that says what is missing, and why.
 pub const INCOMPLETE: &str = "perfrig::incomplete";
 /// On the profile: a sentence that says which paths are under [`COLLAPSE_REGION`].
@@ -99,6 +101,17 @@ impl Region {
     /// Whether it has no visits, in a profile that has some.
     pub fn is_sampled(&self) -> bool {
         self.attributes.contains_key(SAMPLED)
+    }
+
+    /// Where a script's function begins, as in `job.py:8`. Scripts use the same few names in many files.
+    pub fn script_place(&self) -> Option<String> {
+        let line = self.first_line.filter(|_| self.attributes.contains_key(INTERPRETED))?;
+        Some(format!("{}:{line}", self.file.rsplit('/').next()?))
+    }
+
+    /// Its name, with [`Self::script_place`].
+    pub fn label(&self) -> String {
+        self.script_place().map_or(self.name.clone(), |place| format!("{} ({place})", self.name))
     }
 
     /// Whether its visits and time are only lower bounds.

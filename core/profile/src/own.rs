@@ -20,7 +20,8 @@ const C_FUNCTIONS: &str = "malloc calloc realloc free cfree memcpy memmove memse
     sin cos tan exp log pow sqrt";
 const INSTALLED: [&str; 7] =
     ["/usr/lib", "/usr/local/lib", "/lib", "/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/"];
-const PACKAGE_FOLDERS: [&str; 3] = ["/lib/python", "/site-packages/", "/.cargo/registry/"];
+const PACKAGE_FOLDERS: [&str; 5] =
+    ["/lib/python", "/lib64/python", "/dist-packages/", "/site-packages/", "/.cargo/registry/"];
 
 /// How well a frame serves as the user's place. The greater one is the better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -127,13 +128,16 @@ fn is_runtime(frame: &Frame) -> bool {
             || is_listed(C_FUNCTIONS, name)
             || ["core::", "alloc::"].iter().any(is_in) && is_rust()
     };
+    if frame.kind == FrameKind::Interpreted {
+        return false;
+    }
     (module.contains(".so") || !module.starts_with('/') || module.contains("memfd:"))
         && is_listed(RUNTIMES, stem(module))
         || SYSTEM_SOURCES.iter().any(|folder| file.starts_with(folder))
         || COMPILER_FOLDERS.iter().any(|folder| file.contains(folder))
         || STANDARD_SYMBOLS.iter().any(|prefix| mangled_name.starts_with(prefix))
         || ["std::", "__gnu_cxx::"].iter().any(is_in)
-        || file.is_empty() && frame.kind != FrameKind::Interpreted && is_named_so()
+        || file.is_empty() && is_named_so()
 }
 
 fn is_installed(frame: &Frame) -> bool {
@@ -143,7 +147,7 @@ fn is_installed(frame: &Frame) -> bool {
         || INSTALLED.iter().any(|folder| holder.starts_with(folder))
         || PACKAGE_FOLDERS.iter().any(|folder| holder.contains(folder) || file.contains(folder))
         || holder.starts_with("/opt/") && holder.contains(".so") && file.is_empty()
-        || ["python3", "libpython3"].contains(&stem(holder))
+        || frame.kind != FrameKind::Interpreted && ["python3", "libpython3"].contains(&stem(holder))
 }
 
 #[cfg(test)]

@@ -107,7 +107,7 @@ pub fn call_tree(tree: &Tree, outlines: &[Outline]) -> (Definitions, Vec<u32>) {
     };
     let (counted, throttled) = (of(&tree.counted), of(&tree.throttled));
     for number in used.list() {
-        let profile::Frame { name, mangled_name, paradigm, role, file, line, .. } =
+        let profile::Frame { name, mangled_name, paradigm, role, file, line, kind, .. } =
             regions[*number].clone();
         let mut region = Region {
             name,
@@ -118,6 +118,9 @@ pub fn call_tree(tree: &Tree, outlines: &[Outline]) -> (Definitions, Vec<u32>) {
             first_line: line,
             ..Region::default()
         };
+        if kind == FrameKind::Interpreted {
+            region.attributes.insert(marks::INTERPRETED.into(), "true".into());
+        }
         let is_sampled = !counted.is_empty() && !counted.contains(number);
         let mark = throttled.contains(number).then_some((marks::THROTTLED, THROTTLED));
         if let Some((key, description)) = mark.or(is_sampled.then_some((marks::SAMPLED, SAMPLED))) {

@@ -178,7 +178,7 @@ impl<'a> Dump<'a> {
             if path.parent.is_some() {
                 stack.push(';');
             }
-            stack += &printable(&regions[path.region].name).replace(';', ",");
+            stack += &printable(&regions[path.region].label()).replace(';', ",");
             ends.push(stack.len());
             let value = (values.total(id)?.numbers()[0] * scale).round();
             if !value.is_finite() {

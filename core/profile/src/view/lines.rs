@@ -29,6 +29,8 @@ pub(super) struct Line<'a> {
     pub throttled: bool,
     #[serde(skip)]
     pub sampled: bool,
+    #[serde(skip)]
+    pub script_place: Option<String>,
     /// Of the inclusive value in a tree, else of the exclusive. None with one rank.
     pub imbalance: Option<Imbalance>,
     /// Their values are part of this line's.
@@ -204,6 +206,7 @@ fn line<'a>(
         exclusive: sum(|share| share.exclusive),
         throttled: region.is_throttled(),
         sampled: region.is_sampled(),
+        script_place: region.script_place(),
         // A lower bound says nothing about balance: each rank stops measuring at its own time.
         imbalance: Imbalance::new(ranks).filter(|_| !region.is_throttled()),
         inlined: Vec::new(),

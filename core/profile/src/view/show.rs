@@ -64,6 +64,7 @@ pub fn region_summary(profile: &Profile) -> Result<Vec<RegionSummary>, Error> {
         // Rounding leaves crumbs where a region has no time of its own.
         (region.seconds, region.own_seconds) = (line.inclusive, line.exclusive.max(0.0));
         (region.throttled, region.sampled) = (line.throttled, line.sampled);
+        region.script_place = line.script_place;
         region
     });
     Ok(lines.collect())

@@ -51,7 +51,7 @@ impl Tree {
         let fits = |id: &&usize| {
             let region = call_paths[**id].region;
             numbers.entry(region).or_insert_with(|| {
-                let name = shortened(&regions[region].name, LONGEST_NAME);
+                let name = shortened(&regions[region].label(), LONGEST_NAME);
                 bytes += crate::script_json::json(&name).len();
                 functions.push(Function { name, throttled: regions[region].is_throttled() });
                 functions.len() - 1

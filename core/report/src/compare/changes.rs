@@ -13,6 +13,8 @@ use crate::format::printable;
 
 /// Those that changed most.
 const MOST_FUNCTIONS: usize = 15;
+/// Rounding leaves less than this to a function that only calls others.
+const LEAST_SECONDS: f64 = 1e-10;
 
 #[derive(Serialize)]
 pub struct Cell {
@@ -78,7 +80,12 @@ fn row(variants: &[(&str, &Variant)], key: &(Group, String)) -> Row {
     };
     Row {
         group: key.0,
-        name: key.1.clone(),
+        name: variants
+            .iter()
+            .rev()
+            .find_map(|it| it.1.labels.get(&key.1))
+            .unwrap_or(&key.1)
+            .clone(),
         unit: figures().next().map(|figure| figure.unit.clone()).unwrap_or_default(),
         caveats: all.caveats,
         cells: variants.iter().enumerate().map(cell).collect(),
@@ -121,10 +128,14 @@ impl Changes {
         Self { label, columns: variants.iter().map(column).collect(), function_time, rows }
     }
 
-    /// Leaves out the functions that changed least.
+    /// Leaves out the functions that changed least, and those without time.
     pub fn shown(&self, group: Group) -> impl Iterator<Item = &Row> {
         let most = if group == Group::Functions { MOST_FUNCTIONS } else { usize::MAX };
-        self.rows.iter().filter(move |row| row.group == group).take(most)
+        let has_time =
+            |row: &Row| row.cells.iter().flatten().any(|cell| cell.spread.mean > LEAST_SECONDS);
+        let is_shown =
+            move |row: &&Row| row.group == group && (group != Group::Functions || has_time(row));
+        self.rows.iter().filter(is_shown).take(most)
     }
 }
 

@@ -59,6 +59,8 @@ pub struct Variant {
     pub runs: usize,
     /// Each quantity's figure in every run that measured it.
     pub values: BTreeMap<(Group, String), Vec<Figure>>,
+    /// For a script's functions: their names with their lines.
+    pub labels: BTreeMap<String, String>,
     /// What the functions' times are, if every run has a whole profile.
     pub clock: Option<&'static str>,
     /// Whether other work took the CPUs in some run.
@@ -153,7 +155,14 @@ impl Variant {
                 Some(_) => Caveat::ThrottledAndSampled,
                 None => Caveat::Throttled,
             });
-            let sum = functions.entry(region.name).or_insert(Figure::new(0.0, "s"));
+            // An edit moves a function, so its line is no part of its key.
+            let file = region.script_place.as_ref().and_then(|place| place.rsplit_once(':'));
+            let key =
+                file.map_or(region.name.clone(), |(file, _)| format!("{} ({file})", region.name));
+            if let Some(place) = &region.script_place {
+                self.labels.entry(key.clone()).or_insert(format!("{} ({place})", region.name));
+            }
+            let sum = functions.entry(key).or_insert(Figure::new(0.0, "s"));
             *sum = Figure { value: sum.value + region.own_seconds, ..sum.clone() }.with(throttled);
         }
         for (name, figure) in functions {
@@ -204,6 +213,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
                         command,
                         runs: 0,
                         values: BTreeMap::new(),
+                        labels: BTreeMap::new(),
                         clock: None,
                         is_stretched: false,
                         has_added_samples: false,

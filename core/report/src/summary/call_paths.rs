@@ -1,6 +1,8 @@
 //! The summary's lines on call paths.
 
 use perfrig_experiment::CallPaths;
+use perfrig_sdk::RegionSummary;
+use perfrig_sdk::check::Function;
 
 use crate::calls::Calls;
 use crate::format::{count, number, quantity, shortened};
@@ -10,8 +12,14 @@ const SHOWN: usize = 8;
 const LONGEST_NAME: usize = 90;
 
 /// Where a function begins, as in ` (solver.c:10)`.
-fn source(calls: &Calls, name: &str) -> Option<String> {
-    let function = calls.functions.iter().find(|function| function.name == name)?;
+fn source(calls: Option<&Calls>, region: &RegionSummary) -> Option<String> {
+    if let Some(place) = &region.script_place {
+        return Some(format!(" ({place})"));
+    }
+    // Several files may have a function of that name.
+    let distance = |function: &Function| (function.seconds - region.own_seconds).abs();
+    let named = calls?.functions.iter().filter(|function| function.name == region.name);
+    let function = named.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
     Some(format!(" ({}:{})", function.file.as_ref()?.rsplit('/').next()?, function.line?))
 }
 
@@ -27,7 +35,7 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
         None => format!("Call paths: most own time, of {total}{threads}"),
     });
     let share = |seconds: f64| 100.0 * seconds / paths.seconds;
-    let is_notable = |region: &&perfrig_sdk::RegionSummary| share(region.own_seconds) >= 0.5;
+    let is_notable = |region: &&RegionSummary| share(region.own_seconds) >= 0.5;
     let heaviest: Vec<_> = paths.regions.iter().filter(is_notable).take(SHOWN).collect();
     let width = heaviest.iter().map(|region| count(region.visits as f64).len()).max().unwrap_or(0);
     for region in heaviest {
@@ -52,7 +60,7 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
         let visits = if region.sampled { &sampled } else { &visits };
         let visits = if paths.samples.is_some() { "" } else { visits };
         let name = shortened(&region.name, LONGEST_NAME);
-        let source = calls.and_then(|calls| source(calls, &region.name)).unwrap_or_default();
+        let source = source(calls, region).unwrap_or_default();
         section.line(&time, Cell::new(format!("{visits}{name}{source}"), caveat));
     }
     if paths.mpi_seconds > 0.0 {

@@ -16,6 +16,7 @@ use crate::python::PythonFrame;
 use crate::watch::Ledger;
 
 const INTERPRETER: &str = "[Python interpreter]";
+const STANDARD_LIBRARY: &str = "[Python's standard library]";
 const IMPORT_FILE: &str = "<frozen importlib>";
 /// Bytecode keeps the interpreter in its loop for a good part of the time, and a long call of a
 /// built-in function for next to none.
@@ -51,10 +52,14 @@ pub fn frame_of(
                 false => function.name.clone(),
             };
             let mut frame = profile::Frame::interpreted(&name, &function.file);
-            frame.line = Some(function.first_line);
+            (frame.line, frame.module) = (Some(function.first_line), package_of(&function.file));
             frame
         }
-        PythonFrame::Import => profile::Frame::interpreted("import", IMPORT_FILE),
+        PythonFrame::Import => {
+            let mut frame = profile::Frame::interpreted("import", IMPORT_FILE);
+            frame.module = STANDARD_LIBRARY.into();
+            frame
+        }
         PythonFrame::Interpreter if is_first => {
             profile::Frame::named(INTERPRETER, "compiler", "artificial")
         }
@@ -179,7 +184,8 @@ impl<'a> Parts<'a> {
         };
         place.python = Some(part);
         call.into_iter().for_each(|call| place.call = call);
-        let library = below.library.filter(|_| part == PythonPart::Native && activity != Activity::Mpi);
+        let library =
+            below.library.filter(|_| part == PythonPart::Native && activity != Activity::Mpi);
         let name = |module: u32| match self.stacks.modules.list[module as usize].path.file_name() {
             Some(name) if name != "anon" => name.to_string_lossy().into(),
             _ => "generated code".to_string(),
@@ -218,6 +224,17 @@ fn native_call(frames: &[&profile::Frame]) -> Option<String> {
         frame.module.rsplit_once("-packages/").and_then(|(_, it)| it.split(['/', '.']).next());
     let name = Some(without_variant(&frame.name)).filter(|_| frame.address.is_none());
     Some(package.or(name).unwrap_or_default().into())
+}
+
+/// The folder of an installed package, and else the file itself.
+fn package_of(file: &str) -> String {
+    match file.rsplit_once("-packages/") {
+        Some((root, rest)) => format!("{root}-packages/{}", rest.split('/').next().unwrap_or(rest)),
+        None if file.starts_with("<frozen ") || file.contains("/lib/python3") => {
+            STANDARD_LIBRARY.into()
+        }
+        None => file.into(),
+    }
 }
 
 /// As an `import` would write it, as far as its file tells.
