@@ -90,7 +90,7 @@ fn node_has_names_files_and_callers_and_agrees_with_perf() {
     assert_near(share, share_by_perf(&sandbox, &command), 0.12);
     assert!(tree.seconds("heavy", &["[unknown callers]"]) < 0.1, "{}", tree.0);
     assert_has(&summary(&measured), "heavy (work.js:2)");
-    assert!(!summary(&measured).contains("no names;"), "{}", measured.ran.stderr);
+    assert!(!summary(&measured).contains("has no names"), "{}", measured.ran.stderr);
 
     measure(&sandbox, &format!("$RUN -- {node} --perf-prof work.js"));
     Tree::of(&sandbox).assert_three_to_one(["heavy", "light"], &["main"]);
@@ -145,13 +145,14 @@ fn numba_needs_no_setting() {
     let script = "NUMBA_ENABLE_PROFILING=$WITH_LINES $RUN -- $PYTHON work.py numba";
     for with_lines in [0, 1] {
         let measured = python.measure(&sandbox, &format!("WITH_LINES={with_lines}; {script}"));
-        assert_has(&summary(&measured), "heavy");
+        let place = ["both (work.py:25), in heavy", "heavy (work.py:13)"][with_lines];
+        assert_has(&summary(&measured), place);
+        assert_has(&measured.report.to_string(), r#""library":"generated code""#);
         let tree = Tree::of(&sandbox);
         tree.assert_three_to_one(["heavy", "light"], &["both", "bsearch"]);
         assert!(tree.seconds("heavy", &["[unknown callers]"]) < 0.1, "{}", tree.0);
         assert!(tree.seconds(NAMELESS, &[]) < 0.1, "{}", tree.0);
     }
-    assert_has(&sandbox.run("profile lines out").stdout, "heavy (work.py:13)");
 }
 
 /// Each function is expected with the seconds that it may have, at least and at most.
@@ -178,6 +179,19 @@ fn a_reused_address_has_the_name_of_its_time() {
 
     measure(&sandbox, &with_map("", "./compiler late load=first run run load=second run run"));
     assert_times(&sandbox, &[("first", 0.0, 0.0), ("second", 0.2, 0.85), (NAMELESS, 0.7, 1.4)]);
+}
+
+#[test]
+fn a_running_program_has_the_names_that_it_wrote_before() {
+    let Some(sandbox) = programs() else { return };
+    let script = format!(
+        "./compiler load=earlier{} & pid=$!
+        until grep -qs earlier /tmp/perf-$pid.map; do sleep 0.1; done; sleep 0.2
+        $RUN --pid $pid --for 2s; status=$?; kill $pid; rm /tmp/perf-$pid.map; exit $status",
+        " run".repeat(100)
+    );
+    as_user(&sandbox, &script).expect(0);
+    assert_times(&sandbox, &[("earlier", 0.05, 2.5), (NAMELESS, 0.0, 0.0)]);
 }
 
 #[test]

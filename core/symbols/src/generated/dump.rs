@@ -6,6 +6,7 @@ use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use super::code::{Code, Event, Unreadable};
+use super::names::describe;
 
 const MAGIC: u32 = 0x4a69_5444;
 const HEADER: usize = 40;
@@ -49,7 +50,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// `None` if any of it is unsound. Node 20 writes stray bytes for some files' names.
+/// `None` if any of it is unsound. Node 18 and 20 write stray bytes for some files' names.
 fn parse_lines(mut fields: Fields) -> Option<(u64, Vec<Row>)> {
     let (start, count, mut rows) = (fields.word()?, fields.word()?, Vec::<Row>::new());
     for _ in 0..count {
@@ -72,11 +73,13 @@ fn parse_lines(mut fields: Fields) -> Option<(u64, Vec<Row>)> {
 }
 
 /// None of them, if it is open whether their addresses are shifted.
-fn without_shift(mut rows: Vec<Row>, size: u64) -> Vec<Row> {
+fn without_shift(mut rows: Vec<Row>, name: &str, size: u64) -> Vec<Row> {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return rows };
     let shift = match (first.0, last.0) {
         (..ELF_HEADER, _) => 0,
         (first, last) if first == ELF_HEADER || last > size => ELF_HEADER,
+        // Only V8's names tell a line.
+        _ if describe(name).function.line.is_some() => ELF_HEADER,
         _ => return Vec::new(),
     };
     rows.iter_mut().for_each(|row| row.0 -= shift);
@@ -103,7 +106,8 @@ impl DumpReader {
         }
         let (size, _index, name) = (fields.word()?, fields.word()?, fields.text()?);
         let rows = self.lines.take().filter(|(address, _)| *address == start).unwrap_or_default().1;
-        let (name, lines) = (String::from_utf8_lossy(name).into(), without_shift(rows, size));
+        let name = String::from_utf8_lossy(name).into_owned();
+        let lines = without_shift(rows, &name, size);
         Some(Event::Loaded { start, code: Code { name, size, lines }, time })
     }
 
@@ -203,6 +207,12 @@ mod tests {
 
     fn functions() -> impl Strategy<Value = Vec<(u32, u64, String, bool)>> {
         prop::collection::vec((any::<u32>(), 5..99u64, "[ -~]{1,9}", any::<bool>()), 0..4)
+    }
+
+    #[test]
+    fn lines_that_may_or_may_not_be_shifted_are_kept_only_for_v8() {
+        let rows = |name| without_shift(vec![(87, "/w.js".into(), 2)], name, 200);
+        assert_eq!((rows("JS:*f /w.js:2:1")[0].0, rows("f").len()), (23, 0));
     }
 
     #[test]

@@ -58,6 +58,7 @@ fn javascript(text: &str) -> Option<Described> {
     let file = file[1..].strip_prefix("file://").unwrap_or(&file[1..]);
     let mut described = body(if name.is_empty() { "(anonymous)" } else { name });
     (described.function.file, described.function.line) = (file.into(), Some(line));
+    described.function.line.take_if(|_| file.is_empty());
     described.is_runtimes = file.starts_with("node:");
     Some(described)
 }
@@ -142,6 +143,7 @@ mod tests {
             ("JS:*spin /a b/work.js:1:14", "spin|/a b/work.js|1"),
             ("LazyCompile:~get size file:///w.mjs:7", "get size|/w.mjs|7"),
             ("JS:^ node:internal/url:474:27", "(anonymous)|node:internal/url|474|runtime"),
+            ("JS:*evaluated :3:1", "evaluated"),
             ("Builtin:ArrayMap", "Builtin:ArrayMap|runtime"),
             ("RegExp:a b.c(d)", "RegExp:a b.c(d)"),
             ("julia_step_all!_31", "step_all!"),

@@ -6,14 +6,11 @@ use std::path::Path;
 use perfrig_symbols::generated::Part;
 use perfrig_symbols::{Function, Lines};
 
-use super::names::{Code, Codes};
+use super::names::{Code, Codes, GENERATED};
 use super::paths::Paths;
 use crate::gather::generated::{Name, Runtime, Site};
 use crate::gather::{Frame, Stacks};
 use crate::library::Library;
-
-/// It also stands for the file of code that has none.
-pub const NAMELESS: &str = "[generated code]";
 
 fn code_of(site: &Site) -> (Code<'_>, Lines, Part) {
     let found = match &site.name {
@@ -22,11 +19,11 @@ fn code_of(site: &Site) -> (Code<'_>, Lines, Part) {
         Name::Described(described) => Some((**described).clone()),
     };
     // Frames without a name that follow each other count as one.
-    let (name, mangled_name) = (NAMELESS.into(), NAMELESS.into());
+    let (name, mangled_name) = (GENERATED.into(), GENERATED.into());
     let mut code = Code {
         function: Function { name, mangled_name, is_part: true, ..Function::default() },
         module: site.module,
-        path: Path::new(NAMELESS),
+        path: Path::new(GENERATED),
         library: Library::Other,
         is_in_program: false,
         is_beside_python: false,
@@ -76,13 +73,18 @@ pub fn add_names<'a>(stacks: &'a Stacks, codes: &mut Codes<'a>) {
 pub fn caveats(stacks: &Stacks, paths: &Paths, notable: f64) -> Vec<String> {
     let threads = stacks.times.processes.values().flat_map(|process| &process.threads);
     let (mut nameless, mut cut_java) = (BTreeMap::<Option<Runtime>, u64>::new(), 0);
+    let mut has_names = HashSet::new();
     for (node, time) in threads.chain([&stacks.times.others]).flat_map(|thread| &thread.nanoseconds)
     {
         let Frame::Generated { site, .. } = stacks.tree[*node].frame else { continue };
         let host = stacks.generated.site(site).host.as_ref();
-        if paths.tree.frame_of(paths.positions[*node as usize].path).name == NAMELESS {
-            *nameless.entry(host.map(|host| host.runtime)).or_default() += time;
-        } else if host.is_some_and(|it| it.runtime == Runtime::Java && !it.keeps_frame_pointers) {
+        let runtime = host.map(|host| host.runtime);
+        if paths.tree.frame_of(paths.positions[*node as usize].path).name == GENERATED {
+            *nameless.entry(runtime).or_default() += time;
+            continue;
+        }
+        has_names.insert(runtime);
+        if host.is_some_and(|it| it.runtime == Runtime::Java && !it.keeps_frame_pointers) {
             cut_java += time;
         }
     }
@@ -91,7 +93,12 @@ pub fn caveats(stacks: &Stacks, paths: &Paths, notable: f64) -> Vec<String> {
     let names = heaviest.filter(|_| is_notable(nameless.values().sum())).map(|(runtime, _)| {
         let refusals = Vec::from_iter(stacks.generated.refusals()).join(", and ");
         let why = if refusals.is_empty() { refusals } else { format!(" ({refusals})") };
-        format!("some generated code has no names{why}; {}", Runtime::remedy(*runtime))
+        // If other code has names, the runtime has been asked already.
+        let remedy = match has_names.contains(runtime) {
+            true => String::new(),
+            false => format!("; {}", Runtime::remedy(*runtime)),
+        };
+        format!("some generated code has no names{why}{remedy}")
     });
     let callers = is_notable(cut_java)
         .then(|| "Java's methods have callers only with -XX:+PreserveFramePointer".into());

@@ -94,7 +94,7 @@ fn caveats(stacks: &Stacks, paths: &Paths, codes: &Codes) -> Vec<String> {
         cut += if position.lacks_callers { *time } else { 0 };
         unread += if position.lacks_python { *time } else { 0 };
         let code = codes.functions.get(&stacks.tree[*node].frame).filter(|code| !code.has_symbol);
-        let code = code.filter(|code| code.function.name != generated::NAMELESS);
+        let code = code.filter(|code| code.function.name != names::GENERATED);
         let shown = &paths.tree.frame_of(position.path).name;
         if let Some(code) = code.filter(|code| shown.ends_with(&code.function.name)) {
             *unnamed.entry(code.module).or_default() += time;

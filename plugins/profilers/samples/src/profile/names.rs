@@ -8,6 +8,9 @@ use perfrig_symbols::{Binary, Function, Lines, Lookup};
 use crate::gather::{Frame, Module, Object, Stacks};
 use crate::library::{Library, is_installed};
 
+/// The module of generated code, and its name if it has none.
+pub const GENERATED: &str = "[generated code]";
+
 pub struct Code<'a> {
     pub function: Function,
     pub module: u32,

@@ -9,7 +9,7 @@ use perfrig_sdk::account::{Activity, Place, PythonPart};
 use perfrig_sdk::profile::{self, FrameKind, Profile};
 use perfrig_symbols::Function;
 
-use super::names::Code;
+use super::names::{Code, GENERATED};
 use crate::gather::{Frame, Node, Stacks};
 use crate::library::{Library, without_variant};
 use crate::python::PythonFrame;
@@ -169,12 +169,15 @@ impl<'a> Parts<'a> {
             _ if is_interpreter && !self.is_built_in(&below) => PythonPart::Interpreted,
             _ => PythonPart::Native,
         };
+        // Such as a function of Numba's, which people know by its own name.
+        let compiled = callees.iter().rfind(|it| it.module == GENERATED && it.name != GENERATED);
         let call = match activity {
             Activity::Mpi => native_call(&callees),
             _ if part == PythonPart::Imports => import,
             _ if callees.iter().any(|frame| frame.name == INTERPRETER) && own.is_none() => {
                 Some("Python's start or exit".into())
             }
+            _ if own_is_script && compiled.is_some() => compiled.map(|frame| frame.name.clone()),
             _ if !own_is_script || callees.iter().copied().any(is_script) => None,
             Activity::Computing if part == PythonPart::Interpreted => Some(String::new()),
             Activity::Computing if is_bare => Some("a built-in function".into()),

@@ -8,7 +8,7 @@ use rustix::time::ClockId;
 use super::files::{Birth, Owner};
 use super::objects::{Descriptors, Objects};
 use super::runtime::Host;
-use super::sites::{MOST_BYTES, Name, OpenSites, Place, Site, Sites};
+use super::sites::{MOST_BYTES, Name, OpenSites, Place, REUSED, Site, Sites};
 use super::writings::{Inherited, Writings};
 use crate::gather::living::Process;
 use crate::gather::modules::Modules;
@@ -176,6 +176,7 @@ impl Life {
         let listed = self.writings.find(address, is_python_stub).filter(|_| described.is_none());
         // The sample may be of the function that was there before.
         let is_unclear = listed.is_some_and(|listed| listed.has_replaced && time < listed.latest);
+        sites.refusals.extend(is_unclear.then_some(REUSED));
         let name = match (described, listed) {
             (Some(described), _) => Name::Described(described.into()),
             (None, Some(listed)) if !is_unclear => sites.name(listed, address),

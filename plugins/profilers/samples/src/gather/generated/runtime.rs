@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::gather::space::Space;
 
 /// Where a process has several, the first counts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Runtime {
     Java,
     Julia,

@@ -16,6 +16,7 @@ pub const MOST_BYTES: usize = 64 << 20;
 /// A runtime may note a function only after it has begun to run.
 const LAG: u64 = 100_000_000;
 
+pub const REUSED: &str = "it is not known when some addresses were reused";
 pub const TOO_MANY: &str = "there were more names than perfrig keeps";
 
 #[derive(Clone, Default)]
@@ -136,7 +137,10 @@ impl OpenSites {
                 // The same function has been listed again, or compiled again.
                 Some(true) if open.last > listed.earliest || !open.is_sure => return None,
                 Some(_) if open.is_sure && open.last <= listed.earliest => return Some(*at),
-                _ => (Name::Unknown, false),
+                _ => {
+                    sites.refusals.insert(REUSED);
+                    (Name::Unknown, false)
+                }
             };
             sites.list[number].name = name;
             (!stays_open).then_some(*at)
