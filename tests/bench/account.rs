@@ -22,7 +22,8 @@ const WORKLOADS: [(&str, &str, &str); 6] = [
 
 const REPEAT: &str = r#"for _ in $(seq "$2"); do IFS=:; eval $1; done"#;
 
-fn at_once(commands: [String; 2], directory: &Path) -> [f64; 2] {
+/// Their CPU times, on one core.
+pub fn at_once<const N: usize>(commands: [String; N], directory: &Path) -> [f64; N] {
     let cpu = perfrig_machine::cpus::allowed(0).unwrap().pop_last().unwrap();
     std::thread::scope(|scope| {
         let measure = |words| run(&format!("taskset -c {cpu} {words}"), directory).cpu_seconds;

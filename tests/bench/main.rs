@@ -5,6 +5,10 @@ mod account;
 mod call_paths;
 mod counters;
 mod merge_cost;
+mod python;
+#[path = "../cli/python/stacks.rs"]
+#[allow(dead_code, reason = "the tests use more of it")]
+mod python_stacks;
 mod ranks_cost;
 mod run_cost;
 mod score_cost;
@@ -18,6 +22,8 @@ const PARTS: &[(&str, fn())] = &[
     ("calls-visit", call_paths::cost_of_a_visit),
     ("calls-runs", call_paths::whole_runs),
     ("account", account::beside_the_plain_run),
+    ("python-cost", python::cost),
+    ("python-lines", python::lines),
     ("stacks", stacks::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("ranks", ranks_cost::ten_thousand),

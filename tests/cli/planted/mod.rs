@@ -63,12 +63,12 @@ pub fn number(value: &Value) -> f64 {
 }
 
 /// As in `(causes.c:40)`, for the line that is marked with this function's name.
-fn line_of(sandbox: &Sandbox, file: &str, function: &str) -> String {
+pub fn line_of(sandbox: &Sandbox, file: &str, function: &str) -> String {
     let is_marked = |line: &str| line.trim_end_matches(" */").ends_with(&format!("at: {function}"));
     format!("({file}:{})", sandbox.read(file).lines().position(is_marked).unwrap() + 1)
 }
 
-fn place(sandbox: &Sandbox, file: &str, function: &str) -> String {
+pub fn place(sandbox: &Sandbox, file: &str, function: &str) -> String {
     format!("{function} {}", line_of(sandbox, file, function))
 }
 

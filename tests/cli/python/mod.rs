@@ -2,7 +2,11 @@
 //!
 //! `tests/rigs/pythons` installs the interpreters.
 
+mod frames;
 mod launching;
+mod peers;
+mod processes;
+mod stacks;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-"""Pure Python with a hot line, short calls, a generator and a callback from C."""
+"""Pure Python with a hot line, short calls, a generator and a callback from C. Usage: ROUNDS"""
 
 import math
 import sys
@@ -8,7 +8,7 @@ def pair_energy(points):
     total = 0.0
     for x in points:
         for y in points:
-            total += 1.0 / math.sqrt(1.0 + (x - y) ** 2)  # hot
+            total += 1.0 / math.sqrt(1.0 + (x - y) ** 2)  # at: pair_energy
     return total
 
 
@@ -28,7 +28,7 @@ def order(count):
 def main():
     points = [0.01 * index for index in range(300)]
     for _ in range(int(sys.argv[1])):
-        pair_energy(points)  # calls pair_energy
+        pair_energy(points)
         order(20000)
 
 

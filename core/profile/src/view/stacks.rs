@@ -71,6 +71,11 @@ impl<'a> Stacks<'a> {
         Ok(stacks)
     }
 
+    /// It has source lines, if the file does.
+    pub fn model(&self) -> &model::Profile {
+        &self.model
+    }
+
     pub(super) fn has_places(&self) -> bool {
         self.profile.places_offset().is_some()
     }
