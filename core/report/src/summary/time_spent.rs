@@ -1,6 +1,8 @@
 //! Where the time went, and the programs that ran.
 
-use perfrig_sdk::account::{Account, Activity, Entry, Kind, Place, ProgramUse, Standing};
+use perfrig_sdk::account::{
+    Account, Activity, Entry, Kind, Place, ProgramUse, PythonPart, Standing,
+};
 use serde::Serialize;
 
 use crate::format::{count, number, quantity, shortened};
@@ -21,6 +23,12 @@ struct KindSeconds {
 }
 
 #[derive(Debug, Serialize)]
+struct PartSeconds {
+    part: PythonPart,
+    seconds: f64,
+}
+
+#[derive(Debug, Serialize)]
 struct KindEntry {
     kind: Kind,
     #[serde(flatten)]
@@ -31,6 +39,8 @@ struct KindEntry {
 #[derive(Debug, Serialize)]
 pub struct TimeSpent {
     time_spent: Vec<KindSeconds>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    python_time_spent: Vec<PartSeconds>,
     #[serde(rename = "time_spent_caveats")]
     caveats: Vec<String>,
     workers: f64,
@@ -55,6 +65,17 @@ fn name_and_meaning(kind: Kind) -> (&'static str, &'static str) {
     }
 }
 
+fn python_parts(account: &Account) -> Vec<PartSeconds> {
+    let mut parts = account.python.clone();
+    // The unknown part is listed only if there is one, and then the others may not be measured.
+    if parts.keys().any(|part| *part != PythonPart::Unknown) {
+        for part in [PythonPart::Interpreted, PythonPart::Native, PythonPart::Imports] {
+            parts.entry(part).or_default();
+        }
+    }
+    parts.into_iter().map(|(part, seconds)| PartSeconds { part, seconds }).collect()
+}
+
 impl TimeSpent {
     pub fn new(account: &Account) -> Self {
         let seconds = |kind| account.time_spent.get(&kind).copied().unwrap_or(0.0);
@@ -62,6 +83,7 @@ impl TimeSpent {
             |entry: &Entry| KindEntry { kind: entry.activity.kind(), entry: entry.clone() };
         Self {
             time_spent: Kind::ALL.map(|kind| KindSeconds { kind, seconds: seconds(kind) }).into(),
+            python_time_spent: python_parts(account),
             caveats: account.caveats.iter().cloned().collect(),
             workers: account.workers,
             places: account.entries.iter().map(with_kind).collect(),
@@ -78,10 +100,34 @@ impl TimeSpent {
         self.time_spent.iter().map(|part| part.seconds).sum()
     }
 
+    fn share_and_time(&self, seconds: f64) -> [String; 2] {
+        let time = if seconds < 100.0 { format!("{seconds:.3}") } else { number(seconds) };
+        [format!("{:.1}%", 100.0 * seconds / self.wall_seconds()), time + " s"]
+    }
+
+    /// One line of the text, and a row of the page's table for each part.
+    fn add_python(&self, section: &mut Section) {
+        let mut line = Vec::new();
+        for PartSeconds { part, seconds } in &self.python_time_spent {
+            let (name, meaning) = match part {
+                PythonPart::Interpreted => ("interpreted", "computing in bytecode"),
+                PythonPart::Native => ("native code", "computing in libraries and built-ins"),
+                PythonPart::Imports => ("imports", "computing or waiting in an import"),
+                _ => ("not known", "computing where the frames could not be read"),
+            };
+            let [share, time] = self.share_and_time(*seconds);
+            line.push(format!("{name} {share}"));
+            let what = Cell::new(format!("Python: {name}"), format!("of the above, {meaning}"));
+            section.rows.push(vec![what, share.into(), time.into()]);
+        }
+        if !line.is_empty() {
+            section.line("In Python", line.join(", "));
+        }
+    }
+
     /// Adds a kind to the text and to the page's table, or a place if `kind` is empty.
     fn add(&self, section: &mut Section, kind: &str, seconds: f64, text: &str) {
-        let share = format!("{:.1}%", 100.0 * seconds / self.wall_seconds());
-        let time = if seconds < 100.0 { format!("{seconds:.3}") } else { number(seconds) } + " s";
+        let [share, time] = self.share_and_time(seconds);
         let (indent, first) = match kind {
             "" => ("  ", Cell::from(format!("\u{2003}\u{2003}{text}"))),
             _ => ("", Cell::new(kind, text)),
@@ -109,6 +155,13 @@ impl TimeSpent {
             Computing | SystemCall | Paging | Mpi | OpenMp | Gpu | Sleep | Unknown
         );
         let mut doing = if is_obvious { String::new() } else { entry.activity.in_words().into() };
+        if entry.place.python == Some(PythonPart::Interpreted) {
+            doing += "interpreted";
+        }
+        if entry.activity == Computing && !entry.place.library.is_empty() {
+            let stem = entry.place.library.split(['.', '-']).next().unwrap_or_default();
+            doing += &format!("running {}", shortened(stem, LONGEST_NAME));
+        }
         if !entry.object.is_empty() {
             doing += &format!(" ({})", shortened(&entry.object, LONGEST_NAME));
         }
@@ -144,6 +197,7 @@ impl TimeSpent {
                 self.add(&mut section, "", seconds, &text);
             }
         }
+        self.add_python(&mut section);
         for caveat in &self.caveats {
             section.line("Caveat", caveat);
             section.rows.push(vec![Cell::new("Caveat", caveat)]);

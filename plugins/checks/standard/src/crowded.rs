@@ -18,15 +18,21 @@ pub fn crowding(evidence: &Evidence) -> Result<Option<&Crowding>, CannotTell> {
     }
 }
 
+pub fn share_lost(Crowding { threads, cpus, .. }: &Crowding, times: Option<&Times>) -> f64 {
+    // The threads may have been crowded for only a part of the run.
+    let queued = |it: &Times| it.account.workers * it.ranks() * it.account.share(Kind::NoCpu);
+    (1.0 - cpus / threads).min(times.map_or(1.0, queued))
+}
+
 struct Crowded;
 
 impl Check for Crowded {
     const ORDER: u32 = 30;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
-        let Some(Crowding { who, threads, cpus, given_cpus, .. }) = crowding(evidence)? else {
-            return Ok(vec![]);
-        };
+        let Some(crowd) = crowding(evidence)? else { return Ok(vec![]) };
+        let Crowding { who, threads, cpus, given_cpus, .. } = crowd;
+        let times = Times::new(evidence).ok();
         let room = counted(*cpus, "CPU");
         let mut text =
             format!("On average {threads:.1} threads of {who} were ready to run, on {room}.");
@@ -35,16 +41,18 @@ impl Check for Crowded {
                 "It was started on {given} CPUs and bound itself to fewer: \
                  check OMP_PLACES, OMP_PROC_BIND and taskset."
             ),
+            None if times.as_ref().is_some_and(Times::is_python) && evidence.ranks <= Some(1) => {
+                "Start no more workers than len(os.sched_getaffinity(0)), or give the job more \
+                 CPUs. os.cpu_count() counts those of the whole node."
+                    .into()
+            }
             None => "Start fewer threads or ranks, or give them more CPUs \
                      (srun --cpus-per-task, mpirun --bind-to)."
                 .into(),
         };
-        let (mut share, mut queued) = (1.0 - cpus / threads, Vec::new());
-        if let Ok(times) = Times::new(evidence) {
+        let (share, mut queued) = (share_lost(crowd, times.as_ref()), Vec::new());
+        if let Some(times) = times {
             queued.extend(times.queued().positions());
-            // The threads may have been crowded for only a part of the run.
-            let stretch = times.account.workers * times.ranks();
-            share = share.min(stretch * times.account.share(Kind::NoCpu));
             text.extend(times.hottest().map(|work| format!(" They work in {}.", place(work))));
         }
         if let Some(starvation) = evidence.starvation.as_ref().filter(|it| !it.is_quota_spent) {

@@ -31,6 +31,10 @@ impl<'a> Group<'a> {
         Self(account.entries.iter().enumerate().filter(|(_, entry)| is_wanted(entry)).collect())
     }
 
+    pub fn filter(&self, is_wanted: impl Fn(&Entry) -> bool) -> Self {
+        Self(self.0.iter().copied().filter(|(_, entry)| is_wanted(entry)).collect())
+    }
+
     pub fn joined(mut self, other: &Self) -> Self {
         self.0.extend(&other.0);
         self.0.sort_by_key(|(at, _)| *at);

@@ -46,7 +46,14 @@ fn unused(times: &Times, engaged: f64, cpus: f64, mut text: String) -> Option<Fi
     let work = times.hottest();
     let at = work.map_or(String::new(), |work| format!(" in {}", place(work)));
     let (title, advice) = match had {
-        _ if working >= LEAST_USE * asked => (
+        _ if times.is_python() && times.account.share(Kind::Locks) < Finding::LEAST_SHARE => (
+            "Cores are allocated but idle",
+            format!(
+                "Ask for fewer CPUs, or divide the work{at} among processes, with multiprocessing \
+                 or mpi4py. Of NumPy, only the linear algebra uses several threads."
+            ),
+        ),
+        _ if working >= LEAST_USE * asked || times.is_python() => (
             "Cores are allocated but idle",
             match times.account.share(Kind::Locks) >= Finding::LEAST_SHARE {
                 true => "Ask for fewer CPUs: its threads wait for each other already.".into(),

@@ -40,7 +40,7 @@ impl Check for Imbalance {
             quantity(team.load_balance * busiest.useful_seconds, "s"),
             widest_gap(&evidence.functions).unwrap_or_default(),
         );
-        let finding = Finding::new(lost, TITLE, text).advice(advice(team, busiest));
+        let finding = Finding::new(lost, TITLE, text).advice(advice(evidence, team, busiest));
         Ok(vec![with_waits(finding.command(&evidence.commands.profile), evidence)])
     }
 }
@@ -67,13 +67,16 @@ fn widest_gap(functions: &[Function]) -> Option<String> {
     Some(format!(" The widest gap is in {name}: up to {most}, and {mean} on average."))
 }
 
-fn advice(team: &Team, busiest: &Worker) -> &'static str {
+fn advice(evidence: &Evidence, team: &Team, busiest: &Worker) -> &'static str {
     let helpers = team.workers.iter().filter(|worker| !worker.is_master);
     match helpers.map(|worker| worker.seconds).reduce(f64::max) {
         Some(longest) if !team.is_sampled && longest < 0.7 * busiest.seconds => {
             "Much of the time is outside the parallel regions: move that work into them."
         }
         Some(_) if team.has_mpi => "Divide the work more evenly among the ranks and their threads.",
+        Some(_) if Times::new(evidence).is_ok_and(|times| times.is_python()) => {
+            "A library's threads idle between its calls: give it more of the work, or fewer threads."
+        }
         Some(_) => "Divide the work more evenly, or try schedule(dynamic) on that loop.",
         None => "Divide the work more evenly among the ranks.",
     }

@@ -3,7 +3,7 @@
 /// Publishes a file's check as a plugin.
 macro_rules! export_check {
     ($check:ty, $name:literal, $label:literal) => {
-        fn plugin() -> perfrig_sdk::Plugin {
+        pub fn plugin() -> perfrig_sdk::Plugin {
             perfrig_sdk::Plugin::new($name, env!("CARGO_PKG_VERSION"), $label).check::<$check>()
         }
 
@@ -18,16 +18,20 @@ macro_rules! export_check {
     };
 }
 
+mod blas_threads;
 mod child;
 mod contention;
 mod crowded;
 mod fullness;
+mod gil;
 mod gpu_use;
 mod group;
 mod hang;
 mod idle_cores;
 mod idle_gpu;
 mod imbalance;
+mod imports;
+mod interpreted;
 mod io;
 mod locks;
 mod memory_limit;
@@ -38,6 +42,7 @@ mod overhead;
 mod pipe;
 #[cfg(test)]
 mod planted;
+mod python;
 mod scalar;
 mod sleep;
 mod standings;

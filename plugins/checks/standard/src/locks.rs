@@ -6,6 +6,7 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_work};
+use crate::python::{is_gil_wait, is_python, is_up_to_library};
 use crate::times::Times;
 use crate::words::{doing, in_call_and_caller, name, place};
 
@@ -71,6 +72,8 @@ fn less_often(at: &Place) -> String {
 fn unseen(times: &Times) -> Option<Finding> {
     let is_running = |activity| matches!(activity, Activity::Computing | Activity::SystemCall);
     let handling = times.select(|it| is_running(it.activity) && is_lock_call(&it.place.call));
+    // In Python, those are the interpreter's or a library's locks.
+    let handling = handling.filter(|entry| !is_python(&entry.place));
     let (at, mut stake) = (&handling.main()?.place, Stake::default());
     stake.add(handling.seconds(), &handling);
     let title = format!("Taking and releasing a lock takes {}", times.of_run(stake.seconds));
@@ -79,9 +82,10 @@ fn unseen(times: &Times) -> Option<Finding> {
         .then(|| times.finding(stake, title, text, less_often(at)))
 }
 
-fn finding(times: &Times, waits: &Group) -> Option<Finding> {
-    let (main, handling) = (waits.main()?, times.running_in(waits, is_lock_call));
-    let (mut stake, serial) = (stake(times, waits, &handling), serial_share(times, waits));
+/// What is at stake, and whether that matters on these CPUs. `None` if the lock is no fault.
+pub fn weigh(times: &Times, waits: &Group, handling: &Group) -> Option<(Stake, bool)> {
+    let main = waits.main()?;
+    let (mut stake, serial) = (stake(times, waits, handling), serial_share(times, waits));
     let is_serial = serial >= SERIAL;
     // On a busy machine, waiters that have been woken queue for the CPUs that would be to spare.
     if is_serial && times.evidence.had_cpus().is_err() {
@@ -96,9 +100,17 @@ fn finding(times: &Times, waits: &Group) -> Option<Finding> {
     let is_running = main.activity == Activity::SpinLock || handling.seconds() > waits.seconds();
     let matters = times.matters(stake.seconds)
         || is_running && times.share(stake.seconds) >= Finding::LEAST_SHARE;
-    if !is_sure || !(matters || is_serial) {
-        return None;
-    }
+    (is_sure && (matters || is_serial)).then_some((stake, matters))
+}
+
+pub fn lack_of_cpus(times: &Times, waits: &Group) -> String {
+    let share = percent(times.share(times.own_seconds(waits)));
+    format!(" It had no CPUs to spare; with more, up to {share} is at stake.")
+}
+
+fn finding(times: &Times, waits: &Group) -> Option<Finding> {
+    let (main, handling) = (waits.main()?, times.running_in(waits, is_lock_call));
+    let (stake, matters) = weigh(times, waits, &handling)?;
     let is_one = waits.entries().all(|entry| entry.object == main.object);
     let lock = match (main.activity, main.object.as_str()) {
         _ if !is_one => "locks".into(),
@@ -146,8 +158,7 @@ fn finding(times: &Times, waits: &Group) -> Option<Finding> {
         ),
     };
     if !matters {
-        let share = percent(times.share(times.own_seconds(waits)));
-        advice += &format!(" It had no CPUs to spare; with more, up to {share} is at stake.");
+        advice += &lack_of_cpus(times, waits);
     }
     let title = match is_brief {
         true => {
@@ -168,6 +179,7 @@ impl Check for Locks {
         use Activity::{FileLock, Lock, SpinLock};
         let times = Times::new(evidence)?;
         let all = times.select(|entry| matches!(entry.activity, Lock | SpinLock | FileLock));
+        let all = all.filter(|entry| !is_gil_wait(entry) && !is_up_to_library(entry));
         let mut locks = all.split_by(|entry| (entry.activity, &entry.object));
         locks.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
         let mut each: Vec<Finding> = Vec::new();

@@ -1,6 +1,6 @@
 //! Made-up runs for the checks' tests.
 
-use perfrig_sdk::account::{Cause, Entry};
+use perfrig_sdk::account::{Cause, Entry, PythonPart};
 use perfrig_sdk::check::{Evidence, Finding};
 use perfrig_sdk::testkit::{account_of, healthy_run, judge};
 pub use perfrig_sdk::{account::Activity::*, testkit::entry};
@@ -56,5 +56,34 @@ pub fn idle(mut entry: Entry) -> Entry {
 pub fn installed(program: &str, mut entry: Entry) -> Entry {
     entry.place = Default::default();
     (entry.place.program, entry.place.is_installed) = (program.into(), true);
+    entry
+}
+
+pub const NUMPY: &str = "_multiarray_umath.cpython-312-x86_64-linux-gnu.so";
+pub const OPENBLAS: &str = "libscipy_openblas64_-32a4b2a6.so";
+
+/// Moves it into `job.py`.
+pub fn in_python(mut entry: Entry) -> Entry {
+    (entry.place.program, entry.place.file) = ("python3".into(), "/src/job.py".into());
+    entry.place.python = Some(PythonPart::Native);
+    entry
+}
+
+pub fn bytecode(function: &str, line: u32, seconds: f64) -> Entry {
+    let mut entry = in_python(entry(Computing, function, line, seconds));
+    entry.place.python = Some(PythonPart::Interpreted);
+    entry
+}
+
+pub fn native(library: &str, function: &str, line: u32, seconds: f64) -> Entry {
+    let mut entry = in_python(entry(Computing, function, line, seconds));
+    entry.place.library = library.into();
+    entry
+}
+
+/// The work of a library's own thread.
+pub fn helper(library: &str, seconds: f64) -> Entry {
+    let mut entry = native(library, "thread_server", 0, seconds);
+    (entry.place.file, entry.place.line, entry.place.is_installed) = (String::new(), None, true);
     entry
 }

@@ -4,6 +4,8 @@ use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement};
 use perfrig_sdk::{Options, Scope};
 use perfrig_settings::format::{number, percent};
 
+use crate::times::Times;
+
 export_check!(Scalar, "scalar", "Scalar arithmetic");
 
 const LEAST_VECTOR_SHARE: f64 = 0.2;
@@ -40,10 +42,15 @@ impl Check for Scalar {
             percent(share),
             number(scalar / cpu_seconds / 1e6),
         );
-        let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text).advice(
-            "Build with -O3 -march=native, and have the compiler say why the heaviest loops stay \
-             scalar (-fopt-info-vec-missed, -Rpass-missed=loop-vectorize).",
-        );
+        let advice = match Times::new(evidence).is_ok_and(|times| times.is_python()) {
+            true => "Do the arithmetic with NumPy on whole, contiguous arrays, or with Numba.",
+            false => {
+                "Build with -O3 -march=native, and have the compiler say why the heaviest loops \
+                 stay scalar (-fopt-info-vec-missed, -Rpass-missed=loop-vectorize)."
+            }
+        };
+        let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text);
+        let finding = finding.advice(advice);
         Ok(vec![finding.command(&evidence.commands.profile)])
     }
 }

@@ -5,6 +5,7 @@ use perfrig_sdk::account::{Activity, Entry};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
 use crate::group::{Group, heaviest, is_same_line, is_work};
+use crate::python::{is_python, is_up_to_library};
 use crate::times::Times;
 use crate::words::{in_call, in_call_and_caller, is_own_code, place};
 
@@ -52,15 +53,23 @@ fn finding(times: &Times, sleeps: &Group) -> Option<Finding> {
         None => format!("It {verb} "),
     };
     text += &format!("{}.", in_call_and_caller(&main.place));
-    if stake.seconds > sleeps.seconds() {
+    if stake.seconds > 1.05 * sleeps.seconds() {
         text += " Other threads or ranks wait meanwhile.";
     }
     if let Some(parent) = parent {
         text += &format!(" Its parent waits for it {}.", in_call(parent));
     }
     text += &times.line_hint([&main.place]);
-    let block = "block until what it waits for has happened, with a condition variable, a \
-                 blocking read, poll or wait";
+    let block = match is_python(parent.unwrap_or(&main.place)) {
+        true => {
+            "block until what it waits for has happened, with Event.wait, Queue.get, join, \
+             Popen.wait or concurrent.futures.wait"
+        }
+        false => {
+            "block until what it waits for has happened, with a condition variable, a blocking \
+             read, poll or wait"
+        }
+    };
     let advice = match parent.filter(|_| main.place.is_installed) {
         _ if yields(main) => format!("Instead of the loop in {at}, {block}."),
         _ if main.activity == Activity::Signal => {
@@ -87,6 +96,7 @@ impl Check for Sleep {
                 yields(entry) && !matches!(entry.activity, Activity::Mpi | Activity::OpenMp);
             matches!(entry.activity, Activity::Sleep | Activity::Signal) || is_own_yield
         });
+        let all = all.filter(|entry| !is_up_to_library(entry));
         let lines = all.split_by(|Entry { place, .. }| {
             (&place.program, Some((&place.function, place.line)).filter(|_| !place.is_installed))
         });

@@ -8,6 +8,7 @@ use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work};
+use crate::python::{is_library_thread, is_python};
 use crate::words::{gain, name};
 
 /// Whether it is a wait for other threads or ranks, of which it is not known for which.
@@ -60,6 +61,18 @@ impl<'a> Times<'a> {
     /// `None` if most of the time is not attributed, so that the tasks' totals tell more.
     pub fn if_mostly_known(evidence: &'a Evidence) -> Option<Self> {
         Self::new(evidence).ok().filter(|times| times.account.share(Kind::Other) < 0.5)
+    }
+
+    /// For the checks that know only Python.
+    pub fn of_python(evidence: &'a Evidence) -> Result<Self, CannotTell> {
+        let times = Self::new(evidence)?;
+        let has_python = times.account.entries.iter().any(|entry| is_python(&entry.place));
+        Ok(has_python.then_some(times).ok_or("it is for Python programs")?)
+    }
+
+    /// Whether the heaviest work is a Python program's.
+    pub fn is_python(&self) -> bool {
+        self.hottest().is_some_and(is_python)
     }
 
     pub fn ranks(&self) -> f64 {
@@ -205,7 +218,8 @@ impl<'a> Times<'a> {
 
     /// The heaviest line that computes.
     pub fn hottest(&self) -> Option<&'a Place> {
-        Some(&self.select(|entry| entry.activity == Activity::Computing).main()?.place)
+        let work = self.select(|entry| entry.activity == Activity::Computing);
+        Some(&work.filter(|entry| !is_library_thread(&entry.place)).main().or(work.main())?.place)
     }
 
     /// The share of the run that was lost to other work, with the waiting that came of it.
@@ -223,7 +237,9 @@ impl<'a> Times<'a> {
         let lacks_line = |at: &&Place| {
             let has_lines = all().any(|it| it.program == at.program && it.line.is_some());
             let is_known = !at.function.is_empty();
+            let is_script = all().any(|it| it.program == at.program && is_python(it));
             !at.is_installed
+                && !is_script
                 && !at.program.is_empty()
                 && at.line.is_none()
                 && (is_known || !has_lines)

@@ -5,6 +5,7 @@ use perfrig_sdk::account::Activity;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
 use crate::group::{Group, Stake};
+use crate::python::{is_interpreted, is_up_to_library};
 use crate::times::Times;
 use crate::words::{in_call_and_caller, place};
 
@@ -48,6 +49,13 @@ fn finding(times: &Times, waits: &Group) -> Option<Finding> {
             format!("Threads wait at a barrier for {time}"),
             format!("Divide the work{work} more evenly among the threads, or meet less often."),
         ),
+        _ if times.hottest().is_some_and(is_interpreted) => (
+            format!("Workers take turns, and wait for each other for {time}"),
+            format!(
+                "Let the work{work} go on in several processes at once, outside any lock that they \
+                 share. Threads cannot do so, unless Python is a free-threaded build."
+            ),
+        ),
         _ => (
             format!("Threads take turns, and wait for each other for {time}"),
             format!(
@@ -67,7 +75,9 @@ impl Check for Turns {
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;
         let waits = [Activity::Condition, Activity::Barrier].map(|activity| {
-            times.select(|entry| entry.activity == activity && entry.seconds > 0.0)
+            times.select(|entry| {
+                entry.activity == activity && entry.seconds > 0.0 && !is_up_to_library(entry)
+            })
         });
         Ok(waits.iter().filter_map(|waits| finding(&times, waits)).collect())
     }

@@ -6,6 +6,7 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, is_mpi_setup};
 use perfrig_settings::format::percent;
 
 use crate::group::Stake;
+use crate::python::{is_python, is_up_to_library};
 use crate::times::Times;
 use crate::words::{in_call, name, place};
 
@@ -48,7 +49,9 @@ const KINDS: [(Kind, &str, &str); 5] = [
 fn finding(times: &Times, (kind, verb, advice): (Kind, &str, &str)) -> Option<Finding> {
     let entries = times.select(|entry| entry.activity.kind() == kind && !is_mpi_setup(entry));
     let setup = if kind == Kind::Mpi { times.evidence.mpi_setup_seconds() } else { 0.0 };
-    let seconds = times.wall * times.account.share(kind) - setup;
+    let usual = entries.filter(is_up_to_library).seconds();
+    let entries = entries.filter(|entry| !is_up_to_library(entry));
+    let seconds = times.wall * times.account.share(kind) - setup - usual;
     let main = entries.main().filter(|main| main.seconds > 0.1 * seconds);
     let own = seconds * main.map_or(1.0, |main| times.own(main));
     let share = if kind == Kind::Other { seconds / times.wall } else { times.share(own) };
@@ -72,7 +75,15 @@ fn finding(times: &Times, (kind, verb, advice): (Kind, &str, &str)) -> Option<Fi
     if let Some(work) = times.hottest().filter(|_| matches!(kind, Kind::Mpi | Kind::Openmp)) {
         text += &format!(" The heaviest work is in {}.", place(work));
     }
+    let is_script = main.is_some_and(|main| is_python(&main.place));
     let advice = match main.map(|main| main.activity) {
+        Some(Activity::Paging) if is_script => {
+            "Build fewer large lists, strings and buffers there: use a generator, or fill one again."
+        }
+        Some(Activity::OpenMp) if is_script => {
+            "A library's threads wait between its calls. Make fewer and larger calls, or lower \
+             OMP_NUM_THREADS."
+        }
         Some(Activity::Ended) => "Divide the work more evenly among the ranks.",
         Some(Activity::Stopped) => "Find what stops it: a signal, job control or a debugger.",
         _ => advice,
