@@ -209,7 +209,10 @@ fn only_a_plain_map_of_the_process_itself_is_used() {
         (format!("{write} $MAP; sleep 0.1"), "older than its process"),
         (format!("{write} real; touch -d tomorrow real; ln -s $PWD/real $MAP"), "not a plain file"),
         ("mkfifo $MAP".into(), "not a plain file"),
-        ("truncate -s 2G $MAP; touch -d tomorrow $MAP".into(), "left off at 1 GiB"),
+        (
+            "truncate -s 2G $MAP; touch -d tomorrow $MAP".into(),
+            "left off at 1 GiB); some time is under",
+        ),
     ];
     let command = "./compiler load= run";
     measure(&sandbox, &with_map(&format!("{write} $MAP; touch -d tomorrow $MAP"), command));

@@ -93,8 +93,8 @@ pub fn caveats(stacks: &Stacks, paths: &Paths, notable: f64) -> Vec<String> {
     let names = heaviest.filter(|_| is_notable(nameless.values().sum())).map(|(runtime, _)| {
         let refusals = Vec::from_iter(stacks.generated.refusals()).join(", and ");
         let why = if refusals.is_empty() { refusals } else { format!(" ({refusals})") };
-        // If other code has names, the runtime has been asked already.
-        let remedy = match has_names.contains(runtime) {
+        // Then the runtime has been asked already.
+        let remedy = match has_names.contains(runtime) || stacks.generated.is_full() {
             true => String::new(),
             false => format!("; {}", Runtime::remedy(*runtime)),
         };

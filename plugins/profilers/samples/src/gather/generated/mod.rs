@@ -17,8 +17,9 @@ use self::files::Birth;
 pub use self::life::Visit;
 use self::life::{Life, Shared};
 pub use self::runtime::Runtime;
+use self::sites::TOO_MANY;
 pub use self::sites::{Name, Site};
-use self::writings::Inherited;
+use self::writings::{Inherited, TOO_LARGE};
 use super::living::{Living, Process};
 use super::modules::Modules;
 use super::space::Origin;
@@ -89,6 +90,11 @@ impl Generated {
     /// Why some names were not used.
     pub fn refusals(&self) -> impl Iterator<Item = &str> {
         self.shared.sites.refusals.iter().copied()
+    }
+
+    /// Whether a runtime has told more names than there is room for.
+    pub fn is_full(&self) -> bool {
+        self.refusals().any(|why| [TOO_MANY, TOO_LARGE].contains(&why))
     }
 
     /// `living` knows of the record already.

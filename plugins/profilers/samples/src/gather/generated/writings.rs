@@ -14,7 +14,7 @@ use crate::kernel::nanoseconds;
 /// Samples wait while a file is read.
 const LARGEST_FILE: u64 = 1 << 30;
 
-const TOO_LARGE: &str = "a file of names was left off at 1 GiB";
+pub const TOO_LARGE: &str = "a file of names was left off at 1 GiB";
 const DAMAGED: &str = "a file of names is damaged";
 
 /// What a process's forebears had listed, each with the time of its fork.
