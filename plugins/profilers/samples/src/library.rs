@@ -99,6 +99,8 @@ pub enum Primitive {
     Condition,
     Barrier,
     Join,
+    /// Python's global lock. No symbol tells it, but its address does.
+    Gil,
 }
 
 impl Primitive {

@@ -4,6 +4,7 @@ use perfrig_sdk::account::Activity;
 
 use super::thread::Watched;
 use crate::gather::Seen;
+use crate::library::Primitive;
 
 /// A worker has used at least this much of what the busiest thread has, for each second of its life.
 const WORKERS_SHARE: f64 = 0.1;
@@ -55,13 +56,16 @@ impl Team {
     pub fn priority(&self, thread: &Watched, activity: Activity, seen: Option<Seen>) -> Priority {
         use Activity::*;
         let is_runtimes = seen.is_some_and(|seen| seen.is_runtimes_thread);
+        let is_gil = seen.is_some_and(|seen| seen.primitive == Some(Primitive::Gil));
         let has_stirred = thread.is_main()
             || thread.turns.count >= FEWEST_TURNS
             || thread.turns.running >= LEAST_CPU;
         match activity {
             Child | Join => Priority::Parent,
             Condition if thread.leads_others => Priority::Overseer,
-            Lock | FileLock | Barrier | Paging => Priority::Worker,
+            // A heartbeat needs the GIL too, but nobody waits for it.
+            Lock if !is_gil => Priority::Worker,
+            FileLock | Barrier | Paging => Priority::Worker,
             FileRead | FileWrite | FileSync | FileMetadata => Priority::Worker,
             Mpi | OpenMp | Gpu if !is_runtimes => Priority::Worker,
             OpenMp if self.has_asked => Priority::Worker,

@@ -7,8 +7,9 @@ use perfrig_symbols::unwind::Cursor;
 use super::call::activity_in;
 use super::files::State;
 use super::thread::{Block, Doing, Watched};
-use super::waiting::{Blocked, Waiting};
+use super::waiting::{Awaited, Blocked, Waiting};
 use crate::gather::Stacks;
+use crate::library::Primitive;
 
 /// A thread is looked at again if it has been blocked unseen for as long as this many gaps between looks.
 const GAPS_UNSEEN: i64 = 2;
@@ -24,7 +25,7 @@ pub fn block_of(
     time: u64,
 ) -> Option<Block> {
     let (pid, ids) = (thread.pid, [thread.pid, thread.tid]);
-    let (seen, Waiting { activity, object, awaited }) = match state {
+    let (mut seen, Waiting { activity, object, awaited }) = match state {
         State::Running | State::Gone => return None,
         State::Hidden(wchan) => {
             (stacks.add_blocked(ids, time, None, || true), activity_in(&wchan).into())
@@ -48,6 +49,9 @@ pub fn block_of(
             (seen, Blocked { pid, time, call, seen, files: &thread.files, stacks }.waiting())
         }
     };
+    if let Some(seen) = seen.as_mut().filter(|_| matches!(awaited, Awaited::Gil(_))) {
+        seen.primitive = Some(Primitive::Gil);
+    }
     let (command, object) = (thread.command, stacks.object(&object));
     let doing = Doing { command, node: seen.map(|seen| seen.node), activity, object };
     Some(Block { doing, seen, awaited, is_new: true, weight: None })
