@@ -7,7 +7,7 @@ use super::calls::{Function, Overhead, Team};
 use super::commands::Commands;
 use super::finding::CannotTell;
 use super::nodes::{Crowding, Node, Starvation, Task};
-use crate::account::{Account, Activity, Entry};
+use crate::account::{Account, Activity, Entry, PythonPart};
 use crate::profile::{Profile, file};
 use crate::{Breakdown, Exit, OsText, Scope};
 
@@ -134,8 +134,12 @@ impl Evidence {
 
 /// Whether it is inside `MPI_Init`, `MPI_Init_thread` or `MPI_Finalize`.
 pub fn is_mpi_setup(entry: &Entry) -> bool {
-    let call = entry.place.call.to_lowercase();
-    ["mpi_init", "mpi_init_thread", "mpi_finalize"].contains(&call.trim_matches(['p', '_']))
+    let Entry { activity, place, .. } = entry;
+    // mpi4py ends MPI after the last Python frame, and `MPI_Finalize` may leave no frame itself.
+    let is_at_exit = place.python == Some(PythonPart::Native) && place.function.is_empty();
+    let call = place.call.to_lowercase();
+    *activity == Activity::Mpi && is_at_exit
+        || ["mpi_init", "mpi_init_thread", "mpi_finalize"].contains(&call.trim_matches(['p', '_']))
 }
 
 /// One rank's value of a column or a metric, in the unit that its source declares. What describes

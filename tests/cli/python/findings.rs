@@ -71,7 +71,7 @@ fn a_loop_of_tiny_numpy_calls_is_a_hot_loop() {
 #[test]
 fn time_that_is_well_spent_in_numpy_gets_no_finding() {
     let Some(causes) = Causes::with(with_numpy()) else { return };
-    for function in ["matmul", "elementwise", "mixed", "numpy_threads"] {
+    for function in ["matmul", "elementwise", "mixed", "numpy_threads", "many_tasks"] {
         causes.measure(function).assert_healthy();
     }
 }

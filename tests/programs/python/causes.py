@@ -128,6 +128,19 @@ def spawned_pool():
     in_pool("spawn", 1.0, multiply, 400)
 
 
+def sort(seed):
+    import numpy as np
+
+    for_seconds(0.01, np.sort, np.random.default_rng(seed).random(300_000))
+
+
+def many_tasks():
+    import multiprocessing
+
+    with multiprocessing.get_context("forkserver").Pool(2) as pool:
+        list(pool.imap_unordered(sort, range(250)))
+
+
 def matmul():
     for_seconds(1.0, multiply, 800)
 

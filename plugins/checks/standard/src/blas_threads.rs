@@ -5,7 +5,6 @@ use perfrig_sdk::account::{Activity, Entry};
 use perfrig_sdk::check::{Check, Crowding, Evidence, Finding, Judgement};
 use perfrig_settings::format::counted;
 
-use crate::crowded::share_lost;
 use crate::group::is_work;
 use crate::python::{is_library_thread, threaded_library};
 use crate::times::Times;
@@ -43,11 +42,13 @@ fn finding(times: &Times, crowding: &Crowding) -> Option<Finding> {
         _ if times.ranks() > 1.0 => "rank",
         _ => "Python thread",
     };
-    let share = share_lost(crowding, Some(times));
+    // Threads that spin for one without a CPU can waste nearly all the time in the library.
+    let (busy, queued) = (times.select(runs).seconds(), times.queued().seconds());
+    let share = inside.filter(runs).seconds() / busy * (busy + queued) / times.wall;
     let title = format!("Each {worker} uses several {library} threads, which crowd the CPUs");
     let advice = format!(
         "Set {variable}=1 in the environment before Python starts; with fewer workers than CPUs, \
-         set it to the CPUs for each. {}",
+         set it to the CPUs for each. Small matrices gain most. {}",
         gain("This", share),
     );
     let finding = Finding::new(share, title, text).advice(advice);
@@ -76,7 +77,8 @@ mod tests {
     /// Eight threads on four CPUs.
     fn pool(library: &str, helping: f64) -> Evidence {
         let queued = in_python(entry(WaitingForCpu, "", 0, 50.0));
-        let all = [native(library, "solve", 9, 50.0 - helping), helper(library, helping), queued];
+        let [own, other] = [native(library, "solve", 9, 45.0 - helping), bytecode("main", 2, 5.0)];
+        let all = [own, other, helper(library, helping), queued];
         let mut evidence = run(all.map(|entry| among(8.0, entry)));
         let (mut crowd, mut program) = (Crowding::default(), ProgramUse::default());
         (crowd.who, crowd.threads, crowd.cpus) = ("the program".into(), 8.0, 4.0);
@@ -90,7 +92,7 @@ mod tests {
     fn the_variable_is_that_of_the_library() {
         for (library, variable) in [(OPENBLAS, "OPENBLAS"), ("libmkl_avx2.so.2", "MKL")] {
             let (share, words) = only(plugin, &pool(library, 35.0));
-            assert_eq!(share, 50.0);
+            assert_eq!(share, 90.0);
             for part in ["worker process", "solve (job.py:9)", &format!("{variable}_NUM_THREADS=1")]
             {
                 assert!(words.contains(part), "{words}");

@@ -18,20 +18,15 @@ pub fn crowding(evidence: &Evidence) -> Result<Option<&Crowding>, CannotTell> {
     }
 }
 
-pub fn share_lost(Crowding { threads, cpus, .. }: &Crowding, times: Option<&Times>) -> f64 {
-    // The threads may have been crowded for only a part of the run.
-    let queued = |it: &Times| it.account.workers * it.ranks() * it.account.share(Kind::NoCpu);
-    (1.0 - cpus / threads).min(times.map_or(1.0, queued))
-}
-
 struct Crowded;
 
 impl Check for Crowded {
     const ORDER: u32 = 30;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
-        let Some(crowd) = crowding(evidence)? else { return Ok(vec![]) };
-        let Crowding { who, threads, cpus, given_cpus, .. } = crowd;
+        let Some(Crowding { who, threads, cpus, given_cpus, .. }) = crowding(evidence)? else {
+            return Ok(vec![]);
+        };
         let times = Times::new(evidence).ok();
         let room = counted(*cpus, "CPU");
         let mut text =
@@ -50,9 +45,12 @@ impl Check for Crowded {
                      (srun --cpus-per-task, mpirun --bind-to)."
                 .into(),
         };
-        let (share, mut queued) = (share_lost(crowd, times.as_ref()), Vec::new());
+        let (mut share, mut queued) = (1.0 - cpus / threads, Vec::new());
         if let Some(times) = times {
             queued.extend(times.queued().positions());
+            // The threads may have been crowded for only a part of the run.
+            let stretch = times.account.workers * times.ranks();
+            share = share.min(stretch * times.account.share(Kind::NoCpu));
             text.extend(times.hottest().map(|work| format!(" They work in {}.", place(work))));
         }
         if let Some(starvation) = evidence.starvation.as_ref().filter(|it| !it.is_quota_spent) {

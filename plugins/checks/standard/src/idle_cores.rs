@@ -129,6 +129,10 @@ impl Check for IdleCores {
             percent(used / cpus),
         );
         if let Some(times) = times {
+            // To Python, OMP_NUM_THREADS is a limit for its libraries, and asks for nothing.
+            if times.is_python() && !is_allocated {
+                return Ok(vec![]);
+            }
             return Ok(Vec::from_iter(unused(&times, engaged, cpus, text)));
         }
         // Without an account the cause is not known. Where one has been found, that comes first.
@@ -176,5 +180,15 @@ mod tests {
         assert_eq!(findings(plugin, &beside(Lock)), []);
         assert_eq!(findings(plugin, &beside(WaitingForCpu)), []);
         assert_eq!(findings(plugin, &with_four_threads(&[entry(Sleep, "nap", 3, 100.0)], 1.0)), []);
+    }
+
+    #[test]
+    fn python_is_held_to_an_allocation_only() {
+        let mut evidence = with_four_threads(&[native(NUMPY, "step", 7, 100.0)], 1.0);
+        evidence.nodes[0].allocated_cpus = None;
+        assert_eq!(findings(plugin, &evidence), []);
+        evidence.nodes[0].allocated_cpus = Some(4.0);
+        let words = only(plugin, &evidence).1;
+        assert!(words.contains("multiprocessing") && !words.contains("openmp"), "{words}");
     }
 }

@@ -68,8 +68,8 @@ fn finding(times: &Times) -> Option<Finding> {
     }
     advice.extend(lines.first().and_then(statement).map(|first| {
         format!(
-            "Remove {first}, import a smaller module instead, or move it into the function that \
-             needs it; 'python -X importtime' lists what it loads."
+            "Do without {first}: import a smaller module, or import it only in the function that \
+             needs it. 'python -X importtime' lists what it loads."
         )
     }));
     let title = format!("Importing Python modules takes {}", times.of_run(imports.seconds()));

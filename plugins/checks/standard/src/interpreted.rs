@@ -23,7 +23,13 @@ const LEAST_LIBRARY_CODE: f64 = 0.3;
 const MOST_OTHERS: usize = 2;
 
 /// The interpreter's time, and that of the calls which are too short to make up for it.
-fn slow_part(line: Group) -> Group {
+fn slow_part(mut line: Group) -> Group {
+    // Numba's compiler is written in Python, and runs at a function's first call.
+    let is_compiler = |entry: &Entry| entry.place.library.contains("llvmlite");
+    if line.entries().any(is_compiler) {
+        let is_called = |it: &Entry| is_interpreted(&it.place) && !it.place.call.is_empty();
+        line = line.filter(|entry| !is_compiler(entry) && !is_called(entry));
+    }
     let interpreted = line.filter(|entry| is_interpreted(&entry.place));
     let own = interpreted.filter(|entry| entry.place.call.is_empty());
     let has =
@@ -166,6 +172,8 @@ mod tests {
     fn a_librarys_python_code_is_not_for_numba() {
         let mut rows = bytecode("total", 7, 100.0);
         rows.place.call = "DataFrame.iterrows".into();
+        let compiling = run([rows.clone(), native("libllvmlite.so", "total", 7, 50.0)]);
+        assert_eq!(findings(plugin, &compiling), []);
         let words = only(plugin, &run([rows])).1;
         assert!(
             words.contains("Call DataFrame.iterrows less often in total (job.py:7)"),

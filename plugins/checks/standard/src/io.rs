@@ -131,6 +131,7 @@ impl Check for Io {
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         if let Some(times) = &Times::if_mostly_known(evidence) {
             let all = times.select(|entry| cause(entry.activity).is_some());
+            let all = all.filter(|entry| !times.is_pools_own(entry));
             let kinds = all.split_by(|entry| Some(entry.activity).filter(|it| !is_file(*it)));
             let mut found = Vec::from_iter(kinds.iter().filter_map(|waits| waiting(times, waits)));
             found.extend(copying(times, &found));
@@ -199,5 +200,16 @@ mod tests {
         let task = &mut evidence.nodes[0].tasks[0];
         (task.system_seconds, task.io_bytes) = (task.cpu_seconds, Some(1e12));
         assert!(only(plugin, &evidence).1.contains("Sync once"));
+    }
+
+    #[test]
+    fn a_pools_own_thread_may_poll() {
+        let with = |is_installed| {
+            let mut poll = in_python(entry(Poll, "select", 415, 30.0));
+            poll.place.is_installed = is_installed;
+            run([poll, native(NUMPY, "work", 7, 70.0)])
+        };
+        assert_eq!(only(plugin, &with(false)).0, 30.0);
+        assert_eq!(findings(plugin, &with(true)), []);
     }
 }

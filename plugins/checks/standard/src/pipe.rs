@@ -127,11 +127,12 @@ impl Check for Pipe {
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;
-        let inside = times.select(|entry| is_pipe(entry) && !entry.causes.is_empty());
+        let all = times.select(|entry| is_pipe(entry) && !times.is_pools_own(entry));
+        let inside = all.filter(|entry| !entry.causes.is_empty());
         let inside = inside.split_by(culprit);
         let slowest = inside.iter().filter_map(|waits| held_up(&times, waits));
         let mut found = Vec::from_iter(heaviest(slowest, |finding| finding.share));
-        let outside = times.select(|entry| is_pipe(entry) && entry.causes.is_empty());
+        let outside = all.filter(|entry| entry.causes.is_empty());
         for waits in outside.split_by(|entry| entry.activity) {
             let Some(mut finding) = from_outside(&times, &waits) else { continue };
             // The stages behind the one that waits for the outside wait for the same.
@@ -186,5 +187,16 @@ mod tests {
         let evidence = run([entry(PipeRead, "load", 4, 70.0), entry(Computing, "step", 7, 30.0)]);
         let (share, words) = only(plugin, &evidence);
         assert!(share == 70.0 && words.contains("outside the job"), "{words}");
+    }
+
+    #[test]
+    fn the_pipes_of_a_python_pool_are_no_pipeline() {
+        let with = |call: &str| {
+            let work = among(2.0, native(NUMPY, "prepare", 7, 50.0));
+            let mut wait = among(2.0, in_python(entry(PipeRead, "main", 3, 50.0)));
+            (wait.object, wait.place.call) = ("python3".into(), call.into());
+            findings(plugin, &run([behind(wait, &[&work]), work])).len()
+        };
+        assert_eq!([with("BaseContext.Pool"), with("read")], [0, 1]);
     }
 }

@@ -9,7 +9,7 @@ use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work};
 use crate::python::{is_library_thread, is_python};
-use crate::words::{gain, name};
+use crate::words::{gain, is_own_code, name};
 
 /// Whether it is a wait for other threads or ranks, of which it is not known for which.
 fn is_for_team(activity: Activity) -> bool {
@@ -73,6 +73,21 @@ impl<'a> Times<'a> {
     /// Whether the heaviest work is a Python program's.
     pub fn is_python(&self) -> bool {
         self.hottest().is_some_and(is_python)
+    }
+
+    /// Whether it is a wait of a Python pool's machinery: of the threads that serve its workers, or
+    /// on the pipes between its processes. A script's own use of a pipe calls `read` or `write`.
+    pub fn is_pools_own(&self, Entry { activity, place, object, .. }: &Entry) -> bool {
+        use Activity::*;
+        let is_scripts = |it: &Entry| is_python(&it.place) && is_own_code(&it.place);
+        let is_machinery = match activity {
+            Poll | Condition => place.is_installed,
+            PipeRead | PipeWrite if *object == place.program => {
+                place.is_installed || !["", "read", "write"].contains(&place.call.as_str())
+            }
+            _ => false,
+        };
+        is_machinery && is_python(place) && self.account.entries.iter().any(is_scripts)
     }
 
     pub fn ranks(&self) -> f64 {

@@ -5,7 +5,7 @@ use perfrig_sdk::account::Activity;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
 use crate::group::{Group, Stake};
-use crate::python::{is_interpreted, is_up_to_library};
+use crate::python::{is_interpreted, is_python, is_up_to_library};
 use crate::times::Times;
 use crate::words::{in_call_and_caller, place};
 
@@ -44,16 +44,24 @@ fn finding(times: &Times, waits: &Group) -> Option<Finding> {
     let text =
         format!("On average {waiting:.1} of {workers:.1} threads wait, mostly {at}.{remarks}");
     let work = times.hottest().map_or(String::new(), |at| format!(" in {}", place(at)));
+    let gil = match times.hottest().is_some_and(is_interpreted) {
+        true => " Python code runs side by side only in processes, or in a free-threaded build.",
+        false => "",
+    };
     let (title, advice) = match main.activity {
         Activity::Barrier => (
             format!("Threads wait at a barrier for {time}"),
             format!("Divide the work{work} more evenly among the threads, or meet less often."),
         ),
-        _ if times.hottest().is_some_and(is_interpreted) => (
-            format!("Workers take turns, and wait for each other for {time}"),
+        // Python's locks are semaphores, and their calls have no frames.
+        _ if is_python(&main.place) && main.place.call.is_empty() => (
+            format!("Workers wait for one of Python's locks for {time}"),
+            format!("Do the work{work} outside the lock, or give each data of its own.{gil}"),
+        ),
+        _ if is_python(&main.place) => (
+            format!("Workers wait for work or for each other for {time}"),
             format!(
-                "Let the work{work} go on in several processes at once, outside any lock that they \
-                 share. Threads cannot do so, unless Python is a free-threaded build."
+                "Divide the work{work} among them, or hand it over through a longer queue.{gil}"
             ),
         ),
         _ => (
@@ -79,6 +87,7 @@ impl Check for Turns {
                 entry.activity == activity && entry.seconds > 0.0 && !is_up_to_library(entry)
             })
         });
+        let waits = waits.map(|waits| waits.filter(|entry| !times.is_pools_own(entry)));
         Ok(waits.iter().filter_map(|waits| finding(&times, waits)).collect())
     }
 }
@@ -87,6 +96,17 @@ impl Check for Turns {
 mod tests {
     use super::*;
     use crate::planted::*;
+
+    #[test]
+    fn pythons_locks_are_named_and_a_blas_may_wait_for_work() {
+        let with = |mut wait: perfrig_sdk::account::Entry| {
+            wait.activity = Condition;
+            run([wait, bytecode("step", 7, 50.0)].map(|entry| among(2.0, entry)))
+        };
+        let words = only(plugin, &with(native("", "take", 30, 50.0))).1;
+        assert!(words.contains("Python's locks") && words.contains("in processes"), "{words}");
+        assert_eq!(findings(plugin, &with(helper(OPENBLAS, 50.0))), []);
+    }
 
     #[test]
     fn turns_are_told_from_waiting_for_a_starved_thread() {

@@ -122,4 +122,17 @@ mod tests {
         assert_eq!(only(plugin, &with(Mpi, "MPI_Recv")).0, 40.0);
         assert_eq!(findings(plugin, &with(Mpi, "MPI_Init")), []);
     }
+
+    #[test]
+    fn numpys_page_faults_and_the_end_of_mpi4py_are_usual() {
+        let with = |activity, library, function| {
+            let mut entry = native(library, function, 7, 60.0);
+            entry.activity = activity;
+            run([entry, native(NUMPY, "step", 7, 40.0)])
+        };
+        assert_eq!(findings(plugin, &with(Paging, NUMPY, "step")), []);
+        assert_eq!(findings(plugin, &with(Mpi, "", "")), []);
+        assert_eq!(only(plugin, &with(Mpi, "", "step")).0, 60.0);
+        assert!(only(plugin, &with(Paging, "", "step")).1.contains("generator"));
+    }
 }
