@@ -2,6 +2,7 @@
 //!
 //! `tests/rigs/pythons` installs the interpreters.
 
+mod findings;
 mod frames;
 mod launching;
 mod peers;
