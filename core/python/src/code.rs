@@ -25,7 +25,8 @@ pub struct Codes<'a> {
     layout: &'a Layout,
     memory: Memory<'a>,
     piece: Piece,
-    code_type: Option<u64>,
+    /// 0 until it has been found.
+    code_type: &'a mut u64,
     calls: [(Position, [u32; 2], [Text; 2]); REMEMBERED],
     texts: [(u64, Text); REMEMBERED],
 }
@@ -35,9 +36,9 @@ fn slot(address: u64) -> usize {
 }
 
 impl<'a> Codes<'a> {
-    pub fn new(layout: &'a Layout, memory: Memory<'a>) -> Self {
+    pub fn new(layout: &'a Layout, memory: Memory<'a>, code_type: &'a mut u64) -> Self {
         let (calls, texts) = Default::default();
-        Self { layout, memory, piece: Piece::EMPTY, code_type: None, calls, texts }
+        Self { layout, memory, piece: Piece::EMPTY, code_type, calls, texts }
     }
 
     /// `None` if that is no instruction of a code object.
@@ -65,10 +66,10 @@ impl<'a> Codes<'a> {
             [layout.kind, layout.name, layout.file, layout.lines].map(field);
         let first_line = u32::from_ne_bytes(self.piece.at(at.code, layout.first_line)?);
         let offset = self.offset(at)?;
-        if kind != self.code_type {
+        if kind.filter(|kind| *kind != 0)? != *self.code_type {
             let mut name = [0; 5];
             memory(word(memory, kind?.wrapping_add(layout.kind + TYPE_NAME))?, &mut name);
-            self.code_type = Some(kind.filter(|_| name == *b"code\0")?);
+            *self.code_type = kind.filter(|_| name == *b"code\0")?;
         }
         if first_line == 0 && name == file {
             return Some(None);

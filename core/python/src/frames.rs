@@ -13,6 +13,16 @@ const OWNED_BY_C: u8 = 3;
 const ENTRY_FRAME: u64 = 8;
 const ENTRY_BEFORE: u64 = 16;
 
+/// What saves reads from one stack of a thread to its next.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Memo {
+    /// Where the thread's state was.
+    state: u64,
+    /// The type of code objects.
+    code_type: u64,
+}
+
 struct Walk<'a> {
     layout: &'a Layout,
     memory: Memory<'a>,
@@ -26,19 +36,18 @@ impl Interpreter {
     /// Writes the thread's [`crate::Stack`], and gives its length. `None` if it was not sound, as
     /// when the thread was just adding or removing a frame.
     ///
-    /// `thread` is its `pthread_t`, or another address in that record. `last` is for the next call
-    /// about the same thread, and 0 at first. The thread must stand still meanwhile.
+    /// `thread` is its `pthread_t`, or another address in that record. It must stand still meanwhile.
     pub fn capture(
         &self,
         memory: Memory,
         thread: u64,
-        last: &mut u64,
+        memo: &mut Memo,
         out: &mut [u8; LARGEST_STACK],
     ) -> Option<usize> {
         let (layout, out) = (&self.layout, Writer::new(out));
-        let codes = Codes::new(layout, memory);
+        let codes = Codes::new(layout, memory, &mut memo.code_type);
         let mut walk = Walk { layout, memory, piece: Piece::EMPTY, codes, out, is_cut: false };
-        self.visit_thread(memory, thread, last, |link| {
+        self.visit_thread(memory, thread, &mut memo.state, |link| {
             let before = walk.out.length();
             walk.follow(link).map(|()| walk.out.length() > before || walk.is_cut)
         })?;
@@ -99,6 +108,7 @@ impl Walk<'_> {
 mod tests {
     use proptest::prelude::*;
 
+    use super::Memo;
     use crate::layout::COOKIE;
     use crate::{Interpreter, LARGEST_STACK, Stack, Symbols};
 
@@ -125,7 +135,7 @@ mod tests {
             };
             let interpreter = Interpreter::find(Symbols([8, 16, 0, 0]), &memory).unwrap();
             let mut out = [0; LARGEST_STACK];
-            if let Some(length) = interpreter.capture(&memory, 200, &mut 40, &mut out) {
+            if let Some(length) = interpreter.capture(&memory, 200, &mut Memo { state: 40, code_type: 0 }, &mut out) {
                 prop_assert!(Stack(&out[..length]).items().count() <= length / 16);
             }
             interpreter.gil_holder(&memory, 900);

@@ -98,7 +98,7 @@ impl Interpreter {
     ) -> Option<()> {
         let (layout, mut piece) = (&self.layout, Piece::EMPTY);
         let (mut interpreter, mut budget) = (self.newest_interpreter(memory)?, MOST_STATES);
-        let mut is_newest = true;
+        let (mut is_newest, known) = (true, core::mem::take(last));
         while interpreter != 0 {
             let next = word(memory, interpreter.wrapping_add(layout.next_interpreter))?;
             let mut frames_of = |state: u64| {
@@ -111,10 +111,11 @@ impl Interpreter {
             // A state that has been freed has no frames.
             if is_newest
                 && next == 0
-                && *last != 0
-                && let Some((Some(link), _)) = frames_of(*last)
+                && known != 0
+                && let Some((Some(link), _)) = frames_of(known)
                 && visit(link)?
             {
+                *last = known;
                 return Some(());
             }
             let mut state = word(memory, interpreter.wrapping_add(layout.threads))?;

@@ -12,6 +12,7 @@ mod lines;
 mod memory;
 mod stack;
 
+pub use self::frames::Memo;
 pub use self::interpreter::{Interpreter, Symbols, Version};
 pub use self::layout::{KNOWN_VERSIONS, offsets_of};
 pub use self::lines::line_at;

@@ -12,14 +12,18 @@ extern char _PyRuntime[] WEAK, Py_Version[] WEAK, Py_NewRef[] WEAK, PyFrame_GetC
 static const void *const symbols[] = {_PyRuntime, Py_Version, Py_NewRef, PyFrame_GetCode};
 
 /* python/src/lib.rs has these. */
-bool is_known_python(const void *symbols, int tid);
-size_t capture_python(const void *symbols, int tid, uint64_t pthread, uint64_t *last, void *out);
+bool find_interpreter(const void *symbols, int tid, void *out);
+size_t capture_python(const void *interpreter, int tid, uint64_t pthread, uint64_t *memo, void *out);
 
 int is_python;
+static uint64_t interpreter[32];
 
-void find_python(void) { is_python = _PyRuntime && wants_python() && is_known_python(symbols, own_pid); }
+void find_python(void)
+{
+    is_python = _PyRuntime && wants_python() && find_interpreter(symbols, own_pid, interpreter);
+}
 
 size_t copy_python_frames(struct thread *thread, int tid, void *to)
 {
-    return is_python ? capture_python(symbols, tid, (uintptr_t)pthread_self(), &thread->python_state, to) : 0;
+    return is_python ? capture_python(interpreter, tid, (uintptr_t)pthread_self(), thread->python_memo, to) : 0;
 }

@@ -87,7 +87,7 @@ struct thread {
     void *routine, *argument;
     char *signal_stack;
     uintptr_t stack_top;
-    uint64_t python_state;
+    uint64_t python_memo[2];
     struct schedule schedule;
 };
 

@@ -2,7 +2,9 @@
 #![no_std]
 #![allow(unsafe_code)]
 
-use perfrig_python::{Interpreter, LARGEST_STACK, Symbols};
+use core::mem::MaybeUninit;
+
+use perfrig_python::{Interpreter, LARGEST_STACK, Memo, Symbols};
 
 unsafe extern "C" {
     fn copy_own_memory(tid: i32, to: *mut u8, from: usize, size: usize) -> usize;
@@ -13,24 +15,29 @@ fn memory(tid: i32) -> impl Fn(u64, &mut [u8]) -> usize {
     move |address, to| unsafe { copy_own_memory(tid, to.as_mut_ptr(), address as usize, to.len()) }
 }
 
+// The C side has this much room for them.
+const _: () = assert!(size_of::<Interpreter>() <= 256 && size_of::<Memo>() == 16);
+
+/// False for a version that is not known.
 #[unsafe(no_mangle)]
-extern "C" fn is_known_python(symbols: &Symbols, tid: i32) -> bool {
-    Interpreter::find(*symbols, &memory(tid)).is_some()
+extern "C" fn find_interpreter(
+    symbols: &Symbols,
+    tid: i32,
+    out: &mut MaybeUninit<Interpreter>,
+) -> bool {
+    Interpreter::find(*symbols, &memory(tid)).map(|found| out.write(found)).is_some()
 }
 
 /// Gives the stack's length plus one, or 0.
 #[unsafe(no_mangle)]
 extern "C" fn capture_python(
-    symbols: &Symbols,
+    interpreter: &Interpreter,
     tid: i32,
     pthread: u64,
-    last: &mut u64,
+    memo: &mut Memo,
     out: &mut [u8; LARGEST_STACK],
 ) -> usize {
-    let memory = memory(tid);
-    let length = Interpreter::find(*symbols, &memory)
-        .and_then(|interpreter| interpreter.capture(&memory, pthread, last, out));
-    length.map_or(0, |length| length + 1)
+    interpreter.capture(&memory(tid), pthread, memo, out).map_or(0, |length| length + 1)
 }
 
 /// Nothing here can panic, and a test holds it to that.

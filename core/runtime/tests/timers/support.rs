@@ -116,8 +116,8 @@ pub fn timers(sampling: Sampling) -> Timers {
 fn kept(note: Note) -> Note<'static> {
     let keep = |bytes: &[u8]| &*bytes.to_vec().leak();
     match note {
-        Note::Exec { pid, parent, time, command } => {
-            Note::Exec { pid, parent, time, command: keep(command) }
+        Note::Exec { pid, parent, time, command, is_python } => {
+            Note::Exec { pid, parent, time, command: keep(command), is_python }
         }
         Note::Started { pid, tid, parent, time } => Note::Started { pid, tid, parent, time },
         Note::ThreadEnded { pid, tid, time, cpu_ns, system_ns, blocks } => {
@@ -126,9 +126,10 @@ fn kept(note: Note) -> Note<'static> {
         Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec } => {
             Note::ProcessEnded { pid, time, user_ns, system_ns, peak_bytes, before_exec }
         }
-        Note::Sample { pid, tid, time, period_ns, mode, registers, stack } => {
+        Note::Sample { pid, tid, time, period_ns, mode, registers, stack, python } => {
             let (registers, stack) = (keep(registers), keep(stack));
-            Note::Sample { pid, tid, time, period_ns, mode, registers, stack }
+            let python = python.map(|it| perfrig_python::Stack(keep(it.0)));
+            Note::Sample { pid, tid, time, period_ns, mode, registers, stack, python }
         }
         Note::Unsampled { pid, tid, time, why } => Note::Unsampled { pid, tid, time, why },
         Note::Lost { count } => Note::Lost { count },

@@ -15,6 +15,11 @@ const FAST_SECONDS: f64 = 3.0;
 const FAST_SECONDS_WITH_HOOKS: f64 = 0.5;
 /// A program with this much time in Python has little use for perf_event's samples.
 const PYTHON_SECONDS: f64 = 0.1;
+/// A sample with Python frames costs about three times as much, so its rate falls sooner. It falls
+/// further where stacks are deep, by a step for each so many frames.
+const FAST_SECONDS_IN_PYTHON: f64 = 1.0;
+const FRAMES_FOR_A_STEP: u64 = 20;
+const MOST_STEPS: u64 = 4;
 
 pub struct Sources {
     pub events: Events,
@@ -22,18 +27,19 @@ pub struct Sources {
     followers: Followers,
     /// Of the timers, and of the followers.
     queues: [Queue; 2],
-    /// Until it has begun.
-    later_period: Option<u64>,
+    /// Of samples with Python frames.
+    period: u64,
+    slow_period: u64,
 }
 
 impl Sources {
     pub fn new(
         events: Events,
         preloaded: Option<Preloaded>,
-        [period, later_period]: [u64; 2],
+        [period, slow_period]: [u64; 2],
     ) -> Self {
         let (followers, queues) = (Followers::new(period), Default::default());
-        Self { events, preloaded, followers, queues, later_period: Some(later_period) }
+        Self { events, preloaded, followers, queues, period, slow_period }
     }
 
     pub fn drain(&mut self, until: u64, stacks: &mut Stacks, threads: &mut Threads) {
@@ -42,7 +48,11 @@ impl Sources {
         followers.fetch(followed);
         let mut give_until =
             |time, followers: &Followers, threads: &mut Threads, stacks: &mut Stacks| {
-                followed.give_until(time, |record| threads.note(record, stacks));
+                followed.give_until(time, |record| match record {
+                    // Its thread's end has been noted.
+                    Record::Sample(it) if !followers.covers(it) => {}
+                    _ => threads.note(record, stacks),
+                });
                 timed.give_until(time, |record| match record {
                     Record::Sample(it) if it.mode == Mode::User && followers.covers(it) => {}
                     _ => threads.note(record, stacks),
@@ -72,7 +82,10 @@ impl Sources {
         if is_late || stacks.python.seconds >= PYTHON_SECONDS {
             self.events.slow_down();
         }
-        if let Some(period) = self.later_period.take_if(|_| is_late) {
+        let steps = (1 + stacks.python.mean_depth() / FRAMES_FOR_A_STEP).min(MOST_STEPS);
+        let period = self.slow_period * steps;
+        if stacks.python.seconds >= FAST_SECONDS_IN_PYTHON && period != self.period {
+            self.period = period;
             self.preloaded.iter().for_each(|it| it.set_python_period(period));
             self.followers.set_period(period);
         }

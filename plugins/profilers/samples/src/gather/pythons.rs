@@ -20,9 +20,21 @@ pub struct Pythons {
     pub caveats: BTreeSet<String>,
     /// The CPU time of the samples that had Python frames read.
     pub seconds: f64,
+    /// The same, with each sample's time multiplied by its number of Python frames.
+    frame_seconds: f64,
 }
 
 impl Pythons {
+    pub fn count_sample(&mut self, frames: &Frames, period: u64) {
+        let seconds = 1e-9 * period as f64;
+        self.frame_seconds += seconds * self.functions_in(frames).count() as f64;
+        self.seconds += seconds;
+    }
+
+    pub fn mean_depth(&self) -> u64 {
+        (self.frame_seconds / self.seconds) as u64
+    }
+
     /// The Python functions among the frames, the innermost first.
     pub fn functions_in<'a>(&'a self, frames: &'a Frames) -> impl Iterator<Item = &'a Function> {
         frames.iter().filter_map(|walked| match walked.frame {

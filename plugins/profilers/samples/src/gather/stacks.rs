@@ -13,12 +13,12 @@ use super::living::{self, Living, Process};
 use super::memory::Memory;
 use super::modules::Modules;
 use super::pythons::Pythons;
+use super::seen::{Seen, primitive_of, runtime_of};
 use super::space::Origin;
 use super::times::{Object, Slot, Times};
 use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked};
 use crate::kernel::{Reach, nanoseconds};
-use crate::library::{Library, Primitive};
-use crate::python::{PythonFrame, PythonProcess, Role};
+use crate::python::{PythonFrame, PythonProcess};
 use crate::record::{Mode, Record, Sample};
 
 /// Past so many nodes and cells for instructions, new stacks keep only their functions.
@@ -35,25 +35,6 @@ pub struct Node {
     pub frame: Frame,
     /// The address at which the frame stood.
     pub instruction: Option<u64>,
-}
-
-/// What a stack tells without names.
-#[derive(Clone, Copy)]
-pub struct Seen {
-    pub node: u32,
-    pub slot: Slot,
-    pub mode: Mode,
-    /// MPI, OpenMP or a GPU's driver, if the thread is inside one.
-    pub runtime: Option<Library>,
-    /// The node that has called that, or else the innermost function.
-    pub caller: u32,
-    /// Whether the thread is that runtime's own, and none of the program's code is on its stack.
-    pub is_runtimes_thread: bool,
-    /// As in [`Pythons::is_servant`].
-    pub is_servant: bool,
-    pub primitive: Option<Primitive>,
-    /// Whether the stack reaches the thread's first function.
-    pub is_whole: bool,
 }
 
 /// All stacks that a sampler has seen.
@@ -206,7 +187,9 @@ impl Stacks {
         }
         let process = self.living.sampled(pid, thread, time);
         self.python.weave(process, &self.modules, &mut frames, sample.python);
-        self.python.seconds += sample.python.map_or(0.0, |_| 1e-9 * sample.period as f64);
+        if sample.python.is_some() {
+            self.python.count_sample(&frames, sample.period);
+        }
         self.unread =
             frames.iter().any(|it| it.frame == Frame::Python(PythonFrame::Unread)).then_some(pid);
         let (mut seen, function) = self.enter([pid, thread], time, frames, mode)?;
@@ -288,8 +271,8 @@ impl Stacks {
         mut frames: Frames,
         mode: Mode,
     ) -> Option<(Seen, u32)> {
-        let (runtime, is_runtimes_thread) = self.runtime_of(&frames);
-        let primitive = self.primitive_of(&frames, mode);
+        let (runtime, is_runtimes_thread) = runtime_of(&frames, &self.modules);
+        let primitive = primitive_of(&frames, mode, &mut self.modules, &self.python);
         let is_whole = matches!(
             frames.last(),
             Some(Walked { frame: Frame::Code { .. } | Frame::Python(_), .. })
@@ -355,46 +338,5 @@ impl Stacks {
             },
             function,
         ))
-    }
-
-    /// The runtime that the thread is inside, with the depth of the frame that has called it, and
-    /// whether none has.
-    fn runtime_of(&self, frames: &Frames) -> (Option<(Library, usize)>, bool) {
-        let library = |walked: &Walked| match walked.frame {
-            Frame::Code { module, .. } => self.modules.list[module as usize].library,
-            Frame::Python(_) | Frame::Generated { .. } => Library::Other,
-            _ => Library::System,
-        };
-        let is_callers = |library| library == Library::Other;
-        let inner = frames.iter().map(library).take_while(|library| !is_callers(*library));
-        let is_runtime = |it: &Library| matches!(it, Library::Mpi | Library::OpenMp | Library::Gpu);
-        // MPI runs other libraries' code, such as libevent's.
-        let in_mpi = frames.iter().rposition(|frame| library(frame) == Library::Mpi);
-        let found = in_mpi.map(|depth| (Library::Mpi, depth));
-        let found = found.or_else(|| inner.zip(0..).find(|(library, _)| is_runtime(library)));
-        let Some((runtime, depth)) = found else { return (None, false) };
-        let caller = frames.iter().skip(depth).position(|frame| is_callers(library(frame)));
-        (Some((runtime, caller.map_or(frames.len(), |above| depth + above))), caller.is_none())
-    }
-
-    /// A program's own symbols are slow to search, so that is done only for a thread in the kernel
-    /// that has not come there through the C library's own locks.
-    fn primitive_of(&mut self, frames: &Frames, mode: Mode) -> Option<Primitive> {
-        if self.python.functions_in(frames).next().is_some_and(|it| it.role == Some(Role::Join)) {
-            return Some(Primitive::Join);
-        }
-        let mut found = None;
-        for (depth, Walked { frame, instruction, .. }) in frames.iter().enumerate().take(6) {
-            let (Frame::Code { module, .. }, Some(address)) = (frame, instruction) else { break };
-            let is_static =
-                matches!(frames[0].frame, Frame::Code { module: first, .. } if first == *module);
-            let module = &mut self.modules.list[*module as usize];
-            let is_worth_it = mode != Mode::User && found.is_none() && (depth < 2 || is_static);
-            if module.library != Library::System && !is_worth_it {
-                break;
-            }
-            found = found.or_else(|| module.primitive_at(*address));
-        }
-        found
     }
 }

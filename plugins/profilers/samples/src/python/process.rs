@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use perfrig_python::{Interpreter, LARGEST_STACK, Memory, Symbols};
+use perfrig_python::{Interpreter, LARGEST_STACK, Memo, Memory, Symbols};
 
 use super::binary::PythonBinary;
 use super::kernel::thread_record;
@@ -16,8 +16,8 @@ pub struct PythonProcess {
     symbols: Symbols,
     runtime: Range<u64>,
     interpreter: Option<Interpreter>,
-    /// For each thread, an address in its record and its state in the interpreter.
-    threads: HashMap<u32, (Option<u64>, u64)>,
+    /// For each thread, an address in its record.
+    threads: HashMap<u32, (Option<u64>, Memo)>,
 }
 
 impl PythonProcess {
@@ -38,7 +38,7 @@ impl PythonProcess {
         self.threads.remove(&tid);
     }
 
-    fn thread(&mut self, tid: u32) -> &mut (Option<u64>, u64) {
+    fn thread(&mut self, tid: u32) -> &mut (Option<u64>, Memo) {
         let known = self.threads.entry(tid).or_default();
         known.0 = known.0.or_else(|| thread_record(tid));
         known
@@ -48,8 +48,8 @@ impl PythonProcess {
     pub fn capture(&mut self, memory: Memory, tid: u32) -> Option<Vec<u8>> {
         self.interpreter = self.interpreter.or_else(|| Interpreter::find(self.symbols, memory));
         let (interpreter, mut bytes) = (self.interpreter?, [0; LARGEST_STACK]);
-        let (record, last) = self.thread(tid);
-        let length = interpreter.capture(memory, (*record)?, last, &mut bytes)?;
+        let (record, memo) = self.thread(tid);
+        let length = interpreter.capture(memory, (*record)?, memo, &mut bytes)?;
         Some(bytes[..length].into())
     }
 
