@@ -10,7 +10,7 @@ use crate::python::{is_library_thread, threaded_library};
 use crate::times::Times;
 use crate::words::{gain, is_own_code, place};
 
-export_check!(BlasThreads, "blas_threads", "Python workers that each start BLAS threads");
+export_check!(BlasThreads, "blas_threads", "BLAS threads in each Python worker");
 
 /// Of all time on a CPU. With less, the library's threads are not what crowds the CPUs.
 const LEAST_OF_RUNNING: f64 = 0.2;

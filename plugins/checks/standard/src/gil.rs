@@ -97,16 +97,19 @@ mod tests {
     use super::*;
     use crate::planted::*;
 
-    fn four_threads(holder: Entry, spare: f64) -> Evidence {
+    fn four_threads(holder: Entry, cpus: f64) -> Evidence {
         let mut wait = among(4.0, in_python(entry(Lock, "count", 4, 100.0 - holder.seconds)));
-        (wait.object, wait.spare_cpu_seconds) = (Entry::GIL.into(), spare);
+        wait.object = Entry::GIL.into();
+        wait.spare_cpu_seconds = wait.elapsed_seconds * (1.0 - 1.0 / cpus);
         let holder = among(4.0, holder);
-        run([behind(wait, &[&holder]), holder])
+        let mut evidence = run([behind(wait, &[&holder]), holder]);
+        evidence.nodes[0].allowed_cpus = Some(cpus);
+        evidence
     }
 
     #[test]
     fn the_gain_is_limited_by_the_cpus() {
-        let evidence = four_threads(bytecode("count", 5, 25.0), 50.0);
+        let evidence = four_threads(bytecode("count", 5, 25.0), 2.0);
         let (share, words) = only(plugin, &evidence);
         assert_eq!(share, 50.0);
         for part in ["count (job.py:4)", "count (job.py:5) in processes", "free-threaded"] {
@@ -116,7 +119,7 @@ mod tests {
         assert_eq!(findings(crate::locks::plugin, &evidence), []);
 
         // On one CPU, only a faster loop helps.
-        let [found] = &findings(plugin, &four_threads(bytecode("count", 5, 25.0), 0.0))[..] else {
+        let [found] = &findings(plugin, &four_threads(bytecode("count", 5, 25.0), 1.0))[..] else {
             panic!("not one finding")
         };
         assert!(found.advice.contains("no CPUs to spare") && found.explains.len() == 1);
@@ -125,14 +128,14 @@ mod tests {
     #[test]
     fn an_extension_that_keeps_it_is_named() {
         let holder = native("_solver.cpython-312-x86_64-linux-gnu.so", "count", 5, 25.0);
-        let words = only(plugin, &four_threads(holder, 75.0)).1;
+        let words = only(plugin, &four_threads(holder, 4.0)).1;
         assert!(words.contains("If _solver is your own, have it release"), "{words}");
     }
 
     #[test]
     fn short_waits_and_those_of_a_thread_without_work_are_healthy() {
-        let heartbeat = four_threads(bytecode("other", 5, 50.0), 50.0);
-        for healthy in [four_threads(native(NUMPY, "count", 5, 95.0), 5.0), heartbeat] {
+        let heartbeat = four_threads(bytecode("other", 5, 50.0), 2.0);
+        for healthy in [four_threads(native(NUMPY, "count", 5, 95.0), 4.0), heartbeat] {
             assert_eq!(findings(plugin, &healthy), []);
         }
     }

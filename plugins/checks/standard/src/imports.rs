@@ -10,7 +10,7 @@ use crate::python::is_python;
 use crate::times::Times;
 use crate::words::{is_own_code, name, place};
 
-export_check!(Imports, "imports", "Python's imports");
+export_check!(Imports, "imports", "Slow imports in Python");
 
 const LEAST_SHARE: f64 = 0.3;
 /// Any script that uses NumPy needs a few tenths of a second to start.

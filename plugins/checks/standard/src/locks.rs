@@ -88,7 +88,8 @@ pub fn weigh(times: &Times, waits: &Group, handling: &Group) -> Option<(Stake, b
     let (mut stake, serial) = (stake(times, waits, handling), serial_share(times, waits));
     let is_serial = serial >= SERIAL;
     // On a busy machine, waiters that have been woken queue for the CPUs that would be to spare.
-    if is_serial && times.evidence.had_cpus().is_err() {
+    // The GIL's waiters wake every 5 ms on any machine.
+    if is_serial && (times.evidence.had_cpus().is_err() || is_gil_wait(main)) {
         let width = times.account.workers.min(times.cpus());
         stake.seconds = stake.seconds.max(times.seconds_of(serial * (1.0 - 1.0 / width)));
         stake
