@@ -35,6 +35,7 @@ use rustix::time::ClockId;
 
 use self::gather::Stacks;
 use self::kernel::{Events, Layout, nanoseconds};
+use self::python::is_python_file;
 use self::reader::{Observed, Reader};
 use self::sources::Sources;
 use self::timers::Preloaded;
@@ -54,6 +55,8 @@ struct Sampler {
     ranks: u32,
     has_asked_for_threads: bool,
     reads_python: bool,
+    /// Whether the command is a Python whose samples the preloaded library will take.
+    expects_python: bool,
     path_limit: u64,
     /// The seconds for which the program had stood still in the latest profile.
     saved_standstill: Option<f64>,
@@ -85,6 +88,10 @@ impl Profiler for Sampler {
             true if is_instrumented => Err("an instrumented program gets no timers".into()),
             true => Preloaded::open(context, reads_python),
         };
+        let no_timers =
+            preloaded.as_ref().err().cloned().or(why_no_sampling().map(|why| why.to_string()));
+        let is_python =
+            context.command().first().is_some_and(|it| is_python_file(it.as_os_str().as_ref()));
         Ok(Some(Self {
             rate,
             rank: (ranks > 1).then_some(context.rank()),
@@ -92,11 +99,8 @@ impl Profiler for Sampler {
             has_asked_for_threads,
             reads_python,
             path_limit: affordable_paths(context.path_limit().unwrap_or(DEFAULT_PATH_LIMIT)),
-            no_timers: preloaded
-                .as_ref()
-                .err()
-                .cloned()
-                .or(why_no_sampling().map(|why| why.to_string())),
+            expects_python: reads_python && is_python && no_timers.is_none(),
+            no_timers,
             preloaded: preloaded.ok(),
             saved_standstill: None,
             refusal: None,
@@ -107,8 +111,9 @@ impl Profiler for Sampler {
     fn attach(&mut self, program: &Program) -> Result<()> {
         let running = program.is_running.then(|| Search::new(program).run(Vec::new()));
         let running: Vec<u32> = running.into_iter().flatten().flat_map(|(_, tids)| tids).collect();
-        let layout = Layout::here(self.rate, self.ranks, &running);
+        let mut layout = Layout::here(self.rate, self.ranks, &running);
         let (cpus, period, slow_period) = (layout.allowed_cpus, layout.period, layout.slow_period);
+        let stands_by = self.expects_python && layout.stand_by();
         let events = Events::open(
             if program.is_running { &running } else { std::slice::from_ref(&program.pid) },
             layout,
@@ -121,8 +126,12 @@ impl Profiler for Sampler {
         stacks.no_timers = self.no_timers.take();
         let now = nanoseconds(ClockId::Monotonic);
         let watch = Watch::new(program, cpus, self.has_asked_for_threads, &mut stacks, now);
-        let sources =
-            Sources::new(events.unwrap_or_default(), self.preloaded.take(), [period, slow_period]);
+        let sources = Sources::new(
+            events.unwrap_or_default(),
+            self.preloaded.take(),
+            [period, slow_period],
+            stands_by,
+        );
         self.reader = Reader::start(sources, Observed { stacks, watch }).map_err(Into::into);
         Ok(())
     }

@@ -1,10 +1,14 @@
 //! Puts the records of perf_event, the timers and the followers in the order of time, and lets each
 //! thread have its samples from one of them.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use crate::followers::Followers;
 use crate::gather::Stacks;
 use crate::held::Queue;
 use crate::kernel::Events;
+use crate::python::is_python_file;
 use crate::record::{Mode, Record};
 use crate::timers::Preloaded;
 use crate::watch::Threads;
@@ -30,6 +34,8 @@ pub struct Sources {
     /// Of samples with Python frames.
     period: u64,
     slow_period: u64,
+    /// Whether perf_event takes next to no samples, until something comes that is not Python.
+    stands_by: bool,
 }
 
 impl Sources {
@@ -37,9 +43,10 @@ impl Sources {
         events: Events,
         preloaded: Option<Preloaded>,
         [period, slow_period]: [u64; 2],
+        stands_by: bool,
     ) -> Self {
         let (followers, queues) = (Followers::new(period), Default::default());
-        Self { events, preloaded, followers, queues, period, slow_period }
+        Self { events, preloaded, followers, queues, period, slow_period, stands_by }
     }
 
     pub fn drain(&mut self, until: u64, stacks: &mut Stacks, threads: &mut Threads) {
@@ -58,11 +65,16 @@ impl Sources {
                     _ => threads.note(record, stacks),
                 });
             };
+        let mut is_needed = false;
         events.drain(until, |record| {
             give_until(record.time().unwrap_or(0), followers, threads, stacks);
             match record {
                 Record::Sample(it) if stacks.is_timed(&it) || followers.covers(&it) => return,
-                Record::Exec { pid, .. } => followers.leave_process(pid),
+                Record::Sample(_) => is_needed = true,
+                Record::Exec { pid, name, .. } => {
+                    is_needed |= !is_python_file(OsStr::from_bytes(name).as_ref());
+                    followers.leave_process(pid);
+                }
                 Record::Ended { thread, .. } => followers.leave_thread(thread),
                 _ => {}
             }
@@ -74,13 +86,16 @@ impl Sources {
             }
         });
         give_until(until, followers, threads, stacks);
+        if is_needed && self.stands_by {
+            events.use_later_period();
+        }
     }
 
     pub fn choose_rates(&mut self, stacks: &Stacks) {
         let is_late =
             stacks.seconds >= if stacks.has_hooks { FAST_SECONDS_WITH_HOOKS } else { FAST_SECONDS };
-        if is_late || stacks.python.seconds >= PYTHON_SECONDS {
-            self.events.slow_down();
+        if !self.stands_by && (is_late || stacks.python.seconds >= PYTHON_SECONDS) {
+            self.events.use_later_period();
         }
         let steps = (1 + stacks.python.mean_depth() / FRAMES_FOR_A_STEP).min(MOST_STEPS);
         let period = self.slow_period * steps;

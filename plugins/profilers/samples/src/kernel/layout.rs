@@ -17,6 +17,7 @@ const BUFFER: std::ops::RangeInclusive<usize> = 128 << 10..=512 << 10;
 const SMALLEST_BUFFER: usize = 32 << 10;
 pub const LARGEST_STACK: usize = 16 << 10;
 const SLOWDOWN: u64 = 3;
+const STANDING_BY: u64 = 5;
 
 pub struct Limits {
     pub online: BTreeSet<u32>,
@@ -106,6 +107,12 @@ impl Layout {
             page,
             is_running: false,
         }
+    }
+
+    /// Begins with so few samples that they cost nothing, for a program that may never need them.
+    /// False if there is no later period to change to.
+    pub fn stand_by(&mut self) -> bool {
+        self.later_period.inspect(|later| self.period = STANDING_BY * later).is_some()
     }
 
     /// How much of the stack a sample holds.

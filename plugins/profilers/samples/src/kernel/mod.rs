@@ -168,8 +168,7 @@ impl Events {
         })
     }
 
-    /// Changes to the later period, once.
-    pub fn slow_down(&mut self) {
+    pub fn use_later_period(&mut self) {
         if self.slow_since.is_some() || self.slow.is_empty() {
             return;
         }

@@ -178,7 +178,18 @@ impl<'a> Parts<'a> {
                 Some("Python's start or exit".into())
             }
             _ if own_is_script && compiled.is_some() => compiled.map(|frame| frame.name.clone()),
-            _ if !own_is_script || callees.iter().copied().any(is_script) => None,
+            _ if !own_is_script => None,
+            _ if callees.iter().copied().any(is_script) => {
+                // Wrappers that were made from text tell nothing.
+                let is_written = |it: &&&profile::Frame| {
+                    !it.file.starts_with('<') || it.file.starts_with("<frozen ")
+                };
+                callees
+                    .iter()
+                    .filter(|it| is_script(it))
+                    .rfind(is_written)
+                    .map(|it| it.name.clone())
+            }
             Activity::Computing if part == PythonPart::Interpreted => Some(String::new()),
             Activity::Computing if is_bare => Some("a built-in function".into()),
             Activity::Sleep if is_bare => Some("time.sleep".into()),

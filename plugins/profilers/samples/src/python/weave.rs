@@ -151,3 +151,82 @@ pub fn weave(
     woven.truncate(end.map_or(woven.len(), |end| end + 1));
     woven
 }
+
+#[cfg(test)]
+mod tests {
+    use perfrig_python::{Symbols, Version};
+
+    use super::*;
+
+    const LOOP: u64 = 0x1000;
+    const OTHER: Option<u64> = Some(1);
+
+    /// Each call is a name, and the address of the entry after it if there is one.
+    fn bytes_of(calls: &[(&str, Option<u32>)]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (name, entry) in calls {
+            let text = ((bytes.len() + 16) << 16 | (bytes.len() + 16 + name.len())) as u32;
+            bytes.extend(
+                [1, 1, text, text].into_iter().flat_map(u32::to_ne_bytes).chain(name.bytes()),
+            );
+            bytes.extend(
+                entry.iter().flat_map(|at| [u32::MAX, 0, 0, *at]).flat_map(u32::to_ne_bytes),
+            );
+        }
+        bytes
+    }
+
+    /// The native frame at place N takes the addresses from 100 N to 100 N + 99.
+    fn woven(
+        minor: u64,
+        loop_size: u64,
+        natives: &[Option<u64>],
+        calls: &[(&str, Option<u32>)],
+    ) -> String {
+        let memory = |_, out: &mut [u8]| {
+            out.copy_from_slice(&(0x0300_00f0 | minor << 16).to_ne_bytes());
+            out.len()
+        };
+        let symbols = Symbols([0, 8, 0, 0]);
+        let version = Version::read(symbols, &memory).unwrap();
+        let binary =
+            PythonBinary { symbols, version, runtime: 0..0, bytecode_loop: LOOP..LOOP + loop_size };
+        let native = |(in_interpreter, place): (&Option<u64>, u64)| Native {
+            in_interpreter: *in_interpreter,
+            top: 100 * place,
+        };
+        let natives = Vec::from_iter(natives.iter().zip(1..).map(native));
+        let (bytes, mut functions) = (bytes_of(calls), Functions::default());
+        let all = weave(&natives, true, Some(Stack(&bytes)), &binary, false, &mut functions);
+        let name = |frame| match frame {
+            Woven::Python(frame, _) => {
+                functions.get(frame).map_or(format!("{frame:?}"), |it| it.name.clone())
+            }
+            other => format!("{other:?}"),
+        };
+        Vec::from_iter(all.into_iter().map(name)).join(" ")
+    }
+
+    #[test]
+    fn a_function_for_an_opcode_counts_as_the_loop_only_where_the_build_has_those() {
+        let (natives, calls) = ([OTHER, Some(LOOP), OTHER], [("f", None), ("main", Some(150))]);
+        assert_eq!(woven(14, 500, &natives, &calls), "Bytecode f main");
+        assert_eq!(woven(14, 50_000, &natives, &calls), "f main");
+    }
+
+    #[test]
+    fn a_loop_that_has_no_frame_yet_does_not_move_the_others() {
+        let natives = [Some(LOOP), OTHER, Some(LOOP), None, Some(LOOP)];
+        for (minor, [inner, outer]) in [(9, [0, 0]), (11, [250, 450])] {
+            let calls = [("callback", Some(inner)), ("main", Some(outer))];
+            assert_eq!(woven(minor, 50_000, &natives, &calls), "callback Native(3) main");
+        }
+    }
+
+    #[test]
+    fn a_part_of_the_loop_without_a_name_does_not_move_the_others() {
+        let (natives, calls) =
+            ([OTHER, None, Some(LOOP)], [("callback", Some(0)), ("main", Some(0))]);
+        assert_eq!(woven(9, 50_000, &natives, &calls), "Bytecode callback Native(1) main");
+    }
+}
