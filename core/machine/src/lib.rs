@@ -7,6 +7,7 @@ mod directories;
 mod files;
 pub mod identity;
 pub mod limits;
+mod newest_pid;
 mod node_clock;
 mod own_cpus;
 pub mod process;
@@ -16,6 +17,7 @@ pub mod trust;
 
 pub use directories::{prefix, user_directory};
 pub use files::{KernelFile, entries, find_program, read_line};
+pub use newest_pid::NewestPid;
 pub use node_clock::NodeClock;
 pub use own_cpus::OwnCpus;
 pub use tally::Tally;

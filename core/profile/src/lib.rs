@@ -39,6 +39,6 @@ pub use model::{
     Region, ValueType,
 };
 pub use overhead::Overhead;
-pub use own::{OwnFrames, own_frame};
+pub use own::OwnFrames;
 pub use score::{Estimate, Order, Score, ScoreTable, TableOptions, TracedRun, estimate};
 pub use view::{Dump, Layout, LineCosts, Stacks, View, ViewOptions, region_summary};

@@ -30,18 +30,10 @@ struct Claim {
     has_name: bool,
 }
 
-/// The path on the stack of `path` whose frame is the user's own. For many paths, [`OwnFrames`] is
-/// faster.
+/// For each path that a profile has now, the path on its stack whose frame is the user's own.
 ///
 /// That is the innermost frame of real code that belongs to no runtime and no standard library.
 /// Code that is not installed goes before installed code, and then a name before an address.
-pub fn own_frame(profile: &Profile, path: u32) -> Option<u32> {
-    let stack: Vec<u32> = profile.stack(path).collect();
-    let step = |outer, path| better(profile, outer, path, claim(profile.frame_of(path)));
-    stack.into_iter().rev().fold(None, step).map(|(own, _)| own)
-}
-
-/// What [`own_frame`] gives for each path that a profile has now, found in one pass.
 pub struct OwnFrames(Vec<Option<(u32, Claim)>>);
 
 impl OwnFrames {
@@ -170,8 +162,7 @@ mod tests {
             (frame.module, frame.file) = (parts.next().unwrap(), parts.next().unwrap());
             path = profile.enter(Some(path), &frame, None);
         }
-        assert_eq!(OwnFrames::new(&profile).of(path), own_frame(&profile, path));
-        own_frame(&profile, path).map(|own| profile.frame_of(own).name.clone())
+        OwnFrames::new(&profile).of(path).map(|own| profile.frame_of(own).name.clone())
     }
 
     #[test]

@@ -83,3 +83,12 @@ fn a_scripts_programs_are_counted() {
     assert_has(&measured.ran.stderr, "\nPrograms\n  Command ");
     measured.assert_healthy();
 }
+
+#[test]
+fn idle_threads_of_openmp_count_wherever_they_were_asked_for() {
+    let Some(sandbox) = built("cc -O1 -g -fopenmp -o team team.c") else { return };
+    for start in ["$RUN -t 2", "OMP_NUM_THREADS=2 $RUN", "$RUN -- env OMP_NUM_THREADS=2,1"] {
+        let measured = measure(&sandbox, &format!("{start} ./team"));
+        assert!(measured.seconds("openmp") > 0.35 * measured.wall(), "{}", measured.ran.stderr);
+    }
+}

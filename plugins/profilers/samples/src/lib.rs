@@ -53,7 +53,6 @@ struct Sampler {
     /// Its own rank, if there are several.
     rank: Option<u32>,
     ranks: u32,
-    has_asked_for_threads: bool,
     reads_python: bool,
     /// Whether the command is a Python whose samples the preloaded library will take.
     expects_python: bool,
@@ -79,7 +78,7 @@ impl Profiler for Sampler {
         let pass = context.pass();
         let rate = pass.stack_rate.or(is_instrumented.then_some(INSTRUMENTED_RATE));
         let Some(rate) = rate.filter(|rate| *rate > 0) else { return Ok(None) };
-        let (ranks, has_asked_for_threads) = (pass.processes, pass.threads > Some(1));
+        let ranks = pass.processes;
         context.poll_every(NEWS_EVERY);
         let reads_python = context.options().get("python")?;
         let preloaded = match context.options().get("preload")? {
@@ -96,7 +95,6 @@ impl Profiler for Sampler {
             rate,
             rank: (ranks > 1).then_some(context.rank()),
             ranks,
-            has_asked_for_threads,
             reads_python,
             path_limit: affordable_paths(context.path_limit().unwrap_or(DEFAULT_PATH_LIMIT)),
             expects_python: reads_python && is_python && no_timers.is_none(),
@@ -125,7 +123,7 @@ impl Profiler for Sampler {
         stacks.modules.finds_python = self.reads_python;
         stacks.no_timers = self.no_timers.take();
         let now = nanoseconds(ClockId::Monotonic);
-        let watch = Watch::new(program, cpus, self.has_asked_for_threads, &mut stacks, now);
+        let watch = Watch::new(program, cpus, &mut stacks, now);
         let sources = Sources::new(
             events.unwrap_or_default(),
             self.preloaded.take(),

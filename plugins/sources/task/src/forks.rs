@@ -1,6 +1,6 @@
 //! What the node's newest process id tells of processes that came and went unseen.
 
-use perfrig_machine::{KernelFile, read_line};
+use perfrig_machine::{NewestPid, read_line};
 
 /// What lived at a look.
 #[derive(Clone, Copy)]
@@ -10,10 +10,8 @@ pub struct Living {
 }
 
 pub struct Forks {
-    loadavg: KernelFile,
-    /// At the last two readings.
-    newest_pids: [Option<u32>; 2],
-    /// How many processes and threads the node started between those.
+    newest_pid: NewestPid,
+    /// How many processes and threads the node started between its last two readings.
     started: Option<u64>,
     living: Living,
     /// The most processes of the program that can have lived at once. `None` if that is unknown.
@@ -23,8 +21,7 @@ pub struct Forks {
 impl Forks {
     pub fn new() -> Self {
         let mut forks = Self {
-            loadavg: KernelFile::new("/proc/loadavg"),
-            newest_pids: [None; 2],
+            newest_pid: NewestPid::default(),
             started: None,
             living: Living { processes: 1, threads: 1 },
             most_processes: Some(1),
@@ -33,16 +30,13 @@ impl Forks {
         forks
     }
 
-    /// True twice after a fork, because a child has its id before its parent lists it.
     pub fn node_has_forked(&mut self) -> bool {
-        let text = self.loadavg.text().unwrap_or_default();
-        let newest: Option<u32> = text.split_whitespace().nth(4).and_then(|pid| pid.parse().ok());
+        let forked = self.newest_pid.has_changed();
+        let [before, newest] = self.newest_pid.readings;
         let wrap = || read_line("/proc/sys/kernel/pid_max")?.parse::<u32>().ok();
-        self.started = newest.zip(self.newest_pids[1]).and_then(|(now, before)| {
+        self.started = newest.zip(before).and_then(|(now, before)| {
             now.checked_sub(before).or_else(|| (now + wrap()?).checked_sub(before)).map(u64::from)
         });
-        let forked = newest.is_none() || self.newest_pids != [newest; 2];
-        self.newest_pids = [self.newest_pids[1], newest];
         forked
     }
 

@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::path::Path;
 
+use perfrig_machine::process::variable;
+
 use super::memory::Memory;
 use super::space::{Origin, Space};
 use super::times::Times;
@@ -12,9 +14,9 @@ use crate::python::PythonProcess;
 
 /// For the rank and the number of ranks.
 const RANK_VARIABLES: [[&str; 2]; 3] = [
-    ["OMPI_COMM_WORLD_RANK=", "OMPI_COMM_WORLD_SIZE="],
-    ["PMI_RANK=", "PMI_SIZE="],
-    ["SLURM_PROCID=", "SLURM_NTASKS="],
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
+    ["PMI_RANK", "PMI_SIZE"],
+    ["SLURM_PROCID", "SLURM_NTASKS"],
 ];
 
 #[derive(Default)]
@@ -34,6 +36,7 @@ pub struct Process {
     pub python: Option<PythonProcess>,
     /// If the timers take all its samples: the threads for which they have failed.
     pub untimed: Option<HashSet<u32>>,
+    asks_for_threads: Option<bool>,
     /// Whether no record about it can have been lost.
     is_known: bool,
 }
@@ -49,17 +52,18 @@ fn file_name(path: &Path) -> String {
 }
 
 pub fn mpi_rank(pid: u32) -> Option<(u32, u32)> {
-    let environment = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
-    let number = |name: &str| {
-        let value = environment
-            .split(|byte| *byte == 0)
-            .find_map(|entry| entry.strip_prefix(name.as_bytes()))?;
-        str::from_utf8(value).ok()?.parse().ok()
-    };
-    RANK_VARIABLES.iter().find_map(|[rank, size]| number(rank).zip(number(size)))
+    let number = |name: &str| variable(pid, name)?.parse().ok();
+    RANK_VARIABLES.iter().find_map(|[rank, size]| Some((number(rank)?, number(size)?)))
 }
 
 impl Process {
+    /// `-t` sets that variable too.
+    pub fn asks_for_threads(&mut self, pid: u32) -> bool {
+        let outermost = |list: String| list.split(',').next()?.trim().parse::<u32>().ok();
+        let read = || variable(pid, "OMP_NUM_THREADS").and_then(outermost) > Some(1);
+        *self.asks_for_threads.get_or_insert_with(read)
+    }
+
     /// For where no records tell of its mappings. False if they were read just now, or it has ended.
     pub fn read_space(&mut self, pid: u32, time: u64) -> bool {
         const LEAST_GAP: u64 = 100_000_000;
@@ -132,7 +136,7 @@ impl Living {
         let process = self.meet(pid, pid);
         process.threads.retain(|thread, _| *thread == pid);
         (process.program, process.space) = (None, Space::default());
-        (process.python, process.untimed) = (None, None);
+        (process.python, process.untimed, process.asks_for_threads) = (None, None, None);
         (process.is_fork, process.is_known, process.memory) = (false, true, Memory::default());
     }
 

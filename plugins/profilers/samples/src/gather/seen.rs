@@ -19,6 +19,8 @@ pub struct Seen {
     pub caller: u32,
     /// Whether the thread is that runtime's own, and none of the program's code is on its stack.
     pub is_runtimes_thread: bool,
+    /// For such a thread of OpenMP: whether `OMP_NUM_THREADS` has asked for more than one.
+    pub was_asked_for: bool,
     /// As in [`Pythons::is_servant`].
     pub is_servant: bool,
     pub primitive: Option<Primitive>,

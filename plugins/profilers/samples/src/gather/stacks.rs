@@ -324,6 +324,7 @@ impl Stacks {
         let runtime = runtime.map(|(library, _)| library);
         let slot = Slot { birth: process.birth, place };
         let is_runtimes_thread = is_runtimes_thread && is_whole && !is_master;
+        let was_asked_for = is_runtimes_thread && process.asks_for_threads(pid);
         Some((
             Seen {
                 node,
@@ -332,6 +333,7 @@ impl Stacks {
                 runtime,
                 caller,
                 is_runtimes_thread,
+                was_asked_for,
                 is_servant,
                 primitive,
                 is_whole,

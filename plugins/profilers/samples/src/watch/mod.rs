@@ -43,26 +43,18 @@ pub struct Watch {
     pub looks: u64,
     /// The time of the latest look.
     pub looked: u64,
-    /// Whether more than one OpenMP thread was asked for.
-    has_asked: bool,
     pipes: Pipes,
     /// When the last interval was closed, and the number of looks by then.
     closed: Option<(u64, u64)>,
 }
 
 impl Watch {
-    pub fn new(
-        program: &Program,
-        cpus: usize,
-        has_asked: bool,
-        stacks: &mut Stacks,
-        now: u64,
-    ) -> Self {
+    pub fn new(program: &Program, cpus: usize, stacks: &mut Stacks, now: u64) -> Self {
         let mut ledger = Ledger::default();
         ledger.cpus = cpus.max(1) as f64;
         let threads = Threads::new(program, stacks, now);
         let (standings, pipes) = Default::default();
-        Self { threads, ledger, standings, looks: 0, looked: now, has_asked, pipes, closed: None }
+        Self { threads, ledger, standings, looks: 0, looked: now, pipes, closed: None }
     }
 
     /// For how many seconds no thread has got on, if that is long enough to be a hang.
@@ -128,10 +120,7 @@ impl Watch {
             thread.leads_others =
                 thread.is_main() && programs.get(thread.pid).is_some_and(|life| life.threads > 1);
         }
-        let team = Team::of(
-            living.values().chain(ended.iter().filter(|it| it.was_looked_at)),
-            self.has_asked,
-        );
+        let team = Team::of(living.values().chain(ended.iter().filter(|it| it.was_looked_at)));
         self.standings.update(living, &team, links, length, self.looked);
         let mut interval = Interval::new(&mut self.ledger, stacks, &team, gap);
         // The time of those that were not seen may go to those that were.

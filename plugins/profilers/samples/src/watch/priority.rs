@@ -26,8 +26,6 @@ pub enum Priority {
 
 pub struct Team {
     busiest_rate: f64,
-    /// Whether OpenMP's idle threads were asked for.
-    has_asked: bool,
 }
 
 fn rate(thread: &Watched) -> f64 {
@@ -37,7 +35,7 @@ fn rate(thread: &Watched) -> f64 {
 }
 
 impl Team {
-    pub fn of<'a>(threads: impl Iterator<Item = &'a Watched>, has_asked: bool) -> Self {
+    pub fn of<'a>(threads: impl Iterator<Item = &'a Watched>) -> Self {
         // A consumer may be far busier than the producer that keeps it waiting.
         let waits_for_others = |thread: &Watched| {
             let activity = thread.block.as_ref().map(|block| block.doing.activity);
@@ -50,7 +48,7 @@ impl Team {
                 || seen > 0 && thread.span.blocked > busy
         };
         let rates = threads.filter(|thread| !waits_for_others(thread)).map(rate);
-        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0), has_asked }
+        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0) }
     }
 
     pub fn priority(&self, thread: &Watched, activity: Activity, seen: Option<Seen>) -> Priority {
@@ -68,7 +66,9 @@ impl Team {
             FileLock | Barrier | Paging => Priority::Worker,
             FileRead | FileWrite | FileSync | FileMetadata => Priority::Worker,
             Mpi | OpenMp | Gpu if !is_runtimes => Priority::Worker,
-            OpenMp if self.has_asked => Priority::Worker,
+            OpenMp if seen.is_some_and(|seen| seen.was_asked_for && !seen.is_servant) => {
+                Priority::Worker
+            }
             _ if !has_stirred || seen.is_some_and(|seen| seen.is_servant) => Priority::Idle,
             _ if rate(thread) >= WORKERS_SHARE * self.busiest_rate => Priority::Worker,
             _ => Priority::Helper,

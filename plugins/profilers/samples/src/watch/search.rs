@@ -1,31 +1,16 @@
 //! Finds the program's processes and threads in `/proc`.
 
-use perfrig_machine::{KernelFile, process};
+use perfrig_machine::{NewestPid, process};
 use perfrig_sdk::Program;
 
 pub struct Search {
     program: Program,
-    loadavg: KernelFile,
-    /// The node's newest process id at the last two readings.
-    newest: [String; 2],
+    pub newest_pid: NewestPid,
 }
 
 impl Search {
     pub fn new(program: &Program) -> Self {
-        Self {
-            program: program.clone(),
-            loadavg: KernelFile::new("/proc/loadavg"),
-            newest: Default::default(),
-        }
-    }
-
-    /// True twice after a fork, because a child has its id before its parent lists it.
-    pub fn node_has_forked(&mut self) -> bool {
-        let text = self.loadavg.text().unwrap_or_default();
-        let newest = text.split_whitespace().nth(4).unwrap_or_default().to_owned();
-        let has_forked = newest.is_empty() || self.newest.iter().any(|earlier| *earlier != newest);
-        self.newest = [std::mem::take(&mut self.newest[1]), newest];
-        has_forked
+        Self { program: program.clone(), newest_pid: NewestPid::default() }
     }
 
     /// Each process with its threads. A parent comes before its children. `known` may be orphans.

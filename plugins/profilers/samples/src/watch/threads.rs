@@ -165,7 +165,7 @@ impl Threads {
             Some(reach) => {
                 std::mem::take(&mut self.has_lost_records) || is_due && !reach.has_all_cpus
             }
-            None => self.search.node_has_forked() || is_due,
+            None => self.search.newest_pid.has_changed() || is_due,
         };
         if self.started.is_none() {
             // Of a program that cannot be read, no record tells even its start.
