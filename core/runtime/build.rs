@@ -58,13 +58,13 @@ fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {
 }
 
 /// A library that follows a program into those that it starts.
-fn build_following(compiler: &Path, output: &Path, folder: &str, archive: PathBuf) {
+fn build_following(compiler: &Path, output: &Path, folder: &str, object: PathBuf) {
     let list =
         |folder| fs::read_dir(Path::new("preload").join(folder)).expect("it is in the crate");
     let files = list("follow").chain(list(folder)).flatten().map(|entry| entry.path());
     let mut sources: Vec<_> = files.filter(|file| file.extension() == Some("c".as_ref())).collect();
     sources.sort();
-    sources.push(archive);
+    sources.push(object);
     // The wrappers pass on null pointers that the headers rule out.
     let flags = [
         "-fno-delete-null-pointer-checks",
@@ -91,13 +91,14 @@ fn rustc(kind: &str, name: &str) -> Command {
     command
 }
 
+/// One object, since Rust's archive has its own copy of libgcc's functions, which need `std`.
 fn build_python_reader(out: &Path) -> PathBuf {
-    let (library, archive) = (out.join("libperfrig_python.rlib"), out.join("libpython_frames.a"));
+    let (library, object) = (out.join("libperfrig_python.rlib"), out.join("python_frames.o"));
     run(rustc("rlib", "perfrig_python").arg("../python/src/lib.rs").arg("-o").arg(&library));
     let mut command = rustc("staticlib", "perfrig_preloaded_python");
     command.arg("--extern").arg(format!("perfrig_python={}", library.display()));
-    run(command.arg("python/src/lib.rs").arg("-o").arg(&archive));
-    archive
+    run(command.args(["--emit=obj", "python/src/lib.rs", "-o"]).arg(&object));
+    object
 }
 
 fn build_runtime(compiler: &Path, output: &Path) {

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use perfrig_profile::OwnFrames;
+use perfrig_profile::marks::THREADS;
 use perfrig_sdk::account::{Activity, Place, PythonPart};
 use perfrig_sdk::profile::{self, FrameKind, Profile};
 use perfrig_symbols::Function;
@@ -175,7 +176,11 @@ impl<'a> Parts<'a> {
             Activity::Mpi => native_call(&callees),
             _ if part == PythonPart::Imports => import,
             _ if callees.iter().any(|frame| frame.name == INTERPRETER) && own.is_none() => {
-                Some("Python's start or exit".into())
+                let is_thread = callees.iter().any(|frame| frame.name == THREADS);
+                Some(
+                    if is_thread { "a thread's start or end" } else { "Python's start or exit" }
+                        .into(),
+                )
             }
             _ if own_is_script && compiled.is_some() => compiled.map(|frame| frame.name.clone()),
             _ if !own_is_script => None,
