@@ -97,7 +97,9 @@ fn build_python_reader(out: &Path) -> PathBuf {
     run(rustc("rlib", "perfrig_python").arg("../python/src/lib.rs").arg("-o").arg(&library));
     let mut command = rustc("staticlib", "perfrig_preloaded_python");
     command.arg("--extern").arg(format!("perfrig_python={}", library.display()));
-    run(command.args(["--emit=obj", "python/src/lib.rs", "-o"]).arg(&object));
+    // Only when it links does rustc put the library's code into the object.
+    command.arg(format!("--emit=link,obj={}", object.display()));
+    run(command.args(["python/src/lib.rs", "--out-dir"]).arg(out));
     object
 }
 
