@@ -21,7 +21,7 @@ const C_FUNCTIONS: &str = "malloc calloc realloc free cfree memcpy memmove memse
 const INSTALLED: [&str; 7] =
     ["/usr/lib", "/usr/local/lib", "/lib", "/usr/bin/", "/usr/sbin/", "/bin/", "/sbin/"];
 const PACKAGE_FOLDERS: [&str; 5] =
-    ["/lib/python", "/lib64/python", "/dist-packages/", "/site-packages/", "/.cargo/registry/"];
+    ["/lib/python3.", "/lib64/python3.", "/dist-packages/", "/site-packages/", "/.cargo/registry/"];
 
 /// How well a frame serves as the user's place. The greater one is the better.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -190,6 +190,7 @@ mod tests {
             (&["main,/u/app", "!$omp parallel @f,/u/app", "!$omp runtime"], "!$omp parallel @f"),
             (&["main,/u/app", "save,/u/app", "fwrite,/u/app", "_IO_file_write,/u/app"], "save"),
             (&["main,/u/app", "core::step(),/u/app", "std::sort(),/u/app"], "core::step()"),
+            (&["main,/u/app", "step,/u/lib/python/mine.so"], "step"),
             (&["main,/u/ld", "link,/u/ld"], "link"),
             (&["app+0x10,/u/app", "dgemm_,/usr/lib/libblas.so.3"], "app+0x10"),
             (&["xz+0x10,/usr/bin/xz", "code,/lib/libl.so", "libl.so+0x8,/lib/libl.so"], "code"),

@@ -51,13 +51,14 @@ fn a_hot_loop_is_found_and_a_long_built_in_call_is_not() {
     assert!(python_share(&measured, "interpreted") > 0.8, "{}", measured.ran.stderr);
     assert_has(&measured.ran.stderr, "  In Python ");
     assert_has(&causes.1.read("out/report.html"), "Python: interpreted");
-    let parts = [&causes.place("spread"), "Call stdev less often"];
+    let parts = [&causes.place("spread"), "in place of stdev"];
     causes.measure("library_loop").assert_cause("interpreted", &parts);
 
     // Nor is a thread that waits for the GIL with nothing to do.
     let measured = causes.measure("heartbeat");
     measured.assert_healthy();
     assert!(python_share(&measured, "native") > 0.7, "{}", measured.ran.stderr);
+    causes.measure("json_text").assert_healthy();
     causes.script("$RUN -- $PYTHON -c pass").assert_healthy();
 }
 
@@ -107,6 +108,9 @@ fn polling_gets_pythons_remedies() {
     for causes in oldest_and_newest() {
         let parts = [&causes.place("poll"), "time.sleep", "Event.wait"];
         causes.measure("poll").assert_cause("sleep", &parts);
+        if has_two_cpus() {
+            causes.measure("poll_busy_pool").assert_healthy();
+        }
     }
 }
 

@@ -84,10 +84,11 @@ fn a_script_that_handles_signals_itself_is_not_disturbed_and_keeps_its_frames() 
     let starts = ["faulthandler.enable()", "signal.signal(signal.SIGURG, print)"];
     for start in starts {
         sandbox
-            .put("own.py", format!("import faulthandler, signal, team; {start}; team.work(0.8)"));
+            .put("own.py", format!("import faulthandler, signal, team; {start}; team.work(2.4)"));
         let measured = python.measure(&sandbox, "$RUN -- $PYTHON own.py");
         let time = Stacks::read(&sandbox.path("out"), "time");
-        assert!(measured.ran.stdout.is_empty() && time.seconds(&["work (team.py"]) > 0.3, "{time}");
-        assert!((0.7..1.0).contains(&time.seconds(&[])), "{time}");
+        assert!(measured.ran.stdout.is_empty() && time.seconds(&["work (team.py"]) > 1.2, "{time}");
+        // The rate falls meanwhile.
+        assert!((2.2..2.7).contains(&time.seconds(&[])), "{time}");
     }
 }

@@ -97,6 +97,24 @@ def poll():
         time.sleep(0.05)  # at: poll
 
 
+def poll_busy_pool():
+    import multiprocessing
+
+    # So much work of its own makes it no mere helper.
+    for_seconds(0.4, sorted, range(200_000))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        result = pool.apply_async(built_ins)
+        while not result.ready():
+            time.sleep(0.02)
+
+
+def json_text():
+    import json
+
+    rows = [{"a": n, "b": [1.5 * n, "x"]} for n in range(100_000)]
+    for_seconds(1.5, lambda: json.loads(json.dumps(rows)))
+
+
 def heartbeat():
     def beat():
         while True:

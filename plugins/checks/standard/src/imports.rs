@@ -68,8 +68,8 @@ fn finding(times: &Times) -> Option<Finding> {
     }
     advice.extend(lines.first().and_then(statement).map(|first| {
         format!(
-            "Do without {first}: import a smaller module, or import it only in the function that \
-             needs it. 'python -X importtime' lists what it loads."
+            "Import less, beginning with {first}: take smaller modules, or import them only in the \
+             functions that need them. 'python -X importtime' lists what they load."
         )
     }));
     let title = format!("Importing Python modules takes {}", times.of_run(imports.seconds()));

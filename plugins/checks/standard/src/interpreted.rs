@@ -1,7 +1,7 @@
 //! Loops that Python's interpreter runs step by step.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::{Activity, Entry, PythonPart};
+use perfrig_sdk::account::{Activity, Entry, Place, PythonPart};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::percent;
 
@@ -37,8 +37,9 @@ fn slow_part(mut line: Group) -> Group {
     if !has(&own, LEAST_OWN_CODE) && !has(&interpreted, LEAST_LIBRARY_CODE) {
         return interpreted;
     }
-    // One call of a BLAS may outlast the loop that has made its input.
-    line.filter(|entry| threaded_library(&entry.place).is_none())
+    // One call of a BLAS or of a built-in function may outlast the loop that has made its input.
+    let is_short = |at: &Place| !at.library.is_empty() && threaded_library(at).is_none();
+    line.filter(|entry| is_interpreted(&entry.place) || is_short(&entry.place))
 }
 
 fn lines<'a>(group: &Group<'a>) -> Vec<Group<'a>> {
@@ -60,8 +61,8 @@ fn cause(function: &Group, at: &str) -> (String, String) {
         Some(call) if inside.seconds() > 0.5 * all => (
             format!(" Most of that is in a library's Python code, above all in {call}."),
             format!(
-                "Call {call} less often in {at}, as once for a whole array or column, or use a \
-                 compiled function in its place."
+                "Use a compiled library in place of {call} in {at}. If a loop calls it, call it \
+                 once for a whole array or column."
             ),
         ),
         _ if called > 0.4 * all => (
@@ -75,8 +76,8 @@ fn cause(function: &Group, at: &str) -> (String, String) {
         _ => (
             String::new(),
             format!(
-                "Rewrite the loop in {at} with NumPy on whole arrays, or compile it with Numba or \
-                 Cython."
+                "If {at} computes with numbers, rewrite it with NumPy on whole arrays, or compile \
+                 it with Numba. Otherwise do less for each item, or try Cython."
             ),
         ),
     }
@@ -102,7 +103,7 @@ fn finding(times: &Times) -> Option<Finding> {
     let hottest = &line.main()?.place;
     let (at, share) = (place(hottest), |group: &Group| percent(group.seconds() / times.wall));
     let mut text = format!(
-        "The heaviest line is {at}, with {}. That function's loops have {} in all.",
+        "The heaviest line is {at}, with {}. That function has {} in all.",
         times.of_run(line.seconds()),
         share(first),
     );
@@ -149,8 +150,7 @@ mod tests {
             ]),
         );
         assert_eq!(share, 75.0);
-        for part in ["have 45% in all", "loop in energy (job.py:8)", "distance (job.py:3) with 30%"]
-        {
+        for part in ["has 45% in all", "If energy (job.py:8)", "distance (job.py:3) with 30%"] {
             assert!(words.contains(part), "{words}");
         }
     }
@@ -163,7 +163,8 @@ mod tests {
         let solve = run([bytecode("step", 5, 10.0), native(OPENBLAS, "step", 5, 90.0)]);
         let mut wrapper = bytecode("step", 5, 10.0);
         wrapper.place.call = "cg".into();
-        for healthy in [with(1.0), solve, run([wrapper, native(NUMPY, "step", 5, 90.0)])] {
+        let json = run([bytecode("step", 5, 4.0), native("", "step", 5, 96.0)]);
+        for healthy in [with(1.0), solve, json, run([wrapper, native(NUMPY, "step", 5, 90.0)])] {
             assert_eq!(findings(plugin, &healthy), []);
         }
     }
@@ -175,10 +176,7 @@ mod tests {
         let compiling = run([rows.clone(), native("libllvmlite.so", "total", 7, 50.0)]);
         assert_eq!(findings(plugin, &compiling), []);
         let words = only(plugin, &run([rows])).1;
-        assert!(
-            words.contains("Call DataFrame.iterrows less often in total (job.py:7)"),
-            "{words}"
-        );
+        assert!(words.contains("in place of DataFrame.iterrows in total (job.py:7)"), "{words}");
         assert!(!words.contains("Numba"), "{words}");
     }
 

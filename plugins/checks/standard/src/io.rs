@@ -83,8 +83,8 @@ fn cause(activity: Activity) -> Option<(&'static str, &'static str)> {
         Activity::Terminal => ("the terminal", "Redirect its input and output to files."),
         Activity::Poll => (
             "input or a timeout",
-            "Find what should wake it and have that come sooner, shorten the timeout, or work \
-             meanwhile.",
+            "Find what should wake it and have that come sooner, shorten the timeout or an event \
+             loop's sleeps, or work meanwhile.",
         ),
         _ => return None,
     })

@@ -27,8 +27,8 @@ impl OwnEvent {
     }
 
     pub fn set_period(&mut self, period: u64) {
-        if std::mem::replace(&mut self.period, period) != period {
-            _ = self.ring.event.set_period(period);
+        if self.period != period && self.ring.event.set_period(period).is_ok() {
+            self.period = period;
         }
     }
 
@@ -42,7 +42,8 @@ impl OwnEvent {
             let is_latest = self.ring.has_only_one();
             self.ring.take(&mut self.scratch, |bytes| {
                 if let Some(Record::Sample(sample)) = Record::parse(bytes) {
-                    take(&sample, is_latest);
+                    // The kernel goes on telling the first period of a clock event.
+                    take(&Sample { period: self.period, ..sample }, is_latest);
                 }
             });
         }

@@ -44,7 +44,7 @@ fn unnamed(module: &Module, start: Option<u64>) -> Function {
 
 fn is_python_package(path: &Path) -> bool {
     let is_in_conda = || path.ancestors().nth(2).is_some_and(|it| it.join("conda-meta").exists());
-    path.to_string_lossy().contains("/lib/python") || is_in_conda()
+    path.to_string_lossy().contains("/lib/python3.") || is_in_conda()
 }
 
 fn name_objects(stacks: &Stacks) -> Vec<String> {

@@ -18,6 +18,8 @@ use crate::watch::Ledger;
 
 const INTERPRETER: &str = "[Python interpreter]";
 const STANDARD_LIBRARY: &str = "[Python's standard library]";
+/// A stripped interpreter's stacks do not tell the two apart.
+const BUILT_IN: &str = "a built-in function or the garbage collector";
 const IMPORT_FILE: &str = "<frozen importlib>";
 /// Bytecode keeps the interpreter in its loop for a good part of the time, and a long call of a
 /// built-in function for next to none.
@@ -185,18 +187,12 @@ impl<'a> Parts<'a> {
             _ if own_is_script && compiled.is_some() => compiled.map(|frame| frame.name.clone()),
             _ if !own_is_script => None,
             _ if callees.iter().copied().any(is_script) => {
-                // Wrappers that were made from text tell nothing.
-                let is_written = |it: &&&profile::Frame| {
-                    !it.file.starts_with('<') || it.file.starts_with("<frozen ")
-                };
-                callees
-                    .iter()
-                    .filter(|it| is_script(it))
-                    .rfind(is_written)
-                    .map(|it| it.name.clone())
+                let inward = || callees.iter().rev().filter(|it| is_script(it));
+                let public = inward().find(|it| !is_wrapper(it));
+                public.or(inward().next()).map(|it| it.name.clone())
             }
             Activity::Computing if part == PythonPart::Interpreted => Some(String::new()),
-            Activity::Computing if is_bare => Some("a built-in function".into()),
+            Activity::Computing if is_bare => Some(BUILT_IN.into()),
             Activity::Sleep if is_bare => Some("time.sleep".into()),
             Activity::Lock | Activity::Condition if is_bare => Some(String::new()),
             _ => native_call(&callees),
@@ -211,6 +207,14 @@ impl<'a> Parts<'a> {
         };
         place.library = library.map(name).unwrap_or_default();
     }
+}
+
+/// Whether it is what a decorator puts around a library's function.
+fn is_wrapper(frame: &profile::Frame) -> bool {
+    let name = frame.name.rsplit('.').next().unwrap_or_default();
+    frame.file.starts_with('<') && !frame.file.starts_with("<frozen ")
+        || frame.name.contains("<locals>")
+        || name.starts_with('_') && !name.ends_with("__")
 }
 
 /// The outermost import among the frames, as in `import numpy`.
@@ -249,7 +253,7 @@ fn native_call(frames: &[&profile::Frame]) -> Option<String> {
 fn package_of(file: &str) -> String {
     match file.rsplit_once("-packages/") {
         Some((root, rest)) => format!("{root}-packages/{}", rest.split('/').next().unwrap_or(rest)),
-        None if file.starts_with("<frozen ") || file.contains("/lib/python3") => {
+        None if file.starts_with("<frozen ") || file.contains("/lib/python3.") => {
             STANDARD_LIBRARY.into()
         }
         None => file.into(),

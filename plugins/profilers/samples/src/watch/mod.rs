@@ -120,7 +120,8 @@ impl Watch {
             thread.leads_others =
                 thread.is_main() && programs.get(thread.pid).is_some_and(|life| life.threads > 1);
         }
-        let team = Team::of(living.values().chain(ended.iter().filter(|it| it.was_looked_at)));
+        let seen = living.values().chain(ended.iter().filter(|it| it.was_looked_at));
+        let team = Team::of(seen, programs);
         self.standings.update(living, &team, links, length, self.looked);
         let mut interval = Interval::new(&mut self.ledger, stacks, &team, gap);
         // The time of those that were not seen may go to those that were.

@@ -1,7 +1,10 @@
 //! Which blocked threads share the wall time with those that run.
 
+use std::collections::HashSet;
+
 use perfrig_sdk::account::Activity;
 
+use super::programs::Programs;
 use super::thread::Watched;
 use crate::gather::Seen;
 use crate::library::Primitive;
@@ -16,7 +19,8 @@ const LEAST_CPU: u64 = 5_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Priority {
     Worker,
-    /// A first thread that waits for a condition mostly waits for the others' results.
+    /// A first thread that waits for a condition, or sleeps while its children work, mostly waits
+    /// for the others' results.
     Overseer,
     Helper,
     Idle,
@@ -26,6 +30,24 @@ pub enum Priority {
 
 pub struct Team {
     busiest_rate: f64,
+    /// The first threads that did next to nothing in this interval, while a descendant worked.
+    idle_parents: HashSet<u32>,
+}
+
+fn busy(thread: &Watched) -> i64 {
+    (thread.span.running + thread.span.queued).max(0)
+}
+
+/// The processes that have a descendant which was at work for most of the interval.
+fn served<'a>(threads: impl Iterator<Item = &'a Watched>, programs: &Programs) -> HashSet<u32> {
+    let mut served = HashSet::new();
+    for thread in threads.filter(|thread| busy(thread) > thread.span.blocked) {
+        let mut pid = thread.pid;
+        while let Some(life) = programs.get(pid).filter(|life| served.insert(life.parent)) {
+            pid = life.parent;
+        }
+    }
+    served
 }
 
 fn rate(thread: &Watched) -> f64 {
@@ -35,20 +57,23 @@ fn rate(thread: &Watched) -> f64 {
 }
 
 impl Team {
-    pub fn of<'a>(threads: impl Iterator<Item = &'a Watched>) -> Self {
+    pub fn of<'a>(threads: impl Iterator<Item = &'a Watched> + Clone, programs: &Programs) -> Self {
         // A consumer may be far busier than the producer that keeps it waiting.
         let waits_for_others = |thread: &Watched| {
             let activity = thread.block.as_ref().map(|block| block.doing.activity);
             let sightings = thread.span.sightings.iter();
             let on_condition = sightings.filter(|it| it.doing.activity == Activity::Condition);
             let seen = on_condition.map(|it| it.weight).sum::<u64>() as i64;
-            let busy = (thread.span.running + thread.span.queued).max(0);
             // Over the whole interval, since its end may keep step with the thread's work.
             matches!(activity, Some(Activity::Child | Activity::Join))
-                || seen > 0 && thread.span.blocked > busy
+                || seen > 0 && thread.span.blocked > busy(thread)
         };
+        let served = served(threads.clone(), programs);
+        let is_idle = |it: &&Watched| (busy(it) as f64) < WORKERS_SHARE * it.span.blocked as f64;
+        let idle = threads.clone().filter(is_idle).map(|it| it.tid);
+        let idle_parents = idle.filter(|tid| served.contains(tid)).collect();
         let rates = threads.filter(|thread| !waits_for_others(thread)).map(rate);
-        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0) }
+        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0), idle_parents }
     }
 
     pub fn priority(&self, thread: &Watched, activity: Activity, seen: Option<Seen>) -> Priority {
@@ -61,6 +86,7 @@ impl Team {
         match activity {
             Child | Join => Priority::Parent,
             Condition if thread.leads_others => Priority::Overseer,
+            Sleep if self.idle_parents.contains(&thread.tid) => Priority::Overseer,
             // A heartbeat needs the GIL too, but nobody waits for it.
             Lock if !is_gil => Priority::Worker,
             FileLock | Barrier | Paging => Priority::Worker,
