@@ -164,6 +164,12 @@ impl Context {
         }
     }
 
+    /// The rank's journal, beside which built-in profilers keep files until the ranks are merged.
+    #[doc(hidden)]
+    pub fn journal(&self) -> &Path {
+        self.setup.profiling.journal.as_path()
+    }
+
     /// Gives a variable of the pass its way even where the command sets it, as in `env NAME=1 ./app`.
     pub fn insist_on_env(&mut self, name: &str) {
         self.opened.overridden.push(name.into());

@@ -46,6 +46,7 @@ mod error;
 mod events;
 mod options;
 mod os_text;
+pub mod parallel;
 mod plugin;
 pub mod profile;
 mod profile_guard;

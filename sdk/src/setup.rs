@@ -46,6 +46,8 @@ pub struct ProfilerSetup {
     /// The command that guards the profile, and the file by which it is promised.
     pub guard: Vec<OsText>,
     pub promise: OsText,
+    /// The rank's journal.
+    pub journal: OsText,
 }
 
 impl ProfilerSetup {

@@ -37,6 +37,8 @@ pub const EXPERIMENT_FILE: &str = "experiment.json";
 pub const COUNTERS_FILE: &str = "counters.json";
 pub const SERIES_FILE: &str = "series.h5";
 pub const FILTER_FILE: &str = "scorep.filter";
+/// The rest of the archive is in `traces.def` and `traces`.
+pub const OTF2_FILE: &str = "traces.otf2";
 pub const TRACE_FILE: &str = "trace.json.gz";
 pub const REPORT_FILE: &str = "report.html";
 pub const REPRODUCE_FILE: &str = "reproduce.sh";

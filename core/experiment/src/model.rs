@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_sdk::account::Account;
+use perfrig_sdk::parallel::{Mpi, OpenMp};
 use perfrig_sdk::{Breakdown, Chosen, Exit, Metric, Options, OsText, Pass, Remarks, Unavailable};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -208,13 +209,18 @@ pub struct PassRecord {
     /// Where its wall time went.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "on_one_line")]
     pub account: Option<Account>,
+    /// Who waited for whom.
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "on_one_line")]
+    pub mpi: Option<Mpi>,
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "on_one_line")]
+    pub openmp: Option<OpenMp>,
     /// In order.
     pub ranks: Vec<Rank>,
 }
 
 /// Indented, it would be most of the file.
-fn on_one_line<S: Serializer>(account: &Option<Account>, out: S) -> Result<S::Ok, S::Error> {
-    serde_json::value::to_raw_value(account).map_err(serde::ser::Error::custom)?.serialize(out)
+fn on_one_line<S: Serializer>(value: &impl Serialize, out: S) -> Result<S::Ok, S::Error> {
+    serde_json::value::to_raw_value(value).map_err(serde::ser::Error::custom)?.serialize(out)
 }
 
 /// The command that started a pass's ranks.

@@ -7,6 +7,7 @@ use perfrig_experiment::privacy::Limit;
 use perfrig_experiment::{COUNTERS_FILE, EXPERIMENT_FILE, FILES_DIRECTORY, INPUTS_DIRECTORY};
 use perfrig_experiment::{PASSES_DIRECTORY, REPORT_FILE, REPRODUCE_FILE, SERIES_FILE, TRACE_FILE};
 use perfrig_machine::entries;
+use perfrig_parallel::OTF2_FILES;
 use perfrig_profile::PROFILE_FILE;
 use rustix::fs::{FallocateFlags, fallocate};
 
@@ -16,7 +17,9 @@ use crate::Error;
 pub(super) const JOURNAL_DIRECTORY: &str = "journal";
 const SCOREP_DIRECTORY: &str = "scorep";
 
-pub(super) const OWN_NAMES: [&str; 12] = [
+pub(super) const OWN_NAMES: [&str; 14] = [
+    OTF2_FILES[2],
+    OTF2_FILES[1],
     TRACE_FILE,
     INPUTS_DIRECTORY,
     SCOREP_DIRECTORY,

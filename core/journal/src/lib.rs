@@ -14,6 +14,7 @@ mod joins;
 mod lock;
 mod meeting;
 mod node;
+mod parallel;
 mod peer;
 mod profile;
 mod publish;

@@ -10,6 +10,7 @@ use perfrig_profile::{
 use perfrig_sdk::RegionSummary;
 
 use crate::directory::Directory;
+use crate::parallel::add_waits;
 use crate::rank_profile::{SavedParts, profile_file};
 
 /// A link may lead to another node's disk. Merging then fails, and can be tried again.
@@ -43,6 +44,7 @@ pub fn complete_ranks(directory: &Directory, pass: &mut PassRecord) -> Result<()
 /// Leaves the profile in the journal directory, if the ranks have enough for one.
 pub fn merge_profiles(directory: &Directory, pass: &mut PassRecord) -> Result<(), Error> {
     complete_ranks(directory, pass)?;
+    add_waits(directory, pass)?;
     let mut accounts = Accounts::default();
     let merged =
         merge_with(directory, pass, &[], &directory.merged_profile(pass.number), &mut accounts);

@@ -16,6 +16,7 @@ use perfrig_sdk::Remarks;
 use perfrig_series::{NodeInfo, SeriesWriter, SlurmTable};
 
 use super::elsewhere::check_rest;
+use super::parallel::{open_run, write_trace};
 use super::profile::{complete_ranks, merge_profiles, merge_with, overview};
 use super::{Directory, timeline};
 use crate::Recording;
@@ -31,6 +32,7 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
         false => directory.path.clone(),
     };
     experiment.unwritten.extend(problem(directory.bring_out_private()));
+    let main = experiment.main().map(|pass| pass.number);
     for pass in &mut experiment.passes {
         let place = place_of(pass);
         let mut written = vec![
@@ -48,8 +50,15 @@ pub fn publish(directory: &Directory, experiment: &mut Experiment) {
             experiment.unavailable.append(&mut remarks.unavailable);
         }
         if let Some(limit) = pass.plan.trace_bytes {
+            let run = open_run(directory, pass).unwrap_or_else(|source| {
+                written.push(Err(Error::Read { path: directory.journals(), source }));
+                None
+            });
+            // It may be too large to have twice.
+            let top = if main == Some(pass.number) { &directory.path } else { &place };
+            written.extend(run.as_ref().map(|run| write_trace(directory, run, top)));
             written.push(replace_file(&place.join(TRACE_FILE), Durability::Synced, |draft| {
-                let limits = timeline::write(directory, pass, limit, draft)?;
+                let limits = timeline::write(directory, pass, run.as_ref(), limit, draft)?;
                 let is_new = |text: &String| !experiment.warnings.contains(text);
                 let limits = limits.filter(is_new);
                 experiment.warnings.extend(limits);

@@ -2,21 +2,27 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use perfrig_experiment::{PassRecord, Rank};
+use perfrig_parallel::log::kind;
+use perfrig_parallel::{Record, Run};
 use perfrig_profile::trace::{Name, Trace, Track};
-use perfrig_sdk::profile::{Profile, Thread, file};
+use perfrig_sdk::profile::{Profile, Thread};
 use perfrig_sdk::wire::read_spans;
 use perfrig_sdk::{Column, Kind, Scope, Table};
 
 use super::Directory;
-use super::rank_profile::profile_file;
+use super::parallel::read_profile;
 use crate::format::{Entry, Event, JournalReader, spans_file};
 
 /// Series are thinned out to what takes about a quarter of the file.
 const BYTES_PER_VALUE: u64 = 4 * 12;
+
+/// Calls of MPI and the ends of arrows take about half of it.
+const BYTES_PER_CALL: u64 = 2 * 18;
 
 struct Timeline<W: Write> {
     trace: Trace<W>,
@@ -33,6 +39,7 @@ struct Timeline<W: Write> {
 pub fn write(
     directory: &Directory,
     pass: &PassRecord,
+    run: Option<&Run>,
     limit: u64,
     path: &Path,
 ) -> io::Result<Option<String>> {
@@ -61,9 +68,20 @@ pub fn write(
                 timeline.add_spans(spans, process)?;
             }
         }
-        if let Ok(profile) = File::open(profile_file(&journal)) {
-            timeline.add_visits(&file::read(io::BufReader::new(profile))?, (&name, process))?;
+        let mut profile = read_profile(&journal)?;
+        let position = |run: &Run| run.ranks.binary_search_by_key(&rank.rank, |it| it.rank).ok();
+        if let Some((run, position)) = run.and_then(|run| Some((run, position(run)?))) {
+            let record = run.record(position)?;
+            for visit in profile.threads.iter_mut().flat_map(|thread| &mut thread.visits) {
+                [visit.start, visit.end] =
+                    [visit.start, visit.end].map(|it| run.corrected(position, &record, it));
+            }
+            let room = limit / BYTES_PER_CALL / run.streams.len().max(1) as u64;
+            for stream in run.streams_of(position) {
+                timeline.add_calls(run, stream, &record, process, room)?;
+            }
         }
+        timeline.add_visits(&profile, (&name, process))?;
     }
     let cut = (timeline.is_cut || timeline.trace.is_cut)
         .then(|| "the timeline ends early, at its size limit".to_owned());
@@ -185,6 +203,49 @@ impl<W: Write> Timeline<W> {
             let [start, end] = [time.start, time.end].map(|time| time.saturating_sub(self.zero));
             self.trace.visit(tracks[row], &Name::new(name), start, end)
         })
+    }
+
+    /// A thread's calls of MPI and its parallel regions, with an arrow for each message. At most
+    /// `room` of the two together.
+    fn add_calls(
+        &mut self,
+        run: &Run,
+        position: usize,
+        record: &Record,
+        process: u32,
+        mut room: u64,
+    ) -> io::Result<()> {
+        let (stream, mut calls) = (&run.streams[position], run.calls(position));
+        let Some(thread) =
+            record.processes.get(stream.owner[1]).and_then(|it| it.threads.get(stream.owner[2]))
+        else {
+            return Ok(());
+        };
+        let names = Vec::from_iter(thread.sites.iter().map(|site| Name::new(&site.name)));
+        let track = Track { process, thread: self.numbers.next().unwrap_or_default() };
+        let title = stream
+            .rank
+            .map_or("Parallel regions".into(), |rank| format!("MPI calls of rank {rank}"));
+        self.trace.name_thread(track, &Name::new(&title))?;
+        while let Some(call) = calls.next_call()? {
+            let Some((left, name)) =
+                room.checked_sub(1 + call.parts.len() as u64).zip(names.get(call.site as usize))
+            else {
+                self.is_cut = true;
+                break;
+            };
+            room = left;
+            let [start, end] = [call.start, call.end()].map(|time| time.saturating_sub(self.zero));
+            self.trace.visit(track, name, start, end)?;
+            for part in call.parts.iter().filter(|part| part.kind() != kind::SEND_END) {
+                if let Some((key, is_send)) = stream.key(part).zip(part.is_send()) {
+                    let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
+                    let time = if is_send { start } else { end.saturating_sub(1).max(start) };
+                    self.trace.arrow(track, id, time, is_send)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add_visits(&mut self, profile: &Profile, (rank, first): (&str, u32)) -> io::Result<()> {

@@ -60,6 +60,14 @@ pub fn confine(thread: u32, cpus: &[u32]) -> std::io::Result<()> {
     Ok(sched_setaffinity(Pid::from_raw(thread as i32), &mask)?)
 }
 
+/// Whether the time-stamp counter runs at one rate, and the kernel finds it the same on all cores.
+pub fn has_steady_tsc() -> bool {
+    let sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
+    cfg!(target_arch = "x86_64")
+        && crate::files::read_line(sources)
+            .is_some_and(|names| names.split(' ').any(|it| it == "tsc"))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -118,6 +118,22 @@ impl<W: Write> Trace<W> {
         ))
     }
 
+    /// One end of the arrow `id`. It is fastened to the visit that is under way at `time`.
+    pub fn arrow(
+        &mut self,
+        Track { process, thread }: Track,
+        id: u64,
+        time: u64,
+        is_start: bool,
+    ) -> io::Result<()> {
+        let (time, end) = (Microseconds(time), if is_start { r#""s""# } else { r#""f","bp":"e""# });
+        // JSON's readers keep 53 bits of a number.
+        let id = id >> 12;
+        self.event(format_args!(
+            r#""ph":{end},"pid":{process},"tid":{thread},"cat":"mpi","name":"message","id":{id},"ts":{time}"#
+        ))
+    }
+
     /// It holds until the next one.
     pub fn value(
         &mut self,

@@ -53,6 +53,36 @@ impl Interpreter {
         })?;
         Some(walk.out.finish(walk.is_cut))
     }
+
+    /// A hash of the frames and instructions of a thread's `state`, which is far quicker to get than
+    /// its stack. The thread must be in a call from its innermost frame, so that `word` cannot fail.
+    pub fn position(&self, state: u64, word: impl Fn(u64) -> u64) -> u64 {
+        let (layout, field) = (&self.layout, |start: u64, offset| word(start.wrapping_add(offset)));
+        let link = field(state, layout.frame);
+        let mut frame = match layout.minor {
+            11 => field(link, ENTRY_FRAME),
+            12 => field(link, 0),
+            _ => link,
+        };
+        let mut hash = 0u64;
+        for _ in 0..MOST_FRAMES {
+            if frame == 0 {
+                break;
+            }
+            let owner = || field(frame, layout.owner & !7).to_ne_bytes()[layout.owner as usize % 8];
+            if layout.minor < 12 || owner() < OWNED_BY_C {
+                // Up to 3.10 the instruction has 32 bits, and from then on it tells its code too.
+                let instruction = field(frame, layout.instruction);
+                let place = match layout.minor {
+                    ..=10 => field(frame, layout.code) ^ instruction << 48,
+                    _ => instruction,
+                };
+                hash = (hash.rotate_left(23) ^ place).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            }
+            frame = field(frame, layout.caller);
+        }
+        hash
+    }
 }
 
 impl Walk<'_> {

@@ -2,6 +2,7 @@
 //!
 //! - [`instrument`] changes a compiler's command so that the program calls hooks.
 //! - The hooks load the [`RUNTIME`], which keeps call trees in memory of this [`layout`].
+//! - It also counts the calls of MPI and OpenMP, with or without hooks, in the [`site_layout`].
 //! - [`preload`] has the libraries for markers, pinning and timers.
 
 #[path = "../injected/src/clock.rs"]
@@ -11,6 +12,8 @@ mod instrument;
 pub mod layout;
 mod memory_file;
 pub mod preload;
+#[path = "../injected/src/site_layout.rs"]
+pub mod site_layout;
 
 pub use instrument::{InstrumentError, Instrumented, instrument};
 pub use memory_file::{MemoryFile, path_of};

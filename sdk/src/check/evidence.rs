@@ -8,6 +8,7 @@ use super::commands::Commands;
 use super::finding::CannotTell;
 use super::nodes::{Crowding, Node, Starvation, Task};
 use crate::account::{Account, Activity, Entry, PythonPart};
+use crate::parallel::{Mpi, OpenMp};
 use crate::profile::{Profile, file};
 use crate::{Breakdown, Exit, OsText, Scope};
 
@@ -34,6 +35,10 @@ pub struct Evidence {
     pub has_run_on: bool,
     /// Where the wall time went.
     pub account: Option<Account>,
+    /// The calls of MPI, and who waited in them for whom.
+    pub mpi: Option<Mpi>,
+    /// How the time of OpenMP's threads divides.
+    pub openmp: Option<OpenMp>,
     /// With their tasks. Empty for a lone profile.
     pub nodes: Vec<Node>,
     /// The most memory that any node can have needed, in any pass.

@@ -325,6 +325,10 @@ pub struct Details {
     /// Where the rank's wall time went.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub account: Option<Account>,
+    /// Paths that a profiler's own files refer to, by their positions here.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub anchors: Vec<u32>,
     /// Whether some of the threads' `visits` found no room.
     pub trace_is_cut: bool,
     /// What is missing, and why.

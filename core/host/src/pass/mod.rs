@@ -193,6 +193,7 @@ impl<'a> Runner<'a> {
             let own = ProfilerSetup {
                 path_group: path_group.take_if(|_| plugin.description.counts_call_paths),
                 guard: guard_command(self.helper, journal, plugin),
+                journal: journal.into(),
                 promise: promise_file(journal, &plugin.description.name).into(),
                 ..setup.clone()
             };

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile, Thread};
+use perfrig_sdk::profile::{Cost, Frame, FrameKind, Metric, Profile, Thread};
 
 use super::part::{Part, find_thread, thread_like};
 use super::placing::{ExactTree, Placed, Placement, is_code};
@@ -67,6 +67,17 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
         return;
     };
     let tree = ExactTree::of(whole, exact.throttled);
+    let anchor = |path: &u32| {
+        let cost = Cost { path: *path, metric: time, value: 0.0 };
+        match tree.place(whole, part, &HashMap::new(), &cost) {
+            Placement::Known(placed) | Placement::WithoutCallers(placed) => {
+                placed.anchor.unwrap_or(0)
+            }
+            Placement::Lost => 0,
+        }
+    };
+    let anchors = profile.details.anchors.iter().map(anchor).collect();
+    whole.details.anchors = anchors;
     let period = samples.seconds / samples.count.max(1) as f64;
     let fewest_seconds = FEWEST_SAMPLES * period;
     let total: f64 = whole.costs(time).map(|cost| cost.value).sum();

@@ -50,8 +50,9 @@ impl RankFile {
 impl Tree {
     /// Of a run that `only_counts`, what samples have added is left out.
     pub fn add(&mut self, rank: &RankFile, only_counts: bool) -> io::Result<Outline> {
-        let Opened { own, frames, .. } =
+        let Opened { mut own, frames, .. } =
             self.open(rank, only_counts).map_err(|why| rank.named(why))?;
+        own.details.anchors = Vec::new();
         if let Some(exact) = &own.details.exact {
             self.counted
                 .extend(frames.iter().take(exact.first_sampled.unwrap_or(u32::MAX) as usize));

@@ -77,6 +77,7 @@ pub fn of_pass(pass: &PassRecord, traces: &[Trace]) -> Evidence {
     let end = pass.window().and_then(|window| window.end);
     evidence.has_run_on = matches!(end, Some(WindowEnd::TimeOver | WindowEnd::Stopped));
     evidence.account.clone_from(&pass.account);
+    (evidence.mpi, evidence.openmp) = (pass.mpi.clone(), pass.openmp.clone());
     evidence.nodes = nodes::of_pass(pass, traces);
     evidence.crowding = cpus::crowding(&evidence.nodes, evidence.wall_seconds);
     evidence.starvation = cpus::starvation(&evidence.nodes, evidence.wall_seconds);

@@ -10,7 +10,8 @@ const SHOWN: usize = 5;
 const LONGEST_PLACE: usize = 200;
 
 pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
-    let usual = counted_metrics(&[]);
+    // The sections on MPI and OpenMP show theirs.
+    let usual = [counted_metrics(&[]), perfrig_parallel::metrics()].concat();
     let is_added = |name: &str, title: &str, unit: &str| {
         let is_counter = unit == "#" && title == name;
         // The account shows the waits that matter.

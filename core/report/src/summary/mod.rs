@@ -7,14 +7,16 @@ mod counters;
 mod devices;
 mod figures;
 mod memory;
+mod parallel;
 mod text;
 mod time_spent;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use perfrig_experiment::{CallPaths, Experiment, PassRecord, Status};
+use perfrig_experiment::{CallPaths, Experiment, OTF2_FILE, PassRecord, Status, TRACE_FILE};
 use perfrig_machine::cpus;
+use perfrig_sdk::parallel::{Mpi, OpenMp};
 use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
 
@@ -41,6 +43,13 @@ pub struct Summary {
     pub exit: Option<Exit>,
     #[serde(flatten)]
     pub time_spent: Option<TimeSpent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mpi: Option<Mpi>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub openmp: Option<OpenMp>,
+    /// The timelines in the directory.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub traces: Vec<&'static str>,
     /// Set if only a part of the run was measured.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<perfrig_experiment::Window>,
@@ -146,6 +155,12 @@ impl Summary {
             recorded_processes: pass.ranks.len(),
             exit: pass.exit(),
             time_spent: pass.account.as_ref().map(TimeSpent::new),
+            mpi: pass.mpi.clone(),
+            openmp: pass.openmp.clone(),
+            traces: [TRACE_FILE, OTF2_FILE]
+                .into_iter()
+                .filter(|it| directory.join(it).exists())
+                .collect(),
             window: pass.window(),
             call_paths: pass.call_paths.clone(),
             whole_node: WholeNode::new(pass, &picker, program.cpu_time.as_ref()),

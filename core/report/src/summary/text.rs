@@ -1,9 +1,10 @@
 //! The summary's sections.
 
+use perfrig_experiment::TRACE_FILE;
 use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
-use super::{Summary, call_paths, devices};
+use super::{Summary, call_paths, devices, parallel};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
 use crate::figure::Figure;
@@ -30,7 +31,10 @@ impl Summary {
         let profile = self.call_paths.as_ref().zip(self.program.wall_time.as_ref());
         let spent =
             self.time_spent.iter().flat_map(|spent| spent.sections(self.recorded_processes));
-        let mut sections: Vec<_> = spent.chain([self.program_section()]).collect();
+        let mut sections: Vec<_> = spent.collect();
+        sections.extend(self.mpi.iter().flat_map(parallel::of_mpi));
+        sections
+            .extend(self.openmp.iter().map(parallel::of_openmp).chain([self.program_section()]));
         if let Some((paths, wall_time)) = profile {
             let mut section = call_paths::section(paths, calls, wall_time.value);
             if paths.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {
@@ -42,8 +46,20 @@ impl Summary {
         sections
             .extend(self.breakdowns.iter().map(|itemised| itemised.section(self.passes.len() > 1)));
         sections.extend(self.counters.iter().map(|group| self.counters_section(group)));
-        sections.push(self.passes_section());
+        sections.extend([self.passes_section(), self.traces_section()]);
         sections
+    }
+
+    fn traces_section(&self) -> Section {
+        let mut section = Section::new("Timelines, beside the report");
+        for name in &self.traces {
+            let how = match *name {
+                TRACE_FILE => "open it in Perfetto, at https://ui.perfetto.dev",
+                _ => "open it in Vampir or Scalasca, or list its events with otf2-print",
+            };
+            section.line(name, how);
+        }
+        section
     }
 
     fn program_section(&self) -> Section {

@@ -1,14 +1,12 @@
 //! Puts wrappers around library functions, by changing the addresses that callers have for them.
 //!
-//! Unlike `LD_PRELOAD`, this touches only instrumented processes, leaves other tools' wrappers in
+//! Unlike `LD_PRELOAD`, this touches only the processes that need it, leaves other tools' wrappers in
 //! place, and also catches the calls that MPI's Fortran bindings make.
 
-use core::ffi::CStr;
-
 use crate::layout::Word;
-use crate::objects::Object;
+use crate::objects::{Import, Object};
 use crate::wrapper::Wrapper;
-use crate::{jumps, mpi, openmp, waits};
+use crate::{jumps, mpi, openmp, sites, waits};
 
 /// Looks at everything that is loaded, unless that has not changed.
 pub fn wrap_all() {
@@ -18,29 +16,58 @@ pub fn wrap_all() {
         return;
     }
     LOADS_SEEN.set(loads);
-    let here = wrap_all as *const () as u64;
-    for object in Object::all().filter(|object| !object.range().contains(&here)) {
-        for import in object.imports() {
-            let name = import.name.to_bytes();
-            let function = match name {
-                b"ompt_start_tool" => openmp::tool(&object),
-                _ if import.is_defined => None,
-                [b'P', b'M', b'P', b'I', b'_', ..] | [b'M', b'P', b'I', b'_', ..] => {
-                    let plain = name.strip_prefix(b"P").unwrap_or(name);
-                    bind(mpi::WRAPPERS, plain, &object, import.name)
-                        .inspect(|_| mpi::prepare(&object))
-                }
-                [b'G', b'O', b'M', b'P', b'_', ..] => {
-                    bind(&openmp::WRAPPERS, name, &object, import.name)
-                        .filter(|_| openmp::is_gnu(&object))
-                }
-                b"_Unwind_SetIP" => bind(&jumps::WRAPPERS, name, &object, import.name)
-                    .filter(|_| jumps::knows_unwinder(&object)),
-                _ => others().find_map(|wrappers| bind(wrappers, name, &object, import.name)),
-            };
-            function.inspect(|function| object.redirect(&import, *function));
-        }
+    Object::all().for_each(|object| wrap(&object, true));
+}
+
+/// Wraps only MPI and OpenMP: in the object that holds `address`, or with 0 in all.
+pub fn wrap_parallel(address: u64) {
+    match address {
+        0 => Object::all().for_each(|object| wrap(&object, false)),
+        _ => _ = Object::holding(address).inspect(|object| wrap(object, false)),
     }
+}
+
+fn wrap(object: &Object, has_hooks: bool) {
+    if object.range().contains(&(wrap_all as *const () as u64)) {
+        return;
+    }
+    let mut knows_mpi = None;
+    for import in object.imports() {
+        let name = import.name.to_bytes();
+        let function = match name {
+            b"ompt_start_tool" => openmp::tool(object),
+            _ if import.is_defined => None,
+            [b'P', b'M', b'P', b'I', b'_', ..] | [b'M', b'P', b'I', b'_', ..] => {
+                let is_known = *knows_mpi.get_or_insert_with(|| mpi::prepare(object));
+                let plain = name.strip_prefix(b"P").unwrap_or(name);
+                let is_start = plain.starts_with(b"MPI_Init");
+                sites::header()
+                    .filter(|_| is_start && !is_known)
+                    .inspect(|it| it.has_unknown_mpi.set(1));
+                // With hooks, the calls of a library that is not known are still timed.
+                (is_known || has_hooks)
+                    .then(|| bind(mpi::WRAPPERS, plain, object, &import))
+                    .flatten()
+            }
+            [b'G', b'O', b'M', b'P', b'_', ..] if is_among(&openmp::WRAPPERS, name) => {
+                openmp::is_gnu(object)
+                    .then(|| bind(&openmp::WRAPPERS, name, object, &import))
+                    .flatten()
+            }
+            [b'G', b'O', b'M', b'P', b'_', ..]
+            | [b'o', b'm', b'p', b'_', ..]
+            | [b'_', b'_', b'k', b'm', b'p', ..] => bind(openmp::BRIEF, name, object, &import),
+            _ if !has_hooks => None,
+            b"_Unwind_SetIP" => bind(&jumps::WRAPPERS, name, object, &import)
+                .filter(|_| jumps::knows_unwinder(object)),
+            _ => others().find_map(|wrappers| bind(wrappers, name, object, &import)),
+        };
+        function.inspect(|function| object.redirect(&import, *function));
+    }
+}
+
+fn is_among(wrappers: &[Wrapper], name: &[u8]) -> bool {
+    wrappers.iter().any(|wrapper| wrapper.name.as_bytes() == name)
 }
 
 fn others() -> impl Iterator<Item = &'static [Wrapper]> {
@@ -52,9 +79,13 @@ fn others() -> impl Iterator<Item = &'static [Wrapper]> {
 }
 
 /// A wrapper has one real function. A caller for whom the name means another is left alone.
-fn bind(wrappers: &[Wrapper], name: &[u8], object: &Object, symbol: &CStr) -> Option<u64> {
+fn bind(wrappers: &[Wrapper], name: &[u8], object: &Object, import: &Import) -> Option<u64> {
     let wrapper = wrappers.iter().find(|wrapper| wrapper.name.as_bytes() == name)?;
-    let (real, address) = (&wrapper.real.0, object.resolve(symbol)?);
+    let (real, address) = (&wrapper.real.0, object.resolve(import.name)?);
+    // As with `RTLD_DEEPBIND`, the loader may have chosen otherwise.
+    if object.binds_elsewhere(import, address) {
+        return None;
+    }
     if real.get() == 0 {
         real.set(address);
     }

@@ -1,5 +1,6 @@
-//! The runtime that perfrig loads into an instrumented program. It keeps a call tree for each thread
-//! in memory that perfrig owns, and knows nothing of names, filters or files.
+//! The runtime that perfrig loads into a program that is instrumented, or that uses MPI or OpenMP.
+//! It keeps a call tree and the sites of each thread in memory that perfrig owns, and knows nothing
+//! of names, filters or files.
 //!
 //! Hooks run anywhere: in signal handlers, inside `malloc`, in a forked child. So there is no
 //! standard library, no lock that a hook waits for, and no failure that the program could notice.
@@ -21,6 +22,9 @@ mod openmp;
 mod process;
 mod regions;
 mod shared;
+#[allow(dead_code, reason = "some fields are only for perfrig")]
+mod site_layout;
+mod sites;
 mod sys;
 #[cfg(target_arch = "x86_64")]
 mod tail_calls;
@@ -43,6 +47,15 @@ extern "C" fn perfrig_attach_1(hooks: &modules::Hooks) -> i32 {
     ATTACHING.with(|| attach(hooks)).flatten().is_some().into()
 }
 
+/// Called by the preloaded library: with 0 at the start, and later with an address in each library
+/// that the program has just loaded.
+#[allow(unsafe_code)]
+#[unsafe(no_mangle)]
+extern "C" fn perfrig_watch(address: u64, python: Option<&'static sites::Python>) {
+    ATTACHING.with(|| sites::start(python).then(|| intercept::wrap_parallel(address)));
+    sys::dlerror();
+}
+
 fn attach(hooks: &modules::Hooks) -> Option<()> {
     if TRIED_TO_START.get() == 0 {
         TRIED_TO_START.set(1);
@@ -50,6 +63,8 @@ fn attach(hooks: &modules::Hooks) -> Option<()> {
         x86::prepare();
         jumps::prepare();
         lifetime::start()?;
+        sites::start(None);
+        sites::header().inspect(|header| header.has_hooks.set(1));
     }
     modules::add(hooks)?;
     intercept::wrap_all();

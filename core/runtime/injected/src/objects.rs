@@ -81,6 +81,7 @@ pub struct Import {
 
 #[repr(C)]
 struct Search {
+    /// Or the address to look for.
     to_skip: usize,
     found: Object,
 }
@@ -109,6 +110,15 @@ impl Object {
             let mut search = Search { to_skip, found: none };
             (dl_iterate_phdr(visit, &mut search) != 0).then_some(search.found)
         })
+    }
+
+    pub fn holding(address: u64) -> Option<Self> {
+        extern "C" fn visit(object: &Object, _: usize, search: &mut Search) -> c_int {
+            search.found = *object;
+            object.range().contains(&(search.to_skip as u64)).into()
+        }
+        let mut search = Search { to_skip: address as usize, found: Self::all().next()? };
+        (dl_iterate_phdr(visit, &mut search) != 0).then_some(search.found)
     }
 
     /// Empty for the program.
@@ -184,6 +194,14 @@ impl Object {
             let slot = self.bias.wrapping_add(relocation.address);
             Some(Import { name, is_defined: symbol.section != 0, slot })
         })
+    }
+
+    /// Whether the slot leads to neither `function` nor a stub, which is the object's or the program's.
+    pub fn binds_elsewhere(&self, import: &Import, function: u64) -> bool {
+        // SAFETY: the slot is an aligned word of the object's.
+        let now = unsafe { (import.slot as *const u64).read_volatile() };
+        let is_stub = |object: Self| object.range().contains(&now);
+        now != function && now != 0 && !is_stub(*self) && !Self::all().next().is_some_and(is_stub)
     }
 
     /// Has the object call `function` instead.

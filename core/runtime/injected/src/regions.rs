@@ -6,7 +6,7 @@ use crate::tree::{Callee, Entered};
 
 pub struct Region {
     /// "paradigm,role,name"
-    text: &'static str,
+    pub text: &'static str,
     record: Link<Name>,
 }
 

@@ -31,7 +31,7 @@ unsafe extern "C" {
     pub safe fn pthread_atfork(prepare: Handler, parent: Handler, child: Handler) -> c_int;
     pub safe fn pthread_key_create(key: &mut u32, at_thread_exit: extern "C" fn(u64)) -> c_int;
     pub safe fn pthread_setspecific(key: u32, value: u64) -> c_int;
-    #[cfg(not(target_arch = "x86_64"))]
+    pub safe fn dlerror() -> *const c_char;
     pub safe fn pthread_getspecific(key: u32) -> u64;
     pub fn mprotect(address: u64, length: u64, access: c_int) -> c_int;
     safe fn pthread_setcancelstate(state: c_int, earlier: &mut c_int) -> c_int;

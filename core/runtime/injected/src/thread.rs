@@ -70,7 +70,8 @@ fn set_thread_word(word: u64) {
 
 #[cfg(not(target_arch = "x86_64"))]
 fn thread_word() -> u64 {
-    sys::pthread_getspecific(KEY.get())
+    // A program without hooks has made no key.
+    if GONE.get() == 0 { NO_THREAD } else { sys::pthread_getspecific(KEY.get()) }
 }
 
 #[cfg(not(target_arch = "x86_64"))]

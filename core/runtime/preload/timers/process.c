@@ -158,11 +158,21 @@ static void start(void)
 }
 
 /* Another library's constructor may start threads before this one's turn, as OpenBLAS does. */
-__attribute__((constructor)) void start_once(void)
+void start_once(void)
 {
     if (is_started || atomic_exchange(&is_started, 1))
         return;
     int programs_errno = errno;
     start();
+    errno = programs_errno;
+}
+
+/* By this library's turn, those that the program is linked with have run their constructors. */
+__attribute__((constructor)) static void begin(void)
+{
+    int programs_errno = errno;
+    start_once();
+    if (is_on)
+        begin_watching();
     errno = programs_errno;
 }

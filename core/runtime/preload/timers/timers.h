@@ -114,6 +114,13 @@ extern int is_python;
 void find_python(void);
 /* Gives their size plus one, or 0 if they could not be read. */
 size_t copy_python_frames(struct thread *thread, int tid, void *to);
+/* The same for the calling thread, outside a signal handler; and a quick hash of those frames. */
+size_t copy_own_python_frames(void *to);
+uint64_t python_position(void);
+
+/* parallel.c */
+
+void begin_watching(void);
 
 /* schedule.c */
 

@@ -40,6 +40,13 @@ extern "C" fn capture_python(
     interpreter.capture(&memory(tid), pthread, memo, out).map_or(0, |length| length + 1)
 }
 
+/// `state` is the calling thread's own.
+#[unsafe(no_mangle)]
+extern "C" fn hash_python_frames(interpreter: &Interpreter, state: u64) -> u64 {
+    // SAFETY: a thread's frames do not change while it is in a call from them.
+    interpreter.position(state, |address| unsafe { (address as *const u64).read_unaligned() })
+}
+
 /// Nothing here can panic, and a test holds it to that.
 #[cfg(not(test))]
 #[panic_handler]

@@ -4,6 +4,8 @@ use perfrig_sdk::Options;
 use perfrig_sdk::check::{Check, Evidence, Finding, Function, Judgement, Task, Team, Worker};
 use perfrig_settings::format::{percent, quantity, shortened};
 
+use crate::ranks::Ranks;
+use crate::teams::Teams;
 use crate::times::Times;
 use crate::words::gain;
 
@@ -18,6 +20,14 @@ impl Check for Imbalance {
     const ORDER: u32 = 60;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        if let Ok(ranks) = Ranks::new(evidence) {
+            return Ok(Vec::from_iter(crate::uneven_ranks::finding(&ranks)));
+        } else if Teams::new(evidence)
+            .is_ok_and(|it| it.times.ranks() == 1.0 && it.team.time.task_seconds == 0.0)
+        {
+            // The checks of OpenMP know each cause of it.
+            return Err("'serial' and 'schedule' judge the balance of OpenMP's threads".into());
+        }
         let team = match evidence.team() {
             Ok(team) => team,
             Err(why) => return Ok(vec![with_waits(by_cpu_time(evidence).ok_or(why)?, evidence)]),

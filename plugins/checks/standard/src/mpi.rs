@@ -1,10 +1,14 @@
-//! What even the rank that waits least spends in MPI is not due to an imbalance of the whole run.
+//! Time in MPI that is no waiting. Where that is not told apart, it is what even the rank that waits
+//! least spends there.
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, is_mpi_setup};
-use perfrig_settings::format::percent;
+use perfrig_sdk::parallel::MpiTime;
+use perfrig_settings::format::{counted, percent, quantity};
 
+use crate::group::heaviest;
+use crate::ranks::Ranks;
 use crate::times::Times;
 use crate::words::{gain, in_call};
 
@@ -12,12 +16,39 @@ export_check!(Mpi, "mpi", "Time in MPI");
 
 const MOST_MPI: f64 = 0.2;
 
+/// Where waiting is told apart, other checks have that.
+fn beside_waiting(ranks: &Ranks) -> Option<Finding> {
+    let Ranks { times, mpi } = ranks;
+    let own = |time: &MpiTime| time.transfer_seconds + time.other_seconds;
+    // An imbalance may show in calls whose waiting is not known.
+    let hidden = (ranks.uneven_seconds() - mpi.time.waiting_seconds).max(0.0);
+    let (seconds, call) = (own(&mpi.time) - hidden, heaviest(&mpi.calls, |call| own(&call.time))?);
+    if times.share(seconds) < MOST_MPI {
+        return None;
+    }
+    let (part, calls) = (times.of_run(own(&call.time)), counted(call.count as f64, "call"));
+    let mut text = format!("The largest part, {part}, is {}, with {calls}", in_call(&call.place));
+    if let Some(bytes) = call.bytes_sent.max(call.bytes_received).filter(|bytes| *bytes > 0) {
+        text += &format!(" of {} on average", quantity(bytes as f64 / call.count as f64, "B"));
+    }
+    text += &format!(".{}", times.line_hint([&call.place]));
+    let advice = match call.time.other_seconds > call.time.transfer_seconds {
+        true => "Make that call less often, and see that all ranks come to it together.",
+        false => "Send less data, overlap the messages with work, or use fewer ranks.",
+    };
+    let title = format!("Much time is lost in MPI, beside its waiting: {}", times.of_run(seconds));
+    Some(times.finding(ranks.stake(seconds), title, text, advice.into()))
+}
+
 struct Mpi;
 
 impl Check for Mpi {
     const ORDER: u32 = 70;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        if let Ok(ranks) = Ranks::new(evidence) {
+            return evidence.had_cpus().map(|()| Vec::from_iter(beside_waiting(&ranks)));
+        }
         let team = evidence.team()?;
         let ranks = || team.workers.iter().filter(|worker| worker.is_master);
         if !team.has_mpi || ranks().count() < 2 {

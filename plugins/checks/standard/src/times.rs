@@ -128,6 +128,11 @@ impl<'a> Times<'a> {
         }
     }
 
+    /// The same for any wait for other threads or ranks.
+    pub fn own_part_of_waits(&self) -> f64 {
+        1.0 - self.induced
+    }
+
     pub fn own_seconds(&self, group: &Group) -> f64 {
         group.sum(|entry| entry.seconds * self.own(entry))
     }

@@ -39,7 +39,7 @@ impl Memory {
         let memory = Self::open(file)?;
         let header = memory.header();
         header.token.set(token);
-        header.uses_tsc.set(has_steady_tsc().into());
+        header.uses_tsc.set(perfrig_machine::cpus::has_steady_tsc().into());
         header.chunk_limit.set(size.max(SMALLEST_SIZE) / CHUNK / 4 * 3);
         header.chunks.set(1);
         header.ticks.set(memory.now());
@@ -117,19 +117,6 @@ impl Memory {
         let chunks = self.header().chunks.get().clamp(1, self.file.metadata()?.len() / CHUNK);
         Ok(Records(MmapOptions::new().len((chunks * CHUNK) as usize).map_raw(&*self.file)?))
     }
-}
-
-/// Whether the time-stamp counter runs at one rate, and the kernel finds it the same on all cores.
-#[cfg(target_arch = "x86_64")]
-fn has_steady_tsc() -> bool {
-    let sources = "/sys/devices/system/clocksource/clocksource0/available_clocksource";
-    perfrig_machine::read_line(sources)
-        .is_some_and(|names| names.split(' ').any(|name| name == "tsc"))
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn has_steady_tsc() -> bool {
-    false
 }
 
 pub struct Records(MmapRaw);

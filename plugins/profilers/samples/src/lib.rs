@@ -5,6 +5,7 @@
 //! - `timers` adds what perf_event withholds, from a library inside the program.
 //! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
 //! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
+//! - `parallel` reads what the runtime counts of MPI and OpenMP, and logs it with the samples.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
 
@@ -14,6 +15,7 @@ mod held;
 mod kernel;
 mod library;
 mod pace;
+mod parallel;
 mod profile;
 mod python;
 mod reader;
@@ -26,7 +28,7 @@ use std::time::Duration;
 
 use perfrig_machine::limits::affordable_paths;
 use perfrig_runtime::preload::timers::why_no_sampling;
-use perfrig_sdk::profile::{Profile, Samples};
+use perfrig_sdk::profile::{Frame, Profile, Samples};
 use perfrig_sdk::{
     Context, Error, Instrumentation, OptionKind, OptionSpec, Plugin, Profiler, Program, Result,
     Results,
@@ -35,6 +37,7 @@ use rustix::time::ClockId;
 
 use self::gather::Stacks;
 use self::kernel::{Events, Layout, nanoseconds};
+use self::parallel::Recorder;
 use self::python::is_python_file;
 use self::reader::{Observed, Reader};
 use self::sources::Sources;
@@ -61,6 +64,9 @@ struct Sampler {
     saved_standstill: Option<f64>,
     /// Until the reader takes it.
     preloaded: Option<Preloaded>,
+    parallel: Option<Recorder>,
+    /// Why the calls of MPI cannot be counted.
+    no_counts: Option<String>,
     /// Why that gives no samples.
     no_timers: Option<String>,
     /// Why the kernel gives no samples.
@@ -89,6 +95,12 @@ impl Profiler for Sampler {
         };
         let no_timers =
             preloaded.as_ref().err().cloned().or(why_no_sampling().map(|why| why.to_string()));
+        let parallel = match &preloaded {
+            _ if !context.options().get("parallel")? => Err("samples.parallel is false".into()),
+            _ if !context.measures_whole_run() => Err("only a part of the run is measured".into()),
+            Err(why) if !is_instrumented => Err(why.clone()),
+            _ => Recorder::open(context).map_err(|why| why.to_string()),
+        };
         let is_python =
             context.command().first().is_some_and(|it| is_python_file(it.as_os_str().as_ref()));
         Ok(Some(Self {
@@ -100,6 +112,8 @@ impl Profiler for Sampler {
             expects_python: reads_python && is_python && no_timers.is_none(),
             no_timers,
             preloaded: preloaded.ok(),
+            no_counts: parallel.as_ref().err().cloned(),
+            parallel: parallel.ok(),
             saved_standstill: None,
             refusal: None,
             reader: Err(Error::failed("it has met no program")),
@@ -123,7 +137,8 @@ impl Profiler for Sampler {
         stacks.modules.finds_python = self.reads_python;
         stacks.no_timers = self.no_timers.take();
         let now = nanoseconds(ClockId::Monotonic);
-        let watch = Watch::new(program, cpus, &mut stacks, now);
+        let mut watch = Watch::new(program, cpus, &mut stacks, now);
+        watch.threads.parallel = self.parallel.take();
         let sources = Sources::new(
             events.unwrap_or_default(),
             self.preloaded.take(),
@@ -146,7 +161,8 @@ impl Profiler for Sampler {
 
     fn profile(&mut self) -> Result<Profile> {
         let Ok(reader) = &self.reader else { return Ok(Profile::default()) };
-        let observed = reader.observed.lock();
+        let mut observed = reader.observed.lock();
+        observed.watch.threads.parallel.iter_mut().for_each(Recorder::flush);
         self.saved_standstill = observed.watch.standstill();
         // Finding source files would take time from a program that is at work.
         Ok(profile::build(&observed, self.rank, self.saved_standstill.is_some(), None))
@@ -159,7 +175,7 @@ impl Profiler for Sampler {
 
     fn finish(&mut self, results: &mut Results) -> Result<Profile> {
         let cpu_seconds = results.usage.user_seconds + results.usage.system_seconds;
-        let observed =
+        let mut observed =
             match self.reader.as_mut().map_err(|why| why.clone()).and_then(Reader::finish) {
                 Ok(observed) => observed,
                 Err(why) => {
@@ -167,7 +183,10 @@ impl Profiler for Sampler {
                     return Ok(Profile::default());
                 }
             };
+        observed.watch.threads.parallel.iter_mut().for_each(Recorder::flush);
         let mut profile = profile::build(&observed, self.rank, true, Some(cpu_seconds));
+        why_no_mpi_calls(&observed, &profile, self.no_counts.take())
+            .inspect(|why| results.remarks.unavailable("counts and waits of MPI", why));
         let stacks = &observed.stacks;
         let why = self.refusal.clone().filter(|_| stacks.count == 0 && stacks.no_timers.is_some());
         // Among several, a rank with nothing to do is a finding.
@@ -181,15 +200,41 @@ impl Profiler for Sampler {
     }
 }
 
+/// For a program that has used MPI.
+fn why_no_mpi_calls(
+    observed: &Observed,
+    profile: &Profile,
+    known: Option<String>,
+) -> Option<Error> {
+    let recorder = observed.watch.threads.parallel.as_ref();
+    if recorder.is_some_and(|it| it.processes.values().any(|process| process.mpi().is_some())) {
+        return None;
+    } else if recorder.is_some_and(|it| it.header().has_unknown_mpi.get() != 0) {
+        let why = "its MPI library is of a kind that perfrig does not know, and is left alone";
+        return Some(Error::unavailable(
+            why,
+            "link it with Open MPI, MPICH or one of their relatives",
+        ));
+    }
+    let is_call = |frame: &&Frame| frame.paradigm == "mpi" && frame.name.starts_with("MPI_");
+    let calls = profile.frames.list().iter().filter(is_call);
+    // A program that has ended in MPI_Init has called nothing else.
+    calls.map(|frame| &frame.name).find(|name| !name.starts_with("MPI_Init"))?;
+    let why = "perfrig's runtime has not seen MPI_Init, as when MPI is linked statically";
+    Some(Error::unavailable(known.unwrap_or(why.into()), ""))
+}
+
 fn plugin() -> Plugin {
     let help =
         "Where the wall time went: CPU time and waits by function and line, from call stacks";
     let preload =
         "Load a small library into the program, for time in the kernel and short-lived processes";
     let python = "Show Python's functions and lines in place of the interpreter's own";
+    let parallel = "Count the calls of MPI and OpenMP, and find who waits for whom";
     Plugin::new("samples", env!("CARGO_PKG_VERSION"), help)
         .option(OptionSpec::new("preload", OptionKind::Flag, preload).default_value(true))
         .option(OptionSpec::new("python", OptionKind::Flag, python).default_value(true))
+        .option(OptionSpec::new("parallel", OptionKind::Flag, parallel).default_value(true))
         .profiler::<Sampler>()
 }
 

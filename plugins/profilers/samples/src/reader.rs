@@ -14,8 +14,9 @@ use rustix::time::ClockId;
 use crate::gather::Stacks;
 use crate::kernel::nanoseconds;
 use crate::pace::Pace;
+use crate::parallel::Recorder;
 use crate::sources::Sources;
-use crate::watch::Watch;
+use crate::watch::{Threads, Watch};
 
 /// In nanoseconds. Nothing tells when the preloaded library's notes fill its memory.
 const LONGEST_WAIT: u64 = 75_000_000;
@@ -50,9 +51,13 @@ fn read(mut sources: Sources, observed: &Mutex<Observed>, stop: &Stop) {
         let longest = Duration::from_nanos(next_look.saturating_sub(now()).min(LONGEST_WAIT));
         let goes_on = sources.events.wait(&stop.signal, longest);
         let Observed { stacks, watch } = &mut *observed.lock();
+        watch.threads.parallel.iter_mut().for_each(Recorder::note_progress);
         // A process tells what it has used before it ends, so all must be read up to one time.
         let until = stop.time.get().copied().unwrap_or_else(now);
         sources.drain(until, stacks, &mut watch.threads);
+        if let Threads { parallel: Some(parallel), programs, .. } = &mut watch.threads {
+            parallel.drain(stacks, until, |pid| programs.get(pid).map(|life| life.command));
+        }
         if !goes_on {
             watch.look(stacks, until.max(watch.looked), true);
             stacks.generated.finish();

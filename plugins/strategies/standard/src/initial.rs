@@ -6,7 +6,7 @@ use perfrig_sdk::{
 
 /// A prime, so that samples do not keep step with a program's timers.
 /// In a virtual machine each takes some 30 µs from the program, so this costs about 1%.
-const DEFAULT_RATE: u32 = 293;
+pub const DEFAULT_RATE: u32 = 293;
 const HIGHEST_RATE: u32 = 10_000;
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! A call's arguments, and the bytes that they describe.
 #![allow(unsafe_code)]
 
-use super::library::Library;
+use super::library::{Address, Library};
 
 #[derive(Clone, Copy, Default)]
 pub struct Bytes {
@@ -55,8 +55,14 @@ impl Arguments<'_> {
         if self.is_nobody(peer) { 0 } else { self.bytes(1) }
     }
 
-    /// The request that a call has just made.
-    pub fn new_request(&self) -> u64 {
+    /// From the positions of the peer, which its tag follows, and of the communicator.
+    pub fn address(&self, peer: usize, communicator: usize) -> Address {
+        let (tag, peer) = (self.word(peer + 1) as i32, self.word(peer) as i32);
+        Address { communicator: self.word(communicator), peer, tag }
+    }
+
+    /// The request or the communicator that a call has just made.
+    pub fn new_handle(&self) -> u64 {
         // SAFETY: MPI has written one there.
         unsafe { self.library.handle(self.last(), 0) }
     }

@@ -2,12 +2,15 @@
 #![allow(unsafe_code)]
 
 use super::arguments::{Arguments, Bytes};
+use crate::site_layout::operation;
 
 #[derive(Clone, Copy)]
 pub enum Collective {
+    Barrier,
     Bcast,
     Reduce,
     Allreduce,
+    Scan,
     Exscan,
     ReduceScatter,
     ReduceScatterBlock,
@@ -20,6 +23,36 @@ pub enum Collective {
     Alltoall,
     Alltoallv,
     Alltoallw,
+}
+
+impl Collective {
+    /// Its number in a trace, and the position of its communicator. A root comes just before that.
+    pub fn facts(self) -> (u8, usize) {
+        match self {
+            Self::Barrier => (operation::BARRIER, 0),
+            Self::Bcast => (operation::BCAST, 4),
+            Self::Reduce => (operation::REDUCE, 6),
+            Self::Allreduce => (operation::ALLREDUCE, 5),
+            Self::Scan => (operation::SCAN, 5),
+            Self::Exscan => (operation::EXSCAN, 5),
+            Self::ReduceScatter => (operation::REDUCE_SCATTER, 5),
+            Self::ReduceScatterBlock => (operation::REDUCE_SCATTER_BLOCK, 5),
+            Self::Gather => (operation::GATHER, 7),
+            Self::Gatherv => (operation::GATHERV, 8),
+            Self::Scatter => (operation::SCATTER, 7),
+            Self::Scatterv => (operation::SCATTERV, 8),
+            Self::Allgather => (operation::ALLGATHER, 6),
+            Self::Allgatherv => (operation::ALLGATHERV, 7),
+            Self::Alltoall => (operation::ALLTOALL, 6),
+            Self::Alltoallv => (operation::ALLTOALLV, 8),
+            Self::Alltoallw => (operation::ALLTOALLW, 8),
+        }
+    }
+
+    pub fn has_root(self) -> bool {
+        use Collective::*;
+        matches!(self, Bcast | Reduce | Gather | Gatherv | Scatter | Scatterv)
+    }
 }
 
 impl Arguments<'_> {
@@ -74,6 +107,7 @@ pub fn moved(collective: Collective, call: &Arguments) -> Bytes {
         if call.is_in_place(in_place) { own() } else { call.bytes(otherwise) }
     };
     let (sent, received) = match collective {
+        Collective::Barrier => (0, 0),
         Collective::Bcast => {
             let (is_root, has_share) = call.part(3);
             (when(is_root, || call.bytes(1)), when(has_share && !is_root, || call.bytes(1)))
@@ -82,7 +116,7 @@ pub fn moved(collective: Collective, call: &Arguments) -> Bytes {
             let (is_root, has_share) = call.part(5);
             (when(has_share, || call.bytes(2)), when(is_root, || call.bytes(2)))
         }
-        Collective::Allreduce => (call.bytes(2), call.bytes(2)),
+        Collective::Allreduce | Collective::Scan => (call.bytes(2), call.bytes(2)),
         Collective::Exscan => (call.bytes(2), when(call.own(5).start > 0, || call.bytes(2))),
         Collective::ReduceScatter => {
             (call.bytes_for(2, 3, 0..library.size(call.word(5))), call.bytes_for(2, 3, call.own(5)))

@@ -1,7 +1,8 @@
-//! The waits and tests, in which the bytes of non-blocking receives are counted.
+//! The waits and tests, in which requests end.
 #![allow(unsafe_code)]
 
 use super::arguments::{Arguments, Bytes, Invoke, succeeded};
+use super::record::Record;
 use super::requests::{self, free, malloc};
 
 /// The last argument is the status or statuses. A test's flag comes just before it.
@@ -9,21 +10,41 @@ use super::requests::{self, free, malloc};
 pub enum Completion {
     One { tests: bool },
     All { tests: bool },
-    Any,
-    Some,
+    Any { tests: bool },
+    Some { tests: bool },
 }
 
 /// For each request: its handle, which MPI overwrites, and room for a status.
 const WORDS_EACH: usize = 4;
 const ON_STACK: usize = 16;
 
-pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u64, Option<Bytes>) {
+/// After the call: whether it was a test that has found nothing.
+fn is_idle(completion: Completion, call: &Arguments) -> bool {
+    let at = match completion {
+        Completion::Some { tests: true } => 2,
+        Completion::One { tests: true }
+        | Completion::All { tests: true }
+        | Completion::Any { tests: true } => call.words.len().saturating_sub(2),
+        _ => return false,
+    };
+    // SAFETY: MPI has written its flag or its count there.
+    unsafe { (call.word(at) as *const i32).read() == 0 }
+}
+
+pub fn count(
+    completion: Completion,
+    arguments: Arguments,
+    invoke: Invoke,
+    record: Option<&Record>,
+) -> (u64, Option<Bytes>) {
     let (array, count) = match completion {
         Completion::One { .. } => (arguments.word(0), 1),
         _ => (arguments.word(1), arguments.count(0) as usize),
     };
     if array == 0 || count == 0 || !requests::any_listed() {
-        return (invoke(arguments.words), Some(Bytes::default()));
+        let result = invoke(arguments.words);
+        record.inspect(|it| it.is_idle.set(succeeded(result) && is_idle(completion, &arguments)));
+        return (result, Some(Bytes::default()));
     }
     let mut on_stack = [0; ON_STACK * WORDS_EACH];
     let room =
@@ -33,7 +54,8 @@ pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u
     }
     // SAFETY: the room has `WORDS_EACH` words for each request, and came from `malloc` if it is large.
     unsafe {
-        let counted = count_with(completion, arguments, invoke, array, count as u64, room);
+        let counted =
+            count_with(completion, arguments, (invoke, record), array, count as u64, room);
         if count > ON_STACK {
             free(room);
         }
@@ -46,7 +68,7 @@ pub fn count(completion: Completion, arguments: Arguments, invoke: Invoke) -> (u
 unsafe fn count_with(
     completion: Completion,
     call: Arguments,
-    invoke: Invoke,
+    (invoke, record): (Invoke, Option<&Record>),
     array: u64,
     count: u64,
     room: *mut u64,
@@ -67,31 +89,27 @@ unsafe fn count_with(
         let finish = |position: i32, status: u64| {
             let status = call.last() + status * library.status_size;
             // An index may be MPI_UNDEFINED.
-            let is_receive = (position as u64) < count
-                && requests::finish(room.add(position as usize).read(), serial);
-            let arrived = is_receive && !library.was_cancelled(status);
-            Bytes::received(if arrived { library.bytes_in_status(status) } else { 0 })
+            let request = ((position as u64) < count).then(|| room.add(position as usize).read());
+            let pending = request.and_then(|request| requests::finish(request, serial));
+            pending.map(|it| it.end(library, Some(status), record)).unwrap_or_default()
         };
         if !succeeded(result) {
             // Those that MPI has freed must not be taken for the next with the same handle.
             let before = |position: &u64| room.add(*position as usize).read();
             let freed =
                 (0..count).filter(|position| before(position) != library.handle(array, *position));
-            freed.for_each(|position| requests::remove(before(&position), serial));
+            freed.for_each(|position| _ = requests::remove(before(&position), serial));
             return (result, None);
         }
-        let flag = call.words.len().saturating_sub(2);
+        let is_idle = is_idle(completion, &call);
+        record.inspect(|record| record.is_idle.set(is_idle));
         let bytes = match completion {
-            Completion::One { tests } | Completion::All { tests }
-                if tests && integer(flag, 0) == 0 =>
-            {
-                Bytes::default()
-            }
+            _ if is_idle => Bytes::default(),
             Completion::One { .. } | Completion::All { .. } => (0..count)
                 .map(|position| finish(position as i32, position))
                 .fold(Bytes::default(), Bytes::plus),
-            Completion::Any => finish(integer(2, 0), 0),
-            Completion::Some => {
+            Completion::Any { .. } => finish(integer(2, 0), 0),
+            Completion::Some { .. } => {
                 let done = 0..integer(2, 0).max(0) as u64;
                 done.map(|number| finish(integer(3, number), number))
                     .fold(Bytes::default(), Bytes::plus)

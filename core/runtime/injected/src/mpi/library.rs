@@ -5,10 +5,20 @@ use crate::layout::{Byte, Link, Word};
 use crate::objects::Object;
 use crate::wrapper::Real;
 
+/// Whom a message is for, or from, in the terms of its call.
+#[derive(Clone, Copy, Default)]
+pub struct Address {
+    pub communicator: u64,
+    pub peer: i32,
+    pub tag: i32,
+}
+
 pub struct Library {
     pub handle_size: u64,
     pub status_size: u64,
     pub status_ignore: u64,
+    /// Where a status has its source, and then its tag.
+    status_source: u64,
     pub in_place: u64,
     pub proc_null: i32,
     pub root: i32,
@@ -18,6 +28,7 @@ static OPEN_MPI: Library = Library {
     handle_size: 8,
     status_size: 24,
     status_ignore: 0,
+    status_source: 0,
     in_place: 1,
     proc_null: -2,
     root: -4,
@@ -26,17 +37,20 @@ static MPICH: Library = Library {
     handle_size: 4,
     status_size: 20,
     status_ignore: 1,
+    status_source: 8,
     in_place: u64::MAX,
     proc_null: -1,
     root: -3,
 };
 const MPICH_WORLD: u64 = 0x4400_0000;
+const MPICH_NO_COMMUNICATOR: u64 = 0x0400_0000;
 const MPICH_BYTE: u64 = 0x4c00_010d;
 const MPICH_FAMILY: [&[u8]; 5] = [b"MPICH", b"MVAPICH", b"Intel(R) MPI", b"CRAY", b"ParaStation"];
 
 static KNOWN: Link<Library> = Link::none();
 static PREPARED: Byte = Byte::zero();
 static WORLD: Word = Word::zero();
+static NO_COMMUNICATOR: Word = Word::zero();
 static BYTE: Word = Word::zero();
 static TYPE_SIZE: Real = Real::unknown();
 static ELEMENTS: Real = Real::unknown();
@@ -45,13 +59,19 @@ static RANK: Real = Real::unknown();
 static SIZE: Real = Real::unknown();
 static REMOTE_SIZE: Real = Real::unknown();
 static IS_INTER: Real = Real::unknown();
+static GROUP: Real = Real::unknown();
+static REMOTE_GROUP: Real = Real::unknown();
+static TRANSLATE: Real = Real::unknown();
+static FREE_GROUP: Real = Real::unknown();
 
-/// Finds out which library `caller` uses. One that is not known still has its calls timed.
-pub fn prepare(caller: &Object) {
+/// Finds out which library `caller` uses. False for one that is not known.
+pub fn prepare(caller: &Object) -> bool {
     if PREPARED.get() == 0 {
         PREPARED.set(1);
         KNOWN.set(recognise(caller));
     }
+    // A process may load two libraries, and then only the first is known.
+    KNOWN.get().is_some() && caller.resolve(c"PMPI_Comm_rank") == Some(RANK.0.get())
 }
 
 fn recognise(caller: &Object) -> Option<&'static Library> {
@@ -62,8 +82,13 @@ fn recognise(caller: &Object) -> Option<&'static Library> {
     SIZE.resolve(caller, c"PMPI_Comm_size")?;
     REMOTE_SIZE.resolve(caller, c"PMPI_Comm_remote_size")?;
     IS_INTER.resolve(caller, c"PMPI_Comm_test_inter")?;
+    GROUP.resolve(caller, c"PMPI_Comm_group")?;
+    REMOTE_GROUP.resolve(caller, c"PMPI_Comm_remote_group")?;
+    TRANSLATE.resolve(caller, c"PMPI_Group_translate_ranks")?;
+    FREE_GROUP.resolve(caller, c"PMPI_Group_free")?;
     if let Some(world) = caller.resolve(c"ompi_mpi_comm_world") {
         WORLD.set(world);
+        NO_COMMUNICATOR.set(caller.resolve(c"ompi_mpi_comm_null")?);
         BYTE.set(caller.resolve(c"ompi_mpi_byte")?);
         return Some(&OPEN_MPI);
     }
@@ -73,6 +98,7 @@ fn recognise(caller: &Object) -> Option<&'static Library> {
     // SAFETY: it may be called at any time, and no library's text is longer.
     unsafe { version.call(&[text.as_mut_ptr() as u64, (&raw mut length) as u64]) };
     WORLD.set(MPICH_WORLD);
+    NO_COMMUNICATOR.set(MPICH_NO_COMMUNICATOR);
     BYTE.set(MPICH_BYTE);
     MPICH_FAMILY
         .iter()
@@ -110,6 +136,34 @@ impl Library {
 
     pub fn world(&self) -> u64 {
         WORLD.get()
+    }
+
+    pub fn no_communicator(&self) -> u64 {
+        NO_COMMUNICATOR.get()
+    }
+
+    /// The rest of the word in which a handle of 32 bits was passed may hold anything.
+    pub fn narrowed(&self, handle: u64) -> u64 {
+        if self.handle_size == 4 { (handle as u32).into() } else { handle }
+    }
+
+    /// Gives the ranks in `MPI_COMM_WORLD` of some of a communicator's. Others become negative.
+    pub fn translate(&self, communicator: u64, is_remote: bool, ranks: &[i32], into: &mut [i32]) {
+        let own: u64 = ask(if is_remote { &REMOTE_GROUP } else { &GROUP }, communicator, None);
+        let mut groups = [own, ask(&GROUP, self.world(), None)];
+        let (count, into) = (ranks.len().min(into.len()) as u64, into.as_mut_ptr() as u64);
+        // SAFETY: both arrays have that many, and the groups are ours to free.
+        unsafe {
+            TRANSLATE.call(&[groups[0], count, ranks.as_ptr() as u64, groups[1], into]);
+            groups.iter_mut().for_each(|group| _ = FREE_GROUP.call(&[(&raw mut *group) as u64]));
+        }
+    }
+
+    /// From a status that MPI has filled in. `None` if no message has come.
+    pub fn sender(&self, status: u64, communicator: u64) -> Option<Address> {
+        // SAFETY: a status has two integers there.
+        let [peer, tag] = unsafe { ((status + self.status_source) as *const [i32; 2]).read() };
+        (peer >= 0 && tag >= 0).then_some(Address { communicator, peer, tag })
     }
 
     pub fn rank(&self, communicator: u64) -> i32 {

@@ -4,9 +4,13 @@
 
 mod arguments;
 mod calls;
+mod channels;
 mod collectives;
+mod communicators;
 mod completion;
 mod library;
+mod pending;
+mod record;
 mod requests;
 mod traffic;
 
@@ -15,10 +19,12 @@ pub use library::prepare;
 
 use self::arguments::{Arguments, Bytes};
 use self::library::Library;
+use self::record::Record;
 use self::traffic::Traffic;
 use crate::layout::kind;
 use crate::process;
 use crate::regions::{Region, stack_here};
+use crate::sites::Local;
 use crate::thread::Thread;
 use crate::wrapper::Real;
 
@@ -31,27 +37,39 @@ struct Call {
 
 #[inline(never)]
 fn measure(call: &Call, real: &Real, words: &mut [u64]) -> u64 {
-    // SAFETY: the arguments are the caller's own, or have a status in place of an ignored one.
-    let invoke = |words: &[u64]| unsafe { real.call(words) };
-    // MPI's own use of MPI belongs to the outer call.
-    let Some(thread) = Thread::this().filter(|thread| thread.in_mpi.get() == 0) else {
-        return invoke(words);
+    let (stack, thread, local) = (stack_here(), Thread::this(), Local::this());
+    // MPI's own use of MPI belongs to the outer call. An exception may have left an earlier one.
+    let is_nested = thread.is_some_and(|thread| thread.in_mpi.get() != 0)
+        || local.is_some_and(|local| stack < local.in_mpi.get());
+    if is_nested || (thread.is_none() && local.is_none()) {
+        // SAFETY: the arguments are the caller's own.
+        return unsafe { real.call(words) };
+    }
+    let note_call = |stack| {
+        thread.inspect(|thread| thread.in_mpi.set(stack));
+        local.inspect(|local| local.in_mpi.set(stack));
     };
-    let stack = stack_here();
-    thread.in_mpi.set(stack);
-    let visit = call.region.open(thread, Some(stack));
+    note_call(stack);
+    let visit = thread.and_then(|thread| call.region.open(thread, Some(stack)));
     if let Traffic::Abort = call.traffic {
         process::this().inspect(|process| process.aborted.set(1));
     }
+    let record = local.and_then(|local| Record::begin(local, call.region.text, stack));
+    let invoke = |words: &[u64]| {
+        // SAFETY: the arguments are the caller's own, or have a status in place of an ignored one.
+        let result = unsafe { real.call(words) };
+        record.iter().for_each(Record::stop);
+        result
+    };
     let (result, bytes) = match Library::known() {
         Some(library) => {
-            traffic::count(call.traffic, Arguments { library, words, large: call.large }, &invoke)
+            let arguments = Arguments { library, words, large: call.large };
+            traffic::count(call.traffic, arguments, &invoke, record.as_ref())
         }
-        None => (
-            invoke(words),
-            matches!(call.traffic, Traffic::None | Traffic::Init).then(Bytes::default),
-        ),
+        None => (invoke(words), call.traffic.moves_nothing().then(Bytes::default)),
     };
+    let is_setup = matches!(call.traffic, Traffic::Init | Traffic::Finalize);
+    record.iter().for_each(|record| record.finish(bytes, is_setup));
     match (bytes, visit.filter(|visit| visit.node.kind.get() == kind::NAMED)) {
         (Some(bytes), Some(visit)) => {
             visit.node.first.add(bytes.sent);
@@ -61,6 +79,6 @@ fn measure(call: &Call, real: &Real, words: &mut [u64]) -> u64 {
         _ => {}
     }
     visit.inspect(|visit| visit.close());
-    thread.in_mpi.set(0);
+    note_call(0);
     result
 }

@@ -1,4 +1,4 @@
-//! The requests whose bytes are counted later.
+//! The requests whose ends are still to be seen.
 //!
 //! MPI may give a finished request's handle to another thread before its waiter gets here. So a
 //! handle can be listed twice, and a waiter takes the oldest entry from before its call.
@@ -8,16 +8,9 @@ use core::ptr::null_mut;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::pending::Pending;
 use crate::layout::Word;
 use crate::sys::Lock;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Pending {
-    Receive,
-    /// Persistent.
-    Receives,
-    Sends(u64),
-}
 
 struct Entry {
     request: u64,
@@ -87,40 +80,45 @@ pub fn add(request: u64, pending: Pending) -> Option<()> {
     )
 }
 
-/// Looks up a request that existed at `serial`, and forgets it if `is_over`.
-fn find(request: u64, serial: u64, is_over: impl FnOnce(Pending) -> bool) -> Option<Pending> {
+/// Gives a request that existed at `serial` to `change`, and forgets it if that says so. The result
+/// is the request as it was.
+fn find(request: u64, serial: u64, change: impl FnOnce(&mut Pending) -> bool) -> Option<Pending> {
     at(
         request,
         |entry| entry.serial <= serial,
         // SAFETY: the lock is held, and the entry came from `malloc` and is unlinked before it is freed.
         |link| unsafe {
             let entry = link.load(Relaxed);
-            let pending = entry.as_ref()?.pending;
-            if is_over(pending) {
+            let before = entry.as_ref()?.pending;
+            if change(&mut (*entry).pending) {
                 link.store((*entry).next.load(Relaxed), Relaxed);
                 LISTED.set(LISTED.get() - 1);
                 free(entry.cast());
             }
-            Some(pending)
+            Some(before)
         },
     )?
 }
 
-pub fn remove(request: u64, serial: u64) {
-    find(request, serial, |_| true);
+pub fn remove(request: u64, serial: u64) -> Option<Pending> {
+    find(request, serial, |_| true)
 }
 
-/// Whether a request that has just finished was a receive.
-pub fn finish(request: u64, serial: u64) -> bool {
-    matches!(
-        find(request, serial, |pending| pending == Pending::Receive),
-        Some(Pending::Receive | Pending::Receives)
-    )
+/// For a request that has just ended.
+pub fn finish(request: u64, serial: u64) -> Option<Pending> {
+    find(request, serial, |pending| {
+        pending.is_active = false;
+        !pending.is_persistent
+    })
 }
 
-pub fn bytes_on_start(request: u64) -> u64 {
-    match find(request, u64::MAX, |_| false) {
-        Some(Pending::Sends(bytes)) => bytes,
-        _ => 0,
-    }
+/// Changes a persistent request. The lock is not held meanwhile, since `change` may call MPI.
+pub fn restart<T>(request: u64, change: impl FnOnce(&mut Pending) -> T) -> Option<T> {
+    let mut changed = find(request, u64::MAX, |_| false)?;
+    let result = change(&mut changed);
+    find(request, u64::MAX, |pending| {
+        *pending = changed;
+        false
+    });
+    Some(result)
 }

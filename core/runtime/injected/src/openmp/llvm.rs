@@ -3,10 +3,12 @@
 
 use core::ffi::{c_char, c_int};
 
+use super::team::{self, Team};
 use super::{IMPLICIT_BARRIER, begin_team, end_team, join_team};
-use crate::layout::{Link, Node, kind};
+use crate::layout::{Node, Word, kind};
 use crate::objects::Object;
 use crate::regions::{Region, stack_here};
+use crate::sites::Local;
 use crate::sys;
 use crate::thread::Thread;
 use crate::tree::is_collapse;
@@ -28,14 +30,14 @@ type Lookup = extern "C" fn(name: *const c_char) -> Option<SetCallback>;
 struct Tool {
     initialize: extern "C" fn(Lookup) -> c_int,
     finalize: extern "C" fn(),
-    data: crate::layout::Word,
+    data: Word,
 }
 
 /// What `library` should call in place of `ompt_start_tool`. There can be only one tool.
 pub fn tool(library: &Object) -> Option<u64> {
     extern "C" fn start() -> &'static Tool {
         extern "C" fn finalize() {}
-        static TOOL: Tool = Tool { initialize, finalize, data: crate::layout::Word::zero() };
+        static TOOL: Tool = Tool { initialize, finalize, data: Word::zero() };
         &TOOL
     }
     let is_own = library.range().contains(&library.resolve(c"ompt_start_tool")?);
@@ -52,24 +54,59 @@ extern "C" fn initialize(lookup: Lookup) -> c_int {
     1
 }
 
-extern "C" fn parallel_begin(_: u64, _: u64, region: &Link<Node>, _: u32, _: c_int, code: u64) {
-    region.set(begin_team(code.saturating_sub(1), None).map(|visit| visit.node));
+/// The word that the library keeps for each region: a node's address, or a team's plus one.
+#[repr(transparent)]
+struct Kept(Word);
+
+impl Kept {
+    fn get(&self) -> (Option<&'static Node>, Option<&'static Team>) {
+        let address = self.0.get();
+        // SAFETY: `parallel_begin` has set it, and neither of the two is ever freed.
+        unsafe {
+            match address % 2 {
+                0 => ((address as *const Node).as_ref(), None),
+                _ => {
+                    let team = &*((address - 1) as *const Team);
+                    (team.node.get(), Some(team))
+                }
+            }
+        }
+    }
 }
 
-extern "C" fn parallel_end(region: &Link<Node>) {
-    region.get().inspect(|region| end_team(region));
+extern "C" fn parallel_begin(_: u64, _: u64, kept: &Kept, _: u32, _: c_int, code: u64) {
+    let node = begin_team(code.saturating_sub(1), None).map(|visit| visit.node);
+    let team = Local::this().and_then(|local| team::fork(local, false, stack_here()));
+    team.inspect(|team| team.node.set(node));
+    let of_node = node.map_or(0, |node| core::ptr::from_ref(node) as u64);
+    kept.0.set(team.map_or(of_node, |team| core::ptr::from_ref(team) as u64 + 1));
+}
+
+extern "C" fn parallel_end(kept: &Kept) {
+    if let Some(local) = Local::this() {
+        // A team of one has no barrier at its end.
+        if local.member.barriers.get() == 0 {
+            team::arrive(local);
+        }
+        team::join(local);
+    }
+    kept.get().0.inspect(|region| end_team(region));
 }
 
 extern "C" fn implicit_task(
     edge: c_int,
-    region: Option<&Link<Node>>,
+    kept: Option<&Kept>,
     _: u64,
-    _: u32,
+    threads: u32,
     number: u32,
     flags: c_int,
 ) {
-    if edge == BEGIN && number != 0 && flags & TASK_IMPLICIT != 0 {
-        region.and_then(Link::get).and_then(|region| join_team(region, number.into()));
+    let Some(kept) = kept.filter(|_| edge == BEGIN && flags & TASK_IMPLICIT != 0) else { return };
+    let (region, team) = kept.get();
+    region.filter(|_| number != 0).and_then(|region| join_team(region, number.into()));
+    if let Some(local) = Local::this().filter(|_| number != 0 || team.is_some()) {
+        local.member.is_inside.set(1);
+        team::enter(local, team, number.into(), threads.into());
     }
 }
 
@@ -80,6 +117,11 @@ extern "C" fn sync_region(what: c_int, edge: c_int) {
         5 => &TASKWAIT,
         _ => return,
     };
+    match Local::this().filter(|_| what != 5) {
+        Some(local) if edge == BEGIN => team::arrive(local),
+        Some(local) => team::resume(local, stack_here()),
+        None => {}
+    }
     let Some(thread) = Thread::existing() else { return };
     if edge == BEGIN {
         region.open(thread, None);

@@ -4,11 +4,14 @@
 //! its nodes stay open, and the first thread notes in them when the team really ended.
 #![allow(unsafe_code)]
 
+mod brief;
 mod gnu;
 mod llvm;
+mod team;
 
 use core::iter::successors;
 
+pub use brief::BRIEF;
 pub use gnu::{WRAPPERS, is_gnu};
 pub use llvm::tool;
 

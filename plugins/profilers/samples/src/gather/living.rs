@@ -64,6 +64,11 @@ impl Process {
         *self.asks_for_threads.get_or_insert_with(read)
     }
 
+    pub fn read_space_now(&mut self, pid: u32, time: u64) {
+        self.space_read = 0;
+        self.read_space(pid, time);
+    }
+
     /// For where no records tell of its mappings. False if they were read just now, or it has ended.
     pub fn read_space(&mut self, pid: u32, time: u64) -> bool {
         const LEAST_GAP: u64 = 100_000_000;

@@ -16,5 +16,5 @@ pub use self::memory::Memory;
 pub use self::modules::Module;
 pub use self::seen::Seen;
 pub use self::stacks::{Node, Stacks};
-pub use self::times::{Object, Process, Thread, Wait};
+pub use self::times::{Object, Process, Slot, Thread, Wait};
 pub use self::walk::Frame;

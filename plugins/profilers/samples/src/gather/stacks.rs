@@ -16,7 +16,7 @@ use super::pythons::Pythons;
 use super::seen::{Seen, primitive_of, runtime_of};
 use super::space::Origin;
 use super::times::{Object, Slot, Times};
-use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked};
+use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked, frames_at};
 use crate::kernel::{Reach, nanoseconds};
 use crate::python::{PythonFrame, PythonProcess};
 use crate::record::{Mode, Record, Sample};
@@ -237,6 +237,27 @@ impl Stacks {
             self.python.weave(process, &self.modules, &mut frames, stack.as_deref().map(Stack));
         }
         self.enter(ids, time, frames, Mode::SystemCall).map(|(seen, _)| seen)
+    }
+
+    /// For a stack that the program has unwound itself: each return address with its stack pointer.
+    pub fn add_callers(
+        &mut self,
+        [pid, tid]: [u32; 2],
+        time: u64,
+        callers: impl Iterator<Item = (u64, u64)> + Clone,
+        is_whole: bool,
+        python: Option<Stack>,
+    ) -> Option<Seen> {
+        self.living.get(pid)?;
+        let process = self.living.sampled(pid, tid, time);
+        let is_told = self.reach.as_ref().is_some_and(|reach| reach.has_all_cpus);
+        if !is_told && callers.clone().any(|(address, _)| process.space.find(address).is_none()) {
+            process.read_space_now(pid, time);
+        }
+        let mut frames = frames_at(callers, is_whole, pid, process, &mut self.modules);
+        self.python.discover(process, &self.modules, &frames);
+        self.python.weave(process, &self.modules, &mut frames, python);
+        self.enter([pid, tid], time, frames, Mode::User).map(|(seen, _)| seen)
     }
 
     fn walk(

@@ -92,6 +92,36 @@ pub struct Walk<'a> {
     pub time: u64,
 }
 
+/// The frames of these return addresses and stack pointers, as far as they are in files.
+pub fn frames_at(
+    callers: impl Iterator<Item = (u64, u64)>,
+    mut is_whole: bool,
+    pid: u32,
+    process: &Process,
+    modules: &mut Modules,
+) -> Frames {
+    let mut frames = Frames::new();
+    for (address, stack_pointer) in callers {
+        let frame = process.space.find(address.wrapping_sub(1)).and_then(|(origin, offset)| {
+            let (number, module) = modules.of(origin, pid);
+            let at = module.address_of(offset)?;
+            let start = module.table.as_mut().and_then(|table| Some(table.rule(at)?.0.function));
+            let (address, is_function) = (start.or(Some(at)), start.is_some());
+            // The unwinder ends without a word at code that has no table.
+            is_whole &= is_function || module.library == Library::Loader;
+            let frame = Frame::Code { module: number, address, is_function };
+            Some(Walked { frame, instruction: Some(at), stack_pointer })
+        });
+        let Some(frame) = frame else {
+            is_whole = false;
+            break;
+        };
+        frames.push(frame);
+    }
+    frames.extend((!is_whole).then_some(Walked::from(Frame::UnknownCallers)));
+    frames
+}
+
 impl Walk<'_> {
     /// Adds the frames from `cursor` outward. False if it met an address that is not mapped.
     pub fn run(&mut self, cursor: Cursor, frames: &mut Frames) -> bool {

@@ -2,43 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use perfrig_profile::{Accounts, OwnFrames};
-use perfrig_sdk::account::{Account, Activity, Cause, Entry, Place, PythonPart, Standing};
+use perfrig_profile::Accounts;
+use perfrig_sdk::account::{Account, Activity, Cause, Entry, PythonPart, Standing};
 
-use super::locations::Builder;
-use super::places::{place_of, refined};
-use super::python::Parts;
+use super::namer::Namer;
 use crate::watch::{Doing, HAS_SCHEDSTAT, Ledger, Stand, Sum, Watch};
 
-struct Namer<'a, 'b> {
-    builder: &'a mut Builder<'b>,
-    watch: &'a Watch,
-    owners: OwnFrames,
-    python: Parts<'b>,
-    /// By node.
-    places: HashMap<u32, Place>,
-}
-
 impl Namer<'_, '_> {
-    fn describe(&mut self, doing: Doing) -> (Activity, Place) {
-        let (mut activity, mut place) = (doing.activity, Place::default());
-        let programs = &self.watch.threads.programs;
-        let is_installed = programs.is_installed.get(&doing.command) == Some(&true);
-        place.is_installed = is_installed;
-        if let Some(node) = doing.node {
-            let path = self.builder.path(node);
-            let profile = &self.builder.profile;
-            activity = refined(profile, path, activity);
-            place.clone_from(
-                self.places.entry(node).or_insert_with(|| place_of(profile, &self.owners, path)),
-            );
-            place.is_installed = is_installed;
-            self.python.describe(&mut place, activity, [node, path], profile, &self.owners);
-        }
-        place.program.clone_from(&programs.commands[doing.command]);
-        (activity, place)
-    }
-
     fn entry(&mut self, doing: Doing, sum: &Sum) -> Entry {
         let mut entry = Entry::default();
         (entry.activity, entry.place) = self.describe(doing);
@@ -114,19 +84,19 @@ fn caveats(watch: &Watch) -> BTreeSet<String> {
     all.into_iter().flatten().map(Into::into).collect()
 }
 
-pub fn of(watch: &Watch, builder: &mut Builder, rank: Option<u32>) -> Account {
-    let (ledger, mut account) = (&watch.ledger, Account::default());
+/// Those that the account names.
+pub fn nodes(watch: &Watch) -> impl Iterator<Item = u32> {
+    let ledger = &watch.ledger;
     let stands =
         watch.standings.threads.iter().flat_map(|it| [Some(it.doing), it.holder.flatten()]);
     let links = ledger.causes.keys().flat_map(|(wait, cause)| [wait, cause]);
     let all = ledger.sums.keys().chain(ledger.sampled.keys()).chain(links).copied();
-    // The user's frames are found for all paths at once, so all must be there.
-    all.chain(stands.flatten())
-        .filter_map(|doing| doing.node)
-        .for_each(|node| _ = builder.path(node));
-    let owners = OwnFrames::new(&builder.profile);
-    let python = Parts::new(builder.stacks, ledger);
-    let mut namer = Namer { builder, watch, owners, python, places: HashMap::new() };
+    all.chain(stands.flatten()).filter_map(|doing| doing.node)
+}
+
+pub fn of(namer: &mut Namer, rank: Option<u32>) -> Account {
+    let (watch, mut account) = (namer.watch, Account::default());
+    let ledger = &watch.ledger;
     let mut causes: HashMap<Doing, Vec<Cause>> = HashMap::new();
     for ((wait, cause), seconds) in &ledger.causes {
         causes.entry(*wait).or_default().push(namer.cause(*cause, *seconds));

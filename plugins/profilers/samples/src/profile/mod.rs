@@ -3,16 +3,20 @@
 mod account;
 mod generated;
 mod locations;
+mod namer;
 mod names;
 mod paths;
 mod places;
 mod python;
+mod sites;
+mod teams;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_profile::explain_missed_time;
 use perfrig_sdk::profile::{Metric, Profile, Samples};
 
+use self::namer::Namer;
 use self::names::Codes;
 use self::paths::Paths;
 use crate::gather::{Frame, Stacks};
@@ -36,8 +40,23 @@ pub fn build(
     generated::add_names(stacks, &mut codes);
     let paths = Paths::of(stacks, &codes);
     let mut builder = locations::lay_out(stacks, &codes, &paths);
-    let account = account::of(watch, &mut builder, rank);
+    let recorder = watch.threads.parallel.as_ref().filter(|it| !it.processes.is_empty());
+    let nodes = account::nodes(watch).chain(recorder.into_iter().flat_map(sites::nodes));
+    let mut namer = Namer::new(&mut builder, watch, nodes);
+    let account = account::of(&mut namer, rank);
+    let record = recorder.map(|recorder| (sites::record(recorder, &mut namer), &recorder.stem));
     let mut profile = builder.profile;
+    if let Some(((record, anchors), stem)) = record {
+        match record.save(stem) {
+            Ok(()) => profile.details.anchors = anchors,
+            Err(why) => {
+                profile
+                    .details
+                    .caveats
+                    .insert(format!("the calls of MPI and OpenMP are lost: {why}"));
+            }
+        }
+    }
     let mut samples = Samples::default();
     (samples.count, samples.seconds) = (stacks.count, stacks.seconds);
     samples.missed_seconds = (cpu_seconds.unwrap_or(0.0) - stacks.seconds).max(0.0);
@@ -72,7 +91,8 @@ pub fn without_samples(mut profile: Profile) -> Profile {
         for thread in &mut bare.threads {
             thread.costs.retain(|cost| Some(cost.metric) == wait_time);
         }
-        bare.details.samples = Some(Samples::default());
+        (bare.details.samples, bare.details.anchors) =
+            (Some(Samples::default()), profile.details.anchors);
     }
     bare
 }

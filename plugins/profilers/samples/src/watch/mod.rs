@@ -15,6 +15,7 @@ mod threads;
 mod waiting;
 
 use perfrig_sdk::Program;
+use perfrig_sdk::account::Activity;
 
 use self::causes::{Linker, Links};
 pub use self::files::HAS_SCHEDSTAT;
@@ -77,7 +78,7 @@ impl Watch {
         if !is_last {
             sighting::look_again(self.threads.living.values_mut(), stacks, weight, now);
         }
-        let Threads { living, ended, programs, .. } = &mut self.threads;
+        let Threads { living, ended, programs, parallel, .. } = &mut self.threads;
         let links =
             Linker { programs, pipes: &mut self.pipes, stacks, look: self.looks, now }.link(living);
         let blocked: Vec<u32> =
@@ -90,6 +91,15 @@ impl Watch {
             let is_new = std::mem::take(&mut block.is_new);
             is_quiet &= !is_new;
             let weight = block.weight.take().unwrap_or(weight);
+            let outside = block.seen.filter(|_| block.doing.activity != Activity::Mpi);
+            if let Some((seen, parallel)) = outside.zip(parallel.as_mut()) {
+                parallel.add_sample(
+                    [thread.pid, tid],
+                    now,
+                    (block.doing.activity, seen.node),
+                    weight,
+                );
+            }
             thread.span.sightings.push(Sighting {
                 doing: block.doing,
                 seen: block.seen,

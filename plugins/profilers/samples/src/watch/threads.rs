@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use perfrig_machine::process::Stat;
 use perfrig_sdk::Program;
+use perfrig_sdk::account::Activity;
 use rustix::process::{Resource, getrlimit};
 use rustix::time::ClockId;
 
@@ -14,6 +15,8 @@ use super::sighting::block_of;
 use super::thread::Watched;
 use crate::gather::Stacks;
 use crate::kernel::nanoseconds;
+use crate::library::Library;
+use crate::parallel::Recorder;
 use crate::record::Record;
 
 /// Where records may be missing, `/proc` is searched at least this often.
@@ -29,6 +32,7 @@ pub struct Threads {
     pub started: Option<u64>,
     /// Whether some blocked thread's registers could not be read.
     pub has_hidden: bool,
+    pub parallel: Option<Recorder>,
     root: u32,
     search: Search,
     searched: u64,
@@ -49,6 +53,7 @@ impl Threads {
             programs: Programs::default(),
             started: program.is_running.then_some(now),
             has_hidden: false,
+            parallel: None,
             root: program.pid,
             search: Search::new(program),
             searched: now,
@@ -68,11 +73,30 @@ impl Threads {
     }
 
     pub fn note(&mut self, record: &Record, stacks: &mut Stacks) {
+        let ending = match *record {
+            Record::Exec { pid, time, .. } => Some((pid, None, time)),
+            Record::Ended { pid, thread, time } => Some((pid, Some(thread), time)),
+            _ => None,
+        };
+        if let Some(((pid, tid, time), parallel)) = ending.zip(self.parallel.as_mut()) {
+            parallel.before_end(
+                (pid, tid),
+                self.programs.get(pid).map(|it| it.command),
+                stacks,
+                time,
+            );
+        }
         match *record {
             Record::Sample(ref sample) => {
                 let seen = stacks.add_sample(sample);
                 if let Some((seen, thread)) = seen.zip(self.living.get_mut(&sample.thread)) {
                     thread.add_sample(&seen, sample.period, sample.time);
+                }
+                let outside = seen.filter(|seen| seen.runtime != Some(Library::Mpi));
+                if let Some((seen, parallel)) = outside.zip(self.parallel.as_mut()) {
+                    let (ids, spot) =
+                        ([sample.pid, sample.thread], (Activity::Computing, seen.node));
+                    parallel.add_sample(ids, sample.time, spot, sample.period);
                 }
             }
             Record::Started { pid, thread, parent, time } => {

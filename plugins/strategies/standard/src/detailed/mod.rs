@@ -38,6 +38,9 @@ impl Strategy for Detailed {
         let mut traced = plain.clone();
         traced.groups.retain(|group| group == OVERVIEW_GROUP);
         (traced.label, traced.trace_bytes) = ("timeline".into(), Some(limit));
+        if tuning.is_none() {
+            traced.stack_rate = traced.stack_rate.or(Some(crate::initial::DEFAULT_RATE));
+        }
         if !progress.chosen.interval {
             traced.interval = FINE_INTERVAL;
         }

@@ -27,7 +27,7 @@ pub fn describe(pass: &Pass, tuning: Option<&Tuning>) -> Result<String, String> 
                 megabytes(limit)
             ),
             None => {
-                "the program is not instrumented, so the timeline shows only time series and GPU work".into()
+                "the program is not instrumented, so the timeline shows MPI, OpenMP, GPU work and time series, but no functions".into()
             }
         });
     };

@@ -1,0 +1,34 @@
+//! Counts and times the calls of MPI and OpenMP by their call paths, in a program with or without
+//! hooks. `site_layout.rs` has the memory that perfrig reads.
+
+mod find;
+mod local;
+mod log;
+mod memory;
+mod unwind;
+
+pub use find::Python;
+pub use local::{Local, Member};
+pub use memory::{header, now, process};
+
+use crate::layout::Byte;
+
+/// False if perfrig has not asked for it.
+pub fn start(python: Option<&'static Python>) -> bool {
+    static TRIED: Byte = Byte::zero();
+    if TRIED.get() == 0 {
+        TRIED.set(1);
+        find::PYTHON.set(python);
+        if local::prepare().is_some() && memory::connect().is_some() {
+            unwind::prepare();
+        }
+    }
+    header().is_some()
+}
+
+/// Spreads the bits of a number, so that any few of them serve as a hash.
+pub fn mix(number: u64) -> u64 {
+    let once = (number ^ number >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let twice = (once ^ once >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    twice ^ twice >> 32
+}

@@ -1,0 +1,98 @@
+//! Divides the time in MPI among its causes, so that each check takes only its own part.
+
+use perfrig_sdk::account::{Activity, Cause};
+use perfrig_sdk::check::{CannotTell, Evidence, is_mpi_setup};
+use perfrig_sdk::parallel::{Mpi, MpiCall};
+use perfrig_settings::format::percent;
+
+use crate::group::{Stake, heaviest, is_work};
+use crate::times::Times;
+use crate::words::{doing, in_call, place};
+
+/// Up to this size, a message costs about as much as an empty one.
+pub const TINY_BYTES: f64 = 1024.0;
+/// For each rank and second. Fewer calls cannot cost a tenth of the run by their number.
+const LEAST_RATE: f64 = 2000.0;
+
+pub struct Ranks<'a> {
+    pub times: Times<'a>,
+    pub mpi: &'a Mpi,
+}
+
+impl<'a> Ranks<'a> {
+    pub fn new(evidence: &'a Evidence) -> Result<Self, CannotTell> {
+        let mpi = evidence.mpi.as_ref().filter(|mpi| mpi.ranks > 1);
+        let mpi = mpi.ok_or("it needs the calls of several MPI ranks")?;
+        Ok(Self { times: Times::new(evidence)?, mpi })
+    }
+
+    /// The waiting that the busiest rank's excess of work explains.
+    pub fn uneven_seconds(&self) -> f64 {
+        let load = &self.mpi.load;
+        let waited = self.mpi.time.waiting_seconds + self.mpi.time.other_seconds;
+        (load.most_seconds - load.mean_seconds).clamp(0.0, waited.max(0.0))
+    }
+
+    /// The frequent calls that move few bytes.
+    pub fn tiny_calls(&self) -> impl Iterator<Item = &'a MpiCall> {
+        let seconds = self.times.seconds_of(1.0).min(self.mpi.seconds);
+        self.mpi.calls.iter().filter(move |call| {
+            let count = call.count.saturating_sub(call.polls) as f64;
+            let bytes =
+                call.bytes_sent.zip(call.bytes_received).map(|(sent, received)| sent.max(received));
+            count >= LEAST_RATE * seconds.max(0.5) * f64::from(self.mpi.ranks) / 4.0
+                && bytes.is_some_and(|bytes| bytes as f64 <= TINY_BYTES * count)
+                && call.time.other_seconds == 0.0
+        })
+    }
+
+    /// Their transfer, and the part of their waiting in which the other rank was in transfer too.
+    pub fn tiny_seconds(&self) -> [f64; 2] {
+        let (transfer, waiting) =
+            self.tiny_calls().fold((0.0, 0.0), |(transfer, waiting), call| {
+                (transfer + call.time.transfer_seconds, waiting + call.time.waiting_seconds)
+            });
+        [transfer, waiting * transfer / (transfer + self.mpi.load.mean_seconds).max(1e-9)]
+    }
+
+    /// The call with the most waiting.
+    pub fn longest_wait(&self) -> Option<&'a MpiCall> {
+        heaviest(&self.mpi.calls, |call| call.time.waiting_seconds)
+            .filter(|it| it.time.waiting_seconds > 0.0)
+    }
+
+    pub fn stake(&self, seconds: f64) -> Stake {
+        let is_wait = |it: &_| matches!(it, Activity::Mpi | Activity::Ended);
+        let is_last = |entry| is_mpi_setup(entry) && !self.waits_at_end();
+        let mut stake = Stake::default();
+        let entries = self.times.account.entries.iter().enumerate();
+        stake.entries.extend(
+            entries.filter(|(_, it)| is_wait(&it.activity) && !is_last(it)).map(|(at, _)| at),
+        );
+        stake.seconds = seconds;
+        stake
+    }
+
+    fn waits_at_end(&self) -> bool {
+        self.longest_wait().is_some_and(|call| call.place.call == "MPI_Finalize")
+    }
+
+    /// A sentence on how long the ranks wait, and that much of it is in `call`.
+    pub fn who_waits(&self, call: &MpiCall) -> String {
+        let (waiting, at) = (self.mpi.time.waiting_seconds, in_call(&call.place));
+        let part =
+            if call.time.waiting_seconds > 0.5 * waiting { "most" } else { "the largest part" };
+        let share = percent((waiting / self.times.wall).min(1.0));
+        format!("The ranks wait for {share} of the run on average, {part} of it {at}.")
+    }
+}
+
+/// The rank that has most of something.
+pub fn leader(shares: &[(u32, f64)]) -> Option<u32> {
+    shares.first().filter(|(_, share)| *share > 0.67).map(|(rank, _)| *rank)
+}
+
+/// As in `in solve (app.c:40)`, or `sleeping in usleep, called from save (io.c:9)`.
+pub fn work_at(cause: &Cause) -> String {
+    if is_work(cause.activity) { format!("in {}", place(&cause.place)) } else { doing(cause) }
+}

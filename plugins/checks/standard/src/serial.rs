@@ -1,0 +1,54 @@
+//! Work that one thread does between the parallel regions.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::{percent, quantity};
+
+use crate::group::is_work;
+use crate::teams::Teams;
+use crate::words::place;
+
+export_check!(Serial, "serial", "Serial parts between parallel regions");
+
+/// A script that spends less in parallel regions only uses a library that has some.
+const LEAST_PARALLEL_IN_PYTHON: f64 = 0.25;
+
+fn finding(teams: &Teams) -> Option<Finding> {
+    let Teams { times, team } = teams;
+    let work = || team.serial_places.iter().filter(|cause| is_work(cause.activity));
+    let (main, threads) = (work().next()?, f64::from(team.threads));
+    let outside = team.time.seconds() - team.parallel_seconds - team.time.mpi_seconds;
+    let blocked =
+        team.serial_places.iter().filter(|it| !is_work(it.activity)).map(|it| it.thread_seconds);
+    // Many functions may share it, and only the heaviest are listed.
+    let listed: f64 = work().map(|cause| cause.thread_seconds).sum();
+    let alone =
+        listed.max((outside - blocked.sum::<f64>()) * (1.0 - times.starved).powi(2)).min(outside);
+    let seconds = alone * (1.0 - 1.0 / threads.min(times.cpus()));
+    let is_script =
+        times.is_python() && team.parallel_seconds < LEAST_PARALLEL_IN_PYTHON * times.wall;
+    if !times.matters(seconds) || is_script {
+        return None;
+    }
+    let at = place(&main.place);
+    let title = format!("A serial part between the parallel regions takes {}", times.of_run(alone));
+    let text = format!(
+        "One thread works alone for {}, while {} of {threads} are idle. {} of that is in {at}.{}",
+        quantity(alone, "s"),
+        threads - 1.0,
+        percent((main.thread_seconds / alone).min(1.0)),
+        times.line_hint([&main.place])
+    );
+    let advice = format!("Put the work in {at} into a parallel loop, or use fewer threads.");
+    Some(times.finding(teams.stake(seconds), title, text, advice))
+}
+
+struct Serial;
+
+impl Check for Serial {
+    const ORDER: u32 = 49;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        Ok(Vec::from_iter(finding(&Teams::new(evidence)?)))
+    }
+}

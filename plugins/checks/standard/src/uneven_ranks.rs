@@ -1,0 +1,41 @@
+//! The `imbalance` of ranks whose calls of MPI were measured.
+
+use perfrig_sdk::check::Finding;
+use perfrig_settings::format::quantity;
+
+use crate::ranks::{Ranks, work_at};
+use crate::words::place;
+
+pub fn finding(ranks: &Ranks) -> Option<Finding> {
+    let (Ranks { times, mpi }, seconds) = (ranks, ranks.uneven_seconds());
+    let (load, call) = (&mpi.load, ranks.longest_wait());
+    if !times.matters(seconds) {
+        return None;
+    }
+    let (rank, cause) = (load.busiest_rank, load.excess.first());
+    let is_sender = call.is_some_and(|call| call.wait_state == "mpi_latesender");
+    let title = match is_sender {
+        true => {
+            format!("The load is unevenly spread: rank {rank} has more work, and is a late sender")
+        }
+        false => format!("The load is unevenly spread: the other ranks wait for rank {rank}"),
+    };
+    let [most, mean] = [load.most_seconds, load.mean_seconds].map(|seconds| quantity(seconds, "s"));
+    let mut text = format!("Outside MPI, rank {rank} needs {most}, against a mean of {mean}.");
+    if let Some(cause) = cause {
+        let (more, at) = (quantity(cause.thread_seconds, "s"), work_at(cause));
+        text += &format!(" It has {more} more than the mean {at}.");
+    }
+    call.inspect(|call| text += &format!(" {}", ranks.who_waits(call)));
+    text += &times.line_hint(cause.map(|cause| &cause.place));
+    let work = cause.map_or(String::new(), |cause| format!(" in {}", place(&cause.place)));
+    let mut advice =
+        format!("Divide the work{work} more evenly among the ranks: give rank {rank} less of it.");
+    if is_sender {
+        advice += " If the message does not depend on that work, send it first.";
+    }
+    let mut stake = ranks.stake(seconds);
+    // These times leave out the waits for a CPU, so they are no symptom of those.
+    stake.entries.retain(|_| times.evidence.had_cpus().is_ok());
+    Some(times.finding(stake, title, text, advice))
+}

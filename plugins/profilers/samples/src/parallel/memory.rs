@@ -1,0 +1,118 @@
+//! perfrig's side of the memory for sites.
+//!
+//! A program may overwrite it like any other memory, so nothing that is read here is trusted.
+#![allow(unsafe_code)]
+
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+
+use memmap2::{MmapOptions, MmapRaw};
+use perfrig_runtime::MemoryFile;
+use perfrig_runtime::site_layout::{Caller, Channel, Event, Header, Lane, Process, Site};
+use perfrig_runtime::site_layout::{FIRST_RECORD, HEADER_BYTES, PROCESS_BYTES, RING_START};
+use rustix::process::{Resource, getrlimit};
+
+/// Only what is written takes memory.
+const SIZE: u64 = 256 << 30;
+
+pub struct Memory {
+    file: MemoryFile,
+    header: MmapRaw,
+    ring_events: u64,
+}
+
+/// The mapping of a process's area, or of a thread's.
+pub struct Area(MmapRaw);
+
+impl Memory {
+    pub fn create(uses_tsc: bool, ring_events: u64, exact_bits: u64) -> io::Result<Self> {
+        let size = getrlimit(Resource::Fsize).current.map_or(SIZE, |limit| limit.min(SIZE));
+        if size < HEADER_BYTES {
+            return Err(io::Error::other("ulimit -f is too low"));
+        }
+        let file = MemoryFile::new("perfrig-sites")?;
+        file.set_len(size)?;
+        let header = MmapOptions::new().len(HEADER_BYTES as usize).map_raw(&*file)?;
+        let memory = Self { file, header, ring_events };
+        let header = memory.header();
+        header.token.set(RandomState::new().hash_one(0));
+        header.uses_tsc.set(uses_tsc.into());
+        header.size.set(size);
+        header.ring_events.set(ring_events);
+        header.exact_bits.set(exact_bits);
+        header.used.set(HEADER_BYTES);
+        Ok(memory)
+    }
+
+    pub fn header(&self) -> &Header {
+        // SAFETY: the mapping is large enough and aligned, and any bytes are valid atomics.
+        unsafe { &*self.header.as_ptr().cast() }
+    }
+
+    /// What a program needs to find it.
+    pub fn address(&self) -> String {
+        format!("{:x}:{}", self.header().token.get(), self.file.path())
+    }
+
+    pub fn area(&self, offset: u64, is_process: bool) -> Option<Area> {
+        let ring = self.ring_events * size_of::<Event>() as u64;
+        let length = if is_process { PROCESS_BYTES } else { RING_START + ring };
+        let is_inside = offset.checked_add(length)? <= self.file.metadata().ok()?.len();
+        (is_inside && offset.is_multiple_of(HEADER_BYTES)).then_some(())?;
+        MmapOptions::new().offset(offset).len(length as usize).map_raw(&*self.file).ok().map(Area)
+    }
+}
+
+impl Area {
+    /// `T` is made of atomics, and its links must not be followed.
+    fn list<T>(&self, offset: u64, count: usize) -> Option<&[T]> {
+        let end = (offset as usize).checked_add(count.checked_mul(size_of::<T>())?)?;
+        (end <= self.0.len() && (offset as usize).is_multiple_of(align_of::<T>())).then_some(())?;
+        // SAFETY: they are inside the mapping and aligned, and any bytes are valid atomics.
+        Some(unsafe {
+            std::slice::from_raw_parts(self.0.as_ptr().add(offset as usize).cast(), count)
+        })
+    }
+
+    pub fn process(&self) -> &Process {
+        // SAFETY: every area is larger than that, and any bytes are valid atomics.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    pub fn lane(&self) -> &Lane {
+        // SAFETY: as above.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    pub fn channels(&self) -> &[Channel] {
+        self.list(FIRST_RECORD, self.process().channels.get() as usize).unwrap_or_default()
+    }
+
+    pub fn site(&self, offset: u64) -> Option<&Site> {
+        self.list(offset, 1)?.first()
+    }
+
+    /// Also gives the Python frames, if they were read.
+    pub fn callers(&self, offset: u64) -> Option<(&[Caller], Option<Vec<u8>>)> {
+        let site = self.site(offset)?;
+        let (count, python) = (site.callers.get(), site.python_bytes.get().checked_sub(1));
+        let bytes =
+            python.and_then(|length| self.list(offset + Site::bytes(count, 0), length as usize));
+        let python =
+            bytes.map(|bytes| bytes.iter().map(perfrig_runtime::layout::Byte::get).collect());
+        Some((self.list(offset + Site::bytes(0, 0), count as usize)?, python))
+    }
+
+    /// For a thread's area.
+    pub fn ring_length(&self) -> u64 {
+        (self.0.len() as u64 - RING_START) / size_of::<Event>() as u64
+    }
+
+    pub fn event(&self, number: u64) -> Event {
+        let position = (number % self.ring_length()) as usize;
+        // SAFETY: it is inside the ring and aligned, and any bytes are valid integers.
+        unsafe {
+            self.0.as_ptr().add(RING_START as usize).cast::<Event>().add(position).read_volatile()
+        }
+    }
+}

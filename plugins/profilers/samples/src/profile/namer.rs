@@ -1,0 +1,53 @@
+//! Says what a thread did at a node of the tree of stacks, and at which of the user's lines.
+
+use std::collections::HashMap;
+
+use perfrig_profile::OwnFrames;
+use perfrig_sdk::account::{Activity, Place};
+
+use super::locations::Builder;
+use super::places::{place_of, refined};
+use super::python::Parts;
+use crate::watch::{Doing, Watch};
+
+pub struct Namer<'a, 'b> {
+    pub builder: &'a mut Builder<'b>,
+    pub watch: &'a Watch,
+    owners: OwnFrames,
+    python: Parts<'b>,
+    /// By node.
+    places: HashMap<u32, Place>,
+}
+
+impl<'a, 'b> Namer<'a, 'b> {
+    /// The user's frames are found for all paths at once, so it must be told all `nodes` now.
+    pub fn new(
+        builder: &'a mut Builder<'b>,
+        watch: &'a Watch,
+        nodes: impl Iterator<Item = u32>,
+    ) -> Self {
+        nodes.for_each(|node| _ = builder.path(node));
+        let owners = OwnFrames::new(&builder.profile);
+        let python = Parts::new(builder.stacks, &watch.ledger);
+        Self { builder, watch, owners, python, places: HashMap::new() }
+    }
+
+    pub fn describe(&mut self, doing: Doing) -> (Activity, Place) {
+        let (mut activity, mut place) = (doing.activity, Place::default());
+        let programs = &self.watch.threads.programs;
+        let is_installed = programs.is_installed.get(&doing.command) == Some(&true);
+        place.is_installed = is_installed;
+        if let Some(node) = doing.node {
+            let path = self.builder.path(node);
+            let profile = &self.builder.profile;
+            activity = refined(profile, path, activity);
+            place.clone_from(
+                self.places.entry(node).or_insert_with(|| place_of(profile, &self.owners, path)),
+            );
+            place.is_installed = is_installed;
+            self.python.describe(&mut place, activity, [node, path], profile, &self.owners);
+        }
+        place.program.clone_from(&programs.commands[doing.command]);
+        (activity, place)
+    }
+}
