@@ -16,6 +16,8 @@ use perfrig_source_task as _;
 use perfrig_strategy_custom as _;
 use perfrig_strategy_standard as _;
 
+/// What Score-P's and Scalasca's ways of asking for a trace stand for.
+pub const TRACING_STRATEGY: &str = "detailed";
 pub const DEFAULT_STRATEGY: &str = "initial";
 /// The one that LIKWID's `-M` and `-f` are for.
 pub const REGISTER_BACKEND: &str = "msr";

@@ -11,7 +11,7 @@ use crate::commands::{compare, doctor, filter, instrument, plugins, profile, rep
 use crate::commands::{counters, pin, power, topology};
 use crate::commands::{guide, jobs, series, sh5util};
 use crate::output::{self, Failure};
-use crate::{manuals, plugin_flags};
+use crate::{manuals, plugin_flags, scorep};
 
 /// Measure how a program performs. Start with: perfrig run -- ./app
 #[derive(Parser)]
@@ -82,8 +82,8 @@ fn only<A: clap::Args>(name: &'static str) -> clap::Command {
 
 fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let called_as = arguments.first().and_then(|path| std::path::Path::new(path).file_name());
-    if called_as.is_some_and(|name| name == score::LINK_NAME) {
-        return score::run(&score::Args::parse_from(&arguments)).map(|()| 0);
+    if let Some(result) = called_as.and_then(|link| scorep::run(link, &arguments[1..])) {
+        return result;
     }
     if let Some((_, command)) =
         LIKWID_NAMES.iter().find(|(link, _)| called_as == Some(link.as_ref()))
@@ -101,6 +101,9 @@ fn dispatch(arguments: Vec<OsString>) -> Result<u8, Failure> {
     let words: Vec<_> = arguments.iter().skip(1).take(2).map(|word| word.to_str()).collect();
     if words.first() == Some(&Some(run::HELPER_COMMAND)) {
         return perfrig_host::assist(&arguments[2..], &warnings).map_err(output::failure);
+    }
+    if words.first() == Some(&Some(scorep::start::COMMAND)) {
+        return scorep::start::run(&arguments[2..], &warnings);
     }
     if let [Some(manuals::COMMAND), _] = words[..] {
         let built_in = Plugins::discover(&[], &warnings);

@@ -11,6 +11,7 @@ mod likwid;
 mod manuals;
 mod output;
 mod plugin_flags;
+mod scorep;
 mod series_output;
 mod setup;
 

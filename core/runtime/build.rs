@@ -5,15 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+const HEADERS: &str = "../../sdk/marker/include";
+
 fn main() {
-    for sources in ["hooks", "injected/src", "preload", "python/src", "../python/src"] {
+    for sources in ["hooks", "injected/src", "preload", "python/src", "../python/src", HEADERS] {
         println!("cargo::rerun-if-changed={sources}");
     }
     let out = PathBuf::from(variable("OUT_DIR"));
     // The hooks run with the program's registers live, so CFLAGS must not reach them.
     let compiler = cc::Build::new().get_compiler().path().to_owned();
-    build_hooks(&compiler, &out.join("hooks.o"), &[]);
-    build_hooks(&compiler, &out.join("hooks-static.o"), &["-DSTATIC_PROGRAM"]);
+    build_hooks(&compiler, &out.join("hooks.o"), &["hooks/hooks.c"]);
+    build_hooks(&compiler, &out.join("hooks-static.o"), &["hooks/hooks.c", "-DSTATIC_PROGRAM"]);
+    build_hooks(&compiler, &out.join("user.o"), &["hooks/user.c", "-I", HEADERS]);
+    build_hooks(&compiler, &out.join("start.o"), &["hooks/start.c", "-fno-builtin"]);
     build_runtime(&compiler, &out.join("runtime.so"));
     build_preloaded(&compiler, &out.join("pin.so"), "pin");
     build_preloaded(
@@ -50,7 +54,7 @@ fn build_hooks(compiler: &Path, output: &Path, flags: &[&str]) {
     };
     let is_known = |flag: &&str| cc::Build::new().is_flag_supported(flag).unwrap_or(false);
     command.args(needed).args(hardening.filter(is_known));
-    run(command.arg("hooks/hooks.c").arg("-o").arg(output));
+    run(command.arg("-o").arg(output));
 }
 
 fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {

@@ -38,6 +38,12 @@ pub struct Args {
     format: Form,
 }
 
+impl Args {
+    pub fn of(path: &Path) -> Self {
+        Self { paths: vec![path.into()], set: Vec::new(), without: None, format: Form::Text }
+    }
+}
+
 /// What `run` does once an experiment is finished.
 pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, quiet: bool) {
     let Measured { experiment, directory, .. } = measured;

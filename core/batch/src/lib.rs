@@ -14,6 +14,7 @@ mod output;
 mod placement;
 mod rank;
 pub mod reproduce;
+pub mod scorep;
 mod shell;
 pub mod slurm;
 mod subject;

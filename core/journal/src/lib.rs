@@ -21,6 +21,7 @@ mod rank_profile;
 mod recorder;
 mod recording;
 mod recover;
+pub mod room;
 mod timeline;
 mod warnings;
 mod writers;

@@ -91,7 +91,7 @@ impl Peer {
         Ok(Ok(Joined { directory, is_first }))
     }
 
-    fn named(&self, kind: &str) -> PathBuf {
+    pub(crate) fn named(&self, kind: &str) -> PathBuf {
         format!(".{kind}-{:016x}", self.launch.unwrap_or_default()).into()
     }
 

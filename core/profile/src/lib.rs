@@ -24,7 +24,9 @@ mod tree;
 mod view;
 
 pub use counted::{Tally, counted_metrics};
-pub use cubex::{Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer};
+pub use cubex::{
+    Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer, has_wait_states,
+};
 pub use error::{Error, SyntaxError};
 pub use filter::Filter;
 pub use filter_check::FilterCheck;

@@ -34,6 +34,10 @@ pub const MISSED_SECONDS: &str = "perfrig::missed_seconds";
 pub const COLLAPSE_REGION: &str = "COLLAPSE";
 /// The name of the region that holds what POSIX threads call.
 pub const THREADS: &str = "THREADS";
+/// The name of the region for the time in which the program had switched recording off.
+pub const RECORDING_OFF: &str = "MEASUREMENT OFF";
+/// The paradigm of the regions that a program names itself.
+pub const USER_PARADIGM: &str = "user";
 /// The name of the region for samples in MPI whose call is not known.
 pub const MPI_LIBRARY: &str = "MPI library";
 /// On the root's region, as Score-P has it: the number of the program's arguments.

@@ -28,6 +28,11 @@ struct hooks {
 };
 
 HIDDEN struct hooks perfrig_hooks;
+/* What dlopen gave, if this module is measured. */
+HIDDEN void *perfrig_runtime;
+
+/* perfrig puts the text of --instrument-filter here when it links. */
+__asm__(".pushsection .perfrig.filter,\"\",%progbits\n.popsection");
 
 /* Weak, since a program may have its own. */
 HIDDEN __attribute__((weak)) void __cyg_profile_func_enter(void *function, void *caller)
@@ -213,6 +218,7 @@ static int attach(void)
     void *runtime = dlopen(link, RTLD_NOW | RTLD_LOCAL);
     int (*start)(struct hooks *) = runtime ? dlsym(runtime, "perfrig_attach_1") : NULL;
     int attached = start && start(&perfrig_hooks);
+    perfrig_runtime = attached ? runtime : NULL;
     dlerror();
     return attached;
 #endif

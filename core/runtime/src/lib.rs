@@ -12,7 +12,7 @@ pub mod layout;
 mod memory_file;
 pub mod preload;
 
-pub use instrument::{InstrumentError, Instrumented, instrument};
+pub use instrument::{Additions, FILTER_SECTION, InstrumentError, Instrumented, instrument};
 pub use memory_file::{MemoryFile, path_of};
 
 pub static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));

@@ -190,6 +190,12 @@ impl Binary {
         all.filter(|symbol| symbol.kind() == SymbolKind::Text).filter_map(found).collect()
     }
 
+    pub fn section(file: &File, name: &str) -> Option<Vec<u8>> {
+        Self::with_bytes(file, |bytes| {
+            Some(object::File::parse(bytes).ok()?.section_by_name(name)?.data().ok()?.to_vec())
+        })
+    }
+
     /// The address that a file gives to its variable of that name.
     pub fn variable(file: &File, name: &str) -> Option<u64> {
         let binary = Self::read(file)?;

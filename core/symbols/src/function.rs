@@ -71,7 +71,7 @@ impl Lines {
 }
 
 /// Decides which functions are filtered.
-pub trait Selection: Send {
+pub trait Selection: Send + Sync {
     /// Whether [`Self::excludes`] looks at the source file, which is slow to find.
     fn needs_files(&self) -> bool;
     fn excludes(&self, function: &Function) -> bool;

@@ -1,11 +1,13 @@
 mod job_flags;
 mod questions;
 mod queue;
+mod scorep;
 mod window;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use clap::parser::ValueSource;
 use clap::{Args as _, FromArgMatches};
 use perfrig_batch::Launch;
 use perfrig_batch::jobs::results;
@@ -13,13 +15,14 @@ use perfrig_batch::reproduce::Script;
 use perfrig_experiment::Masked;
 use perfrig_experiment::privacy::mask_command;
 use perfrig_host::{
-    OutputNames, PlannedPass, Plugins, Request, Warnings, measure, measure_as_peer,
+    Measured, OutputNames, PlannedPass, Plugins, Request, Warnings, measure, measure_as_peer,
 };
 use perfrig_journal::Peer;
-use perfrig_sdk::OsText;
+use perfrig_sdk::{Exit, OsText};
 use perfrig_settings::{Assignment, parse_interval};
 
 use self::queue::Queue;
+use self::scorep::{Freedom, adopt_variables};
 use self::window::Window;
 use super::report::conclude;
 use crate::builtins::{ALWAYS_MARKERS, DEFAULT_STRATEGY, REGISTER_BACKEND};
@@ -112,6 +115,10 @@ pub struct Args {
     /// The values of the strategy's flags.
     #[arg(skip)]
     pub assignments: Vec<Assignment>,
+
+    /// Whether the program was run directly, and has put perfrig in its place.
+    #[arg(skip)]
+    stands_in: bool,
 }
 
 pub fn this_perfrig() -> PathBuf {
@@ -164,6 +171,13 @@ impl Args {
             ))),
             None => Ok(()),
         }
+    }
+
+    fn freedom(&self) -> Freedom {
+        let given = &self.queue.given;
+        let has_strategy = given.args_present()
+            && given.value_source("strategy") == Some(ValueSource::CommandLine);
+        Freedom { strategy: !has_strategy, default_name: self.stands_in }
     }
 
     /// Returns only if the program cannot take this process's place.
@@ -258,6 +272,27 @@ pub fn run(args: Args, plugins: &Plugins, warnings: &Warnings) -> Result<u8, Fai
     })
 }
 
+/// Measures a program that has put perfrig in its place. It runs and ends as it would by itself.
+pub fn stand_in(
+    command: &[OsString],
+    plugins: &Plugins,
+    warnings: &Warnings,
+) -> Result<u8, Failure> {
+    let words = ["--quiet".into(), "--".into()].into_iter().chain(command.iter().cloned());
+    let result = Args::of_library(words).and_then(|args| {
+        carry_out(&Args { stands_in: true, ..args }, Peer::of_this_process(), plugins, warnings)
+    });
+    let command: Vec<OsText> = command.iter().map(Into::into).collect();
+    result.map_err(|refusal| {
+        failure(perfrig_host::run_unmeasured(&command, None, &refusal.message, warnings))
+    })
+}
+
+/// How the program itself ended, even if its results could not be written.
+fn own_exit(measured: &Measured, rank: u32) -> Option<Exit> {
+    measured.experiment.main()?.ranks.iter().find(|record| record.rank == rank)?.exit
+}
+
 fn carry_out(
     args: &Args,
     peer: Option<Peer>,
@@ -269,15 +304,18 @@ fn carry_out(
         let flags = Args::augment_args(clap::Command::new("run"));
         return args.queue.prepare(flags, request, plugins, warnings).map(|()| 0);
     }
+    let peer = peer.filter(|_| !args.alone);
+    let place = adopt_variables(&mut request, args.freedom(), peer.as_ref(), warnings);
     if args.dry_run {
         let passes = perfrig_host::dry_run(plugins, &request, warnings).map_err(failure)?;
         return print_passes(passes, args.format.unwrap_or_default()).map(|()| 0);
     }
 
     let in_job = args.output.as_deref().filter(|_| args.queue.in_job);
-    let peer = peer.filter(|_| !args.alone);
     let Some(peer) = peer.filter(Peer::is_matched) else {
-        if let Some(peer) = peer {
+        if let Some(place) = place {
+            request.output = Some(place.claim_alone(peer.as_ref(), warnings));
+        } else if let Some(peer) = peer {
             request.output =
                 peer.own_output(args.output.as_deref().filter(|_| in_job.is_none()), warnings);
         }
@@ -292,16 +330,26 @@ fn carry_out(
             }
         })?;
         conclude(&measured, plugins, warnings, args.quiet);
-        return Ok(measured.status);
+        let exit = own_exit(&measured, 0).filter(|_| args.stands_in);
+        return Ok(exit.map_or(measured.status, perfrig_process::end_as));
     };
-    let name = |number| results::place(in_job.unwrap_or(Path::new("")), number);
-    let taken = |place: &Path| {
-        results::mark(place).err().and_then(|error| warnings.warn(&error.to_string()));
+    place.iter().for_each(|place| place.make_room(Some(&peer)));
+    let name = |number| match &place {
+        Some(place) => place.name(number),
+        None => results::place(in_job.unwrap_or(Path::new("")), number),
     };
-    let places = in_job.map(|_| OutputNames { name: &name, taken: &taken });
+    let taken = |path: &Path| match &place {
+        Some(place) => place.tell_of(path, warnings),
+        None => _ = results::mark(path).err().and_then(|error| warnings.warn(&error.to_string())),
+    };
+    let places =
+        (in_job.is_some() || place.is_some()).then_some(OutputNames { name: &name, taken: &taken });
     let part = measure_as_peer(&peer, plugins, &request, places, warnings).map_err(failure)?;
-    part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
-    Ok(perfrig_process::end_as(part.exit))
+    let measured =
+        part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
+    let exit =
+        measured.filter(|_| args.stands_in).and_then(|measured| own_exit(&measured, peer.rank));
+    Ok(perfrig_process::end_as(exit.unwrap_or(part.exit)))
 }
 
 fn print_passes(mut passes: Vec<PlannedPass>, format: Format) -> Result<(), Failure> {

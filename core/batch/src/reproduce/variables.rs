@@ -77,6 +77,8 @@ pub fn lines() -> Vec<u8> {
     let is_in_job = JOB_IDS.iter().any(|name| had.contains_key(*name));
     let is_launched = RankInJob::from_environment().is_some_and(|place| place.was_launched());
     had.retain(|name, _| is_plain(name) && !is_among(OF_SESSION, name));
+    // The repetition would take the place of this experiment.
+    had.remove(crate::scorep::DIRECTORY);
     let (devices, had): (Vec<_>, Vec<_>) =
         had.iter().partition(|(name, _)| is_among(DEVICES, name));
     let (kept, mut others): (Vec<_>, Vec<_>) = had

@@ -3,6 +3,7 @@
 mod anchor_reader;
 mod anchor_writer;
 mod profile;
+mod remapping;
 mod row;
 mod spelling;
 mod stored;
@@ -14,6 +15,7 @@ mod writer;
 mod xml;
 
 pub use profile::{PROFILE_FILE, Profile};
+pub use remapping::has_wait_states;
 pub use row::{Row, Value};
 pub use values::{Scope, Values};
 pub use writer::{Cell, WriteError, Writer};

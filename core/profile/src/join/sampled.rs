@@ -4,13 +4,13 @@
 //! its lines, and among the callees that were throttled, filtered or never instrumented. Samples
 //! outside all such functions add their time to the profile.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use perfrig_sdk::profile::{Frame, FrameKind, Metric, Profile, Thread};
 
 use super::part::{Part, find_thread, thread_like};
 use super::placing::{ExactTree, Placed, Placement, is_code};
-use crate::marks::MPI_LIBRARY;
+use crate::marks::{MPI_LIBRARY, RECORDING_OFF, USER_PARADIGM};
 use crate::text::{duration, some_of};
 
 /// With fewer samples, chance would decide who gets a function's time.
@@ -66,6 +66,15 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
     ) else {
         return;
     };
+    if whole.frames.list().iter().any(|frame| frame.name == RECORDING_OFF) {
+        let text = "code without hooks counts as its callers' own time, since samples do not tell when recording was off";
+        whole.details.caveats.insert(text.into());
+        return;
+    }
+    // No stack shows which of a function's own regions it was in.
+    let in_regions =
+        whole.paths.list().iter().filter(|path| whole.frames[path.frame].paradigm == USER_PARADIGM);
+    let with_regions: HashSet<u32> = in_regions.filter_map(|path| path.caller).collect();
     let tree = ExactTree::of(whole, exact.throttled);
     let period = samples.seconds / samples.count.max(1) as f64;
     let fewest_seconds = FEWEST_SAMPLES * period;
@@ -105,6 +114,9 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
                     continue;
                 }
             };
+            if placed.anchor.is_some_and(|anchor| with_regions.contains(&anchor)) {
+                continue;
+            }
             let callees = placed.stack.split_off(placed.anchor.is_some().into());
             placed.stack.extend(callees.into_iter().filter(|step| {
                 !is_code(profile.frame_of(*step)) || !excluded(profile.frame_of(*step))

@@ -3,7 +3,7 @@
 use crate::layout::{Byte, Node, kind};
 use crate::thread::Thread;
 use crate::tree::{Callee, Entered, is_collapse};
-use crate::{modules, process};
+use crate::{modules, process, user};
 
 /// Once set, filtered and throttled functions keep their hooks, which return at once.
 pub static CANNOT_ERASE: Byte = Byte::zero();
@@ -52,13 +52,18 @@ pub fn returning(
         site.filter(|_| HAS_DROPPED.get() != 0).inspect(|site| erase(*site));
         return None;
     };
+    let is_off = thread.open_nodes().take(inside).any(user::is_off);
     (0..inside).for_each(|_| thread.close_unseen());
+    if is_off {
+        user::stay_off(thread);
+    }
     thread.current.get()
 }
 
-/// For `-finstrument-functions`, which may also hook inlined functions. Those share a stack pointer.
+/// For `-finstrument-functions`, which may also hook inlined functions. Those share a stack pointer,
+/// and a region between them stands one below it.
 pub extern "C" fn enter_function(function: u64, stack: u64, site: u64) {
-    enter(function, stack, stack - 1, site);
+    enter(function, stack, stack - 2, site);
 }
 
 pub extern "C" fn leave_function(function: u64, stack: u64, site: u64) {

@@ -86,6 +86,8 @@ pub struct Header {
     pub ticks: Word,
     pub nanoseconds: Word,
     pub throttles: Word,
+    /// Whether the program must ask about each region that it names itself.
+    pub has_filter: Word,
     pub chunk_limit: Word,
     pub path_limit: Word,
     pub trace_chunk_limit: Word,
@@ -211,6 +213,8 @@ pub struct Process {
     pub aborted: Byte,
     pub cannot_erase: Byte,
     pub lost_tail_calls: Byte,
+    /// Whether it has given values to Score-P's parameters or metrics.
+    pub lost_user_values: Byte,
     pub uncounted: Byte,
     pub id: Half,
     pub pid: Half,
@@ -260,9 +264,26 @@ pub struct Name {
     pub kind: Byte,
     /// Set once a call has moved bytes that could not be counted.
     pub uncounted: Byte,
+    /// 0 unless perfrig has been asked about it.
+    pub answer: Byte,
+    /// Set once the program has ended it, or switched it, in the wrong place.
+    pub misplaced: Byte,
     pub id: Half,
-    /// "paradigm,role,name", then zeros.
-    pub text: [Byte; SLOT as usize - 8],
+    /// This and the next two are for a region that the program names itself.
+    pub hash: Word,
+    pub line: Half,
+    /// The id of the record in which the text goes on, or 0.
+    pub rest: Half,
+    /// "paradigm,role,name", perhaps [`BEFORE_FILE`] and a source file, then zeros.
+    pub text: [Byte; SLOT as usize - 24],
+}
+
+pub const BEFORE_FILE: u8 = 0x1f;
+
+/// What perfrig says of a [`Name`].
+pub mod answer {
+    pub const MEASURED: u8 = 1;
+    pub const FILTERED: u8 = 2;
 }
 
 pub const EVENTS_IN_CHUNK: usize = (CHUNK - SLOT) as usize / size_of::<TraceEvent>();

@@ -28,6 +28,7 @@ mod thread;
 mod throttle;
 mod trace;
 mod tree;
+mod user;
 mod waits;
 mod wrapper;
 #[cfg(target_arch = "x86_64")]

@@ -4,7 +4,7 @@
 use core::ffi::c_int;
 use core::iter::successors;
 
-use crate::layout::{CHUNK, Link, Module, Word, kind};
+use crate::layout::{Byte, CHUNK, Link, Module, Word, kind};
 use crate::objects::Object;
 use crate::thread::Thread;
 use crate::{process, shared, sys};
@@ -59,8 +59,7 @@ pub fn add(hooks: &Hooks) -> Option<()> {
     let address = core::ptr::from_ref(hooks) as u64;
     let object = Object::all().find(|object| object.range().contains(&address))?;
     let (range, process) = (object.range(), process::this()?);
-    let hash = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
-    let identity = object.name().to_bytes().iter().chain(object.build_id()).fold(address, hash);
+    let identity = hash(object.name().to_bytes().iter().chain(object.build_id()), address);
     if let Some(earlier) =
         all().find(|other| other.start.get() < range.end && range.start < other.end.get())
     {
@@ -84,7 +83,7 @@ pub fn add(hooks: &Hooks) -> Option<()> {
     };
     let module =
         Thread::this()?.exclusively(address, |tree| tree.arena.add(kind::MODULE, fill))??;
-    wait_for_answer(module)?;
+    wait_for_answer(module.id.get(), &module.answered)?;
     if module.filtered_count.get() > 0 {
         let (offset, length) = (module.filtered.get(), module.filtered_count.get() * 16);
         let mapped = shared::map(offset - offset % CHUNK, offset % CHUNK + length)?;
@@ -94,9 +93,14 @@ pub fn add(hooks: &Hooks) -> Option<()> {
     Some(())
 }
 
-fn wait_for_answer(module: &Module) -> Option<()> {
-    let is_answered = || module.answered.0.load(core::sync::atomic::Ordering::Acquire) != 0;
-    shared::announce(module.id.get()).then_some(())?;
+pub fn hash<'a>(bytes: impl Iterator<Item = &'a u8>, seed: u64) -> u64 {
+    bytes.fold(seed, |hash, byte| (hash ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3))
+}
+
+/// Asks perfrig about the record `id`.
+pub fn wait_for_answer(id: u32, answer: &Byte) -> Option<()> {
+    let is_answered = || answer.0.load(core::sync::atomic::Ordering::Acquire) != 0;
+    shared::announce(id).then_some(())?;
     for poll in 1..MAX_POLLS {
         if is_answered() || (poll % 100 == 0 && !shared::perfrig_lives()) {
             break;

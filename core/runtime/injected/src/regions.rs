@@ -26,15 +26,23 @@ impl Region {
         self.record.get().inspect(|name| name.uncounted.set(1));
     }
 
+    pub fn known(&self) -> Option<&'static Name> {
+        self.record.get()
+    }
+
     /// Two threads may each make a record, which does no harm.
-    fn callee(&self, thread: &Thread) -> Option<Callee> {
+    pub fn record(&self, thread: &Thread) -> Option<&'static Name> {
         if self.record.get().is_none() {
             self.record.set(Some(thread.arena.add(kind::NAME, |name: &Name, id| {
                 name.id.set(id);
                 name.text.iter().zip(self.text.bytes()).for_each(|(place, byte)| place.set(byte));
             })?));
         }
-        Some(Callee { kind: kind::NAMED, address: self.record.get()?.id.get().into() })
+        self.record.get()
+    }
+
+    fn callee(&self, thread: &Thread) -> Option<Callee> {
+        Some(Callee { kind: kind::NAMED, address: self.record(thread)?.id.get().into() })
     }
 
     /// Without a `stack`, it stays open when the caller returns.

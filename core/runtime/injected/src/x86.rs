@@ -9,7 +9,7 @@ use core::mem::offset_of;
 use crate::index::{self, Index};
 use crate::layout::{Node, TraceEvent, Word, kind};
 use crate::thread::Thread;
-use crate::{hooks, shared, tail_calls, throttle};
+use crate::{hooks, shared, tail_calls, throttle, user};
 
 /// x87, SSE, AVX and AVX-512.
 const SAVED_PARTS: u32 = 0xe7;
@@ -54,11 +54,15 @@ extern "C" fn leave(stack: &[Word; 2]) {
     let (site, at) = (stack[0].get(), stack.as_ptr() as u64);
     let Some(thread) = Thread::existing() else { return };
     thread.exclusively(at, |thread| {
-        let node = hooks::returning(thread, Some(site), |node| node.stack.get() == at)?;
         // SAFETY: this is the instruction that runs next.
         let returns = unsafe { (site as *const u8).read() } == RET;
+        let fits = |node: &Node| node.stack.get() == at;
+        // The tail call may be the one that ends the function's region, so that stays open.
+        let holder = thread.open_nodes().find(|node| !user::is_region(node));
+        let holder = holder.filter(|node| !returns && fits(node));
+        let node = holder.or_else(|| hooks::returning(thread, Some(site), fits))?;
         if returns || !tail_calls::divert(&stack[1]) {
-            return thread.close(None);
+            return hooks::returning(thread, None, fits).and_then(|_| thread.close(None));
         }
         node.stack.add(1);
         None

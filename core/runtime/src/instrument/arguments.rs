@@ -20,7 +20,10 @@ const MAX_NESTING: usize = 16;
 pub struct Job {
     /// Whether it makes code from source.
     pub compiles: bool,
+    /// Whether it reads source, if only to preprocess it.
+    pub has_source: bool,
     pub links: bool,
+    pub is_library: bool,
     pub is_static: bool,
     pub is_32_bit: bool,
     pub chooses_debug_level: bool,
@@ -35,13 +38,14 @@ impl Job {
         let words = expand(arguments.iter().map(|word| word.to_string_lossy().into()).collect(), 0);
         let (mut job, mut has_input, mut stops_early) = (Self::default(), false, false);
         let (mut words, mut language) = (words.iter().map(String::as_str), "none");
+        let mut makes_code = true;
         while let Some(word) = words.next() {
             match word {
                 "-x" => language = words.next().unwrap_or(language),
                 _ if is_in(WITH_VALUE, word) => drop(words.next()),
-                _ if WITHOUT_CODE.contains(&word) || word.starts_with("--showme") => {
-                    return Self::default();
-                }
+                _ if word.starts_with("--showme") => return Self::default(),
+                _ if WITHOUT_CODE.contains(&word) => makes_code = false,
+                "-shared" | "--shared" | "-Wl,-shared" | "-Wl,--shared" => job.is_library = true,
                 _ if WITHOUT_LINKING.contains(&word) => stops_early = true,
                 "-static" | "--static" | "-static-pie" => job.is_static = true,
                 "-m32" | "-mx32" | "-m16" | "-m64" => job.is_32_bit = word != "-m64",
@@ -59,12 +63,16 @@ impl Job {
                         "none" => (is_in(HEADERS, &extension), is_in(SOURCES, &extension)),
                         _ => (language.ends_with("-header"), !language.starts_with("assembler")),
                     };
-                    job.compiles |= is_source || is_header;
+                    job.has_source |= is_source || is_header;
                     has_input |= !is_header;
                 }
             }
         }
-        Self { links: has_input && !stops_early, ..job }
+        Self {
+            compiles: makes_code && job.has_source,
+            links: makes_code && has_input && !stops_early,
+            ..job
+        }
     }
 }
 

@@ -15,7 +15,7 @@ pub enum InstrumentError {
     )]
     OtherTarget { compiler: String, target: String },
     #[error(
-        "cannot write the hooks' object file: {0}; set XDG_CACHE_HOME or TMPDIR to a directory with room"
+        "cannot write the files that the compiler needs: {0}; set XDG_CACHE_HOME or TMPDIR to a directory with room"
     )]
     Hooks(io::Error),
 }

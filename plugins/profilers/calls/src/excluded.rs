@@ -1,11 +1,13 @@
 //! The functions that a pass leaves out.
 
+use std::fs::File;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use perfrig_profile::Filter;
+use perfrig_runtime::FILTER_SECTION;
 use perfrig_sdk::Pass;
-use perfrig_symbols::{Function, Selection};
+use perfrig_symbols::{Binary, Function, Selection};
 
 /// The names given one by one that no function has had so far, each with a filter of its own.
 #[derive(Clone, Default)]
@@ -53,5 +55,37 @@ impl Selection for Excluded {
             self.unmatched.0.lock().retain(|(_, alone)| !excludes(alone));
         }
         is_excluded
+    }
+}
+
+/// What a pass leaves out, and what the filter does that a program or library was linked with.
+pub struct WithBuiltIn<'a> {
+    of_pass: Option<&'a dyn Selection>,
+    built_in: Filter,
+}
+
+impl<'a> WithBuiltIn<'a> {
+    /// `None` if there is neither.
+    pub fn of(file: &File, of_pass: Option<&'a dyn Selection>) -> Option<Self> {
+        let text = Binary::section(file, FILTER_SECTION).filter(|text| !text.is_empty());
+        let built_in = text.and_then(|text| Filter::parse(&String::from_utf8_lossy(&text)).ok());
+        (built_in.is_some() || of_pass.is_some())
+            .then(|| Self { of_pass, built_in: built_in.unwrap_or_default() })
+    }
+}
+
+impl Selection for WithBuiltIn<'_> {
+    fn needs_files(&self) -> bool {
+        self.built_in.has_file_rules() || self.of_pass.is_some_and(Selection::needs_files)
+    }
+
+    fn literal_names(&self) -> Vec<&str> {
+        let of_pass = self.of_pass.into_iter().flat_map(Selection::literal_names);
+        of_pass.chain(self.built_in.literal_names()).collect()
+    }
+
+    fn excludes(&self, function: &Function) -> bool {
+        self.of_pass.is_some_and(|of_pass| of_pass.excludes(function))
+            || self.built_in.excludes(&function.file, &function.name, &function.mangled_name)
     }
 }

@@ -4,18 +4,21 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::iter::successors;
 use std::os::unix::fs::FileExt;
 
 use memmap2::{MmapOptions, MmapRaw};
 use perfrig_counters::{Chains, MOST_PATH_EVENTS, event_name};
+use perfrig_profile::marks::USER_PARADIGM;
 use perfrig_runtime::MemoryFile;
 use perfrig_sdk::Group;
+use perfrig_sdk::profile::Frame;
 use rustix::process::{Resource, getrlimit};
 
 use perfrig_runtime::clock;
 use perfrig_runtime::layout::{
-    Byte, CHUNK, Counts, EVENTS_IN_CHUNK, Header, Module, Name, Node, Process, SLOT, TraceEvent,
-    kind,
+    BEFORE_FILE, Byte, CHUNK, Counts, EVENTS_IN_CHUNK, Header, Module, Name, Node, Process, SLOT,
+    TraceEvent, kind,
 };
 
 /// Only what is written takes memory. The last quarter is for perfrig's own answers.
@@ -23,6 +26,7 @@ const SIZE: u64 = 256 << 30;
 pub const SMALLEST_SIZE: u64 = 4 * CHUNK;
 /// The counters' names are in the first chunk, after the header.
 const NAMES_OFFSET: u64 = 4096;
+const MOST_NAME_PARTS: usize = 100;
 
 const _: () = assert!(MOST_PATH_EVENTS <= perfrig_runtime::layout::MAX_COUNTERS);
 
@@ -156,6 +160,26 @@ impl Records {
 
     pub fn name(&self, id: u64) -> Option<&Name> {
         self.at(id).filter(|_| self.kind(id) == kind::NAME)
+    }
+
+    /// What a name's records say.
+    pub fn frame(&self, name: &Name) -> Option<Frame> {
+        let parts = successors(Some(name), |part| self.name(part.rest.get().into()));
+        let bytes = parts.take(MOST_NAME_PARTS).flat_map(|part| &part.text).map(Byte::get);
+        let text = Vec::from_iter(bytes.take_while(|byte| *byte != 0));
+        let text = String::from_utf8_lossy(&text);
+        let (text, file) = text.rsplit_once(char::from(BEFORE_FILE)).unwrap_or((&text, ""));
+        let [paradigm, role, shown] = text.splitn(3, ',').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let mut frame = Frame::named(shown, paradigm, role);
+        frame.file = match paradigm {
+            USER_PARADIGM => file.into(),
+            "openmp" => "OMP".into(),
+            _ => paradigm.to_uppercase(),
+        };
+        frame.line = Some(name.line.get()).filter(|line| *line > 0);
+        Some(frame)
     }
 
     pub fn counts(&self, id: u64) -> Option<&Counts> {

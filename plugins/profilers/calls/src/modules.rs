@@ -12,9 +12,10 @@ use std::sync::atomic::Ordering::Release;
 use perfrig_sdk::OsText;
 use serde::{Deserialize, Serialize};
 
-use crate::memory::Memory;
-use perfrig_runtime::layout::Module;
-use perfrig_symbols::{Binary, Selection, Stamp};
+use crate::excluded::WithBuiltIn;
+use crate::memory::{Memory, Records};
+use perfrig_runtime::layout::{Module, Name, answer};
+use perfrig_symbols::{Binary, Function, Selection, Stamp};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Note {
@@ -72,6 +73,16 @@ impl Answers {
         module.answered.0.store(1, Release);
     }
 
+    /// Tells the program whether a region that it names itself is filtered.
+    pub fn judge(&self, name: &Name, records: &Records) {
+        let is_filtered =
+            self.selection.as_ref().zip(records.frame(name)).is_some_and(|(selection, frame)| {
+                let (name, mangled_name, file) = (frame.name, frame.mangled_name, frame.file);
+                selection.excludes(&Function { name, mangled_name, file, ..Function::default() })
+            });
+        name.answer.0.store(if is_filtered { answer::FILTERED } else { answer::MEASURED }, Release);
+    }
+
     fn fill_in(&mut self, module: &Module, pid: u32, memory: &Memory) -> io::Result<()> {
         let path = mapped_file(pid, module.start.get())?;
         let executable = format!("/proc/{pid}/exe");
@@ -88,11 +99,11 @@ impl Answers {
         module.note_length.set(text.len() as u64);
 
         let Some((stamp, file)) = stamp.zip(file) else { return Ok(()) };
-        if let Some(selection) =
-            self.selection.as_ref().filter(|_| !self.filtered.contains_key(&stamp))
+        if !self.filtered.contains_key(&stamp)
+            && let Some(selection) = WithBuiltIn::of(&file, self.selection.as_deref())
         {
             let ranges = Binary::with_names(&file, note.path.as_path())
-                .map(|binary| binary.excluded(note.path.as_path(), selection.as_ref()))
+                .map(|binary| binary.excluded(note.path.as_path(), &selection))
                 .unwrap_or_default();
             let bytes: Vec<u8> =
                 ranges.as_flattened().iter().flat_map(|address| address.to_ne_bytes()).collect();

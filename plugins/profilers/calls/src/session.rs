@@ -63,6 +63,7 @@ impl Session {
         let token = RandomState::new().hash_one(0);
         let memory = Arc::new(Memory::create(token)?);
         memory.header().throttles.set(options.throttle.into());
+        memory.header().has_filter.set(options.selection.is_some().into());
         memory.header().path_limit.set(affordable_paths(options.path_limit));
         let traced_visits =
             options.traced_visits.min(spare_memory().unwrap_or(u64::MAX) / BYTES_PER_VISIT);
@@ -197,6 +198,10 @@ impl Server {
         if let Some(module) = records.module(id) {
             let pid = records.process(module.process.get().into())?.pid.get();
             self.answers.give(module, pid, &self.memory);
+            return Some(());
+        }
+        if let Some(name) = records.name(id) {
+            self.answers.judge(name, &records);
             return Some(());
         }
         let process = records.process(id).filter(|_| self.watched.len() < MOST_WATCHED)?;

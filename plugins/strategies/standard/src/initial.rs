@@ -4,6 +4,8 @@ use perfrig_sdk::{
     Error, Instrumentation, Next, OptionKind, OptionSpec, Plugin, Progress, Result, Strategy,
 };
 
+use crate::tuning::users_filter;
+
 /// A prime, so that samples do not keep step with a program's timers.
 /// In a virtual machine each takes some 30 µs from the program, so this costs about 1%.
 const DEFAULT_RATE: u32 = 293;
@@ -31,7 +33,15 @@ impl Strategy for Initial {
             (Instrumentation::None, 0) if pass.filter.is_none() => None,
             _ => Some(rate),
         };
-        Ok(Next::run(pass))
+        // Score-P reads it by itself.
+        let is_ours = progress.instrumentation != Instrumentation::ScoreP && pass.filter.is_none();
+        let Some((file, filter)) = is_ours.then(|| users_filter(progress)).transpose()?.flatten()
+        else {
+            return Ok(Next::run(pass));
+        };
+        // As in a finetuned run, the user has chosen what to count.
+        (pass.filter, pass.throttle) = (Some(filter.portable_text().into()), false);
+        Ok(Next::run(pass).made_from("filter", &file))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use perfrig_profile::marks::{COLLAPSE_REGION, THREADS};
+use perfrig_profile::marks::{COLLAPSE_REGION, RECORDING_OFF, THREADS};
 use perfrig_sdk::profile::{CallPath, Frame, Profile};
 
 use super::processes::Processes;
@@ -23,6 +23,8 @@ pub struct Position {
     /// Whether callees go under the root's THREADS instead.
     starts_thread: bool,
     is_part: bool,
+    /// Whether recording is off, so that its callees are hidden.
+    is_off: bool,
 }
 
 impl Position {
@@ -107,10 +109,14 @@ impl Positions {
                 under: root,
                 starts_thread: !is_first,
                 is_part: false,
+                is_off: false,
             });
         }
         let [parent, other] = relatives(node).map(|id| self.of(id?));
         let joint = Position { own: None, ..parent? };
+        if joint.is_off || other.is_some_and(|other| other.is_off) {
+            return Some(Position { is_off: true, ..joint });
+        }
         let at = |path| Position {
             own: Some((path, true)),
             under: path,
@@ -144,7 +150,10 @@ impl Positions {
                 // sites went one by one, so its last visits may not have ended when they seem to.
                 match regions.throttled.contains(&meaning.region) {
                     true => Position { own: Some((path, false)), ..joint },
-                    false => Position { is_part: meaning.is_part, ..at(path) },
+                    false => {
+                        let is_off = profile.frames[meaning.region].name == RECORDING_OFF;
+                        Position { is_part: meaning.is_part, is_off, ..at(path) }
+                    }
                 }
             }
         })

@@ -135,6 +135,10 @@ fn note_faults(process: &Process, details: &mut Details) {
             "some tail calls could not be followed, so their callees appear beside their callers",
         ),
         (
+            process.lost_user_values.get() != 0,
+            "the values that the program gave to Score-P's parameters and metrics are not recorded",
+        ),
+        (
             process.unseen_ends.get() != 0,
             "some calls ended unseen, as with coroutines, vfork or -static-libgcc, so they \
              may have time of their callers",

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::memory::{Memory, Records};
 use crate::modules::{Files, Note};
-use perfrig_runtime::layout::{Byte, Node, dropped, kind};
+use perfrig_profile::marks::RECORDING_OFF;
+use perfrig_runtime::layout::{Node, answer, dropped, kind};
 use perfrig_sdk::profile::{Frame, Profile};
 use perfrig_symbols::{Binary, Function, Lookup, Outlined};
 
@@ -13,6 +14,18 @@ type Code = (u8, u64, u64);
 
 fn code_of(node: &Node) -> Code {
     (node.kind.get(), node.origin.get(), node.address.get())
+}
+
+fn misplacement(region: &str) -> String {
+    match region {
+        RECORDING_OFF => {
+            "recording was switched inside a parallel region, which has no effect".into()
+        }
+        _ => format!(
+            "region '{region}' was ended where it was not open; a region ends at the latest with \
+             the function that began it, so filter out any function that only begins it"
+        ),
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -44,6 +57,11 @@ impl Regions {
         let codes: BTreeSet<Code> = nodes().filter(is_shown).map(code_of).collect();
         let mut regions =
             Self { has_filtered: !nodes().all(|node| is_shown(&node)), ..Self::default() };
+        for name in ids.iter().filter_map(|id| records.name(*id)) {
+            regions.has_filtered |= name.answer.get() == answer::FILTERED;
+            let misplaced = records.frame(name).filter(|_| name.misplaced.get() != 0);
+            profile.details.caveats.extend(misplaced.map(|frame| misplacement(&frame.name)));
+        }
         // Many processes may run the same file.
         let (mut notes, mut by_file) =
             (HashMap::new(), BTreeMap::<_, (Note, Vec<(Code, u64)>)>::new());
@@ -128,15 +146,10 @@ impl Regions {
 
     fn add_named(&mut self, code: Code, records: &Records, profile: &mut Profile) {
         let Some(record) = records.name(code.2) else { return };
-        let text: Vec<u8> =
-            record.text.iter().map(Byte::get).take_while(|byte| *byte != 0).collect();
-        let text = String::from_utf8_lossy(&text);
-        let [paradigm, role, name] = text.splitn(3, ',').collect::<Vec<_>>()[..] else { return };
+        let Some(frame) = records.frame(record) else { return };
         if record.uncounted.get() != 0 {
-            profile.details.caveats.insert(format!("bytes are not counted for {name}"));
+            profile.details.caveats.insert(format!("bytes are not counted for {}", frame.name));
         }
-        let mut frame = Frame::named(name, paradigm, role);
-        frame.file = if paradigm == "openmp" { "OMP".into() } else { paradigm.to_uppercase() };
         self.add(code, &frame, None, profile);
     }
 }

@@ -7,6 +7,7 @@ mod variables;
 
 use std::path::{Path, PathBuf};
 
+use perfrig_batch::scorep::{FILTER as FILTER_VARIABLE, TRACING, parse_switch};
 use perfrig_profile::{
     Filter, FilterCheck, ScoreRule, filter_by_rule, filter_for_budget, filter_template,
     only_known_functions,
@@ -16,10 +17,9 @@ use perfrig_sdk::{
 };
 
 pub use self::earlier::Earlier;
-pub use self::variables::variable;
+pub use self::variables::{users_filter, variable};
 
 const DEFAULT_BUDGET: &str = "2%";
-const FILTER_VARIABLE: &str = "SCOREP_FILTERING_FILE";
 const MOST_WARNINGS: usize = 10;
 /// The options that choose a filter, besides `filter` itself.
 const CHOOSING: [&str; 4] = ["from", "overhead", "score-options", "edit-filter"];
@@ -69,6 +69,11 @@ fn invalid(error: impl std::fmt::Display) -> Error {
     Error::invalid(error.to_string())
 }
 
+fn is_traced_by_variable(progress: &Progress) -> bool {
+    progress.instrumentation != Instrumentation::ScoreP
+        && variable(TRACING, progress).is_some_and(|value| parse_switch(&value) == Some(true))
+}
+
 impl Tuning {
     /// Whether the options name a filter, or a way to one.
     pub fn is_asked_for(progress: &Progress) -> bool {
@@ -93,14 +98,11 @@ impl Tuning {
             None if file.is_some() => Earlier::best(progress).ok().flatten(),
             None => Earlier::best(progress)?,
         };
-        let counts = file.is_none() && progress.instrumentation == Instrumentation::ScoreP;
-        let users = variable(FILTER_VARIABLE, progress).filter(|_| counts).map(PathBuf::from);
+        let users = if file.is_none() { users_filter(progress)? } else { None };
+        let (users_file, users) = users.unzip();
         let is_generated = file.as_ref().is_none_or(|file| !file.exists());
         let generated_from = earlier.iter().filter(|_| is_generated).flat_map(Earlier::files);
-        let origins = generated_from.chain(users.clone()).collect();
-        let users = users.map(Filter::read);
-        let users =
-            users.transpose().map_err(|why| invalid(format!("{FILTER_VARIABLE}: {why}")))?;
+        let origins = generated_from.chain(users_file).collect();
         let mut tuning = Self {
             filter: Filter::default(),
             earlier,
@@ -124,6 +126,10 @@ impl Tuning {
                     editor::open(&file)?;
                     tuning.read(&file)?;
                 }
+            }
+            // Score-P's script has said all that is to be left out.
+            _ if is_traced_by_variable(progress) && !Self::is_asked_for(progress) => {
+                tuning.filter = tuning.users.clone().unwrap_or_default();
             }
             _ => {
                 let text = tuning.generate(&rule)?.ok_or_else(|| earlier::missing(progress))?;

@@ -1,0 +1,4 @@
+use crate::Definitions;
+pub fn has_wait_states(_: &Definitions) -> bool {
+    false
+}
