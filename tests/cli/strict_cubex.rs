@@ -54,6 +54,7 @@ pub fn check(file: &[u8]) -> Result<(), String> {
         }
     }
     members.remove("perfrig.places");
+    members.remove("remapping.spec");
     require!(members.is_empty(), "members of no metric: {:?}", members.keys());
     Ok(())
 }

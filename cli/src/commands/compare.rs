@@ -1,7 +1,8 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::Experiment;
-use perfrig_report::{Comparison, Input};
+use perfrig_profile::Profile;
+use perfrig_report::{Comparison, Input, is_profile};
 
 use crate::output::{self, Failure, Format};
 
@@ -10,7 +11,7 @@ const REGRESSION: u8 = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Experiments, the baseline first. A directory of experiments counts as repetitions of one
+    /// Experiments or .cubex files, the baseline first. A directory of experiments counts as repetitions of one
     #[arg(value_name = "DIR", required = true)]
     directories: Vec<PathBuf>,
 
@@ -36,10 +37,14 @@ fn parse_percent(text: &str) -> Result<f64, &'static str> {
 
 fn open(path: &Path) -> Result<Input, Failure> {
     let open = |directory: PathBuf| Experiment::read(&directory).map(|read| (directory, read));
-    let experiments = Input::directories(Experiment::directory_of(path)).into_iter().map(open);
+    let directories = Input::directories(Experiment::directory_of(path));
+    let (profiles, experiments): (Vec<_>, Vec<_>) =
+        directories.into_iter().partition(|path| is_profile(path));
+    let experiments = experiments.into_iter().map(open);
     Ok(Input {
         name: path.to_string_lossy().into(),
         experiments: experiments.collect::<Result<_, _>>().map_err(perfrig_host::Error::from)?,
+        profiles: profiles.iter().map(Profile::open).collect::<Result<_, _>>()?,
     })
 }
 

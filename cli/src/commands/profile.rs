@@ -4,7 +4,11 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use perfrig_profile::{Dump, Error, Layout, Profile, Scope, Stacks, View, ViewOptions};
+use perfrig_experiment::draft::{Durability, replace_within};
+use perfrig_experiment::privacy::Limit;
+use perfrig_profile::{
+    Aligned, Dump, Error, Layout, Profile, Scope, SharedRegions, Stacks, View, ViewOptions,
+};
 use serde::Serialize;
 
 use crate::output::{self, Failure, Format, usage};
@@ -23,6 +27,21 @@ enum Action {
     Lines(LinesArgs),
     /// Print every value as CSV, JSON or folded stacks, or for pprof or speedscope
     Dump(DumpArgs),
+    /// Give a profile of perfrig's and one of Score-P's the same call tree, for cube_diff
+    Align(AlignArgs),
+}
+
+#[derive(clap::Args)]
+struct AlignArgs {
+    /// A .cubex file, or an experiment directory. Both results get its names
+    first: PathBuf,
+
+    /// The other
+    second: PathBuf,
+
+    /// Where to write first.cubex and second.cubex
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
 }
 
 #[derive(clap::Args)]
@@ -133,7 +152,43 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         Action::Show(args) => show(args),
         Action::Lines(args) => lines(args),
         Action::Dump(args) => dump(args),
+        Action::Align(args) => align(args),
     }
+}
+
+fn align(AlignArgs { first, second, output: directory }: &AlignArgs) -> Result<(), Failure> {
+    let (profiles, mut shared) =
+        ([Profile::open(first)?, Profile::open(second)?], SharedRegions::default());
+    if let Some(sampled) = profiles.iter().find(|profile| profile.definitions().samples().is_some())
+    {
+        let path = sampled.path().display();
+        return Err(Failure::new(
+            1,
+            format!(
+                "{path} is sampled, so its times are no wall-clock times; build the program with 'perfrig instrument'"
+            ),
+        ));
+    }
+    profiles.iter().for_each(|profile| shared.add(profile));
+    let unwritable = |why| Failure::new(1, format!("cannot make {}: {why}", directory.display()));
+    std::fs::create_dir_all(directory).map_err(unwritable)?;
+    let limit = Limit::of(profiles.iter().map(Profile::path), directory);
+    for (profile, name) in profiles.iter().zip(["first.cubex", "second.cubex"]) {
+        let (aligned, path) = (Aligned::new(profile, &shared), directory.join(name));
+        let folded = aligned
+            .folded()?
+            .map(|regions| format!(" What only it has counts as its callers: {regions}."));
+        let write = |draft: &tempfile::NamedTempFile| aligned.write(draft.as_file());
+        replace_within(&path, limit.apply(0o666), Durability::Synced, write)
+            .map_err(|why| Failure::new(1, why))?;
+        output::say(&format!(
+            "Wrote {} from {}.{}",
+            path.display(),
+            profile.path().display(),
+            folded.unwrap_or_default()
+        ));
+    }
+    Ok(())
 }
 
 fn show(args: &ShowArgs) -> Result<(), Failure> {

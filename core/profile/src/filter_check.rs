@@ -1,17 +1,18 @@
 //! What each rule of a filter does to a profile, and what measuring would then cost.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use perfrig_settings::format::{counted, grouped, printable};
 use serde::Serialize;
 
 use crate::filter::rule::Subject;
-use crate::filter::{Filter, advice};
+use crate::filter::{Filter, Names, advice};
 use crate::overhead::{Costs, Overhead};
 use crate::region_type::RegionType;
 use crate::score::size_text;
 use crate::text::{at_least, some_of};
-use crate::{Error, Estimate, Profile, Region, Score};
+use crate::{Error, Estimate, Profile, Score};
 
 /// Each guess tries many patterns on every region.
 const MOST_GUESSES: usize = 30;
@@ -114,12 +115,12 @@ fn match_rules<'a>(filter: &'a Filter, score: &Score<'a>) -> Vec<RuleCheck<'a>> 
     let mut regions: Vec<_> = score.definitions.regions.iter().zip(&score.regions).collect();
     regions.sort_by_key(|(_, score)| std::cmp::Reverse(score.sums.visits));
     for (region, score) in regions {
-        let Region { file, name, mangled_name, .. } = region;
-        let deciding = filter.deciding_rules(file, name, mangled_name);
+        let (name, names) = (&region.name, Names::of(region));
+        let deciding = filter.deciding_rules(names);
         let excluding = deciding.into_iter().flatten().find(|rule| filter.rules[*rule].excludes);
         for subject in Subject::ALL {
             let last = deciding[usize::from(subject != Subject::File)];
-            for position in filter.matching(subject, subject.of(region)).flatten().copied() {
+            for position in BTreeSet::from_iter(filter.matching(subject, names).concat()) {
                 let check = &mut checks[position];
                 if !RegionType::can_filter(region) {
                     check.unfilterable.push(name);

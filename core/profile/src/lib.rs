@@ -1,6 +1,7 @@
 //! Call-path profiles in Cube's `.cubex` format, and Score-P's scores and filters for them.
 //! `docs/profiles.md` and `docs/filters.md` describe the formats and the rules.
 
+mod align;
 mod by_region;
 mod counted;
 mod cubex;
@@ -18,11 +19,13 @@ mod own;
 mod places;
 mod region_type;
 mod score;
+mod symbol;
 mod text;
 pub mod trace;
 mod tree;
 mod view;
 
+pub use align::{Aligned, SharedRegions};
 pub use counted::{Tally, counted_metrics};
 pub use cubex::{
     Cell, PROFILE_FILE, Profile, Row, Scope, Value, Values, WriteError, Writer, has_wait_states,

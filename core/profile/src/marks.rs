@@ -49,6 +49,11 @@ impl Definitions {
         self.attributes.get(SAMPLED)?.parse().ok()
     }
 
+    /// Whether another tool than perfrig has measured it.
+    pub fn is_foreign(&self) -> bool {
+        !self.attributes.keys().any(|key| key.starts_with("perfrig::"))
+    }
+
     pub fn added_samples(&self) -> Option<u64> {
         self.attributes.get(ADDED_SAMPLES)?.parse().ok()
     }

@@ -100,7 +100,7 @@ pub struct Parameter {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
-    /// Score-P writes `node <host>`.
+    /// The host. In a profile by Score-P, `node <host>`.
     pub name: String,
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use super::spelling::{self, ESCAPES};
+use super::spelling::{self, ESCAPES, NODE_PREFIX};
 use super::xml::{self, Handler, Start};
 use crate::model::{CallPath, Definitions, Location, Metric, Node, Parameter, Process, Region};
 
@@ -37,6 +37,7 @@ struct Builder {
     open: Vec<Open>,
     region_by_id: HashMap<u32, usize>,
     location_ids: Vec<u32>,
+    is_perfrigs: bool,
     /// Each level's name, and its node.
     levels: Vec<(String, Option<usize>)>,
 }
@@ -60,6 +61,7 @@ impl Handler for Builder {
             (tag, None) => return Err(format!("it holds <{tag}> in place of <cube>")),
             ("attr", Some(owner)) => {
                 let (key, value) = (start.text("key")?, start.text("value")?);
+                self.is_perfrigs |= key == ESCAPES.0;
                 match owner {
                     Open::Cube if key != ESCAPES.0 => definitions.attributes.insert(key, value),
                     Open::Region(at) => definitions.regions[at].attributes.insert(key, value),
@@ -102,7 +104,8 @@ impl Handler for Builder {
             ("locationgroup" | "process", Some(Open::Level(at))) => {
                 let (name, node) = &mut self.levels[at];
                 let node = *node.get_or_insert_with(|| {
-                    add(&mut definitions.nodes, Node { name: name.clone() })
+                    let host = name.strip_prefix(NODE_PREFIX).filter(|_| self.is_perfrigs);
+                    add(&mut definitions.nodes, Node { name: host.unwrap_or(name).into() })
                 });
                 is_rank.push(true);
                 Open::Process(add(

@@ -3,7 +3,7 @@
 
 use std::io::{Result, Write};
 
-use super::spelling::{ESCAPES, Escaped};
+use super::spelling::{ESCAPES, Escaped, NODE_PREFIX};
 use crate::model::{Attributes, CallPath, Definitions, Metric, Region};
 
 pub(super) fn write(out: &mut impl Write, definitions: &Definitions) -> Result<()> {
@@ -106,7 +106,7 @@ fn system_tree(out: &mut impl Write, definitions: &Definitions) -> Result<()> {
     elements(out, &[("name", "machine Linux"), ("class", "machine")])?;
     for (id, node) in nodes.iter().enumerate() {
         writeln!(out, r#"<systemtreenode Id="{}">"#, id + 1)?;
-        elements(out, &[("name", &node.name), ("class", "node")])?;
+        elements(out, &[("name", &format!("{NODE_PREFIX}{}", node.name)), ("class", "node")])?;
         for &id in &processes_of[id] {
             member(out, "locationgroup", id, &processes[id].name, processes[id].rank, "process")?;
             for &id in &locations_of[id] {

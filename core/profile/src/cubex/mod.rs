@@ -17,6 +17,7 @@ mod xml;
 pub use profile::{PROFILE_FILE, Profile};
 pub use remapping::has_wait_states;
 pub use row::{Row, Value};
+pub(crate) use spelling::NODE_PREFIX;
 pub use values::{Scope, Values};
 pub use writer::{Cell, WriteError, Writer};
 

@@ -25,6 +25,9 @@ impl Display for Escaped<'_> {
     }
 }
 
+/// Score-P has this before a host's name, and Cube's tools pair nodes by their names.
+pub(crate) const NODE_PREFIX: &str = "node ";
+
 impl Display for MetricKind {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {

@@ -3,7 +3,7 @@
 use std::io::{self, Seek, Write};
 
 use super::tar_writer::TarWriter;
-use super::{ANCHOR, DATA_MAGIC, INDEX_MAGIC, SPARSE_INDEX, anchor_writer};
+use super::{ANCHOR, DATA_MAGIC, INDEX_MAGIC, SPARSE_INDEX, anchor_writer, remapping};
 use crate::model::{Definitions, MetricKind, ValueType};
 use crate::tree::{self, Tree};
 
@@ -128,6 +128,8 @@ impl<'a, W: Write + Seek> Writer<'a, W> {
 
     /// The definitions come last, so that no reader takes an unfinished file for a profile.
     pub fn finish(mut self) -> Result<W, WriteError> {
+        let definitions = self.definitions;
+        self.write_member(remapping::MEMBER, |out| remapping::write(out, definitions))?;
         let anchor = self.tar.begin(ANCHOR.into(), 0)?;
         anchor_writer::write(&mut self.tar.out, self.definitions)?;
         self.tar.end(anchor)?;

@@ -67,14 +67,10 @@ impl Lookup {
     }
 
     /// For each pattern that matches, the rules that have it, in order.
-    pub fn matching<'a>(
-        &'a self,
-        rules: &'a [Rule],
-        text: &'a str,
-    ) -> impl Iterator<Item = &'a [usize]> {
+    pub fn matching(&self, rules: &[Rule], text: &str) -> Vec<&[usize]> {
         let wild = self.candidates(text).into_iter().flat_map(|outline| &self.wild[outline]);
         let wild = wild.filter(move |same| rules[same[0]].pattern.matches(text));
-        self.literal.get(text.as_bytes()).into_iter().chain(wild).map(Vec::as_slice)
+        self.literal.get(text.as_bytes()).into_iter().chain(wild).map(Vec::as_slice).collect()
     }
 
     fn candidates(&self, text: &str) -> Vec<usize> {

@@ -1,6 +1,7 @@
 //! Score-P's filter files, which say what is not to be measured.
 
 pub(crate) mod advice;
+mod gcc;
 mod lookup;
 mod pattern;
 pub(crate) mod rule;
@@ -12,18 +13,38 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
+use self::gcc::GccSpelling;
 use self::lookup::Lookup;
 use self::rule::{Rule, Subject};
 use crate::region_type::RegionType;
+use crate::symbol::twin;
 use crate::{Error, Region, SyntaxError};
 
 const LARGEST_FILE: u64 = 64 << 20;
+
+/// What a function is matched by.
+#[derive(Clone, Copy)]
+pub(crate) struct Names<'a> {
+    file: &'a str,
+    name: &'a str,
+    mangled_name: &'a str,
+    /// False if it has Score-P's names already, which must match as they do there.
+    is_from_symbol: bool,
+}
+
+impl<'a> Names<'a> {
+    /// Only a compiler's plug-in, which has the compiler's spelling, knows where a function ends.
+    pub fn of(Region { file, name, mangled_name, last_line, .. }: &'a Region) -> Self {
+        Self { file, name, mangled_name, is_from_symbol: last_line.is_none() }
+    }
+}
 
 /// The default one excludes nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub(crate) rules: Vec<Rule>,
     by_subject: [Lookup; 3],
+    as_gcc: GccSpelling,
     portable_text: String,
 }
 
@@ -33,7 +54,7 @@ impl Filter {
         let by_subject = Subject::ALL.map(|subject| {
             Lookup::new(rules.iter().enumerate().filter(|(_, rule)| rule.subject == subject))
         });
-        Ok(Self { rules, by_subject, portable_text })
+        Ok(Self { as_gcc: GccSpelling::new(&rules), rules, by_subject, portable_text })
     }
 
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
@@ -81,14 +102,16 @@ impl Filter {
 
     /// Whether a function is filtered out. Pass an empty `mangled_name` if it has none.
     pub fn excludes(&self, file: &str, name: &str, mangled_name: &str) -> bool {
-        let mut deciding = self.deciding_rules(file, name, mangled_name).into_iter().flatten();
-        deciding.any(|rule| self.rules[rule].excludes)
+        self.is_excluded(Names { file, name, mangled_name, is_from_symbol: true })
+    }
+
+    fn is_excluded(&self, names: Names) -> bool {
+        self.deciding_rules(names).into_iter().flatten().any(|rule| self.rules[rule].excludes)
     }
 
     /// The same, but false for what cannot be filtered, such as MPI calls.
     pub fn excludes_region(&self, region: &Region) -> bool {
-        RegionType::can_filter(region)
-            && self.excludes(&region.file, &region.name, &region.mangled_name)
+        RegionType::can_filter(region) && self.is_excluded(Names::of(region))
     }
 
     /// The filter with its comments, in a form that Score-P 6.0 to 9 read alike: no BOM, no CR,
@@ -98,28 +121,27 @@ impl Filter {
     }
 
     /// The last rule that matches among those for files, and among those for regions.
-    pub(crate) fn deciding_rules(
-        &self,
-        file: &str,
-        name: &str,
-        mangled_name: &str,
-    ) -> [Option<usize>; 2] {
-        let mangled_name = if mangled_name.is_empty() { name } else { mangled_name };
-        let last = |subject: Subject, text: &str| {
-            self.matching(subject, text).filter_map(|same| same.last().copied()).max()
+    pub(crate) fn deciding_rules(&self, names: Names) -> [Option<usize>; 2] {
+        let last = |subject| {
+            self.matching(subject, names).iter().filter_map(|same| same.last().copied()).max()
         };
-        [
-            last(Subject::File, file),
-            last(Subject::Name, name).max(last(Subject::MangledName, mangled_name)),
-        ]
+        [last(Subject::File), last(Subject::Name).max(last(Subject::MangledName))]
     }
 
-    /// For each pattern that matches, the rules that have it, in order.
-    pub(crate) fn matching<'a>(
-        &'a self,
-        subject: Subject,
-        text: &'a str,
-    ) -> impl Iterator<Item = &'a [usize]> {
-        self.by_subject[subject as usize].matching(&self.rules, text)
+    /// For each pattern that matches, the rules that have it, in order. A rule may come twice.
+    pub(crate) fn matching(&self, subject: Subject, names: Names) -> Vec<&[usize]> {
+        let matching = |text: &str| self.by_subject[subject as usize].matching(&self.rules, text);
+        let (text, as_scorep) = match subject {
+            Subject::File => (names.file, None),
+            Subject::Name => {
+                (names.name, names.is_from_symbol.then(|| self.as_gcc.matching(names.name)))
+            }
+            Subject::MangledName if names.mangled_name.is_empty() => (names.name, None),
+            Subject::MangledName => {
+                let twin = twin(names.mangled_name).filter(|_| names.is_from_symbol);
+                (names.mangled_name, twin.map(|twin| matching(&twin)))
+            }
+        };
+        [matching(text), as_scorep.unwrap_or_default()].concat()
     }
 }

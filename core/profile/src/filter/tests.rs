@@ -55,7 +55,7 @@ proptest! {
     ) {
         let filter = Filter::parse(&format!("{REGIONS_BEGIN} EXCLUDE {}", patterns.join(" "))).unwrap();
         for name in &names {
-            let mut found: Vec<usize> = filter.matching(Subject::Name, name).flatten().copied().collect();
+            let mut found: Vec<usize> = filter.by_subject[Subject::Name as usize].matching(&filter.rules, name).concat();
             found.sort_unstable();
             let expected = (0..patterns.len()).filter(|at| libc_matches(&patterns[*at], name));
             prop_assert_eq!(found, expected.collect::<Vec<_>>(), "{}", name);

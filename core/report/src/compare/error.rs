@@ -13,6 +13,8 @@ pub enum CompareError {
         "{0} and {1} have no run with the same processes, threads and variables; compare each alone"
     )]
     NothingInCommon(String, String),
+    #[error(transparent)]
+    Profile(#[from] perfrig_profile::Error),
     #[error("cannot judge '{0}': {1}")]
     CannotJudge(String, String),
 }

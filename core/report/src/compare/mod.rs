@@ -43,8 +43,9 @@ impl Comparison {
     /// The first input is the baseline. There must be one.
     pub fn new(inputs: &[Input]) -> Result<Self, CompareError> {
         let (mut notes, mut all) = (Vec::new(), Vec::new());
+        let shared = runs::regions_of_both_tools(inputs);
         for input in inputs {
-            all.push((input.name.as_str(), runs::variants(input, &mut notes)?));
+            all.push((input.name.as_str(), runs::variants(input, shared.as_ref(), &mut notes)?));
         }
         let mut has_gaps = !notes.is_empty();
         let (mut comparisons, mut scaling) = (Vec::new(), Vec::new());
@@ -55,7 +56,8 @@ impl Comparison {
             let points = labelled(columns.iter().map(|column| column.1));
             let is_sweep = points
                 .iter()
-                .all(|point| !point.0.is_empty() && point.1.command == points[0].1.command);
+                .all(|point| !point.0.is_empty() && point.1.command == points[0].1.command)
+                && inputs.iter().all(|input| input.profiles.is_empty());
             scaling.extend(is_sweep.then(|| Scaling::new("the experiments", &points)));
         } else {
             for (name, variants) in all.iter().filter(|input| input.1.len() > 1) {
@@ -92,6 +94,11 @@ impl Comparison {
         }
         let variants = || all.iter().flat_map(|input| &input.1);
         if comparisons.iter().any(|changes| changes.function_time.is_some()) {
+            for (name, variants) in &all {
+                notes.extend(variants[0].folded.as_ref().map(|regions| {
+                    format!("What only {name} has counts as its callers' time: {regions}.")
+                }));
+            }
             let sampled = variants().filter(|variant| variant.has_added_samples).count();
             if sampled > 0 && sampled < variants().count() {
                 notes.push("Only some runs have stack samples: in the others, the time of code without hooks is its callers'.".into());

@@ -1,10 +1,10 @@
 //! Finds the runs of each input, and what each of them measured.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use perfrig_experiment::{EXPERIMENT_FILE, Experiment, PASSES_DIRECTORY, PassRecord, Status};
-use perfrig_profile::{PROFILE_FILE, Profile, region_summary};
+use perfrig_profile::{Aligned, PROFILE_FILE, Profile, SharedRegions, marks, region_summary};
 use perfrig_sdk::{Kind, OsText, Pass, Scope};
 
 use super::error::CompareError;
@@ -13,6 +13,7 @@ use crate::caveat::Caveat;
 use crate::commands::words;
 use crate::evidence::{self, SHORTEST_SECONDS, gaps};
 use crate::figure::Figure;
+use crate::inputs::is_profile;
 use crate::summary::{Summary, scoped};
 
 /// What the functions' times are in an instrumented program.
@@ -22,17 +23,41 @@ pub const WALL_CLOCK: &str = "time";
 pub struct Input {
     pub name: String,
     pub experiments: Vec<(PathBuf, Experiment)>,
+    /// Profiles that come without an experiment, as Score-P's do.
+    pub profiles: Vec<Profile>,
 }
 
 impl Input {
     /// The experiment directories that `path` stands for: itself, or those in it.
     pub fn directories(path: &Path) -> Vec<PathBuf> {
         let is_experiment = |directory: &Path| directory.join(EXPERIMENT_FILE).exists();
-        let inner = perfrig_machine::entries(path).into_iter().map(|entry| entry.1);
-        let inner: Vec<_> =
-            inner.filter(|entry| !is_experiment(path) && is_experiment(entry)).collect();
-        if inner.is_empty() { vec![path.into()] } else { inner }
+        let entries = perfrig_machine::entries(path).into_iter().map(|entry| entry.1);
+        let (experiments, mut others): (Vec<_>, Vec<_>) =
+            entries.partition(|entry| is_experiment(entry));
+        others.retain(|entry| entry.is_dir() && is_profile(entry) && !is_profile(path));
+        let inner = [experiments, others].into_iter().find(|found| !found.is_empty());
+        inner.filter(|_| !is_experiment(path)).unwrap_or(vec![path.into()])
     }
+}
+
+/// What all the profiles have, if some are perfrig's and some another tool's.
+pub fn regions_of_both_tools(inputs: &[Input]) -> Option<SharedRegions> {
+    let experiments = || inputs.iter().flat_map(|input| &input.experiments);
+    let profiles = || inputs.iter().flat_map(|input| &input.profiles);
+    let overviews =
+        experiments().filter_map(|(_, experiment)| experiment.main()?.call_paths.as_ref());
+    let are_foreign = overviews.map(|overview| !overview.calibrated && overview.samples.is_none());
+    let are_foreign = BTreeSet::from_iter(
+        are_foreign.chain(profiles().map(|profile| profile.definitions().is_foreign())),
+    );
+    (are_foreign.len() > 1).then(|| {
+        let mut shared = SharedRegions::default();
+        experiments()
+            .filter_map(|(directory, _)| Profile::open(directory).ok())
+            .for_each(|profile| shared.add(&profile));
+        profiles().for_each(|profile| shared.add(profile));
+        shared
+    })
 }
 
 /// What a sweep varies.
@@ -67,6 +92,8 @@ pub struct Variant {
     pub is_stretched: bool,
     /// Whether samples give code without hooks its own time in some run.
     pub has_added_samples: bool,
+    /// Names the regions that the other tool lacks, and that count as their callers.
+    pub folded: Option<String>,
     /// That of its first run. One that is measured in another way has other times.
     plan: Pass,
 }
@@ -77,6 +104,21 @@ fn is_measured_alike(a: &Pass, b: &Pass) -> bool {
 }
 
 impl Variant {
+    fn new(shape: Shape, command: String, plan: Pass) -> Self {
+        Self {
+            shape,
+            command,
+            runs: 0,
+            values: BTreeMap::new(),
+            labels: BTreeMap::new(),
+            clock: None,
+            is_stretched: false,
+            has_added_samples: false,
+            folded: None,
+            plan,
+        }
+    }
+
     pub fn leaves_out_the_same(&self, other: &Self) -> bool {
         let (a, b) = (&self.plan, &other.plan);
         (&a.filter, &a.exclude) == (&b.filter, &b.exclude)
@@ -140,18 +182,50 @@ impl Variant {
     }
 
     /// Gives what its times are.
-    fn add_functions(&mut self, summary: &Summary, place: &Path) -> Option<&'static str> {
+    fn add_functions(
+        &mut self,
+        summary: &Summary,
+        place: &Path,
+        shared: Option<&SharedRegions>,
+    ) -> Option<&'static str> {
         let overview = summary.call_paths.as_ref().filter(|paths| paths.incomplete.is_none())?;
         // Where samples were lost, functions look faster. The kernel's time is no function's own.
         let user_seconds = summary.program.user_time.as_ref().map_or(0.0, |time| time.value);
         if overview.samples.is_some() && overview.seconds < 0.9 * user_seconds - 0.05 {
             return None;
         }
-        let regions = region_summary(&Profile::open(place.join(PROFILE_FILE)).ok()?).ok()?;
-        self.has_added_samples |= overview.added_samples.is_some();
+        self.add_profile(&Profile::open(place.join(PROFILE_FILE)).ok()?, shared).ok()
+    }
+
+    /// Pairs functions by their symbols. Sampled callees count as their callers, as with Score-P.
+    fn add_aligned(&mut self, aligned: &Aligned) -> Result<(), perfrig_profile::Error> {
+        self.folded = self.folded.take().or(aligned.folded()?);
+        for (region, seconds) in aligned.regions().iter().zip(aligned.own_seconds()?) {
+            let figure = Figure::new(seconds.max(0.0), "s");
+            self.labels.insert(region.identity(), region.name.clone());
+            self.add(
+                Group::Functions,
+                &region.identity(),
+                Some(figure.with(region.is_throttled().then_some(Caveat::Throttled))),
+            );
+        }
+        Ok(())
+    }
+
+    /// Gives what its times are.
+    fn add_profile(
+        &mut self,
+        profile: &Profile,
+        shared: Option<&SharedRegions>,
+    ) -> Result<&'static str, perfrig_profile::Error> {
+        let (regions, definitions) = (region_summary(profile)?, profile.definitions());
+        if let Some(shared) = shared.filter(|_| definitions.samples().is_none()) {
+            return self.add_aligned(&Aligned::new(profile, shared)).map(|()| WALL_CLOCK);
+        }
+        self.has_added_samples |= definitions.added_samples().is_some();
         let mut functions: BTreeMap<String, Figure> = BTreeMap::new();
         for region in regions {
-            let throttled = region.throttled.then_some(match overview.added_samples {
+            let throttled = region.throttled.then_some(match definitions.added_samples() {
                 Some(_) => Caveat::ThrottledAndSampled,
                 None => Caveat::Throttled,
             });
@@ -168,12 +242,52 @@ impl Variant {
         for (name, figure) in functions {
             self.add(Group::Functions, &name, Some(figure));
         }
-        Some(if overview.samples.is_some() { "sampled CPU time" } else { WALL_CLOCK })
+        Ok(if definitions.samples().is_some() { "sampled CPU time" } else { WALL_CLOCK })
     }
 }
 
+/// A profile by itself tells only of its functions.
+fn of_profiles(input: &Input, shared: Option<&SharedRegions>) -> Result<Variant, CompareError> {
+    let mut variant: Option<Variant> = None;
+    for profile in &input.profiles {
+        let definitions = profile.definitions();
+        if let Some(why) = definitions.attributes.get(marks::INCOMPLETE) {
+            return Err(CompareError::NoRun(
+                input.name.clone(),
+                format!("Its profile is incomplete: {why}."),
+            ));
+        }
+        // Score-P keeps the command line there.
+        let command = definitions
+            .call_paths
+            .first()
+            .map(|root| definitions.regions[root.region].mangled_name.clone());
+        let shape = Shape {
+            processes: definitions.processes.len() as u32,
+            threads: None,
+            environment: BTreeMap::new(),
+        };
+        let (command, plan) = (command.unwrap_or_default(), Pass::default());
+        let variant =
+            variant.get_or_insert_with(|| Variant::new(shape.clone(), command.clone(), plan));
+        if (&variant.shape, &variant.command) != (&shape, &command) {
+            return Err(CompareError::Unlike(input.name.clone(), profile.path().into()));
+        }
+        (variant.clock, variant.runs) =
+            (Some(variant.add_profile(profile, shared)?), variant.runs + 1);
+    }
+    variant.ok_or_else(|| CompareError::NoRun(input.name.clone(), String::new()))
+}
+
 /// A run that failed or is partial is left out, with a note.
-pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, CompareError> {
+pub fn variants(
+    input: &Input,
+    shared: Option<&SharedRegions>,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Variant>, CompareError> {
+    if input.experiments.is_empty() {
+        return Ok(vec![of_profiles(input, shared)?]);
+    }
     let (mut variants, mut last_fault) = (Vec::<Variant>::new(), String::new());
     for (directory, experiment) in &input.experiments {
         if experiment.status == Status::Running {
@@ -207,18 +321,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             }
             let at =
                 variants.iter().position(|variant| variant.shape == shape).unwrap_or_else(|| {
-                    let (command, plan) = (command.clone(), pass.plan.clone());
-                    variants.push(Variant {
-                        shape,
-                        command,
-                        runs: 0,
-                        values: BTreeMap::new(),
-                        labels: BTreeMap::new(),
-                        clock: None,
-                        is_stretched: false,
-                        has_added_samples: false,
-                        plan,
-                    });
+                    variants.push(Variant::new(shape, command.clone(), pass.plan.clone()));
                     variants.len() - 1
                 });
             let variant = &mut variants[at];
@@ -240,7 +343,7 @@ pub fn variants(input: &Input, notes: &mut Vec<String>) -> Result<Vec<Variant>, 
             variant.add_counters(&summary);
             if is_repeat {
                 variant.add_resources(&summary, pass);
-                let clock = variant.add_functions(&summary, &place);
+                let clock = variant.add_functions(&summary, &place, shared);
                 variant.clock = clock.filter(|_| variant.runs == 0 || variant.clock == clock);
                 (variant.runs, variant.plan) = (variant.runs + 1, pass.plan.clone());
             }

@@ -103,9 +103,10 @@ fn record(
 ) -> Option<&'static Name> {
     let start = match region.types {
         types if types & 8 != 0 => "user,phase,",
+        types if types & 4 != 0 => "user,dynamic,",
         types if types & 2 != 0 => "user,loop,",
         types if types & 1 != 0 => "user,function,",
-        _ => "user,code,",
+        _ => "user,user,",
     };
     let mut text = start.as_bytes().iter().chain(name).chain(&[BEFORE_FILE]).chain(file).peekable();
     let (mut first, mut last) = (None, None::<&Name>);
