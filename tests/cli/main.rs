@@ -34,6 +34,7 @@ mod release;
 mod report;
 mod samples;
 mod score;
+mod scorep;
 mod second_tier;
 mod series;
 mod settings;

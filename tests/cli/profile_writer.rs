@@ -37,7 +37,7 @@ fn tar_and_cubelibs_rules_accept_it_and_names_come_back() {
     let sandbox = written();
     strict_cubex::assert_strict(&sandbox.path("p.cubex"));
     let members = sandbox.sh("tar tf p.cubex").stdout;
-    assert_eq!(members, "0.data\n0.index\n1.data\n1.index\nanchor.xml\n");
+    assert_eq!(members, "0.data\n0.index\n1.data\n1.index\nremapping.spec\nanchor.xml\n");
     let dump = sandbox.run("profile dump --format json p.cubex").json();
     assert_eq!(dump["call_paths"][3]["name"], AWKWARD);
     for command in ["profile show", "profile dump --format folded", "score -r"] {

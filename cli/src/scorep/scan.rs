@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use perfrig_batch::Subject;
 use perfrig_batch::scorep::{self, Variables, archive_name, parse_switch};
-use perfrig_journal::room::set_aside;
+use perfrig_journal::room::{holds_experiment, set_aside};
 use perfrig_sdk::{Instrumentation, OsText};
 use perfrig_settings::format::shell_word;
 
@@ -112,6 +112,13 @@ pub fn run(args: &Args, report: fn(&Path) -> Result<u8, Failure>) -> Result<u8, 
             .is_some_and(|value| parse_switch(&value) == Some(true))
     {
         set_aside(&directory, None);
+    }
+    if measures && holds_experiment(&directory) {
+        let remedy = "choose another with -e, or set SCAN_OVERWRITE=true to have it renamed once it has ended";
+        return Err(Failure::new(
+            1,
+            format!("{} holds an experiment; {remedy}", directory.display()),
+        ));
     }
     let error = command.exec();
     Err(Failure::new(127, format!("cannot start {}: {error}", command.get_program().display())))

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use perfrig_batch::Subject;
-use perfrig_batch::scorep::{DIRECTORY, Variables};
+use perfrig_batch::scorep::{DIRECTORY, PROFILING, Variables};
 use perfrig_host::{Request, Warnings};
 use perfrig_journal::Peer;
 use perfrig_journal::room::{dated_name, holds_experiment, numbered_path, set_aside};
@@ -31,7 +31,11 @@ pub fn adopt_variables(
     peer: Option<&Peer>,
     warnings: &Warnings,
 ) -> Option<Place> {
-    let Variables { directory, traces, overwrites, ignored, .. } = Variables::of(&request.command);
+    let Variables { directory, profiles, traces, overwrites, mut ignored, .. } =
+        Variables::of(&request.command);
+    ignored.extend(
+        (!profiles && !traces).then(|| format!("{PROFILING} has no effect under 'perfrig run'")),
+    );
     let has_any = directory.is_some() || traces || !ignored.is_empty() || freedom.default_name;
     if !has_any || !request.settings.window.is_whole_run() {
         return None;

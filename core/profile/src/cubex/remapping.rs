@@ -189,3 +189,42 @@ fn describe(out: &mut dyn Write, metric: &Metric) -> Result<()> {
     ];
     elements.iter().try_for_each(|(tag, text)| writeln!(out, "<{tag}>{}</{tag}>", Escaped(text)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The unique names from the top down to that metric.
+    fn ancestry(definitions: &Definitions, wanted: &str) -> String {
+        let (mut text, mut open) = (Vec::new(), Vec::new());
+        write(&mut text, definitions).unwrap();
+        for line in str::from_utf8(&text).unwrap().lines() {
+            open.extend(
+                line.strip_prefix("<uniq_name>").and_then(|rest| rest.strip_suffix("</uniq_name>")),
+            );
+            if line == "</metric>" && open.pop_if(|name| *name != wanted).is_none() {
+                break;
+            }
+        }
+        open.join("/")
+    }
+
+    #[test]
+    fn wait_states_are_parts_of_wall_clock_time_alone() {
+        let named = |name: &str| Metric { name: name.into(), ..Metric::default() };
+        let metrics = ["time", "mpi_latesender", "mpi_wait_nxn", "critical_path"].map(named).into();
+        let mut definitions = Definitions { metrics, ..Definitions::default() };
+        let communication = "time/execution/mpi/mpi_communication";
+        for (name, expected) in [
+            ("mpi_latesender", format!("{communication}/mpi_point2point/mpi_latesender")),
+            ("mpi_wait_nxn", format!("{communication}/mpi_collective/mpi_wait_nxn")),
+            ("critical_path", "critical_path".into()),
+            ("mpi_latereceiver", String::new()),
+        ] {
+            assert_eq!(ancestry(&definitions, name), expected);
+        }
+        definitions.attributes.insert(crate::marks::SAMPLED.into(), "9".into());
+        assert_eq!(ancestry(&definitions, "mpi_latesender"), "mpi_latesender");
+        assert!(has_wait_states(&definitions) && !has_wait_states(&Definitions::default()));
+    }
+}

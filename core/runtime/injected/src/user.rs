@@ -75,8 +75,9 @@ fn define(thread: &Thread, region: &Description) -> Option<&'static Name> {
     let (name, file) =
         (bytes(region.name, region.name_length), bytes(region.file, region.file_length));
     let hash = modules::hash(name.iter(), 0xcbf2_9ce4_8422_2325);
-    let places = (0..64)
-        .filter_map(|step| TABLE.get(((hash >> 24).wrapping_add(step) % TABLE_SIZE) as usize));
+    // Names that differ only in their last digit must not crowd together.
+    let first = hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+    let places = (0..64).filter_map(|step| TABLE.get(((first + step) % TABLE_SIZE) as usize));
     let mut own = None;
     for place in places {
         let mut address = place.0.load(Acquire);

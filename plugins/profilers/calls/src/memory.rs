@@ -174,6 +174,10 @@ impl Records {
         };
         let mut frame = Frame::named(shown, paradigm, role);
         frame.file = match paradigm {
+            // So that a filter's `*/a.c` finds it, as it does a function's file.
+            USER_PARADIGM if !file.is_empty() && !file.starts_with(['/', '.']) => {
+                format!("./{file}")
+            }
             USER_PARADIGM => file.into(),
             "openmp" => "OMP".into(),
             _ => paradigm.to_uppercase(),

@@ -55,8 +55,12 @@ fn it_measures_and_has_its_parts() {
     assert_eq!(user.0.list("opt/tools/bin"), ["perfrig", "perfrig-accessd"]);
     let misfits = "find $OPT/tools ! -type l -perm /022 -o ! -readable -o -xtype l";
     assert_eq!(user.run(misfits).stdout, "");
-    assert_eq!(user.0.list("opt/tools/compat/bin").len(), 6);
-    for link in user.0.list("opt/tools/compat/bin") {
+    let is_compiler = |link: &String| link.starts_with("scorep-") && link != "scorep-score";
+    let (compilers, links): (Vec<_>, Vec<_>) =
+        user.0.list("opt/tools/compat/bin").into_iter().partition(is_compiler);
+    assert_eq!((compilers.len(), links.len()), (15, 11));
+    assert!(user.0.path("opt/tools/compat/include/scorep/SCOREP_User.inc").exists());
+    for link in links {
         let help = user.run(&format!("$OPT/tools/compat/bin/{link} --help")).stdout;
         assert!(help.contains("Usage: ") && !help.contains("Commands:"), "{link}: {help}");
     }
