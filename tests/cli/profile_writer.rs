@@ -74,7 +74,7 @@ fn the_checker_accepts_score_ps_file_and_sees_each_breach() {
         ("CUBEX.INDEX\x01\0\0\0\0\0\x01", "CUBEX.INDEX\x01\0\0\0\0\0\x03", "sparse"),
     ] {
         let mut file = file.clone();
-        let at = file.windows(good.len()).position(|window| window == good.as_bytes()).unwrap();
+        let at = file.windows(good.len()).rposition(|window| window == good.as_bytes()).unwrap();
         file[at..at + bad.len()].copy_from_slice(bad.as_bytes());
         assert_has(&strict_cubex::check(&file).unwrap_err(), problem);
     }

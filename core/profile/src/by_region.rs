@@ -106,6 +106,16 @@ fn is_difference(profile: &Profile) -> Result<bool, Error> {
     Ok(of_roots == 0.0)
 }
 
+impl Profile {
+    /// Refuses the output of `cube_diff`.
+    pub fn require_run(&self) -> Result<(), Error> {
+        match !self.is_sampled() && is_difference(self)? {
+            true => Err(Error::Difference { path: self.path().into() }),
+            false => Ok(()),
+        }
+    }
+}
+
 /// Reads each call path's own visits and time once, and refuses what cannot be either.
 pub(crate) struct Usage<'a> {
     profile: &'a Profile,
@@ -120,9 +130,7 @@ impl<'a> Usage<'a> {
         if profile.is_sampled() {
             return Err(Error::Sampled { path: profile.path().into() });
         }
-        if is_difference(profile)? {
-            return Err(Error::Difference { path: profile.path().into() });
-        }
+        profile.require_run()?;
         let visits = profile.numbers(Metric::VISITS, Scope::Exclusive)?;
         let time = profile.numbers(Metric::TIME, Scope::Exclusive)?;
         Ok(Self { profile, visits, time, visits_so_far: 0.0, own_time: Vec::new() })

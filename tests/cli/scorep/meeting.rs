@@ -26,6 +26,8 @@ fn compare_pairs_functions_by_their_symbols() {
     );
     assert_eq!(paired.count(), functions.len(), "{functions:#?}");
     assert_has(&sandbox.run("compare theirs/profile.cubex theirs").stdout, "int main(int, char**)");
+    let difference = sandbox.perfrig("compare out").arg(samples::own("difference.cubex")).expect(1);
+    assert_has(&difference.stderr, "describes no run");
     sandbox.says("compare --fail-above 5% theirs out", 1, "not every experiment has measured it");
 }
 

@@ -250,6 +250,7 @@ impl Variant {
 fn of_profiles(input: &Input, shared: Option<&SharedRegions>) -> Result<Variant, CompareError> {
     let mut variant: Option<Variant> = None;
     for profile in &input.profiles {
+        profile.require_run()?;
         let definitions = profile.definitions();
         if let Some(why) = definitions.attributes.get(marks::INCOMPLETE) {
             return Err(CompareError::NoRun(

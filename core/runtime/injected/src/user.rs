@@ -50,8 +50,8 @@ extern "C" fn perfrig_user_1(action: u32, subject: *const ()) -> Option<&'static
     let measured = || handle().filter(|name| name.answer.get() != answer::FILTERED);
     Thread::this()?.exclusively(stack_here(), |thread| {
         match action {
-            // SAFETY: user.c gives a description.
             action::DEFINE => {
+                // SAFETY: user.c gives a description.
                 return define(thread, unsafe { subject.cast::<Description>().as_ref() }?);
             }
             action::BEGIN => _ = begin(thread, measured()?),
