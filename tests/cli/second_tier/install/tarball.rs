@@ -58,7 +58,7 @@ fn it_measures_and_has_its_parts() {
     let is_compiler = |link: &String| link.starts_with("scorep-") && link != "scorep-score";
     let (compilers, links): (Vec<_>, Vec<_>) =
         user.0.list("opt/tools/compat/bin").into_iter().partition(is_compiler);
-    assert_eq!((compilers.len(), links.len()), (15, 11));
+    assert_eq!((compilers.len(), links.len()), (16, 11));
     assert!(user.0.path("opt/tools/compat/include/scorep/SCOREP_User.inc").exists());
     for link in links {
         let help = user.run(&format!("$OPT/tools/compat/bin/{link} --help")).stdout;
