@@ -37,7 +37,7 @@ fn tar_and_cubelibs_rules_accept_it_and_names_come_back() {
     let sandbox = written();
     strict_cubex::assert_strict(&sandbox.path("p.cubex"));
     let members = sandbox.sh("tar tf p.cubex").stdout;
-    assert_eq!(members, "0.data\n0.index\n1.data\n1.index\nanchor.xml\n");
+    assert_eq!(members, "0.data\n0.index\n1.data\n1.index\nremapping.spec\nanchor.xml\n");
     let dump = sandbox.run("profile dump --format json p.cubex").json();
     assert_eq!(dump["call_paths"][3]["name"], AWKWARD);
     for command in ["profile show", "profile dump --format folded", "score -r"] {
@@ -74,7 +74,7 @@ fn the_checker_accepts_score_ps_file_and_sees_each_breach() {
         ("CUBEX.INDEX\x01\0\0\0\0\0\x01", "CUBEX.INDEX\x01\0\0\0\0\0\x03", "sparse"),
     ] {
         let mut file = file.clone();
-        let at = file.windows(good.len()).position(|window| window == good.as_bytes()).unwrap();
+        let at = file.windows(good.len()).rposition(|window| window == good.as_bytes()).unwrap();
         file[at..at + bad.len()].copy_from_slice(bad.as_bytes());
         assert_has(&strict_cubex::check(&file).unwrap_err(), problem);
     }

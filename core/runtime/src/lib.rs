@@ -15,7 +15,7 @@ pub mod preload;
 #[path = "../injected/src/site_layout.rs"]
 pub mod site_layout;
 
-pub use instrument::{InstrumentError, Instrumented, instrument};
+pub use instrument::{Additions, FILTER_SECTION, InstrumentError, Instrumented, instrument};
 pub use memory_file::{MemoryFile, path_of};
 
 pub static RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
