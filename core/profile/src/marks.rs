@@ -82,8 +82,11 @@ impl Definitions {
         });
         let clustered = self.attributes.get("CLUSTERING").filter(|value| *value == "ON");
         let sampled = |count| {
+            let has_visits = self.metrics.iter().any(|metric| metric.name == "visits");
+            let visits =
+                if has_visits { "only MPI's calls are counted" } else { "visits are not counted" };
             format!(
-                "sampled: times are CPU times, estimated from {count} stack samples, and visits are not counted"
+                "sampled: times are CPU times, estimated from {count} stack samples, and {visits}"
             )
         };
         let caveats = [

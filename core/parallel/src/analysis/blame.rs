@@ -11,8 +11,9 @@ use crate::sums::{by_function, leaders};
 /// Further ranks share the last entry.
 const MOST_RANKS: usize = 4096;
 const OTHERS: u32 = u32::MAX;
-/// Fewer samples of the late ranks name no place.
-const FEWEST_SAMPLES: u64 = 10;
+/// Fewer samples of the late ranks name no place. A look at a blocked thread counts for several.
+const FEWEST_SAMPLES: f32 = 10.0;
+const USUAL_SECONDS: f32 = 0.01;
 
 /// Seconds by rank, in bounded memory.
 #[derive(Default)]
@@ -41,7 +42,7 @@ pub struct Blame {
     pub late_ranks: ByRank,
     /// The late ranks' seconds less the waiting ones', by the spot's number among all.
     spots: HashMap<u32, f64>,
-    samples: u64,
+    samples: f32,
 }
 
 impl Blame {
@@ -56,7 +57,8 @@ impl Blame {
             for sample in side.samples.iter().filter(|sample| sample.time >= from) {
                 *self.spots.entry(sample.spot).or_default() +=
                     sign * weight * f64::from(sample.seconds);
-                self.samples += u64::from(sign > 0.0);
+                self.samples +=
+                    if sign > 0.0 { (sample.seconds / USUAL_SECONDS).max(1.0) } else { 0.0 };
             }
         }
     }

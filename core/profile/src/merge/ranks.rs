@@ -52,7 +52,12 @@ impl Tree {
     pub fn add(&mut self, rank: &RankFile, only_counts: bool) -> io::Result<Outline> {
         let Opened { mut own, frames, .. } =
             self.open(rank, only_counts).map_err(|why| rank.named(why))?;
-        own.details.anchors = Vec::new();
+        let anchors = std::mem::take(&mut own.details.anchors);
+        if own.details.exact.is_none() && own.metric_named(Metric::VISITS).is_some() {
+            let ends = anchors.iter().filter_map(|path| own.paths.list().get(*path as usize));
+            let ends = ends.map(|path| frames[path.frame as usize]);
+            self.counted.extend(ends.filter(|frame| self.profile.frames[*frame].paradigm == "mpi"));
+        }
         if let Some(exact) = &own.details.exact {
             self.counted
                 .extend(frames.iter().take(exact.first_sampled.unwrap_or(u32::MAX) as usize));

@@ -119,7 +119,8 @@ fn waiting(times: &Times, waits: &Group) -> Option<Finding> {
     if !main.object.is_empty() {
         text += &format!(", on {}", name(&main.object));
     }
-    text += &format!(".{}", times.line_hint([&main.place]));
+    let others = times.ranks_waiting_for(whole).unwrap_or_default();
+    text += &format!(".{others}{}", times.line_hint([&main.place]));
     Some(times.finding(stake, title, text, advice.into()))
 }
 

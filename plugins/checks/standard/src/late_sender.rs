@@ -36,7 +36,7 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
     text += &times.line_hint(cause.map(|cause| &cause.place));
     let work = cause.map_or(String::new(), |cause| format!(" in {}", place(&cause.place)));
     let at_work = f64::from(mpi.ranks) * mpi.load.mean_seconds / (mpi.load.mean_seconds + waiting);
-    let time = times.of_run(seconds);
+    let time = times.of_run(seconds + mpi.time.waiting_seconds - waiting);
     let (title, advice) = match call.wait_state.as_str() {
         "mpi_latereceiver" => (
             format!("Senders wait for a late receiver for {time}"),

@@ -53,7 +53,9 @@ fn finding(times: &Times, sleeps: &Group) -> Option<Finding> {
         None => format!("It {verb} "),
     };
     text += &format!("{}.", in_call_and_caller(&main.place));
-    if stake.seconds > 1.05 * sleeps.seconds() {
+    if let Some(sentence) = times.ranks_waiting_for(sleeps) {
+        text += &sentence;
+    } else if stake.seconds > 1.05 * sleeps.seconds() {
         text += " Other threads or ranks wait meanwhile.";
     }
     if let Some(parent) = parent {

@@ -4,12 +4,13 @@
 //! program's own faults are weighed against the run as it would be without both.
 
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place};
-use perfrig_sdk::check::{CannotTell, Evidence, Finding};
+use perfrig_sdk::check::{CannotTell, Evidence, Finding, is_mpi_setup};
+use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work};
 use crate::python::{is_library_thread, is_python};
-use crate::words::{gain, is_own_code, name};
+use crate::words::{gain, in_call, is_own_code, name};
 
 /// Whether it is a wait for other threads or ranks, of which it is not known for which.
 fn is_for_team(activity: Activity) -> bool {
@@ -206,8 +207,10 @@ impl<'a> Times<'a> {
         let other_threads = (blocked.sum(|entry| entry.elapsed_seconds) - seconds)
             .min(seconds * (self.account.workers - 1.0));
         let other_ranks = self.idlest_rank().map_or(0.0, |(_, excess)| seconds * (excess - 1.0));
+        let measured: f64 = self.ranks_kept_by(blocked).map(|(_, seconds)| seconds).sum();
+        let other_ranks = other_ranks.max(measured);
         let threads = self.select(|it| is_for_team(it.activity) && it.activity != Activity::Mpi);
-        let ranks = self.select(|entry| entry.activity == Activity::Mpi);
+        let ranks = self.select(|it| it.activity == Activity::Mpi && !is_mpi_setup(it));
         for (team, most) in [(threads, other_threads), (ranks, other_ranks)] {
             let waited = self.own_seconds(&team);
             if most > 0.5 * waited {
@@ -215,6 +218,27 @@ impl<'a> Times<'a> {
             }
         }
         stake
+    }
+
+    /// The calls of MPI that have waited for a rank that was `blocked`, each with those seconds.
+    fn ranks_kept_by(&self, blocked: &Group) -> impl Iterator<Item = (&'a MpiCall, f64)> {
+        let is_it =
+            |cause: &&Cause| blocked.entries().any(|it| is_same_line(&it.place, &cause.place));
+        let calls = self.evidence.mpi.iter().flat_map(|mpi| &mpi.calls);
+        calls.map(move |call| {
+            (call, call.causes.iter().filter(is_it).map(|it| it.thread_seconds).sum())
+        })
+    }
+
+    /// A sentence on where other ranks wait for one that is `blocked`, if they do.
+    pub fn ranks_waiting_for(&self, blocked: &Group) -> Option<String> {
+        let (call, seconds) = heaviest(self.ranks_kept_by(blocked), |(_, seconds)| *seconds)?;
+        let late = call.late_ranks.first().filter(|(_, share)| *share > 0.67);
+        let who = late.map_or("that rank".into(), |(rank, _)| format!("rank {rank}"));
+        let what = if call.wait_state == "mpi_latesender" { ", a late sender," } else { "" };
+        (seconds > 0.02 * self.wall).then(|| {
+            format!(" Meanwhile other ranks wait for {who}{what} {}.", in_call(&call.place))
+        })
     }
 
     /// The rank that was blocked far longer than the mean, and how many times as long.

@@ -32,6 +32,10 @@ fn name_of<'a>(profile: &'a Profile, owners: &OwnFrames, path: u32) -> Option<&'
     let frame = profile.frame_of(path);
     match frame.role.as_str() {
         _ if !frame.holder.is_empty() => Some(&frame.holder),
+        // Clang inlines a region's body into the function that OpenMP calls.
+        _ if frame.kind == FrameKind::Inlined && frame.name.contains("omp_outlined") => {
+            name_of(profile, owners, profile.paths[path].caller?)
+        }
         // Its function is the one that has started it.
         "parallel" => name_of(profile, owners, owners.of(profile.paths[path].caller?)?),
         _ => Some(frame.name.as_str())

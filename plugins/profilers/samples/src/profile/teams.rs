@@ -100,14 +100,18 @@ pub fn of(
 
     // These calls lie in what was timed as work.
     let time = &mut team.time;
-    for (constructs, part) in
-        [(&team.locks, &mut time.lock_seconds), (&team.schedules, &mut time.overhead_seconds)]
-    {
-        let mut seconds: f64 = constructs.iter().map(|construct| construct.seconds).sum();
+    let parts = [&mut time.lock_seconds, &mut time.overhead_seconds];
+    for (constructs, part) in [&mut team.locks, &mut team.schedules].into_iter().zip(parts) {
+        let estimate: f64 = constructs.iter().map(|construct| construct.seconds).sum();
+        let mut left = estimate;
         for from in [&mut time.work_seconds, &mut time.task_seconds] {
-            let taken = seconds.min(*from);
-            (seconds, *from, *part) = (seconds - taken, *from - taken, *part + taken);
+            let taken = left.min(*from);
+            (left, *from, *part) = (left - taken, *from - taken, *part + taken);
         }
+        constructs
+            .iter_mut()
+            .filter(|_| left > 0.0)
+            .for_each(|it| it.seconds *= 1.0 - left / estimate);
     }
     // Where several threads start teams, none of them is the program's serial part.
     if let [only] =
