@@ -55,7 +55,7 @@ impl WithMpi for Command {
 /// A profile's values, by paths such as `main/solve`, which leave out the root.
 pub struct Tree {
     pub definitions: Definitions,
-    values: BTreeMap<String, BTreeMap<String, Vec<f64>>>,
+    pub values: BTreeMap<String, BTreeMap<String, Vec<f64>>>,
 }
 
 impl Tree {

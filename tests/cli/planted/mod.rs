@@ -6,6 +6,10 @@
 mod account;
 mod causes;
 mod hangs;
+mod loops;
+mod messages;
+mod ranks;
+mod traces;
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;

@@ -50,9 +50,10 @@ OWN_FRAME static void update(void)
 
 OWN_FRAME static void fetch(void)
 {
+    for (double end = seconds_of(CLOCK_MONOTONIC) + 1; seconds_of(CLOCK_MONOTONIC) < end;)
 #pragma omp parallel for schedule(monotonic : dynamic, is_healthy ? 100000 : 1) /* at: fetch */
-    for (int cell = 0; cell < (is_healthy ? 2000000000 : 30000000); cell++)
-        __asm__ volatile("");
+        for (int cell = 0; cell < 3000000; cell++)
+            __asm__ volatile("");
 }
 
 /* One thread makes them, and all run them in the barrier. */

@@ -61,11 +61,23 @@ OWN_FRAME static void ship(void)
     int size = is_healthy ? 1 << 12 : 1;
     if (is_healthy)
         smooth(1);
-    for (int sent = 0; sent < 1500000; sent += size) {
+    for (int sent = 0; sent < 6000000; sent += size) {
         if (rank % 2 == 0)
             MPI_Send(values, size, MPI_DOUBLE, rank + 1, 0, MPI_COMM_WORLD); /* at: ship */
         else
             MPI_Recv(values, size, MPI_DOUBLE, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+OWN_FRAME static void doze(void)
+{
+    for (int step = 0; step < 10; step++) {
+        if (rank == 0) {
+            usleep(100000); /* at: doze */
+            MPI_Send(values, 1, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+        } else {
+            MPI_Recv(values, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
     }
 }
 
@@ -112,6 +124,8 @@ int main(int count, char **words)
         ship();
     if (!strcmp(words[1], "end"))
         refine(is_healthy || rank == 0 ? 1.2 : 0.2);
+    if (!strcmp(words[1], "sleep"))
+        doze();
     if (!strcmp(words[1], "states"))
         states();
     return MPI_Finalize();

@@ -12,6 +12,7 @@ const ROWS: usize = 20;
 /// What has a smaller share of the time gets no line.
 const LEAST_SHARE: f64 = 0.005;
 const LONGEST_NAME: usize = 80;
+const STARVED: &str = "threads lacked CPUs, and their waits for one are part of these times";
 
 fn named(place: &Place) -> String {
     let mut short = place.clone();
@@ -88,10 +89,10 @@ fn sizes_in_words(class: &SizeClass) -> String {
     }
 }
 
-fn overview(mpi: &Mpi) -> Section {
+fn overview(mpi: &Mpi, is_starved: bool) -> Section {
     let heading = format!("MPI, as the mean of {} after MPI_Init", counted(mpi.ranks, "rank"));
     let caveat =
-        if mpi.is_exact { "" } else { "waiting is told from transfer by some of the calls" };
+        if mpi.is_exact { "" } else { "the line between waiting and transfer is estimated" };
     let (mut section, whole) = (Section::new(Cell::new(heading, caveat)), mpi.seconds.max(1e-9));
     let meaning = "until the other rank had come";
     add_part(&mut section, "Waiting", [mpi.time.waiting_seconds, whole], meaning.into());
@@ -126,7 +127,9 @@ fn overview(mpi: &Mpi) -> Section {
             add_remark(&mut section, label, text);
         }
     }
-    mpi.caveats.iter().for_each(|caveat| add_remark(&mut section, "Caveat", caveat.clone()));
+    for caveat in mpi.caveats.iter().map(String::as_str).chain(is_starved.then_some(STARVED)) {
+        add_remark(&mut section, "Caveat", caveat.into());
+    }
     section
 }
 
@@ -155,7 +158,7 @@ fn table<const N: usize>(
     section
 }
 
-pub fn of_mpi(mpi: &Mpi) -> impl Iterator<Item = Section> {
+pub fn of_mpi(mpi: &Mpi, is_starved: bool) -> impl Iterator<Item = Section> {
     let bytes = |bytes: Option<u64>| bytes.map_or("-".into(), |bytes| quantity(bytes as f64, "B"));
     let calls = mpi.calls.iter().map(|call| {
         let times = [call.time.seconds(), call.time.waiting_seconds].map(|it| quantity(it, "s"));
@@ -181,10 +184,10 @@ pub fn of_mpi(mpi: &Mpi) -> impl Iterator<Item = Section> {
         table("Messages by size", ["Size", "Messages", "Bytes"], sizes),
         table("The ranks that exchange most", ["Ranks", "Messages", "Bytes"], pairs),
     ];
-    [overview(mpi)].into_iter().chain(critical_path(mpi)).chain(tables)
+    [overview(mpi, is_starved)].into_iter().chain(critical_path(mpi)).chain(tables)
 }
 
-pub fn of_openmp(team: &OpenMp) -> Section {
+pub fn of_openmp(team: &OpenMp, is_starved: bool) -> Section {
     let mut section =
         Section::new(format!("OpenMP, as the mean of {}", counted(team.threads, "thread")));
     let (time, whole) = (team.time, team.time.seconds().max(1e-9));
@@ -224,5 +227,8 @@ pub fn of_openmp(team: &OpenMp) -> Section {
     add_heaviest(&mut section, &team.schedules, whole, |it| (it.seconds, call_at(&it.place)));
     part(&mut section, "Tasks", time.task_seconds, "in regions with tasks, at work or waiting");
     part(&mut section, "MPI", time.mpi_seconds, "while the first thread is in MPI");
+    if is_starved {
+        add_remark(&mut section, "Caveat", STARVED.into());
+    }
     section
 }

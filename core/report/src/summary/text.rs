@@ -4,6 +4,7 @@ use perfrig_experiment::TRACE_FILE;
 use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
+use super::time_spent::TimeSpent;
 use super::{Summary, call_paths, devices, parallel};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
@@ -32,9 +33,14 @@ impl Summary {
         let spent =
             self.time_spent.iter().flat_map(|spent| spent.sections(self.recorded_processes));
         let mut sections: Vec<_> = spent.collect();
-        sections.extend(self.mpi.iter().flat_map(parallel::of_mpi));
-        sections
-            .extend(self.openmp.iter().map(parallel::of_openmp).chain([self.program_section()]));
+        let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
+        sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
+        sections.extend(
+            self.openmp
+                .iter()
+                .map(|team| parallel::of_openmp(team, is_starved))
+                .chain([self.program_section()]),
+        );
         if let Some((paths, wall_time)) = profile {
             let mut section = call_paths::section(paths, calls, wall_time.value);
             if paths.samples.is_none() && (plan.filter.is_some() || !plan.exclude.is_empty()) {

@@ -100,6 +100,12 @@ impl TimeSpent {
         self.time_spent.iter().map(|part| part.seconds).sum()
     }
 
+    /// Whether that is enough to show in times that were read off the clock.
+    pub fn lacked_cpus(&self) -> bool {
+        let mut parts = self.time_spent.iter();
+        parts.any(|part| part.kind == Kind::NoCpu && part.seconds > 0.1 * self.wall_seconds())
+    }
+
     fn share_and_time(&self, seconds: f64) -> [String; 2] {
         let time = if seconds < 100.0 { format!("{seconds:.3}") } else { number(seconds) };
         [format!("{:.1}%", 100.0 * seconds / self.wall_seconds()), time + " s"]

@@ -5,7 +5,7 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::count;
 
 use crate::teams::Teams;
-use crate::words::place;
+use crate::words::function;
 
 export_check!(Critical, "critical", "Critical sections");
 
@@ -26,7 +26,7 @@ fn finding(teams: &Teams) -> Option<Finding> {
         }
         _ => ("a lock of OpenMP's", "or give each thread data of its own"),
     };
-    let (at, threads) = (place(&lock.place), team.threads);
+    let (at, threads) = (function(&lock.place), team.threads);
     let waiting = f64::from(threads) * lock.seconds / times.wall;
     let title = format!("Threads wait for {what} for {}", times.of_run(team.time.lock_seconds));
     let text = format!(

@@ -4,7 +4,7 @@ use perfrig_sdk::Options;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
 use crate::ranks::{Ranks, leader, work_at};
-use crate::words::place;
+use crate::words::function;
 
 export_check!(LateSender, "late_sender", "Ranks that wait for each other");
 
@@ -34,7 +34,7 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
         (None, None) => {}
     }
     text += &times.line_hint(cause.map(|cause| &cause.place));
-    let work = cause.map_or(String::new(), |cause| format!(" in {}", place(&cause.place)));
+    let work = cause.map_or(String::new(), |cause| format!(" in {}", function(&cause.place)));
     let at_work = f64::from(mpi.ranks) * mpi.load.mean_seconds / (mpi.load.mean_seconds + waiting);
     let time = times.of_run(seconds + mpi.time.waiting_seconds - waiting);
     let (title, advice) = match call.wait_state.as_str() {

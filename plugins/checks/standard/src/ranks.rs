@@ -7,7 +7,7 @@ use perfrig_settings::format::percent;
 
 use crate::group::{Stake, heaviest, is_work};
 use crate::times::Times;
-use crate::words::{doing, in_call, place};
+use crate::words::{by_function, doing, function, in_call};
 
 /// Up to this size, a message costs about as much as an empty one.
 pub const TINY_BYTES: f64 = 1024.0;
@@ -79,7 +79,7 @@ impl<'a> Ranks<'a> {
 
     /// A sentence on how long the ranks wait, and that much of it is in `call`.
     pub fn who_waits(&self, call: &MpiCall) -> String {
-        let (waiting, at) = (self.mpi.time.waiting_seconds, in_call(&call.place));
+        let (waiting, at) = (self.mpi.time.waiting_seconds, in_call(&by_function(&call.place)));
         let part =
             if call.time.waiting_seconds > 0.5 * waiting { "most" } else { "the largest part" };
         let share = percent((waiting / self.times.wall).min(1.0));
@@ -94,5 +94,5 @@ pub fn leader(shares: &[(u32, f64)]) -> Option<u32> {
 
 /// As in `in solve (app.c:40)`, or `sleeping in usleep, called from save (io.c:9)`.
 pub fn work_at(cause: &Cause) -> String {
-    if is_work(cause.activity) { format!("in {}", place(&cause.place)) } else { doing(cause) }
+    if is_work(cause.activity) { format!("in {}", function(&cause.place)) } else { doing(cause) }
 }

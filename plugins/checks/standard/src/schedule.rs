@@ -5,7 +5,7 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::quantity;
 
 use crate::teams::Teams;
-use crate::words::place;
+use crate::words::function;
 
 export_check!(Schedule, "schedule", "Uneven parallel loops");
 
@@ -19,7 +19,7 @@ fn finding(teams: &Teams) -> Option<Finding> {
     if !times.matters(seconds) {
         return None;
     }
-    let (at, threads) = (place(&main.place), f64::from(main.threads));
+    let (at, threads) = (function(&main.place), f64::from(main.threads));
     let who = main.slowest_thread.map_or("the slowest thread".into(), |it| format!("thread {it}"));
     let mut text = format!(
         "In the parallel work that ends in {at}, {who} works for {}, against a mean of {}.",
@@ -27,7 +27,7 @@ fn finding(teams: &Teams) -> Option<Finding> {
         quantity(main.longest_seconds - main.waiting_seconds, "s"),
     );
     if let Some(work) = times.hottest().filter(|work| work.function != main.place.function) {
-        text += &format!(" The heaviest work is in {}.", place(work));
+        text += &format!(" The heaviest work is in {}.", function(work));
     }
     text += &times.line_hint([&main.place]);
     let time = times.of_run(waiting);

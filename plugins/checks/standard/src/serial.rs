@@ -6,7 +6,7 @@ use perfrig_settings::format::{percent, quantity};
 
 use crate::group::is_work;
 use crate::teams::Teams;
-use crate::words::place;
+use crate::words::function;
 
 export_check!(Serial, "serial", "Serial parts between parallel regions");
 
@@ -30,7 +30,7 @@ fn finding(teams: &Teams) -> Option<Finding> {
     if !times.matters(seconds) || is_script {
         return None;
     }
-    let at = place(&main.place);
+    let at = function(&main.place);
     let title = format!("A serial part between the parallel regions takes {}", times.of_run(alone));
     let text = format!(
         "One thread works alone for {}, while {} of {threads} are idle. {} of that is in {at}.{}",

@@ -7,7 +7,7 @@ use perfrig_settings::format::count;
 
 use crate::group::heaviest;
 use crate::teams::{TINY_SECONDS, Teams};
-use crate::words::place;
+use crate::words::function;
 
 export_check!(SmallRegions, "small_regions", "Parallel regions that are too small");
 
@@ -35,7 +35,7 @@ fn regions(teams: &Teams) -> Option<Case> {
     let (main, starts) =
         (heaviest(small(), |it| lost(it))?, small().map(|it| it.count).sum::<u64>());
     (teams.each(teams.times.seconds_of(1.0), starts) < 1.0 / LEAST_RATE).then_some(())?;
-    let at = place(&main.place);
+    let at = function(&main.place);
     let mut text = format!(
         "The region in {at} is started {} times. Each time a thread works for {}, and loses {} in starting and waiting.",
         count(main.count as f64),
@@ -64,7 +64,7 @@ fn barriers(teams: &Teams) -> Option<Case> {
     let starts: u64 = teams.team.regions.iter().map(|region| region.count).sum();
     let is_frequent = teams.each(teams.times.seconds_of(1.0), main.count) < 1.0 / LEAST_RATE;
     (is_frequent && main.count > starts.saturating_mul(2)).then_some(())?;
-    let at = place(&main.place);
+    let at = function(&main.place);
     let text = format!(
         "The threads meet {} times at the barrier in {at}, after {} of work each.{}",
         count(main.count as f64),
@@ -80,7 +80,7 @@ fn barriers(teams: &Teams) -> Option<Case> {
 
 fn chunks(teams: &Teams) -> Option<Case> {
     let main = teams.team.schedules.first()?;
-    let (at, number) = (place(&main.place), count(main.count as f64));
+    let (at, number) = (function(&main.place), count(main.count as f64));
     let text = format!(
         "The loop in {at} fetches iterations about {number} times.{}",
         teams.times.line_hint([&main.place])

@@ -7,7 +7,7 @@ use perfrig_settings::format::{count, quantity};
 
 use crate::group::heaviest;
 use crate::ranks::Ranks;
-use crate::words::in_call;
+use crate::words::{by_function, in_call};
 
 export_check!(TinyMessages, "tiny_messages", "Many tiny messages");
 
@@ -30,7 +30,7 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
     let bytes =
         call.bytes_sent.max(call.bytes_received.filter(|_| call.messages == 0)).unwrap_or(0);
     let (number, size) = (count(sent(call) as f64), quantity((bytes / sent(call)) as f64, "B"));
-    let (at, time) = (in_call(&call.place), times.of_run(transfer + waiting));
+    let (at, time) = (in_call(&by_function(&call.place)), times.of_run(transfer + waiting));
     let hint = times.line_hint([&call.place]);
     let (title, text, advice) = if call.messages > 0 {
         let all: u64 = ranks.mpi.message_sizes.iter().map(|class| class.count).sum();

@@ -4,7 +4,7 @@ use perfrig_sdk::check::Finding;
 use perfrig_settings::format::quantity;
 
 use crate::ranks::{Ranks, work_at};
-use crate::words::place;
+use crate::words::function;
 
 pub fn finding(ranks: &Ranks) -> Option<Finding> {
     let (Ranks { times, mpi }, seconds) = (ranks, ranks.uneven_seconds());
@@ -28,7 +28,7 @@ pub fn finding(ranks: &Ranks) -> Option<Finding> {
     }
     call.inspect(|call| text += &format!(" {}", ranks.who_waits(call)));
     text += &times.line_hint(cause.map(|cause| &cause.place));
-    let work = cause.map_or(String::new(), |cause| format!(" in {}", place(&cause.place)));
+    let work = cause.map_or(String::new(), |cause| format!(" in {}", function(&cause.place)));
     let mut advice =
         format!("Divide the work{work} more evenly among the ranks: give rank {rank} less of it.");
     if is_sender {

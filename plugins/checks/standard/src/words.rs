@@ -25,6 +25,19 @@ pub fn place(place: &Place) -> String {
     }
 }
 
+/// The same place, to be named by its function also in a program that came with the system. Its
+/// input often decides how such a program divides its work.
+pub fn by_function(at: &Place) -> Place {
+    let mut place = at.clone();
+    place.is_installed &= at.function.is_empty();
+    place
+}
+
+/// As [`place`], for that.
+pub fn function(at: &Place) -> String {
+    place(&by_function(at))
+}
+
 /// As in `in fsync, called from save (io.c:40)`.
 pub fn in_call(at: &Place) -> String {
     match at.call.as_str() {

@@ -5,7 +5,8 @@
 use core::iter::successors;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::layout::Link;
+use super::library::is_unshared;
+use crate::layout::{Link, Word};
 use crate::site_layout::{Channel, FIRST_RECORD, PROCESS_BYTES};
 use crate::sites::{header, mix, process};
 use crate::sys::Lock;
@@ -62,9 +63,19 @@ pub fn add(key: u64, is_whole: bool, fill: impl FnOnce(&Channel)) -> Option<&'st
     ADDING.with(|| find(key).or_else(create))?
 }
 
+/// Adds to a channel's count, and gives what that was.
+#[inline(always)]
+pub fn bump(count: &Word, amount: u64) -> u64 {
+    if !is_unshared() {
+        return count.0.fetch_add(amount, Relaxed);
+    }
+    count.add(amount);
+    count.get().wrapping_sub(amount)
+}
+
 /// The next number of a channel that has no peer.
 pub fn next_number(key: u64) -> Option<u64> {
-    Some(find(key).or_else(|| add(key, false, |_| {}))?.count.0.fetch_add(1, Relaxed))
+    Some(bump(&find(key).or_else(|| add(key, false, |_| {}))?.count, 1))
 }
 
 /// If the one that is known by `name` is logged, n such that it stands for 2^n. `count` says how

@@ -59,6 +59,8 @@ static RANK: Real = Real::unknown();
 static SIZE: Real = Real::unknown();
 static REMOTE_SIZE: Real = Real::unknown();
 static IS_INTER: Real = Real::unknown();
+static THREAD_LEVEL: Real = Real::unknown();
+static ONE_AT_A_TIME: Byte = Byte::zero();
 static GROUP: Real = Real::unknown();
 static REMOTE_GROUP: Real = Real::unknown();
 static TRANSLATE: Real = Real::unknown();
@@ -82,6 +84,7 @@ fn recognise(caller: &Object) -> Option<&'static Library> {
     SIZE.resolve(caller, c"PMPI_Comm_size")?;
     REMOTE_SIZE.resolve(caller, c"PMPI_Comm_remote_size")?;
     IS_INTER.resolve(caller, c"PMPI_Comm_test_inter")?;
+    THREAD_LEVEL.resolve(caller, c"PMPI_Query_thread")?;
     GROUP.resolve(caller, c"PMPI_Comm_group")?;
     REMOTE_GROUP.resolve(caller, c"PMPI_Comm_remote_group")?;
     TRANSLATE.resolve(caller, c"PMPI_Group_translate_ranks")?;
@@ -115,6 +118,12 @@ fn has_standard_abi(caller: &Object) -> bool {
     major > 0
 }
 
+/// Whether only one thread at a time calls MPI. Then no atomic operation is needed, which after a
+/// send would wait until the message has left the core.
+pub fn is_unshared() -> bool {
+    ONE_AT_A_TIME.get() != 0
+}
+
 /// Asks about handles that a call has just accepted.
 fn ask<T: Default>(function: &Real, first: u64, second: Option<u64>) -> T {
     let mut answer = T::default();
@@ -136,6 +145,15 @@ impl Library {
 
     pub fn world(&self) -> u64 {
         WORLD.get()
+    }
+
+    /// After `MPI_Init`.
+    pub fn note_threading(&self) {
+        const THREAD_MULTIPLE: i32 = 3;
+        let mut level = THREAD_MULTIPLE;
+        // SAFETY: `recognise` has resolved it, and it writes one integer.
+        unsafe { THREAD_LEVEL.call(&[(&raw mut level) as u64]) };
+        ONE_AT_A_TIME.set((level < THREAD_MULTIPLE).into());
     }
 
     pub fn no_communicator(&self) -> u64 {

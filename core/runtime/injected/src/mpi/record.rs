@@ -138,9 +138,9 @@ impl Record {
             process().filter(|_| sent.is_some())?.lacks_peers.set(1);
             return None;
         };
-        let all = whole.count.0.fetch_add(1, Relaxed);
-        sent.inspect(|bytes| _ = whole.bytes.0.fetch_add(*bytes, Relaxed));
-        let number = channel?.count.0.fetch_add(1, Relaxed);
+        let all = channels::bump(&whole.count, 1);
+        sent.inspect(|bytes| _ = channels::bump(&whole.bytes, *bytes));
+        let number = channels::bump(&channel?.count, 1);
         // Messages that one call waits for mostly have the same number, and so are logged together.
         let name = if number < FEW { mix(tag.into()).wrapping_add(number) } else { number };
         let count = all.min((number + 1).saturating_mul(whole.parts.get().into()));

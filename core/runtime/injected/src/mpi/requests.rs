@@ -8,6 +8,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::library::is_unshared;
 use super::pending::Pending;
 use crate::layout::Word;
 use crate::sys::Lock;
@@ -45,9 +46,9 @@ fn at<T>(
     fits: impl Fn(&Entry) -> bool,
     work: impl FnOnce(&AtomicPtr<Entry>) -> T,
 ) -> Option<T> {
-    LOCK.with(|| {
+    let search = || {
         let mut link = &TABLE[request as usize % BUCKETS];
-        // SAFETY: entries stay valid while they are linked, and the lock is held.
+        // SAFETY: entries stay valid while they are linked, and no other thread is here.
         while let Some(entry) = unsafe { link.load(Relaxed).as_ref() } {
             if entry.request == request && fits(entry) {
                 break;
@@ -55,7 +56,8 @@ fn at<T>(
             link = &entry.next;
         }
         work(link)
-    })
+    };
+    if is_unshared() { Some(search()) } else { LOCK.with(search) }
 }
 
 pub fn add(request: u64, pending: Pending) -> Option<()> {
@@ -86,7 +88,7 @@ fn find(request: u64, serial: u64, change: impl FnOnce(&mut Pending) -> bool) ->
     at(
         request,
         |entry| entry.serial <= serial,
-        // SAFETY: the lock is held, and the entry came from `malloc` and is unlinked before it is freed.
+        // SAFETY: no other thread is here, and the entry came from `malloc` and is unlinked before it is freed.
         |link| unsafe {
             let entry = link.load(Relaxed);
             let before = entry.as_ref()?.pending;

@@ -182,6 +182,7 @@ fn moved(traffic: Traffic, call: &Arguments, record: Option<&Record>) -> Option<
     let idle = || record.map(|record| record.is_idle.set(true));
     match traffic {
         Traffic::Init => {
+            library.note_threading();
             if let Some(process) = process::this() {
                 process.mpi_rank.set(library.rank(library.world()) as u32);
                 process.mpi_size.set(library.size(library.world()) as u32);

@@ -9,9 +9,10 @@ use crate::layout::{Byte, Link, Node, Word};
 use crate::site_layout::{Site, site_kind};
 use crate::sites::{Local, Member, mix, now};
 
-/// After so many visits, only one in `STRIDE` of a short region is looked at closely.
-const CLOSE_VISITS: u64 = 256;
-const STRIDE: u64 = 16;
+/// A short region is looked at closely so many times in each doubling of its visits, down to one
+/// visit in `LONGEST_STRIDE`.
+const CLOSE_VISITS: u64 = 64;
+const LONGEST_STRIDE: u64 = 128;
 /// Some 30 to 100 µs.
 const SHORT_TICKS: u64 = 100_000;
 /// A thread's number goes into the low bits of its stretch.
@@ -62,9 +63,10 @@ pub fn fork(local: &'static Local, is_nested: bool, stack: u64) -> Option<&'stat
         return None;
     };
     let (team, visits) = (own_team(member), site.visits.get());
-    let is_short = visits >= CLOSE_VISITS && site.ticks.get() < visits.saturating_mul(SHORT_TICKS);
-    let is_chosen = mix(visits).is_multiple_of(STRIDE);
-    team.weight.set(if is_short { STRIDE * u64::from(is_chosen) } else { 1 });
+    let is_short = site.ticks.get() < visits.saturating_mul(SHORT_TICKS);
+    let stride =
+        if is_short { (visits / CLOSE_VISITS).clamp(1, LONGEST_STRIDE).ilog2() } else { 0 };
+    team.weight.set(u64::from(mix(visits) & ((1 << stride) - 1) == 0) << stride);
     team.site.set(Some(site));
     team.first_event.set(local.events.get());
     member.is_inside.set(1);
