@@ -91,6 +91,9 @@ pub struct MpiCall {
     pub late_ranks: Vec<(u32, f64)>,
     /// The same for the ranks that waited here.
     pub waiting_ranks: Vec<(u32, f64)>,
+    /// For a collective: the part of its waiting that samples show to be more work of the late
+    /// ranks. Time without a CPU does not add to it.
+    pub uneven_seconds: f64,
     /// What the late ranks did more of than those that waited, since both last met another rank.
     pub causes: Vec<Cause>,
 }

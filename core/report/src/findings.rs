@@ -81,7 +81,7 @@ fn cause_of<'a>(
     if let Some((check, _)) = earlier.iter().find(|(_, cause)| cause.is_verdict) {
         return Some(*check).filter(|_| !finding.is_urgent);
     }
-    let entries = &evidence.account.as_ref()?.entries;
+    let entries = &evidence.account.as_ref().filter(|_| !finding.is_no_symptom)?.entries;
     let seconds_in = |explained: &BTreeSet<usize>| -> f64 {
         let shared = finding.explains.intersection(explained);
         shared.filter_map(|at| entries.get(*at)).map(|entry| entry.seconds).sum()

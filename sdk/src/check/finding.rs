@@ -52,6 +52,9 @@ pub struct Finding {
     /// Whether it blames the machine. It then comes after the program's own faults, so that a busy
     /// machine does not change which is named first.
     pub is_external: bool,
+    /// Whether it is kept even if earlier findings account for its time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_no_symptom: bool,
     /// The time that it accounts for, as positions in the [account](super::Evidence::account)'s
     /// entries. It is dropped as a symptom if the findings of checks with a lower
     /// [order](super::Check::ORDER) account for most of that time.

@@ -1,6 +1,6 @@
 //! OpenMP's losses, with GCC's library and with LLVM's.
 
-use super::ranks::assert_cause_unless_starved;
+use super::ranks::{assert_cause_unless_starved, assert_healthy_unless_starved};
 use super::*;
 
 fn with_loops() -> impl Iterator<Item = Sandbox> {
@@ -18,7 +18,10 @@ fn check(case: &str, check: &str, parts: &[&str], (part, share): (&str, f64)) {
         let all: f64 = time.values().map(number).sum();
         assert_near(all, measured.wall(), 0.1 * measured.wall());
         assert!(number(&time[part]) > share * all, "{}", measured.ran.stderr);
-        measure(&sandbox, &format!("$RUN -t 2 -- ./loops {case} healthy")).assert_healthy();
+        assert_healthy_unless_starved(&measure(
+            &sandbox,
+            &format!("$RUN -t 2 -- ./loops {case} healthy"),
+        ));
     }
 }
 

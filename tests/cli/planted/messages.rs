@@ -22,9 +22,9 @@ fn counted(sandbox: &Sandbox) -> Vec<(String, [f64; 5])> {
     };
     let mut all =
         Vec::from_iter(calls.map(|path| (path.clone(), metrics.map(|it| sum(it, &path)))));
-    // How often a test is repeated is up to chance.
+    // How often these are repeated is up to chance.
     all.iter_mut()
-        .filter(|(path, _)| path.contains("MPI_Test"))
+        .filter(|(path, _)| path.contains("MPI_Test") || path.ends_with("some"))
         .for_each(|(_, values)| values[0] = 1.0);
     all
 }

@@ -13,7 +13,18 @@ pub fn assert_cause_unless_starved(measured: &Measured, check: &str, parts: &[&s
     if measured.seconds("no_cpu") < 0.1 * measured.wall() {
         return measured.assert_cause(check, parts);
     }
-    assert!(measured.faults().iter().all(|found| *found == check), "{}", measured.ran.stderr);
+    assert!(
+        measured.faults().iter().all(|found| [check, "unexplained"].contains(found)),
+        "{}",
+        measured.ran.stderr
+    );
+}
+
+#[track_caller]
+pub fn assert_healthy_unless_starved(measured: &Measured) {
+    let is_starved = measured.seconds("no_cpu") >= 0.1 * measured.wall();
+    let is_vague = |found: &&str| is_starved && *found == "unexplained";
+    assert!(measured.faults().iter().all(is_vague), "{}", measured.ran.stderr);
 }
 
 fn check(case: &str, check: &str, function: &str, parts: &[&str]) -> Option<Measured> {
@@ -23,7 +34,10 @@ fn check(case: &str, check: &str, function: &str, parts: &[&str]) -> Option<Meas
         place(&sandbox, "ranks.c", function),
     );
     assert_cause_unless_starved(&measured, check, &[parts, &[&at]].concat());
-    measure(&sandbox, &format!("$RUN -n 2 -- ./ranks {case} healthy")).assert_healthy();
+    assert_healthy_unless_starved(&measure(
+        &sandbox,
+        &format!("$RUN -n 2 -- ./ranks {case} healthy"),
+    ));
     Some(measured)
 }
 

@@ -69,8 +69,9 @@ fn each_wait_state_has_its_planted_time_and_the_trace_has_each_message() {
         assert_eq!(count(&events, "NON_BLOCKING_COLLECTIVE_COMPLETE", "BARRIER"), 2);
         assert_eq!(count(&events, "ENTER", ""), count(&events, "LEAVE", ""));
         for text in [&measured.ran.stderr, &sandbox.read("out/report.html")] {
-            ["traces.otf2", "otf2-print", "trace.json.gz", "ui.perfetto.dev"]
-                .map(|part| assert_has(text, part));
+            for part in ["traces.otf2", "otf2-print", "trace.json.gz", "ui.perfetto.dev"] {
+                assert_has(text, part);
+            }
         }
     }
 }
@@ -79,7 +80,9 @@ fn each_wait_state_has_its_planted_time_and_the_trace_has_each_message() {
 fn an_instrumented_program_has_the_same_and_its_functions() {
     let Some(sandbox) = have("otf2-print").then(|| with_ranks("openmpi")).flatten() else { return };
     sandbox.run("instrument mpicc.openmpi -O1 -g -w -o ranks ranks.c");
-    let measured = measure(&sandbox, &format!("{DETAILED} -n 2 -- ./ranks states"));
+    sandbox.put("none.filter", "");
+    let measured =
+        measure(&sandbox, &format!("{DETAILED} --filter none.filter -n 2 -- ./ranks states"));
     assert_states(&sandbox, &measured);
     let events = events(&sandbox);
     assert_eq!(

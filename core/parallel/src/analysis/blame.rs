@@ -13,6 +13,7 @@ const MOST_RANKS: usize = 4096;
 const OTHERS: u32 = u32::MAX;
 /// Fewer samples of the late ranks name no place. A look at a blocked thread counts for several.
 const FEWEST_SAMPLES: f32 = 10.0;
+const FEWEST_IN_STEP: usize = 4;
 const USUAL_SECONDS: f32 = 0.01;
 
 /// Seconds by rank, in bounded memory.
@@ -43,17 +44,23 @@ pub struct Blame {
     /// The late ranks' seconds less the waiting ones', by the spot's number among all.
     spots: HashMap<u32, f64>,
     samples: f32,
+    /// The same sum for long steps that end in a collective, over all of each step.
+    pub excess: f64,
 }
 
 impl Blame {
     /// The samples' spots are numbers among all. Only the time since both met another rank counts.
-    pub fn add(&mut self, waiter: &Arrival, late: &Arrival, weight: f64) {
+    pub fn add(&mut self, waiter: &Arrival, late: &Arrival, weight: f64, is_collective: bool) {
+        // In a shorter step, taking a sample may be what has made a rank late.
+        let is_long = is_collective && late.samples.len() >= FEWEST_IN_STEP;
         let from = waiter.time.min(waiter.since.max(late.since));
         // Of a request that was made earlier, only the time is known.
         if late.since >= late.time {
             return;
         }
         for (side, sign) in [(late, 1.0), (waiter, -1.0)] {
+            let all = side.samples.iter().filter(|_| is_long).map(|it| f64::from(it.seconds));
+            self.excess += sign * weight * all.sum::<f64>();
             for sample in side.samples.iter().filter(|sample| sample.time >= from) {
                 *self.spots.entry(sample.spot).or_default() +=
                     sign * weight * f64::from(sample.seconds);

@@ -33,7 +33,9 @@ pub struct Open {
     /// How many calls it stands for, and the bytes that count as its own.
     pub weight: f64,
     pub bytes: u64,
+    /// Whether some of its parts lack their other sides, and whether a receive has found its own.
     pub is_partial: Cell<bool>,
+    pub has_sender: Cell<bool>,
     pub wait: RefCell<Option<Wait>>,
     /// For the root of a reduction or a gather.
     pub last_sender: Cell<Option<Arrival>>,
@@ -76,6 +78,7 @@ impl Open {
             weight: f64::from(stride.min(64)).exp2(),
             bytes: own.fold(0, |sum, it| sum.saturating_add(it.sent).saturating_add(it.received)),
             is_partial: call.is_partial.into(),
+            has_sender: false.into(),
             wait: None.into(),
             last_sender: None.into(),
         }
@@ -141,6 +144,7 @@ impl Matching {
     fn settle(&mut self, Message { send, send_end, receive }: Message) {
         if let Some((send, receive)) = send.as_ref().zip(receive.as_ref()) {
             receive.call.waits_for(State::LateSender, send.arrival.clone());
+            receive.call.has_sender.set(true);
             self.too_early += u64::from(receive.call.end < send.arrival.time);
         }
         match (&send_end, &receive) {

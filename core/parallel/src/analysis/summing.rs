@@ -172,6 +172,8 @@ impl<'a> Summing<'a> {
                 own.iter().zip(STATES).max_by(|a, b| a.0.total_cmp(b.0)).filter(|it| *it.0 > 0.0);
             call.wait_state = most.map(|(_, (name, _))| name).unwrap_or_default().into();
             let blame = self.waits.blame.remove(&number).unwrap_or_default();
+            call.uneven_seconds =
+                (blame.excess / self.ranks).min(call.time.waiting_seconds).max(0.0);
             call.causes = blame.causes(spots, call.time.waiting_seconds);
             (call.late_ranks, call.waiting_ranks) = (blame.late_ranks.leaders(), waiters.leaders());
             waits.iter_mut().zip(own).for_each(|(sum, seconds)| *sum += seconds);

@@ -126,12 +126,15 @@ impl Waits {
             late = Some((end, last));
         }
         let seconds = 1e-9 * (call.end - start) as f64;
-        site.tally.add(seconds, call.bytes, call.weight, &waits, call.is_partial.get());
+        if !call.is_partial.get() || call.has_sender.get() {
+            site.tally.add(seconds, call.bytes, call.weight, &waits, call.is_partial.get());
+        }
         let Some((end, late)) = late else { return Ok(()) };
         let (blame, rank) =
             (self.blame.entry(site.line).or_default(), run.streams[late.stream].rank);
         blame.late_ranks.add(rank.unwrap_or(0), call.weight * 1e-9 * (end - start) as f64);
-        blame.add(&call.arrival, &late, call.weight);
+        let holds_all = matches!(waits[..], [(State::Barrier | State::AllToAll, _)]);
+        blame.add(&call.arrival, &late, call.weight, holds_all);
         walk.map_or(Ok(()), |walk| walk.note_wait(end, call.arrival.stream, late.stream))
     }
 }

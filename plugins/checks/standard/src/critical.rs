@@ -12,7 +12,7 @@ export_check!(Critical, "critical", "Critical sections");
 fn finding(teams: &Teams) -> Option<Finding> {
     let (Teams { times, team }, lock) = (teams, teams.team.locks.first()?);
     // The holder needs a CPU too.
-    let seconds = team.time.lock_seconds * (1.0 - times.starved).max(times.own_part_of_waits());
+    let seconds = team.time.lock_seconds * (1.0 - times.starved);
     if !times.matters(seconds) {
         return None;
     }
@@ -37,8 +37,8 @@ fn finding(teams: &Teams) -> Option<Finding> {
     );
     let advice = format!("Move work out of the section that begins in {at}, {remedy}.");
     // The thread that comes last is waited for once more, at the next barrier.
-    let after = team.time.imbalance_seconds.min(seconds) * times.own_part_of_waits();
-    Some(times.finding(teams.stake(seconds + after), title, text, advice))
+    let after = times.surely_own(team.time.imbalance_seconds, threads).min(seconds);
+    Some(teams.finding(seconds + after, title, text, advice))
 }
 
 struct Critical;

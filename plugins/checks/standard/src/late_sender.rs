@@ -3,6 +3,7 @@
 use perfrig_sdk::Options;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
+use crate::group::is_work;
 use crate::ranks::{Ranks, leader, work_at};
 use crate::words::function;
 
@@ -15,7 +16,7 @@ const MOST_AT_WORK: f64 = 1.25;
 
 fn finding(ranks: &Ranks) -> Option<Finding> {
     let (Ranks { times, mpi }, call) = (ranks, ranks.longest_wait()?);
-    let waiting = mpi.time.waiting_seconds * times.own_part_of_waits();
+    let waiting = ranks.own_waiting();
     let (uneven, [_, tiny]) = (ranks.uneven_seconds(), ranks.tiny_seconds());
     let seconds = waiting - tiny - if times.matters(uneven) { uneven } else { 0.0 };
     if !times.matters(seconds) || times.share(seconds) < LEAST_SHARE {
@@ -63,10 +64,11 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
             format!("Even out the work{work} within each step, or let the ranks meet less often."),
         ),
     };
-    let mut stake = ranks.stake(seconds);
-    // What an imbalance leaves of the waiting is a cause of its own.
-    stake.entries.retain(|_| !times.matters(uneven));
-    Some(times.finding(stake, title, text, advice))
+    let mut finding = times.finding(ranks.stake(seconds), title, text, advice);
+    // It is what an imbalance and a lack of CPUs leave of the waiting.
+    finding.is_no_symptom = cause.is_none_or(|cause| is_work(cause.activity))
+        && (times.matters(uneven) || times.evidence.had_cpus().is_err());
+    Some(finding)
 }
 
 struct LateSender;

@@ -1,7 +1,7 @@
 //! Divides the time in MPI among its causes, so that each check takes only its own part.
 
 use perfrig_sdk::account::{Activity, Cause};
-use perfrig_sdk::check::{CannotTell, Evidence, is_mpi_setup};
+use perfrig_sdk::check::{CannotTell, Evidence};
 use perfrig_sdk::parallel::{Mpi, MpiCall};
 use perfrig_settings::format::percent;
 
@@ -52,6 +52,7 @@ impl<'a> Ranks<'a> {
             self.tiny_calls().fold((0.0, 0.0), |(transfer, waiting), call| {
                 (transfer + call.time.transfer_seconds, waiting + call.time.waiting_seconds)
             });
+        let (transfer, waiting) = (self.times.on_cpus(transfer), self.own_waiting().min(waiting));
         [transfer, waiting * transfer / (transfer + self.mpi.load.mean_seconds).max(1e-9)]
     }
 
@@ -61,20 +62,17 @@ impl<'a> Ranks<'a> {
             .filter(|it| it.time.waiting_seconds > 0.0)
     }
 
-    pub fn stake(&self, seconds: f64) -> Stake {
-        let is_wait = |it: &_| matches!(it, Activity::Mpi | Activity::Ended);
-        let is_last = |entry| is_mpi_setup(entry) && !self.waits_at_end();
-        let mut stake = Stake::default();
-        let entries = self.times.account.entries.iter().enumerate();
-        stake.entries.extend(
-            entries.filter(|(_, it)| is_wait(&it.activity) && !is_last(it)).map(|(at, _)| at),
-        );
-        stake.seconds = seconds;
-        stake
+    /// The waiting as it would be on CPUs of their own.
+    pub fn own_waiting(&self) -> f64 {
+        let uneven: f64 = self.mpi.calls.iter().map(|call| call.uneven_seconds).sum();
+        self.times.surely_own(self.mpi.time.waiting_seconds, self.mpi.ranks).max(uneven)
     }
 
-    fn waits_at_end(&self) -> bool {
-        self.longest_wait().is_some_and(|call| call.place.call == "MPI_Finalize")
+    pub fn stake(&self, seconds: f64) -> Stake {
+        let (mut stake, ended) =
+            (Stake::default(), self.times.select(|it| it.activity == Activity::Ended));
+        stake.add(seconds, &self.times.in_mpi().joined(&ended));
+        stake
     }
 
     /// A sentence on how long the ranks wait, and that much of it is in `call`.

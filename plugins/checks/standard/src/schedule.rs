@@ -9,13 +9,28 @@ use crate::words::function;
 
 export_check!(Schedule, "schedule", "Uneven parallel loops");
 
+/// How much more CPU time than the mean the busiest thread has had in the parallel regions. A lack
+/// of CPUs does not add to that. 0 with several ranks, whose threads are not told apart.
+fn by_samples(Teams { times, team }: &Teams) -> f64 {
+    let work =
+        times.evidence.thread_work.get(..team.threads as usize).filter(|_| times.ranks() == 1.0);
+    let serial: f64 = team.serial_places.iter().map(|cause| cause.thread_seconds).sum();
+    // Where threads fetch their work, one that lacks a CPU gets less of it.
+    let is_fixed =
+        team.schedules.is_empty() && team.time.imbalance_seconds > team.time.overhead_seconds;
+    let main = team.barriers.first().filter(|barrier| is_fixed && barrier.slowest_thread.is_some());
+    let excess = |work: &[f64]| work[0] - work.iter().sum::<f64>() / work.len() as f64 - serial;
+    main.and(work).map_or(0.0, excess)
+}
+
 fn finding(teams: &Teams) -> Option<Finding> {
     let Teams { times, team } = teams;
     let barriers = || team.barriers.iter().filter(|barrier| !teams.is_tiny(barrier));
     let (main, waiting) =
         (barriers().next()?, barriers().map(|it| it.waiting_seconds).sum::<f64>());
     // Waits for a lock make a thread seem to have more work.
-    let seconds = (waiting - team.time.lock_seconds) * times.own_part_of_waits();
+    let own = times.surely_own(waiting, team.threads).max(by_samples(teams).min(waiting));
+    let seconds = own - team.time.lock_seconds;
     if !times.matters(seconds) {
         return None;
     }
@@ -41,7 +56,7 @@ fn finding(teams: &Teams) -> Option<Finding> {
         }
     );
     let title = format!("A loop's schedule is uneven: threads wait for the slowest for {time}");
-    Some(times.finding(teams.stake(seconds), title, text, advice))
+    Some(teams.finding(seconds, title, text, advice))
 }
 
 struct Schedule;

@@ -10,6 +10,8 @@ use crate::words::function;
 
 export_check!(Serial, "serial", "Serial parts between parallel regions");
 
+/// With less, the threads have hardly worked, which `idle_cores` tells.
+const LEAST_PARALLEL: f64 = 0.02;
 /// A script that spends less in parallel regions only uses a library that has some.
 const LEAST_PARALLEL_IN_PYTHON: f64 = 0.25;
 
@@ -25,22 +27,22 @@ fn finding(teams: &Teams) -> Option<Finding> {
     let alone =
         listed.max((outside - blocked.sum::<f64>()) * (1.0 - times.starved).powi(2)).min(outside);
     let seconds = alone * (1.0 - 1.0 / threads.min(times.cpus()));
-    let is_script =
-        times.is_python() && team.parallel_seconds < LEAST_PARALLEL_IN_PYTHON * times.wall;
-    if !times.matters(seconds) || is_script {
+    let least = if times.is_python() { LEAST_PARALLEL_IN_PYTHON } else { LEAST_PARALLEL };
+    if !times.matters(seconds)
+        || team.time.work_seconds - outside / threads < least * times.seconds_of(1.0)
+    {
         return None;
     }
     let at = function(&main.place);
     let title = format!("A serial part between the parallel regions takes {}", times.of_run(alone));
     let text = format!(
-        "One thread works alone for {}, while {} of {threads} are idle. {} of that is in {at}.{}",
+        "One of the {threads} threads works alone for {}. {} of that is in {at}.{}",
         quantity(alone, "s"),
-        threads - 1.0,
         percent((main.thread_seconds / alone).min(1.0)),
         times.line_hint([&main.place])
     );
     let advice = format!("Put the work in {at} into a parallel loop, or use fewer threads.");
-    Some(times.finding(teams.stake(seconds), title, text, advice))
+    Some(teams.finding(seconds, title, text, advice))
 }
 
 struct Serial;

@@ -14,12 +14,21 @@ export_check!(SmallRegions, "small_regions", "Parallel regions that are too smal
 /// For each second of the run. Fewer cannot cost a tenth of it, unless threads lack CPUs.
 const LEAST_RATE: f64 = 500.0;
 
+const QUICKEST_MEETING: f64 = 0.5e-6;
+
 fn microseconds(seconds: f64) -> String {
     format!("{:.1} µs", 1e6 * seconds)
 }
 
-/// The seconds at stake, the title's start, the evidence and the advice.
-type Case = (f64, &'static str, String, String);
+/// The seconds that are lost, and those of them that a lack of CPUs cannot explain; the title's
+/// start, the evidence and the advice.
+type Case = ([f64; 2], &'static str, String, String);
+
+/// For what was lost in `count` meetings.
+fn with_own(teams: &Teams, lost: f64, count: u64) -> [f64; 2] {
+    let least = QUICKEST_MEETING / teams.each(1.0, count);
+    [lost, teams.times.surely_own(lost, teams.team.threads).max(least.min(lost))]
+}
 
 fn regions(teams: &Teams) -> Option<Case> {
     let work = |region: &Region| teams.each(region.time.work_seconds, region.count);
@@ -51,7 +60,7 @@ fn regions(teams: &Teams) -> Option<Case> {
     );
     let text = text + &teams.times.line_hint([&main.place]);
     Some((
-        small().map(lost).sum(),
+        with_own(teams, small().map(lost).sum(), starts),
         "Parallel regions are too small to pay for their start",
         text,
         advice,
@@ -75,7 +84,12 @@ fn barriers(teams: &Teams) -> Option<Case> {
         format!("Add nowait to the loop in {at} where that is safe, or give each loop more work.");
     let overhead: f64 = teams.team.regions.iter().map(|it| it.time.overhead_seconds).sum();
     let seconds = overhead + tiny().map(|barrier| barrier.waiting_seconds).sum::<f64>();
-    Some((seconds, "Loops are too small to pay for their barriers", text, advice))
+    Some((
+        with_own(teams, seconds, main.count),
+        "Loops are too small to pay for their barriers",
+        text,
+        advice,
+    ))
 }
 
 fn chunks(teams: &Teams) -> Option<Case> {
@@ -89,15 +103,20 @@ fn chunks(teams: &Teams) -> Option<Case> {
         "Give the loop in {at} a larger chunk, as in schedule(dynamic, 1000), or schedule(guided)."
     );
     let seconds = teams.team.schedules.iter().map(|it| it.seconds).sum();
-    Some((seconds, "A loop's chunks are too small to pay for their scheduling", text, advice))
+    Some((
+        [seconds, teams.times.on_cpus(seconds)],
+        "A loop's chunks are too small to pay for their scheduling",
+        text,
+        advice,
+    ))
 }
 
 fn finding(teams: &Teams) -> Option<Finding> {
     let cases = [regions(teams), barriers(teams), chunks(teams)].into_iter().flatten();
-    let ((lost, title, text, advice), times) = (heaviest(cases, |case| case.0)?, &teams.times);
-    let (seconds, title) =
-        (lost * times.own_part_of_waits(), format!("{title}: {} is lost", times.of_run(lost)));
-    times.matters(seconds).then(|| times.finding(teams.stake(seconds), title, text, advice))
+    let (([lost, seconds], title, text, advice), times) =
+        (heaviest(cases, |case| case.0[1])?, &teams.times);
+    let title = format!("{title}: {} is lost", times.of_run(lost));
+    times.matters(seconds).then(|| teams.finding(seconds, title, text, advice))
 }
 
 struct SmallRegions;

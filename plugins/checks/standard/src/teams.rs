@@ -1,7 +1,7 @@
 //! What the checks of OpenMP share.
 
 use perfrig_sdk::account::Activity;
-use perfrig_sdk::check::{CannotTell, Evidence};
+use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_sdk::parallel::{Barrier, OpenMp};
 
 use crate::group::Stake;
@@ -31,10 +31,19 @@ impl<'a> Teams<'a> {
         self.each(barrier.longest_seconds - barrier.waiting_seconds, barrier.count) < TINY_SECONDS
     }
 
-    /// It is a symptom only if earlier findings leave too little of OpenMP's time for it.
-    pub fn stake(&self, seconds: f64) -> Stake {
+    /// The account does not tell the causes of OpenMP's time apart, so it has all of that.
+    pub fn finding(&self, seconds: f64, title: String, text: String, advice: String) -> Finding {
         let mut stake = Stake::default();
         stake.add(seconds, &self.times.select(|entry| entry.activity == Activity::OpenMp));
-        stake
+        let mut finding = self.times.finding(stake, title, text, advice);
+        // Each part is measured by itself. Only a thread that is blocked can be behind one.
+        let blocked = self
+            .times
+            .waits()
+            .filter(|it| !matches!(it.activity, Activity::OpenMp | Activity::Mpi));
+        finding.is_no_symptom = blocked
+            .sum(|entry| entry.elapsed_seconds.min(entry.seconds * self.times.account.workers))
+            < 0.5 * seconds;
+        finding
     }
 }

@@ -4,7 +4,7 @@
 //! program's own faults are weighed against the run as it would be without both.
 
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place};
-use perfrig_sdk::check::{CannotTell, Evidence, Finding, is_mpi_setup};
+use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
@@ -55,7 +55,12 @@ impl<'a> Times<'a> {
         times.induced =
             if waits > 0.0 { (no_cpu * others).min(waits - uneven) / waits } else { 0.0 };
         let induced = times.select(|_| true).sum(|entry| entry.seconds * (1.0 - times.own(entry)));
-        times.own_wall = (wall - taken - induced).max(0.05 * wall);
+        // No run is shorter than the work of its busiest rank or thread.
+        let of_rank =
+            evidence.mpi.as_ref().map(|mpi| mpi.load.most_seconds + evidence.mpi_setup_seconds());
+        let of_thread = evidence.openmp.as_ref().and(evidence.thread_work.first().copied());
+        let least = of_rank.into_iter().chain(of_thread).fold(0.05 * wall, f64::max).min(wall);
+        times.own_wall = (wall - taken - induced).max(least);
         Ok(times)
     }
 
@@ -129,9 +134,21 @@ impl<'a> Times<'a> {
         }
     }
 
-    /// The same for any wait for other threads or ranks.
-    pub fn own_part_of_waits(&self) -> f64 {
-        1.0 - self.induced
+    /// What is left of seconds of waiting among `members` threads or ranks, if all may have waited for
+    /// each one that lacked a CPU. The short lacks of any machine seldom hold up more than a neighbour.
+    pub fn surely_own(&self, seconds: f64, members: u32) -> f64 {
+        let held_up = if self.evidence.had_cpus().is_ok() { 2 } else { members };
+        (seconds - f64::from(held_up) * self.wall * self.account.share(Kind::NoCpu)).max(0.0)
+    }
+
+    /// The part of any time on the clock in which the threads had their CPUs.
+    pub fn on_cpus(&self, seconds: f64) -> f64 {
+        seconds * (1.0 - self.account.share(Kind::NoCpu))
+    }
+
+    /// Those in MPI, but for its start.
+    pub fn in_mpi(&self) -> Group<'a> {
+        self.select(|it| it.activity == Activity::Mpi && !it.place.call.starts_with("MPI_Init"))
     }
 
     pub fn own_seconds(&self, group: &Group) -> f64 {
@@ -210,7 +227,7 @@ impl<'a> Times<'a> {
         let measured: f64 = self.ranks_kept_by(blocked).map(|(_, seconds)| seconds).sum();
         let other_ranks = other_ranks.max(measured);
         let threads = self.select(|it| is_for_team(it.activity) && it.activity != Activity::Mpi);
-        let ranks = self.select(|it| it.activity == Activity::Mpi && !is_mpi_setup(it));
+        let ranks = self.in_mpi();
         for (team, most) in [(threads, other_threads), (ranks, other_ranks)] {
             let waited = self.own_seconds(&team);
             if most > 0.5 * waited {

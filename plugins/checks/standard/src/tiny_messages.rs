@@ -13,7 +13,7 @@ export_check!(TinyMessages, "tiny_messages", "Many tiny messages");
 
 fn finding(ranks: &Ranks) -> Option<Finding> {
     let (times, [transfer, waiting]) = (&ranks.times, ranks.tiny_seconds());
-    let seconds = (transfer + waiting) * times.own_part_of_waits();
+    let seconds = transfer + waiting;
     // The code that sends them is the cause, whichever side has the time.
     let is_collective = |call: &MpiCall| {
         !["Wait", "Test", "ecv", "robe", "Start", "Request"]
@@ -30,7 +30,7 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
     let bytes =
         call.bytes_sent.max(call.bytes_received.filter(|_| call.messages == 0)).unwrap_or(0);
     let (number, size) = (count(sent(call) as f64), quantity((bytes / sent(call)) as f64, "B"));
-    let (at, time) = (in_call(&by_function(&call.place)), times.of_run(transfer + waiting));
+    let (at, time) = (in_call(&by_function(&call.place)), times.of_run(seconds));
     let hint = times.line_hint([&call.place]);
     let (title, text, advice) = if call.messages > 0 {
         let all: u64 = ranks.mpi.message_sizes.iter().map(|class| class.count).sum();

@@ -3,6 +3,7 @@
 use perfrig_sdk::check::Finding;
 use perfrig_settings::format::quantity;
 
+use crate::group::is_work;
 use crate::ranks::{Ranks, work_at};
 use crate::words::function;
 
@@ -34,8 +35,9 @@ pub fn finding(ranks: &Ranks) -> Option<Finding> {
     if is_sender {
         advice += " If the message does not depend on that work, send it first.";
     }
-    let mut stake = ranks.stake(seconds);
-    // These times leave out the waits for a CPU, so they are no symptom of those.
-    stake.entries.retain(|_| times.evidence.had_cpus().is_ok());
-    Some(times.finding(stake, title, text, advice))
+    let mut finding = times.finding(ranks.stake(seconds), title, text, advice);
+    // These times leave out the waits for a CPU.
+    finding.is_no_symptom =
+        times.evidence.had_cpus().is_err() && cause.is_none_or(|it| is_work(it.activity));
+    Some(finding)
 }

@@ -99,6 +99,8 @@ pub static BRIEF: &[Wrapper] = &[
     lock!("omp_set_nest_lock_", [a], SET_NEST_LOCK),
     next!("GOMP_loop_dynamic_next", [a b]),
     next!("GOMP_loop_nonmonotonic_dynamic_next", [a b]),
+    next!("GOMP_loop_guided_next", [a b]),
+    next!("GOMP_loop_nonmonotonic_guided_next", [a b]),
     next!("GOMP_loop_runtime_next", [a b]),
     next!("GOMP_loop_nonmonotonic_runtime_next", [a b]),
     next!("GOMP_loop_maybe_nonmonotonic_runtime_next", [a b]),

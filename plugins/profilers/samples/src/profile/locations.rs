@@ -16,7 +16,7 @@ use crate::gather::{Process, Stacks, Thread};
 pub struct Builder<'a> {
     pub stacks: &'a Stacks,
     pub codes: &'a Codes<'a>,
-    from: &'a Paths,
+    pub from: &'a Paths,
     /// For a parallel region as its workers see it, the path by which their master came there.
     grafts: HashMap<u32, u32>,
     /// For a parallel region's path, the node that has started it, if only one has.

@@ -43,7 +43,8 @@ pub fn build(
     let recorder = watch.threads.parallel.as_ref().filter(|it| !it.processes.is_empty());
     let nodes = account::nodes(watch).chain(recorder.into_iter().flat_map(sites::nodes));
     let mut namer = Namer::new(&mut builder, watch, nodes);
-    let account = account::of(&mut namer, rank);
+    let mut account = account::of(&mut namer, rank);
+    account.caveats.extend(recorder.and_then(|_| cost_of_counting(stacks, &paths)));
     let record = recorder.map(|recorder| (sites::record(recorder, &mut namer), &recorder.stem));
     let mut profile = builder.profile;
     if let Some(((record, anchors), stem)) = record {
@@ -102,6 +103,18 @@ pub fn why_so_few(stacks: &Stacks, cpu_seconds: f64) -> Option<String> {
     let missed_seconds = cpu_seconds - stacks.seconds;
     (missed_seconds > stacks.seconds.max(WORTH_A_PROFILE_SECONDS)).then(|| {
         explain_missed_time(missed_seconds / cpu_seconds, &Vec::from_iter(what_is_missed(stacks)))
+    })
+}
+
+/// Hooks have their own estimate of what they cost.
+fn cost_of_counting(stacks: &Stacks, paths: &Paths) -> Option<String> {
+    let threads = stacks.times.processes.values().flat_map(|process| &process.threads);
+    let times = threads.flat_map(|thread| &thread.nanoseconds);
+    let own = times.filter(|(node, _)| paths.positions[**node as usize].is_measuring);
+    let seconds: f64 = own.map(|(_, time)| 1e-9 * *time as f64).sum();
+    (!stacks.has_hooks && seconds > (NOTABLE * stacks.seconds).max(UNAVOIDABLE_SECONDS)).then(|| {
+        "calls of MPI or OpenMP are so frequent that counting them takes over 5% of the CPU time, which \
+         the calling lines have as their own; --set samples.parallel=false leaves them uncounted".into()
     })
 }
 

@@ -44,7 +44,7 @@ pub struct Position {
     /// Whether the node is code of its path's function, and not of something that counts as that.
     pub is_own: bool,
     /// Whether it is perfrig's own code, or what that calls in the C library.
-    is_measuring: bool,
+    pub is_measuring: bool,
     /// Whether a Python frame is among its callers, and whether it is in the interpreter's own code.
     is_in_python: bool,
     is_interpreter: bool,

@@ -136,7 +136,9 @@ impl Builder<'_, '_, '_> {
                 let profile = &self.namer.builder.profile;
                 let is_serial =
                     profile.stack(path).all(|it| profile.frame_of(it).paradigm != "openmp");
-                if spot.0 != Activity::Mpi {
+                if spot.0 != Activity::Mpi
+                    && !self.namer.builder.from.positions[node as usize].is_measuring
+                {
                     _ = calls_mpi
                         .then(|| *work.entry(self.places.number(&spot)).or_default() += seconds);
                     serial.extend((starts_teams && is_serial).then_some((spot, seconds)));
