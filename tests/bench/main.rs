@@ -5,6 +5,7 @@ mod account;
 mod call_paths;
 mod counters;
 mod merge_cost;
+mod messages;
 mod python;
 #[path = "../cli/python/stacks.rs"]
 #[allow(dead_code, reason = "the tests use more of it")]
@@ -24,6 +25,7 @@ const PARTS: &[(&str, fn())] = &[
     ("account", account::beside_the_plain_run),
     ("python-cost", python::cost),
     ("python-lines", python::lines),
+    ("messages", messages::cost),
     ("stacks", stacks::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("ranks", ranks_cost::ten_thousand),

@@ -7,8 +7,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
 use perfrig_experiment::{PassRecord, Rank};
+use perfrig_parallel::Run;
 use perfrig_parallel::log::kind;
-use perfrig_parallel::{Record, Run};
+use perfrig_parallel::record::Site;
 use perfrig_profile::trace::{Name, Trace, Track};
 use perfrig_sdk::profile::{Profile, Thread};
 use perfrig_sdk::wire::read_spans;
@@ -23,6 +24,9 @@ const BYTES_PER_VALUE: u64 = 4 * 12;
 
 /// Calls of MPI and the ends of arrows take about half of it.
 const BYTES_PER_CALL: u64 = 2 * 18;
+
+/// In nanoseconds.
+const LARGEST_MARGIN: u64 = 100;
 
 struct Timeline<W: Write> {
     trace: Trace<W>,
@@ -70,18 +74,26 @@ pub fn write(
         }
         let mut profile = read_profile(&journal)?;
         let position = |run: &Run| run.ranks.binary_search_by_key(&rank.rank, |it| it.rank).ok();
-        if let Some((run, position)) = run.and_then(|run| Some((run, position(run)?))) {
-            let record = run.record(position)?;
-            for visit in profile.threads.iter_mut().flat_map(|thread| &mut thread.visits) {
-                [visit.start, visit.end] =
-                    [visit.start, visit.end].map(|it| run.corrected(position, &record, it));
-            }
-            let room = limit / BYTES_PER_CALL / run.streams.len().max(1) as u64;
-            for stream in run.streams_of(position) {
-                timeline.add_calls(run, stream, &record, process, room)?;
+        let Some((run, position)) = run.and_then(|run| Some((run, position(run)?))) else {
+            timeline.add_visits(&profile, (&name, process))?;
+            continue;
+        };
+        let record = run.record(position)?;
+        for visit in profile.threads.iter_mut().flat_map(|thread| &mut thread.visits) {
+            [visit.start, visit.end] =
+                [visit.start, visit.end].map(|it| run.corrected(position, &record, it));
+        }
+        let tracks = timeline.add_visits(&profile, (&name, process))?;
+        let room = limit / BYTES_PER_CALL / run.streams.len().max(1) as u64;
+        for stream in run.streams_of(position) {
+            let [_, own, thread] = run.streams[stream].owner;
+            let own =
+                record.processes.get(own).and_then(|it| Some((it.pid, it.threads.get(thread)?)));
+            if let Some((pid, thread)) = own {
+                let track = tracks.get(&[pid, thread.tid]).copied().ok_or(process);
+                timeline.add_calls(run, stream, &thread.sites, track, room)?;
             }
         }
-        timeline.add_visits(&profile, (&name, process))?;
     }
     let cut = (timeline.is_cut || timeline.trace.is_cut)
         .then(|| "the timeline ends early, at its size limit".to_owned());
@@ -205,50 +217,63 @@ impl<W: Write> Timeline<W> {
         })
     }
 
-    /// A thread's calls of MPI and its parallel regions, with an arrow for each message. At most
-    /// `room` of the two together.
+    /// An arrow for each of a thread's messages, on the `track` of its visits. A thread without those
+    /// gets a new track in that process, with its calls. At most `room` of the two together.
     fn add_calls(
         &mut self,
         run: &Run,
         position: usize,
-        record: &Record,
-        process: u32,
+        sites: &[Site],
+        track: Result<Track, u32>,
         mut room: u64,
     ) -> io::Result<()> {
-        let (stream, mut calls) = (&run.streams[position], run.calls(position));
-        let Some(thread) =
-            record.processes.get(stream.owner[1]).and_then(|it| it.threads.get(stream.owner[2]))
-        else {
-            return Ok(());
-        };
-        let names = Vec::from_iter(thread.sites.iter().map(|site| Name::new(&site.name)));
-        let track = Track { process, thread: self.numbers.next().unwrap_or_default() };
-        let title = stream
-            .rank
-            .map_or("Parallel regions".into(), |rank| format!("MPI calls of rank {rank}"));
-        self.trace.name_thread(track, &Name::new(&title))?;
+        let (stream, mut calls, has_visits) =
+            (&run.streams[position], run.calls(position), track.is_ok());
+        let names = Vec::from_iter(sites.iter().map(|site| Name::new(&site.name)));
+        let track = track.unwrap_or_else(|process| Track {
+            process,
+            thread: self.numbers.next().unwrap_or_default(),
+        });
+        if !has_visits {
+            let title = stream
+                .rank
+                .map_or("Parallel regions".into(), |rank| format!("MPI calls of rank {rank}"));
+            self.trace.name_thread(track, &Name::new(&title))?;
+        }
         while let Some(call) = calls.next_call()? {
-            let Some((left, name)) =
-                room.checked_sub(1 + call.parts.len() as u64).zip(names.get(call.site as usize))
-            else {
+            let ends = call.parts.iter().filter(|part| part.kind() != kind::SEND_END);
+            let ends = Vec::from_iter(ends.filter_map(|part| stream.key(part).zip(part.is_send())));
+            let Some(left) = room.checked_sub(u64::from(!has_visits) + ends.len() as u64) else {
                 self.is_cut = true;
                 break;
             };
             room = left;
             let [start, end] = [call.start, call.end()].map(|time| time.saturating_sub(self.zero));
-            self.trace.visit(track, name, start, end)?;
-            for part in call.parts.iter().filter(|part| part.kind() != kind::SEND_END) {
-                if let Some((key, is_send)) = stream.key(part).zip(part.is_send()) {
-                    let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
-                    let time = if is_send { start } else { end.saturating_sub(1).max(start) };
-                    self.trace.arrow(track, id, time, is_send)?;
-                }
+            if let Some(name) = names.get(call.site as usize).filter(|_| !has_visits) {
+                self.trace.visit(track, name, start, end)?;
+            }
+            // Visits are timed apart, so an arrow keeps away from the call's edges.
+            let margin = ((end - start) / 2).min(LARGEST_MARGIN);
+            for (key, is_send) in ends {
+                let id = BuildHasherDefault::<DefaultHasher>::default().hash_one(key);
+                self.trace.arrow(
+                    track,
+                    id,
+                    if is_send { start + margin } else { end - margin },
+                    is_send,
+                )?;
             }
         }
         Ok(())
     }
 
-    fn add_visits(&mut self, profile: &Profile, (rank, first): (&str, u32)) -> io::Result<()> {
+    /// Gives the tracks of the threads that have visits, by their ids.
+    fn add_visits(
+        &mut self,
+        profile: &Profile,
+        (rank, first): (&str, u32),
+    ) -> io::Result<BTreeMap<[u32; 2], Track>> {
+        let mut tracks = BTreeMap::new();
         let names: Vec<_> =
             profile.frames.list().iter().map(|frame| Name::new(&frame.name)).collect();
         self.is_cut |= profile.details.trace_is_cut;
@@ -267,6 +292,9 @@ impl<W: Write> Timeline<W> {
             for thread in threads {
                 let track = Track { process, thread: self.numbers.next().unwrap_or_default() };
                 self.trace.name_thread(track, &Name::new(&thread.name))?;
+                tracks.extend(
+                    (!thread.visits.is_empty()).then_some(([thread.pid, thread.tid], track)),
+                );
                 for visit in &thread.visits {
                     let [start, end] =
                         [visit.start, visit.end].map(|time| time.saturating_sub(self.zero));
@@ -274,6 +302,6 @@ impl<W: Write> Timeline<W> {
                 }
             }
         }
-        Ok(())
+        Ok(tracks)
     }
 }

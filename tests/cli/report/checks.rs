@@ -44,9 +44,9 @@ fn a_sites_check_judges_its_source_and_its_text_stays_text() {
     assert_eq!(report("")["findings"][0]["check"], "trial");
     assert_eq!(
         names(&report("")),
-        "hang overhead memory_limit imports gil locks blas_threads crowded contention child pipe io \
-         sleep turns interpreted idle_cores imbalance mpi idle_gpu scalar outlier memory_request \
-         trial unexplained"
+        "hang overhead memory_limit imports gil locks critical blas_threads crowded contention child \
+         pipe io sleep turns interpreted schedule serial small_regions idle_cores tiny_messages \
+         imbalance late_sender mpi idle_gpu scalar outlier memory_request trial unexplained"
     );
     assert!(names(&report(" --without overhead,trial")).ends_with("memory_request unexplained"));
     sandbox.says("report out --without idle", 2, "no plugin 'idle'");

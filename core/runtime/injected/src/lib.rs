@@ -52,8 +52,18 @@ extern "C" fn perfrig_attach_1(hooks: &modules::Hooks) -> i32 {
 /// that the program has just loaded.
 #[allow(unsafe_code)]
 #[unsafe(no_mangle)]
-extern "C" fn perfrig_watch(address: u64, python: Option<&'static sites::Python>) {
-    ATTACHING.with(|| sites::start(python).then(|| intercept::wrap_parallel(address)));
+extern "C" fn perfrig_watch(
+    address: u64,
+    memory: &[u8; 64],
+    python: Option<&'static sites::Python>,
+) {
+    let watch = || {
+        let header = sites::start(memory.split(|byte| *byte == 0).next()?, python)?;
+        (if process::this().is_some() { &header.has_hooks } else { &header.is_watched }).set(1);
+        intercept::wrap_parallel(address);
+        Some(())
+    };
+    ATTACHING.with(watch);
     sys::dlerror();
 }
 
@@ -64,8 +74,8 @@ fn attach(hooks: &modules::Hooks) -> Option<()> {
         x86::prepare();
         jumps::prepare();
         lifetime::start()?;
-        sites::start(None);
-        sites::header().inspect(|header| header.has_hooks.set(1));
+        let named = || sites::start(sys::variable(site_layout::VARIABLE)?, None);
+        sites::header().or_else(named).inspect(|header| header.has_hooks.set(1));
     }
     modules::add(hooks)?;
     intercept::wrap_all();

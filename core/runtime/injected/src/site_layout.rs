@@ -6,7 +6,7 @@
 
 use super::layout::{Byte, Half, Link, Word};
 
-/// Names the memory, as "TOKEN:PATH".
+/// Names the memory, as "TOKEN:PATH", where no preloaded library does.
 pub const VARIABLE: &core::ffi::CStr = c"PERFRIG_SITES";
 pub const HEADER_BYTES: u64 = 64 << 10;
 pub const PROCESS_BYTES: u64 = 16 << 20;
@@ -33,7 +33,9 @@ pub struct Header {
     // The program sets the rest.
     pub used: Word,
     pub area_count: Word,
+    /// Why some process has loaded the runtime.
     pub has_hooks: Byte,
+    pub is_watched: Byte,
     pub has_unknown_mpi: Byte,
     pub is_full: Byte,
     /// The offset of each area that is ready. A process's has 1 added.

@@ -14,7 +14,9 @@ struct python {
 };
 
 static const struct python python = {python_position, copy_own_python_frames};
-static void (*watch)(void *address, const struct python *);
+static void (*watch)(void *address, const char *sites, const struct python *);
+/* Where the runtime is to count, or empty. It is not static, so that it is not taken for a constant. */
+char sites[64] = "perfrig writes the sites here";
 /* The loader's lock is held for all calls but the first. */
 static int has_begun, has_tried, is_busy;
 
@@ -51,12 +53,12 @@ static void watch_parallel(void *address)
     if (is_busy)
         return;
     is_busy = 1;
-    if (!has_tried && secure_getenv("PERFRIG_SITES") && dl_iterate_phdr(is_parallel_library, NULL)) {
+    if (!has_tried && sites[0] && dl_iterate_phdr(is_parallel_library, NULL)) {
         has_tried = 1;
         load_runtime();
     }
     if (watch)
-        watch(address, is_python ? &python : NULL);
+        watch(address, sites, is_python ? &python : NULL);
     is_busy = 0;
 }
 

@@ -108,7 +108,7 @@ pub struct Run {
 }
 
 pub fn timers(sampling: Sampling) -> Timers {
-    let timers = Timers::new(STACK_BYTES).unwrap();
+    let timers = Timers::new(STACK_BYTES, "").unwrap();
     timers.set_sampling(sampling, 4 * MILLISECOND);
     timers
 }

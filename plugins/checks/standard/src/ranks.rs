@@ -12,7 +12,7 @@ use crate::words::{by_function, doing, function, in_call};
 /// Up to this size, a message costs about as much as an empty one.
 pub const TINY_BYTES: f64 = 1024.0;
 /// For each rank and second. Fewer calls cannot cost a tenth of the run by their number.
-const LEAST_RATE: f64 = 2000.0;
+const LEAST_RATE: f64 = 500.0;
 
 pub struct Ranks<'a> {
     pub times: Times<'a>,
@@ -40,7 +40,7 @@ impl<'a> Ranks<'a> {
             let count = call.count.saturating_sub(call.polls) as f64;
             let bytes =
                 call.bytes_sent.zip(call.bytes_received).map(|(sent, received)| sent.max(received));
-            count >= LEAST_RATE * seconds.max(0.5) * f64::from(self.mpi.ranks) / 4.0
+            count >= LEAST_RATE * seconds.max(0.5) * f64::from(self.mpi.ranks)
                 && bytes.is_some_and(|bytes| bytes as f64 <= TINY_BYTES * count)
                 && call.time.other_seconds == 0.0
         })

@@ -28,6 +28,7 @@ use std::time::Duration;
 
 use perfrig_machine::limits::affordable_paths;
 use perfrig_runtime::preload::timers::why_no_sampling;
+use perfrig_runtime::site_layout;
 use perfrig_sdk::profile::{Frame, Profile, Samples};
 use perfrig_sdk::{
     Context, Error, Instrumentation, OptionKind, OptionSpec, Plugin, Profiler, Program, Result,
@@ -87,20 +88,29 @@ impl Profiler for Sampler {
         let ranks = pass.processes;
         context.poll_every(NEWS_EVERY);
         let reads_python = context.options().get("python")?;
+        let parallel = match context.options().get("parallel")? {
+            false => Err("samples.parallel is false".into()),
+            true if !context.measures_whole_run() => {
+                Err("only a part of the run is measured".into())
+            }
+            true => Recorder::open(context).map_err(|why| why.to_string()),
+        };
+        let sites = parallel.as_ref().map(Recorder::address).unwrap_or_default();
         let preloaded = match context.options().get("preload")? {
             false => Err("samples.preload is false".into()),
             // The runtime that counts calls wraps the same functions.
             true if is_instrumented => Err("an instrumented program gets no timers".into()),
-            true => Preloaded::open(context, reads_python),
+            true => Preloaded::open(context, reads_python, &sites),
         };
         let no_timers =
             preloaded.as_ref().err().cloned().or(why_no_sampling().map(|why| why.to_string()));
         let parallel = match &preloaded {
-            _ if !context.options().get("parallel")? => Err("samples.parallel is false".into()),
-            _ if !context.measures_whole_run() => Err("only a part of the run is measured".into()),
-            Err(why) if !is_instrumented => Err(why.clone()),
-            _ => Recorder::open(context).map_err(|why| why.to_string()),
+            Err(why) if !is_instrumented => parallel.and(Err(why.clone())),
+            _ => parallel,
         };
+        if is_instrumented && parallel.is_ok() {
+            context.set_env(&site_layout::VARIABLE.to_string_lossy(), sites);
+        }
         let is_python =
             context.command().first().is_some_and(|it| is_python_file(it.as_os_str().as_ref()));
         Ok(Some(Self {

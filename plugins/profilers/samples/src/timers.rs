@@ -32,7 +32,7 @@ fn in_words(obstacle: Obstacle) -> &'static str {
 
 impl Preloaded {
     /// Or why the program does not get it.
-    pub fn open(context: &mut Context, has_python: bool) -> Result<Self, String> {
+    pub fn open(context: &mut Context, has_python: bool, sites: &str) -> Result<Self, String> {
         if !context.starts_program() {
             return Err("a running program cannot load perfrig's library".into());
         } else if !context.command().first().is_some_and(|it| Timers::suits(it.as_os_str())) {
@@ -40,7 +40,7 @@ impl Preloaded {
                 "the program cannot load perfrig's library, as it is static or the like".into()
             );
         }
-        let timers = Timers::new(LARGEST_STACK)
+        let timers = Timers::new(LARGEST_STACK, sites)
             .map_err(|why| format!("perfrig's library is not loaded ({why})"))?;
         timers
             .list_entries()

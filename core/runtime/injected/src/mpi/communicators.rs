@@ -6,8 +6,8 @@ use core::iter::successors;
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::channels::{self, Counted};
+use super::heap::malloc;
 use super::library::Library;
-use super::requests::malloc;
 use crate::layout::{Byte, Half, Link, Word};
 use crate::site_layout::{Event, WORLD, event_kind};
 use crate::sites::{Local, mix, process};

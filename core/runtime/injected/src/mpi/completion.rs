@@ -2,8 +2,9 @@
 #![allow(unsafe_code)]
 
 use super::arguments::{Arguments, Bytes, Invoke, succeeded};
+use super::heap::{free, malloc};
 use super::record::Record;
-use super::requests::{self, free, malloc};
+use super::requests;
 
 /// The last argument is the status or statuses. A test's flag comes just before it.
 #[derive(Clone, Copy)]

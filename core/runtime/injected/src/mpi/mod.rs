@@ -8,6 +8,7 @@ mod channels;
 mod collectives;
 mod communicators;
 mod completion;
+mod heap;
 mod library;
 mod pending;
 mod record;

@@ -8,6 +8,7 @@ use core::ptr::null_mut;
 use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::Relaxed;
 
+use super::heap::{free, malloc};
 use super::library::is_unshared;
 use super::pending::Pending;
 use crate::layout::Word;
@@ -25,12 +26,6 @@ static TABLE: [AtomicPtr<Entry>; BUCKETS] = [const { AtomicPtr::new(null_mut()) 
 static SERIAL: Word = Word::zero();
 static LISTED: Word = Word::zero();
 static LOCK: Lock = Lock::new();
-
-// Whoever may call MPI may call these.
-unsafe extern "C" {
-    pub safe fn malloc(size: usize) -> *mut u64;
-    pub fn free(memory: *mut u64);
-}
 
 pub fn serial() -> u64 {
     SERIAL.get()

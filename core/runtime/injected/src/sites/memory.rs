@@ -8,7 +8,7 @@ use core::sync::atomic::Ordering::{Relaxed, Release};
 use crate::clock;
 use crate::layout::{Byte, Link, Word};
 use crate::site_layout::{Event, FIRST_RECORD, HEADER_BYTES, Header, Lane, Process};
-use crate::site_layout::{PROCESS_BYTES, RING_START, VARIABLE};
+use crate::site_layout::{PROCESS_BYTES, RING_START};
 use crate::sys::{self, File, Lock};
 
 static PATH: [Byte; 64] = [const { Byte::zero() }; 64];
@@ -29,8 +29,8 @@ pub fn header() -> Option<&'static Header> {
     HEADER.get()
 }
 
-pub fn connect() -> Option<()> {
-    let mut fields = sys::variable(VARIABLE)?.split(|byte| *byte == b':');
+pub fn connect(address: &[u8]) -> Option<()> {
+    let mut fields = address.split(|byte| *byte == b':');
     TOKEN.set(u64::from_str_radix(str::from_utf8(fields.next()?).ok()?, 16).ok()?);
     PATH.iter().zip(fields.next()?).for_each(|(place, byte)| place.set(*byte));
     // SAFETY: the file starts with a header, and the mapping stays.

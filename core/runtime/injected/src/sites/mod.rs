@@ -12,18 +12,18 @@ pub use local::{Local, Member};
 pub use memory::{header, now, process};
 
 use crate::layout::Byte;
+use crate::site_layout::Header;
 
-/// False if perfrig has not asked for it.
-pub fn start(python: Option<&'static Python>) -> bool {
+/// `address` is "TOKEN:PATH". `None` if that leads nowhere.
+pub fn start(address: &[u8], python: Option<&'static Python>) -> Option<&'static Header> {
     static TRIED: Byte = Byte::zero();
     if TRIED.get() == 0 {
         TRIED.set(1);
         find::PYTHON.set(python);
-        if local::prepare().is_some() && memory::connect().is_some() {
-            unwind::prepare();
-        }
+        local::prepare().and_then(|()| memory::connect(address))?;
+        unwind::prepare();
     }
-    header().is_some()
+    header()
 }
 
 /// Spreads the bits of a number, so that any few of them serve as a hash.

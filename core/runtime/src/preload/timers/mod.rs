@@ -18,6 +18,7 @@ use crate::preload::follow::{self, Follower};
 
 pub(crate) static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/timers.so"));
 const SETTINGS_MARK: &[u8] = b"perfrig writes the settings here";
+const SITES_MARK: &[u8] = b"perfrig writes the sites here";
 
 /// Dropping it stops the library in the processes that are left. That waits, for a second at most,
 /// until the programs that are just starting have loaded it.
@@ -28,10 +29,12 @@ pub struct Timers {
 }
 
 impl Timers {
-    /// A sample copies up to `stack_bytes` of its thread's stack.
-    pub fn new(stack_bytes: usize) -> io::Result<Self> {
+    /// A sample copies up to `stack_bytes` of its thread's stack. `sites` is as in
+    /// [`crate::site_layout::VARIABLE`], or empty to leave MPI and OpenMP alone.
+    pub fn new(stack_bytes: usize, sites: &str) -> io::Result<Self> {
         let (memory, mut library) = (Memory::new(stack_bytes)?, LIBRARY.to_vec());
         follow::fill_in(&mut library, SETTINGS_MARK, &memory.settings()?)?;
+        follow::fill_in(&mut library, SITES_MARK, format!("{sites:.62}\0").as_bytes())?;
         Ok(Self { memory, library: Follower::new(library)? })
     }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use perfrig_parallel::log::Writer;
 use perfrig_parallel::record::log_file;
-use perfrig_runtime::site_layout::{Header, LOG_ALL, MOST_AREAS, VARIABLE};
+use perfrig_runtime::site_layout::{Header, LOG_ALL, MOST_AREAS};
 use perfrig_sdk::Context;
 use perfrig_sdk::profile::Numbered;
 
@@ -65,7 +65,7 @@ impl Process {
 }
 
 impl Recorder {
-    pub fn open(context: &mut Context) -> io::Result<Self> {
+    pub fn open(context: &Context) -> io::Result<Self> {
         let (pass, uses_tsc) = (context.pass(), perfrig_machine::cpus::has_steady_tsc());
         let bits =
             EXACT_BITS.iter().find(|(ranks, _)| pass.processes <= *ranks).map_or(0, |it| it.1);
@@ -74,10 +74,15 @@ impl Recorder {
             true => (Memory::create(uses_tsc, DETAILED_RING_EVENTS, LOG_ALL)?, u64::MAX),
             false => (Memory::create(uses_tsc, RING_EVENTS, bits)?, 1 << (bits + MOST_CALLS_BITS)),
         };
-        context.set_env(&VARIABLE.to_string_lossy(), memory.address());
+
         let (clock, stem) = (Clock::new(uses_tsc), context.journal().into());
         let (processes, spots, awaited, begun) = Default::default();
         Ok(Self { memory, clock, stem, logs_all, most_calls, processes, spots, awaited, begun })
+    }
+
+    /// What a program needs to find it.
+    pub fn address(&self) -> String {
+        self.memory.address()
     }
 
     pub fn header(&self) -> &Header {
@@ -121,7 +126,10 @@ impl Recorder {
 
     /// `command` gives a process's number among the commands.
     pub fn drain(&mut self, stacks: &mut Stacks, time: u64, command: impl Fn(u32) -> Option<u32>) {
-        stacks.has_hooks = self.header().has_hooks.get() != 0;
+        let header = self.header();
+        if header.is_watched.get() != 0 {
+            stacks.has_hooks = header.has_hooks.get() != 0;
+        }
         if !self.processes.is_empty() {
             self.clock.update();
         }

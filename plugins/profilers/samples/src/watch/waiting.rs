@@ -101,6 +101,10 @@ impl Blocked<'_> {
     /// It never asks for the file's status, since its file system may be what hangs.
     fn on_descriptor(&self, number: u64, activity: Activity) -> Waiting {
         let link = std::fs::read_link(format!("/proc/{}/fd/{}", self.pid, number as u32));
+        // The wait has ended meanwhile, and the descriptor was closed.
+        if link.as_ref().is_err_and(|why| why.kind() == std::io::ErrorKind::NotFound) {
+            return Activity::Unknown.into();
+        }
         let name = link.unwrap_or_default().to_string_lossy().into_owned();
         let is_in = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         let is_transfer = matches!(activity, Activity::FileRead | Activity::FileWrite);
