@@ -59,8 +59,8 @@ pub struct Walk {
     /// Each has its end, the stream that waited, and the late one.
     waits: Spool,
     pieces: Spool,
-    /// When each stream began its first call, and when it began and ended its last.
-    spans: Vec<Option<Triple>>,
+    /// When each stream began its first call, and its last.
+    spans: Vec<Option<[u64; 2]>>,
 }
 
 impl Walk {
@@ -69,9 +69,9 @@ impl Walk {
         Ok(Self { held: BinaryHeap::new(), waits, pieces, spans: vec![None; streams] })
     }
 
-    pub fn note_call(&mut self, stream: usize, start: u64, end: u64) {
+    pub fn note_call(&mut self, stream: usize, start: u64) {
         let span = &mut self.spans[stream];
-        *span = Some([span.map_or(start, |[first, ..]| first), start, end]);
+        *span = Some([span.map_or(start, |[first, ..]| first), start]);
     }
 
     pub fn note_wait(&mut self, end: u64, waiter: usize, late: usize) -> io::Result<()> {
@@ -91,8 +91,7 @@ impl Walk {
         }
         let mut shares = Vec::from_iter(run.streams.iter().map(|_| Share::default()));
         let ends = (0..).zip(&self.spans).filter_map(|(stream, span)| Some((stream, (*span)?)));
-        let Some((mut stream, [_, _, mut time])) = ends.max_by_key(|(_, [_, last, _])| *last)
-        else {
+        let Some((mut stream, [_, mut time])) = ends.max_by_key(|(_, [_, last])| *last) else {
             return Ok(shares);
         };
         let pieces = &mut self.pieces;

@@ -91,7 +91,7 @@ impl Waits {
             let Some(site) = waits.sites[stream].get(call.site as usize) else { return Ok(()) };
             let arrival = Arrival { stream, time: call.start, since, samples: window.clone() };
             let open = Open::new(&call, arrival, matches!(site.class, Class::MayWait(_)));
-            walk.iter_mut().for_each(|walk| walk.note_call(stream, call.start, call.end()));
+            walk.iter_mut().for_each(|walk| walk.note_call(stream, call.start));
             matching.add(&run.streams[stream], &call.parts, open);
             matching.settled.drain(..).try_for_each(|call| waits.settle(call, run, walk.as_mut()))
         })?;
