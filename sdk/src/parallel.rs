@@ -15,6 +15,8 @@ use crate::account::{Cause, Place};
 pub struct Mpi {
     /// How many processes were measured.
     pub ranks: u32,
+    /// The most threads of a rank that may be in MPI at once. Their times are added up.
+    pub threads: u32,
     /// The length of that time.
     pub seconds: f64,
     /// Its part in MPI.
@@ -151,7 +153,11 @@ pub struct Load {
     pub busiest_rank: u32,
     /// That rank's.
     pub most_seconds: f64,
-    /// Where that rank has more than the mean, by function, and how much more.
+    /// The rank with the least.
+    pub idlest_rank: u32,
+    /// That rank's.
+    pub least_seconds: f64,
+    /// Where the busiest rank has more than the mean, by function, and how much more.
     pub excess: Vec<Cause>,
     /// Where the mean rank has most, by function.
     pub heaviest: Vec<Cause>,

@@ -33,6 +33,8 @@ pub struct Process {
     pub mpi: Option<(u32, u32)>,
     /// From the end of `MPI_Init` to the start of `MPI_Finalize`.
     pub seconds: f64,
+    /// Whether several threads may be in MPI at once.
+    pub is_shared: bool,
     pub threads: Vec<Thread>,
     /// Each rank that it has sent to, with the messages and the bytes.
     pub peers: Vec<(u32, u64, u64)>,

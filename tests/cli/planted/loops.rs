@@ -81,3 +81,11 @@ fn waiting_for_a_critical_section_is_no_useful_work_of_an_instrumented_program()
         assert!(tree.time_between("main", "!$omp critical") > 0.5, "{:#?}", tree.paths());
     }
 }
+
+#[test]
+fn taking_a_free_lock_is_no_waiting() {
+    for sandbox in with_loops() {
+        let measured = measure(&sandbox, "$RUN -t 2 -- ./loops locks");
+        assert!(!measured.faults().contains(&"critical"), "{}", measured.ran.stderr);
+    }
+}

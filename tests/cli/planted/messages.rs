@@ -127,3 +127,26 @@ fn an_unknown_mpi_is_left_alone_with_a_note() {
     assert!(measured.report["mpi"].is_null());
     assert_has(&measured.ran.stderr, "its MPI library is of a kind that perfrig does not know");
 }
+
+#[test]
+fn a_cancelled_or_truncated_receive_leaves_later_messages_matched() {
+    for sandbox in ["openmpi", "mpich"].into_iter().filter_map(with_ranks) {
+        let measured = measure(&sandbox, "$RUN -n 2 -- ./ranks mishaps");
+        let (mpi, slack) = (&measured.report["mpi"], 0.04 + measured.seconds("no_cpu"));
+        assert_near(number(&mpi["calls"][0]["time"]["waiting_seconds"]), 0.5, slack);
+        let mut calls = mpi["calls"].as_array().unwrap().iter();
+        let time = &calls.find(|call| call["place"]["call"] == "MPI_Wait").unwrap()["time"];
+        assert!(time["waiting_seconds"] == 0.0 && number(&time["other_seconds"]) > 0.0, "{time}");
+    }
+}
+
+#[test]
+fn a_sender_waits_for_a_late_root_and_work_after_the_end_is_no_cause() {
+    let Some(sandbox) = with_ranks("openmpi") else { return };
+    let mpi = &measure(&sandbox, "$RUN -n 2 -- ./ranks gather").report["mpi"];
+    assert!(number(&mpi["wait_states"]["mpi_collective_latereceiver"]) > 0.2, "{mpi}");
+    assert_eq!(
+        (&mpi["load"]["busiest_rank"], &mpi["load"]["excess"][0]["place"]["function"]),
+        (&0.into(), &"refine".into())
+    );
+}

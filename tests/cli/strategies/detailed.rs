@@ -91,6 +91,8 @@ fn ranks_threads_and_a_crash_are_in_the_timeline() {
 #[test]
 fn a_program_that_is_not_instrumented_gets_its_series() {
     let sandbox = Sandbox::with_probe();
+    sandbox.run("run -- sleep 0.3");
+    sandbox.run("run --strategy detailed -- sleep 0.3");
     let ran = sandbox.run("run --strategy detailed -o out -- ./probe burn 0.3");
     assert_has(&ran.stderr, "time series, but no functions");
     assert!(named(&read_timeline(&sandbox, "out"), "Tasks.RSS (KiB)").count() >= 2);

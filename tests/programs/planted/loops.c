@@ -67,11 +67,26 @@ OWN_FRAME static void tasks(void)
     }
 }
 
+/* Each thread has a lock of its own. */
+OWN_FRAME static void own_locks(void)
+{
+#pragma omp parallel
+    {
+        omp_lock_t lock;
+        omp_init_lock(&lock);
+        for (double end = seconds_of(CLOCK_THREAD_CPUTIME_ID) + 0.8; seconds_of(CLOCK_THREAD_CPUTIME_ID) < end;)
+            for (int turn = 0; turn < 100000; turn++) {
+                omp_set_lock(&lock);
+                omp_unset_lock(&lock);
+            }
+    }
+}
+
 int main(int count, char **words)
 {
     static const struct { const char *name; void (*run)(void); } cases[] = {
         {"serial", serial}, {"schedule", rows}, {"small", scale},
-        {"critical", update}, {"chunks", fetch}, {"tasks", tasks},
+        {"critical", update}, {"chunks", fetch}, {"tasks", tasks}, {"locks", own_locks},
     };
     is_healthy = count > 2;
     for (size_t at = 0; at < sizeof cases / sizeof *cases; at++)

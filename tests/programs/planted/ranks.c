@@ -69,6 +69,35 @@ OWN_FRAME static void ship(void)
     }
 }
 
+/* The messages are too large to be sent before the root comes. Work after MPI_Finalize is no cause. */
+OWN_FRAME static void collect(void)
+{
+    for (int step = 0; step < 20; step++) {
+        refine(is_healthy || rank == 0 ? 0.05 : 0.01);
+        MPI_Gather(values, 20000, MPI_DOUBLE, values + 20000, 20000, MPI_DOUBLE, 0, MPI_COMM_WORLD);
+    }
+}
+
+/* Calls that must not shift the numbers of later messages, or pass for a late sender. */
+OWN_FRAME static void mishaps(void)
+{
+    MPI_Request request;
+    MPI_File file;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Irecv(values, 1, MPI_DOUBLE, !rank, 0, MPI_COMM_WORLD, &request);
+    MPI_Cancel(&request);
+    MPI_Request_free(&request);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        MPI_Send(values, 2, MPI_DOUBLE, 1, 0, MPI_COMM_WORLD);
+    else
+        MPI_Recv(values, 1, MPI_DOUBLE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_File_open(MPI_COMM_SELF, rank ? "one" : "zero", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_iwrite(file, values, 1 << 17, MPI_DOUBLE, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+}
+
 OWN_FRAME static void doze(void)
 {
     for (int step = 0; step < 10; step++) {
@@ -124,9 +153,16 @@ int main(int count, char **words)
         ship();
     if (!strcmp(words[1], "end"))
         refine(is_healthy || rank == 0 ? 1.2 : 0.2);
-    if (!strcmp(words[1], "sleep"))
+    if (!strcmp(words[1], "gather"))
+        collect();
+    if (!strcmp(words[1], "mishaps"))
+        mishaps();
+    if (!strcmp(words[1], "sleep") || !strcmp(words[1], "mishaps"))
         doze();
     if (!strcmp(words[1], "states"))
         states();
-    return MPI_Finalize();
+    MPI_Finalize();
+    if (!strcmp(words[1], "gather") && rank == 1)
+        smooth(1);
+    return 0;
 }

@@ -30,6 +30,8 @@ pub struct Open {
     pub site: usize,
     pub end: u64,
     pub may_wait: bool,
+    /// Whether it has ended no request that is followed, as one for a file is not.
+    pub is_unknown: bool,
     /// How many calls it stands for, and the bytes that count as its own.
     pub weight: f64,
     pub bytes: u64,
@@ -37,8 +39,8 @@ pub struct Open {
     pub is_partial: Cell<bool>,
     pub has_sender: Cell<bool>,
     pub wait: RefCell<Option<Wait>>,
-    /// For the root of a reduction or a gather.
-    pub last_sender: Cell<Option<Arrival>>,
+    /// A wait that follows the other, and that Scalasca has no name for.
+    pub further: Cell<Option<(State, Arrival)>>,
 }
 
 /// One rank's part.
@@ -75,12 +77,13 @@ impl Open {
             site: call.site as usize,
             end: call.end(),
             may_wait,
+            is_unknown: may_wait && call.parts.is_empty(),
             weight: f64::from(stride.min(64)).exp2(),
             bytes: own.fold(0, |sum, it| sum.saturating_add(it.sent).saturating_add(it.received)),
             is_partial: call.is_partial.into(),
             has_sender: false.into(),
             wait: None.into(),
-            last_sender: None.into(),
+            further: None.into(),
         }
     }
 
@@ -190,6 +193,9 @@ fn find_waits(members: &mut [Side]) {
         let state = if first.kind() == kind::COLLECTIVE { state } else { State::NonBlocking };
         cause.inspect(|cause| side.call.waits_for(state, cause.arrival()));
     };
+    let further = |state: State, side: &Side, cause: Option<&Side>| {
+        side.call.further.set(cause.map(|cause| (state, cause.arrival())));
+    };
     match first.operation as u8 {
         INIT => {}
         which @ (BARRIER | FINALIZE) => {
@@ -200,13 +206,18 @@ fn find_waits(members: &mut [Side]) {
         BCAST | SCATTER | SCATTERV => {
             let root = members.iter().find(is_root);
             receivers().for_each(|side| wait(State::LateBroadcast, side, root));
+            let Some(root) = root else { return };
+            let in_time = receivers().filter(|side| side.start() < root.call.end);
+            further(State::CollectiveReceiver, root, in_time.max_by_key(|side| side.start()));
         }
         REDUCE | GATHER | GATHERV => {
             let others = || senders().filter(|side| !is_root(side));
             let Some(root) = members.iter().find(is_root) else { return };
             wait(State::EarlyReduce, root, others().min_by_key(|side| side.start()));
-            // Scalasca has no name for the root's wait for the others, which is waiting all the same.
-            root.call.last_sender.set(others().max_by_key(|side| side.start()).map(Side::arrival));
+            further(State::LateContribution, root, others().max_by_key(|side| side.start()));
+            for side in others().filter(|side| root.start() < side.call.end) {
+                further(State::CollectiveReceiver, side, Some(root));
+            }
         }
         SCAN | EXSCAN => {
             let mut last: Option<&Side> = None;

@@ -16,12 +16,14 @@ pub enum State {
     Finalize,
     /// The root of a reduction or a gather waits for the senders after the first.
     LateContribution,
+    /// In a collective with a root, a sender waits for a receiver.
+    CollectiveReceiver,
     NonBlocking,
     Polling,
 }
 
-/// By [`State`]. All but the last three are Scalasca's names.
-pub const STATES: [(&str, &str); 11] = [
+/// By [`State`]. All but the last four are Scalasca's names.
+pub const STATES: [(&str, &str); 12] = [
     ("mpi_latesender", "Late sender"),
     ("mpi_latereceiver", "Late receiver"),
     ("mpi_barrier_wait", "Wait at barrier"),
@@ -31,6 +33,7 @@ pub const STATES: [(&str, &str); 11] = [
     ("mpi_earlyscan", "Early scan"),
     ("mpi_finalize_wait", "Wait at MPI_Finalize"),
     ("mpi_latecontribution", "Late contribution"),
+    ("mpi_collective_latereceiver", "Late receiver of a collective"),
     ("mpi_nonblocking_wait", "Wait for a non-blocking collective"),
     ("mpi_polling", "Probing and testing"),
 ];

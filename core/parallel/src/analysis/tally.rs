@@ -43,6 +43,8 @@ pub struct Tally {
     pub rate: Rate,
     /// Of the others. Some of their waiting may look like transfer.
     rough_rate: Rate,
+    /// The part of `seconds` whose waiting is not known.
+    unknown: f64,
 }
 
 impl Tally {
@@ -71,6 +73,11 @@ impl Tally {
         }
     }
 
+    pub fn add_unknown(&mut self, seconds: f64) {
+        (self.count, self.seconds, self.unknown) =
+            (self.count + 1, self.seconds + seconds, self.unknown + seconds);
+    }
+
     /// `usual` is the rate of the same function at all sites.
     pub fn divide(&self, site: &Site, usual: Rate) -> (MpiTime, Waits) {
         let (mut time, mut waits) = (MpiTime::default(), Waits::default());
@@ -79,7 +86,15 @@ impl Tally {
         let class = Class::of(site);
         let count = site.visits.saturating_sub(site.idle_visits).saturating_sub(self.count);
         let rest = (site.seconds - site.idle_seconds - self.seconds).max(0.0);
-        let rate = self.rate.if_known().or(self.rough_rate.if_known()).or(usual.if_known());
+        // A wait may be for any request, so another's rate suits it only if it has received something.
+        let is_alike = !site.name.starts_with("MPI_Wait")
+            || site.bytes.is_some_and(|[_, received]| received > 0);
+        let rate = self
+            .rate
+            .if_known()
+            .or(self.rough_rate.if_known())
+            .or(usual.if_known().filter(|_| is_alike));
+        time.other_seconds = self.unknown;
         match (class, rate) {
             (Class::MayWait(State::Finalize), _) | (Class::Immediate, _) => {}
             (Class::MayWait(_), _) if count == 0 => {}

@@ -19,6 +19,8 @@ pub struct Totals {
     /// By the spot's number among all: that of all processes, and that of the busiest.
     work: HashMap<u32, f64>,
     busiest: (f64, u32, Vec<(u32, f64)>),
+    idlest: Option<(f64, u32)>,
+    threads: u32,
     pub processes: u32,
     pub seconds: f64,
 }
@@ -55,6 +57,10 @@ impl Totals {
             Vec::from_iter(process.work.iter().map(|(spot, time)| (spots[*spot as usize], *time)));
         work.iter().for_each(|(spot, seconds)| *self.work.entry(*spot).or_default() += seconds);
         let seconds = work.iter().map(|(_, seconds)| seconds).sum();
+        let callers =
+            process.threads.iter().filter(|it| it.sites.iter().any(|site| site.is_mpi())).count();
+        self.threads = self.threads.max(if process.is_shared { callers as u32 } else { 1 });
+        self.idlest = self.idlest.filter(|(least, _)| *least <= seconds).or(Some((seconds, rank)));
         if seconds > self.busiest.0 {
             self.busiest = (seconds, rank, work);
         }
@@ -71,6 +77,8 @@ impl Totals {
         let mean = |sign: f64| self.work.iter().map(move |(spot, sum)| (*spot, sign * sum / ranks));
         let mut load = Load::default();
         (load.most_seconds, load.busiest_rank) = (self.busiest.0, self.busiest.1);
+        (load.least_seconds, load.idlest_rank) = self.idlest.unwrap_or_default();
+        mpi.threads = self.threads;
         load.mean_seconds = mean(1.0).map(|(_, seconds)| seconds).sum();
         load.heaviest = by_function(mean(1.0).map(named));
         load.excess = by_function(self.busiest.2.iter().copied().chain(mean(-1.0)).map(named));

@@ -115,18 +115,22 @@ impl Waits {
 
     fn settle(&mut self, call: Open, run: &Run, walk: Option<&mut Walk>) -> io::Result<()> {
         let (site, start) = (&mut self.sites[call.arrival.stream][call.site], call.arrival.time);
-        let (wait, last) = (call.wait.take(), call.last_sender.take());
+        let (wait, last) = (call.wait.take(), call.further.take());
         let mut waits =
             Vec::from_iter(wait.iter().map(|it| (it.state, 1e-9 * it.nanoseconds as f64)));
         let mut late = wait.map(|wait| (start + wait.nanoseconds, wait.cause));
         let first_end = late.as_ref().map_or(start, |(end, _)| *end);
-        if let Some(last) = last.filter(|it| call.may_wait && it.time.min(call.end) > first_end) {
+        if let Some((state, last)) =
+            last.filter(|(_, it)| call.may_wait && it.time.min(call.end) > first_end)
+        {
             let end = last.time.min(call.end);
-            waits.push((State::LateContribution, 1e-9 * (end - first_end) as f64));
+            waits.push((state, 1e-9 * (end - first_end) as f64));
             late = Some((end, last));
         }
         let seconds = 1e-9 * (call.end - start) as f64;
-        if !call.is_partial.get() || call.has_sender.get() {
+        if call.is_unknown {
+            site.tally.add_unknown(seconds);
+        } else if !call.is_partial.get() || call.has_sender.get() {
             site.tally.add(seconds, call.bytes, call.weight, &waits, call.is_partial.get());
         }
         let Some((end, late)) = late else { return Ok(()) };

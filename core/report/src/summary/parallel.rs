@@ -91,9 +91,15 @@ fn sizes_in_words(class: &SizeClass) -> String {
 
 fn overview(mpi: &Mpi, is_starved: bool) -> Section {
     let heading = format!("MPI, as the mean of {} after MPI_Init", counted(mpi.ranks, "rank"));
+    let heading = if mpi.threads > 1 {
+        format!("{heading}, with {} threads added up", mpi.threads)
+    } else {
+        heading
+    };
+    let seconds = mpi.seconds * f64::from(mpi.threads.max(1));
     let caveat =
         if mpi.is_exact { "" } else { "the line between waiting and transfer is estimated" };
-    let (mut section, whole) = (Section::new(Cell::new(heading, caveat)), mpi.seconds.max(1e-9));
+    let (mut section, whole) = (Section::new(Cell::new(heading, caveat)), seconds.max(1e-9));
     let meaning = "until the other rank had come";
     add_part(&mut section, "Waiting", [mpi.time.waiting_seconds, whole], meaning.into());
     add_heaviest(&mut section, &mpi.calls, whole, |it| {

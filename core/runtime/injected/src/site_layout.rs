@@ -48,6 +48,8 @@ pub struct Process {
     pub rank: Half,
     /// 0 before `MPI_Init`.
     pub ranks: Half,
+    /// Whether several threads may be in MPI at once.
+    pub is_shared: Byte,
     /// Set if some messages are not among the channels.
     pub lacks_peers: Byte,
     /// When the runtime was loaded, and later when `MPI_Init` returned.
@@ -117,6 +119,8 @@ pub struct Site {
     pub python_bytes: Half,
     /// "paradigm,role,name", then zeros.
     pub text: [Byte; 64],
+    /// For a parallel region, where they are known: its body, and the function that runs that.
+    pub callees: [Word; 2],
     // What it is found by.
     pub function: Word,
     pub stack: Word,

@@ -49,6 +49,9 @@ impl Check for Mpi {
         if let Ok(ranks) = Ranks::new(evidence) {
             return evidence.had_cpus().map(|()| Vec::from_iter(beside_waiting(&ranks)));
         }
+        if evidence.mpi.as_ref().is_some_and(|mpi| mpi.threads > 1) {
+            Ranks::new(evidence)?;
+        }
         let team = evidence.team()?;
         let ranks = || team.workers.iter().filter(|worker| worker.is_master);
         if !team.has_mpi || ranks().count() < 2 {

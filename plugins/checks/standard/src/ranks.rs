@@ -23,6 +23,11 @@ impl<'a> Ranks<'a> {
     pub fn new(evidence: &'a Evidence) -> Result<Self, CannotTell> {
         let mpi = evidence.mpi.as_ref().filter(|mpi| mpi.ranks > 1);
         let mpi = mpi.ok_or("it needs the calls of several MPI ranks")?;
+        if mpi.threads > 1 {
+            return Err(
+                "several threads of a rank call MPI, and some may be meant to wait there".into()
+            );
+        }
         Ok(Self { times: Times::new(evidence)?, mpi })
     }
 

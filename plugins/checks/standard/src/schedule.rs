@@ -30,11 +30,17 @@ fn finding(teams: &Teams) -> Option<Finding> {
         (barriers().next()?, barriers().map(|it| it.waiting_seconds).sum::<f64>());
     // Waits for a lock make a thread seem to have more work.
     let own = times.surely_own(waiting, team.threads).max(by_samples(teams).min(waiting));
-    let seconds = own - team.time.lock_seconds;
+    // So do calls of MPI inside the region.
+    let in_mpi = times
+        .evidence
+        .mpi
+        .as_ref()
+        .map_or(0.0, |mpi| (mpi.time.seconds() - team.time.mpi_seconds).max(0.0));
+    let seconds = own - team.time.lock_seconds - in_mpi;
     if !times.matters(seconds) {
         return None;
     }
-    let (at, threads) = (function(&main.place), f64::from(main.threads));
+    let at = function(&main.place);
     let who = main.slowest_thread.map_or("the slowest thread".into(), |it| format!("thread {it}"));
     let mut text = format!(
         "In the parallel work that ends in {at}, {who} works for {}, against a mean of {}.",
@@ -46,17 +52,11 @@ fn finding(teams: &Teams) -> Option<Finding> {
     }
     text += &times.line_hint([&main.place]);
     let time = times.of_run(waiting);
-    let is_alone = main.waiting_seconds > 0.95 * main.longest_seconds * (1.0 - 1.0 / threads);
-    let advice = format!(
-        "Use schedule(dynamic) or schedule(guided) on that loop, or divide its iterations by their cost.{}",
-        if is_alone {
-            " If it is a single or master section, share its work or add nowait."
-        } else {
-            ""
-        }
-    );
-    let title = format!("A loop's schedule is uneven: threads wait for the slowest for {time}");
-    Some(teams.finding(seconds, title, text, advice))
+    let advice = "If that is a loop, use schedule(dynamic) or schedule(guided), or divide its iterations by their \
+        cost. If one thread has a single, master or longer section there, share that work among all.";
+    let title =
+        format!("The work of a parallel loop or section is uneven: threads wait for {time}");
+    Some(teams.finding(seconds, title, text, advice.into()))
 }
 
 struct Schedule;

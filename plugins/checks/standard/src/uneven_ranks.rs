@@ -7,6 +7,24 @@ use crate::group::is_work;
 use crate::ranks::{Ranks, work_at};
 use crate::words::function;
 
+/// Of the busiest rank's work.
+const IDLE_SHARE: f64 = 0.05;
+
+fn idle_rank(ranks: &Ranks, seconds: f64) -> Finding {
+    let (load, rank) = (&ranks.mpi.load, ranks.mpi.load.idlest_rank);
+    let [least, most] =
+        [load.least_seconds, load.most_seconds].map(|seconds| quantity(seconds, "s"));
+    let work =
+        load.heaviest.first().map_or(String::new(), |it| format!(" in {}", function(&it.place)));
+    let mut text = format!("Outside MPI, rank {rank} needs {least}, and the others up to {most}.");
+    ranks.longest_wait().inspect(|call| text += &format!(" {}", ranks.who_waits(call)));
+    let advice = format!(
+        "Give rank {rank} a share of the work{work}. If it only hands out work, more ranks make its CPU count less."
+    );
+    let title = format!("The load is unevenly spread: rank {rank} has hardly any work");
+    ranks.times.finding(ranks.stake(seconds), title, text, advice)
+}
+
 pub fn finding(ranks: &Ranks) -> Option<Finding> {
     let (Ranks { times, mpi }, seconds) = (ranks, ranks.uneven_seconds());
     let (load, call) = (&mpi.load, ranks.longest_wait());
@@ -14,7 +32,14 @@ pub fn finding(ranks: &Ranks) -> Option<Finding> {
         return None;
     }
     let (rank, cause) = (load.busiest_rank, load.excess.first());
-    let is_sender = call.is_some_and(|call| call.wait_state == "mpi_latesender");
+    let is_sender = call.is_some_and(|call| {
+        call.wait_state == "mpi_latesender" && call.time.waiting_seconds > 0.5 * seconds
+    });
+    let is_idle = load.least_seconds < IDLE_SHARE * load.most_seconds;
+    // Then the others are even, and none of them is to blame.
+    if is_idle && mpi.ranks > 2 && load.most_seconds / f64::from(mpi.ranks) > 0.7 * seconds {
+        return Some(idle_rank(ranks, seconds));
+    }
     let title = match is_sender {
         true => {
             format!("The load is unevenly spread: rank {rank} has more work, and is a late sender")
@@ -32,7 +57,12 @@ pub fn finding(ranks: &Ranks) -> Option<Finding> {
     let work = cause.map_or(String::new(), |cause| format!(" in {}", function(&cause.place)));
     let mut advice =
         format!("Divide the work{work} more evenly among the ranks: give rank {rank} less of it.");
-    if is_sender {
+    if is_idle {
+        advice += &format!(
+            " If rank {} is only meant to hand out work, let it take a share, or use more ranks.",
+            load.idlest_rank
+        );
+    } else if is_sender {
         advice += " If the message does not depend on that work, send it first.";
     }
     let mut finding = times.finding(ranks.stake(seconds), title, text, advice);

@@ -156,6 +156,11 @@ impl Library {
         ONE_AT_A_TIME.set((level < THREAD_MULTIPLE).into());
     }
 
+    /// Whether a receive has failed only for want of room, and so has taken its message.
+    pub fn is_truncation(&self, result: u64) -> bool {
+        if self.handle_size == 4 { result & 0x7f == 14 } else { result as i32 == 15 }
+    }
+
     pub fn no_communicator(&self) -> u64 {
         NO_COMMUNICATOR.get()
     }

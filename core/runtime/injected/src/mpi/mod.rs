@@ -24,10 +24,13 @@ use self::record::Record;
 use self::traffic::Traffic;
 use crate::layout::kind;
 use crate::process;
-use crate::regions::{Region, stack_here};
+use crate::regions::Region;
 use crate::sites::Local;
 use crate::thread::Thread;
 use crate::wrapper::Real;
+
+/// A word of each call's frame. An exception leaves that to be overwritten.
+const IN_CALL: u64 = 0x6c6c_6163_2d69_706d;
 
 struct Call {
     region: Region,
@@ -38,10 +41,14 @@ struct Call {
 
 #[inline(never)]
 fn measure(call: &Call, real: &Real, words: &mut [u64]) -> u64 {
-    let (stack, thread, local) = (stack_here(), Thread::this(), Local::this());
+    let (thread, local, mark) = (Thread::this(), Local::this(), IN_CALL);
+    let stack = core::hint::black_box(core::ptr::from_ref(&mark)) as u64;
+    // SAFETY: it lies above this frame, on the stack that an earlier call of this thread had.
+    let is_under_way =
+        |outer: u64| stack < outer && unsafe { (outer as *const u64).read_volatile() } == IN_CALL;
     // MPI's own use of MPI belongs to the outer call. An exception may have left an earlier one.
     let is_nested = thread.is_some_and(|thread| thread.in_mpi.get() != 0)
-        || local.is_some_and(|local| stack < local.in_mpi.get());
+        || local.is_some_and(|local| is_under_way(local.in_mpi.get()));
     if is_nested || (thread.is_none() && local.is_none()) {
         // SAFETY: the arguments are the caller's own.
         return unsafe { real.call(words) };

@@ -93,17 +93,15 @@ impl Pending {
                 record
                     .log(event_kind::RECEIVE_END, ended(event).map(|it| Event { received, ..it }));
             }
-            (Action::Receive, None) => {
-                self.take_back(library, status.is_some(), record);
-            }
+            (Action::Receive, None) => self.take_back(library, record),
             (Action::MatchedReceive, _) => {}
         }
         Bytes::received(received)
     }
 
-    /// A receive that was cancelled leaves its number to the next.
-    fn take_back(&self, library: &Library, was_cancelled: bool, record: &Record) {
-        if was_cancelled && !self.has_wildcard() {
+    /// A receive that was cancelled leaves its number to the next. One is freed only after that.
+    fn take_back(&self, library: &Library, record: &Record) {
+        if !self.has_wildcard() {
             communicators::known(library, self.address.communicator)
                 .inspect(|communicator| record.unnumber(communicator, self.address));
         }

@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 use super::arguments::Bytes;
 use super::channels::{self, Counted};
 use super::communicators::{self, Communicator};
-use super::library::{Address, Library};
+use super::library::{Address, Library, is_unshared};
 use crate::layout::Word;
 use crate::site_layout::{Channel, Event, SIZE_CLASSES, Site, TAG_CLASSES, event_kind, site_kind};
 use crate::sites::{Local, mix, now, process};
@@ -206,6 +206,7 @@ impl Record {
         if is_start {
             process.rank.set(self.library.rank(self.library.world()) as u32);
             process.ranks.set(self.library.size(self.library.world()) as u32);
+            process.is_shared.set((!is_unshared()).into());
             process.start.set(self.end.get());
         } else {
             process.end.set(self.start);

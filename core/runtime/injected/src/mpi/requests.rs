@@ -23,6 +23,9 @@ struct Entry {
 
 const BUCKETS: usize = 4093;
 static TABLE: [AtomicPtr<Entry>; BUCKETS] = [const { AtomicPtr::new(null_mut()) }; BUCKETS];
+/// Each bucket's last link, if it is known. Sends that end at once may all have one handle.
+static ENDS: [AtomicPtr<AtomicPtr<Entry>>; BUCKETS] =
+    [const { AtomicPtr::new(null_mut()) }; BUCKETS];
 static SERIAL: Word = Word::zero();
 static LISTED: Word = Word::zero();
 static LOCK: Lock = Lock::new();
@@ -35,14 +38,19 @@ pub fn any_listed() -> bool {
     LISTED.get() > 0
 }
 
-/// Gives `work` the link to the first entry that fits, or else the bucket's last, null, link.
+/// Gives `work` the link to the first entry that fits, or else the bucket's last, null, link. With
+/// `wants_end` it may begin near that.
 fn at<T>(
     request: u64,
+    wants_end: bool,
     fits: impl Fn(&Entry) -> bool,
     work: impl FnOnce(&AtomicPtr<Entry>) -> T,
 ) -> Option<T> {
     let search = || {
-        let mut link = &TABLE[request as usize % BUCKETS];
+        let end = ENDS[request as usize % BUCKETS].load(Relaxed);
+        // SAFETY: `find` replaces it before it frees the entry that it is in.
+        let end = unsafe { end.as_ref() }.filter(|_| wants_end);
+        let mut link = end.unwrap_or(&TABLE[request as usize % BUCKETS]);
         // SAFETY: entries stay valid while they are linked, and no other thread is here.
         while let Some(entry) = unsafe { link.load(Relaxed).as_ref() } {
             if entry.request == request && fits(entry) {
@@ -59,8 +67,10 @@ pub fn add(request: u64, pending: Pending) -> Option<()> {
     let memory = core::ptr::NonNull::new(malloc(size_of::<Entry>()))?.cast::<Entry>();
     at(
         request,
+        true,
         |_| false,
         |end| {
+            ENDS[request as usize % BUCKETS].store(core::ptr::from_ref(end).cast_mut(), Relaxed);
             SERIAL.add(1);
             LISTED.add(1);
             // SAFETY: the memory is new, and large enough.
@@ -82,6 +92,7 @@ pub fn add(request: u64, pending: Pending) -> Option<()> {
 fn find(request: u64, serial: u64, change: impl FnOnce(&mut Pending) -> bool) -> Option<Pending> {
     at(
         request,
+        false,
         |entry| entry.serial <= serial,
         // SAFETY: no other thread is here, and the entry came from `malloc` and is unlinked before it is freed.
         |link| unsafe {
@@ -89,6 +100,10 @@ fn find(request: u64, serial: u64, change: impl FnOnce(&mut Pending) -> bool) ->
             let before = entry.as_ref()?.pending;
             if change(&mut (*entry).pending) {
                 link.store((*entry).next.load(Relaxed), Relaxed);
+                let end = &ENDS[request as usize % BUCKETS];
+                if core::ptr::eq(end.load(Relaxed), &(*entry).next) {
+                    end.store(core::ptr::from_ref(link).cast_mut(), Relaxed);
+                }
                 LISTED.set(LISTED.get() - 1);
                 free(entry.cast());
             }

@@ -99,7 +99,8 @@ pub fn count(
     freed.filter(|_| matches!(traffic, Destroy)).inspect(|it| communicators::forget(library, *it));
     let before = requests::serial();
     let result = invoke(arguments.words);
-    if !succeeded(result) {
+    let has_received = matches!(traffic, Receive | SendReceive(_)) && library.is_truncation(result);
+    if !succeeded(result) && !has_received {
         return (result, Some(Bytes::default()));
     }
     if let (Free, Some(request)) = (traffic, freed) {

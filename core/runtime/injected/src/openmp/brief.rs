@@ -13,6 +13,8 @@ const ALL_TIMED: u64 = 1000;
 const CLOSE_TICKS: u64 = 10_000;
 /// On average, one in half as many is timed.
 const MOST_PASSED: u64 = 64;
+/// Taking a lock that nobody has is no waiting.
+const FREE_LOCK_TICKS: u64 = 100;
 /// A longer wait is too rare to stand for others.
 const LONGEST_USUAL: u64 = 3_000_000;
 
@@ -25,6 +27,7 @@ fn timed(local: &Local, kind: u8, text: &'static str, real: &Real, arguments: &[
     let result = unsafe { real.call(arguments) };
     // Less what reading the clock takes.
     let ticks = now().saturating_sub(start).saturating_sub(start.saturating_sub(before));
+    let ticks = ticks.saturating_sub(if kind == LOCK { FREE_LOCK_TICKS } else { 0 });
     if let Some(site) = site {
         site.visits.add(1 + passed.get());
         site.ticks.add(ticks + passed.get() * ticks.min(LONGEST_USUAL));

@@ -68,7 +68,8 @@ fn parallel(real: &Real, arguments: &mut [u64], has_reductions: bool) -> u64 {
     let [body, data, ..] = arguments else { return 0 };
     let (stack, local) = (stack_here(), Local::this());
     let region = begin_team(*body, Some(stack)).map(|visit| visit.node);
-    let team = local.and_then(|local| team::fork(local, ask(&LEVEL) > 0, stack));
+    let team =
+        local.and_then(|local| team::fork(local, ask(&LEVEL) > 0, stack, [*body, real.0.get()]));
     let team = team.filter(|team| team.is_watched());
     // SAFETY: the arguments are the caller's own, but for a body and data that suit each other.
     let result = unsafe {
@@ -136,7 +137,12 @@ pub static WRAPPERS: [Wrapper; 20] = [
     barrier!("GOMP_loop_end_cancel", IMPLICIT),
     barrier!("GOMP_sections_end", IMPLICIT),
     barrier!("GOMP_sections_end_cancel", IMPLICIT),
-    timed!("GOMP_single_copy_start", [], IMPLICIT),
+    // Only those that do not run the section wait here, so it is a pause and no barrier.
+    wrap!("GOMP_single_copy_start", [], |real, arguments| {
+        static REGION: Region = Region::new(IMPLICIT);
+        // SAFETY: it takes no arguments.
+        team::paused(|| REGION.around(|| unsafe { real.call(arguments) }))
+    }),
     timed!("GOMP_taskwait", [], "openmp,barrier,!$omp taskwait"),
     timed!("GOMP_taskgroup_end", [], "openmp,barrier,!$omp taskgroup"),
 ];

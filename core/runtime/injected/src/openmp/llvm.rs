@@ -76,7 +76,7 @@ impl Kept {
 
 extern "C" fn parallel_begin(_: u64, _: u64, kept: &Kept, _: u32, _: c_int, code: u64) {
     let node = begin_team(code.saturating_sub(1), None).map(|visit| visit.node);
-    let team = Local::this().and_then(|local| team::fork(local, false, stack_here()));
+    let team = Local::this().and_then(|local| team::fork(local, false, stack_here(), [0; 2]));
     team.inspect(|team| team.node.set(node));
     let of_node = node.map_or(0, |node| core::ptr::from_ref(node) as u64);
     kept.0.set(team.map_or(of_node, |team| core::ptr::from_ref(team) as u64 + 1));

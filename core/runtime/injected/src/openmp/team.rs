@@ -54,10 +54,17 @@ fn team_of(member: &Member) -> Option<&'static Team> {
 
 /// Each call is followed by one of [`join`]. A region inside another is part of that one's work.
 #[inline(always)]
-pub fn fork(local: &'static Local, is_nested: bool, stack: u64) -> Option<&'static Team> {
+pub fn fork(
+    local: &'static Local,
+    is_nested: bool,
+    stack: u64,
+    callees: [u64; 2],
+) -> Option<&'static Team> {
     let member = &local.member;
     let is_outermost = !is_nested && member.is_inside.get() == 0;
-    let site = is_outermost.then(|| local.site(site_kind::PARALLEL, PARALLEL, stack)).flatten();
+    let site = is_outermost
+        .then(|| local.site_of(site_kind::PARALLEL, PARALLEL, stack, callees))
+        .flatten();
     let Some(site) = site else {
         member.nested.add(1);
         return None;
@@ -138,6 +145,14 @@ pub fn resume(local: &Local, stack: u64) {
         team.collect(member.barriers.get(), local.site(site_kind::BARRIER, BARRIER, stack));
     }
     member.barriers.add(1);
+}
+
+/// The call's time is no part of the thread's stretch.
+#[inline(always)]
+pub fn paused(call: impl FnOnce() -> u64) -> u64 {
+    let (before, result) = (now(), call());
+    Local::this().inspect(|local| local.member.resumed.add(now().saturating_sub(before)));
+    result
 }
 
 /// Tasks run inside barriers, so that waiting cannot be told from work.

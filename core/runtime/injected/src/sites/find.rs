@@ -36,7 +36,9 @@ struct Key {
     text: &'static str,
     /// 0 for the site without callers.
     stack: u64,
+    /// A hash of the Python frames and the callees.
     python: u64,
+    callees: [u64; 2],
 }
 
 fn callers_of(site: &Site, count: u32) -> &[Caller] {
@@ -63,11 +65,25 @@ impl Local {
     /// `text` is "paradigm,role,name", and `stack` an address in the wrapper's frame.
     #[inline(always)]
     pub fn site(&self, kind: u8, text: &'static str, stack: u64) -> Option<&'static Site> {
-        let python = PYTHON.get().map_or(0, |python| (python.position)());
-        let (key, last) = (Key { kind, text, stack, python }, self.last_site.get());
+        self.site_of(kind, text, stack, [0; 2])
+    }
+
+    /// The same, with its [`Site::callees`].
+    #[inline(always)]
+    pub fn site_of(
+        &self,
+        kind: u8,
+        text: &'static str,
+        stack: u64,
+        callees: [u64; 2],
+    ) -> Option<&'static Site> {
+        let python = PYTHON.get().map_or(0, |python| (python.position)()) ^ callees[0];
+        let (key, last) = (Key { kind, text, stack, python, callees }, self.last_site.get());
         let expected = last.and_then(|last| last.successor.get()).filter(|site| key.fits(site));
         let site = expected.or_else(|| {
-            let site = self.search(key).or_else(|| self.search(Key { stack: 0, python: 0, ..key }));
+            let site = self
+                .search(key)
+                .or_else(|| self.search(Key { stack: 0, python: 0, callees: [0; 2], ..key }));
             last.inspect(|last| last.successor.set(site));
             site
         });
@@ -117,6 +133,7 @@ impl Local {
         site.python_bytes.set(python);
         site.text.iter().zip(key.text.bytes()).for_each(|(place, byte)| place.set(byte));
         site.function.set(key.text.as_ptr() as u64);
+        site.callees.iter().zip(key.callees).for_each(|(place, callee)| place.set(callee));
         site.stack.set(key.stack);
         site.python.set(key.python);
         self.site_count.add(1);

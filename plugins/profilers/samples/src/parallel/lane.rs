@@ -30,6 +30,8 @@ pub struct Lane {
     pub sites: Vec<(u64, Option<u32>)>,
     /// Where its samples are kept.
     pub slot: Option<Slot>,
+    /// Its nanoseconds outside MPI, between that one's start and its end.
+    pub work: HashMap<Spot, u64>,
     pub writer: Writer,
     pub calls: u64,
     pub has_lost_calls: bool,
@@ -45,12 +47,13 @@ pub struct Lane {
 
 impl Lane {
     pub fn new(area: Area, writer: Writer) -> Self {
-        let (sites, slot, progress, positions, parts, samples, held) = Default::default();
+        let (sites, slot, work, progress, positions, parts, samples, held) = Default::default();
         let (calls, has_lost_calls, next_site) = (0, false, FIRST_RECORD);
         Self {
             area,
             sites,
             slot,
+            work,
             writer,
             calls,
             has_lost_calls,
@@ -77,7 +80,15 @@ impl Lane {
         while self.next_site < self.progress[0] {
             let (offset, site) = (self.next_site, self.area.site(self.next_site)?);
             let (callers, python) = self.area.callers(offset)?;
-            let callers = callers.iter().map(|caller| (caller.address.get(), caller.stack.get()));
+            // The line of GCC's call may be any, but that of the body's start is the directive's.
+            let stack = callers.first().map_or(0, |caller| caller.stack.get());
+            let callees = site
+                .callees
+                .iter()
+                .map(|it| (it.get().wrapping_add(1), stack))
+                .filter(|it| it.0 > 1);
+            let callers = callees
+                .chain(callers.iter().map(|caller| (caller.address.get(), caller.stack.get())));
             let (is_whole, python) = (site.is_whole.get() != 0, python.as_deref().map(Stack));
             let seen = stacks.add_callers([pid, self.tid()], time, callers, is_whole, python);
             self.slot = self.slot.or(seen.map(|seen| seen.slot));

@@ -120,6 +120,9 @@ impl Recorder {
     /// Comes before the records are read, so that those tell all that the sites need.
     pub fn note_progress(&mut self) {
         self.find_areas();
+        if !self.processes.is_empty() {
+            self.clock.update();
+        }
         let lanes = self.processes.values_mut().flat_map(|process| &mut process.lanes);
         lanes.for_each(|(_, lane)| lane.note_progress());
     }
@@ -172,12 +175,20 @@ impl Recorder {
 
     /// For what a thread does outside MPI.
     pub fn add_sample(&mut self, [pid, tid]: [u32; 2], time: u64, spot: Spot, nanoseconds: u64) {
-        let is_logged =
-            |it: &&mut Process| it.pid() == pid && (self.logs_all || it.mpi().is_some());
-        let lanes =
-            Self::living(&mut self.processes).filter(is_logged).flat_map(|it| &mut it.lanes);
-        for (_, lane) in lanes.filter(|(_, lane)| lane.tid() == tid) {
-            lane.add_sample(self.clock.time_of_sample(time), spot, nanoseconds);
+        let (clock, time) = (&self.clock, self.clock.time_of_sample(time));
+        for process in Self::living(&mut self.processes).filter(|process| process.pid() == pid) {
+            let (shared, has_mpi) = (process.area.process(), process.mpi().is_some());
+            let [start, end] = [shared.start.get(), shared.end.get()];
+            let is_in_job =
+                has_mpi && time >= clock.time_at(start) && (end == 0 || time < clock.time_at(end));
+            for (_, lane) in process.lanes.iter_mut().filter(|(_, lane)| lane.tid() == tid) {
+                if is_in_job {
+                    *lane.work.entry(spot).or_default() += nanoseconds;
+                }
+                if is_in_job || self.logs_all {
+                    lane.add_sample(time, spot, nanoseconds);
+                }
+            }
         }
     }
 

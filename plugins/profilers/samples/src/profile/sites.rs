@@ -19,8 +19,9 @@ const MOST_PLACES_OF_WORK: usize = 300;
 
 pub fn nodes(recorder: &Recorder) -> impl Iterator<Item = u32> {
     let lanes = recorder.processes.values().flat_map(|process| &process.lanes);
+    let work = lanes.clone().flat_map(|(_, lane)| lane.work.keys()).map(|(_, node)| *node);
     let sites = lanes.flat_map(|(_, lane)| &lane.sites).filter_map(|(_, node)| *node);
-    sites.chain(recorder.spots.list().iter().map(|(_, node)| *node))
+    sites.chain(work).chain(recorder.spots.list().iter().map(|(_, node)| *node))
 }
 
 struct Builder<'a, 'b, 'c> {
@@ -46,6 +47,20 @@ fn times_of(lane: &Lane, stacks: &Stacks) -> Vec<(Spot, f64)> {
 impl Builder<'_, '_, '_> {
     fn describe(&mut self, command: u32, node: Option<u32>, activity: Activity) -> record::Spot {
         self.namer.describe(Doing { node, ..Doing::anywhere(command, activity) })
+    }
+
+    /// Leaves out MPI, and the counting itself.
+    fn own_work(
+        &mut self,
+        command: u32,
+        times: impl Iterator<Item = (Spot, f64)>,
+    ) -> Vec<(record::Spot, f64)> {
+        let positions = &self.namer.builder.from.positions;
+        let own = times.filter(|((_, node), _)| !positions[*node as usize].is_measuring);
+        let named = own.map(|((activity, node), seconds)| {
+            (self.describe(command, Some(node), activity), seconds)
+        });
+        named.filter(|((activity, _), _)| *activity != Activity::Mpi).collect()
     }
 
     fn add_spot(&mut self, spot: &record::Spot, path: u32) -> u32 {
@@ -105,6 +120,7 @@ impl Builder<'_, '_, '_> {
             seconds,
             ..Default::default()
         };
+        own.is_shared = shared.is_shared.get() != 0;
         let sent = process.area.channels().iter().filter(|it| it.is_sent_total.get() != 0);
         own.peers = sent.map(|it| (it.peer.get(), it.count.get(), it.bytes.get())).collect();
         let (mut placed, mut serial, mut work) =
@@ -129,20 +145,20 @@ impl Builder<'_, '_, '_> {
                     |(class, [count, bytes]): (u32, &[Word; 2])| (class, count.get(), bytes.get());
                 all.extend((0..).zip(classes).map(class).filter(|(_, count, _)| *count > 0));
             }
-            let calls_mpi = thread.sites.iter().any(record::Site::is_mpi);
-            for ((activity, node), seconds) in times_of(lane, self.namer.builder.stacks) {
-                let spot = self.describe(command, Some(node), activity);
-                let path = self.namer.builder.path(node);
-                let profile = &self.namer.builder.profile;
-                let is_serial =
-                    profile.stack(path).all(|it| profile.frame_of(it).paradigm != "openmp");
-                if spot.0 != Activity::Mpi
-                    && !self.namer.builder.from.positions[node as usize].is_measuring
-                {
-                    _ = calls_mpi
-                        .then(|| *work.entry(self.places.number(&spot)).or_default() += seconds);
-                    serial.extend((starts_teams && is_serial).then_some((spot, seconds)));
+            if thread.sites.iter().any(record::Site::is_mpi) {
+                let times = lane.work.iter().map(|(spot, time)| (*spot, 1e-9 * *time as f64));
+                for (spot, seconds) in self.own_work(command, times) {
+                    *work.entry(self.places.number(&spot)).or_default() += seconds;
                 }
+            }
+            if starts_teams {
+                let mut times = times_of(lane, self.namer.builder.stacks);
+                times.retain(|((_, node), _)| {
+                    let (path, profile) =
+                        (self.namer.builder.path(*node), &self.namer.builder.profile);
+                    profile.stack(path).all(|it| profile.frame_of(it).paradigm != "openmp")
+                });
+                serial.extend(self.own_work(command, times.into_iter()));
             }
             own.threads.push(thread);
         }

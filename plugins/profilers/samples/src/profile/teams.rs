@@ -114,9 +114,9 @@ pub fn of(
             .for_each(|it| it.seconds *= 1.0 - left / estimate);
     }
     // Where several threads start teams, none of them is the program's serial part.
-    if let [only] =
-        Vec::from_iter(BTreeSet::from_iter(of_kind(site_kind::PARALLEL).map(|it| it.lane)))[..]
-    {
+    let starters =
+        Vec::from_iter(BTreeSet::from_iter(of_kind(site_kind::PARALLEL).map(|it| it.lane)));
+    if let [only] = starters[..] {
         let outside = (seconds - team.parallel_seconds).max(0.0);
         time.mpi_seconds = clock.seconds(mpi.get(&only).copied().unwrap_or(0)).min(outside);
         time.work_seconds += (outside - time.mpi_seconds) / width;
@@ -126,6 +126,7 @@ pub fn of(
     }
     team.threads = threads;
     let mut folded = OpenMp::default();
-    merge_teams(&mut folded, team, 1.0);
+    let side_by_side = (team.parallel_seconds / seconds).clamp(1.0, starters.len().max(1) as f64);
+    merge_teams(&mut folded, team, if side_by_side.is_finite() { 1.0 / side_by_side } else { 1.0 });
     Some(folded)
 }

@@ -29,7 +29,9 @@ impl Earlier {
         progress: &Progress,
     ) -> std::result::Result<Self, perfrig_profile::Error> {
         let profile = Profile::open(path)?;
-        if profile.definitions().samples().is_some() {
+        // A program that has only waited has a sampled profile without times.
+        let has_time = profile.definitions().metrics.iter().any(|metric| metric.name == "time");
+        if profile.definitions().samples().is_some() || !has_time {
             return Err(perfrig_profile::Error::Sampled { path: profile.path().into() });
         }
         let filter = filter_of(profile.path()).map(Filter::read).transpose()?;
