@@ -28,7 +28,10 @@ fn beside_waiting(ranks: &Ranks) -> Option<Finding> {
     }
     let (part, calls) = (times.of_run(own(&call.time)), counted(call.count as f64, "call"));
     let mut text = format!("The largest part, {part}, is {}, with {calls}", in_call(&call.place));
-    if let Some(bytes) = call.bytes_sent.max(call.bytes_received).filter(|bytes| *bytes > 0) {
+    let is_known = call.time.transfer_seconds > call.time.other_seconds;
+    if let Some(bytes) =
+        call.bytes_sent.max(call.bytes_received).filter(|bytes| is_known && *bytes > 0)
+    {
         text += &format!(" of {} on average", quantity(bytes as f64 / call.count as f64, "B"));
     }
     text += &format!(".{}", times.line_hint([&call.place]));

@@ -69,6 +69,7 @@ impl Earlier {
         for candidate in found {
             match Self::open(&candidate.directory, progress) {
                 Ok(earlier) => return Ok(Some(earlier)),
+                Err(perfrig_profile::Error::Sampled { .. }) => {}
                 Err(why) => _ = damaged.get_or_insert(why),
             }
         }
