@@ -9,6 +9,7 @@ use perfrig_experiment::Experiment;
 
 use crate::Peer;
 use crate::directory::{Directory, JOURNAL_DIRECTORY, OWN_NAMES};
+use crate::format::beside;
 use crate::writers::{Writers, is_recent};
 
 /// `path` for 1, and then `path_2` and so on.
@@ -16,10 +17,9 @@ pub fn numbered_path(path: &Path, number: u32) -> PathBuf {
     if number == 1 { path.into() } else { with_ending(path, &format!("_{number}")) }
 }
 
+/// A slash at the end of `path` is dropped, or the ending would name something inside it.
 fn with_ending(path: &Path, ending: &str) -> PathBuf {
-    let mut name = path.components().as_path().as_os_str().to_owned();
-    name.push(ending);
-    name.into()
+    beside(path.components().as_path(), ending)
 }
 
 /// A new name, which is the same for all ranks of a launch.

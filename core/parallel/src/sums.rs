@@ -39,9 +39,8 @@ pub fn leaders(amounts: impl IntoIterator<Item = (u32, f64)>) -> Vec<(u32, f64)>
     amounts.into_iter().take(MOST).map(|(rank, amount)| (rank, amount / sum)).collect()
 }
 
-pub fn is_same_line(a: &Place, b: &Place) -> bool {
-    (&a.program, &a.function, &a.file, a.line, &a.call)
-        == (&b.program, &b.function, &b.file, b.line, &b.call)
+fn line_of(place: &Place) -> impl Ord + '_ {
+    (&place.program, &place.function, &place.file, place.line, &place.call)
 }
 
 /// Puts together what is at one line, and keeps the heaviest.
@@ -51,12 +50,9 @@ fn fold<T>(
     weight: fn(&T) -> f64,
     add: impl Fn(&mut T, &mut T),
 ) {
-    let key = |it: &Place| {
-        (it.program.clone(), it.function.clone(), it.file.clone(), it.line, it.call.clone())
-    };
-    items.sort_by_cached_key(|item| key(place(item)));
+    items.sort_by(|a, b| line_of(place(a)).cmp(&line_of(place(b))));
     items.dedup_by(|later, first| {
-        let is_same = is_same_line(place(later), place(first));
+        let is_same = line_of(place(later)) == line_of(place(first));
         if is_same {
             add(first, later);
         }

@@ -18,6 +18,11 @@ pub fn is_same_line(a: &Place, b: &Place) -> bool {
     (&a.program, &a.function, a.line, &a.call) == (&b.program, &b.function, b.line, &b.call)
 }
 
+/// The rank that has most of something.
+pub fn leader(shares: &[(u32, f64)]) -> Option<u32> {
+    shares.first().filter(|(_, share)| *share > 0.67).map(|(rank, _)| *rank)
+}
+
 pub fn heaviest<T>(all: impl IntoIterator<Item = T>, weight: impl Fn(&T) -> f64) -> Option<T> {
     all.into_iter().max_by(|a, b| weight(a).total_cmp(&weight(b)))
 }

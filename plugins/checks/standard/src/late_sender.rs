@@ -3,8 +3,8 @@
 use perfrig_sdk::Options;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
-use crate::group::is_work;
-use crate::ranks::{Ranks, leader, work_at};
+use crate::group::{is_work, leader};
+use crate::ranks::{Ranks, work_at};
 use crate::words::function;
 
 export_check!(LateSender, "late_sender", "Ranks that wait for each other");

@@ -49,11 +49,14 @@ impl Check for Mpi {
     const ORDER: u32 = 70;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
-        if let Ok(ranks) = Ranks::new(evidence) {
-            return evidence.had_cpus().map(|()| Vec::from_iter(beside_waiting(&ranks)));
-        }
-        if evidence.mpi.as_ref().is_some_and(|mpi| mpi.threads > 1) {
-            Ranks::new(evidence)?;
+        match Ranks::new(evidence) {
+            Ok(ranks) => {
+                return evidence.had_cpus().map(|()| Vec::from_iter(beside_waiting(&ranks)));
+            }
+            Err(why) if evidence.mpi.as_ref().is_some_and(|mpi| mpi.threads > 1) => {
+                return Err(why);
+            }
+            Err(_) => {}
         }
         let team = evidence.team()?;
         let ranks = || team.workers.iter().filter(|worker| worker.is_master);

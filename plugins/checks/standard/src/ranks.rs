@@ -90,11 +90,6 @@ impl<'a> Ranks<'a> {
     }
 }
 
-/// The rank that has most of something.
-pub fn leader(shares: &[(u32, f64)]) -> Option<u32> {
-    shares.first().filter(|(_, share)| *share > 0.67).map(|(rank, _)| *rank)
-}
-
 /// As in `in solve (app.c:40)`, or `sleeping in usleep, called from save (io.c:9)`.
 pub fn work_at(cause: &Cause) -> String {
     if is_work(cause.activity) { format!("in {}", function(&cause.place)) } else { doing(cause) }

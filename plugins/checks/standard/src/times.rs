@@ -8,7 +8,7 @@ use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
-use crate::group::{Group, Stake, heaviest, is_same_line, is_work};
+use crate::group::{Group, Stake, heaviest, is_same_line, is_work, leader};
 use crate::python::{is_library_thread, is_python};
 use crate::words::{gain, in_call, is_own_code, name};
 
@@ -250,8 +250,8 @@ impl<'a> Times<'a> {
     /// A sentence on where other ranks wait for one that is `blocked`, if they do.
     pub fn ranks_waiting_for(&self, blocked: &Group) -> Option<String> {
         let (call, seconds) = heaviest(self.ranks_kept_by(blocked), |(_, seconds)| *seconds)?;
-        let late = call.late_ranks.first().filter(|(_, share)| *share > 0.67);
-        let who = late.map_or("that rank".into(), |(rank, _)| format!("rank {rank}"));
+        let late = leader(&call.late_ranks);
+        let who = late.map_or("that rank".into(), |rank| format!("rank {rank}"));
         let what = if call.wait_state == "mpi_latesender" { ", a late sender," } else { "" };
         (seconds > 0.02 * self.wall).then(|| {
             format!(" Meanwhile other ranks wait for {who}{what} {}.", in_call(&call.place))
