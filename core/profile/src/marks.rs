@@ -38,6 +38,8 @@ pub const THREADS: &str = "THREADS";
 pub const RECORDING_OFF: &str = "MEASUREMENT OFF";
 /// The paradigm of the regions that a program names itself.
 pub const USER_PARADIGM: &str = "user";
+/// The paradigm of CUDA's calls, kernels and copies.
+pub const CUDA_PARADIGM: &str = "cuda";
 /// The name of the region for samples in MPI whose call is not known.
 pub const MPI_LIBRARY: &str = "MPI library";
 /// On the root's region, as Score-P has it: the number of the program's arguments.

@@ -1,5 +1,7 @@
 //! Which frame of a stack is the user's own: the place that they can change.
 
+use std::collections::HashSet;
+
 use perfrig_sdk::profile::{Frame, FrameKind, Profile};
 
 /// By the file's name up to its first `.` or `-`.
@@ -11,6 +13,16 @@ const SYSTEM_SOURCES: [&str; 5] =
     ["/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm", "/usr/lib/clang/", "/rustc/"];
 /// Those of a compiler that is installed elsewhere.
 const COMPILER_FOLDERS: [&str; 4] = ["/include/c++/", "/lib/gcc/", "/lib/clang/", "/lib/rustlib/"];
+const CUDA_HEADERS: [&str; 6] = [
+    "-linux/include/",
+    "/include/cuda_runtime",
+    "/include/crt/",
+    "/include/cccl/",
+    "/include/thrust/",
+    "/include/cub/",
+];
+/// In the names of the functions through which nvcc launches a kernel.
+const LAUNCH_STUB: &str = "__device_stub_";
 /// A template's name may begin with the type that it returns, but its symbol does not.
 const STANDARD_SYMBOLS: [&str; 5] = ["_ZSt", "_ZNSt", "_ZNKSt", "_ZN9__gnu_cxx", "_ZNK9__gnu_cxx"];
 /// In a static program without lines, only the name tells. Most such names begin with `_`.
@@ -34,26 +46,55 @@ struct Claim {
 ///
 /// That is the innermost frame of real code that belongs to no runtime and no standard library.
 /// Code that is not installed goes before installed code, and then a name before an address.
-pub struct OwnFrames(Vec<Option<(u32, Claim)>>);
+pub struct OwnFrames {
+    own: Vec<Option<(u32, Claim)>>,
+    stubs: HashSet<u32>,
+}
+
+/// The paths that only launch a kernel: nvcc's stubs, and the host's function of the kernel's name.
+fn launch_stubs(profile: &Profile) -> HashSet<u32> {
+    let is_stub =
+        Vec::from_iter(profile.frames.list().iter().map(|it| it.name.contains(LAUNCH_STUB)));
+    let mut stubs = HashSet::new();
+    for (number, path) in profile.paths.iter().filter(|(_, path)| is_stub[path.frame as usize]) {
+        // A tail call leaves that function out.
+        let has_its_name = |caller: &u32| {
+            let (stub, caller) =
+                (&profile.frames[path.frame].name, &profile.frame_of(*caller).name);
+            let name = caller.split(['<', '(']).next().and_then(|it| it.rsplit([':', ' ']).next());
+            let marks =
+                |name: &str| [format!("{}{name}", name.len()), format!("{LAUNCH_STUB}{name}<")];
+            name.into_iter().flat_map(marks).any(|mark| stub.contains(&mark))
+        };
+        stubs.extend([number].into_iter().chain(path.caller.filter(has_its_name)));
+    }
+    stubs
+}
 
 impl OwnFrames {
     pub fn new(profile: &Profile) -> Self {
         let claims: Vec<_> = profile.frames.list().iter().map(claim).collect();
-        let mut own = Vec::with_capacity(profile.paths.list().len());
+        let (mut own, stubs) =
+            (Vec::with_capacity(profile.paths.list().len()), launch_stubs(profile));
         for (number, path) in profile.paths.iter() {
             let outer = path.caller.and_then(|caller| own[caller as usize]);
-            own.push(better(profile, outer, number, claims[path.frame as usize]));
+            let claim = claims[path.frame as usize].filter(|_| !stubs.contains(&number));
+            own.push(better(profile, outer, number, claim));
         }
-        Self(own)
+        Self { own, stubs }
     }
 
     pub fn of(&self, path: u32) -> Option<u32> {
-        self.0[path as usize].map(|(own, _)| own)
+        self.own[path as usize].map(|(own, _)| own)
+    }
+
+    pub fn is_launch_stub(&self, path: u32) -> bool {
+        self.stubs.contains(&path)
     }
 
     /// Whether the stack has no code but that of the system and of installed packages.
     pub fn is_installed(&self, path: u32) -> bool {
-        self.0[path as usize].is_none_or(|(_, claim)| !claim.is_not_installed)
+        self.own[path as usize].is_none_or(|(_, claim)| !claim.is_not_installed)
     }
 }
 
@@ -98,7 +139,7 @@ fn is_program_code(frame: &Frame) -> bool {
         "openmp" => {
             frame.name.contains('@') && ["parallel", "loop", "task"].contains(&frame.role.as_str())
         }
-        "mpi" | "shmem" | "pthread" | "measurement" | "memory" | "io" => false,
+        "mpi" | "cuda" | "shmem" | "pthread" | "measurement" | "memory" | "io" => false,
         _ => true,
     }
 }
@@ -126,7 +167,7 @@ fn is_runtime(frame: &Frame) -> bool {
     (module.contains(".so") || !module.starts_with('/') || module.contains("memfd:"))
         && is_listed(RUNTIMES, stem(module))
         || SYSTEM_SOURCES.iter().any(|folder| file.starts_with(folder))
-        || COMPILER_FOLDERS.iter().any(|folder| file.contains(folder))
+        || COMPILER_FOLDERS.iter().chain(&CUDA_HEADERS).any(|folder| file.contains(folder))
         || STANDARD_SYMBOLS.iter().any(|prefix| mangled_name.starts_with(prefix))
         || ["std::", "__gnu_cxx::"].iter().any(is_in)
         || file.is_empty() && is_named_so()

@@ -12,4 +12,4 @@ pub mod unwind;
 
 pub use binary::{Binary, Lookup, Stamp, instrumentation};
 pub use function::{Function, Lines, Outlined, Selection};
-pub use names::outlined_from;
+pub use names::{kernel_name, outlined_from};

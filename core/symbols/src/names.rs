@@ -85,6 +85,12 @@ fn is_rust(symbol: &str) -> bool {
     symbol.starts_with("_R") || last_part.is_some_and(|(_, hash)| is_hash(hash))
 }
 
+/// That of a GPU's kernel, which always returns nothing.
+pub fn kernel_name(symbol: &str) -> String {
+    let name = demangle(symbol, "").unwrap_or_else(|| symbol.into());
+    name.strip_prefix("void ").map(Into::into).unwrap_or(name)
+}
+
 fn demangle(symbol: &str, file: &str) -> Option<String> {
     if is_rust(symbol)
         && let Ok(name) = rustc_demangle::try_demangle(symbol)

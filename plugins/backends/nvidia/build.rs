@@ -14,8 +14,8 @@ fn main() {
     let mut command = Command::new(build.get_compiler().path());
     command.args("-std=gnu11 -O2 -s -shared -fPIC -fvisibility=hidden -pthread".split(' '));
     command.args(["-D_GNU_SOURCE", "-Wl,-z,now,-z,nodelete"]);
-    command
-        .args(["inject", "log", "activity", "ranges", "library"].map(|name| format!("c/{name}.c")));
+    let sources = "inject log activity origins nvtx ranges rivals library".split(' ');
+    command.args(sources.map(|name| format!("c/{name}.c")));
     let status = command.args(["-ldl", "-o"]).arg(out.join("inject.so")).status();
     assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
 }

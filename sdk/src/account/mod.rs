@@ -2,6 +2,7 @@
 
 mod activity;
 mod entry;
+mod gpu;
 mod python;
 mod standing;
 
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::activity::{Activity, Kind};
 pub use self::entry::{Cause, Entry, Place};
+pub use self::gpu::{GpuCall, GpuCalls, GpuUsers, GpuWork, Pause};
 pub use self::python::PythonPart;
 pub use self::standing::Standing;
 
@@ -34,6 +36,9 @@ pub struct Account {
     pub programs: Vec<ProgramUse>,
     /// Where the threads stood shortly before the end.
     pub standings: Vec<Standing>,
+    /// What was asked of GPUs, and what kept them waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<GpuWork>,
     /// Limits of its numbers.
     pub caveats: BTreeSet<String>,
 }

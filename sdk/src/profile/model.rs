@@ -90,6 +90,12 @@ impl Metric {
     pub const WAIT_TIME: &str = "wait_time";
     /// The name of the metric that counts calls.
     pub const VISITS: &str = "visits";
+    /// The name of the metric that counts the launches and copies that a GPU was given.
+    pub const GPU_CALLS: &str = "gpu_calls";
+    /// The name of the metric for the bytes that those have copied or filled.
+    pub const GPU_BYTES: &str = "gpu_bytes";
+    /// The name of the metric for the seconds that they took on the GPU.
+    pub const GPU_TIME: &str = "gpu_time";
 
     /// One whose values are real numbers that add up.
     pub fn amount(name: &str, title: &str, unit: &str) -> Self {
@@ -179,7 +185,7 @@ pub struct Frame {
     /// For an OpenMP construct: the function in whose source it stands. Empty if that is not known.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub holder: String,
-    /// Score-P's word for whose it is: `compiler`, `mpi`, `openmp`, `pthread` or `measurement`.
+    /// Score-P's word for whose it is: `compiler`, `mpi`, `openmp`, `cuda`, `pthread` or `measurement`.
     pub paradigm: String,
     /// Score-P's word for what it does: `function`, `barrier`, `point2point` and so on.
     pub role: String,

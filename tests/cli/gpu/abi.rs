@@ -6,7 +6,7 @@ use super::*;
 fn theirs(ours: &str, header: &str) -> Vec<String> {
     let ends = header.lines().filter_map(|line| line.strip_prefix("} ")?.strip_suffix(';'));
     let is_version = |name: &&str| {
-        let version = name.strip_prefix(ours).map(|rest| rest.trim_start_matches("PtoP"));
+        let version = name.strip_prefix(ours);
         version.is_some_and(|number| number.parse::<u32>().is_ok())
     };
     let versions: Vec<_> = ends.filter(is_version).map(Into::into).collect();
@@ -71,6 +71,6 @@ fn sizes_offsets_and_constants_are_nvidias() {
     for cupti in ["12.6", "13.0", "13.2"].into_iter().filter_map(wheel) {
         compile(&cupti, &declared).expect(0);
     }
-    let moved = declared.replace("skipped2[13]", "skipped2[15]");
+    let moved = declared.replace("skipped2[10]", "skipped2[12]");
     assert_has(&compile(&cuda, &moved).expect(1).stderr, "CUpti_ActivityKernel10, name");
 }

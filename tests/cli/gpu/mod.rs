@@ -23,24 +23,28 @@ fn wheel(version: &str) -> Option<PathBuf> {
         .iter()
         .map(|name| root.join("nvidia").join(name))
         .find(|path| path.exists());
-    needs(&format!("Python package nvidia-cuda-cupti {version}"), found.is_some());
+    needs(&format!("Python package nvidia-* for {version}"), found.is_some());
     found.filter(|_| have("c++"))
 }
 
-/// Holds `libnvidia-ml.so.1`, one library that is both `libcuda.so.1` and CUPTI, and `app`.
+/// Holds `libnvidia-ml.so.1`, one library that is both `libcuda.so.1` and CUPTI, and the programs.
 fn stand_ins() -> Option<&'static Path> {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
-    let real = wheel("13.0")?;
+    let (real, nvtx) = (wheel("13.0")?, wheel("nvtx")?);
     Some(BUILT.get_or_init(|| {
         let directory = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gpu");
         let script = r#"mkdir -p "$1" && cd "$1" &&
             cc -w -shared -fPIC -I"$2/include" "$3/nvml.c" -o libnvidia-ml.so.1 &&
-            c++ -w -shared -fPIC -I"$2/include" -DREAL="\"$2/lib\"" "$3/cuda.cpp" -ldl \
-                -Wl,-soname,libcuda.so.1 -o libcuda.so.1 &&
+            c++ -w -shared -fPIC -I"$2/include" -DREAL="\"$2/lib\"" "$3/cuda.cpp" \
+                "$3/driver.cpp" -ldl -Wl,-Bsymbolic,-soname,libcuda.so.1 -o libcuda.so.1 &&
             ln -sf libcuda.so.1 libcupti.so.13 &&
-            cc -pthread "$3/app.c" libcuda.so.1 -o app"#;
+            cc -pthread "$3/app.c" libcuda.so.1 -o app &&
+            cc -w -g -O1 -I"$2/include" -I"$4/include" "$3/steps.c" libcuda.so.1 -ldl -Wl,-z,now -o steps &&
+            cc -w -I"$2/include" "$3/own_profiler.c" libcuda.so.1 -ldl -Wl,-z,now -o own_profiler &&
+            mkdir -p recorded &&
+            cc -w -shared -fPIC -I"$2/include" "$3/nvml_recorded.c" -ldl -o recorded/libnvidia-ml.so.1"#;
         let sources = checkout().join("tests/programs/gpu");
-        Sandbox::new().shell(script).arg("sh").args([&directory, &real, &sources]).expect(0);
+        Sandbox::new().shell(script).arg("sh").args([&directory, &real, &sources, &nvtx]).expect(0);
         directory
     }))
 }
@@ -58,7 +62,9 @@ impl Node {
         for card in 0..4 {
             sandbox.put(&format!("root/proc/driver/nvidia/gpus/0000:{card}a:00.0/information"), "");
         }
-        std::os::unix::fs::symlink(libraries.join("app"), sandbox.path("app")).unwrap();
+        for program in ["app", "steps", "own_profiler"] {
+            std::os::unix::fs::symlink(libraries.join(program), sandbox.path(program)).unwrap();
+        }
         Some(Self { sandbox, libraries, gpus })
     }
 

@@ -45,6 +45,8 @@ int main(int count, char **word)
             destroy_context(context), context = create_context(0);
         } else if (IS("drop")) {
             drop_records(atol(*++word));
+        } else if (IS("replay")) {
+            replay(context, *++word);
         } else if (IS("fork")) {
             fork() ? wait(NULL) : (exit(0), 0);
         } else if (IS("close")) {

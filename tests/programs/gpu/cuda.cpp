@@ -9,11 +9,13 @@
 #include <cupti_range_profiler.h>
 #include <cupti_target.h>
 
+#include <atomic>
 #include <cassert>
 #include <cstdio>
 #include <cstdlib>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <string>
 #include <time.h>
 
 #include "cuda_stand_in.h"
@@ -36,15 +38,18 @@ static uint8_t *buffer;
 static size_t buffer_size, buffer_used, dropped;
 static CUpti_RangeProfiler_Object *profilers[8];
 static bool profiler_is_ready, has_availability;
+static std::atomic<uint32_t> calls;
+static thread_local uint32_t correlation;
+thread_local unsigned long next_start;
 
 static int failure(const char *function)
 {
-    static int calls;
+    static int calls_so_far;
     char name[100];
     int code, good = 0;
     const char *wish = getenv("FAIL");
     bool is_meant = wish && sscanf(wish, "%99s %d %d", name, &code, &good) >= 2 && !strcmp(name, function);
-    return is_meant && calls++ >= good ? code : 0;
+    return is_meant && calls_so_far++ >= good ? code : 0;
 }
 
 #define MAY_FAIL if (int code = failure(__func__)) return (CUptiResult)code
@@ -93,7 +98,8 @@ CUptiResult cuptiGetVersion(uint32_t *version)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc callback, void *)
 {
     MAY_FAIL;
-    assert(!subscriber);
+    if (subscriber)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
     subscriber = callback, *handle = (CUpti_SubscriberHandle)&subscriber;
     return CUPTI_SUCCESS;
 }
@@ -109,6 +115,13 @@ CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle handle, CUpt
 {
     assert(handle == (CUpti_SubscriberHandle)&subscriber);
     listens[domain][id] = on;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain)
+{
+    assert(handle == (CUpti_SubscriberHandle)&subscriber);
+    memset(listens[domain], on, sizeof listens[domain]);
     return CUPTI_SUCCESS;
 }
 
@@ -129,6 +142,8 @@ CUresult cuDeviceGetPCIBusId(char *text, int size, CUdevice device)
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete)
 {
+    // The new owner would be handed a buffer that is not its own.
+    assert(!buffer);
     request_buffer = request, complete_buffer = complete;
     return CUPTI_SUCCESS;
 }
@@ -138,6 +153,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
     MAY_FAIL;
     assert(subscriber && request_buffer);
     records[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    records[kind] = false;
     return CUPTI_SUCCESS;
 }
 
@@ -168,6 +189,19 @@ CUptiResult cuptiActivityFlushAll(uint32_t)
     return CUPTI_SUCCESS;
 }
 
+// The lock is held.
+static void append(const void *record, size_t bytes)
+{
+    if (buffer_used + bytes > buffer_size) {
+        size_t most;
+        hand_over();
+        request_buffer(&buffer, &buffer_size, &most);
+        assert((uintptr_t)buffer % ACTIVITY_RECORD_ALIGNMENT == 0);
+    }
+    memcpy(buffer + buffer_used, record, bytes);
+    buffer_used += bytes;
+}
+
 template <class Record>
 static void add_record(Record record, CUpti_ActivityKind kind, CUcontext context, uint64_t size)
 {
@@ -179,19 +213,13 @@ static void add_record(Record record, CUpti_ActivityKind kind, CUcontext context
     pthread_mutex_lock(&buffer_lock);
     uint64_t start = now.tv_sec * 1000000000ull + now.tv_nsec;
     record.kind = kind, record.deviceId = context->device, record.streamId = 7;
+    record.correlationId = correlation;
     // One of size 0 has not finished.
     if (size) {
-        record.start = start > busy_until ? start : busy_until;
+        record.start = next_start ? next_start : start > busy_until ? start : busy_until;
         record.end = busy_until = record.start + 1000 * size;
     }
-    if (buffer_used + sizeof record > buffer_size) {
-        size_t most;
-        hand_over();
-        request_buffer(&buffer, &buffer_size, &most);
-        assert((uintptr_t)buffer % ACTIVITY_RECORD_ALIGNMENT == 0);
-    }
-    memcpy(buffer + buffer_used, &record, sizeof record);
-    buffer_used += sizeof record;
+    append(&record, sizeof record);
     pthread_mutex_unlock(&buffer_lock);
 }
 
@@ -244,6 +272,7 @@ template <class Work> static void driver_call(CUpti_CallbackId id, CUcontext con
 {
     CUresult result = CUDA_SUCCESS;
     CUpti_CallbackData call{};
+    call.correlationId = correlation = ++calls;
     call.functionReturnValue = &result, call.symbolName = symbol, call.context = context;
     tell(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
     work(result);
@@ -305,8 +334,36 @@ void copy(CUcontext context, char direction, long bytes)
     CUpti_ActivityMemcpyPtoP4 peer{};
     own.copyKind = direction == 'i' ? CUPTI_ACTIVITY_MEMCPY_KIND_HTOD : CUPTI_ACTIVITY_MEMCPY_KIND_DTOH;
     own.bytes = peer.bytes = bytes, peer.copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
-    direction == 'p' ? add_record(peer, CUPTI_ACTIVITY_KIND_MEMCPY2, context, 50)
-                     : add_record(own, CUPTI_ACTIVITY_KIND_MEMCPY, context, 50);
+    DRIVER_CALL(cuMemcpyAsync, nullptr,
+                direction == 'p' ? add_record(peer, CUPTI_ACTIVITY_KIND_MEMCPY2, context, 50)
+                                 : add_record(own, CUPTI_ACTIVITY_KIND_MEMCPY, context, 50));
 }
 
 void drop_records(long count) { dropped = count; }
+
+void replay(CUcontext context, const char *path)
+{
+    FILE *file = fopen(path, "r");
+    char *line = nullptr;
+    for (size_t size = 0; getline(&line, &size, file) > 0;) {
+        CUpti_CallbackData call{};
+        CUpti_CallbackId id;
+        call.context = context, call.callbackSite = *line == '>' ? CUPTI_API_ENTER : CUPTI_API_EXIT;
+        if (*line != 'r') {
+            assert(sscanf(line + 1, "%*d %*u %u %u", &id, &call.correlationId) == 2);
+            tell(CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+            continue;
+        }
+        char *digits = strtok(line + 1, " "), *name = strdup(strtok(nullptr, "\n"));
+        std::string bytes(strlen(digits) / 2, 0);
+        for (size_t at = 0; at < bytes.size(); at++)
+            bytes[at] = std::stoi(std::string(digits + 2 * at, 2), nullptr, 16);
+        auto record = (CUpti_ActivityKernel10 *)bytes.data();
+        if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+            record->name = name;
+        pthread_mutex_lock(&buffer_lock);
+        if (records[record->kind])
+            append(record, bytes.size());
+        pthread_mutex_unlock(&buffer_lock);
+    }
+}

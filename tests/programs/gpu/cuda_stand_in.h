@@ -11,6 +11,10 @@ void launch_in_graph(struct CUctx_st *, const char *name, long size);
 /* In, out or to a peer, by the first letter. */
 void copy(struct CUctx_st *, char direction, long bytes);
 void drop_records(long count);
+/* Tells CUPTI's user what record_cupti.cpp has written down on a real GPU. */
+void replay(struct CUctx_st *, const char *path);
 #ifdef __cplusplus
 }
+/* When the calling thread's next kernel or copy starts, unless it is 0. */
+extern thread_local unsigned long next_start;
 #endif

@@ -9,7 +9,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "queues.h"
 
 struct nvmlDevice_st {
     unsigned card, instance;
@@ -133,6 +134,18 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples, unsigned *count, unsigned long long since)
 {
     return KIND == 'M' || !since ? NVML_ERROR_NOT_SUPPORTED : list(device, count, NULL, samples);
+}
+
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long since, nvmlValueType_t *kind, unsigned *count, nvmlSample_t *samples)
+{
+    static struct queue *queues;
+    if (type != NVML_GPU_UTILIZATION_SAMPLES || access("queues", F_OK) != 0)
+        return NVML_ERROR_NOT_SUPPORTED;
+    queues = queues ? queues : map_queues();
+    unsigned room = samples ? *count : 120, found = 0;
+    for (unsigned long at = since * 1000 / PERIOD; samples && at < unix_time() / PERIOD && found < room; at++)
+        samples[found++] = (nvmlSample_t){(at + 1) * (PERIOD / 1000), {.uiVal = 100 * queues[device->card].busy[at % PERIODS] / PERIOD}};
+    FOR_CARD(*kind = NVML_VALUE_TYPE_UNSIGNED_INT, *count = samples ? found : room);
 }
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *support) { FOR_CARD(support->isSupportedDevice = KIND != 'A'); }

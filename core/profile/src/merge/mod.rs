@@ -2,6 +2,7 @@
 
 mod accounts;
 mod definitions;
+mod gpu_work;
 mod metrics;
 mod ranks;
 mod remarks;

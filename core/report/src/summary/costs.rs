@@ -14,8 +14,10 @@ pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
     let usual = [counted_metrics(&[]), perfrig_parallel::metrics()].concat();
     let is_added = |name: &str, title: &str, unit: &str| {
         let is_counter = unit == "#" && title == name;
-        // The account shows the waits that matter.
-        !is_counter && name != Metric::WAIT_TIME && usual.iter().all(|metric| metric.name != name)
+        // The account shows the waits that matter, and the calls of CUDA.
+        let is_elsewhere =
+            [Metric::WAIT_TIME, Metric::GPU_CALLS, Metric::GPU_BYTES].contains(&name);
+        !is_counter && !is_elsewhere && usual.iter().all(|metric| metric.name != name)
     };
     let mut defined = profile.definitions().metrics.iter();
     let has_added =
@@ -25,7 +27,10 @@ pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
     }
     let places = profile.places()?;
     let section = |(number, _): (u32, &Metric)| {
-        let LineCosts { title, unit, total, lines, .. } = LineCosts::new(&places, number, 0.005);
+        let LineCosts { metric, title, unit, total, lines, own_lines } =
+            LineCosts::new(&places, number, 0.005);
+        // The kernels have a section of their own.
+        let lines = if metric == Metric::GPU_TIME { own_lines } else { lines };
         let unit = match unit {
             "bytes" => "B",
             "occ" => "",

@@ -6,6 +6,7 @@ pub mod costs;
 mod counters;
 mod devices;
 mod figures;
+mod gpu_work;
 mod memory;
 mod parallel;
 mod text;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 use perfrig_experiment::{CallPaths, Experiment, OTF2_FILE, PassRecord, Status, TRACE_FILE};
 use perfrig_machine::cpus;
+use perfrig_sdk::account::GpuWork;
 use perfrig_sdk::parallel::{Mpi, OpenMp};
 use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
@@ -47,6 +49,8 @@ pub struct Summary {
     pub mpi: Option<Mpi>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub openmp: Option<OpenMp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gpu: Option<GpuWork>,
     /// The timelines in the directory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub traces: Vec<&'static str>,
@@ -157,6 +161,7 @@ impl Summary {
             time_spent: pass.account.as_ref().map(TimeSpent::new),
             mpi: pass.mpi.clone(),
             openmp: pass.openmp.clone(),
+            gpu: pass.account.as_ref().and_then(|account| account.gpu.clone()),
             traces: [TRACE_FILE, OTF2_FILE]
                 .into_iter()
                 .filter(|it| directory.join(it).exists())

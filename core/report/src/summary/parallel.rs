@@ -22,7 +22,7 @@ fn named(place: &Place) -> String {
     short.to_string()
 }
 
-fn call_at(place: &Place) -> String {
+pub fn call_at(place: &Place) -> String {
     match place.call.as_str() {
         "" => named(place),
         call => format!("{} in {}", shortened(call, LONGEST_NAME), named(place)),
@@ -30,7 +30,7 @@ fn call_at(place: &Place) -> String {
 }
 
 /// A part of `whole` seconds, as a line of the text and a row of the page.
-fn add_part(section: &mut Section, name: &str, [seconds, whole]: [f64; 2], text: String) {
+pub fn add_part(section: &mut Section, name: &str, [seconds, whole]: [f64; 2], text: String) {
     let (share, time) = (format!("{:.1}%", 100.0 * seconds / whole), format!("{seconds:.3} s"));
     let indent = if name.is_empty() { "  " } else { "" };
     section.line(&format!("{name:9} {share:>6} {time:>9}"), format!("{indent}{text}"));
@@ -42,13 +42,13 @@ fn add_part(section: &mut Section, name: &str, [seconds, whole]: [f64; 2], text:
     section.rows.push(vec![first, share.into(), time.into()]);
 }
 
-fn add_remark(section: &mut Section, label: &str, text: String) {
+pub fn add_remark(section: &mut Section, label: &str, text: String) {
     section.rows.push(vec![Cell::new(label, &text)]);
     section.line(label, text);
 }
 
 /// The heaviest of `items`, below the part that they belong to.
-fn add_heaviest<T>(
+pub fn add_heaviest<T>(
     section: &mut Section,
     items: &[T],
     whole: f64,

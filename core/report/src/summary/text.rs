@@ -5,7 +5,7 @@ use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
 use super::time_spent::TimeSpent;
-use super::{Summary, call_paths, devices, parallel};
+use super::{Summary, call_paths, devices, gpu_work, parallel};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
 use crate::figure::Figure;
@@ -33,6 +33,8 @@ impl Summary {
         let spent =
             self.time_spent.iter().flat_map(|spent| spent.sections(self.recorded_processes));
         let mut sections: Vec<_> = spent.collect();
+        let wall = self.program.wall_time.as_ref().map_or(0.0, |time| time.value);
+        sections.extend(gpu_work::sections(self.gpu.as_ref(), &self.other, wall));
         let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
         sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
         sections.extend(
@@ -181,7 +183,8 @@ impl Summary {
     fn other_section(&self) -> Section {
         let mut section = Section::new("From other plugins");
         let mut shown = std::collections::BTreeSet::new();
-        let rest = self.other.iter().filter(|extra| !devices::shows(extra));
+        let rest =
+            self.other.iter().filter(|extra| !devices::shows(extra) && !gpu_work::shows(extra));
         for extra in rest.filter(|extra| shown.insert((&extra.plugin, &extra.name))) {
             let ranks = self
                 .other

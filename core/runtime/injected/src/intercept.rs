@@ -6,7 +6,7 @@
 use crate::layout::Word;
 use crate::objects::{Import, Object};
 use crate::wrapper::Wrapper;
-use crate::{jumps, mpi, openmp, sites, waits};
+use crate::{cuda, jumps, mpi, openmp, sites, waits};
 
 /// Looks at everything that is loaded, unless that has not changed.
 pub fn wrap_all() {
@@ -16,14 +16,20 @@ pub fn wrap_all() {
         return;
     }
     LOADS_SEEN.set(loads);
-    Object::all().for_each(|object| wrap(&object, true));
+    wrap_each(true);
 }
 
-/// Wraps only MPI and OpenMP: in the object that holds `address`, or with 0 in all.
+fn wrap_each(has_hooks: bool) {
+    Object::all().for_each(|object| _ = cuda::adopt(&object));
+    Object::all().for_each(|object| wrap(&object, has_hooks));
+}
+
+/// Wraps only MPI, OpenMP and CUDA: in the object that holds `address`, or with 0 in all.
 pub fn wrap_parallel(address: u64) {
-    match address {
-        0 => Object::all().for_each(|object| wrap(&object, false)),
-        _ => _ = Object::holding(address).inspect(|object| wrap(object, false)),
+    match Object::holding(address).filter(|_| address != 0) {
+        Some(object) if cuda::adopt(&object).is_none() => wrap(&object, false),
+        // What is loaded together with CUDA's driver has its addresses already.
+        _ => wrap_each(false),
     }
 }
 
@@ -57,6 +63,7 @@ fn wrap(object: &Object, has_hooks: bool) {
             [b'G', b'O', b'M', b'P', b'_', ..]
             | [b'o', b'm', b'p', b'_', ..]
             | [b'_', b'_', b'k', b'm', b'p', ..] => bind(openmp::BRIEF, name, object, &import),
+            [b'c', b'u', b'A'..=b'Z', ..] => cuda::wrapper_of(import.address()),
             _ if !has_hooks => None,
             b"_Unwind_SetIP" => bind(&jumps::WRAPPERS, name, object, &import)
                 .filter(|_| jumps::knows_unwinder(object)),

@@ -1,6 +1,6 @@
-//! The runtime that perfrig loads into a program that is instrumented, or that uses MPI or OpenMP.
-//! It keeps a call tree and the sites of each thread in memory that perfrig owns, and knows nothing
-//! of names, filters or files.
+//! The runtime that perfrig loads into a program that is instrumented, or that uses MPI, OpenMP or
+//! CUDA. It keeps a call tree and the sites of each thread in memory that perfrig owns, and knows
+//! nothing of names, filters or files.
 //!
 //! Hooks run anywhere: in signal handlers, inside `malloc`, in a forked child. So there is no
 //! standard library, no lock that a hook waits for, and no failure that the program could notice.
@@ -8,6 +8,7 @@
 
 mod clock;
 mod counters;
+mod cuda;
 mod hooks;
 mod index;
 mod intercept;

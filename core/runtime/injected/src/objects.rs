@@ -79,6 +79,14 @@ pub struct Import {
     pub slot: u64,
 }
 
+impl Import {
+    /// Where the slot leads now.
+    pub fn address(&self) -> u64 {
+        // SAFETY: the slot is an aligned word of the object's.
+        unsafe { (self.slot as *const u64).read_volatile() }
+    }
+}
+
 #[repr(C)]
 struct Search {
     /// Or the address to look for.
@@ -198,8 +206,7 @@ impl Object {
 
     /// Whether the slot leads to neither `function` nor a stub, which is the object's or the program's.
     pub fn binds_elsewhere(&self, import: &Import, function: u64) -> bool {
-        // SAFETY: the slot is an aligned word of the object's.
-        let now = unsafe { (import.slot as *const u64).read_volatile() };
+        let now = import.address();
         let is_stub = |object: Self| object.range().contains(&now);
         now != function && now != 0 && !is_stub(*self) && !Self::all().next().is_some_and(is_stub)
     }
@@ -228,6 +235,26 @@ impl Object {
         }
     }
 
+    /// Has the dynamic linker give `function` from now on for the object's own that is at `real`.
+    pub fn export_instead(&self, real: u64, function: u64) -> Option<()> {
+        let value = &raw const symbol_at(real)?.value as u64;
+        // SAFETY: the dynamic linker gives that many.
+        let segments = unsafe { from_raw_parts(self.segments, self.segment_count.into()) };
+        let offset = value.wrapping_sub(self.bias);
+        let holds = |it: &&Segment| it.kind == PT_LOAD && offset.wrapping_sub(it.address) < it.size;
+        // ELF has the bits for reading and for executing the other way round.
+        let flags = segments.iter().find(holds)?.flags as c_int;
+        let access = (flags >> 2 & 1) | (flags & 2) | (flags & 1) << 2;
+        let (size, page) = (sys::page_size(), value & !(sys::page_size() - 1));
+        // SAFETY: it is an aligned word of the table of symbols, whose page loses no access.
+        unsafe {
+            (sys::mprotect(page, size, access | sys::PROT_WRITE) == 0).then_some(())?;
+            (value as *mut u64).write_volatile(function.wrapping_sub(self.bias));
+            sys::mprotect(page, size, access);
+        }
+        Some(())
+    }
+
     /// What the name means to this object.
     pub fn resolve(&self, name: &CStr) -> Option<u64> {
         // SAFETY: a null handle stands for the global scope.
@@ -238,7 +265,8 @@ impl Object {
         }
     }
 
-    fn find_from_here(&self, name: &CStr) -> Option<u64> {
+    /// Its own definition, or that of a library which it needs.
+    pub fn find_from_here(&self, name: &CStr) -> Option<u64> {
         // SAFETY: this only takes and returns a reference to what is loaded.
         let address = unsafe {
             let handle = dlopen(self.name, RTLD_LAZY_NOLOAD).as_mut()?;
@@ -256,10 +284,14 @@ fn is_definition(address: u64) -> bool {
     if !Object::all().next().is_some_and(|program| program.range().contains(&address)) {
         return true;
     }
+    symbol_at(address).is_some_and(|symbol| symbol.section != 0)
+}
+
+fn symbol_at(address: u64) -> Option<&'static Symbol> {
     let mut symbol = null();
     // SAFETY: a `Dl_info` is four words, and the symbol is null or in a loaded table.
     unsafe {
         dladdr1(address, &mut [0; 4], &mut symbol, RTLD_DL_SYMENT);
-        symbol.as_ref().is_some_and(|symbol| symbol.section != 0)
+        symbol.as_ref()
     }
 }

@@ -1,5 +1,5 @@
-//! The memory in which a program tells perfrig of its calls of MPI and OpenMP. Both sides compile
-//! this file, and both come from the same binary, so it may change freely.
+//! The memory in which a program tells perfrig of its calls of MPI, OpenMP and CUDA. Both sides
+//! compile this file, and both come from the same binary, so it may change freely.
 //!
 //! It is a sparse file: a [`Header`], and then areas. A process's area has a [`Process`] and its
 //! [`Channel`]s. A thread's has a [`Lane`], its [`Site`]s, and a ring of [`Event`]s. Times are ticks.
@@ -11,9 +11,9 @@ pub const VARIABLE: &core::ffi::CStr = c"PERFRIG_SITES";
 pub const HEADER_BYTES: u64 = 64 << 10;
 pub const PROCESS_BYTES: u64 = 16 << 20;
 /// Where in an area the channels or the sites begin.
-pub const FIRST_RECORD: u64 = 4096;
+pub const FIRST_RECORD: u64 = 32 << 10;
 /// Where in a thread's area the sites end, and the ring begins.
-pub const RING_START: u64 = 8 << 20;
+pub const RING_START: u64 = 32 << 20;
 pub const MOST_AREAS: usize = 8000;
 /// As [`Header::exact_bits`], it has every call logged.
 pub const LOG_ALL: u64 = 64;
@@ -57,6 +57,43 @@ pub struct Process {
     /// When `MPI_Finalize` was called, or 0.
     pub end: Word,
     pub channels: Word,
+    pub gpu: GpuUse,
+}
+
+/// A process that makes no call of CUDA for so long pauses. It is 0.3 to 1 ms.
+pub const PAUSE_TICKS: u64 = 1_000_000;
+pub const PAUSES: usize = 1024;
+pub const MOST_GPUS: usize = 64;
+
+/// What concerns all the threads that call CUDA.
+#[repr(C)]
+pub struct GpuUse {
+    /// When the first call began, or 0, and when the latest ended.
+    pub first: Word,
+    pub last: Word,
+    /// The calls that are under way.
+    pub inside: Word,
+    /// The thread that made the latest call, and whether that waited for the GPU.
+    pub thread: Half,
+    pub has_waited: Byte,
+    /// Whether a tool tells how long the work took on the GPU, and the nanoseconds that have no site.
+    pub is_timed: Byte,
+    pub unplaced: Word,
+    /// Half the UUID of each GPU that it can see, and a bit for each that has run its kernels.
+    pub visible: [Word; MOST_GPUS],
+    pub used: Word,
+    /// How many pauses have ended. The ring has the latest.
+    pub pause_count: Word,
+    pub pauses: [Pause; PAUSES],
+}
+
+#[repr(C)]
+pub struct Pause {
+    pub start: Word,
+    pub end: Word,
+    /// Whether it follows a wait for the GPU, and whether it ends at a site's first visit.
+    pub follows_wait: Byte,
+    pub is_once: Byte,
 }
 
 /// Counts messages of one kind, so that both sides know each by the same number.
@@ -82,6 +119,8 @@ pub struct Lane {
     pub process: Word,
     /// Where its next site will be.
     pub used: Word,
+    /// The bytes of the kernels' names, which lie before the ring.
+    pub names: Word,
     /// How many events it has written, and how many of them perfrig has read.
     pub written: Word,
     pub read: Word,
@@ -100,6 +139,20 @@ pub mod site_kind {
     pub const LOCK: u8 = 4;
     /// A call that hands out a loop's iterations.
     pub const SCHEDULE: u8 = 5;
+    pub const GPU: u8 = 6;
+}
+
+/// The texts of CUDA's sites.
+pub mod gpu_call {
+    pub static KERNEL: &str = "cuda,kernel";
+    pub static GRAPH: &str = "cuda,graph";
+    pub static TO_GPU: &str = "cuda,to_gpu";
+    pub static PAGEABLE_TO_GPU: &str = "cuda,to_gpu,pageable";
+    pub static TO_HOST: &str = "cuda,to_host";
+    pub static PAGEABLE_TO_HOST: &str = "cuda,to_host,pageable";
+    pub static OTHER_COPY: &str = "cuda,copy";
+    pub static FILL: &str = "cuda,fill";
+    pub static WAIT: &str = "cuda,wait";
 }
 
 /// One function, called by one call path. Its [`Caller`]s follow it, and then its Python frames.
@@ -119,7 +172,8 @@ pub struct Site {
     pub python_bytes: Half,
     /// "paradigm,role,name", then zeros.
     pub text: [Byte; 64],
-    /// For a parallel region, where they are known: its body, and the function that runs that.
+    /// For a parallel region, where they are known: its body, and the function that runs that. For a
+    /// kernel: its handle.
     pub callees: [Word; 2],
     // What it is found by.
     pub function: Word,
@@ -139,6 +193,17 @@ pub struct Site {
     pub sent: Word,
     pub received: Word,
     pub shares: Shares,
+    pub gpu: GpuSite,
+}
+
+#[repr(C)]
+pub struct GpuSite {
+    /// The offset and the length of a kernel's name.
+    pub name: [Half; 2],
+    /// For a copy that blocks: the fewest ticks that a call has taken for each MiB, or 0.
+    pub fastest: Word,
+    /// On the GPU, if [`GpuUse::is_timed`].
+    pub nanoseconds: Word,
 }
 
 /// How a team's time divides, estimated from the visits that were looked at closely.
@@ -251,4 +316,5 @@ pub struct Event {
 }
 
 const _: () = assert!(size_of::<Header>() as u64 <= HEADER_BYTES);
+const _: () = assert!(size_of::<Process>() as u64 <= FIRST_RECORD);
 const _: () = assert!(size_of::<Lane>() as u64 <= FIRST_RECORD);

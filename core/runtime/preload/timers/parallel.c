@@ -1,4 +1,4 @@
-/* Loads the runtime into a process that has MPI or OpenMP, now or after a dlopen(). */
+/* Loads the runtime into a process that has MPI, OpenMP or CUDA's driver, now or after a dlopen(). */
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
@@ -22,7 +22,7 @@ static int has_begun, has_tried, is_busy;
 
 static int is_parallel_library(struct dl_phdr_info *object, size_t size, void *unused)
 {
-    static const char *const starts[] = {"libmpi", "libgomp", "libomp.", "libomp-", "libomp5", "libiomp5"};
+    static const char *const starts[] = {"libmpi", "libgomp", "libomp.", "libomp-", "libomp5", "libiomp5", "libcuda.so"};
     const char *slash = strrchr(object->dlpi_name, '/'), *name = slash ? slash + 1 : object->dlpi_name;
     for (size_t at = 0; at < sizeof starts / sizeof *starts; at++)
         if (!strncmp(name, starts[at], strlen(starts[at])))

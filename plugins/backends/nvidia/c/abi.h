@@ -8,9 +8,11 @@
 
 enum {
     CUPTI_ACTIVITY_KIND_MEMCPY = 1,
+    CUPTI_ACTIVITY_KIND_MEMSET = 2,
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL = 10,
     CUPTI_ACTIVITY_KIND_MEMCPY2 = 22,
     CUPTI_ACTIVITY_FLAG_FLUSH_FORCED = 1,
+    CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED = 39,
     CUPTI_API_ENTER = 0,
     CUPTI_CB_DOMAIN_DRIVER_API = 1,
     CUPTI_CB_DOMAIN_RESOURCE = 3,
@@ -55,7 +57,9 @@ struct CUpti_ActivityKernel {
     uint32_t deviceId;
     uint32_t contextId;
     uint32_t streamId;
-    uint32_t skipped2[13];
+    uint32_t skipped2[10];
+    uint32_t correlationId;
+    uint64_t skipped3;
     const char *name;
 };
 
@@ -68,6 +72,31 @@ struct CUpti_ActivityMemcpy {
     uint32_t deviceId;
     uint32_t contextId;
     uint32_t streamId;
+    uint32_t correlationId;
+};
+
+struct CUpti_ActivityMemcpyPtoP {
+    uint32_t kind;
+    uint8_t copyKind;
+    uint64_t bytes;
+    uint64_t start;
+    uint64_t end;
+    uint32_t deviceId;
+    uint32_t contextId;
+    uint32_t streamId;
+    uint32_t skipped[4];
+    uint32_t correlationId;
+};
+
+struct CUpti_ActivityMemset {
+    uint32_t kind;
+    uint64_t bytes;
+    uint64_t start;
+    uint64_t end;
+    uint32_t deviceId;
+    uint32_t contextId;
+    uint32_t streamId;
+    uint32_t correlationId;
 };
 
 struct CUpti_CallbackData {
@@ -77,6 +106,9 @@ struct CUpti_CallbackData {
     void *functionReturnValue;
     const char *symbolName;
     void *context;
+    uint32_t contextUid;
+    uint64_t *correlationData;
+    uint32_t correlationId;
 };
 
 struct CUpti_ResourceData {

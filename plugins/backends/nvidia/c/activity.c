@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -14,7 +15,9 @@ static int (*next_record)(uint8_t *, size_t, void **);
 static int (*count_dropped)(void *, uint32_t, size_t *);
 static int (*flush_all)(uint32_t);
 static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
-static bool has_ended;
+static atomic_bool has_ended;
+static const uint32_t kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                 CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
 
 static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
@@ -23,19 +26,34 @@ static void give_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
     *most_records = 0;
 }
 
+#define ADD_WORK(letter, record, which, bytes)                                                     \
+    add_line(batch, letter, "%u %u %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,      \
+             record->deviceId, record->streamId, record->start, record->end, (uint64_t)(which),    \
+             (uint64_t)(bytes), origins_add(record->correlationId, length(record->start, record->end)))
+
+static uint64_t length(uint64_t start, uint64_t end)
+{
+    return start && end > start ? end - start : 0;
+}
+
 static void add_record(struct batch *batch, const void *record)
 {
     const struct CUpti_ActivityKernel *kernel = record;
     const struct CUpti_ActivityMemcpy *copy = record;
+    const struct CUpti_ActivityMemcpyPtoP *peer = record;
+    const struct CUpti_ActivityMemset *fill = record;
     switch (*(const uint32_t *)record) {
     case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
-        add_line(batch, 'k', "%u %u %" PRIu64 " %" PRIu64 " %" PRIu64, kernel->deviceId,
-                 kernel->streamId, kernel->start, kernel->end, add_name(batch, kernel->name));
+        ADD_WORK('k', kernel, add_name(batch, kernel->name), 0);
         break;
     case CUPTI_ACTIVITY_KIND_MEMCPY:
+        ADD_WORK('c', copy, copy->copyKind, copy->bytes);
+        break;
     case CUPTI_ACTIVITY_KIND_MEMCPY2:
-        add_line(batch, 'c', "%u %u %" PRIu64 " %" PRIu64 " %u %" PRIu64, copy->deviceId,
-                 copy->streamId, copy->start, copy->end, copy->copyKind, copy->bytes);
+        ADD_WORK('c', peer, peer->copyKind, peer->bytes);
+        break;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+        ADD_WORK('m', fill, 0, fill->bytes);
     }
 }
 
@@ -54,7 +72,9 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
         add_record(&batch, record);
     add_dropped(&batch, context, stream);
     send_batch(&batch);
-    free(buffer);
+    /* The last buffers may have records of work that is still running. */
+    if (!has_ended)
+        free(buffer);
 }
 
 /* CUPTI keeps a buffer until it is full, and a crash or _exit would lose it. */
@@ -66,6 +86,7 @@ static void *flush_each_second(void *unused)
         if ((goes_on = !has_ended))
             flush_all(0);
         pthread_mutex_unlock(&flushing);
+        nvtx_flush();
     }
     return unused;
 }
@@ -84,8 +105,6 @@ static void start_flushing(void)
 
 struct outcome activity_start(void)
 {
-    static const uint32_t kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                     CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2};
     int (*set_callbacks)(void *, void *) = dlsym(cupti.handle, "cuptiActivityRegisterCallbacks");
     int (*enable)(uint32_t) = dlsym(cupti.handle, "cuptiActivityEnable");
     next_record = dlsym(cupti.handle, "cuptiActivityGetNextRecord");
@@ -94,8 +113,8 @@ struct outcome activity_start(void)
     if (!set_callbacks || !enable || !next_record || !count_dropped || !flush_all)
         return (struct outcome){NO_FUNCTION, "cuptiActivityEnable"};
 
-    TRY(LISTEN_TO(CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuCtxDestroy_v2),
-                  DRIVER(cuDevicePrimaryCtxReset), DRIVER(cuDevicePrimaryCtxReset_v2)));
+    origins_start();
+    TRY(listen_to_driver());
     int code = set_callbacks(give_buffer, take_buffer);
     if (code)
         return (struct outcome){code, "cuptiActivityRegisterCallbacks"};
@@ -106,11 +125,16 @@ struct outcome activity_start(void)
     return SUCCESS;
 }
 
-/* A context is about to go, and its records with it. */
-void activity_driver_call(const struct CUpti_CallbackData *call)
+void activity_driver_call(uint32_t id, const struct CUpti_CallbackData *call)
 {
-    if (call->callbackSite == CUPTI_API_ENTER)
+    if (call->callbackSite != CUPTI_API_ENTER)
+        return;
+    /* A context is about to go, and its records with it. */
+    if (id == DRIVER(cuCtxDestroy_v2) || id == DRIVER(cuDevicePrimaryCtxReset) ||
+        id == DRIVER(cuDevicePrimaryCtxReset_v2))
         flush_all(0);
+    else
+        origins_note(call);
 }
 
 void activity_end(void)
@@ -119,6 +143,9 @@ void activity_end(void)
     pthread_mutex_lock(&flushing);
     has_ended = true;
     pthread_mutex_unlock(&flushing);
+    int (*disable)(uint32_t) = dlsym(cupti.handle, "cuptiActivityDisable");
+    for (size_t at = 0; disable && at < sizeof kinds / sizeof *kinds; at++)
+        disable(kinds[at]);
     int code = flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     if (code)
         report_failure(-1, (struct outcome){code, "cuptiActivityFlushAll"});

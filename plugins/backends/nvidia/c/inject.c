@@ -1,5 +1,6 @@
 #include "inject.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,10 @@
 
 struct cupti cupti;
 static void *subscriber;
-static bool counts_ranges, is_running;
+static bool counts_ranges;
+static atomic_bool is_running;
+/* The log, CUPTI's possible files, the metrics and the devices. */
+static char *orders[4];
 
 struct outcome listen_to(uint32_t domain, const uint32_t *ids, size_t count)
 {
@@ -17,6 +21,13 @@ struct outcome listen_to(uint32_t domain, const uint32_t *ids, size_t count)
     for (size_t at = 0; !code && at < count; at++)
         code = enable(1, subscriber, domain, ids[at]);
     return (struct outcome){code, "cuptiEnableCallback"};
+}
+
+struct outcome listen_to_driver(void)
+{
+    int (*enable)(uint32_t, void *, uint32_t) = dlsym(cupti.handle, "cuptiEnableDomain");
+    int code = enable ? enable(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API) : NO_FUNCTION;
+    return (struct outcome){code, "cuptiEnableDomain"};
 }
 
 int device_of(void *context)
@@ -43,7 +54,7 @@ static void on_callback(void *unused, uint32_t domain, uint32_t id, const void *
 {
     (void)unused;
     if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-        counts_ranges ? ranges_driver_call(id, data) : activity_driver_call(data);
+        counts_ranges ? ranges_driver_call(id, data) : activity_driver_call(id, data);
     } else if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
         void *context = ((const struct CUpti_ResourceData *)data)->context;
         id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? report_device(context)
@@ -66,9 +77,29 @@ static void on_exit_of_program(void)
     /* A forked child has a copy of its parent's records. */
     if (getpid() != log_process)
         return;
-    if (is_running && !counts_ranges)
+    if (atomic_exchange(&is_running, false) && !counts_ranges)
         activity_end();
     send_mark('e');
+}
+
+/* CUPTI serves one profiler in a process, and the program's own goes first. */
+static void leave_cupti(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (getpid() != log_process)
+        return;
+    pthread_mutex_lock(&lock);
+    if (atomic_exchange(&is_running, false)) {
+        if (counts_ranges) {
+            ranges_end();
+        } else {
+            activity_end();
+            origins_give_up();
+        }
+        cupti_call(&cupti, "cuptiUnsubscribe", subscriber);
+        send_mark('a');
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 static struct outcome start(char *files, char *metrics, char *devices)
@@ -90,29 +121,42 @@ static struct outcome start(char *files, char *metrics, char *devices)
     return counts_ranges ? ranges_start(metrics, devices) : activity_start();
 }
 
-/* The driver calls this inside cuInit. The orders are four lines: the log, CUPTI's possible
- * files, the metrics and the devices. */
-__attribute__((visibility("default"))) int InitializeInjection(void)
+static void read_once(void)
 {
-    static atomic_flag was_called = ATOMIC_FLAG_INIT;
     const char *path = getenv("PERFRIG_NVIDIA_ORDERS");
-    FILE *file = path && !atomic_flag_test_and_set(&was_called) ? fopen(path, "re") : NULL;
+    FILE *file = path ? fopen(path, "re") : NULL;
     if (!file)
-        return 1;
-    char *orders = NULL, *lines[4] = {0};
+        return;
+    char *text = NULL;
     size_t size = 0;
-    bool is_read = getdelim(&orders, &size, '\0', file) > 0;
+    bool is_read = getdelim(&text, &size, '\0', file) > 0;
     fclose(file);
     for (size_t at = 0; is_read && at < 4; at++)
-        lines[at] = strsep(&orders, "\n");
-    if (!lines[3])
-        return 1;
+        orders[at] = strsep(&text, "\n");
+    log_path = orders[0], log_process = getpid();
+}
 
-    log_path = lines[0], log_process = getpid();
+bool read_orders(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_once);
+    return orders[3];
+}
+
+/* The driver calls this inside cuInit. */
+EXPORTED int InitializeInjection(void)
+{
+    static atomic_flag was_called = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&was_called) || !read_orders())
+        return 1;
+    log_process = getpid();
     send_mark('b');
-    struct outcome outcome = start(lines[1], lines[2], lines[3]);
+    struct outcome outcome = is_called_by_cupti() ? (struct outcome){CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "cuInit"}
+                                                  : start(orders[1], orders[2], orders[3]);
     is_running = !outcome.code;
-    if (outcome.code) {
+    if (is_running) {
+        watch_for_rivals(leave_cupti);
+    } else {
         report_failure(-1, outcome);
         if (subscriber)
             cupti_call(&cupti, "cuptiUnsubscribe", subscriber);

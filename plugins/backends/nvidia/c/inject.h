@@ -6,6 +6,8 @@
 
 #include "library.h"
 
+#define EXPORTED __attribute__((visibility("default")))
+
 extern struct cupti cupti;
 extern char *log_path;
 extern int log_process;
@@ -18,6 +20,7 @@ struct batch {
 
 /* Adds a line: the tag, the process id, and then the rest. */
 __attribute__((format(printf, 3, 4))) void add_line(struct batch *, char tag, const char *, ...);
+uint64_t hash_text(uint64_t start, const char *text);
 /* Gives the number that stands for a kernel, and adds a line with its name if that is needed. */
 uint64_t add_name(struct batch *, const char *name);
 void send_batch(struct batch *);
@@ -31,11 +34,32 @@ struct outcome listen_to(uint32_t domain, const uint32_t *ids, size_t count);
 /* CUDA's number of a context's device, or -1. */
 int device_of(void *context);
 
+struct outcome listen_to_driver(void);
+/* False if this process has none, and so must report nothing. */
+bool read_orders(void);
+
 struct outcome activity_start(void);
-void activity_driver_call(const struct CUpti_CallbackData *);
+void activity_driver_call(uint32_t id, const struct CUpti_CallbackData *);
 void activity_end(void);
+
+void origins_start(void);
+void origins_note(const struct CUpti_CallbackData *);
+/* Tells the runtime how long a call's work has taken, and gives its range. */
+uint64_t origins_add(uint32_t correlation, uint64_t nanoseconds);
+/* Some work will not be timed. */
+void origins_give_up(void);
+
+/* The calling thread's innermost NVTX range, or 0. */
+uint64_t nvtx_range(void);
+void nvtx_flush(void);
+
+/* Whether the calling thread has come here through CUPTI, which the program is then using. */
+bool is_called_by_cupti(void);
+/* `leave` runs before the program itself takes CUPTI into use. */
+void watch_for_rivals(void (*leave)(void));
 
 /* Both are lists with commas. No devices means all. */
 struct outcome ranges_start(char *metrics, char *devices);
 void ranges_driver_call(uint32_t id, const struct CUpti_CallbackData *);
 void ranges_context_ends(void *context);
+void ranges_end(void);

@@ -42,12 +42,18 @@ void add_line(struct batch *batch, char tag, const char *format, ...)
     batch->used = end - batch->text;
 }
 
+uint64_t hash_text(uint64_t start, const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325 ^ start;
+    for (const char *at = text; *at; at++)
+        hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
+    return hash;
+}
+
 uint64_t add_name(struct batch *batch, const char *name)
 {
-    uint64_t hash = 0xcbf29ce484222325;
     name = name ? name : "(no name)";
-    for (const char *at = name; *at; at++)
-        hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
+    uint64_t hash = hash_text(0, name);
     if (atomic_exchange(&named[hash % NAMES], hash) != hash) {
         /* At once, since another thread's batch may overtake this one. */
         add_line(batch, 'n', "%" PRIu64 " %.*s", hash, LONGEST_NAME, name);

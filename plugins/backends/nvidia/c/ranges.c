@@ -283,6 +283,16 @@ void ranges_context_ends(void *context)
         }
 }
 
+void ranges_end(void)
+{
+    for (struct device *device = devices; device < devices + MAX_DEVICES; device++) {
+        pthread_mutex_lock(&device->lock);
+        device->has_failed = true;
+        release(device);
+        pthread_mutex_unlock(&device->lock);
+    }
+}
+
 struct outcome ranges_start(char *metric_list, char *device_list)
 {
     if (!dlsym(cupti.handle, "cuptiRangeProfilerEnable"))

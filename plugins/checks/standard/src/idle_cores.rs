@@ -6,6 +6,7 @@ use perfrig_sdk::account::{Activity, Kind};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Node, Task};
 use perfrig_settings::format::{counted, percent};
 
+use crate::feeding::Feeding;
 use crate::gpu_use::{LEAST_PERCENT, gpu_uses};
 use crate::group::Stake;
 use crate::times::Times;
@@ -117,7 +118,11 @@ impl Check for IdleCores {
         if engaged >= LEAST_USE * nodes.iter().map(cores).sum::<f64>() {
             return Ok(vec![]);
         }
-        if nodes.iter().flat_map(gpu_uses).any(|gpu| gpu.percent >= 2.0 * LEAST_PERCENT) {
+        let feeds_gpu =
+            Feeding::new(evidence).is_ok_and(|it| it.window > 0.5 * evidence.wall_seconds);
+        if feeds_gpu
+            || nodes.iter().flat_map(gpu_uses).any(|gpu| gpu.percent >= 2.0 * LEAST_PERCENT)
+        {
             return Err("the work is on the GPUs, for which the CPUs may wait".into());
         }
         let cpus: f64 = nodes.iter().map(|node| expected_cpus(evidence, node)).sum();

@@ -1,6 +1,7 @@
 //! A GPU that the job was given or holds memory on, and hardly uses.
 
 use perfrig_sdk::Options;
+use perfrig_sdk::account::Account;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{counted, percent};
 
@@ -32,6 +33,12 @@ impl Check for IdleGpu {
             "Ask for fewer GPUs, or find what keeps the work from them: \
              a timeline shows kernels and copies.",
         );
+        // Where each GPU has a process, what another check finds in those is the cause.
+        let account = evidence.account.as_ref();
+        let is_used = |it: &&Account| {
+            it.gpu.as_ref().is_some_and(|work| work.processes as usize >= all.len())
+        };
+        let finding = finding.explains(0..account.filter(is_used).map_or(0, |it| it.entries.len()));
         Ok(vec![finding.command(evidence.commands.run("--strategy detailed"))])
     }
 }

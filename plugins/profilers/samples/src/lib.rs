@@ -5,7 +5,7 @@
 //! - `timers` adds what perf_event withholds, from a library inside the program.
 //! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
 //! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
-//! - `parallel` reads what the runtime counts of MPI and OpenMP, and logs it with the samples.
+//! - `parallel` reads what the runtime counts of MPI, OpenMP and CUDA, and joins it with the samples.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
 
@@ -240,7 +240,7 @@ fn plugin() -> Plugin {
     let preload =
         "Load a small library into the program, for time in the kernel and short-lived processes";
     let python = "Show Python's functions and lines in place of the interpreter's own";
-    let parallel = "Count the calls of MPI and OpenMP, and find who waits for whom";
+    let parallel = "Count the calls of MPI, OpenMP and CUDA, and find who waits for whom";
     Plugin::new("samples", env!("CARGO_PKG_VERSION"), help)
         .option(OptionSpec::new("preload", OptionKind::Flag, preload).default_value(true))
         .option(OptionSpec::new("python", OptionKind::Flag, python).default_value(true))

@@ -1,8 +1,8 @@
-//! Which code is MPI's or OpenMP's, and what an instrumented program's profile calls it.
+//! Which code is MPI's, OpenMP's or CUDA's, and what an instrumented program's profile calls it.
 
 use std::path::Path;
 
-use perfrig_profile::marks::MPI_LIBRARY;
+use perfrig_profile::marks::{CUDA_PARADIGM, MPI_LIBRARY};
 use perfrig_sdk::profile::Frame;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -16,7 +16,7 @@ pub enum Library {
     Loader,
     /// What perfrig has loaded into the program.
     Perfrig,
-    /// A GPU's driver.
+    /// A GPU's driver, or the runtime that calls it.
     Gpu,
     #[default]
     Other,
@@ -41,7 +41,7 @@ impl Library {
             "libc" | "libpthread" | "librt" | "libdl" | "libgcc_s" | "libhwloc" | "libnuma"
             | "[vdso]" => Self::System,
             "memfd:perfrig" => Self::Perfrig,
-            "libcuda" | "libamdhip64" | "libhsa" => Self::Gpu,
+            "libcuda" | "libcudart" | "libamdhip64" | "libhsa" => Self::Gpu,
             "ld" | "ld64" => Self::Loader,
             _ => Self::Other,
         }
@@ -182,6 +182,26 @@ pub fn mpi_region(call: Option<&str>) -> Frame {
     let mut frame = Frame::named(name, "mpi", role);
     frame.file = "MPI".into();
     frame
+}
+
+/// The function of CUDA's or HIP's interface that a symbol stands for, as programs write it.
+pub fn gpu_call(symbol: &str) -> Option<&str> {
+    let name = symbol.trim_start_matches('_');
+    let is_after = |prefix: &&str| {
+        name.strip_prefix(prefix).is_some_and(|it| it.starts_with(char::is_uppercase))
+    };
+    ["cuda", "cu", "hip"].iter().any(is_after).then(|| name.split('_').next().unwrap_or(name))
+}
+
+/// CUDA's runtime is mostly linked statically. It has no lines, and its inner functions no true names.
+pub fn is_cuda_runtime(symbol: &str, file: &str) -> bool {
+    symbol.starts_with("libcudart_static_")
+        || symbol.starts_with("__cudart")
+        || file.is_empty() && gpu_call(symbol).is_some_and(|call| call.starts_with("cuda"))
+}
+
+pub fn gpu_region(call: Option<&str>) -> Frame {
+    Frame::named(call.unwrap_or("GPU driver"), CUDA_PARADIGM, "wrapper")
 }
 
 /// For a runtime that is linked statically.

@@ -12,7 +12,7 @@ use crate::layout::Link;
 use crate::site_layout::{Caller, RING_START, Site};
 use crate::sys;
 
-const MOST_CALLERS: u32 = 128;
+const MOST_CALLERS: u32 = 256;
 const LARGEST_PYTHON_STACK: u32 = 16 << 10;
 /// Past these, a function's further calls share one site without callers.
 const MOST_SITES: u64 = 4096;
@@ -91,6 +91,18 @@ impl Local {
         site
     }
 
+    /// Gives the offset and the length of its copy.
+    pub fn keep_name(&self, name: &[u8]) -> Option<[u32; 2]> {
+        let (lane, length) = (self.lane()?, name.len() as u64);
+        let offset = RING_START.checked_sub(lane.names.get() + length)?;
+        (lane.used.get() + ROOM_KEPT < offset).then_some(())?;
+        let place = (ptr::from_ref(lane) as u64 + offset) as *mut u8;
+        // SAFETY: that part of the lane's area is unused.
+        unsafe { place.copy_from_nonoverlapping(name.as_ptr(), name.len()) };
+        lane.names.add(length);
+        Some([offset as u32, length as u32])
+    }
+
     #[inline(never)]
     fn search(&self, key: Key) -> Option<&'static Site> {
         let hash = (key.stack ^ key.python).wrapping_add(key.text.as_ptr() as u64);
@@ -112,7 +124,7 @@ impl Local {
         let lane = self.lane()?;
         let (offset, has_callers) = (lane.used.get(), key.stack != 0);
         let most = Site::bytes(MOST_CALLERS, LARGEST_PYTHON_STACK);
-        if offset + most + u64::from(has_callers) * ROOM_KEPT > RING_START {
+        if offset + most + u64::from(has_callers) * ROOM_KEPT + lane.names.get() > RING_START {
             return None;
         }
         let start = ptr::from_ref(lane) as u64 + offset;

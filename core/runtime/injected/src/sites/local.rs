@@ -41,6 +41,8 @@ pub struct Local {
     next_ended: Link<Local>,
     /// The stack pointer of the MPI call that is under way, or 0.
     pub in_mpi: Word,
+    /// The site of the call of CUDA that is under way.
+    pub in_gpu: Link<Site>,
     /// When it last left a call in which it can have waited for another rank.
     pub met: Word,
     /// Those that it has written. perfrig is told of them at the end of a call.

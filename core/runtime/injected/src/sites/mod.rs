@@ -1,5 +1,5 @@
-//! Counts and times the calls of MPI and OpenMP by their call paths, in a program with or without
-//! hooks. `site_layout.rs` has the memory that perfrig reads.
+//! Counts and times the calls of MPI, OpenMP and CUDA by their call paths, in a program with or
+//! without hooks. `site_layout.rs` has the memory that perfrig reads.
 
 mod find;
 mod local;

@@ -11,10 +11,11 @@ use super::{Cupti, failure};
 
 static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/inject.so"));
 const HOOK: &str = "CUDA_INJECTION64_PATH";
+const NVTX_HOOK: &str = "NVTX_INJECTION64_PATH";
 const PIECE: usize = 1 << 20;
 
 pub struct Injection {
-    _library: MemoryFile,
+    library: MemoryFile,
     orders: MemoryFile,
     log: MemoryFile,
     read: u64,
@@ -37,7 +38,14 @@ impl Injection {
         let (orders, log) = (MemoryFile::new("perfrig")?, MemoryFile::new("perfrig")?);
         context.set_env(HOOK, library.path());
         context.set_env("PERFRIG_NVIDIA_ORDERS", orders.path());
-        Ok(Self { _library: library, orders, log, read: 0, rest: Vec::new() })
+        Ok(Self { library, orders, log, read: 0, rest: Vec::new() })
+    }
+
+    /// Unless another tool does.
+    pub fn serve_nvtx(&self, context: &mut Context) {
+        if std::env::var_os(NVTX_HOOK).is_none() {
+            context.set_env(NVTX_HOOK, self.library.path());
+        }
     }
 
     /// Without metrics, kernels and copies are timed. No devices means all.

@@ -1,10 +1,14 @@
 //! Adds up the calls and times of kernels and copies, and puts them on the timeline.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use perfrig_sdk::{Breakdown, Column, Context, Result, Results, Timeline};
+use perfrig_sdk::account::GpuWork;
+use perfrig_sdk::{Breakdown, Column, Context, Metric, Result, Results, Scope, Timeline};
 
+use super::busy::Busy;
 use super::log::{Log, Record};
+use super::nvtx::Ranges;
 use super::{Cupti, Injection};
 
 /// For each rank. The rest are added up in one item for each GPU.
@@ -26,9 +30,25 @@ struct Tally {
     kernels: Sums<u64>,
     copies: Sums<&'static str>,
     untimed: u64,
+    /// By GPU: with kernels, and with kernels or copies.
+    busy: BTreeMap<u32, [Busy; 2]>,
+    ranges: Ranges,
+    spans: Spans,
+    first_process: Option<u32>,
+}
+
+#[derive(Default)]
+struct Spans {
     timeline: Option<Timeline>,
     is_cut: bool,
-    first_process: Option<u32>,
+}
+
+impl Spans {
+    fn add(&mut self, track: &str, name: &str, time: Range<u64>) {
+        if let Some(timeline) = self.timeline.as_mut().filter(|_| !self.is_cut) {
+            self.is_cut = timeline.room() == 0 || timeline.span(track, name, time).is_err();
+        }
+    }
 }
 
 pub struct Kernels {
@@ -59,29 +79,47 @@ impl Sum {
 impl Tally {
     fn take(&mut self, line: &str) {
         let Some(Record { letter, process, numbers }) = self.log.take(line) else { return };
-        let [device, stream, start, end, which, ref rest @ ..] = numbers[..] else { return };
-        let gpu = self.log.number_on_node(process, device as u32);
-        let (sum, name) = match letter {
-            'k' => (self.kernels.entry((gpu, which)).or_default(), self.log.name(which)),
-            'c' => (self.copies.entry((gpu, direction(which))).or_default(), direction(which)),
-            _ => return,
-        };
-        let nanoseconds = end.checked_sub(start).filter(|_| start > 0);
-        let bytes = rest.first().copied().unwrap_or(0);
-        sum.add(Sum { calls: 1, bytes, nanoseconds: nanoseconds.unwrap_or(0) });
-        self.untimed += u64::from(nanoseconds.is_none());
-        if let Some(timeline) =
-            self.timeline.as_mut().filter(|_| nanoseconds.is_some() && !self.is_cut)
-        {
-            let mut track = format!("GPU{gpu}, stream {stream}");
-            if *self.first_process.get_or_insert(process) != process {
-                track += &format!(" of process {process}");
+        match (letter, &numbers[..]) {
+            ('t', &[thread, start, end, range]) if start <= end => {
+                self.ranges.add_visit(range, end - start);
+                let name = self.log.ranges.get(&range).map_or("", |(_, name)| name);
+                self.spans.add(&format!("NVTX, thread {thread}"), name, start..end);
             }
-            self.is_cut = timeline.room() == 0 || timeline.span(&track, name, start..end).is_err();
+            ('k' | 'c' | 'm', &[device, stream, start, end, which, bytes, range]) => {
+                let gpu = self.log.number_on_node(process, device as u32);
+                let kind = if letter == 'm' { "Fill" } else { direction(which) };
+                let (sum, name) = match letter {
+                    'k' => (self.kernels.entry((gpu, which)).or_default(), self.log.name(which)),
+                    _ => (self.copies.entry((gpu, kind)).or_default(), kind),
+                };
+                let nanoseconds = end.checked_sub(start).filter(|_| start > 0);
+                sum.add(Sum { calls: 1, bytes, nanoseconds: nanoseconds.unwrap_or(0) });
+                let Some(nanoseconds) = nanoseconds else { return self.untimed += 1 };
+                self.ranges.add_work(range, nanoseconds);
+                let [kernels, all] = self.busy.entry(gpu).or_default();
+                all.add(start..end);
+                if letter == 'k' {
+                    kernels.add(start..end);
+                }
+                let mut track = format!("GPU{gpu}, stream {stream}");
+                if *self.first_process.get_or_insert(process) != process {
+                    track += &format!(" of process {process}");
+                }
+                self.spans.add(&track, name, start..end);
+            }
+            _ => {}
         }
     }
 
-    fn breakdowns(&self) -> [Breakdown; 2] {
+    /// A copy counts only while no kernel runs on its GPU.
+    fn metrics(&self) -> [Metric; 2] {
+        let [kernels, all] = [0, 1]
+            .map(|at| self.busy.values().map(|it| it[at].nanoseconds as f64 / 1e9).sum::<f64>());
+        [(GpuWork::KERNEL_TIME, kernels), (GpuWork::COPY_TIME, all - kernels)]
+            .map(|(name, seconds)| Metric::new(name, seconds, "s", Scope::Task))
+    }
+
+    fn breakdowns(&self) -> [Breakdown; 3] {
         let calls = || Column::total("Calls", "", "").integer();
         let time = || Column::total("Time", "s", "On the GPU");
         let bytes = Column::total("Bytes", "B", "").integer();
@@ -103,7 +141,7 @@ impl Tally {
         for ((gpu, name), sum) in by_time(self.copies.clone()) {
             copies.add(name, Some(gpu), values(&sum).into());
         }
-        [kernels, copies]
+        [kernels, copies, self.ranges.breakdown(&self.log)]
     }
 }
 
@@ -120,7 +158,9 @@ impl Kernels {
         let cupti = Cupti::locate(context)?;
         let mut injection = Injection::prepare(context)?;
         injection.order(&cupti, &[], &[])?;
-        let tally = Tally { log: Log::new(context.path("/")), timeline, ..Tally::default() };
+        injection.serve_nvtx(context);
+        let spans = Spans { timeline, is_cut: false };
+        let tally = Tally { log: Log::new(context.path("/")), spans, ..Tally::default() };
         Ok(Self { injection, tally })
     }
 
@@ -130,7 +170,7 @@ impl Kernels {
 
     pub fn finish(mut self, results: &mut Results) {
         self.catch_up();
-        let Tally { log, untimed, is_cut, .. } = &self.tally;
+        let Tally { log, untimed, spans, .. } = &self.tally;
         let mut caveats = log.gaps(true);
         for why in log.failures().map(|(_, _, why)| why.clone()).chain(log.silence()) {
             results.remarks.unavailable(Self::WHAT, &why);
@@ -141,10 +181,13 @@ impl Kernels {
             caveats
                 .push(format!("the time is a lower bound: {untimed} kernels or copies have none"));
         }
-        if *is_cut {
+        if spans.is_cut {
             results
                 .remarks
                 .warn("the timeline lacks the later kernels and copies; raise --trace-size");
+        }
+        if caveats.is_empty() && !self.tally.busy.is_empty() {
+            results.metrics.extend(self.tally.metrics());
         }
         let mut breakdowns = Vec::from(self.tally.breakdowns());
         breakdowns.retain(|breakdown| !breakdown.items.is_empty());
@@ -153,7 +196,7 @@ impl Kernels {
                 results.remarks.note(format!("No GPU kernel was seen, {caveat}."))
             });
         }
-        breakdowns.iter_mut().for_each(|breakdown| breakdown.caveats.clone_from(&caveats));
+        breakdowns.iter_mut().for_each(|breakdown| breakdown.caveats.extend(caveats.clone()));
         results.breakdowns.extend(breakdowns);
     }
 }

@@ -8,15 +8,17 @@
 //! | `f` | device or -1, report | A failure, after which nothing is measured there |
 //! | `x`, `g` | count | Records or launches were missed; a launch had to do with a graph |
 //! | `p` | passes | How often each kernel runs |
-//! | `k` | device, stream, start, end, number | A kernel |
-//! | `c` | device, stream, start, end, direction, bytes | A copy |
+//! | `a` | | The program has taken CUPTI for itself |
+//! | `k`, `c`, `m` | device, stream, start, end, number or direction, bytes, range | A kernel; a copy; a fill |
+//! | `v`, `w` | range, outer range, name; count | An NVTX range is new; there are no more than that |
+//! | `t` | thread, start, end, range | A range has ended |
 //! | `r` | device, number, bits of each value | A launch's counters |
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use perfrig_sdk::Error;
+use perfrig_symbols::kernel_name;
 
 use super::failure;
 
@@ -41,13 +43,11 @@ pub struct Log {
     failures: BTreeMap<(u32, Option<u32>), Error>,
     missed: u64,
     has_graphs: bool,
+    has_rival: bool,
+    /// The range around each, or 0, and its name.
+    pub ranges: HashMap<u64, (u64, String)>,
+    pub most_ranges: Option<u64>,
     pub passes: u64,
-}
-
-fn demangle(symbol: &str) -> String {
-    let options = DemangleOptions::new().no_return_type();
-    let name = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()?.demangle(&options).ok());
-    name.flatten().unwrap_or_else(|| symbol.into())
 }
 
 impl Log {
@@ -67,7 +67,9 @@ impl Log {
                 self.was_replaced |= !self.unended.insert(process);
             }
             'e' => drop(self.unended.remove(&process)),
-            'n' => drop(self.names.entry(first.parse().ok()?).or_insert_with(|| demangle(others))),
+            'n' => {
+                self.names.entry(first.parse().ok()?).or_insert_with(|| kernel_name(others));
+            }
             'd' => {
                 let number = crate::nvml::number_at(&self.sysroot, others)?;
                 self.numbers.insert((process, first.parse().ok()?), number);
@@ -78,6 +80,12 @@ impl Log {
             }
             'x' => self.missed = self.missed.saturating_add(first.parse().ok()?),
             'g' => self.has_graphs = true,
+            'a' => self.has_rival = true,
+            'v' => {
+                let (outer, name) = others.split_once(' ')?;
+                self.ranges.insert(first.parse().ok()?, (outer.parse().ok()?, name.into()));
+            }
+            'w' => self.most_ranges = first.parse().ok(),
             'p' => self.passes = self.passes.max(first.parse().ok()?),
             _ => {
                 let numbers =
@@ -120,6 +128,7 @@ impl Log {
         let missed = format!("{} launches or copies were missed", self.missed);
         let gaps = [
             (self.was_replaced || !self.unended.is_empty(), unended),
+            (self.has_rival, "it ends where the program starts a profiler of its own"),
             (self.has_graphs, graphs),
             (self.missed > 0, &missed),
         ];

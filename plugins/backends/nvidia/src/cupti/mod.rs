@@ -1,11 +1,13 @@
 //! NVIDIA's profiling library: what it knows of chips, and what it reports from inside a program.
 
+mod busy;
 mod catalog;
 mod failure;
 mod injection;
 mod kernels;
 mod launches;
 mod log;
+mod nvtx;
 mod search;
 
 pub use catalog::Cupti;

@@ -4,6 +4,7 @@ mod gpm;
 mod meter;
 mod owners;
 mod pcie;
+mod usage;
 mod visible;
 
 use std::path::Path;
@@ -16,6 +17,7 @@ use perfrig_sdk::{Error, Result};
 
 pub use self::meter::{Meter, table};
 pub use self::owners::{Owner, Owners, PASS_VARIABLE};
+pub use self::usage::Usage;
 pub use self::visible::{Identity, Selection};
 
 const NVIDIA_VENDOR: &str = "0x10de";

@@ -5,13 +5,16 @@ mod watched;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use perfrig_sdk::{Column, Context, Error, Program, Result, Results, Sample, Scope, Source, Table};
+use perfrig_sdk::account::GpuWork;
+use perfrig_sdk::{
+    Column, Context, Error, Metric, Program, Result, Results, Sample, Scope, Source, Table,
+};
 
 use self::watched::Watched;
 use crate::cupti::Kernels;
 use crate::nvml::{self, Meter, Owners, PASS_VARIABLE, Selection};
 
-/// How often to look which GPUs the job uses, and to empty the log of kernels.
+/// How often to look which GPUs the job uses and how much, and to empty the log of kernels.
 const POLL_EVERY: Duration = Duration::from_secs(1);
 /// The driver renews each process's utilisation at least this often, and in between has none.
 const UTILIZATION_WINDOW: Duration = Duration::from_millis(950);
@@ -101,7 +104,7 @@ impl Source for Gpus {
             context.remarks.unavailable(Kernels::WHAT, &why);
             None
         });
-        if kernels.is_some() || watched.iter().any(Watched::awaits_use) {
+        if kernels.is_some() || watched.iter().any(|gpu| gpu.table().is_some()) {
             context.poll_every(POLL_EVERY);
         }
         let owners = Owners::new(&sysroot, &pass);
@@ -135,6 +138,7 @@ impl Source for Gpus {
             // The next sample meets any error again.
             let _ = gpu.list_processes(&mut self.owners);
         }
+        self.watched.iter_mut().for_each(|gpu| gpu.follow_usage(false));
         self.kernels.iter_mut().for_each(Kernels::catch_up);
         Ok(())
     }
@@ -145,6 +149,11 @@ impl Source for Gpus {
             let why = Error::no_hardware("this rank has used no GPU, or another records it", "");
             results.remarks.unavailable("nvidia", &why);
         }
+        let recorded = self.watched.iter().filter(|gpu| gpu.is_recorded());
+        let busy = recorded.map(Watched::busy_seconds).reduce(|a, b| Some(a? + b?)).flatten();
+        results
+            .metrics
+            .extend(busy.map(|it| Metric::new(GpuWork::BUSY_TIME, it, "s", Scope::Device)));
         self.kernels.take().into_iter().for_each(|kernels| kernels.finish(results));
         Ok(())
     }

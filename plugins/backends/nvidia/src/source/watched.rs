@@ -8,7 +8,7 @@ use nvml_wrapper::error::NvmlError;
 use perfrig_machine::MIB;
 use perfrig_sdk::{Error, Remarks, Sample, Table};
 
-use crate::nvml::{Gpu, Meter, Owner, Owners};
+use crate::nvml::{Gpu, Meter, Owner, Owners, Usage};
 
 const TASK_COLUMNS: &str = "the program's own share of the GPU, and whether it was shared";
 
@@ -21,6 +21,7 @@ pub struct Watched {
     gpu: Gpu,
     /// `None` if another rank records it.
     meter: Option<Meter>,
+    usage: Usage,
     /// Whether it was given to the job, or the job has used it.
     is_jobs: bool,
     is_lost: bool,
@@ -42,6 +43,7 @@ impl Watched {
         Self {
             gpu,
             meter,
+            usage: Usage::default(),
             is_jobs: is_given,
             is_lost: false,
             unused_until: 0.0,
@@ -64,6 +66,17 @@ impl Watched {
 
     pub fn is_recorded(&self) -> bool {
         self.meter.is_some() && self.is_jobs
+    }
+
+    /// Only the rank that records it asks.
+    pub fn follow_usage(&mut self, is_last: bool) {
+        if self.is_recorded() && !self.is_lost && self.gpu.identity.instance.is_none() {
+            self.usage.catch_up(&self.gpu.card, is_last);
+        }
+    }
+
+    pub fn busy_seconds(&self) -> Option<f64> {
+        self.usage.seconds().filter(|_| !self.is_lost)
     }
 
     pub fn list_processes(&mut self, owners: &mut Owners) -> Result<(), NvmlError> {
@@ -136,6 +149,10 @@ impl Watched {
                      for Xid errors in dmesg, and reset it"
                 ));
             }
+        }
+        match sample.is_first() {
+            true => self.usage.start(),
+            false => self.follow_usage(sample.is_last()),
         }
         if !self.is_jobs {
             self.unused_until = time;

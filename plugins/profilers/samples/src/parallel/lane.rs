@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use perfrig_parallel::log::{Call, Part, Sample, Writer, thin};
 use perfrig_python::Stack;
-use perfrig_runtime::site_layout::{Event, FIRST_RECORD, RING_START, Site, event_kind};
+use perfrig_runtime::site_layout::{Event, FIRST_RECORD, RING_START, Site, event_kind, site_kind};
 use perfrig_sdk::account::Activity;
 use perfrig_sdk::profile::Numbered;
 
@@ -70,6 +70,15 @@ impl Lane {
         self.area.lane().tid.get()
     }
 
+    /// Each with its node, if its callers could be placed.
+    pub fn placed_sites(&self) -> impl Iterator<Item = (&Site, Option<u32>)> {
+        self.sites.iter().filter_map(|(at, node)| Some((self.area.site(*at)?, *node)))
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.placed_sites().any(|(site, _)| site.kind.get() != site_kind::GPU)
+    }
+
     /// The events come first, so that their sites are there.
     pub fn note_progress(&mut self) {
         let written = self.area.lane().written.0.load(Acquire);
@@ -86,13 +95,16 @@ impl Lane {
                 .callees
                 .iter()
                 .map(|it| (it.get().wrapping_add(1), stack))
-                .filter(|it| it.0 > 1);
+                .filter(|it| it.0 > 1 && site.kind.get() == site_kind::PARALLEL);
             let callers = callees
                 .chain(callers.iter().map(|caller| (caller.address.get(), caller.stack.get())));
             let (is_whole, python) = (site.is_whole.get() != 0, python.as_deref().map(Stack));
             let seen = stacks.add_callers([pid, self.tid()], time, callers, is_whole, python);
             self.slot = self.slot.or(seen.map(|seen| seen.slot));
-            self.positions.insert(offset as u32, self.sites.len() as u32);
+            // The rank's record, to which the log refers, has no sites of CUDA.
+            if site.kind.get() != site_kind::GPU {
+                self.positions.insert(offset as u32, self.positions.len() as u32);
+            }
             self.sites.push((offset, seen.map(|seen| seen.node)));
             self.next_site += Site::bytes(site.callers.get(), site.python_bytes.get());
         }

@@ -8,6 +8,7 @@ use std::io;
 
 use memmap2::{MmapOptions, MmapRaw};
 use perfrig_runtime::MemoryFile;
+use perfrig_runtime::layout::{Byte, Half};
 use perfrig_runtime::site_layout::{Caller, Channel, Event, Header, Lane, Process, Site};
 use perfrig_runtime::site_layout::{FIRST_RECORD, HEADER_BYTES, PROCESS_BYTES, RING_START};
 use rustix::process::{Resource, getrlimit};
@@ -23,6 +24,12 @@ pub struct Memory {
 
 /// The mapping of a process's area, or of a thread's.
 pub struct Area(MmapRaw);
+
+/// Up to its first zero.
+pub fn text_of(bytes: &[Byte]) -> String {
+    let bytes = Vec::from_iter(bytes.iter().map(Byte::get).take_while(|byte| *byte != 0));
+    String::from_utf8_lossy(&bytes).into()
+}
 
 impl Memory {
     pub fn create(uses_tsc: bool, ring_events: u64, exact_bits: u64) -> io::Result<Self> {
@@ -98,9 +105,13 @@ impl Area {
         let (count, python) = (site.callers.get(), site.python_bytes.get().checked_sub(1));
         let bytes =
             python.and_then(|length| self.list(offset + Site::bytes(count, 0), length as usize));
-        let python =
-            bytes.map(|bytes| bytes.iter().map(perfrig_runtime::layout::Byte::get).collect());
+        let python = bytes.map(|bytes| bytes.iter().map(Byte::get).collect());
         Some((self.list(offset + Site::bytes(0, 0), count as usize)?, python))
+    }
+
+    pub fn kernel_name(&self, site: &Site) -> Option<String> {
+        let [offset, length] = site.gpu.name.each_ref().map(Half::get);
+        self.list(offset.into(), length as usize).filter(|_| length > 0).map(text_of)
     }
 
     /// For a thread's area.

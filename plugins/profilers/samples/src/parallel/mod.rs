@@ -1,9 +1,10 @@
-//! Reads what the runtime counts of MPI and OpenMP, gives its sites their stacks, and logs its
-//! events with the samples between them.
+//! Reads what the runtime counts of MPI, OpenMP and CUDA, gives its sites their stacks, and logs
+//! its events with the samples between them.
 
 mod clock;
 mod lane;
 mod memory;
+mod pauses;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,11 +15,14 @@ use perfrig_parallel::log::Writer;
 use perfrig_parallel::record::log_file;
 use perfrig_runtime::site_layout::{Header, LOG_ALL, MOST_AREAS};
 use perfrig_sdk::Context;
+use perfrig_sdk::account::Activity;
 use perfrig_sdk::profile::Numbered;
 
 pub use self::clock::Clock;
 pub use self::lane::{Lane, Spot};
+pub use self::memory::text_of;
 use self::memory::{Area, Memory};
+use self::pauses::Pauses;
 use crate::gather::Stacks;
 
 /// Up to so many ranks, `exact_bits`. The logs of a large job must be small to be merged quickly.
@@ -35,6 +39,7 @@ pub struct Process {
     pub ended: Option<u64>,
     /// Each with the number of its log.
     pub lanes: Vec<(u32, Lane)>,
+    pub pauses: Pauses,
 }
 
 pub struct Recorder {
@@ -55,6 +60,15 @@ pub struct Recorder {
 impl Process {
     pub fn pid(&self) -> u32 {
         self.area.process().pid.get()
+    }
+
+    pub fn uses_gpu(&self) -> bool {
+        self.area.process().gpu.first.get() != 0
+    }
+
+    /// Whether it has called MPI or OpenMP.
+    pub fn is_parallel(&self) -> bool {
+        self.mpi().is_some() || self.lanes.iter().any(|(_, lane)| lane.is_parallel())
     }
 
     /// Its rank, and the number of ranks.
@@ -99,8 +113,8 @@ impl Recorder {
                 None => self.awaited.push(number),
                 Some(None) => self.header().is_full.set(1),
                 Some(Some(area)) if is_process => {
-                    let process = Process { area, command: None, ended: None, lanes: Vec::new() };
-                    self.processes.insert(offset, process);
+                    let (command, ended, lanes, pauses) = Default::default();
+                    self.processes.insert(offset, Process { area, command, ended, lanes, pauses });
                 }
                 Some(Some(area)) => match self.processes.get_mut(&area.lane().process.get()) {
                     Some(process) => {
@@ -143,6 +157,10 @@ impl Recorder {
                 lane.place_sites(stacks, pid, time);
                 lane.drain(&self.clock, &mut self.spots, self.most_calls);
             }
+            if process.uses_gpu() {
+                let until = self.clock.time_of_sample(time);
+                process.pauses.drain(&process.area.process().gpu, &self.clock, until);
+            }
         }
     }
 
@@ -173,15 +191,29 @@ impl Recorder {
         }
     }
 
-    /// For what a thread does outside MPI.
     pub fn add_sample(&mut self, [pid, tid]: [u32; 2], time: u64, spot: Spot, nanoseconds: u64) {
         let (clock, time) = (&self.clock, self.clock.time_of_sample(time));
+        let is_in_mpi = spot.0 == Activity::Mpi;
         for process in Self::living(&mut self.processes).filter(|process| process.pid() == pid) {
             let (shared, has_mpi) = (process.area.process(), process.mpi().is_some());
             let [start, end] = [shared.start.get(), shared.end.get()];
             let is_in_job =
                 has_mpi && time >= clock.time_at(start) && (end == 0 || time < clock.time_at(end));
-            for (_, lane) in process.lanes.iter_mut().filter(|(_, lane)| lane.tid() == tid) {
+            let has_lane = || process.lanes.iter().any(|(_, lane)| lane.tid() == tid);
+            if process.uses_gpu() && (tid == pid || has_lane()) {
+                process.pauses.add_sample(time, tid, spot, nanoseconds);
+                if tid == pid {
+                    process.pauses.note_meanwhile(
+                        &shared.gpu,
+                        clock,
+                        pid,
+                        (time, spot, nanoseconds),
+                    );
+                }
+            }
+            // The rest is for what a thread does outside MPI.
+            let is_wanted = |lane: &Lane| lane.tid() == tid && !is_in_mpi;
+            for (_, lane) in process.lanes.iter_mut().filter(|(_, lane)| is_wanted(lane)) {
                 if is_in_job {
                     *lane.work.entry(spot).or_default() += nanoseconds;
                 }

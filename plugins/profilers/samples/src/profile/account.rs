@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use perfrig_profile::Accounts;
-use perfrig_sdk::account::{Account, Activity, Cause, Entry, PythonPart, Standing};
+use perfrig_sdk::account::{Account, Activity, Cause, Entry, GpuWork, PythonPart, Standing};
 
 use super::namer::Namer;
 use crate::watch::{Doing, HAS_SCHEDSTAT, Ledger, Stand, Sum, Watch};
@@ -94,7 +94,7 @@ pub fn nodes(watch: &Watch) -> impl Iterator<Item = u32> {
     all.chain(stands.flatten()).filter_map(|doing| doing.node)
 }
 
-pub fn of(namer: &mut Namer, rank: Option<u32>) -> Account {
+pub fn of(namer: &mut Namer, rank: Option<u32>, gpu: Option<GpuWork>) -> Account {
     let (watch, mut account) = (namer.watch, Account::default());
     let ledger = &watch.ledger;
     let mut causes: HashMap<Doing, Vec<Cause>> = HashMap::new();
@@ -123,7 +123,7 @@ pub fn of(namer: &mut Namer, rank: Option<u32>) -> Account {
     account.programs = watch.threads.programs.table(watch.looked);
     account.standings =
         watch.standings.threads.iter().map(|stand| namer.standing(stand, rank)).collect();
-    account.caveats = caveats(watch);
+    (account.gpu, account.caveats) = (gpu, caveats(watch));
     // That puts equal places together, and keeps the heaviest.
     let mut accounts = Accounts::default();
     accounts.add(account);

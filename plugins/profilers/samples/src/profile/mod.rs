@@ -2,6 +2,7 @@
 
 mod account;
 mod generated;
+mod gpu;
 mod locations;
 mod namer;
 mod names;
@@ -20,6 +21,7 @@ use self::namer::Namer;
 use self::names::Codes;
 use self::paths::Paths;
 use crate::gather::{Frame, Stacks};
+use crate::parallel::Process;
 use crate::reader::Observed;
 
 /// A smaller share of the time is not worth a sentence.
@@ -43,8 +45,10 @@ pub fn build(
     let recorder = watch.threads.parallel.as_ref().filter(|it| !it.processes.is_empty());
     let nodes = account::nodes(watch).chain(recorder.into_iter().flat_map(sites::nodes));
     let mut namer = Namer::new(&mut builder, watch, nodes);
-    let mut account = account::of(&mut namer, rank);
+    let gpu = recorder.and_then(|recorder| gpu::add(recorder, &mut namer));
+    let mut account = account::of(&mut namer, rank, gpu);
     account.caveats.extend(recorder.and_then(|_| cost_of_counting(stacks, &paths)));
+    let recorder = recorder.filter(|it| it.processes.values().any(Process::is_parallel));
     let record = recorder.map(|recorder| (sites::record(recorder, &mut namer), &recorder.stem));
     let mut profile = builder.profile;
     if let Some(((record, anchors), stem)) = record {
@@ -113,8 +117,8 @@ fn cost_of_counting(stacks: &Stacks, paths: &Paths) -> Option<String> {
     let own = times.filter(|(node, _)| paths.positions[**node as usize].is_measuring);
     let seconds: f64 = own.map(|(_, time)| 1e-9 * *time as f64).sum();
     (!stacks.has_hooks && seconds > (NOTABLE * stacks.seconds).max(UNAVOIDABLE_SECONDS)).then(|| {
-        "calls of MPI or OpenMP are so frequent that counting them takes over 5% of the CPU time, which \
-         the calling lines have as their own; --set samples.parallel=false leaves them uncounted".into()
+        "calls of MPI, OpenMP or CUDA are so frequent that counting them takes over 5% of the CPU time, \
+         which the calling lines have as their own; --set samples.parallel=false leaves them uncounted".into()
     })
 }
 

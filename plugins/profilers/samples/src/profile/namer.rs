@@ -13,7 +13,7 @@ use crate::watch::{Doing, Watch};
 pub struct Namer<'a, 'b> {
     pub builder: &'a mut Builder<'b>,
     pub watch: &'a Watch,
-    owners: OwnFrames,
+    pub owners: OwnFrames,
     python: Parts<'b>,
     /// By node.
     places: HashMap<u32, Place>,

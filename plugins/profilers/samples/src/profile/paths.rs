@@ -1,5 +1,5 @@
-//! From stacks to call paths. The C library's start-up frames go, and all that MPI or OpenMP does
-//! for one call becomes one region.
+//! From stacks to call paths. The C library's start-up frames go, and all that MPI, OpenMP or a
+//! GPU's driver does for one call becomes one region.
 
 use perfrig_profile::marks::{COLLAPSE_REGION, THREADS};
 use perfrig_sdk::profile::{self, FrameKind, Profile};
@@ -31,6 +31,10 @@ enum Within {
         module: u32,
         runs_team: bool,
         is_entry: bool,
+    },
+    Gpu {
+        caller: u32,
+        is_named: bool,
     },
 }
 
@@ -157,7 +161,7 @@ impl Paths {
 
     fn place_kernel(&mut self, outer: Position) -> Position {
         match outer.within {
-            Within::Mpi { .. } | Within::OpenMp { .. } => outer,
+            Within::Mpi { .. } | Within::OpenMp { .. } | Within::Gpu { .. } => outer,
             _ if outer.is_measuring => outer,
             _ => self.enter(
                 outer,
@@ -188,6 +192,13 @@ impl Paths {
             let within = Within::Mpi { caller, module, is_named: call.is_some() };
             paths.enter(outer, caller, &library::mpi_region(call.as_deref()), within)
         };
+        let is_gpu =
+            code.library == Library::Gpu || library::is_cuda_runtime(symbol, &code.function.file);
+        let enter_gpu = |paths: &mut Self, caller| {
+            let call = library::gpu_call(symbol);
+            let within = Within::Gpu { caller, is_named: call.is_some() };
+            paths.enter(outer, caller, &library::gpu_region(call), within)
+        };
         match outer.within {
             // Such as a reduction's operator.
             Within::Mpi { module: entered, .. } if code.is_in_program && module != entered => {
@@ -197,6 +208,13 @@ impl Paths {
                 enter_mpi(self, caller)
             }
             Within::Mpi { .. } => outer,
+            Within::Gpu { caller, is_named: false } if is_gpu => enter_gpu(self, caller),
+            // Such as a function that a stream runs on the host.
+            Within::Gpu { .. } if !is_gpu && code.is_in_program && code.has_symbol => {
+                self.place_function(outer, outer.path, code)
+            }
+            Within::Gpu { .. } => outer,
+            _ if is_gpu => enter_gpu(self, outer.path),
             Within::OpenMp { caller, .. } if is_mpi => enter_mpi(self, caller),
             Within::OpenMp { caller, module: entered, runs_team, is_entry } => {
                 let outlined = code.function.outlined;

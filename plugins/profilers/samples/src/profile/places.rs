@@ -1,6 +1,7 @@
 //! From a stack to the user's own function, and to what the thread did there.
 
 use perfrig_profile::OwnFrames;
+use perfrig_profile::marks::CUDA_PARADIGM;
 use perfrig_sdk::account::{Activity, Place};
 use perfrig_sdk::profile::{Frame, FrameKind, Profile};
 
@@ -14,11 +15,10 @@ fn is_runtime(frame: &Frame) -> bool {
 pub fn refined(profile: &Profile, path: u32, activity: Activity) -> Activity {
     let mut frames = profile.stack(path).map(|path| profile.frame_of(path));
     let Some(frame) = frames.find(|frame| frame.role != "artificial") else { return activity };
-    let in_driver = |frame: &Frame| Library::of(frame.module.as_ref()) == Library::Gpu;
     match activity {
         _ if frame.paradigm == "mpi" => Activity::Mpi,
         _ if is_runtime(frame) => Activity::OpenMp,
-        _ if in_driver(frame) || frames.take(3).any(in_driver) => Activity::Gpu,
+        _ if frame.paradigm == CUDA_PARADIGM => Activity::Gpu,
         Activity::SystemCall if maps_memory(&frame.mangled_name) => Activity::Paging,
         Activity::Computing if Primitive::of(&frame.mangled_name) == Some(Primitive::SpinLock) => {
             Activity::SpinLock
@@ -67,7 +67,9 @@ pub fn place_of(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
     let code =
         callees.into_iter().rev().filter(|path| profile.frame_of(*path).role != "artificial");
     // A template that is inlined is the user's line itself, but what it calls is a library's.
-    let call = code.filter(is_compiled).find_map(|path| name_of(profile, owners, path));
+    let is_stub = |path: &u32| owners.is_launch_stub(*path);
+    let mut code = code.filter(is_compiled).filter(|path| !is_stub(path));
+    let call = code.find_map(|path| name_of(profile, owners, path));
     place.call = without_variant(call.unwrap_or_default()).into();
     let Some(holder) = own.and_then(|own| profile.stack(own).find(is_compiled)) else {
         return place;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use perfrig_profile::OwnFrames;
-use perfrig_profile::marks::THREADS;
+use perfrig_profile::marks::{CUDA_PARADIGM, THREADS};
 use perfrig_sdk::account::{Activity, Place, PythonPart};
 use perfrig_sdk::profile::{self, FrameKind, Profile};
 use perfrig_symbols::Function;
@@ -242,7 +242,10 @@ fn native_call(frames: &[&profile::Frame]) -> Option<String> {
     let inward = || frames.iter().rev().filter(|frame| frame.role != "artificial");
     let in_library = inward().find(|frame| !is_basic(frame.module.as_ref()));
     let in_system = inward().find(|frame| Library::of(frame.module.as_ref()) == Library::System);
-    let frame = inward().find(|frame| frame.paradigm == "mpi").or(in_library).or(in_system)?;
+    let frame = inward()
+        .find(|frame| ["mpi", CUDA_PARADIGM].contains(&frame.paradigm.as_str()))
+        .or(in_library)
+        .or(in_system)?;
     let package =
         frame.module.rsplit_once("-packages/").and_then(|(_, it)| it.split(['/', '.']).next());
     let name = Some(without_variant(&frame.name)).filter(|_| frame.address.is_none());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use perfrig_parallel::record::{self, Record};
-use perfrig_runtime::layout::{Byte, Word};
+use perfrig_runtime::layout::Word;
 use perfrig_runtime::site_layout::{Site, site_kind};
 use perfrig_sdk::account::{Activity, Place};
 use perfrig_sdk::profile::{Frame, Numbered};
@@ -12,7 +12,7 @@ use super::namer::Namer;
 use super::teams::{self, Placed};
 use crate::gather::Stacks;
 use crate::library::mpi_region;
-use crate::parallel::{Clock, Lane, Process, Recorder, Spot};
+use crate::parallel::{Clock, Lane, Process, Recorder, Spot, text_of};
 use crate::watch::Doing;
 
 const MOST_PLACES_OF_WORK: usize = 300;
@@ -21,7 +21,8 @@ pub fn nodes(recorder: &Recorder) -> impl Iterator<Item = u32> {
     let lanes = recorder.processes.values().flat_map(|process| &process.lanes);
     let work = lanes.clone().flat_map(|(_, lane)| lane.work.keys()).map(|(_, node)| *node);
     let sites = lanes.flat_map(|(_, lane)| &lane.sites).filter_map(|(_, node)| *node);
-    sites.chain(work).chain(recorder.spots.list().iter().map(|(_, node)| *node))
+    let pauses = recorder.processes.values().flat_map(|process| process.pauses.nodes());
+    sites.chain(work).chain(pauses).chain(recorder.spots.list().iter().map(|(_, node)| *node))
 }
 
 struct Builder<'a, 'b, 'c> {
@@ -81,8 +82,7 @@ impl Builder<'_, '_, '_> {
     }
 
     fn site(&mut self, site: &Site, command: u32, node: Option<u32>) -> (record::Site, Place) {
-        let text = Vec::from_iter(site.text.iter().map(Byte::get).take_while(|byte| *byte != 0));
-        let text = String::from_utf8_lossy(&text);
+        let text = text_of(&site.text);
         let [role, name] = [1, 2].map(|field| text.splitn(3, ',').nth(field).unwrap_or_default());
         let is_mpi = site.kind.get() == site_kind::MPI;
         let (activity, mut path) =
@@ -133,7 +133,7 @@ impl Builder<'_, '_, '_> {
             let mut thread = record::Thread { tid: lane.tid(), log, is_cut, sites: Vec::new() };
             let mut starts_teams = false;
             for (site, node) in
-                lane.sites.iter().filter_map(|(at, node)| Some((lane.area.site(*at)?, *node)))
+                lane.placed_sites().filter(|(site, _)| site.kind.get() != site_kind::GPU)
             {
                 let (named, place) = self.site(site, command, node);
                 starts_teams |= site.kind.get() == site_kind::PARALLEL;
@@ -184,7 +184,8 @@ pub fn record(recorder: &Recorder, namer: &mut Namer) -> (Record, Vec<u32>) {
         let path = builder.namer.builder.path(*node);
         builder.add_spot(&spot, path);
     }
-    let processes = recorder.processes.values().map(|process| builder.process(process)).collect();
+    let processes = recorder.processes.values().filter(|process| process.is_parallel());
+    let processes = processes.map(|process| builder.process(process)).collect();
     let lacks_peers =
         recorder.processes.values().any(|it| it.area.process().lacks_peers.get() != 0);
     let caveats = [

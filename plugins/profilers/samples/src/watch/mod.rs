@@ -15,7 +15,6 @@ mod threads;
 mod waiting;
 
 use perfrig_sdk::Program;
-use perfrig_sdk::account::Activity;
 
 use self::causes::{Linker, Links};
 pub use self::files::HAS_SCHEDSTAT;
@@ -91,8 +90,7 @@ impl Watch {
             let is_new = std::mem::take(&mut block.is_new);
             is_quiet &= !is_new;
             let weight = block.weight.take().unwrap_or(weight);
-            let outside = block.seen.filter(|_| block.doing.activity != Activity::Mpi);
-            if let Some((seen, parallel)) = outside.zip(parallel.as_mut()) {
+            if let Some((seen, parallel)) = block.seen.zip(parallel.as_mut()) {
                 parallel.add_sample(
                     [thread.pid, tid],
                     now,

@@ -92,10 +92,10 @@ impl Threads {
                 if let Some((seen, thread)) = seen.zip(self.living.get_mut(&sample.thread)) {
                     thread.add_sample(&seen, sample.period, sample.time);
                 }
-                let outside = seen.filter(|seen| seen.runtime != Some(Library::Mpi));
-                if let Some((seen, parallel)) = outside.zip(self.parallel.as_mut()) {
-                    let (ids, spot) =
-                        ([sample.pid, sample.thread], (Activity::Computing, seen.node));
+                if let Some((seen, parallel)) = seen.zip(self.parallel.as_mut()) {
+                    let is_in_mpi = seen.runtime == Some(Library::Mpi);
+                    let activity = if is_in_mpi { Activity::Mpi } else { Activity::Computing };
+                    let (ids, spot) = ([sample.pid, sample.thread], (activity, seen.node));
                     parallel.add_sample(ids, sample.time, spot, sample.period);
                 }
             }

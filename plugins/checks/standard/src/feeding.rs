@@ -1,0 +1,131 @@
+//! How a job's processes keep their GPUs at work. Times are the mean of one process, or of one GPU.
+
+use perfrig_sdk::account::{Entry, GpuCall, GpuCalls, GpuWork, Pause, Place};
+use perfrig_sdk::check::{CannotTell, Evidence, Finding};
+use perfrig_settings::format::percent;
+
+use crate::group::{Stake, heaviest};
+use crate::times::Times;
+
+/// The driver's samples of a GPU's use are too coarse for less.
+const LEAST_SECONDS: f64 = 1.0;
+/// A copy of less takes its time for the call, and not for its bytes.
+const LEAST_BULK_BYTES: u64 = 256 << 10;
+/// PCIe 5 carries no more.
+const MOST_BYTES_A_SECOND: f64 = 60e9;
+/// A copy that seems slower has also waited for a kernel.
+const LEAST_BYTES_A_SECOND: f64 = 3e9;
+/// With fewer calls, they are not those of a loop's steps.
+pub const FEWEST_STEPS: f64 = 10.0;
+pub const COPIES: [GpuCall; 2] = [GpuCall::ToGpu, GpuCall::ToHost];
+
+pub struct Feeding<'a> {
+    pub times: Times<'a>,
+    pub work: &'a GpuWork,
+    /// From the first call to the last.
+    pub window: f64,
+    /// In which a GPU was in use. Unless `is_timed`, that is by the driver's samples.
+    pub busy: f64,
+    pub is_timed: bool,
+}
+
+fn is_bulk(calls: &GpuCalls) -> bool {
+    COPIES.contains(&calls.kind) && calls.bytes >= LEAST_BULK_BYTES.saturating_mul(calls.count)
+}
+
+/// A sum over all GPUs, if each rank that has given a part has seen the run to its end.
+fn total(evidence: &Evidence, name: &str) -> Option<f64> {
+    let readings = evidence.readings(name).ok()?;
+    let is_short = |rank| {
+        evidence.tasks().any(|it| it.rank == rank && it.wall_seconds < 0.9 * evidence.wall_seconds)
+    };
+    let is_whole = name != GpuWork::BUSY_TIME || !readings.iter().any(|it| is_short(it.rank));
+    is_whole.then(|| readings.iter().map(|reading| reading.value).sum())
+}
+
+impl<'a> Feeding<'a> {
+    pub fn new(evidence: &'a Evidence) -> Result<Self, CannotTell> {
+        let times = Times::new(evidence)?;
+        let work = times.account.gpu.as_ref().filter(|work| work.used_gpus > 0);
+        let work = work.ok_or("it is for programs that launch kernels with CUDA")?;
+        let window = work.seconds / f64::from(work.processes.max(1));
+        if window < LEAST_SECONDS {
+            return Err("the GPU was used for under a second".into());
+        }
+        let is_all_timed =
+            work.calls.iter().all(|it| it.kind != GpuCall::Kernel || it.gpu_seconds.is_some());
+        let timed = total(evidence, GpuWork::KERNEL_TIME).filter(|_| is_all_timed);
+        let all = timed.or_else(|| total(evidence, GpuWork::BUSY_TIME));
+        let all = all.ok_or("it needs the time in which the GPUs were in use")?;
+        let busy = (all / f64::from(work.used_gpus)).min(window);
+        Ok(Self { times, work, window, busy, is_timed: timed.is_some() })
+    }
+
+    pub fn each(&self, sum: f64) -> f64 {
+        sum / f64::from(self.work.processes.max(1))
+    }
+
+    pub fn pauses(&self, is_wanted: impl Fn(&Pause) -> bool) -> f64 {
+        self.each(self.work.pauses.iter().filter(|it| is_wanted(it)).map(|it| it.seconds).sum())
+    }
+
+    pub fn idle(&self) -> f64 {
+        self.window - self.busy
+    }
+
+    /// The least for which a GPU was idle while the process made one call after another.
+    pub fn idle_between_calls(&self) -> f64 {
+        (self.idle() - self.pauses(|_| true)).max(0.0)
+    }
+
+    /// The calls that wait for the GPU, and move next to no data.
+    pub fn waits(&self) -> impl Iterator<Item = &'a GpuCalls> + Clone {
+        let is_small_copy = |it: &GpuCalls| it.copying_seconds.is_some() && !is_bulk(it);
+        self.work.calls.iter().filter(move |it| it.kind == GpuCall::Wait || is_small_copy(it))
+    }
+
+    /// The large copies between host and GPU, each with the least that it has taken in all processes.
+    pub fn transfers(&self) -> impl Iterator<Item = (&'a GpuCalls, f64)> + Clone {
+        self.work.calls.iter().filter(|it| is_bulk(it)).map(|calls| {
+            let bytes = calls.bytes as f64;
+            let blocked = calls.copying_seconds.map(|it| it.min(bytes / LEAST_BYTES_A_SECOND));
+            let known = blocked.into_iter().chain(calls.gpu_seconds).reduce(f64::max);
+            (calls, known.unwrap_or(bytes / MOST_BYTES_A_SECOND))
+        })
+    }
+
+    /// Those of the calls whose place is known that weigh most.
+    pub fn main<T>(
+        all: impl Iterator<Item = (&'a GpuCalls, T)>,
+        weight: impl Fn(&GpuCalls, &T) -> f64,
+    ) -> Option<(&'a GpuCalls, T)> {
+        heaviest(all.filter(|(calls, _)| !calls.place.program.is_empty()), |(calls, own)| {
+            weight(calls, own)
+        })
+    }
+
+    /// As in `The GPU works for 12% of the 8.1 s from its first call to its last.`
+    pub fn use_in_words(&self) -> String {
+        let (share, window) = (percent(self.busy / self.window), self.window);
+        let what = if self.is_timed { "Kernels run" } else { "The GPU works" };
+        format!("{what} for {share} of the {window:.1} s from the first call of CUDA to the last.")
+    }
+
+    /// `None` if too little is at stake. It accounts for the entries that `is_explained` accepts.
+    pub fn finding(
+        &self,
+        seconds: f64,
+        is_explained: impl Fn(&Entry) -> bool,
+        [title, text, advice]: [String; 3],
+        place: &Place,
+    ) -> Option<Finding> {
+        let (mut stake, seconds) = (Stake::default(), self.times.on_cpus(seconds));
+        stake.add(seconds, &self.times.select(is_explained));
+        let text = format!("{} {text}{}", self.use_in_words(), self.times.line_hint([place]));
+        self.times.matters(seconds).then(|| self.times.finding(stake, title, text, advice))
+    }
+}
+
+pub fn is_on_line(a: &Place, b: &Place) -> bool {
+    (&a.program, &a.function, a.line) == (&b.program, &b.function, b.line)
+}

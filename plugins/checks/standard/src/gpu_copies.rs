@@ -1,0 +1,74 @@
+//! Large copies between host and GPU: of pageable memory, or in each step.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::account::{Activity, Entry, GpuCall};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::{counted, quantity};
+
+use crate::feeding::{FEWEST_STEPS, Feeding, is_on_line};
+use crate::python::is_python;
+use crate::words::{in_call, place};
+
+export_check!(GpuCopies, "gpu_copies", "Slow copies to or from the GPU");
+
+fn finding(feeding: &Feeding) -> Option<Finding> {
+    let repeated =
+        feeding.transfers().filter(|(it, _)| feeding.each(it.count as f64) >= FEWEST_STEPS);
+    let (main, own) = Feeding::main(repeated.clone(), |_, seconds| *seconds)?;
+    let copying = feeding.each(repeated.clone().map(|(_, seconds)| seconds).sum());
+    // A copy beside a kernel costs nothing.
+    let seconds = copying.min(feeding.idle());
+    let (at, way) = (
+        place(&main.place),
+        if main.kind == GpuCall::ToGpu { "to the GPU" } else { "to the host" },
+    );
+    let mut text = format!(
+        "The program copies {} {way} in {} of {} each, {}",
+        quantity(feeding.each(main.bytes as f64), "B"),
+        counted(feeding.each(main.count as f64).round(), "call"),
+        quantity((main.bytes / main.count) as f64, "B"),
+        in_call(&main.place),
+    );
+    let rate =
+        main.copying_seconds.or(main.gpu_seconds).map(|_| quantity(main.bytes as f64 / own, "B/s"));
+    text += &rate.map_or(".".into(), |rate| format!(", at about {rate}."));
+    let (title, advice) = match (main.is_pageable, is_python(&main.place)) {
+        (true, true) => (
+            "Copies of pageable memory",
+            format!(
+                "Keep the data of {at} on the GPU if it fits. If not, pin it, with pin_memory=True or \
+                 pin_memory(), and copy it with non_blocking=True."
+            ),
+        ),
+        (true, false) => (
+            "Copies of pageable memory",
+            format!(
+                "Keep the data of {at} on the GPU if it fits. If not, allocate the host's buffer with \
+                 cudaMallocHost, and copy it with cudaMemcpyAsync in a stream of its own."
+            ),
+        ),
+        (false, _) => (
+            "Copies in each step",
+            format!(
+                "Keep the data of {at} on the GPU between the steps. If it changes, copy the next step's in a \
+                 second stream while the kernels run."
+            ),
+        ),
+    };
+    let title = format!("{title} take {}", feeding.times.of_run(seconds));
+    let is_explained = |entry: &Entry| {
+        entry.activity == Activity::Gpu
+            || repeated.clone().any(|it| is_on_line(&it.0.place, &entry.place))
+    };
+    feeding.finding(seconds, is_explained, [title, text, advice], &main.place)
+}
+
+struct GpuCopies;
+
+impl Check for GpuCopies {
+    const ORDER: u32 = 41;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))
+    }
+}

@@ -1,0 +1,117 @@
+//! A GPU that has nothing to do while the program does something else, such as loading data.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::account::{Activity, Entry, Kind, Pause};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::percent;
+
+use crate::feeding::{Feeding, is_on_line};
+use crate::group::{heaviest, is_work};
+use crate::words::{in_call, is_own_code, place};
+
+export_check!(StarvedGpu, "starved_gpu", "A GPU that waits for the CPU");
+
+/// CUDA's libraries need a few seconds to load and to choose their kernels.
+const LEAST_SECONDS_ONCE: f64 = 5.0;
+const FEWEST_SAMPLES: u64 = 10;
+
+/// The least and the most for which the GPU was idle in those pauses.
+fn idle_in(feeding: &Feeding, is_once: bool) -> [f64; 2] {
+    let (own, others) =
+        (feeding.pauses(|it| it.is_once == is_once), feeding.pauses(|it| it.is_once != is_once));
+    let waiting = feeding.each(feeding.waits().map(|it| it.seconds).sum());
+    // It may have been idle all the while that the process neither paused nor waited for it.
+    let elsewhere = (feeding.window - own - waiting).max(others);
+    let after_waits = feeding.pauses(|it| it.is_once == is_once && it.follows_wait);
+    let most = own.min(feeding.idle());
+    [(feeding.idle() - elsewhere).max(after_waits.min(feeding.idle() - others)).min(most), most]
+}
+
+fn advice(main: &Pause) -> String {
+    let at = place(&main.place);
+    match main.activity.kind() {
+        _ if main.is_once => {
+            format!("Make {at} faster, or do that work in a job of its own that has no GPU.")
+        }
+        _ if main.place.call.contains("DataLoader") && is_work(main.activity) => format!(
+            "Give the DataLoader that {at} reads worker processes, with num_workers near the number of \
+             cores and pin_memory=True."
+        ),
+        _ if main.place.call.contains("DataLoader") => format!(
+            "Raise num_workers of the DataLoader that {at} reads, and ask for as many cores. If they are \
+             all busy, prepare the data once beforehand."
+        ),
+        Kind::Io => {
+            format!("Have another thread or process do the input or output of {at} ahead of time.")
+        }
+        Kind::Sleep => {
+            format!("Remove the sleep in {at}, or give the GPU its next work before it.")
+        }
+        Kind::Mpi => format!("Launch the work that needs no messages before the call in {at}."),
+        Kind::Locks => {
+            format!("Speed up the threads that {at} waits for, or have more of them work ahead.")
+        }
+        _ => format!(
+            "Move the work of {at} to the GPU, or have other threads or processes do it ahead while the \
+             GPU computes."
+        ),
+    }
+}
+
+fn finding(feeding: &Feeding, is_once: bool) -> Option<Finding> {
+    let ([least, most], times) = (idle_in(feeding, is_once), &feeding.times);
+    if !times.matters(times.on_cpus(least)) || is_once && least < LEAST_SECONDS_ONCE {
+        return None;
+    }
+    // A pause that follows no wait may be hidden behind the GPU's work, wholly or in part.
+    let [sure, unsure] = [true, false]
+        .map(|waited| feeding.pauses(|it| (it.is_once, it.follows_wait) == (is_once, waited)));
+    let part = ((least - sure) / unsure.max(1e-9)).clamp(0.0, 1.0);
+    let weight = |it: &Pause| it.seconds * if it.follows_wait { 1.0 } else { part };
+    let pauses = feeding.work.pauses.iter().filter(|it| it.is_once == is_once);
+    let placed =
+        pauses.clone().filter(|it| !it.place.program.is_empty() && it.activity != Activity::Gpu);
+    let beside = |main: &Pause| {
+        let key = (main.place.program.clone(), main.place.function.clone());
+        placed.clone().filter(move |it| (&it.place.program, &it.place.function) == (&key.0, &key.1))
+    };
+    let function = heaviest(placed.clone(), |it| beside(it).map(weight).sum())?;
+    let on_line = |main: &Pause| {
+        beside(function).filter(|it| is_on_line(&it.place, &main.place)).map(weight).sum::<f64>()
+    };
+    let main = heaviest(beside(function), |it| on_line(it) + 1e-3 * weight(it))?;
+    let share = on_line(main) / pauses.map(weight).sum::<f64>();
+    if beside(main).map(|it| it.samples).sum::<u64>() < FEWEST_SAMPLES {
+        return None;
+    }
+    let mut text = format!(
+        "For {:.1} s it is given nothing new. Of that, the program spends {} {} {}.",
+        feeding.pauses(|it| it.is_once == is_once),
+        percent(share),
+        main.activity.in_words(),
+        in_call(&main.place),
+    );
+    let worker = times.hottest().filter(|it| !is_work(main.activity) && is_own_code(it));
+    let worker =
+        worker.filter(|it| feeding.work.calls.iter().all(|calls| !is_on_line(it, &calls.place)));
+    let worker = worker.filter(|_| matches!(main.activity.kind(), Kind::Io | Kind::Locks));
+    text.extend(worker.map(|it| format!(" Meanwhile the heaviest work is in {}.", place(it))));
+    let is_explained = |entry: &Entry| {
+        placed.clone().any(|it| is_on_line(&it.place, &entry.place))
+            || worker.is_some_and(|it| it.function == entry.place.function)
+    };
+    let title =
+        format!("The GPU is idle for {} while {} runs", times.of_run(most), place(&main.place));
+    feeding.finding(most, is_explained, [title, text, advice(main)], &main.place)
+}
+
+struct StarvedGpu;
+
+impl Check for StarvedGpu {
+    const ORDER: u32 = 41;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        let feeding = Feeding::new(evidence)?;
+        Ok([false, true].into_iter().filter_map(|is_once| finding(&feeding, is_once)).collect())
+    }
+}

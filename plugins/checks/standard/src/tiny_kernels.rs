@@ -1,0 +1,79 @@
+//! Kernels that are over before the next one is launched.
+
+use perfrig_sdk::Options;
+use perfrig_sdk::account::{Activity, Entry, GpuCall};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_settings::format::{count, percent};
+
+use crate::feeding::{Feeding, is_on_line};
+use crate::python::is_python;
+use crate::words::place;
+
+export_check!(TinyKernels, "tiny_kernels", "Many tiny kernels");
+
+/// About what a launch takes, from C++ and from Python.
+const LONGEST_TINY_SECONDS: f64 = 12e-6;
+/// With more between two launches, the program's own work is what takes the time.
+const LONGEST_LAUNCH_SECONDS: f64 = 60e-6;
+/// With fewer for each wait, the waits are the cause.
+pub const FEWEST_FOR_A_WAIT: f64 = 5.0;
+
+fn finding(feeding: &Feeding) -> Option<Finding> {
+    let work = feeding.work;
+    let launches = work.sum(&[GpuCall::Kernel], |it| it.count as f64);
+    let waits = feeding
+        .waits()
+        .filter(|it| it.kind == GpuCall::Wait)
+        .map(|it| it.count as f64)
+        .sum::<f64>();
+    let others =
+        feeding.waits().map(|it| it.seconds).chain(feeding.transfers().map(|it| it.0.seconds));
+    let launching = feeding.window - feeding.pauses(|_| true) - feeding.each(others.sum());
+    let on_gpu = feeding.busy * f64::from(work.used_gpus) / launches;
+    let between = launching / feeding.each(launches);
+    if on_gpu > LONGEST_TINY_SECONDS
+        || between > LONGEST_LAUNCH_SECONDS
+        || launches < FEWEST_FOR_A_WAIT * waits
+    {
+        return None;
+    }
+    let kernels = work.calls.iter().filter(|it| it.kind == GpuCall::Kernel);
+    let (main, ()) = Feeding::main(kernels.clone().map(|it| (it, ())), |it, ()| it.count as f64)?;
+    let on_line = kernels.clone().filter(|it| is_on_line(&it.place, &main.place));
+    let (at, share) =
+        (place(&main.place), on_line.map(|it| it.count as f64).sum::<f64>() / launches);
+    // The driver's samples take the gap between two close kernels for use.
+    let bound = if feeding.is_timed { "" } else { "at most " };
+    let text = format!(
+        "The program launches {} kernels, one every {:.1} µs, which take {bound}{:.1} µs on average. {} of them come from {at}.",
+        count(launches),
+        1e6 * between,
+        1e6 * on_gpu,
+        percent(share),
+    );
+    let advice = match is_python(&main.place) {
+        true => format!(
+            "Give each operation more data, as with a larger batch. Or have the step around {at} fused or \
+             replayed: torch.compile with mode=\"reduce-overhead\", a CUDA graph, or jax.jit."
+        ),
+        false => format!(
+            "Do the work of many launches in {at} with one kernel, or record them as a CUDA graph."
+        ),
+    };
+    let title = format!("Launching tiny kernels takes {}", feeding.times.of_run(launching));
+    let is_explained = |entry: &Entry| {
+        entry.activity == Activity::Gpu
+            || kernels.clone().any(|it| is_on_line(&it.place, &entry.place))
+    };
+    feeding.finding(launching, is_explained, [title, text, advice], &main.place)
+}
+
+struct TinyKernels;
+
+impl Check for TinyKernels {
+    const ORDER: u32 = 41;
+
+    fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))
+    }
+}
