@@ -32,6 +32,13 @@ impl GpuWork {
     /// That of the seconds in which its copies ran on a GPU, and none of its kernels.
     pub const COPY_TIME: &str = "GPUCopyTime";
 
+    /// Whether all launches have their [`GpuCalls::gpu_seconds`].
+    pub fn is_timed(&self) -> bool {
+        let mut launches =
+            self.calls.iter().filter(|it| matches!(it.kind, GpuCall::Kernel | GpuCall::Graph));
+        launches.all(|calls| calls.gpu_seconds.is_some())
+    }
+
     /// A sum over the calls of some kinds.
     pub fn sum(&self, kinds: &[GpuCall], value: impl Fn(&GpuCalls) -> f64) -> f64 {
         let calls = self.calls.iter().filter(|calls| kinds.contains(&calls.kind));
@@ -71,10 +78,12 @@ pub struct GpuCalls {
     pub place: Place,
     /// Whether they copy memory of the host's that is not pinned.
     pub is_pageable: bool,
-    /// How many there were.
+    /// How many there were. It is 0 for JAX's waits, which only samples show.
     pub count: u64,
     /// What they copy or fill.
     pub bytes: u64,
+    /// The part of that in the stream of the latest kernel, where it cannot overlap with the next.
+    pub in_line_bytes: u64,
     /// Inside the calls. It includes any wait for earlier work.
     pub seconds: f64,
     /// For copies that block: about what is left of `seconds` without those waits.

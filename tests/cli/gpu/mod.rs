@@ -6,7 +6,6 @@ mod catalog;
 mod counters;
 mod kernels;
 mod sampling;
-mod script;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

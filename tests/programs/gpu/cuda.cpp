@@ -151,7 +151,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     MAY_FAIL;
-    assert(subscriber && request_buffer);
+    assert(request_buffer);
     records[kind] = true;
     return CUPTI_SUCCESS;
 }
@@ -183,6 +183,8 @@ static void hand_over()
 
 CUptiResult cuptiActivityFlushAll(uint32_t)
 {
+    if (!request_buffer)
+        return CUPTI_ERROR_INVALID_OPERATION;
     pthread_mutex_lock(&buffer_lock);
     hand_over();
     pthread_mutex_unlock(&buffer_lock);

@@ -104,14 +104,6 @@ int main(int, char **words)
         must(cudaEventRecord(end)), must(cudaEventSynchronize(end));
         must(cudaEventElapsedTime(&milliseconds, start, end));
         printf("%d %f %d\n", 1 + launches, milliseconds / 1e3, bytes);
-    } else if (mode == "short") {
-        spin<<<1, 1>>>(0);
-        must(cudaDeviceSynchronize());
-        double start = now();
-        for (int at = 0; at < 20000; at++)
-            spin<<<1, 1>>>(100000);
-        must(cudaDeviceSynchronize());
-        printf("%f\n", now() - start);
     } else if (mode == "load") {
         float *data = allocate<float>(2 * BLOCKS * THREADS);
         for (double start = now(); now() - start < 20; must(cudaDeviceSynchronize()))

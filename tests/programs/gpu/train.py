@@ -1,4 +1,8 @@
-"""Training loops for a real GPU. The first argument names one, and the second gives its seconds."""
+"""Training loops for a real GPU. The first argument names one, and the second gives its seconds.
+
+With 0 seconds it takes turns with other processes: for each line of input it runs that many steps,
+and prints their seconds.
+"""
 
 import sys
 import time
@@ -32,10 +36,11 @@ def perceptron():
 def step(inputs, labels):
     with torch.autocast("cuda", torch.bfloat16, enabled=inputs.dim() > 2):
         loss = nn.functional.cross_entropy(model(inputs), labels)
-    optimizer.zero_grad()
     loss.backward()
-    optimizer.step()
-    return loss
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter.sub_(parameter.grad, alpha=1e-3)
+            parameter.grad = None
 
 
 def fixed():
@@ -58,7 +63,7 @@ def copied():
 def logged():
     while True:
         for parameter in model.parameters():
-            (parameter * 2).norm().item()
+            parameter.norm().item(), parameter.mean().item(), parameter.max().item()
         yield inputs, labels
 
 
@@ -74,7 +79,6 @@ def profiled():
 mode, seconds = sys.argv[1], float(sys.argv[2])
 is_small = mode in ("tiny", "graph")
 model = (perceptron() if is_small else convolutions()).cuda()
-optimizer = torch.optim.SGD(model.parameters(), lr=1e-3, momentum=0.9)
 inputs = torch.randn(*((64, 64) if is_small else (64, 3, 64, 64)), device="cuda")
 labels = torch.zeros(64, dtype=torch.long, device="cuda")
 workers = {"loader": 0, "one-worker": 1, "workers": 8}.get(mode)
@@ -91,6 +95,15 @@ if mode == "graph":
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step(inputs, labels)
+
+if seconds == 0:
+    for line in sys.stdin:
+        start = time.perf_counter()
+        for _ in range(int(line)):
+            step(inputs, labels)
+        torch.cuda.synchronize()
+        print(time.perf_counter() - start, flush=True)
+    sys.exit()
 
 steps, start = 0, time.perf_counter()
 for batch in batches:

@@ -59,6 +59,7 @@ impl GpuSum {
         };
         (sum.count, sum.bytes) =
             (sum.count.saturating_add(calls.count), sum.bytes.saturating_add(calls.bytes));
+        sum.in_line_bytes = sum.in_line_bytes.saturating_add(calls.in_line_bytes);
         sum.seconds += calls.seconds;
         sum.copying_seconds = either(sum.copying_seconds, calls.copying_seconds);
         sum.gpu_seconds = either(sum.gpu_seconds, calls.gpu_seconds);

@@ -19,8 +19,7 @@ fn own_time(work: Option<&GpuWork>, extras: &[Extra], wall: f64) -> Option<Secti
         own.map(|extra| extra.figure.value).reduce(|a, b| a + b)
     });
     let gpus = work.map(|work| work.used_gpus).filter(|gpus| *gpus > 0)?;
-    let is_timed =
-        work?.calls.iter().all(|it| it.kind != GpuCall::Kernel || it.gpu_seconds.is_some());
+    let is_timed = work?.is_timed();
     let (parts, caveat) = match kernels.zip(copies).filter(|_| is_timed) {
         Some((kernels, copies)) => (
             vec![
@@ -79,12 +78,14 @@ fn calls_section(work: &GpuWork) -> Section {
         let sum = |value: fn(&GpuCalls) -> f64| work.sum(&[kind], value);
         let [count, bytes, seconds] =
             [sum(|it| it.count as f64), sum(|it| it.bytes as f64), sum(|it| it.seconds)];
-        if count > 0.0 {
+        if count > 0.0 || seconds > 0.0 {
             add_part(&mut section, name, [seconds / processes, whole], amount(count, bytes, noun));
             add_heaviest(&mut section, &own, whole, |it| {
                 let pageable = if it.is_pageable { " of pageable memory" } else { "" };
                 let amount = amount(it.count as f64, it.bytes as f64, noun);
-                (it.seconds / processes, format!("{}, {amount}{pageable}", call_at(&it.place)))
+                let amount =
+                    if it.count > 0 { format!(", {amount}{pageable}") } else { String::new() };
+                (it.seconds / processes, call_at(&it.place) + &amount)
             });
         }
         rest -= seconds;

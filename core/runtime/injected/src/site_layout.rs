@@ -76,6 +76,8 @@ pub struct GpuUse {
     /// The thread that made the latest call, and whether that waited for the GPU.
     pub thread: Half,
     pub has_waited: Byte,
+    /// That of the latest kernel or graph.
+    pub stream: Word,
     /// Whether a tool tells how long the work took on the GPU, and the nanoseconds that have no site.
     pub is_timed: Byte,
     pub unplaced: Word,
@@ -202,6 +204,8 @@ pub struct GpuSite {
     pub name: [Half; 2],
     /// For a copy that blocks: the fewest ticks that a call has taken for each MiB, or 0.
     pub fastest: Word,
+    /// The bytes that were copied in the stream of the latest kernel.
+    pub in_line: Word,
     /// On the GPU, if [`GpuUse::is_timed`].
     pub nanoseconds: Word,
 }

@@ -109,6 +109,11 @@ static struct outcome start(char *files, char *metrics, char *devices)
     own = own ? own : dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
     TRY(own ? cupti_adopt(&cupti, own) : cupti_open(&cupti, files));
 
+    /* A program may ask for records without subscribing. Flushing works only once it has. */
+    int (*flush)(uint32_t) = dlsym(cupti.handle, "cuptiActivityFlushAll");
+    if (own && flush && flush(0) == 0)
+        return (struct outcome){CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "cuptiActivityFlushAll"};
+
     /* Subscribing is also how profilers find out about each other. */
     int (*subscribe)(void **, void *, void *) = dlsym(cupti.handle, "cuptiSubscribe");
     counts_ranges = *metrics;

@@ -4,6 +4,7 @@ use perfrig_sdk::account::{Entry, GpuCall, GpuCalls, GpuWork, Pause, Place};
 use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_settings::format::percent;
 
+use crate::gpu_use::busy_seconds;
 use crate::group::{Stake, heaviest};
 use crate::times::Times;
 
@@ -11,8 +12,6 @@ use crate::times::Times;
 const LEAST_SECONDS: f64 = 1.0;
 /// A copy of less takes its time for the call, and not for its bytes.
 const LEAST_BULK_BYTES: u64 = 256 << 10;
-/// PCIe 5 carries no more.
-const MOST_BYTES_A_SECOND: f64 = 60e9;
 /// A copy that seems slower has also waited for a kernel.
 const LEAST_BYTES_A_SECOND: f64 = 3e9;
 /// With fewer calls, they are not those of a loop's steps.
@@ -24,7 +23,8 @@ pub struct Feeding<'a> {
     pub work: &'a GpuWork,
     /// From the first call to the last.
     pub window: f64,
-    /// In which a GPU was in use. Unless `is_timed`, that is by the driver's samples.
+    /// In which a GPU was in use. Unless `is_timed`, that is by the driver's samples, which
+    /// count copies too, and the gap between two close kernels.
     pub busy: f64,
     pub is_timed: bool,
 }
@@ -33,32 +33,19 @@ fn is_bulk(calls: &GpuCalls) -> bool {
     COPIES.contains(&calls.kind) && calls.bytes >= LEAST_BULK_BYTES.saturating_mul(calls.count)
 }
 
-/// A sum over all GPUs, if each rank that has given a part has seen the run to its end.
-fn total(evidence: &Evidence, name: &str) -> Option<f64> {
-    let readings = evidence.readings(name).ok()?;
-    let is_short = |rank| {
-        evidence.tasks().any(|it| it.rank == rank && it.wall_seconds < 0.9 * evidence.wall_seconds)
-    };
-    let is_whole = name != GpuWork::BUSY_TIME || !readings.iter().any(|it| is_short(it.rank));
-    is_whole.then(|| readings.iter().map(|reading| reading.value).sum())
-}
-
 impl<'a> Feeding<'a> {
     pub fn new(evidence: &'a Evidence) -> Result<Self, CannotTell> {
-        let times = Times::new(evidence)?;
+        let mut times = Times::new(evidence)?;
         let work = times.account.gpu.as_ref().filter(|work| work.used_gpus > 0);
         let work = work.ok_or("it is for programs that launch kernels with CUDA")?;
         let window = work.seconds / f64::from(work.processes.max(1));
         if window < LEAST_SECONDS {
             return Err("the GPU was used for under a second".into());
         }
-        let is_all_timed =
-            work.calls.iter().all(|it| it.kind != GpuCall::Kernel || it.gpu_seconds.is_some());
-        let timed = total(evidence, GpuWork::KERNEL_TIME).filter(|_| is_all_timed);
-        let all = timed.or_else(|| total(evidence, GpuWork::BUSY_TIME));
-        let all = all.ok_or("it needs the time in which the GPUs were in use")?;
-        let busy = (all / f64::from(work.used_gpus)).min(window);
-        Ok(Self { times, work, window, busy, is_timed: timed.is_some() })
+        let (busy, is_timed) =
+            busy_seconds(evidence).ok_or("it needs the time in which the GPUs were in use")?;
+        times.most_saved = f64::INFINITY;
+        Ok(Self { times, work, window, busy: busy.min(window), is_timed })
     }
 
     pub fn each(&self, sum: f64) -> f64 {
@@ -85,12 +72,12 @@ impl<'a> Feeding<'a> {
     }
 
     /// The large copies between host and GPU, each with the least that it has taken in all processes.
+    /// That is 0 for those that neither block nor were timed.
     pub fn transfers(&self) -> impl Iterator<Item = (&'a GpuCalls, f64)> + Clone {
         self.work.calls.iter().filter(|it| is_bulk(it)).map(|calls| {
-            let bytes = calls.bytes as f64;
-            let blocked = calls.copying_seconds.map(|it| it.min(bytes / LEAST_BYTES_A_SECOND));
-            let known = blocked.into_iter().chain(calls.gpu_seconds).reduce(f64::max);
-            (calls, known.unwrap_or(bytes / MOST_BYTES_A_SECOND))
+            let blocked =
+                calls.copying_seconds.map(|it| it.min(calls.bytes as f64 / LEAST_BYTES_A_SECOND));
+            (calls, blocked.into_iter().chain(calls.gpu_seconds).fold(0.0, f64::max))
         })
     }
 

@@ -11,13 +11,29 @@ use crate::words::{in_call, place};
 
 export_check!(GpuCopies, "gpu_copies", "Slow copies to or from the GPU");
 
+/// About what PCIe 5 carries. The driver's samples count that time as use.
+const BYTES_A_SECOND: f64 = 50e9;
+
 fn finding(feeding: &Feeding) -> Option<Finding> {
     let repeated =
         feeding.transfers().filter(|(it, _)| feeding.each(it.count as f64) >= FEWEST_STEPS);
     let (main, own) = Feeding::main(repeated.clone(), |_, seconds| *seconds)?;
     let copying = feeding.each(repeated.clone().map(|(_, seconds)| seconds).sum());
     // A copy beside a kernel costs nothing.
-    let seconds = copying.min(feeding.idle());
+    let in_line =
+        repeated.clone().map(|(it, seconds)| seconds * it.in_line_bytes as f64 / it.bytes as f64);
+    let is_alone = !feeding.is_timed && feeding.work.processes <= feeding.work.used_gpus;
+    let least =
+        copying.min(feeding.idle()).max(if is_alone { feeding.each(in_line.sum()) } else { 0.0 });
+    if !feeding.times.matters(least) {
+        return None;
+    }
+    // Most copies are slower than the fastest.
+    let in_calls = feeding.each(repeated.clone().map(|(it, _)| it.seconds).sum());
+    let on_bus =
+        feeding.each(repeated.clone().map(|(it, _)| it.bytes as f64).sum()) / BYTES_A_SECOND;
+    let idle = feeding.idle_between_calls() + if feeding.is_timed { 0.0 } else { on_bus };
+    let seconds = least.max(in_calls.min(idle));
     let (at, way) = (
         place(&main.place),
         if main.kind == GpuCall::ToGpu { "to the GPU" } else { "to the host" },
@@ -29,9 +45,7 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
         quantity((main.bytes / main.count) as f64, "B"),
         in_call(&main.place),
     );
-    let rate =
-        main.copying_seconds.or(main.gpu_seconds).map(|_| quantity(main.bytes as f64 / own, "B/s"));
-    text += &rate.map_or(".".into(), |rate| format!(", at about {rate}."));
+    text += &format!(", at up to {:.1} GB/s.", 1e-9 * main.bytes as f64 / own);
     let (title, advice) = match (main.is_pageable, is_python(&main.place)) {
         (true, true) => (
             "Copies of pageable memory",

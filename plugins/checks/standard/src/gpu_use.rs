@@ -1,7 +1,10 @@
 //! How busy a node's GPUs were. A device's figure includes other users' work, so one that is idle
 //! was idle for this job too.
 
-use perfrig_sdk::check::{Gpu, Node, Task};
+use std::collections::BTreeSet;
+
+use perfrig_sdk::account::GpuWork;
+use perfrig_sdk::check::{Evidence, Gpu, Node, Task};
 
 pub const LEAST_PERCENT: f64 = 15.0;
 
@@ -26,4 +29,17 @@ pub fn gpu_uses(node: &Node) -> Vec<GpuUse> {
     let busiest = node.gpus.iter().map(|gpu| gpu.busy_percent).reduce(f64::max);
     let (place, percent) = (format!("the job's GPUs on {}", node.name), own.or(busiest));
     Vec::from_iter(percent.filter(|_| !users.is_empty()).map(|percent| GpuUse { place, percent }))
+}
+
+/// The mean time in which a GPU that the job has used was at work, and whether its kernels were timed.
+pub fn busy_seconds(evidence: &Evidence) -> Option<(f64, bool)> {
+    let work = evidence.account.as_ref()?.gpu.as_ref().filter(|work| work.used_gpus > 0)?;
+    let timed = evidence.readings(GpuWork::KERNEL_TIME).ok().filter(|_| work.is_timed());
+    let readings = timed.or(evidence.readings(GpuWork::BUSY_TIME).ok())?;
+    // One rank records a GPU, and may have ended before the others.
+    let short = evidence.tasks().filter(|task| task.wall_seconds < 0.9 * evidence.wall_seconds);
+    let short = BTreeSet::from_iter(short.map(|task| task.rank));
+    let is_whole = timed.is_some() || readings.iter().all(|it| !short.contains(&it.rank));
+    let all: f64 = readings.iter().map(|reading| reading.value).sum();
+    is_whole.then_some((all / f64::from(work.used_gpus), timed.is_some()))
 }

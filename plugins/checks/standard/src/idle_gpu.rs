@@ -1,13 +1,31 @@
 //! A GPU that the job was given or holds memory on, and hardly uses.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::Account;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{counted, percent};
 
+use crate::feeding::{FEWEST_STEPS, is_on_line};
 use crate::gpu_use::{LEAST_PERCENT, gpu_uses};
+use crate::group::Group;
 
 export_check!(IdleGpu, "idle_gpu", "Idle GPUs");
+
+/// Where each GPU has a process, a cause that another check finds in these entries says more.
+fn symptom_of(evidence: &Evidence, gpus: usize) -> Option<Vec<usize>> {
+    let account = evidence.account.as_ref()?;
+    let work = account.gpu.as_ref().filter(|work| work.processes as usize >= gpus)?;
+    let is_long = work.seconds > 0.5 * account.seconds() * f64::from(work.processes);
+    let pauses = work.pauses.iter().filter(|it| !it.is_once).map(|it| &it.place);
+    let steps = work
+        .calls
+        .iter()
+        .filter(|it| it.count as f64 >= FEWEST_STEPS)
+        .map(|it| &it.place)
+        .chain(pauses);
+    let in_steps = Group::of(account, |entry| steps.clone().any(|it| is_on_line(it, &entry.place)));
+    let is_enough = is_long && in_steps.seconds() > Finding::LEAST_SHARE * account.seconds();
+    Some(if is_enough { in_steps } else { Group::of(account, |_| true) }.positions().collect())
+}
 
 struct IdleGpu;
 
@@ -33,12 +51,7 @@ impl Check for IdleGpu {
             "Ask for fewer GPUs, or find what keeps the work from them: \
              a timeline shows kernels and copies.",
         );
-        // Where each GPU has a process, what another check finds in those is the cause.
-        let account = evidence.account.as_ref();
-        let is_used = |it: &&Account| {
-            it.gpu.as_ref().is_some_and(|work| work.processes as usize >= all.len())
-        };
-        let finding = finding.explains(0..account.filter(is_used).map_or(0, |it| it.entries.len()));
+        let finding = finding.explains(symptom_of(evidence, all.len()).into_iter().flatten());
         Ok(vec![finding.command(evidence.commands.run("--strategy detailed"))])
     }
 }

@@ -27,6 +27,10 @@ pub fn is_python(place: &Place) -> bool {
     place.python.is_some()
 }
 
+pub fn is_import(place: &Place) -> bool {
+    place.python == Some(PythonPart::Imports)
+}
+
 pub fn is_interpreted(place: &Place) -> bool {
     place.python == Some(PythonPart::Interpreted)
 }

@@ -1,19 +1,22 @@
 //! A GPU that has nothing to do while the program does something else, such as loading data.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::{Activity, Entry, Kind, Pause};
+use perfrig_sdk::account::{Activity, Entry, Kind, Pause, Place};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::percent;
 
 use crate::feeding::{Feeding, is_on_line};
 use crate::group::{heaviest, is_work};
-use crate::words::{in_call, is_own_code, place};
+use crate::python::{is_import, is_python};
+use crate::words::{in_call, is_own_code, name, place};
 
 export_check!(StarvedGpu, "starved_gpu", "A GPU that waits for the CPU");
 
 /// CUDA's libraries need a few seconds to load and to choose their kernels.
 const LEAST_SECONDS_ONCE: f64 = 5.0;
 const FEWEST_SAMPLES: u64 = 10;
+/// A function with less of the pauses is not their cause.
+const LEAST_OF_PAUSES: f64 = 0.2;
 
 /// The least and the most for which the GPU was idle in those pauses.
 fn idle_in(feeding: &Feeding, is_once: bool) -> [f64; 2] {
@@ -27,12 +30,21 @@ fn idle_in(feeding: &Feeding, is_once: bool) -> [f64; 2] {
     [(feeding.idle() - elsewhere).max(after_waits.min(feeding.idle() - others)).min(most), most]
 }
 
-fn advice(main: &Pause) -> String {
-    let at = place(&main.place);
+/// Its program, and the function that holds its code.
+fn compiled(at: &Place) -> (&str, &str) {
+    (&at.program, if at.inlined_in.is_empty() { &at.function } else { &at.inlined_in })
+}
+
+fn advice(main: &Pause, who: &str) -> String {
+    let at = if main.place.inlined_in.is_empty() { place(&main.place) } else { who.into() };
     match main.activity.kind() {
         _ if main.is_once => {
             format!("Make {at} faster, or do that work in a job of its own that has no GPU.")
         }
+        _ if is_python(&main.place) && main.place.function.ends_with("__getitem__") => format!(
+            "Give the DataLoader that calls {at} worker processes, with num_workers near the number of \
+             cores and pin_memory=True. Or prepare the data once beforehand."
+        ),
         _ if main.place.call.contains("DataLoader") && is_work(main.activity) => format!(
             "Give the DataLoader that {at} reads worker processes, with num_workers near the number of \
              cores and pin_memory=True."
@@ -58,7 +70,7 @@ fn advice(main: &Pause) -> String {
     }
 }
 
-fn finding(feeding: &Feeding, is_once: bool) -> Option<Finding> {
+fn finding<'a>(feeding: &Feeding<'a>, is_once: bool) -> Option<Finding> {
     let ([least, most], times) = (idle_in(feeding, is_once), &feeding.times);
     if !times.matters(times.on_cpus(least)) || is_once && least < LEAST_SECONDS_ONCE {
         return None;
@@ -71,38 +83,50 @@ fn finding(feeding: &Feeding, is_once: bool) -> Option<Finding> {
     let pauses = feeding.work.pauses.iter().filter(|it| it.is_once == is_once);
     let placed =
         pauses.clone().filter(|it| !it.place.program.is_empty() && it.activity != Activity::Gpu);
-    let beside = |main: &Pause| {
-        let key = (main.place.program.clone(), main.place.function.clone());
-        placed.clone().filter(move |it| (&it.place.program, &it.place.function) == (&key.0, &key.1))
-    };
-    let function = heaviest(placed.clone(), |it| beside(it).map(weight).sum())?;
+    let placed = placed.filter(|it| !is_import(&it.place));
+    let in_function =
+        |main: &'a Pause| placed.clone().filter(|it| compiled(&it.place) == compiled(&main.place));
+    let function = heaviest(placed.clone(), |it| in_function(it).map(weight).sum())?;
     let on_line = |main: &Pause| {
-        beside(function).filter(|it| is_on_line(&it.place, &main.place)).map(weight).sum::<f64>()
+        in_function(function)
+            .filter(|it| is_on_line(&it.place, &main.place))
+            .map(weight)
+            .sum::<f64>()
     };
-    let main = heaviest(beside(function), |it| on_line(it) + 1e-3 * weight(it))?;
-    let share = on_line(main) / pauses.map(weight).sum::<f64>();
-    if beside(main).map(|it| it.samples).sum::<u64>() < FEWEST_SAMPLES {
+    let main = heaviest(in_function(function), |it| on_line(it) + 1e-3 * weight(it))?;
+    let share = in_function(main).map(weight).sum::<f64>() / pauses.map(weight).sum::<f64>();
+    if in_function(main).map(|it| it.samples).sum::<u64>() < FEWEST_SAMPLES
+        || share < LEAST_OF_PAUSES
+    {
         return None;
     }
+    let who =
+        if is_own_code(&main.place) { name(compiled(&main.place).1) } else { place(&main.place) };
     let mut text = format!(
-        "For {:.1} s it is given nothing new. Of that, the program spends {} {} {}.",
+        "For {:.1} s it is given nothing new. {} of that is spent in {who}, above all {} {}.",
         feeding.pauses(|it| it.is_once == is_once),
         percent(share),
         main.activity.in_words(),
         in_call(&main.place),
     );
-    let worker = times.hottest().filter(|it| !is_work(main.activity) && is_own_code(it));
-    let worker =
-        worker.filter(|it| feeding.work.calls.iter().all(|calls| !is_on_line(it, &calls.place)));
-    let worker = worker.filter(|_| matches!(main.activity.kind(), Kind::Io | Kind::Locks));
+    let is_elsewhere = |at: &Place| {
+        let known =
+            feeding.work.calls.iter().map(|it| &it.place).chain(placed.clone().map(|it| &it.place));
+        is_own_code(at)
+            && !is_import(at)
+            && known.into_iter().all(|it| compiled(it) != compiled(at))
+    };
+    let workers = times.select(|it| it.activity == Activity::Computing && is_elsewhere(&it.place));
+    let waits = matches!(main.activity.kind(), Kind::Io | Kind::Locks);
+    let worker = workers.main().filter(|it| waits && it.seconds > 0.2 * most).map(|it| &it.place);
     text.extend(worker.map(|it| format!(" Meanwhile the heaviest work is in {}.", place(it))));
     let is_explained = |entry: &Entry| {
-        placed.clone().any(|it| is_on_line(&it.place, &entry.place))
-            || worker.is_some_and(|it| it.function == entry.place.function)
+        let mut causes = in_function(main).map(|it| &it.place).chain(worker);
+        !is_import(&entry.place) && causes.any(|it| compiled(it) == compiled(&entry.place))
     };
-    let title =
-        format!("The GPU is idle for {} while {} runs", times.of_run(most), place(&main.place));
-    feeding.finding(most, is_explained, [title, text, advice(main)], &main.place)
+    let verb = if is_work(main.activity) { "runs" } else { "waits" };
+    let title = format!("The GPU is idle for {} while {who} {verb}", times.of_run(most));
+    feeding.finding(most, is_explained, [title, text, advice(main, &who)], &main.place)
 }
 
 struct StarvedGpu;

@@ -8,6 +8,7 @@ use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
+use crate::gpu_use::busy_seconds;
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work, leader};
 use crate::python::{is_library_thread, is_python};
 use crate::words::{gain, in_call, is_own_code, name};
@@ -30,6 +31,8 @@ pub struct Times<'a> {
     induced: f64,
     /// The wall time without other work, and without the waits that a lack of CPUs caused.
     own_wall: f64,
+    /// Nothing that the CPUs do faster makes a run shorter than its GPU's work.
+    pub most_saved: f64,
 }
 
 impl<'a> Times<'a> {
@@ -42,8 +45,17 @@ impl<'a> Times<'a> {
         let kinds = [Kind::Compute, Kind::Kernel, Kind::Memory];
         let running = wall * kinds.iter().map(|kind| account.share(*kind)).sum::<f64>();
         let starved = if no_cpu > 0.0 { no_cpu / (no_cpu + running) } else { 0.0 };
-        let mut times =
-            Self { evidence, account, wall, taken, starved, induced: 0.0, own_wall: wall };
+        let most_saved = busy_seconds(evidence).map_or(f64::INFINITY, |(busy, _)| wall - busy);
+        let mut times = Self {
+            evidence,
+            account,
+            wall,
+            taken,
+            starved,
+            induced: 0.0,
+            own_wall: wall,
+            most_saved,
+        };
         // All the others may have waited for each thread that lacked a CPU.
         let others = (account.workers * times.ranks() - 1.0).max(0.0);
         let waits = times.select(|entry| is_for_team(entry.activity)).seconds();
@@ -157,7 +169,7 @@ impl<'a> Times<'a> {
 
     /// Of the run as it would be on CPUs of its own.
     pub fn share(&self, own_seconds: f64) -> f64 {
-        (own_seconds / self.own_wall).clamp(0.0, 1.0)
+        (own_seconds.min(self.most_saved) / self.own_wall).clamp(0.0, 1.0)
     }
 
     /// The reverse of [`Self::share`].

@@ -1,22 +1,32 @@
 //! Kernels that are over before the next one is launched.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::{Activity, Entry, GpuCall};
+use perfrig_sdk::account::{Activity, Entry, GpuCall, Place};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{count, percent};
 
 use crate::feeding::{Feeding, is_on_line};
 use crate::python::is_python;
-use crate::words::place;
+use crate::words::{is_own_code, place};
 
 export_check!(TinyKernels, "tiny_kernels", "Many tiny kernels");
 
 /// About what a launch takes, from C++ and from Python.
 const LONGEST_TINY_SECONDS: f64 = 12e-6;
 /// With more between two launches, the program's own work is what takes the time.
-const LONGEST_LAUNCH_SECONDS: f64 = 60e-6;
+const LONGEST_LAUNCH_SECONDS: f64 = 100e-6;
 /// With fewer for each wait, the waits are the cause.
 pub const FEWEST_FOR_A_WAIT: f64 = 5.0;
+
+/// The least that the program's other lines have computed between close calls.
+fn other_work(feeding: &Feeding) -> f64 {
+    let (times, calls) = (&feeding.times, &feeding.work.calls);
+    let is_other =
+        |at: &Place| is_own_code(at) && calls.iter().all(|it| !is_on_line(&it.place, at));
+    let all =
+        times.select(|it| it.activity == Activity::Computing && is_other(&it.place)).seconds();
+    (all - feeding.pauses(|_| true) - (times.wall - feeding.window)).max(0.0)
+}
 
 fn finding(feeding: &Feeding) -> Option<Finding> {
     let work = feeding.work;
@@ -28,7 +38,10 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
         .sum::<f64>();
     let others =
         feeding.waits().map(|it| it.seconds).chain(feeding.transfers().map(|it| it.0.seconds));
-    let launching = feeding.window - feeding.pauses(|_| true) - feeding.each(others.sum());
+    let launching = feeding.window
+        - feeding.pauses(|_| true)
+        - feeding.each(others.sum())
+        - other_work(feeding);
     let on_gpu = feeding.busy * f64::from(work.used_gpus) / launches;
     let between = launching / feeding.each(launches);
     if on_gpu > LONGEST_TINY_SECONDS
@@ -53,7 +66,7 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
     );
     let advice = match is_python(&main.place) {
         true => format!(
-            "Give each operation more data, as with a larger batch. Or have the step around {at} fused or \
+            "Give each operation more data, as with a larger batch. Or have the code around {at} fused or \
              replayed: torch.compile with mode=\"reduce-overhead\", a CUDA graph, or jax.jit."
         ),
         false => format!(

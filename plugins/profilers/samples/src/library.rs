@@ -41,7 +41,7 @@ impl Library {
             "libc" | "libpthread" | "librt" | "libdl" | "libgcc_s" | "libhwloc" | "libnuma"
             | "[vdso]" => Self::System,
             "memfd:perfrig" => Self::Perfrig,
-            "libcuda" | "libcudart" | "libamdhip64" | "libhsa" => Self::Gpu,
+            "libcuda" | "libcudart" | "libcupti" | "libamdhip64" | "libhsa" => Self::Gpu,
             "ld" | "ld64" => Self::Loader,
             _ => Self::Other,
         }

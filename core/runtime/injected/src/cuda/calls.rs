@@ -13,7 +13,11 @@ use crate::wrapper::{Wrapper, wrap};
 const THREADS_STREAM: u64 = 2;
 
 fn kernel(handle: u64, stream: u64) -> Work {
-    Work { kernel: handle, ..Work::new(KERNEL, Some(stream)) }
+    Work { kernel: handle, launches: true, ..Work::new(KERNEL, Some(stream)) }
+}
+
+fn graph(stream: u64) -> Work {
+    Work { launches: true, ..Work::new(GRAPH, Some(stream)) }
 }
 
 /// # Safety
@@ -95,7 +99,7 @@ pub static WRAPPERS: &[Wrapper] = table!([
     "cuLaunchKernel" "_ptsz" [code b c d e f g h stream j k] kernel(code, stream);
     "cuLaunchCooperativeKernel" "_ptsz" [code b c d e f g h stream j] kernel(code, stream);
     "cuLaunchKernelEx" "_ptsz" [config code c d] kernel(code, stream_of(config));
-    "cuGraphLaunch" "_ptsz" [a stream] Work::new(GRAPH, Some(stream));
+    "cuGraphLaunch" "_ptsz" [a stream] graph(stream);
     "cuMemcpy" "_ptds" [to from bytes] copy(Memory::at(from), Memory::at(to), bytes, None);
     "cuMemcpyAsync" "_ptsz" [to from bytes stream] copy(Memory::at(from), Memory::at(to), bytes, Some(stream));
     "cuMemcpyHtoD_v2" "_ptds" [a from bytes] copy(Memory::of_host(from), Gpu, bytes, None);

@@ -22,7 +22,9 @@ pub static CAPTURES: Word = Word::zero();
 pub struct Work {
     pub text: &'static str,
     pub stream: Option<u64>,
-    /// Its handle, or 0.
+    /// Whether it is a kernel or a graph.
+    pub launches: bool,
+    /// A kernel's handle, or 0.
     pub kernel: u64,
     pub bytes: u64,
     /// Whether it is a copy that takes its time inside the call.
@@ -33,7 +35,7 @@ pub struct Work {
 
 impl Work {
     pub fn new(text: &'static str, stream: Option<u64>) -> Self {
-        Self { text, stream, kernel: 0, bytes: 0, blocks: false, waits: false }
+        Self { text, stream, launches: false, kernel: 0, bytes: 0, blocks: false, waits: false }
     }
 }
 
@@ -73,8 +75,14 @@ fn look_at_kernel(local: &Local, gpu: &GpuUse, site: &Site) -> Option<()> {
 
 fn count(local: &Local, gpu: &GpuUse, site: &Site, work: &Work, ticks: u64) {
     let visits = site.visits.get();
-    if work.kernel != 0 && (visits < DEVICE_EVERY || mix(visits).is_multiple_of(DEVICE_EVERY)) {
-        sys::unnoticed(|| look_at_kernel(local, gpu, site));
+    let stream = work.stream.unwrap_or(0);
+    if work.launches {
+        gpu.stream.set(stream);
+        if visits < DEVICE_EVERY || mix(visits).is_multiple_of(DEVICE_EVERY) {
+            sys::unnoticed(|| look_at_kernel(local, gpu, site));
+        }
+    } else if stream == gpu.stream.get() {
+        site.gpu.in_line.add(work.bytes);
     }
     // The quickest call has waited least for earlier work.
     if let Some(pace) = (ticks << 20).checked_div(work.bytes).filter(|_| work.blocks) {

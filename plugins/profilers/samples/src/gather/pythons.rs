@@ -44,10 +44,13 @@ impl Pythons {
     }
 
     /// Whether a thread of a Python process only serves others: it is a library's own, as those of
-    /// OpenBLAS are, or it waits in one of the processes that `multiprocessing` keeps beside a pool.
+    /// OpenBLAS are, or it waits in one of the processes that `multiprocessing` keeps beside a pool, or it
+    /// loads data for PyTorch and is ahead.
     pub fn is_servant(&self, frames: &Frames, is_main: bool) -> bool {
         let is_librarys = !frames.iter().any(|walked| matches!(walked.frame, Frame::Python(_)));
+        let mut from_get = self.functions_in(frames).skip_while(|it| it.role != Some(Role::Get));
         is_librarys && !is_main
+            || from_get.nth(1).is_some_and(|it| it.role == Some(Role::Loader))
             || self.functions_in(frames).take(2).any(|it| it.role == Some(Role::Service))
     }
 

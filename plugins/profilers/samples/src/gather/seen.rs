@@ -17,7 +17,7 @@ pub struct Seen {
     pub runtime: Option<Library>,
     /// The node that has called that, or else the innermost function.
     pub caller: u32,
-    /// Whether the thread is that runtime's own, and none of the program's code is on its stack.
+    /// Whether the thread is that runtime's own or perfrig's, with none of the program's code on its stack.
     pub is_runtimes_thread: bool,
     /// For such a thread of OpenMP: whether `OMP_NUM_THREADS` has asked for more than one.
     pub was_asked_for: bool,
@@ -43,7 +43,12 @@ pub fn runtime_of(frames: &Frames, modules: &Modules) -> (Option<(Library, usize
     let in_mpi = frames.iter().rposition(|frame| library(frame) == Library::Mpi);
     let found = in_mpi.map(|depth| (Library::Mpi, depth));
     let found = found.or_else(|| inner.zip(0..).find(|(library, _)| is_runtime(library)));
-    let Some((runtime, depth)) = found else { return (None, false) };
+    let Some((runtime, depth)) = found else {
+        let mut libraries = frames.iter().map(library);
+        let is_perfrigs =
+            !libraries.clone().any(is_callers) && libraries.any(|it| it == Library::Perfrig);
+        return (None, is_perfrigs);
+    };
     let caller = frames.iter().skip(depth).position(|frame| is_callers(library(frame)));
     (Some((runtime, caller.map_or(frames.len(), |above| depth + above))), caller.is_none())
 }

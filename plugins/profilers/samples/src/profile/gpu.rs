@@ -50,7 +50,11 @@ struct Builder<'a, 'b, 'c> {
 impl Builder<'_, '_, '_> {
     fn describe(&mut self, node: Option<u32>, activity: Activity) -> (Activity, Place) {
         let command = self.process.command.unwrap_or(0);
-        self.namer.describe(Doing { node, ..Doing::anywhere(command, activity) })
+        let (activity, mut place) =
+            self.namer.describe(Doing { node, ..Doing::anywhere(command, activity) });
+        // One line is one place, through whichever library it has gone.
+        place.library.clear();
+        (activity, place)
     }
 
     /// The node at which the first thread waits while this one launches for it.
@@ -104,6 +108,7 @@ impl Builder<'_, '_, '_> {
         (calls.kind, calls.is_pageable) = (kind, is_pageable);
         calls.place = self.describe(node, Activity::Gpu).1;
         (calls.count, calls.bytes) = (site.visits.get(), site.sent.get());
+        calls.in_line_bytes = site.gpu.in_line.get();
         calls.seconds = self.clock.seconds(site.ticks.get());
         let each = Some(self.clock.seconds(site.gpu.fastest.get())).filter(|each| *each > 0.0);
         calls.copying_seconds =
@@ -160,7 +165,14 @@ impl Builder<'_, '_, '_> {
                 (part.activity, part.place) = self.describe(Some(*node), *activity);
                 part.seconds *= *nanoseconds as f64 / all as f64;
                 part.samples = *samples;
-                self.work.pauses.push(part);
+                if (*activity, part.activity) == (Activity::Condition, Activity::Gpu) {
+                    let mut wait = GpuCalls::default();
+                    (wait.kind, wait.place, wait.seconds) =
+                        (GpuCall::Wait, part.place, part.seconds);
+                    self.work.calls.push(wait);
+                } else {
+                    self.work.pauses.push(part);
+                }
             }
             self.work.pauses.extend((all == 0).then_some(whole));
         }

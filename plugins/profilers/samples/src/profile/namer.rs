@@ -6,8 +6,9 @@ use perfrig_profile::OwnFrames;
 use perfrig_sdk::account::{Activity, Place};
 
 use super::locations::Builder;
-use super::places::{place_of, refined};
+use super::places::{awaits_array, place_of, refined};
 use super::python::Parts;
+use crate::parallel::Process;
 use crate::watch::{Doing, Watch};
 
 pub struct Namer<'a, 'b> {
@@ -15,6 +16,7 @@ pub struct Namer<'a, 'b> {
     pub watch: &'a Watch,
     pub owners: OwnFrames,
     python: Parts<'b>,
+    uses_gpu: bool,
     /// By node.
     places: HashMap<u32, Place>,
 }
@@ -29,7 +31,9 @@ impl<'a, 'b> Namer<'a, 'b> {
         nodes.for_each(|node| _ = builder.path(node));
         let owners = OwnFrames::new(&builder.profile);
         let python = Parts::new(builder.stacks, &watch.ledger);
-        Self { builder, watch, owners, python, places: HashMap::new() }
+        let mut processes = watch.threads.parallel.iter().flat_map(|it| it.processes.values());
+        let uses_gpu = processes.any(Process::uses_gpu);
+        Self { builder, watch, owners, python, uses_gpu, places: HashMap::new() }
     }
 
     pub fn describe(&mut self, doing: Doing) -> (Activity, Place) {
@@ -41,6 +45,9 @@ impl<'a, 'b> Namer<'a, 'b> {
             let path = self.builder.path(node);
             let profile = &self.builder.profile;
             activity = refined(profile, path, activity);
+            if activity == Activity::Condition && self.uses_gpu && awaits_array(profile, path) {
+                activity = Activity::Gpu;
+            }
             place.clone_from(
                 self.places.entry(node).or_insert_with(|| place_of(profile, &self.owners, path)),
             );

@@ -27,6 +27,16 @@ pub fn refined(profile: &Profile, path: u32, activity: Activity) -> Activity {
     }
 }
 
+/// JAX waits for a GPU on a condition, which a thread of the driver's signals.
+pub fn awaits_array(profile: &Profile, path: u32) -> bool {
+    let is_wait = |name: &str| {
+        ["jax::BlockUntilReady", "jax::AwaitBuffersReady", "jax::PyHostValue"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
+    profile.stack(path).any(|path| is_wait(&profile.frame_of(path).name))
+}
+
 /// `None` for code without a name.
 fn name_of<'a>(profile: &'a Profile, owners: &OwnFrames, path: u32) -> Option<&'a str> {
     let frame = profile.frame_of(path);

@@ -22,7 +22,7 @@ pub enum PythonFrame {
     Unread,
 }
 
-/// What a function of the standard library tells about its thread.
+/// What a function of Python's libraries tells about its thread.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     /// It waits for another thread to end.
@@ -31,6 +31,10 @@ pub enum Role {
     Service,
     /// It begins a worker that a pool has spawned.
     Spawn,
+    /// It is the loop of a worker that loads PyTorch's data.
+    Loader,
+    /// It waits for an item from another process.
+    Get,
 }
 
 impl Role {
@@ -43,6 +47,8 @@ impl Role {
             "main" if is_in(&["/resource_tracker.py", "/multiprocessing/forkserver.py"]) => {
                 Some(Self::Service)
             }
+            "_worker_loop" if is_in(&["/data/_utils/worker.py"]) => Some(Self::Loader),
+            "Queue.get" | "get" if is_in(&["/multiprocessing/queues.py"]) => Some(Self::Get),
             "spawn_main" if is_in(&["/multiprocessing/spawn.py"]) => Some(Self::Spawn),
             _ => None,
         }

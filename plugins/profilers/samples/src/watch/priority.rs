@@ -92,6 +92,7 @@ impl Team {
             FileLock | Barrier | Paging => Priority::Worker,
             FileRead | FileWrite | FileSync | FileMetadata => Priority::Worker,
             Mpi | OpenMp | Gpu if !is_runtimes => Priority::Worker,
+            Gpu | Sleep if is_runtimes => Priority::Idle,
             OpenMp if seen.is_some_and(|seen| seen.was_asked_for && !seen.is_servant) => {
                 Priority::Worker
             }
