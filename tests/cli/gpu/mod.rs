@@ -1,10 +1,12 @@
-//! The `nvidia` plugin without a GPU: against NVIDIA's real CUPTI and headers, and stand-ins for
-//! what needs the hardware.
+//! The `nvidia` plugin without a GPU: against NVIDIA's real CUPTI and headers, what an H100
+//! has answered, and stand-ins for the rest.
 
 mod abi;
 mod catalog;
 mod counters;
 mod kernels;
+mod lines;
+mod recorded;
 mod sampling;
 
 use std::path::{Path, PathBuf};
