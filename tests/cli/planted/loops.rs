@@ -82,10 +82,40 @@ fn waiting_for_a_critical_section_is_no_useful_work_of_an_instrumented_program()
     }
 }
 
+/// Runs a case on two CPUs, each of which has a busy process too.
+fn beside_others(sandbox: &Sandbox, case: &str) -> Measured {
+    let cpus = perfrig_machine::cpus::allowed(0).unwrap();
+    let [one, other] = [0, 1].map(|at| cpus.iter().nth(at).unwrap());
+    let script = format!(
+        "for cpu in {one} {other}; do
+            timeout 120 taskset -c $cpu sh -c 'while :; do :; done' >&- 2>&- & others=\"$others $!\"
+        done
+        taskset -c {one},{other} $RUN -t 2 -- ./loops {case}; status=$?; kill $others; exit $status"
+    );
+    let measured = measure(sandbox, &script);
+    assert!(measured.seconds("no_cpu") > 0.2 * measured.wall(), "{}", measured.ran.stderr);
+    measured
+}
+
+fn share_of(measured: &Measured, constructs: &str) -> f64 {
+    number(&measured.report["openmp"][constructs][0]["seconds"]) / measured.wall()
+}
+
 #[test]
 fn taking_a_free_lock_is_no_waiting() {
     for sandbox in with_loops() {
-        let measured = measure(&sandbox, "$RUN -t 2 -- ./loops locks");
-        assert!(!measured.faults().contains(&"critical"), "{}", measured.ran.stderr);
+        let alone = measure(&sandbox, "$RUN -t 2 -- ./loops locks");
+        for measured in [alone, beside_others(&sandbox, "locks")] {
+            assert!(!measured.faults().contains(&"critical"), "{}", measured.ran.stderr);
+            assert!(share_of(&measured, "locks") < 0.03, "{}", measured.ran.stderr);
+        }
+    }
+}
+
+#[test]
+fn a_busy_machine_does_not_hide_chunks_that_are_too_small() {
+    for sandbox in with_loops() {
+        let measured = beside_others(&sandbox, "chunks");
+        assert!(share_of(&measured, "schedules") > 0.1, "{}", measured.ran.stderr);
     }
 }

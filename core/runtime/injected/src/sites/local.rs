@@ -27,6 +27,12 @@ pub struct Member {
     /// For locks and for scheduling: the calls still to let pass, how many the next timed one
     /// stands for, when the last was, and how many there have been.
     pub brief: [[Word; 4]; 2],
+    /// When those last asked the kernel about this thread, or 0, and what they were told.
+    pub asked: Word,
+    pub usage: [Word; 3],
+    /// Its recent nanoseconds on a CPU, and those in which it wanted one.
+    pub on_cpu: Word,
+    pub awake: Word,
     /// Room for the team that it starts, on a cache line of its own.
     pub own_team: TeamRoom,
 }
@@ -84,6 +90,7 @@ impl Local {
         local.member.is_inside.set(0);
         local.member.nested.set(0);
         local.member.team.set(0);
+        local.member.asked.set(0);
         sys::pthread_setspecific(KEY.get(), core::ptr::from_ref(local) as u64);
         Some(local)
     }
