@@ -20,6 +20,9 @@ const DEBUG_INFO: u32 = 2;
 const LONGEST_READ: u64 = 1 << 20;
 /// V8 and LLVM add this to the addresses of lines, because `perf inject` puts a header before the code.
 const ELF_HEADER: u64 = 0x40;
+/// In place of a file's name.
+const AS_BEFORE: &[u8] = b"\xff";
+const URL: &str = "file://";
 
 type Row = (u64, Arc<str>, u32);
 
@@ -29,8 +32,8 @@ pub struct DumpReader {
     /// 0 until the header is there.
     offset: u64,
     has_times: bool,
-    /// Lines come before their function, whose address they have.
-    lines: Option<(u64, Vec<Row>)>,
+    /// The record with a function's lines, which comes before that function.
+    lines: Vec<u8>,
 }
 
 struct Fields<'a>(&'a [u8]);
@@ -50,36 +53,89 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// `None` if any of it is unsound. Node 18 and 20 write stray bytes for some files' names.
-fn parse_lines(mut fields: Fields) -> Option<(u64, Vec<Row>)> {
-    let (start, count, mut rows) = (fields.word()?, fields.word()?, Vec::<Row>::new());
-    for _ in 0..count {
+fn file_name(bytes: &[u8]) -> Option<&str> {
+    let name = str::from_utf8(bytes).ok().filter(|name| !name.contains(char::is_control))?;
+    Some(name.strip_prefix(URL).unwrap_or(name))
+}
+
+/// `None` if any of it is unsound, or if it is not about the function at `start`.
+fn parse_lines<'a>(
+    mut fields: Fields<'a>,
+    start: u64,
+    mut next_file: impl FnMut(&mut Fields<'a>) -> Option<&'a str>,
+) -> Option<Vec<Row>> {
+    fields.word().filter(|address| *address == start)?;
+    let mut rows = Vec::<Row>::new();
+    for _ in 0..fields.word()? {
         let (offset, line, _column) =
             (fields.word()?.checked_sub(start)?, fields.int()?, fields.int()?);
-        let before = rows.last().map(|row| row.1.clone());
-        let file = match fields.text()? {
-            b"\xff" => before?,
-            name => {
-                let name =
-                    str::from_utf8(name).ok().filter(|name| !name.contains(char::is_control))?;
-                let name = name.strip_prefix("file://").unwrap_or(name);
-                before.filter(|before| **before == *name).unwrap_or_else(|| name.into())
-            }
-        };
+        let (name, before) = (next_file(&mut fields)?, rows.last().map(|row| row.1.clone()));
+        let file = before.filter(|before| **before == *name).unwrap_or_else(|| name.into());
         rows.push((offset, file, line));
     }
     rows.sort_by_key(|row| row.0);
-    Some((start, rows))
+    Some(rows)
+}
+
+fn plain_lines(record: &[u8], start: u64) -> Option<Vec<Row>> {
+    let mut before = None;
+    parse_lines(Fields(record), start, |fields| {
+        let name = fields.text()?;
+        before = if name == AS_BEFORE { before } else { file_name(name) };
+        before
+    })
+}
+
+/// In place of a script's name, Node 18 and 20 often write as many stray bytes, with zeros among
+/// them. So a name ends only where the next row's address begins, and the first stray one with the
+/// length of `own` is taken for that. `own` is the function's script, as its own record names it.
+fn v8_lines(record: &[u8], start: u64, size: u64, own: &str, length: usize) -> Option<Vec<Row>> {
+    let addresses = start..=start.saturating_add(size).saturating_add(ELF_HEADER);
+    let (mut own_bytes, mut before) = (None, "");
+    parse_lines(Fields(record), start, |fields| {
+        let rest = fields.0;
+        let is_row =
+            |at: usize| Fields(&rest[at..]).word().is_some_and(|it| addresses.contains(&it));
+        let end = (0..rest.len()).find(|at| rest[*at] == 0 && is_row(at + 1));
+        fields.0 = end.map_or(&[], |end| &rest[end + 1..]);
+        // The last name is followed by padding, which hides where it ends.
+        let is_own = own_bytes.is_some_and(|bytes| rest.starts_with(bytes));
+        let name = match end {
+            Some(end) => &rest[..end],
+            None if is_own => return Some(own),
+            None => Fields(rest).text()?,
+        };
+        before = match file_name(name) {
+            Some(name) => name,
+            None if name == AS_BEFORE => before,
+            None if name.len() == length && name == *own_bytes.get_or_insert(name) => own,
+            None => "",
+        };
+        Some(before)
+    })
+}
+
+fn lines_of(record: &[u8], start: u64, size: u64, name: &str) -> Vec<Row> {
+    // Only V8's names tell a line.
+    let function = (!record.is_empty()).then(|| describe(name).function);
+    let script = function.filter(|it| it.line.is_some()).map(|it| it.file);
+    let rows = match &script {
+        Some(own) => {
+            let length = own.len() + if name.contains(URL) { URL.len() } else { 0 };
+            v8_lines(record, start, size, own, length)
+        }
+        None => plain_lines(record, start),
+    };
+    without_shift(rows.unwrap_or_default(), script.is_some(), size)
 }
 
 /// None of them, if it is open whether their addresses are shifted.
-fn without_shift(mut rows: Vec<Row>, name: &str, size: u64) -> Vec<Row> {
+fn without_shift(mut rows: Vec<Row>, is_v8: bool, size: u64) -> Vec<Row> {
     let Some((first, last)) = rows.first().zip(rows.last()) else { return rows };
     let shift = match (first.0, last.0) {
         (..ELF_HEADER, _) => 0,
         (first, last) if first == ELF_HEADER || last > size => ELF_HEADER,
-        // Only V8's names tell a line.
-        _ if describe(name).function.line.is_some() => ELF_HEADER,
+        _ if is_v8 => ELF_HEADER,
         _ => return Vec::new(),
     };
     rows.iter_mut().for_each(|row| row.0 -= shift);
@@ -97,7 +153,7 @@ impl DumpReader {
     fn parse(&mut self, kind: u32, time: u64, mut fields: Fields) -> Option<Event> {
         let time = self.has_times.then_some(time);
         if kind == DEBUG_INFO {
-            self.lines = parse_lines(fields);
+            self.lines = fields.0.to_vec();
             return None;
         }
         let (_ids, _address, start) = (fields.word()?, fields.word()?, fields.word()?);
@@ -105,9 +161,8 @@ impl DumpReader {
             return Some(Event::Moved { from: start, to: fields.word()?, time });
         }
         let (size, _index, name) = (fields.word()?, fields.word()?, fields.text()?);
-        let rows = self.lines.take().filter(|(address, _)| *address == start).unwrap_or_default().1;
         let name = String::from_utf8_lossy(name).into_owned();
-        let lines = without_shift(rows, &name, size);
+        let lines = lines_of(&std::mem::take(&mut self.lines), start, size, &name);
         Some(Event::Loaded { start, code: Code { name, size, lines }, time })
     }
 
@@ -173,6 +228,19 @@ mod tests {
         [&ints, &words(&[time]), body].concat()
     }
 
+    const START: u64 = 0x7f56_8002_50c0;
+
+    /// Each row has an offset, a line and a file.
+    fn lines(rows: &[(u64, u32, &[u8])]) -> Vec<u8> {
+        let mut body = words(&[START, rows.len() as u64]);
+        for (offset, line, file) in rows {
+            let address = words(&[START + offset]);
+            body.extend([&address, &line.to_ne_bytes()[..], &[0; 4], file, &[0]].concat());
+        }
+        body.resize(body.len().next_multiple_of(8), 0);
+        body
+    }
+
     /// Each function has two lines, and is followed by a record of no interest and by its move.
     fn made(functions: &[(u32, u64, String, bool)], flags: u64) -> (Vec<u8>, Vec<Event>) {
         let (mut bytes, mut events) = (header(flags), Vec::new());
@@ -211,8 +279,26 @@ mod tests {
 
     #[test]
     fn lines_that_may_or_may_not_be_shifted_are_kept_only_for_v8() {
-        let rows = |name| without_shift(vec![(87, "/w.js".into(), 2)], name, 200);
+        let rows = |name| lines_of(&lines(&[(87, 2, b"/w.js")]), START, 200, name);
         assert_eq!((rows("JS:*f /w.js:2:1")[0].0, rows("f").len()), (23, 0));
+    }
+
+    #[test]
+    fn stray_bytes_for_a_scripts_name_do_not_cost_its_lines() {
+        // The first is as Node 20 wrote it. The others are inlined scripts', and one is as long.
+        let own = b"\xe1\xa2\0\0\0\0\0\0z\x0c\xf9\x93\x1d&*\xf6s";
+        let (as_long, shorter) = (b"\0\xa2\0\0\0\0\0\0z\x0c\xf9\x93\x1d&*\xf7s", b"A\0\0\x01");
+        let names: [&[u8]; 7] = [own, AS_BEFORE, as_long, shorter, b"node:fs", own, own];
+        let rows = Vec::from_iter((0..).zip(names).map(|(at, it)| (0x40 + 8 * at, at as u32, it)));
+        for (script, file) in
+            [("/home/abc/work.js", "/home/abc/work.js"), ("file:///a/work.js", "/a/work.js")]
+        {
+            let found = lines_of(&lines(&rows), START, 200, &format!("JS:*f {script}:2:15"));
+            let files = [file, file, "", "", "node:fs", file, file];
+            let expected = (0..).zip(files).map(|(at, it)| (8 * at, it.into(), at as u32));
+            assert_eq!(found, Vec::<Row>::from_iter(expected));
+        }
+        assert_eq!(lines_of(&lines(&rows), START, 200, "julia_f_1"), []);
     }
 
     #[test]
