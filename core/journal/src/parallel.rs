@@ -6,6 +6,7 @@ use std::path::Path;
 
 use perfrig_experiment::{Error, OTF2_FILE, PassRecord};
 use perfrig_parallel::{OTF2_FILES, RankFiles, Run, analyse, write_otf2};
+use perfrig_profile::marks::RECORDING_OFF;
 use perfrig_sdk::profile::{Profile, file};
 
 use crate::directory::Directory;
@@ -38,7 +39,10 @@ pub fn add_waits(directory: &Directory, pass: &mut PassRecord) -> Result<(), Err
         if profile.details.anchors.is_empty() {
             return Ok(());
         }
-        costs.add_to(&mut profile);
+        match profile.frames.list().iter().any(|frame| frame.name == RECORDING_OFF) {
+            true => costs.while_recording(&mut profile).add_to(&mut profile),
+            false => costs.add_to(&mut profile),
+        }
         save_profile(&profile_file(journal), &profile).map_err(io::Error::other)
     });
     let summary = summary.map_err(failed)?;

@@ -100,3 +100,32 @@ fn samples_do_not_count_a_regions_time_again() {
     tree.assert_paths("busy=1");
     tree.assert_unqualified();
 }
+
+#[test]
+fn only_the_waits_of_recorded_calls_are_in_the_profile() {
+    let Some(mpi) = installed_mpis().next().filter(|_| may_count()) else { return };
+    let sandbox = built(&format!("--user mpicc.{mpi} -O2 -g -fopenmp src/unrecorded.c -o app"));
+    put_filter(&sandbox, "f", "nothing");
+    let words = format!("--strategy detailed --filter f -- mpirun.{mpi} -n 2 ./app");
+    script(&sandbox, &format!(r#""$PERFRIG" run -o out {words}"#)).expect(0);
+    let tree = Tree::read(&sandbox, "out");
+    let within = |metric: &str, part: &str| -> f64 {
+        let paths = tree.paths().into_iter().filter(|path| path.contains(part));
+        paths.map(|path| tree.sum(metric, path.rsplit_once('=').unwrap().0)).sum()
+    };
+    // Each of the two ranks has a team. An unrecorded phase would add at least 0.5 s.
+    for (metric, part, seconds) in [
+        ("mpi_wait", "shown/MPI_Barrier", 0.3),
+        ("mpi_wait", "both/MPI_Barrier", 0.2),
+        ("mpi_barrier_wait", "both/MPI_Barrier", 0.2),
+        ("mpi_barrier_wait", "", 0.5),
+        ("omp_imbalance", "uneven", 0.4),
+        ("omp_lock_wait", "", 0.4),
+    ] {
+        let found = within(metric, part);
+        assert!((0.5 * seconds..seconds + 0.35).contains(&found), "{metric} in {part}: {found}");
+    }
+    let caveats = tree.says("caveats");
+    assert_has(caveats, "waits are estimated where a call was made both with and without");
+    assert_has(caveats, "there is no critical path");
+}

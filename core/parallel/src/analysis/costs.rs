@@ -11,8 +11,9 @@ pub const FILE_BYTES: usize = 3;
 pub const WAITING: usize = 5;
 pub const TRANSFER: usize = 6;
 pub const CRITICAL_PATH: usize = 7;
-/// Followed by those for overhead and locks.
 pub const IMBALANCE: usize = 8;
+pub const OVERHEAD: usize = 9;
+pub const LOCK_WAIT: usize = 10;
 /// Followed by all others.
 pub const FIRST_STATE: usize = 11;
 
@@ -38,8 +39,18 @@ pub fn metrics() -> Vec<Metric> {
     own.into_iter().chain(STATES.map(|(name, title)| seconds(name, title))).collect()
 }
 
+/// How often one thread has made a call.
+pub(super) struct Called {
+    pub pid: u32,
+    pub tid: u32,
+    pub spot: u32,
+    pub role: String,
+    pub visits: u64,
+}
+
 #[derive(Default)]
 pub struct Costs {
+    pub(super) calls: Vec<Called>,
     /// Those that were measured. One without costs is 0 everywhere.
     pub(super) measured: Vec<usize>,
     /// A process and a thread; a spot, or else the program; a metric, and its value.

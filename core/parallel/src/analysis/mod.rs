@@ -4,6 +4,7 @@ mod blame;
 mod costs;
 mod critical;
 mod matching;
+mod recorded;
 mod states;
 mod summing;
 mod tally;

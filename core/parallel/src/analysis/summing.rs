@@ -6,7 +6,7 @@ use perfrig_sdk::account::Activity;
 use perfrig_sdk::parallel::{CriticalPath, Mpi, MpiCall, OpenMp};
 
 use super::blame::ByRank;
-use super::costs::{self, Costs};
+use super::costs::{self, Called, Costs};
 use super::critical::Share;
 use super::states::{self, STATES, State};
 use super::tally::Tally;
@@ -78,6 +78,15 @@ impl<'a> Summing<'a> {
             for (place, thread) in process.threads.iter().enumerate() {
                 let mut streams = run.streams_of(position);
                 let stream = streams.find(|at| run.streams[*at].owner == [position, number, place]);
+                costs.calls.extend(thread.sites.iter().map(
+                    |Site { spot, role, visits, .. }| Called {
+                        pid: process.pid,
+                        tid: thread.tid,
+                        spot: *spot,
+                        role: role.clone(),
+                        visits: *visits,
+                    },
+                ));
                 let mut add = |spot, metric, value| {
                     costs.measured.extend(costs::is_for_files(metric).then_some(metric));
                     costs.list.extend((value > 0.0).then_some((

@@ -66,11 +66,6 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
     ) else {
         return;
     };
-    if whole.frames.list().iter().any(|frame| frame.name == RECORDING_OFF) {
-        let text = "code without hooks counts as its callers' own time, since samples do not tell when recording was off";
-        whole.details.caveats.insert(text.into());
-        return;
-    }
     // No stack shows which of a function's own regions it was in.
     let in_regions =
         whole.paths.list().iter().filter(|path| whole.frames[path.frame].paradigm == USER_PARADIGM);
@@ -87,6 +82,11 @@ pub fn add<'a>(whole: &mut Profile, part: &mut Part<'a>, excluded: &dyn Fn(&Fram
     };
     let anchors = profile.details.anchors.iter().map(anchor).collect();
     whole.details.anchors = anchors;
+    if whole.frames.list().iter().any(|frame| frame.name == RECORDING_OFF) {
+        let text = "code without hooks counts as its callers' own time, since samples do not tell when recording was off";
+        whole.details.caveats.insert(text.into());
+        return;
+    }
     let period = samples.seconds / samples.count.max(1) as f64;
     let fewest_seconds = FEWEST_SAMPLES * period;
     let total: f64 = whole.costs(time).map(|cost| cost.value).sum();
