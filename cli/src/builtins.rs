@@ -8,6 +8,7 @@ use perfrig_profiler_calls as _;
 use perfrig_profiler_markers as _;
 use perfrig_profiler_samples as _;
 use perfrig_profiler_scorep as _;
+use perfrig_source_amdgpu as _;
 use perfrig_source_energy as _;
 use perfrig_source_filesystem as _;
 use perfrig_source_hdf5 as _;

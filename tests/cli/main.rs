@@ -1,5 +1,6 @@
 //! Runs of the real binary. Those in `second_tier` are slow, and run with `--ignored`.
 
+mod amd_gpus;
 mod attach;
 mod authors;
 mod calls;
