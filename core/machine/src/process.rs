@@ -162,6 +162,25 @@ pub fn cpu_seconds(pid: u32) -> Option<f64> {
     known.then_some(time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9)
 }
 
+/// The process and its ancestors, the nearest first.
+pub fn lineage(pid: u32) -> Vec<u32> {
+    let parent = |pid: &u32| Stat::of(*pid).map(|stat| stat.parent).filter(|id| *id > 0);
+    std::iter::successors(Some(pid), parent).take(256).collect()
+}
+
+/// `/proc` may hide other users' processes, and a signal does not.
+pub fn is_gone(pid: u32) -> bool {
+    let signal = rustix::process::Pid::from_raw(pid as i32).map(rustix::process::test_kill_process);
+    signal == Some(Err(rustix::io::Errno::SRCH)) || Stat::of(pid).is_some_and(|it| it.has_ended())
+}
+
+/// Whether process ids here differ from those that a driver gives.
+pub fn is_in_container(sysroot: &std::path::Path) -> bool {
+    /// The kernel gives the outermost namespace of process ids this fixed number.
+    const OUTERMOST: &str = "pid:[4026531836]";
+    sysroot.join("proc/self/ns/pid").read_link().is_ok_and(|link| link.as_os_str() != OUTERMOST)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -41,7 +41,9 @@ fn stand_ins() -> Option<&'static Path> {
             ln -sf libcuda.so.1 libcupti.so.13 &&
             cc -pthread "$3/app.c" libcuda.so.1 -o app &&
             cc -w -g -O1 -I"$2/include" -I"$4/include" "$3/steps.c" libcuda.so.1 -ldl -Wl,-z,now -o steps &&
-            cc -w -I"$2/include" "$3/own_profiler.c" libcuda.so.1 -ldl -Wl,-z,now -o own_profiler &&
+            cc -w -I"$2/include" "$3/own_profiler.c" libcuda.so.1 -ldl -o tool &&
+            cc -w -shared -fPIC -I"$2/include" "$3/own_profiler.c" libcuda.so.1 -ldl -Wl,-z,now -o libown.so &&
+            cc -L. -lown -Wl,-rpath-link,. -o own_profiler &&
             mkdir -p recorded &&
             cc -w -shared -fPIC -I"$2/include" "$3/nvml_recorded.c" -ldl -o recorded/libnvidia-ml.so.1"#;
         let sources = checkout().join("tests/programs/gpu");
@@ -63,7 +65,7 @@ impl Node {
         for card in 0..4 {
             sandbox.put(&format!("root/proc/driver/nvidia/gpus/0000:{card}a:00.0/information"), "");
         }
-        for program in ["app", "steps", "own_profiler"] {
+        for program in ["app", "steps", "own_profiler", "tool"] {
             std::os::unix::fs::symlink(libraries.join(program), sandbox.path(program)).unwrap();
         }
         Some(Self { sandbox, libraries, gpus })

@@ -183,8 +183,6 @@ static void hand_over()
 
 CUptiResult cuptiActivityFlushAll(uint32_t)
 {
-    if (!request_buffer)
-        return CUPTI_ERROR_INVALID_OPERATION;
     pthread_mutex_lock(&buffer_lock);
     hand_over();
     pthread_mutex_unlock(&buffer_lock);

@@ -108,12 +108,22 @@ nvmlReturn_t nvmlDeviceGetCudaComputeCapability(nvmlDevice_t device, int *major,
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *now, unsigned *next) PAIR(nvmlDeviceGetMigMode, now, next, sizeof *next, device, now, next)
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *out) PAIR(nvmlDeviceGetComputeRunningProcesses_v3, count, out, *count * sizeof *out, device, count, out)
 nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *out, unsigned *count, unsigned long long since) PAIR(nvmlDeviceGetProcessUtilization, count, out, *count * sizeof *out, device, out, count, since)
-nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long since, nvmlValueType_t *kind, unsigned *count, nvmlSample_t *out)
-{
-    *kind = NVML_VALUE_TYPE_UNSIGNED_INT;
-    PAIR(nvmlDeviceGetSamples, count, out, *count * sizeof *out, device, type, since, kind, count, out)
-}
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) ANSWER(nvmlGpmSampleAlloc, 0, out, sizeof *out, out)
 nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) { return real ? PASS_ON(nvmlGpmSampleFree, sample) : NVML_SUCCESS; }
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) ANSWER(nvmlGpmSampleGet, 0, NULL, 0, device, sample)
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) ANSWER(nvmlGpmMetricsGet, 0, request->metrics, request->numMetrics * sizeof *request->metrics, request)
+
+/* A replay moves the samples' times, so that the first falls just after the first `since`. */
+nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long since, nvmlValueType_t *kind,
+                                  unsigned *count, nvmlSample_t *out)
+{
+    static unsigned long long shift;
+    if (real)
+        PAIR(nvmlDeviceGetSamples, count, out, *count * sizeof *out, device, type, since, kind, count, out)
+    *kind = NVML_VALUE_TYPE_UNSIGNED_INT;
+    replay(__func__, 0, count);
+    nvmlReturn_t result = replay(__func__, 1, out);
+    for (unsigned at = 0; out && at < *count; at++)
+        out[at].timeStamp += shift = shift ? shift : since + 1 - out->timeStamp;
+    return result;
+}

@@ -59,6 +59,9 @@ extern "C" fn perfrig_watch(
     python: Option<&'static sites::Python>,
 ) {
     let watch = || {
+        if objects::Object::holding(address).is_some_and(|object| cuda::is_driver(&object)) {
+            sites::resume_after_fork();
+        }
         let header = sites::start(memory.split(|byte| *byte == 0).next()?, python)?;
         (if process::this().is_some() { &header.has_hooks } else { &header.is_watched }).set(1);
         intercept::wrap_parallel(address);

@@ -109,11 +109,6 @@ static struct outcome start(char *files, char *metrics, char *devices)
     own = own ? own : dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
     TRY(own ? cupti_adopt(&cupti, own) : cupti_open(&cupti, files));
 
-    /* A program may ask for records without subscribing. Flushing works only once it has. */
-    int (*flush)(uint32_t) = dlsym(cupti.handle, "cuptiActivityFlushAll");
-    if (own && flush && flush(0) == 0)
-        return (struct outcome){CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "cuptiActivityFlushAll"};
-
     /* Subscribing is also how profilers find out about each other. */
     int (*subscribe)(void **, void *, void *) = dlsym(cupti.handle, "cuptiSubscribe");
     counts_ranges = *metrics;
@@ -156,7 +151,7 @@ EXPORTED int InitializeInjection(void)
         return 1;
     log_process = getpid();
     send_mark('b');
-    struct outcome outcome = is_called_by_cupti() ? (struct outcome){CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "cuInit"}
+    struct outcome outcome = may_use_cupti_already() ? (struct outcome){CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "cuInit"}
                                                   : start(orders[1], orders[2], orders[3]);
     is_running = !outcome.code;
     if (is_running) {

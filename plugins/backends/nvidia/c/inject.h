@@ -53,8 +53,8 @@ void origins_give_up(void);
 uint64_t nvtx_range(void);
 void nvtx_flush(void);
 
-/* Whether the calling thread has come here through CUPTI, which the program is then using. */
-bool is_called_by_cupti(void);
+/* Whether the program may have begun to use CUPTI in a way that subscribing does not reveal. */
+bool may_use_cupti_already(void);
 /* `leave` runs before the program itself takes CUPTI into use. */
 void watch_for_rivals(void (*leave)(void));
 

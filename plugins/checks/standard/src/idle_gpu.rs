@@ -7,6 +7,8 @@ use perfrig_settings::format::{counted, percent};
 use crate::feeding::{FEWEST_STEPS, is_on_line};
 use crate::gpu_use::{LEAST_PERCENT, gpu_uses};
 use crate::group::Group;
+use crate::times::Times;
+use crate::words::place;
 
 export_check!(IdleGpu, "idle_gpu", "Idle GPUs");
 
@@ -47,11 +49,12 @@ impl Check for IdleGpu {
             text += &format!(" It is much the same in {}.", counted(count - 1.0, "other place"));
         }
         let share = count / all.len() as f64 * (1.0 - busy);
-        let finding = Finding::new(share, "A GPU is idle", text).advice(
-            "Ask for fewer GPUs, or find what keeps the work from them: \
-             a timeline shows kernels and copies.",
-        );
+        if let Some(work) = Times::new(evidence).ok().and_then(|times| times.hottest()) {
+            text += &format!(" The heaviest work on the CPUs is in {}.", place(work));
+        }
+        let finding = Finding::new(share, "A GPU is idle", text)
+            .advice("Ask for fewer GPUs, or move more of the work to them.");
         let finding = finding.explains(symptom_of(evidence, all.len()).into_iter().flatten());
-        Ok(vec![finding.command(evidence.commands.run("--strategy detailed"))])
+        Ok(vec![finding.command(&evidence.commands.profile)])
     }
 }

@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use perfrig_machine::process::{Stat, variable};
+use perfrig_machine::process::{is_gone, is_in_container, lineage, variable};
 use perfrig_machine::{entries, read_line};
 
 /// By its value a rank knows the processes of the others.
 pub const PASS_VARIABLE: &str = "PERFRIG_AMDGPU_PASS";
-/// The kernel gives the outermost namespace of process ids this fixed number.
-const OUTERMOST: &str = "pid:[4026531836]";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Owner {
@@ -50,12 +48,11 @@ fn devices_of(process: &Path) -> BTreeMap<u64, u64> {
 
 impl Processes {
     pub fn new(root: &Path, pass: &OsStr) -> Self {
-        let namespace = root.join("proc/self/ns/pid").read_link();
         Self {
             directory: root.join("sys/class/kfd/kfd/proc"),
             pass: pass.to_string_lossy().into(),
             ancestor: std::process::id(),
-            is_in_container: namespace.is_ok_and(|link| link != Path::new(OUTERMOST)),
+            is_in_container: is_in_container(root),
             known: BTreeMap::new(),
         }
     }
@@ -65,15 +62,14 @@ impl Processes {
         if self.is_in_container {
             return Some(if has_started { Owner::Newcomer } else { Owner::OutsideJob });
         }
-        let parent = |pid: &u32| Stat::of(*pid).map(|stat| stat.parent).filter(|id| *id > 0);
-        let line: Vec<u32> = std::iter::successors(Some(pid), parent).take(256).collect();
+        let line = lineage(pid);
         if line.contains(&self.ancestor) {
             Some(Owner::ThisRank)
         } else if line.iter().any(|pid| variable(*pid, PASS_VARIABLE).as_ref() == Some(&self.pass))
         {
             Some(Owner::OtherRank)
         } else {
-            (!has_ended(pid)).then_some(Owner::OutsideJob)
+            (!is_gone(pid)).then_some(Owner::OutsideJob)
         }
     }
 
@@ -90,10 +86,4 @@ impl Processes {
         self.known.retain(|pid, _| listed.contains(pid));
         processes
     }
-}
-
-/// `/proc` may hide other users' processes, and a signal does not.
-fn has_ended(pid: u32) -> bool {
-    let signal = rustix::process::Pid::from_raw(pid as i32).map(rustix::process::test_kill_process);
-    signal == Some(Err(rustix::io::Errno::SRCH)) || Stat::of(pid).is_some_and(|it| it.has_ended())
 }

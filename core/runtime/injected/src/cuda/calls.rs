@@ -89,6 +89,7 @@ unsafe fn replace(place: u64) {
 pub static WRAPPERS: &[Wrapper] = table!([
     after!("cuGetProcAddress", [a place c d], replace(place)),
     after!("cuGetProcAddress_v2", [a place c d e], replace(place)),
+    after!("cuInit", [a], crate::sites::resume_after_fork()),
     work!("cuCtxSynchronize", [], wait()),
     work!("cuCtxSynchronize_v2", [a], wait()),
     work!("cuEventSynchronize", [a], wait()),

@@ -16,13 +16,14 @@ use crate::layout::Word;
 use crate::objects::Object;
 use crate::sites;
 
+pub fn is_driver(object: &Object) -> bool {
+    let file = object.name().to_bytes().rsplit(|byte| *byte == b'/').next();
+    file.is_some_and(|file| file.starts_with(b"libcuda.so"))
+}
+
 /// Puts the wrappers in place if `object` is the driver. `None` if it is not, or has them already.
 pub fn adopt(object: &Object) -> Option<()> {
     static DRIVER: Word = Word::zero();
-    let is_driver = |object: &Object| {
-        let file = object.name().to_bytes().rsplit(|byte| *byte == b'/').next();
-        file.is_some_and(|file| file.starts_with(b"libcuda.so"))
-    };
     sites::header().filter(|_| is_driver(object))?;
     // A wrapper has one real function, so another driver must wait until the first is unloaded.
     let is_other = |first: Object| is_driver(&first) && first.bias != object.bias;

@@ -72,6 +72,11 @@ pub fn prepare() -> Option<()> {
     (sys::pthread_key_create(&mut key, thread_ends) == 0).then(|| KEY.set(key))
 }
 
+pub fn forget_ended() {
+    ENDED.set(None);
+    ENDED_LOCK.release();
+}
+
 impl Local {
     /// `None` in a process that is not measured, or without memory.
     #[inline(always)]

@@ -16,6 +16,8 @@ static TOKEN: Word = Word::zero();
 static USES_TSC: Byte = Byte::zero();
 static LOADED: Word = Word::zero();
 static HEADER: Link<Header> = Link::none();
+/// In a forked child: the header, which it may take up again.
+static PARKED: Link<Header> = Link::none();
 static PROCESS: Link<Process> = Link::none();
 static PROCESS_OFFSET: Word = Word::zero();
 static CREATING: Lock = Lock::new();
@@ -34,17 +36,32 @@ pub fn connect(address: &[u8]) -> Option<()> {
     TOKEN.set(u64::from_str_radix(str::from_utf8(fields.next()?).ok()?, 16).ok()?);
     PATH.iter().zip(fields.next()?).for_each(|(place, byte)| place.set(*byte));
     // SAFETY: the file starts with a header, and the mapping stays.
-    let header: &Header = unsafe { map(0, HEADER_BYTES)?.cast().as_ref() };
-    USES_TSC.set(header.uses_tsc.get() as u8);
+    let shared: &Header = unsafe { map(0, HEADER_BYTES)?.cast().as_ref() };
+    USES_TSC.set(shared.uses_tsc.get() as u8);
     LOADED.set(now());
     extern "C" fn nothing() {}
     // Neither MPI nor an OpenMP team lives on in a fork, and it must not write to its parent's sites.
     extern "C" fn in_child() {
+        let had_mpi = PROCESS.get().is_some_and(|process| process.ranks.get() != 0);
+        PARKED.set(header().or(PARKED.get()).filter(|_| !had_mpi));
         HEADER.set(None);
+        PROCESS.set(None);
     }
     sys::pthread_atfork(nothing, nothing, in_child);
-    HEADER.set(Some(header));
+    HEADER.set(Some(shared));
     Some(())
+}
+
+/// A forked worker that starts CUDA gets sites of its own. The fork has wiped each thread's [`Local`].
+///
+/// [`Local`]: super::Local
+pub fn resume_after_fork() {
+    if let Some(parked) = PARKED.get().filter(|_| header().is_none()) {
+        super::local::forget_ended();
+        CREATING.release();
+        LOADED.set(now());
+        HEADER.set(Some(parked));
+    }
 }
 
 /// `None` once perfrig is gone, even if another process has taken its id.

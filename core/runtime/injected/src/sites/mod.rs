@@ -9,7 +9,7 @@ mod unwind;
 
 pub use find::Python;
 pub use local::{Local, Member};
-pub use memory::{header, now, process};
+pub use memory::{header, now, process, resume_after_fork};
 
 use crate::layout::Byte;
 use crate::site_layout::Header;

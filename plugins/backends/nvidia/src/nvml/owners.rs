@@ -2,17 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use perfrig_machine::process::Stat;
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
+use perfrig_machine::process::{Stat, is_gone, is_in_container, lineage, variable};
 
 /// By its value a rank knows the processes of the others.
 pub const PASS_VARIABLE: &str = "PERFRIG_NVIDIA_PASS";
-/// The kernel gives the outermost namespace of process ids this fixed number.
-const OUTERMOST: &str = "pid:[4026531836]";
 /// The start of the name of the process that works for all clients of the Multi-Process Service.
 const MPS_SERVER: &str = "nvidia-cuda-mps";
 
@@ -27,7 +22,7 @@ pub enum Owner {
 }
 
 pub struct Owners {
-    mark: Vec<u8>,
+    pass: String,
     /// The process from which this rank's descend.
     pub ancestor: u32,
     is_in_container: bool,
@@ -37,11 +32,10 @@ pub struct Owners {
 
 impl Owners {
     pub fn new(sysroot: &Path, pass: &OsStr) -> Self {
-        let namespace = sysroot.join("proc/self/ns/pid").read_link();
         Self {
-            mark: [PASS_VARIABLE.as_bytes(), b"=", pass.as_bytes()].concat(),
+            pass: pass.to_string_lossy().into(),
             ancestor: std::process::id(),
-            is_in_container: namespace.is_ok_and(|link| link != Path::new(OUTERMOST)),
+            is_in_container: is_in_container(sysroot),
             known: BTreeMap::new(),
         }
     }
@@ -57,14 +51,8 @@ impl Owners {
     }
 
     fn find(&self, pid: u32) -> Owner {
-        let parent = |pid: &u32| Stat::of(*pid).map(|stat| stat.parent).filter(|id| *id > 0);
-        let line: Vec<u32> = std::iter::successors(Some(pid), parent).take(256).collect();
-        let is_marked = |pid: &u32| {
-            let variables = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-            variables.split(|byte| *byte == 0).any(|variable| variable == self.mark)
-        };
-        let has_ended =
-            || Pid::from_raw(pid as i32).map(test_kill_process) == Some(Err(Errno::SRCH));
+        let line = lineage(pid);
+        let is_marked = |pid: &u32| variable(*pid, PASS_VARIABLE).as_ref() == Some(&self.pass);
         if Stat::of(pid).is_some_and(|stat| stat.name().starts_with(MPS_SERVER)) {
             Owner::Unknown("an MPS server hides whose work it does")
         } else if line.contains(&self.ancestor) {
@@ -73,7 +61,7 @@ impl Owners {
             Owner::OtherRank
         } else if self.is_in_container {
             Owner::Unknown("the driver gives process ids from outside this container")
-        } else if has_ended() || Stat::of(pid).is_some_and(|stat| stat.state == 'Z') {
+        } else if is_gone(pid) {
             Owner::Nobody
         } else {
             Owner::OutsideJob
