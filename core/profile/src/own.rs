@@ -61,7 +61,9 @@ fn launch_stubs(profile: &Profile) -> HashSet<u32> {
         let has_its_name = |caller: &u32| {
             let (stub, caller) =
                 (&profile.frames[path.frame].name, &profile.frame_of(*caller).name);
-            let name = caller.split(['<', '(']).next().and_then(|it| it.rsplit([':', ' ']).next());
+            let plain = caller.replace("(anonymous namespace)::", "");
+            let name = plain.split(['<', '(']).next().and_then(|it| it.rsplit([':', ' ']).next());
+            let name = name.filter(|name| !name.is_empty());
             let marks =
                 |name: &str| [format!("{}{name}", name.len()), format!("{LAUNCH_STUB}{name}<")];
             name.into_iter().flat_map(marks).any(|mark| stub.contains(&mark))
@@ -220,6 +222,21 @@ mod tests {
         ] {
             let stack = [&["main,/u/app,/u/a.c", "solve,/u/app,/u/a.c"], inner].concat();
             assert_eq!(own(&stack).unwrap(), "solve", "{inner:?}");
+        }
+    }
+
+    #[test]
+    fn a_kernel_is_launched_by_the_caller_of_its_stubs() {
+        let (stub, launch) = (
+            "__device_stub__Z10axpy_floatPf(float*),/u/app,/u/stub.c",
+            "cudaLaunchKernel<char>,/u/app,/cuda/include/cuda_runtime.h",
+        );
+        let caller = "(anonymous namespace)::step(),/u/app,/u/a.cu";
+        for stack in [
+            &[caller, "axpy_float(float*),/u/app,/u/a.cu", stub, launch][..],
+            &[caller, stub, launch],
+        ] {
+            assert_eq!(own(stack).unwrap(), "(anonymous namespace)::step()");
         }
     }
 

@@ -7,7 +7,8 @@ use super::{Activity, Place};
 #[serde(default)]
 #[non_exhaustive]
 pub struct GpuWork {
-    /// How many have launched or copied something.
+    /// How many were at work at a time. Divided by it, an amount is that of one process, or of
+    /// several that followed each other.
     pub processes: u32,
     /// From each one's first call to its last.
     pub seconds: f64,
@@ -15,6 +16,8 @@ pub struct GpuWork {
     pub calls: Vec<GpuCalls>,
     /// By falling [`Pause::seconds`], and likewise.
     pub pauses: Vec<Pause>,
+    /// Whether NCCL's kernels ran, which keep a GPU busy while it waits for another.
+    pub has_collectives: bool,
     /// How many GPUs have run their kernels.
     pub used_gpus: u32,
     /// How many more they could see.
@@ -24,11 +27,15 @@ pub struct GpuWork {
 }
 
 impl GpuWork {
-    /// The name of a source's metric: the seconds in which the GPUs that it records were in use, by
-    /// anybody and by the driver's samples.
+    /// The name of a source's metric: the seconds in which the job's GPUs that it records were in use,
+    /// by anybody and by the driver's samples.
     pub const BUSY_TIME: &str = "GPUBusyTime";
     /// That of the seconds in which the rank's kernels ran, if all were timed.
     pub const KERNEL_TIME: &str = "GPUKernelTime";
+    /// Those of the busiest GPU's part of these two.
+    pub const MOST_BUSY_TIME: &str = "GPUMostBusyTime";
+    /// See [`Self::MOST_BUSY_TIME`].
+    pub const MOST_KERNEL_TIME: &str = "GPUMostKernelTime";
     /// That of the seconds in which its copies ran on a GPU, and none of its kernels.
     pub const COPY_TIME: &str = "GPUCopyTime";
 
@@ -59,7 +66,7 @@ pub enum GpuCall {
     ToGpu,
     /// It copies to the host.
     ToHost,
-    /// It waits for the GPU, as freeing memory does too.
+    /// It waits for the GPU.
     Wait,
     /// It fills memory, or copies within a GPU or between two.
     #[default]
@@ -118,6 +125,6 @@ pub struct Pause {
 pub struct GpuUsers {
     /// The start of its UUID, as in `GPU-fd98b1ff-5346-cf73`.
     pub id: String,
-    /// How many have launched kernels on it.
+    /// How many of those that have launched kernels on it were at work at a time.
     pub processes: u32,
 }

@@ -166,6 +166,30 @@ fn work_between_the_steps_is_blamed_only_while_the_gpu_is_idle() {
 }
 
 #[test]
+fn a_touch_of_another_gpu_and_programs_in_a_row_are_healthy() {
+    for script in ["./steps stray", "./steps known; ./steps fed; ./steps fed"] {
+        let Some(node) = Node::new("HH") else { return };
+        node.perfrig("run -o out -- sh -c")
+            .arg(script)
+            .env("CUDA_VISIBLE_DEVICES", "0,1")
+            .expect(0);
+        let report = node.sandbox.report("out");
+        assert_eq!((checks(&report), &report["gpu"]["processes"]), (vec![], &json!(1)), "{report}");
+    }
+}
+
+#[test]
+fn a_strangers_work_on_another_gpu_hides_no_cause() {
+    let Some(node) = Node::new("HH") else { return };
+    let mut stranger = node.command("./steps", "fed 1").spawn().unwrap();
+    node.sandbox.put("processes", format!("1 0 {} 900 90", stranger.id()));
+    node.perfrig("run -o out -- ./steps starved").env("CUDA_VISIBLE_DEVICES", "0,1").expect(0);
+    stranger.wait().unwrap();
+    let report = node.sandbox.report("out");
+    assert_eq!(checks(&report), ["starved_gpu"], "{report}");
+}
+
+#[test]
 fn ranks_on_one_gpu_are_a_fault_only_beside_an_unused_one() {
     for (gpus, device, expected) in
         [("HH", "0", &["shared_gpu"][..]), ("HH", "$OMPI_COMM_WORLD_RANK", &[]), ("H", "0", &[])]

@@ -55,6 +55,7 @@ CUresult cuInit(unsigned) SUCCEED(queues = map_queues(), start_cuda())
 CUresult cuDevicePrimaryCtxRetain(CUcontext *out, CUdevice which) SUCCEED(*out = context = create_context(device = which))
 CUresult cuCtxGetDevice(CUdevice *out) SUCCEED(*out = device)
 CUresult cuMemAlloc(CUdeviceptr *out, size_t) SUCCEED(*out = DEVICE_MEMORY)
+CUresult cuMemFree(CUdeviceptr) { return await_queue(); }
 CUresult cuMemAllocHost(void **out, size_t bytes) SUCCEED(pinned.insert((CUdeviceptr)(*out = malloc(bytes))))
 CUresult cuModuleGetFunction(CUfunction *out, CUmodule, const char *name) SUCCEED(*out = (CUfunction)strdup(name))
 CUresult cuFuncGetName(const char **name, CUfunction kernel) SUCCEED(*name = (const char *)kernel)

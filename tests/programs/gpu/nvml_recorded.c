@@ -53,7 +53,7 @@ static nvmlReturn_t replay(const char *function, unsigned question, void *out)
         fprintf(stderr, "%s was never asked for %u\n", function, question), abort();
     found->is_used = 1;
     pthread_mutex_unlock(&lock);
-    for (size_t at = 0; found->bytes[1 + 2 * at]; at++)
+    for (size_t at = 0; out && found->bytes[1 + 2 * at]; at++)
         sscanf(found->bytes + 1 + 2 * at, "%2hhx", (unsigned char *)out + at);
     return found->result;
 }

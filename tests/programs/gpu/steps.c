@@ -1,4 +1,5 @@
 /* Uses CUDA's driver as its runtime and its libraries do. Tests find lines by their comments. */
+#define _GNU_SOURCE
 #include <cuda.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
@@ -96,6 +97,14 @@ int main(int count, char **words)
     MUST(cuMemAlloc(&on_gpu, sizeof pageable)), MUST(cuMemAllocHost((void **)&pinned, sizeof pageable));
     if (!strcmp(words[1], "known"))
         known_work();
+    if (!strcmp(words[1], "stray")) {
+        LAUNCH(cuLaunchKernel, halo, 5, NULL);
+        MUST(cuDevicePrimaryCtxRetain(&context, 1));
+    }
+    /* UCX rewrites the code of this function, and so must find the driver's own. */
+    Dl_info holder;
+    if (!dladdr(dlsym(RTLD_DEFAULT, "cuMemFree_v2"), &holder) || !strstr(holder.dli_fname, "libcuda"))
+        abort();
     for (double start = now(); strcmp(words[1], "known") && now() - start < 2;) {
         LAUNCH(cuLaunchKernel, solve, strcmp(words[1], "starved") ? 100000 : 2000, NULL); /* step */
         prepare(0.02);

@@ -1,7 +1,7 @@
 """Training loops for a real GPU. The first argument names one, and the second gives its seconds.
 
-With 0 seconds it takes turns with other processes: for each line of input it runs that many steps,
-and prints their seconds.
+With 0 seconds it takes turns with other processes: for each line of the pipe NAME.in it runs that many
+steps, and writes their seconds to NAME.out. The third argument is NAME.
 """
 
 import sys
@@ -97,12 +97,13 @@ if mode == "graph":
         step(inputs, labels)
 
 if seconds == 0:
-    for line in sys.stdin:
-        start = time.perf_counter()
-        for _ in range(int(line)):
-            step(inputs, labels)
-        torch.cuda.synchronize()
-        print(time.perf_counter() - start, flush=True)
+    with open(f"{sys.argv[3]}.in") as turns, open(f"{sys.argv[3]}.out", "w") as times:
+        for line in turns:
+            start = time.perf_counter()
+            for _ in range(int(line)):
+                step(inputs, labels)
+            torch.cuda.synchronize()
+            print(time.perf_counter() - start, file=times, flush=True)
     sys.exit()
 
 steps, start = 0, time.perf_counter()

@@ -15,6 +15,7 @@ const MOST_HELD: usize = 100_000;
 pub struct GpuSum {
     processes: u32,
     seconds: f64,
+    has_collectives: bool,
     calls: BTreeMap<((GpuCall, bool), Place), GpuCalls>,
     pauses: BTreeMap<([bool; 2], Activity, Place), Pause>,
     gpus: BTreeMap<String, u32>,
@@ -38,6 +39,7 @@ impl GpuSum {
     pub fn add(&mut self, work: GpuWork) {
         self.processes = self.processes.saturating_add(work.processes);
         self.seconds += work.seconds;
+        self.has_collectives |= work.has_collectives;
         work.calls
             .into_iter()
             .for_each(|calls| self.add_calls(calls, self.calls.len() < MOST_HELD));
@@ -97,6 +99,7 @@ impl GpuSum {
         let mut work = GpuWork::default();
         (work.calls, work.pauses) = self.sorted();
         (work.processes, work.seconds) = (self.processes, self.seconds);
+        work.has_collectives = self.has_collectives;
         work.used_gpus = self.gpus.values().filter(|users| **users > 0).count() as u32;
         work.unused_gpus = self.gpus.len() as u32 - work.used_gpus;
         work.gpus = Vec::from_iter(self.gpus.into_iter().map(|own| {

@@ -10,7 +10,10 @@ use crate::section::{Cell, Section};
 const METRICS: [&str; 3] = [GpuWork::BUSY_TIME, GpuWork::KERNEL_TIME, GpuWork::COPY_TIME];
 
 pub fn shows(extra: &Extra) -> bool {
-    METRICS.contains(&extra.name.as_str())
+    METRICS
+        .iter()
+        .chain(&[GpuWork::MOST_BUSY_TIME, GpuWork::MOST_KERNEL_TIME])
+        .any(|name| *name == extra.name)
 }
 
 fn own_time(work: Option<&GpuWork>, extras: &[Extra], wall: f64) -> Option<Section> {

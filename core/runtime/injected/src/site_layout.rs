@@ -12,8 +12,14 @@ pub const HEADER_BYTES: u64 = 64 << 10;
 pub const PROCESS_BYTES: u64 = 16 << 20;
 /// Where in an area the channels or the sites begin.
 pub const FIRST_RECORD: u64 = 32 << 10;
-/// Where in a thread's area the sites end, and the ring begins.
-pub const RING_START: u64 = 32 << 20;
+/// Added to an area's offset in [`Header::areas`].
+pub const PROCESS_MARK: u64 = 1;
+pub const PYTHON_MARK: u64 = 2;
+
+/// Where in a thread's area the sites end, and the ring begins. Python's call paths are many and long.
+pub const fn ring_start(is_python: bool) -> u64 {
+    if is_python { 32 << 20 } else { 8 << 20 }
+}
 pub const MOST_AREAS: usize = 8000;
 /// As [`Header::exact_bits`], it has every call logged.
 pub const LOG_ALL: u64 = 64;
@@ -38,7 +44,7 @@ pub struct Header {
     pub is_watched: Byte,
     pub has_unknown_mpi: Byte,
     pub is_full: Byte,
-    /// The offset of each area that is ready. A process's has 1 added.
+    /// The offset of each area that is ready, with its mark.
     pub areas: [Word; MOST_AREAS],
 }
 

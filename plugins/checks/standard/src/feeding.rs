@@ -1,10 +1,10 @@
-//! How a job's processes keep their GPUs at work. Times are the mean of one process, or of one GPU.
+//! How a job's processes keep their GPUs at work. Times are the mean of one process.
 
 use perfrig_sdk::account::{Entry, GpuCall, GpuCalls, GpuWork, Pause, Place};
 use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_settings::format::percent;
 
-use crate::gpu_use::busy_seconds;
+use crate::gpu_use::{Busy, busy_seconds};
 use crate::group::{Stake, heaviest};
 use crate::times::Times;
 
@@ -23,7 +23,7 @@ pub struct Feeding<'a> {
     pub work: &'a GpuWork,
     /// From the first call to the last.
     pub window: f64,
-    /// In which a GPU was in use. Unless `is_timed`, that is by the driver's samples, which
+    /// In which the busiest GPU was in use. Unless `is_timed`, that is by the driver's samples, which
     /// count copies too, and the gap between two close kernels.
     pub busy: f64,
     pub is_timed: bool,
@@ -42,7 +42,7 @@ impl<'a> Feeding<'a> {
         if window < LEAST_SECONDS {
             return Err("the GPU was used for under a second".into());
         }
-        let (busy, is_timed) =
+        let Busy { most: busy, is_timed, .. } =
             busy_seconds(evidence).ok_or("it needs the time in which the GPUs were in use")?;
         times.most_saved = f64::INFINITY;
         Ok(Self { times, work, window, busy: busy.min(window), is_timed })

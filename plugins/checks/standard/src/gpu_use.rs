@@ -31,15 +31,36 @@ pub fn gpu_uses(node: &Node) -> Vec<GpuUse> {
     Vec::from_iter(percent.filter(|_| !users.is_empty()).map(|percent| GpuUse { place, percent }))
 }
 
-/// The mean time in which a GPU that the job has used was at work, and whether its kernels were timed.
-pub fn busy_seconds(evidence: &Evidence) -> Option<(f64, bool)> {
+/// The seconds in which the GPUs that the job has used were at work.
+pub struct Busy {
+    pub mean: f64,
+    pub most: f64,
+    /// Whether those are the seconds of the job's own kernels.
+    pub is_timed: bool,
+}
+
+pub fn busy_seconds(evidence: &Evidence) -> Option<Busy> {
     let work = evidence.account.as_ref()?.gpu.as_ref().filter(|work| work.used_gpus > 0)?;
-    let timed = evidence.readings(GpuWork::KERNEL_TIME).ok().filter(|_| work.is_timed());
-    let readings = timed.or(evidence.readings(GpuWork::BUSY_TIME).ok())?;
+    let is_timed = work.is_timed() && evidence.readings(GpuWork::KERNEL_TIME).is_ok();
+    let [all, most] = match is_timed {
+        true => [GpuWork::KERNEL_TIME, GpuWork::MOST_KERNEL_TIME],
+        false => [GpuWork::BUSY_TIME, GpuWork::MOST_BUSY_TIME],
+    };
+    let (all, most) = (evidence.readings(all).ok()?, evidence.readings(most).ok()?);
     // One rank records a GPU, and may have ended before the others.
     let short = evidence.tasks().filter(|task| task.wall_seconds < 0.9 * evidence.wall_seconds);
     let short = BTreeSet::from_iter(short.map(|task| task.rank));
-    let is_whole = timed.is_some() || readings.iter().all(|it| !short.contains(&it.rank));
-    let all: f64 = readings.iter().map(|reading| reading.value).sum();
-    is_whole.then_some((all / f64::from(work.used_gpus), timed.is_some()))
+    let is_whole = is_timed || all.iter().all(|it| !short.contains(&it.rank));
+    let mean = all.iter().map(|reading| reading.value).sum::<f64>() / f64::from(work.used_gpus);
+    let most = most.iter().map(|reading| reading.value).fold(mean, f64::max);
+    is_whole.then_some(Busy { mean, most, is_timed })
+}
+
+/// The seconds below which no change on the CPUs can bring a run, if its GPUs were busy for it alone.
+pub fn needed_by_gpus(evidence: &Evidence) -> Option<f64> {
+    let work = evidence.account.as_ref()?.gpu.as_ref()?;
+    let others = evidence.readings.iter().filter(|(name, _)| name.ends_with(".OtherProcesses"));
+    let is_shared =
+        others.flat_map(|(_, all)| all).any(|it| it.peak.is_some_and(|count| count > 0.0));
+    busy_seconds(evidence).filter(|_| !is_shared && !work.has_collectives).map(|busy| busy.mean)
 }

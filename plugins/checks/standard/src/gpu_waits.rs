@@ -12,6 +12,9 @@ use crate::words::{in_call, place};
 
 export_check!(GpuWaits, "gpu_waits", "A wait for the GPU in each step");
 
+/// Programs start CUDA with a `cudaFree(0)`, which takes less.
+const LEAST_FREEING_SECONDS: f64 = 1.5;
+
 fn finding(feeding: &Feeding) -> Option<Finding> {
     let repeated = feeding.waits().filter(|it| feeding.each(it.count as f64) >= FEWEST_STEPS);
     let (main, ()) = Feeding::main(repeated.clone().map(|it| (it, ())), |it, ()| it.seconds)?;
@@ -36,11 +39,6 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
             "Keep the values on the GPU in {at}, and fetch them only every few hundred steps. item(), cpu(), \
              float(), print() and an 'if' on a tensor all wait, and so does a copy to the GPU without non_blocking."
         ),
-        GpuCall::Wait if main.place.call.contains("Free") => {
-            format!(
-                "Allocate the memory that {at} frees once, before the loop, or use cudaMallocAsync and cudaFreeAsync."
-            )
-        }
         GpuCall::Wait => format!(
             "Remove the wait in {at}, since a stream keeps its order, or wait only every few hundred steps."
         ),
@@ -57,12 +55,45 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
     feeding.finding(seconds, is_explained, [title, text, advice], &main.place)
 }
 
+/// Only samples show these calls. Freeing waits for the GPU.
+fn allocating(feeding: &Feeding) -> Option<Finding> {
+    let in_calls = |names: [&str; 2]| {
+        feeding
+            .times
+            .select(|it| it.activity == Activity::Gpu && names.contains(&it.place.call.as_str()))
+    };
+    let (frees, allocations) =
+        (in_calls(["cudaFree", "cuMemFree"]), in_calls(["cudaMalloc", "cuMemAlloc"]));
+    let main = frees.main().filter(|_| frees.seconds() >= LEAST_FREEING_SECONDS)?;
+    let beside = allocations.filter(|it| it.place.function == main.place.function);
+    let seconds = (frees.seconds() + beside.seconds())
+        .min(feeding.idle() - feeding.pauses(|it| it.activity != Activity::Gpu));
+    let title =
+        format!("Allocating and freeing the GPU's memory costs {}", feeding.times.of_run(seconds));
+    let text = format!(
+        "The program spends {:.1} s {}, which waits for the GPU each time.",
+        main.seconds,
+        in_call(&main.place)
+    );
+    let advice = format!(
+        "Allocate the memory that {} frees once, before the loop, or use cudaMallocAsync and cudaFreeAsync.",
+        place(&main.place)
+    );
+    feeding.finding(
+        seconds,
+        |entry| entry.activity == Activity::Gpu,
+        [title, text, advice],
+        &main.place,
+    )
+}
+
 struct GpuWaits;
 
 impl Check for GpuWaits {
     const ORDER: u32 = 41;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
-        Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))
+        let feeding = Feeding::new(evidence)?;
+        Ok(Vec::from_iter(finding(&feeding).or_else(|| allocating(&feeding))))
     }
 }

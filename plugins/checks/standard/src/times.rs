@@ -8,7 +8,7 @@ use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
-use crate::gpu_use::busy_seconds;
+use crate::gpu_use::needed_by_gpus;
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work, leader};
 use crate::python::{is_library_thread, is_python};
 use crate::words::{gain, in_call, is_own_code, name};
@@ -45,7 +45,7 @@ impl<'a> Times<'a> {
         let kinds = [Kind::Compute, Kind::Kernel, Kind::Memory];
         let running = wall * kinds.iter().map(|kind| account.share(*kind)).sum::<f64>();
         let starved = if no_cpu > 0.0 { no_cpu / (no_cpu + running) } else { 0.0 };
-        let most_saved = busy_seconds(evidence).map_or(f64::INFINITY, |(busy, _)| wall - busy);
+        let most_saved = needed_by_gpus(evidence).map_or(f64::INFINITY, |needed| wall - needed);
         let mut times = Self {
             evidence,
             account,

@@ -15,6 +15,8 @@ export_check!(TinyKernels, "tiny_kernels", "Many tiny kernels");
 const LONGEST_TINY_SECONDS: f64 = 12e-6;
 /// With more between two launches, the program's own work is what takes the time.
 const LONGEST_LAUNCH_SECONDS: f64 = 100e-6;
+/// What the driver's samples count as use between two close kernels.
+const GAP_SECONDS: f64 = 2e-6;
 /// With fewer for each wait, the waits are the cause.
 pub const FEWEST_FOR_A_WAIT: f64 = 5.0;
 
@@ -50,6 +52,9 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
     {
         return None;
     }
+    // A full queue holds up the launches, and then only the gaps between the kernels can be saved.
+    let in_gaps = if feeding.is_timed || on_gpu > 2.5 * GAP_SECONDS { 0.0 } else { GAP_SECONDS };
+    let launching = launching.min(feeding.idle() + in_gaps * feeding.each(launches));
     let kernels = work.calls.iter().filter(|it| it.kind == GpuCall::Kernel);
     let (main, ()) = Feeding::main(kernels.clone().map(|it| (it, ())), |it, ()| it.count as f64)?;
     let on_line = kernels.clone().filter(|it| is_on_line(&it.place, &main.place));

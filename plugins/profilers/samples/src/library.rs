@@ -190,7 +190,9 @@ pub fn gpu_call(symbol: &str) -> Option<&str> {
     let is_after = |prefix: &&str| {
         name.strip_prefix(prefix).is_some_and(|it| it.starts_with(char::is_uppercase))
     };
-    ["cuda", "cu", "hip"].iter().any(is_after).then(|| name.split('_').next().unwrap_or(name))
+    let mut parts = name.split('_');
+    let call = parts.next().filter(|_| ["cuda", "cu", "hip"].iter().any(is_after))?;
+    parts.all(|ending| ["v2", "v3", "v4", "ptsz", "ptds"].contains(&ending)).then_some(call)
 }
 
 /// CUDA's runtime is mostly linked statically. It has no lines, and its inner functions no true names.
@@ -277,6 +279,21 @@ mod tests {
             ]
             .map(without_variant),
             ["sin", "memmove", "fgets", "read", "__mine"]
+        );
+    }
+
+    #[test]
+    fn cudas_calls_lose_their_endings_and_other_names_are_not_its() {
+        let names = [
+            "cuMemcpyHtoD_v2_ptds",
+            "__cudaLaunchKernel",
+            "cudaFallback_solve",
+            "cube",
+            "curl_easy",
+        ];
+        assert_eq!(
+            names.map(gpu_call),
+            [Some("cuMemcpyHtoD"), Some("cudaLaunchKernel"), None, None, None]
         );
     }
 

@@ -1,5 +1,7 @@
 //! The driver's functions that are wrapped. Most have a second form, in which stream 0 is the
 //! calling thread's own.
+//!
+//! Those that allocate and free are left alone: UCX rewrites their code, and cannot do that to a wrapper.
 #![allow(unsafe_code)]
 
 use core::sync::atomic::Ordering::Relaxed;
@@ -93,8 +95,7 @@ pub static WRAPPERS: &[Wrapper] = table!([
     work!("cuCtxSynchronize", [], wait()),
     work!("cuCtxSynchronize_v2", [a], wait()),
     work!("cuEventSynchronize", [a], wait()),
-    // It waits for all work first.
-    work!("cuMemFree_v2", [a], wait()),
+
 ] [
     "cuStreamSynchronize" "_ptsz" [a] wait();
     "cuLaunchKernel" "_ptsz" [code b c d e f g h stream j k] kernel(code, stream);

@@ -7,9 +7,10 @@ use core::ptr;
 use core::sync::atomic::Ordering::Release;
 
 use super::local::{BUCKETS, Local};
+use super::memory::ring_start;
 use super::unwind;
 use crate::layout::Link;
-use crate::site_layout::{Caller, RING_START, Site};
+use crate::site_layout::{Caller, Site};
 use crate::sys;
 
 const MOST_CALLERS: u32 = 256;
@@ -94,7 +95,7 @@ impl Local {
     /// Gives the offset and the length of its copy.
     pub fn keep_name(&self, name: &[u8]) -> Option<[u32; 2]> {
         let (lane, length) = (self.lane()?, name.len() as u64);
-        let offset = RING_START.checked_sub(lane.names.get() + length)?;
+        let offset = ring_start().checked_sub(lane.names.get() + length)?;
         (lane.used.get() + ROOM_KEPT < offset).then_some(())?;
         let place = (ptr::from_ref(lane) as u64 + offset) as *mut u8;
         // SAFETY: that part of the lane's area is unused.
@@ -124,7 +125,7 @@ impl Local {
         let lane = self.lane()?;
         let (offset, has_callers) = (lane.used.get(), key.stack != 0);
         let most = Site::bytes(MOST_CALLERS, LARGEST_PYTHON_STACK);
-        if offset + most + u64::from(has_callers) * ROOM_KEPT + lane.names.get() > RING_START {
+        if offset + most + u64::from(has_callers) * ROOM_KEPT + lane.names.get() > ring_start() {
             return None;
         }
         let start = ptr::from_ref(lane) as u64 + offset;

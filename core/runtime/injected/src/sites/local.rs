@@ -72,7 +72,9 @@ pub fn prepare() -> Option<()> {
     (sys::pthread_key_create(&mut key, thread_ends) == 0).then(|| KEY.set(key))
 }
 
-pub fn forget_ended() {
+/// For a forked child.
+pub fn forget() {
+    sys::pthread_setspecific(KEY.get(), 0);
     ENDED.set(None);
     ENDED_LOCK.release();
 }

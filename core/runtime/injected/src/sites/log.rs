@@ -4,8 +4,8 @@
 use core::sync::atomic::Ordering::{Acquire, Release};
 
 use super::local::Local;
-use super::memory::{header, perfrig_lives};
-use crate::site_layout::{Event, LOG_ALL, Lane, RING_START, Site, event_kind};
+use super::memory::{header, perfrig_lives, ring_start};
+use crate::site_layout::{Event, LOG_ALL, Lane, Site, event_kind};
 use crate::sys;
 
 const POLL_MICROSECONDS: u32 = 1000;
@@ -26,7 +26,7 @@ impl Local {
             lane.has_dropped.set(1);
             return None;
         }
-        let ring = (core::ptr::from_ref(lane) as u64 + RING_START) as *mut Event;
+        let ring = (core::ptr::from_ref(lane) as u64 + ring_start()) as *mut Event;
         // SAFETY: the ring has `length` events, and perfrig is done with this one.
         unsafe { ring.add((count & length.wrapping_sub(1)) as usize).write(*event) };
         self.events.add(1);

@@ -5,10 +5,11 @@ use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::find::PYTHON;
 use crate::clock;
 use crate::layout::{Byte, Link, Word};
 use crate::site_layout::{Event, FIRST_RECORD, HEADER_BYTES, Header, Lane, Process};
-use crate::site_layout::{PROCESS_BYTES, RING_START};
+use crate::site_layout::{PROCESS_BYTES, PROCESS_MARK, PYTHON_MARK};
 use crate::sys::{self, File, Lock};
 
 static PATH: [Byte; 64] = [const { Byte::zero() }; 64];
@@ -46,19 +47,18 @@ pub fn connect(address: &[u8]) -> Option<()> {
         PARKED.set(header().or(PARKED.get()).filter(|_| !had_mpi));
         HEADER.set(None);
         PROCESS.set(None);
+        CREATING.release();
+        super::local::forget();
     }
     sys::pthread_atfork(nothing, nothing, in_child);
     HEADER.set(Some(shared));
     Some(())
 }
 
-/// A forked worker that starts CUDA gets sites of its own. The fork has wiped each thread's [`Local`].
-///
-/// [`Local`]: super::Local
+/// A forked worker that starts CUDA gets sites of its own.
+
 pub fn resume_after_fork() {
     if let Some(parked) = PARKED.get().filter(|_| header().is_none()) {
-        super::local::forget_ended();
-        CREATING.release();
         LOADED.set(now());
         HEADER.set(Some(parked));
     }
@@ -103,6 +103,10 @@ pub fn process() -> Option<&'static Process> {
     PROCESS.get()
 }
 
+pub fn ring_start() -> u64 {
+    crate::site_layout::ring_start(PYTHON.get().is_some())
+}
+
 pub fn new_lane() -> Option<&'static Lane> {
     let fill = |process: &Process| {
         process.pid.set(sys::getpid() as u32);
@@ -110,7 +114,7 @@ pub fn new_lane() -> Option<&'static Lane> {
     };
     let create = || {
         if PROCESS.get().is_none() {
-            let (process, offset) = new_area(PROCESS_BYTES, 1, fill)?;
+            let (process, offset) = new_area(PROCESS_BYTES, PROCESS_MARK, fill)?;
             PROCESS_OFFSET.set(offset);
             PROCESS.set(Some(process));
         }
@@ -123,5 +127,6 @@ pub fn new_lane() -> Option<&'static Lane> {
         lane.used.set(FIRST_RECORD);
     };
     let ring = header()?.ring_events.get() * size_of::<Event>() as u64;
-    new_area(RING_START + ring, 0, fill).map(|(lane, _)| lane)
+    let mark = PYTHON.get().map_or(0, |_| PYTHON_MARK);
+    new_area(ring_start() + ring, mark, fill).map(|(lane, _)| lane)
 }

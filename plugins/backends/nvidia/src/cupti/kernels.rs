@@ -112,11 +112,16 @@ impl Tally {
     }
 
     /// A copy counts only while no kernel runs on its GPU.
-    fn metrics(&self) -> [Metric; 2] {
+    fn metrics(&self) -> [Metric; 3] {
         let [kernels, all] = [0, 1]
             .map(|at| self.busy.values().map(|it| it[at].nanoseconds as f64 / 1e9).sum::<f64>());
-        [(GpuWork::KERNEL_TIME, kernels), (GpuWork::COPY_TIME, all - kernels)]
-            .map(|(name, seconds)| Metric::new(name, seconds, "s", Scope::Task))
+        let most = self.busy.values().map(|[kernels, _]| kernels.nanoseconds).max().unwrap_or(0);
+        [
+            (GpuWork::KERNEL_TIME, kernels),
+            (GpuWork::MOST_KERNEL_TIME, most as f64 / 1e9),
+            (GpuWork::COPY_TIME, all - kernels),
+        ]
+        .map(|(name, seconds)| Metric::new(name, seconds, "s", Scope::Task))
     }
 
     fn breakdowns(&self) -> [Breakdown; 3] {

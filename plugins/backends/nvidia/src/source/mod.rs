@@ -149,11 +149,15 @@ impl Source for Gpus {
             let why = Error::no_hardware("this rank has used no GPU, or another records it", "");
             results.remarks.unavailable("nvidia", &why);
         }
-        let recorded = self.watched.iter().filter(|gpu| gpu.is_recorded());
-        let busy = recorded.map(Watched::busy_seconds).reduce(|a, b| Some(a? + b?)).flatten();
-        results
-            .metrics
-            .extend(busy.map(|it| Metric::new(GpuWork::BUSY_TIME, it, "s", Scope::Device)));
+        let own = self.watched.iter().filter(|gpu| gpu.is_recorded() && !gpu.is_others());
+        let busy: Vec<f64> =
+            own.map(Watched::busy_seconds).collect::<Option<_>>().unwrap_or_default();
+        if let Some(most) = busy.iter().copied().reduce(f64::max) {
+            let both = [(GpuWork::BUSY_TIME, busy.iter().sum()), (GpuWork::MOST_BUSY_TIME, most)];
+            results
+                .metrics
+                .extend(both.map(|(name, value)| Metric::new(name, value, "s", Scope::Device)));
+        }
         self.kernels.take().into_iter().for_each(|kernels| kernels.finish(results));
         Ok(())
     }

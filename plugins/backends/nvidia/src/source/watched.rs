@@ -33,6 +33,7 @@ pub struct Watched {
     earlier: BTreeSet<u32>,
     has_started: bool,
     most_outsiders: usize,
+    has_had_job: bool,
     /// Why, at some time, the processes could not be told apart, or their utilisation read.
     doubt: Option<String>,
     no_utilization: Option<String>,
@@ -51,6 +52,7 @@ impl Watched {
             earlier: BTreeSet::new(),
             has_started: false,
             most_outsiders: 0,
+            has_had_job: false,
             doubt: None,
             no_utilization: None,
         }
@@ -75,6 +77,11 @@ impl Watched {
         }
     }
 
+    /// Whether it was given to the job, but only others were seen on it.
+    pub fn is_others(&self) -> bool {
+        self.most_outsiders > 0 && !self.has_had_job
+    }
+
     pub fn busy_seconds(&self) -> Option<f64> {
         self.usage.seconds().filter(|_| !self.is_lost)
     }
@@ -92,7 +99,8 @@ impl Watched {
                 }
                 owner => owner,
             };
-            self.is_jobs |= matches!(owner, Owner::ThisRank | Owner::OtherRank);
+            self.has_had_job |= matches!(owner, Owner::ThisRank | Owner::OtherRank);
+            self.is_jobs |= self.has_had_job;
             self.earlier.extend((!self.has_started).then_some(listed.pid));
             let mebibytes = match listed.used_gpu_memory {
                 UsedGpuMemory::Used(bytes) => Some(bytes as f64 / MIB),

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use perfrig_parallel::log::{Call, Part, Sample, Writer, thin};
 use perfrig_python::Stack;
-use perfrig_runtime::site_layout::{Event, FIRST_RECORD, RING_START, Site, event_kind, site_kind};
+use perfrig_runtime::site_layout::{Event, FIRST_RECORD, Site, event_kind, site_kind};
 use perfrig_sdk::account::Activity;
 use perfrig_sdk::profile::Numbered;
 
@@ -82,7 +82,7 @@ impl Lane {
     /// The events come first, so that their sites are there.
     pub fn note_progress(&mut self) {
         let written = self.area.lane().written.0.load(Acquire);
-        self.progress = [self.area.lane().used.0.load(Acquire).min(RING_START), written];
+        self.progress = [self.area.lane().used.0.load(Acquire).min(self.area.ring_start), written];
     }
 
     pub fn place_sites(&mut self, stacks: &mut Stacks, pid: u32, time: u64) -> Option<()> {

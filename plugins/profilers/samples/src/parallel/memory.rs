@@ -10,7 +10,9 @@ use memmap2::{MmapOptions, MmapRaw};
 use perfrig_runtime::MemoryFile;
 use perfrig_runtime::layout::{Byte, Half};
 use perfrig_runtime::site_layout::{Caller, Channel, Event, Header, Lane, Process, Site};
-use perfrig_runtime::site_layout::{FIRST_RECORD, HEADER_BYTES, PROCESS_BYTES, RING_START};
+use perfrig_runtime::site_layout::{
+    FIRST_RECORD, HEADER_BYTES, PROCESS_BYTES, PROCESS_MARK, PYTHON_MARK, ring_start,
+};
 use rustix::process::{Resource, getrlimit};
 
 /// Only what is written takes memory.
@@ -23,7 +25,10 @@ pub struct Memory {
 }
 
 /// The mapping of a process's area, or of a thread's.
-pub struct Area(MmapRaw);
+pub struct Area {
+    map: MmapRaw,
+    pub ring_start: u64,
+}
 
 /// Up to its first zero.
 pub fn text_of(bytes: &[Byte]) -> String {
@@ -61,12 +66,15 @@ impl Memory {
         format!("{:x}:{}", self.header().token.get(), self.file.path())
     }
 
-    pub fn area(&self, offset: u64, is_process: bool) -> Option<Area> {
+    pub fn area(&self, offset: u64, mark: u64) -> Option<Area> {
+        let (is_process, ring_start) = (mark == PROCESS_MARK, ring_start(mark == PYTHON_MARK));
         let ring = self.ring_events * size_of::<Event>() as u64;
-        let length = if is_process { PROCESS_BYTES } else { RING_START + ring };
+        let length = if is_process { PROCESS_BYTES } else { ring_start + ring };
         let is_inside = offset.checked_add(length)? <= self.file.metadata().ok()?.len();
         (is_inside && offset.is_multiple_of(HEADER_BYTES)).then_some(())?;
-        MmapOptions::new().offset(offset).len(length as usize).map_raw(&*self.file).ok().map(Area)
+        let map =
+            MmapOptions::new().offset(offset).len(length as usize).map_raw(&*self.file).ok()?;
+        Some(Area { map, ring_start })
     }
 }
 
@@ -74,21 +82,22 @@ impl Area {
     /// `T` is made of atomics, and its links must not be followed.
     fn list<T>(&self, offset: u64, count: usize) -> Option<&[T]> {
         let end = (offset as usize).checked_add(count.checked_mul(size_of::<T>())?)?;
-        (end <= self.0.len() && (offset as usize).is_multiple_of(align_of::<T>())).then_some(())?;
+        (end <= self.map.len() && (offset as usize).is_multiple_of(align_of::<T>()))
+            .then_some(())?;
         // SAFETY: they are inside the mapping and aligned, and any bytes are valid atomics.
         Some(unsafe {
-            std::slice::from_raw_parts(self.0.as_ptr().add(offset as usize).cast(), count)
+            std::slice::from_raw_parts(self.map.as_ptr().add(offset as usize).cast(), count)
         })
     }
 
     pub fn process(&self) -> &Process {
         // SAFETY: every area is larger than that, and any bytes are valid atomics.
-        unsafe { &*self.0.as_ptr().cast() }
+        unsafe { &*self.map.as_ptr().cast() }
     }
 
     pub fn lane(&self) -> &Lane {
         // SAFETY: as above.
-        unsafe { &*self.0.as_ptr().cast() }
+        unsafe { &*self.map.as_ptr().cast() }
     }
 
     pub fn channels(&self) -> &[Channel] {
@@ -116,14 +125,19 @@ impl Area {
 
     /// For a thread's area.
     pub fn ring_length(&self) -> u64 {
-        (self.0.len() as u64 - RING_START) / size_of::<Event>() as u64
+        (self.map.len() as u64 - self.ring_start) / size_of::<Event>() as u64
     }
 
     pub fn event(&self, number: u64) -> Event {
         let position = (number % self.ring_length()) as usize;
         // SAFETY: it is inside the ring and aligned, and any bytes are valid integers.
         unsafe {
-            self.0.as_ptr().add(RING_START as usize).cast::<Event>().add(position).read_volatile()
+            self.map
+                .as_ptr()
+                .add(self.ring_start as usize)
+                .cast::<Event>()
+                .add(position)
+                .read_volatile()
         }
     }
 }

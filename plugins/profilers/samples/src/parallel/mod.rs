@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use perfrig_parallel::log::Writer;
 use perfrig_parallel::record::log_file;
-use perfrig_runtime::site_layout::{Header, LOG_ALL, MOST_AREAS};
+use perfrig_runtime::site_layout::{Header, LOG_ALL, MOST_AREAS, PROCESS_MARK, PYTHON_MARK};
 use perfrig_sdk::Context;
 use perfrig_sdk::account::Activity;
 use perfrig_sdk::profile::Numbered;
@@ -108,11 +108,12 @@ impl Recorder {
         self.awaited.extend(std::mem::replace(&mut self.begun, count)..count);
         for number in std::mem::take(&mut self.awaited) {
             let entry = self.header().areas[number].0.load(Acquire);
-            let (offset, is_process) = (entry & !1, entry % 2 == 1);
-            match (entry != 0).then(|| self.memory.area(offset, is_process)) {
+            let mark = entry & (PROCESS_MARK | PYTHON_MARK);
+            let offset = entry - mark;
+            match (entry != 0).then(|| self.memory.area(offset, mark)) {
                 None => self.awaited.push(number),
                 Some(None) => self.header().is_full.set(1),
-                Some(Some(area)) if is_process => {
+                Some(Some(area)) if mark == PROCESS_MARK => {
                     let (command, ended, lanes, pauses) = Default::default();
                     self.processes.insert(offset, Process { area, command, ended, lanes, pauses });
                 }

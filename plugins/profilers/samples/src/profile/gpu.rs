@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use perfrig_profile::marks::CUDA_PARADIGM;
-use perfrig_runtime::site_layout::{Site, gpu_call, site_kind};
+use perfrig_runtime::site_layout::{GpuUse, Site, gpu_call, site_kind};
 use perfrig_sdk::account::{Activity, GpuCall, GpuCalls, GpuUsers, GpuWork, Pause, Place};
 use perfrig_sdk::profile::{Frame, FrameKind, Metric};
 
@@ -120,6 +120,7 @@ impl Builder<'_, '_, '_> {
         calls.gpu_seconds = is_timed.then(|| 1e-9 * site.gpu.nanoseconds.get() as f64);
         let mut frame = Frame::named(name, CUDA_PARADIGM, role);
         if let Some(symbol) = lane.area.kernel_name(site) {
+            self.work.has_collectives |= symbol.contains("nccl");
             (frame.name, frame.mangled_name) = (perfrig_symbols::kernel_name(&symbol), symbol);
         }
         let launcher = self.launcher(node, &frame.mangled_name);
@@ -177,21 +178,35 @@ impl Builder<'_, '_, '_> {
             self.work.pauses.extend((all == 0).then_some(whole));
         }
     }
+}
 
-    fn add_process(&mut self) {
-        let gpu = &self.process.area.process().gpu;
-        self.work.processes += 1;
-        self.work.seconds += self.clock.seconds(gpu.last.get().saturating_sub(gpu.first.get()));
-        for (at, id) in gpu.visible.iter().map(|id| id.get()).enumerate().filter(|it| it.1 != 0) {
-            let mut users = GpuUsers::default();
-            users.id =
-                format!("GPU-{:08x}-{:04x}-{:04x}", id >> 32, id >> 16 & 0xffff, id & 0xffff);
-            users.processes = (gpu.used.get() >> at & 1) as u32;
-            self.work.gpus.push(users);
-        }
-        let leader = self.add_sites();
-        self.add_pauses(leader);
+/// How many were at work at a time, on average: those of a script may follow each other.
+fn at_a_time<'a>(users: impl Iterator<Item = &'a GpuUse>) -> u32 {
+    let mut windows = Vec::from_iter(users.map(|gpu| [gpu.first.get(), gpu.last.get()]));
+    windows.sort();
+    let (mut sum, mut covered, mut until) = (0.0, 0.0, 0);
+    for [first, last] in &windows {
+        sum += last.saturating_sub(*first) as f64;
+        covered += last.saturating_sub(until.max(*first)) as f64;
+        until = until.max(*last);
     }
+    ((sum / covered).round() as u32).max((!windows.is_empty()).into())
+}
+
+fn gpus(users: &[&GpuUse]) -> Vec<GpuUsers> {
+    let mut all = BTreeMap::<u64, Vec<&GpuUse>>::new();
+    for gpu in users {
+        for (at, id) in gpu.visible.iter().map(|id| id.get()).enumerate().filter(|it| it.1 != 0) {
+            all.entry(id).or_default().extend((gpu.used.get() >> at & 1 == 1).then_some(gpu));
+        }
+    }
+    let describe = |(id, own): (u64, Vec<&GpuUse>)| {
+        let mut users = GpuUsers::default();
+        users.id = format!("GPU-{:08x}-{:04x}-{:04x}", id >> 32, id >> 16 & 0xffff, id & 0xffff);
+        users.processes = at_a_time(own.into_iter());
+        users
+    };
+    all.into_iter().map(describe).collect()
 }
 
 fn costs(calls: u64, bytes: u64, seconds: f64) -> [(Metric, f64); 3] {
@@ -207,12 +222,18 @@ fn costs(calls: u64, bytes: u64, seconds: f64) -> [(Metric, f64); 3] {
 
 /// `None` if no process has given a GPU work.
 pub fn add(recorder: &Recorder, namer: &mut Namer) -> Option<GpuWork> {
-    let mut work = GpuWork::default();
+    let (mut work, mut users) = (GpuWork::default(), Vec::new());
     for process in recorder.processes.values() {
         let mut sites = process.lanes.iter().flat_map(|(_, lane)| gpu_sites(lane));
         if sites.any(|(site, _)| meaning(site).0 != GpuCall::Wait) {
-            Builder { namer, clock: &recorder.clock, process, work: &mut work }.add_process();
+            let (gpu, clock) = (&process.area.process().gpu, &recorder.clock);
+            work.seconds += clock.seconds(gpu.last.get().saturating_sub(gpu.first.get()));
+            let mut builder = Builder { namer, clock, process, work: &mut work };
+            let leader = builder.add_sites();
+            builder.add_pauses(leader);
+            users.push(gpu);
         }
     }
+    (work.gpus, work.processes) = (gpus(&users), at_a_time(users.into_iter()));
     (work.processes > 0).then_some(work)
 }

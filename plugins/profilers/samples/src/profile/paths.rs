@@ -61,11 +61,14 @@ pub struct Paths {
     pub tree: Profile,
     /// By node.
     pub positions: Vec<Position>,
+    /// Without a driver, a name like CUDA's is the program's own.
+    has_gpu: bool,
 }
 
 impl Paths {
     pub fn of(stacks: &Stacks, codes: &Codes) -> Self {
-        let mut paths = Self::default();
+        let has_gpu = stacks.modules.list.iter().any(|module| module.library == Library::Gpu);
+        let mut paths = Self { has_gpu, ..Self::default() };
         for (_, node) in stacks.tree.iter() {
             let outer = node
                 .parent
@@ -192,8 +195,8 @@ impl Paths {
             let within = Within::Mpi { caller, module, is_named: call.is_some() };
             paths.enter(outer, caller, &library::mpi_region(call.as_deref()), within)
         };
-        let is_gpu =
-            code.library == Library::Gpu || library::is_cuda_runtime(symbol, &code.function.file);
+        let is_gpu = code.library == Library::Gpu
+            || self.has_gpu && library::is_cuda_runtime(symbol, &code.function.file);
         let enter_gpu = |paths: &mut Self, caller| {
             let call = library::gpu_call(symbol);
             let within = Within::Gpu { caller, is_named: call.is_some() };
