@@ -111,7 +111,17 @@ nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUti
 nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *out) ANSWER(nvmlGpmSampleAlloc, 0, out, sizeof *out, out)
 nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) { return real ? PASS_ON(nvmlGpmSampleFree, sample) : NVML_SUCCESS; }
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) ANSWER(nvmlGpmSampleGet, 0, NULL, 0, device, sample)
-nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) ANSWER(nvmlGpmMetricsGet, 0, request->metrics, request->numMetrics * sizeof *request->metrics, request)
+
+/* The recorded addresses of the metrics' names mean nothing in a replay. */
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request)
+{
+    if (real)
+        ANSWER(nvmlGpmMetricsGet, 0, request->metrics, request->numMetrics * sizeof *request->metrics, request)
+    nvmlReturn_t result = replay(__func__, 0, request->metrics);
+    for (unsigned at = 0; at < request->numMetrics; at++)
+        memset(&request->metrics[at].metricInfo, 0, sizeof request->metrics->metricInfo);
+    return result;
+}
 
 /* A replay moves the samples' times, so that the first falls just after the first `since`. */
 nvmlReturn_t nvmlDeviceGetSamples(nvmlDevice_t device, nvmlSamplingType_t type, unsigned long long since, nvmlValueType_t *kind,

@@ -1,9 +1,10 @@
 """Training loops for a real GPU. The first argument names one, and the second gives its seconds.
 
-With 0 seconds it takes turns with other processes: for each line of the pipe NAME.in it runs that many
-steps, and writes their seconds to NAME.out. The third argument is NAME.
+With 0 seconds it takes turns with other processes on one core. For each line of the pipe NAME.in
+it runs that many steps, and writes their seconds to NAME.out. The third argument is NAME.
 """
 
+import os
 import sys
 import time
 
@@ -97,6 +98,9 @@ if mode == "graph":
         step(inputs, labels)
 
 if seconds == 0:
+    core = max(os.sched_getaffinity(0))
+    for thread in os.listdir("/proc/self/task"):
+        os.sched_setaffinity(int(thread), [core])
     with open(f"{sys.argv[3]}.in") as turns, open(f"{sys.argv[3]}.out", "w") as times:
         for line in turns:
             start = time.perf_counter()

@@ -30,9 +30,10 @@ fn idle_in(feeding: &Feeding, is_once: bool) -> [f64; 2] {
     [(feeding.idle() - elsewhere).max(after_waits.min(feeding.idle() - others)).min(most), most]
 }
 
-/// Its program, and the function that holds its code.
-fn compiled(at: &Place) -> (&str, &str) {
-    (&at.program, if at.inlined_in.is_empty() { &at.function } else { &at.inlined_in })
+/// Its program, and the function that holds its code. At a script's top level, each line is its own.
+fn compiled(at: &Place) -> (&str, &str, Option<u32>) {
+    let function = if at.inlined_in.is_empty() { &at.function } else { &at.inlined_in };
+    (&at.program, function, at.line.filter(|_| function == "<module>"))
 }
 
 fn advice(main: &Pause, who: &str) -> String {
@@ -100,8 +101,10 @@ fn finding<'a>(feeding: &Feeding<'a>, is_once: bool) -> Option<Finding> {
     {
         return None;
     }
-    let who =
-        if is_own_code(&main.place) { name(compiled(&main.place).1) } else { place(&main.place) };
+    let who = match compiled(&main.place) {
+        (_, function, None) if is_own_code(&main.place) => name(function),
+        _ => place(&main.place),
+    };
     let mut text = format!(
         "For {:.1} s it is given nothing new. {} of that is spent in {who}, above all {} {}.",
         feeding.pauses(|it| it.is_once == is_once),

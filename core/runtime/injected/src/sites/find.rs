@@ -10,10 +10,12 @@ use super::local::{BUCKETS, Local};
 use super::memory::ring_start;
 use super::unwind;
 use crate::layout::Link;
-use crate::site_layout::{Caller, Site};
+use crate::site_layout::{Caller, Site, site_kind};
 use crate::sys;
 
 const MOST_CALLERS: u32 = 256;
+/// Its Python lines and its kernel tell a launch, and PyTorch's hundred frames are slow to compare.
+const CALLERS_OF_A_SCRIPTS_LAUNCH: u32 = 12;
 const LARGEST_PYTHON_STACK: u32 = 16 << 10;
 /// Past these, a function's further calls share one site without callers.
 const MOST_SITES: u64 = 4096;
@@ -55,10 +57,12 @@ impl Key {
             let slot = caller.slot.get() as *const u64;
             slot.is_null() || slot.read() == caller.word.get()
         };
+        let is_scripts = self.kind == site_kind::GPU && PYTHON.get().is_some();
+        let most = if is_scripts { CALLERS_OF_A_SCRIPTS_LAUNCH } else { MOST_CALLERS };
         site.stack.get() == self.stack
             && site.function.get() == self.text.as_ptr() as u64
             && site.python.get() == self.python
-            && callers_of(site, site.callers.get()).iter().all(is_there)
+            && callers_of(site, site.callers.get().min(most)).iter().all(is_there)
     }
 }
 
