@@ -35,6 +35,11 @@ pub struct Place {
     pub library: String,
 }
 
+impl Place {
+    /// The [`Place::call`] of an interpreter that runs no script yet, or no longer.
+    pub const PYTHONS_START: &str = "Python's start or exit";
+}
+
 /// As in `update (table.c:88)`. Without a function, it is the program's name.
 impl Display for Place {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {

@@ -112,7 +112,7 @@ fn each_planted_cause_is_found_and_its_twin_is_healthy() {
     assert_eq!(sandbox.list(".").len(), all.len());
     for (name, check, words) in all {
         let report = sandbox.report(name);
-        let is_of_start = |it: &&Value| it["check"] == "imports" || it["check"] == "unexplained";
+        let is_of_start = |it: &&Value| it["check"] == "imports";
         let found = Vec::from_iter(
             report["findings"].as_array().unwrap().iter().filter(|it| !is_of_start(it)),
         );

@@ -1,12 +1,13 @@
 //! How a job's processes keep their GPUs at work. Times are the mean of one process.
 
-use perfrig_sdk::account::{Entry, GpuCall, GpuCalls, GpuWork, Pause, Place};
+use perfrig_sdk::account::{Activity, Entry, GpuCall, GpuCalls, GpuWork, Pause, Place};
 use perfrig_sdk::check::{CannotTell, Evidence, Finding};
 use perfrig_settings::format::percent;
 
 use crate::gpu_use::{Busy, busy_seconds};
 use crate::group::{Stake, heaviest};
 use crate::times::Times;
+use crate::words::is_own_code;
 
 /// The driver's samples of a GPU's use are too coarse for less.
 const LEAST_SECONDS: f64 = 1.0;
@@ -107,7 +108,9 @@ impl<'a> Feeding<'a> {
         place: &Place,
     ) -> Option<Finding> {
         let (mut stake, seconds) = (Stake::default(), self.times.on_cpus(seconds));
-        stake.add(seconds, &self.times.select(is_explained));
+        // OpenMP's idle threads spin meanwhile, and so take a part of the account.
+        let is_idle = |it: &Entry| it.activity == Activity::OpenMp && !is_own_code(&it.place);
+        stake.add(seconds, &self.times.select(|it| is_explained(it) || is_idle(it)));
         let text = format!("{} {text}{}", self.use_in_words(), self.times.line_hint([place]));
         self.times.matters(seconds).then(|| self.times.finding(stake, title, text, advice))
     }

@@ -3,8 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use perfrig_sdk::account::GpuWork;
+use perfrig_sdk::account::{Entry, GpuWork, Place};
 use perfrig_sdk::check::{Evidence, Gpu, Node, Task};
+
+use crate::python::is_import;
 
 pub const LEAST_PERCENT: f64 = 15.0;
 
@@ -56,11 +58,16 @@ pub fn busy_seconds(evidence: &Evidence) -> Option<Busy> {
     is_whole.then_some(Busy { mean, most, is_timed })
 }
 
-/// The seconds below which no change on the CPUs can bring a run, if its GPUs were busy for it alone.
+/// The seconds that no faster work on the CPUs can save, if the GPUs were busy for the job alone:
+/// their own, and those of starting and ending Python.
 pub fn needed_by_gpus(evidence: &Evidence) -> Option<f64> {
     let work = evidence.account.as_ref()?.gpu.as_ref()?;
     let others = evidence.readings.iter().filter(|(name, _)| name.ends_with(".OtherProcesses"));
     let is_shared =
         others.flat_map(|(_, all)| all).any(|it| it.peak.is_some_and(|count| count > 0.0));
-    busy_seconds(evidence).filter(|_| !is_shared && !work.has_collectives).map(|busy| busy.mean)
+    let busy = busy_seconds(evidence).filter(|_| !is_shared && !work.has_collectives)?;
+    let is_start = |it: &&Entry| is_import(&it.place) || it.place.call == Place::PYTHONS_START;
+    let entries = evidence.account.iter().flat_map(|account| &account.entries);
+    let starting: f64 = entries.filter(is_start).map(|entry| entry.seconds).sum();
+    Some(busy.mean + starting)
 }

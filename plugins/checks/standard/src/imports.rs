@@ -87,7 +87,10 @@ impl Check for Imports {
     const ORDER: u32 = 22;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
-        Ok(Vec::from_iter(finding(&Times::of_python(evidence)?)))
+        let mut times = Times::of_python(evidence)?;
+        // No GPU works meanwhile.
+        times.most_saved = f64::INFINITY;
+        Ok(Vec::from_iter(finding(&times)))
     }
 }
 

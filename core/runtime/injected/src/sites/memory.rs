@@ -56,7 +56,6 @@ pub fn connect(address: &[u8]) -> Option<()> {
 }
 
 /// A forked worker that starts CUDA gets sites of its own.
-
 pub fn resume_after_fork() {
     if let Some(parked) = PARKED.get().filter(|_| header().is_none()) {
         LOADED.set(now());

@@ -180,8 +180,7 @@ impl<'a> Parts<'a> {
             _ if callees.iter().any(|frame| frame.name == INTERPRETER) && own.is_none() => {
                 let is_thread = callees.iter().any(|frame| frame.name == THREADS);
                 Some(
-                    if is_thread { "a thread's start or end" } else { "Python's start or exit" }
-                        .into(),
+                    if is_thread { "a thread's start or end" } else { Place::PYTHONS_START }.into(),
                 )
             }
             _ if own_is_script && compiled.is_some() => compiled.map(|frame| frame.name.clone()),
