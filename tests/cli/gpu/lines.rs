@@ -105,6 +105,22 @@ fn timed_kernels_have_their_seconds_at_their_lines_and_in_their_ranges() {
 }
 
 #[test]
+fn without_counter_rights_there_are_still_kernels_copies_and_series() {
+    let Some(node) = Node::new("H") else { return };
+    let mut run = node.perfrig("run -o out -g GPU_FLOPS_SP -- ./steps known");
+    let ran =
+        run.env("FAIL", "cuptiProfilerInitialize 35").env("CUDA_VISIBLE_DEVICES", "0").expect(0);
+    for part in [
+        "901 kernels",
+        "3 calls, 4.11 KiB",
+        "a mean of 25",
+        "NVreg_RestrictProfilingToAdminUsers=0",
+    ] {
+        assert_has(&ran.stderr, part);
+    }
+}
+
+#[test]
 fn a_script_that_loads_the_driver_later_has_its_own_lines() {
     let Some(node) = Node::new("H").filter(|_| have("python3")) else { return };
     let script = r#"from ctypes import *
