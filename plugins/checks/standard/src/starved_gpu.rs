@@ -18,14 +18,19 @@ const FEWEST_SAMPLES: u64 = 10;
 /// A function with less of the pauses is not their cause.
 const LEAST_OF_PAUSES: f64 = 0.2;
 
+/// Imports have a check of their own.
+fn is_of(pause: &Pause, is_once: bool) -> bool {
+    pause.is_once == is_once && !is_import(&pause.place)
+}
+
 /// The least and the most for which the GPU was idle in those pauses.
 fn idle_in(feeding: &Feeding, is_once: bool) -> [f64; 2] {
     let (own, others) =
-        (feeding.pauses(|it| it.is_once == is_once), feeding.pauses(|it| it.is_once != is_once));
+        (feeding.pauses(|it| is_of(it, is_once)), feeding.pauses(|it| !is_of(it, is_once)));
     let waiting = feeding.each(feeding.waits().map(|it| it.seconds).sum());
     // It may have been idle all the while that the process neither paused nor waited for it.
     let elsewhere = (feeding.window - own - waiting).max(others);
-    let after_waits = feeding.pauses(|it| it.is_once == is_once && it.follows_wait);
+    let after_waits = feeding.pauses(|it| is_of(it, is_once) && it.follows_wait);
     let most = own.min(feeding.idle());
     [(feeding.idle() - elsewhere).max(after_waits.min(feeding.idle() - others)).min(most), most]
 }
@@ -78,13 +83,12 @@ fn finding<'a>(feeding: &Feeding<'a>, is_once: bool) -> Option<Finding> {
     }
     // A pause that follows no wait may be hidden behind the GPU's work, wholly or in part.
     let [sure, unsure] = [true, false]
-        .map(|waited| feeding.pauses(|it| (it.is_once, it.follows_wait) == (is_once, waited)));
+        .map(|waited| feeding.pauses(|it| is_of(it, is_once) && it.follows_wait == waited));
     let part = ((least - sure) / unsure.max(1e-9)).clamp(0.0, 1.0);
     let weight = |it: &Pause| it.seconds * if it.follows_wait { 1.0 } else { part };
-    let pauses = feeding.work.pauses.iter().filter(|it| it.is_once == is_once);
+    let pauses = feeding.work.pauses.iter().filter(|it| is_of(it, is_once));
     let placed =
         pauses.clone().filter(|it| !it.place.program.is_empty() && it.activity != Activity::Gpu);
-    let placed = placed.filter(|it| !is_import(&it.place));
     let in_function =
         |main: &'a Pause| placed.clone().filter(|it| compiled(&it.place) == compiled(&main.place));
     let function = heaviest(placed.clone(), |it| in_function(it).map(weight).sum())?;
@@ -107,7 +111,7 @@ fn finding<'a>(feeding: &Feeding<'a>, is_once: bool) -> Option<Finding> {
     };
     let mut text = format!(
         "For {:.1} s it is given nothing new. {} of that is spent in {who}, above all {} {}.",
-        feeding.pauses(|it| it.is_once == is_once),
+        feeding.pauses(|it| is_of(it, is_once)),
         percent(share),
         main.activity.in_words(),
         in_call(&main.place),

@@ -85,7 +85,7 @@ fn step(by: i64) {
 unsafe fn replace(place: u64) {
     let place = place as *mut u64;
     // SAFETY: the caller's promise.
-    unsafe { super::wrapper_of(place.read()).inspect(|wrapper| place.write(*wrapper)) };
+    unsafe { wrapper_of(place.read()).inspect(|wrapper| place.write(*wrapper)) };
 }
 
 pub static WRAPPERS: &[Wrapper] = table!([
@@ -130,3 +130,9 @@ pub static WRAPPERS: &[Wrapper] = table!([
     "cuStreamBeginCaptureToGraph" [a b c d e f] 1;
     "cuStreamEndCapture" [a b] -1;
 ]);
+
+/// What takes the place of the driver's function at `address`.
+pub fn wrapper_of(address: u64) -> Option<u64> {
+    let found = WRAPPERS.iter().find(|wrapper| address != 0 && wrapper.real.0.get() == address);
+    found.map(|wrapper| wrapper.function as u64)
+}

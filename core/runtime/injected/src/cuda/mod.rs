@@ -12,6 +12,7 @@ mod record;
 use core::ffi::CStr;
 
 use self::calls::WRAPPERS;
+pub use self::calls::wrapper_of;
 use crate::layout::Word;
 use crate::objects::Object;
 use crate::sites;
@@ -39,10 +40,4 @@ pub fn adopt(object: &Object) -> Option<()> {
         real.and_then(|real| object.export_instead(real, wrapper.function as u64));
     }
     Some(())
-}
-
-/// What takes the place of the driver's function at `address`.
-pub fn wrapper_of(address: u64) -> Option<u64> {
-    let found = WRAPPERS.iter().find(|wrapper| address != 0 && wrapper.real.0.get() == address);
-    found.map(|wrapper| wrapper.function as u64)
 }

@@ -8,8 +8,8 @@ use core::sync::atomic::Ordering::Release;
 
 use super::local::{BUCKETS, Local};
 use super::memory::ring_start;
+use super::python::PYTHON;
 use super::unwind;
-use crate::layout::Link;
 use crate::site_layout::{Caller, Site, site_kind};
 use crate::sys;
 
@@ -21,17 +21,6 @@ const LARGEST_PYTHON_STACK: u32 = 16 << 10;
 const MOST_SITES: u64 = 4096;
 const MOST_COMPARED: usize = 256;
 const ROOM_KEPT: u64 = 256 << 10;
-
-/// `struct python` in `preload/timers/parallel.c`.
-#[repr(C)]
-pub struct Python {
-    /// A hash of the calling thread's Python frames and lines.
-    position: extern "C" fn() -> u64,
-    /// Writes those frames. Gives their length plus one, or 0.
-    copy: unsafe extern "C" fn(to: *mut u8) -> usize,
-}
-
-pub static PYTHON: Link<Python> = Link::none();
 
 #[derive(Clone, Copy)]
 struct Key {

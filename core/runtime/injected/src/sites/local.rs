@@ -68,15 +68,17 @@ pub fn prepare() -> Option<()> {
             ENDED_LOCK.with(|| ENDED.push(local, &local.next_ended));
         }
     }
+    extern "C" fn nothing() {}
+    /// What its parent's threads have kept is not a forked child's.
+    extern "C" fn in_child() {
+        sys::pthread_setspecific(KEY.get(), 0);
+        ENDED.set(None);
+        ENDED_LOCK.release();
+    }
     let mut key = 0;
-    (sys::pthread_key_create(&mut key, thread_ends) == 0).then(|| KEY.set(key))
-}
-
-/// For a forked child.
-pub fn forget() {
-    sys::pthread_setspecific(KEY.get(), 0);
-    ENDED.set(None);
-    ENDED_LOCK.release();
+    (sys::pthread_key_create(&mut key, thread_ends) == 0).then(|| KEY.set(key))?;
+    sys::pthread_atfork(nothing, nothing, in_child);
+    Some(())
 }
 
 impl Local {

@@ -5,7 +5,7 @@ use core::ffi::CStr;
 use core::ptr::NonNull;
 use core::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::find::PYTHON;
+use super::python::PYTHON;
 use crate::clock;
 use crate::layout::{Byte, Link, Word};
 use crate::site_layout::{Event, FIRST_RECORD, HEADER_BYTES, Header, Lane, Process};
@@ -48,7 +48,6 @@ pub fn connect(address: &[u8]) -> Option<()> {
         HEADER.set(None);
         PROCESS.set(None);
         CREATING.release();
-        super::local::forget();
     }
     sys::pthread_atfork(nothing, nothing, in_child);
     HEADER.set(Some(shared));

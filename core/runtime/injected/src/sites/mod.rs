@@ -5,11 +5,12 @@ mod find;
 mod local;
 mod log;
 mod memory;
+mod python;
 mod unwind;
 
-pub use find::Python;
 pub use local::{Local, Member};
 pub use memory::{header, now, process, resume_after_fork};
+pub use python::Python;
 
 use crate::layout::Byte;
 use crate::site_layout::Header;
@@ -19,7 +20,7 @@ pub fn start(address: &[u8], python: Option<&'static Python>) -> Option<&'static
     static TRIED: Byte = Byte::zero();
     if TRIED.get() == 0 {
         TRIED.set(1);
-        find::PYTHON.set(python);
+        python::PYTHON.set(python);
         local::prepare().and_then(|()| memory::connect(address))?;
         unwind::prepare();
     }
