@@ -17,7 +17,7 @@ const LEAST_BULK_BYTES: u64 = 256 << 10;
 const LEAST_BYTES_A_SECOND: f64 = 3e9;
 /// With fewer calls, they are not those of a loop's steps.
 pub const FEWEST_STEPS: f64 = 10.0;
-pub const COPIES: [GpuCall; 2] = [GpuCall::ToGpu, GpuCall::ToHost];
+const COPIES: [GpuCall; 2] = [GpuCall::ToGpu, GpuCall::ToHost];
 
 pub struct Feeding<'a> {
     pub times: Times<'a>,
@@ -32,6 +32,12 @@ pub struct Feeding<'a> {
 
 fn is_bulk(calls: &GpuCalls) -> bool {
     COPIES.contains(&calls.kind) && calls.bytes >= LEAST_BULK_BYTES.saturating_mul(calls.count)
+}
+
+/// The least that the copies have taken in all processes: 0 if they neither block nor were timed.
+pub fn transfer_seconds(calls: &GpuCalls) -> f64 {
+    let blocked = calls.copying_seconds.map(|it| it.min(calls.bytes as f64 / LEAST_BYTES_A_SECOND));
+    blocked.into_iter().chain(calls.gpu_seconds).fold(0.0, f64::max)
 }
 
 impl<'a> Feeding<'a> {
@@ -72,28 +78,21 @@ impl<'a> Feeding<'a> {
         self.work.calls.iter().filter(move |it| it.kind == GpuCall::Wait || is_small_copy(it))
     }
 
-    /// The large copies between host and GPU, each with the least that it has taken in all processes.
-    /// That is 0 for those that neither block nor were timed.
+    /// The large copies between host and GPU, each with its `transfer_seconds`.
     pub fn transfers(&self) -> impl Iterator<Item = (&'a GpuCalls, f64)> + Clone {
-        self.work.calls.iter().filter(|it| is_bulk(it)).map(|calls| {
-            let blocked =
-                calls.copying_seconds.map(|it| it.min(calls.bytes as f64 / LEAST_BYTES_A_SECOND));
-            (calls, blocked.into_iter().chain(calls.gpu_seconds).fold(0.0, f64::max))
-        })
+        self.work.calls.iter().filter(|it| is_bulk(it)).map(|it| (it, transfer_seconds(it)))
     }
 
     /// Those of the calls whose place is known that weigh most.
-    pub fn main<T>(
-        all: impl Iterator<Item = (&'a GpuCalls, T)>,
-        weight: impl Fn(&GpuCalls, &T) -> f64,
-    ) -> Option<(&'a GpuCalls, T)> {
-        heaviest(all.filter(|(calls, _)| !calls.place.program.is_empty()), |(calls, own)| {
-            weight(calls, own)
-        })
+    pub fn main(
+        all: impl Iterator<Item = &'a GpuCalls>,
+        weight: impl Fn(&GpuCalls) -> f64,
+    ) -> Option<&'a GpuCalls> {
+        heaviest(all.filter(|it| !it.place.program.is_empty()), |it| weight(it))
     }
 
-    /// As in `The GPU works for 12% of the 8.1 s from its first call to its last.`
-    pub fn use_in_words(&self) -> String {
+    /// As in `The GPU works for 12% of the 8.1 s from the first call of CUDA to the last.`
+    fn use_in_words(&self) -> String {
         let (share, window) = (percent(self.busy / self.window), self.window);
         let what = if self.is_timed { "Kernels run" } else { "The GPU works" };
         format!("{what} for {share} of the {window:.1} s from the first call of CUDA to the last.")
@@ -114,8 +113,4 @@ impl<'a> Feeding<'a> {
         let text = format!("{} {text}{}", self.use_in_words(), self.times.line_hint([place]));
         self.times.matters(seconds).then(|| self.times.finding(stake, title, text, advice))
     }
-}
-
-pub fn is_on_line(a: &Place, b: &Place) -> bool {
-    (&a.program, &a.function, a.line) == (&b.program, &b.function, b.line)
 }

@@ -5,7 +5,8 @@ use perfrig_sdk::account::{Activity, Entry, GpuCall};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{counted, quantity};
 
-use crate::feeding::{FEWEST_STEPS, Feeding, is_on_line};
+use crate::feeding::{FEWEST_STEPS, Feeding, transfer_seconds};
+use crate::group::is_on_line;
 use crate::python::is_python;
 use crate::words::{in_call, place};
 
@@ -17,7 +18,8 @@ const BYTES_A_SECOND: f64 = 50e9;
 fn finding(feeding: &Feeding) -> Option<Finding> {
     let repeated =
         feeding.transfers().filter(|(it, _)| feeding.each(it.count as f64) >= FEWEST_STEPS);
-    let (main, own) = Feeding::main(repeated.clone(), |_, seconds| *seconds)?;
+    let main = Feeding::main(repeated.clone().map(|it| it.0), transfer_seconds)?;
+    let own = transfer_seconds(main);
     let copying = feeding.each(repeated.clone().map(|(_, seconds)| seconds).sum());
     // A copy beside a kernel costs nothing.
     let in_line =

@@ -5,7 +5,8 @@ use perfrig_sdk::account::{Activity, Entry, GpuCall};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::count;
 
-use crate::feeding::{FEWEST_STEPS, Feeding, is_on_line};
+use crate::feeding::{FEWEST_STEPS, Feeding};
+use crate::group::is_on_line;
 use crate::python::is_python;
 use crate::tiny_kernels::FEWEST_FOR_A_WAIT;
 use crate::words::{in_call, place};
@@ -17,7 +18,7 @@ const LEAST_FREEING_SECONDS: f64 = 1.5;
 
 fn finding(feeding: &Feeding) -> Option<Finding> {
     let repeated = feeding.waits().filter(|it| feeding.each(it.count as f64) >= FEWEST_STEPS);
-    let (main, ()) = Feeding::main(repeated.clone().map(|it| (it, ())), |it, ()| it.seconds)?;
+    let main = Feeding::main(repeated.clone(), |it| it.seconds)?;
     let waiting = feeding.each(repeated.clone().map(|it| it.seconds).sum());
     let copying = feeding.each(feeding.transfers().map(|(_, seconds)| seconds).sum());
     let idle = feeding.idle_between_calls() - if feeding.is_timed { copying } else { 0.0 };

@@ -13,9 +13,14 @@ pub fn is_work(activity: Activity) -> bool {
     matches!(activity, Computing | SystemCall | Paging | WaitingForCpu | Gpu | Mpi | OpenMp)
 }
 
+/// Whatever they call there.
+pub fn is_on_line(a: &Place, b: &Place) -> bool {
+    (&a.program, &a.function, a.line) == (&b.program, &b.function, b.line)
+}
+
 /// Only an entry's place has a caller.
 pub fn is_same_line(a: &Place, b: &Place) -> bool {
-    (&a.program, &a.function, a.line, &a.call) == (&b.program, &b.function, b.line, &b.call)
+    is_on_line(a, b) && a.call == b.call
 }
 
 /// The rank that has most of something.

@@ -4,9 +4,9 @@ use perfrig_sdk::Options;
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{counted, percent};
 
-use crate::feeding::{FEWEST_STEPS, is_on_line};
+use crate::feeding::FEWEST_STEPS;
 use crate::gpu_use::{LEAST_PERCENT, gpu_uses};
-use crate::group::Group;
+use crate::group::{Group, is_on_line};
 use crate::times::Times;
 use crate::words::place;
 

@@ -25,7 +25,7 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
     }
     let launches =
         work.calls.iter().filter(|it| matches!(it.kind, GpuCall::Kernel | GpuCall::Graph));
-    let (main, ()) = Feeding::main(launches.map(|it| (it, ())), |it, ()| it.count as f64)?;
+    let main = Feeding::main(launches, |it| it.count as f64)?;
     let who =
         if f64::from(work.processes) == feeding.times.ranks() { "ranks" } else { "processes" };
     let title = match work.used_gpus {

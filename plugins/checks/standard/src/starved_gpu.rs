@@ -5,8 +5,8 @@ use perfrig_sdk::account::{Activity, Entry, Kind, Pause, Place};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::percent;
 
-use crate::feeding::{Feeding, is_on_line};
-use crate::group::{heaviest, is_work};
+use crate::feeding::Feeding;
+use crate::group::{heaviest, is_on_line, is_work};
 use crate::python::{is_import, is_python};
 use crate::words::{in_call, is_own_code, name, place};
 

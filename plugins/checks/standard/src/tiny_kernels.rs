@@ -5,7 +5,8 @@ use perfrig_sdk::account::{Activity, Entry, GpuCall, Place};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{count, percent};
 
-use crate::feeding::{Feeding, is_on_line};
+use crate::feeding::Feeding;
+use crate::group::is_on_line;
 use crate::python::is_python;
 use crate::words::{is_own_code, place};
 
@@ -56,7 +57,7 @@ fn finding(feeding: &Feeding) -> Option<Finding> {
     let in_gaps = if feeding.is_timed || on_gpu > 2.5 * GAP_SECONDS { 0.0 } else { GAP_SECONDS };
     let launching = launching.min(feeding.idle() + in_gaps * feeding.each(launches));
     let kernels = work.calls.iter().filter(|it| it.kind == GpuCall::Kernel);
-    let (main, ()) = Feeding::main(kernels.clone().map(|it| (it, ())), |it, ()| it.count as f64)?;
+    let main = Feeding::main(kernels.clone(), |it| it.count as f64)?;
     let on_line = kernels.clone().filter(|it| is_on_line(&it.place, &main.place));
     let (at, share) =
         (place(&main.place), on_line.map(|it| it.count as f64).sum::<f64>() / launches);
