@@ -11,7 +11,8 @@
 #define LONGEST_PERIOD 1000000000000
 
 struct header {
-    _Atomic uint64_t sampling, period, is_closed, loading, last_loading, sequence, lost, used[2], python_period;
+    _Atomic uint64_t sampling, period, is_closed, loading, last_loading, sequence, lost, used[2], python_period,
+        wanted_tables;
 };
 
 struct settings settings = {"perfrig writes the settings here"};
@@ -56,8 +57,9 @@ void unmap_memory(void)
     struct header *header = atomic_exchange(&memory, NULL);
     for (int tries = 0; writers && tries < 100; tries++)
         syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
+    /* Counting a table's writers would take longer than their writing, so another thread may be there. */
     if (header && !writers)
-        syscall(SYS_munmap, header, settings.size);
+        syscall(SYS_munmap, header, has_threads ? settings.tables[0] : settings.size);
 }
 
 enum sampling wanted_sampling(uint64_t *period)
@@ -82,6 +84,16 @@ int wants_python(void)
     return is_wanted;
 }
 
+void *table_of(enum table table)
+{
+    struct header *header = enter();
+    if (!header)
+        return NULL;
+    int is_wanted = header->wanted_tables >> table & 1;
+    leave();
+    return is_wanted ? (char *)header + settings.tables[table] : NULL;
+}
+
 int count_loading(int change)
 {
     struct header *header = enter();
@@ -103,9 +115,11 @@ int begin_note(struct draft *draft, enum kind kind, int tid)
     struct header *header = enter();
     if (!header)
         return 0;
-    enum pool pool = kind == SAMPLE ? SAMPLES : OTHER_NOTES;
+    enum pool pool = kind == SAMPLE || kind == STACK ? SAMPLES : OTHER_NOTES;
+    /* Samples always find room beside stacks, whose writers can try again later. */
+    uint64_t count = settings.pools[pool].count / (kind == STACK ? 2 : 1);
     _Atomic uint64_t *owners = (_Atomic uint64_t *)((char *)header + settings.pools[pool].owners);
-    for (uint64_t at = 0; at < settings.pools[pool].count && !header->is_closed; at++) {
+    for (uint64_t at = 0; at < count && !header->is_closed; at++) {
         uint64_t free = 0;
         if (owners[at] || !atomic_compare_exchange_strong(&owners[at], &free, own_pid))
             continue;
@@ -120,7 +134,7 @@ int begin_note(struct draft *draft, enum kind kind, int tid)
         *draft = (struct draft){header, note, &owners[at]};
         return 1;
     }
-    header->lost++;
+    header->lost += kind != STACK;
     leave();
     return 0;
 }

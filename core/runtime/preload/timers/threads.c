@@ -20,6 +20,7 @@ static struct thread threads[MOST_THREADS];
 static _Atomic int used;
 static pthread_key_t key;
 static int has_key;
+int has_threads;
 
 static struct thread *take_record(void *routine, void *argument)
 {
@@ -117,6 +118,7 @@ static __attribute__((noinline)) void begin_thread(struct thread *thread)
 static struct thread *prepare_thread(void *routine, void *argument)
 {
     start_once();
+    has_threads = 1;
     return is_measured_process() ? take_record(routine, argument) : NULL;
 }
 

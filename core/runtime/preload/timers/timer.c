@@ -84,13 +84,9 @@ static void write_sample(struct thread *thread, int tid, struct outcome outcome,
     struct draft draft;
     if (!begin_note(&draft, SAMPLE, tid))
         return;
-    uint64_t *stack = draft.note->data + copy_registers(draft.note->data, context);
-    uintptr_t pointer = stack_pointer(context), to_top = thread->stack_top - pointer;
-    size_t size = to_top && to_top < settings.stack_bytes ? to_top : settings.stack_bytes;
-    size = copy_own_memory(tid, stack, pointer, size);
     draft.note->values[0] = outcome.weight;
-    draft.note->values[1] = outcome.mode | copy_python_frames(thread, tid, (char *)stack + size) << 8;
-    draft.note->values[2] = size;
+    draft.note->values[1] = outcome.mode;
+    copy_stack(draft.note, thread, context);
     finish_note(&draft);
 }
 

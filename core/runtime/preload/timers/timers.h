@@ -14,10 +14,11 @@
 /* notes.c: the memory that perfrig reads. src/preload/timers/memory.rs has the other side. */
 
 enum sampling { SAMPLE_NOTHING, SAMPLE_KERNEL, SAMPLE_ALL };
-enum kind { EXEC = 1, STARTED, THREAD_ENDED, PROCESS_ENDED, BEFORE_EXEC, SAMPLE, UNSAMPLED };
+enum kind { EXEC = 1, STARTED, THREAD_ENDED, PROCESS_ENDED, BEFORE_EXEC, SAMPLE, UNSAMPLED, STACK };
 enum mode { USER, SYSTEM_CALL, PAGE_FAULT };
 enum obstacle { SIGNAL_IN_USE, SIGNAL_BLOCKED, SMALL_SIGNAL_STACK, NO_TIMER, RESTRICTED };
 enum pool { SAMPLES, OTHER_NOTES };
+enum table { FILES, HEAP, TABLES };
 
 #define LONGEST_COMMAND 128
 
@@ -39,6 +40,7 @@ struct settings {
     struct {
         uint64_t count, owners, slots, slot_size;
     } pools[2];
+    uint64_t tables[TABLES];
 };
 
 extern struct settings settings;
@@ -49,6 +51,8 @@ void forget_other_writers(void);
 /* Also gives the period. */
 enum sampling wanted_sampling(uint64_t *period);
 int wants_python(void);
+/* Null unless perfrig has asked for it. It may be used for as long as `is_on` holds. */
+void *table_of(enum table table);
 int begin_note(struct draft *draft, enum kind kind, int tid);
 void finish_note(struct draft *draft);
 void write_note(enum kind kind, int tid, uint64_t first, uint64_t second, uint64_t third);
@@ -93,6 +97,8 @@ struct thread {
 
 extern __thread struct thread *self __attribute__((tls_model("initial-exec")));
 
+extern int has_threads;
+
 void adopt_first_thread(uintptr_t stack_top);
 void keep_only_this_thread(void);
 void for_each_thread(void (*visit)(struct thread *));
@@ -105,6 +111,13 @@ void start_timer(struct thread *thread);
 void delete_timer(struct thread *thread);
 void forget_timers(void);
 void on_timer(int signal, siginfo_t *information, void *context);
+
+/* samples.c */
+
+void copy_stack(struct note *note, struct thread *thread, const ucontext_t *context);
+/* Tells perfrig the calling thread's stack, for the entry of a table that `tag` names. It takes about
+ * 5 microseconds here and 20 in perfrig, allocates nothing, and keeps errno. False if there was no room. */
+int note_stack(enum table table, uint64_t tag);
 
 /* python.c */
 

@@ -131,6 +131,9 @@ fn kept(note: Note) -> Note<'static> {
             let python = python.map(|it| perfrig_python::Stack(keep(it.0)));
             Note::Sample { pid, tid, time, period_ns, mode, registers, stack, python }
         }
+        Note::Stack { pid, tid, time, table, tag, .. } => {
+            Note::Stack { pid, tid, time, table, tag, registers: &[], stack: &[], python: None }
+        }
         Note::Unsampled { pid, tid, time, why } => Note::Unsampled { pid, tid, time, why },
         Note::Lost { count } => Note::Lost { count },
     }

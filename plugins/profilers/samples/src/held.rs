@@ -28,19 +28,33 @@ impl Held {
     }
 
     pub fn sample(sample: &Sample) -> Self {
+        Self::with_stack(sample, Record::Sample)
+    }
+
+    /// For any record that holds a sample.
+    pub fn with_stack(
+        sample: &Sample,
+        record: impl FnOnce(Sample<'static>) -> Record<'static>,
+    ) -> Self {
         let Sample { pid, thread, time, period, mode, registers, stack, python } = *sample;
         let bytes = [registers, stack, python.map_or(&[], |it| it.0)].map(Vec::from);
         let python = python.map(|_| Stack(&[]));
         let bare = Sample { pid, thread, time, period, mode, registers: &[], stack: &[], python };
-        Self { time, record: Record::Sample(bare), bytes }
+        Self { time, record: record(bare), bytes }
     }
 
     fn give(self, take: &mut impl FnMut(&Record)) {
         let [name @ registers, stack, python] = &self.bytes;
+        let whole = |bare: Sample<'static>| Sample {
+            registers,
+            stack,
+            python: bare.python.map(|_| Stack(python)),
+            ..bare
+        };
         take(&match self.record {
-            Record::Sample(sample) => {
-                let python = sample.python.map(|_| Stack(python));
-                Record::Sample(Sample { registers, stack, python, ..sample })
+            Record::Sample(sample) => Record::Sample(whole(sample)),
+            Record::Stack { table, tag, sample } => {
+                Record::Stack { table, tag, sample: whole(sample) }
             }
             Record::Exec { pid, time, .. } => Record::Exec { pid, name, time },
             Record::Named { pid, .. } => Record::Named { pid, name },

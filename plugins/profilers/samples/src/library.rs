@@ -142,6 +142,12 @@ pub fn is_wrapper(symbol: &str) -> bool {
         || ["ppoll", "pselect", "epoll_pwait", "epoll_pwait2"].contains(&symbol)
 }
 
+/// Whether such a function only counts, and always calls the next of its name. A stack has that one.
+pub fn passes_on(symbol: &str) -> bool {
+    let own = ["perfrig", "likwid", "__gmon"];
+    !is_wrapper(symbol) && !own.iter().any(|start| symbol.starts_with(start))
+}
+
 /// The name in C, from that of any binding. Outside MPI's files only `PMPI_` counts, as programs
 /// have functions such as `mpi_setup`.
 pub fn mpi_call(symbol: &str, library: Library) -> Option<String> {

@@ -2,10 +2,17 @@
 //! monotonic clock.
 
 use perfrig_python::Stack;
+use perfrig_runtime::preload::timers::Table;
 
 #[derive(Debug)]
 pub enum Record<'a> {
     Sample(Sample<'a>),
+    /// Where a thread changed the entry of a table that `tag` names. It stands for no time.
+    Stack {
+        table: Table,
+        tag: u64,
+        sample: Sample<'a>,
+    },
     /// Memory was made executable.
     Mapped {
         pid: u32,
@@ -103,6 +110,7 @@ impl Record<'_> {
     pub fn time(&self) -> Option<u64> {
         match self {
             Self::Sample(Sample { time, .. })
+            | Self::Stack { sample: Sample { time, .. }, .. }
             | Self::Mapped { time, .. }
             | Self::Exec { time, .. }
             | Self::Started { time, .. }

@@ -3,7 +3,7 @@
 //! It adds what perf_event withholds from an ordinary user: samples in the kernel, and what each
 //! process and thread has used by its end. Where perf_event is forbidden, it gives all samples.
 
-use perfrig_runtime::preload::timers::{self, Note, Obstacle, Sampling, Timers};
+use perfrig_runtime::preload::timers::{self, Note, Obstacle, Sampling, Table, Timers, Words};
 use perfrig_sdk::Context;
 
 use crate::held::{Held, Queue};
@@ -64,6 +64,11 @@ impl Preloaded {
         self.set_python_period(period);
         self.timers.drain(|_| {});
         self.has_events = reach.is_some();
+    }
+
+    /// Call it before the program starts.
+    pub fn table(&self, table: Table) -> Option<Words> {
+        self.timers.table(table).ok()
     }
 
     pub fn set_python_period(&self, period: u64) {
@@ -134,6 +139,11 @@ fn add_records(note: Note, has_events: bool, queue: &mut Queue) {
                 stack,
                 python,
             }));
+        }
+        Note::Stack { pid, tid: thread, time, table, tag, registers, stack, python } => {
+            let (period, mode) = (0, Mode::User);
+            let sample = Sample { pid, thread, time, period, mode, registers, stack, python };
+            queue.add(Held::with_stack(&sample, |sample| Record::Stack { table, tag, sample }));
         }
         Note::Unsampled { pid, tid, time, why } => {
             add(time, Record::Unsampled { pid, thread: tid, what: in_words(why) })

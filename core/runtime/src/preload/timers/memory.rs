@@ -1,7 +1,7 @@
 //! The memory into which programs write notes. `preload/timers/notes.c` has the other side.
 //!
-//! It has a header, a word for each slot, and the slots. That word is 0 for a free slot, the
-//! writer's process id while it writes, and then [`FINISHED`]. A program may overwrite any of it.
+//! It has a header, a word for each slot, the slots, and the tables. That word is 0 for a free slot,
+//! the writer's process id while it writes, and then [`FINISHED`]. A program may overwrite any of it.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,7 +14,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::note::{HEAD_BYTES, LONGEST_COMMAND, Note, REGISTER_BYTES};
+use super::note::{HEAD_BYTES, LONGEST_COMMAND, Note, REGISTER_BYTES, Table};
 use super::words::Words;
 use crate::path_of;
 
@@ -28,6 +28,7 @@ const SEQUENCE: usize = 5;
 const LOST: usize = 6;
 const USED: usize = 7;
 const PYTHON_PERIOD: usize = 9;
+const WANTED_TABLES: usize = 10;
 const HEADER: usize = 16;
 
 const FINISHED: u64 = u64::MAX;
@@ -35,6 +36,9 @@ const PATH_BYTES: usize = 48;
 const LARGEST_STACK: usize = 1 << 20;
 const USUAL_NOTE: usize = 4 << 10;
 const OTHER_NOTES: usize = 8192;
+const LARGEST_PAGE: usize = 64 << 10;
+/// Only the pages that are used take memory.
+const TABLE_BYTES: usize = 8 << 20;
 const LONGEST_LOADING: Duration = Duration::from_secs(1);
 
 /// Which of a thread's CPU time is sampled.
@@ -66,6 +70,8 @@ pub(super) struct Memory {
     words: Words,
     /// For samples, and for all other notes.
     pools: [Pool; 2],
+    /// Where each starts, in bytes.
+    tables: [u64; 2],
     stack_bytes: usize,
     buffer: Vec<u8>,
 }
@@ -85,7 +91,8 @@ impl Memory {
 
         let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
         let file = File::from(memfd_create("perfrig_notes", flags)?);
-        let size = samples.slot(samples.owners.end) as u64;
+        let start = samples.slot(samples.owners.end).next_multiple_of(LARGEST_PAGE);
+        let [files, heap, size] = [0, 1, 2].map(|table| (start + table * TABLE_BYTES) as u64);
         // Beyond that limit, the kernel would answer with a deadly signal.
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < size) {
             let why =
@@ -93,10 +100,11 @@ impl Memory {
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, why));
         }
         file.set_len(size)?;
-        let words = Words::map(&file, words)?;
+        let words = Words::map(&file, 0, words)?;
         // Nothing else counts the first program.
         words[LOADING].store(1, SeqCst);
-        Ok(Self { file, words, pools: [samples, others], stack_bytes, buffer: Vec::new() })
+        let (pools, tables) = ([samples, others], [files, heap]);
+        Ok(Self { file, words, pools, tables, stack_bytes, buffer: Vec::new() })
     }
 
     /// The library's `struct settings`.
@@ -108,7 +116,7 @@ impl Memory {
             [owners.len(), owners.start * 8, *start, *slot_size].map(|size| size as u64)
         });
         bytes.resize(PATH_BYTES, 0);
-        bytes.extend(own.into_iter().chain(pools).flat_map(u64::to_ne_bytes));
+        bytes.extend(own.into_iter().chain(pools).chain(self.tables).flat_map(u64::to_ne_bytes));
         Ok(bytes)
     }
 
@@ -119,6 +127,12 @@ impl Memory {
 
     pub fn set_python_period(&self, period_ns: u64) {
         self.words[PYTHON_PERIOD].store(period_ns, SeqCst);
+    }
+
+    pub fn table(&self, table: Table) -> io::Result<Words> {
+        let words = Words::map(&self.file, self.tables[table as usize], TABLE_BYTES / 8)?;
+        self.words[WANTED_TABLES].fetch_or(1 << table as u64, SeqCst);
+        Ok(words)
     }
 
     pub fn drain(&mut self, mut take: impl FnMut(Note)) {

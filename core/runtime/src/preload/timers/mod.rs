@@ -12,7 +12,8 @@ use std::io;
 pub use kernel::{CannotSample, why_no_sampling};
 use memory::Memory;
 pub use memory::Sampling;
-pub use note::{Mode, Note, Obstacle};
+pub use note::{Mode, Note, Obstacle, Table};
+pub use words::Words;
 
 use crate::preload::follow::{self, Follower};
 
@@ -62,6 +63,11 @@ impl Timers {
         if why_no_sampling().is_none() {
             self.memory.set_python_period(period_ns);
         }
+    }
+
+    /// Has the library keep a table, which all processes share. Call it before the program starts.
+    pub fn table(&self, table: Table) -> io::Result<Words> {
+        self.memory.table(table)
     }
 
     /// Gives the notes that were finished since the last call, in that order.

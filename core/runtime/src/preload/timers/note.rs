@@ -25,6 +25,13 @@ pub enum Mode {
     PageFault,
 }
 
+/// What the library can keep count of, beside its notes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Table {
+    Files,
+    Heap,
+}
+
 /// Why a thread or a process gives no samples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Obstacle {
@@ -77,6 +84,17 @@ pub enum Note<'a> {
         /// `None` if the process is no known Python, or the frames could not be read.
         python: Option<Stack<'a>>,
     },
+    /// Where a thread was when it changed the entry of a table that `tag` names. The rest is as in a sample.
+    Stack {
+        pid: u32,
+        tid: u32,
+        time: u64,
+        table: Table,
+        tag: u64,
+        registers: &'a [u8],
+        stack: &'a [u8],
+        python: Option<Stack<'a>>,
+    },
     /// From now on, a thread or else the whole process gives no samples.
     Unsampled { pid: u32, tid: Option<u32>, time: u64, why: Obstacle },
     /// Notes found no room, were damaged, or were left unfinished.
@@ -88,7 +106,7 @@ impl<'a> Note<'a> {
     pub(super) fn size(slot: &[u8]) -> usize {
         let word = |at: usize| slot.as_chunks().0.get(at).copied().map_or(0, usize::from_ne_bytes);
         match word(1) {
-            6 => (HEAD_BYTES + REGISTER_BYTES + (word(6) >> 8)).saturating_add(word(7)),
+            6 | 8 => (HEAD_BYTES + REGISTER_BYTES + (word(6) >> 8)).saturating_add(word(7)),
             _ => 0,
         }
     }
@@ -101,6 +119,15 @@ impl<'a> Note<'a> {
         let id = |word: u64| (word <= LARGEST_ID).then_some(word as u32);
         let span = |word: u64| (word <= LONGEST_TIME).then_some(word);
         let (pid, tid, time) = (id(pid).filter(|pid| *pid > 0)?, id(tid)?, span(time)?);
+        let copies = || {
+            let (registers, stack) = data.split_at_checked(REGISTER_BYTES)?;
+            let (stack, rest) = stack.split_at_checked(third as usize)?;
+            let python = match (second as usize >> 8).checked_sub(1) {
+                Some(size) => Some(Stack(rest.get(..size)?)),
+                None => None,
+            };
+            Some((registers, stack, python))
+        };
         Some(match kind {
             1 => {
                 let command = data.get(..second as usize)?;
@@ -129,12 +156,7 @@ impl<'a> Note<'a> {
             6 if (1..=LONGEST_PERIOD).contains(&first) => {
                 let mode =
                     *[Mode::User, Mode::SystemCall, Mode::PageFault].get(second as usize & 0xff)?;
-                let (registers, stack) = data.split_at_checked(REGISTER_BYTES)?;
-                let (stack, rest) = stack.split_at_checked(third as usize)?;
-                let python = match (second as usize >> 8).checked_sub(1) {
-                    Some(size) => Some(Stack(rest.get(..size)?)),
-                    None => None,
-                };
+                let (registers, stack, python) = copies()?;
                 Self::Sample { pid, tid, time, period_ns: first, mode, registers, stack, python }
             }
             7 => {
@@ -142,6 +164,11 @@ impl<'a> Note<'a> {
                 let all = [SignalInUse, SignalBlocked, SmallSignalStack, NoTimer, Restricted];
                 let why = *all.get(first as usize)?;
                 Self::Unsampled { pid, tid: (tid > 0).then_some(tid), time, why }
+            }
+            8 => {
+                let table = *[Table::Files, Table::Heap].get(second as usize & 0xff)?;
+                let (registers, stack, python) = copies()?;
+                Self::Stack { pid, tid, time, table, tag: first, registers, stack, python }
             }
             _ => return None,
         })

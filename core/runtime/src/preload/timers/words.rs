@@ -9,14 +9,15 @@ use std::sync::atomic::AtomicU64;
 use memmap2::{MmapOptions, MmapRaw};
 use rustix::fs::{SealFlags, fcntl_add_seals};
 
-pub(super) struct Words(MmapRaw);
+/// A program may write any value into any of them.
+pub struct Words(MmapRaw);
 
 impl Words {
-    /// Maps the start of a memory file, whose size nobody can change afterwards.
-    pub fn map(file: &File, count: usize) -> io::Result<Self> {
-        fcntl_add_seals(file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        let bytes = (count * 8).min(file.metadata()?.len() as usize);
-        MmapOptions::new().len(bytes).map_raw(file).map(Self)
+    /// Maps a part of a memory file, whose size nobody can change afterwards. It starts at a page.
+    pub(super) fn map(file: &File, offset: u64, count: usize) -> io::Result<Self> {
+        fcntl_add_seals(file, SealFlags::SHRINK | SealFlags::GROW)?;
+        let bytes = (count * 8).min(file.metadata()?.len().saturating_sub(offset) as usize);
+        MmapOptions::new().offset(offset).len(bytes).map_raw(file).map(Self)
     }
 }
 

@@ -71,6 +71,11 @@ pub struct Stacks {
     unread: Option<u32>,
 }
 
+fn live_since(time: u64) -> Live {
+    let is_fresh = nanoseconds(ClockId::Monotonic) < time + FRESH_NANOSECONDS;
+    if is_fresh { Live::Later } else { Live::Unusable }
+}
+
 impl Stacks {
     /// The number of [`Object::Unnamed`].
     pub const UNNAMED: u32 = 0;
@@ -83,6 +88,7 @@ impl Stacks {
     pub fn note(&mut self, record: &Record) {
         match *record {
             Record::Sample(_)
+            | Record::Stack { .. }
             | Record::Used { .. }
             | Record::Finished { .. }
             | Record::Named { .. } => {}
@@ -181,9 +187,7 @@ impl Stacks {
             cursor.take_if(|_| before.is_none());
         }
         if let Some(cursor) = cursor {
-            let is_fresh = nanoseconds(ClockId::Monotonic) < time + FRESH_NANOSECONDS;
-            let live = if is_fresh { Live::Later } else { Live::Unusable };
-            self.walk([pid, thread], time, cursor, live, &mut frames);
+            self.walk([pid, thread], time, cursor, live_since(time), &mut frames);
         }
         let process = self.living.sampled(pid, thread, time);
         self.python.weave(process, &self.modules, &mut frames, sample.python);
@@ -206,6 +210,16 @@ impl Stacks {
         self.times.processes.entry(seen.slot.birth).or_default().nanoseconds += sample.period;
         (self.count, self.seconds) = (self.count + 1, self.seconds + 1e-9 * sample.period as f64);
         Some(seen)
+    }
+
+    /// For a stack that stands for no time. Gives its node, which is in perfrig's own code.
+    pub fn add_stack(&mut self, sample: &Sample) -> Option<u32> {
+        let (ids, time) = ([sample.pid, sample.thread], sample.time);
+        let (cursor, mut frames) = (Cursor::new(sample.registers, sample.stack)?, Frames::new());
+        self.walk(ids, time, cursor, live_since(time), &mut frames);
+        let process = self.living.sampled(sample.pid, sample.thread, time);
+        self.python.weave(process, &self.modules, &mut frames, sample.python);
+        self.enter(ids, time, frames, Mode::User).map(|(seen, _)| seen.node)
     }
 
     /// The part of a thread's stack that most walks need.

@@ -177,6 +177,9 @@ impl Paths {
 
     fn place_code(&mut self, outer: Position, code: &Code) -> Position {
         let (symbol, module) = (code.function.mangled_name.as_str(), code.module);
+        if code.library == Library::Perfrig && code.has_symbol && library::passes_on(symbol) {
+            return outer;
+        }
         let is_measuring = code.library == Library::Perfrig
             || library::is_hook(symbol)
             || (outer.is_measuring && code.library == Library::System);

@@ -127,6 +127,7 @@ impl Threads {
                 self.programs.complete_name(pid, &String::from_utf8_lossy(name))
             }
             Record::Unsampled { .. }
+            | Record::Stack { .. }
             | Record::TimedPython { .. }
             | Record::Mapped { .. }
             | Record::Unknown { .. }

@@ -1,0 +1,17 @@
+/* Sees memory being mapped. */
+#include <sys/mman.h>
+
+#include "timers.h"
+
+WRAPS(mmap);
+
+EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    /* An allocator calls this while it starts, and dlsym() may allocate. */
+    void *start = wrapped_mmap.function
+                      ? NEXT(mmap)(address, size, protection, flags, descriptor, offset)
+                      : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)descriptor, offset);
+    return start;
+}
+
+EXPORTED extern __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
