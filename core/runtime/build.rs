@@ -25,7 +25,12 @@ fn main() {
         &out.join("markers.so"),
         "symbols regions counters descriptors relay",
     );
-    build_following(&compiler, &out.join("timers.so"), "timers", build_python_reader(&out));
+    build_following(
+        &compiler,
+        &out.join("timers.so"),
+        &["timers", "files"],
+        build_python_reader(&out),
+    );
     let mut loadable = cc::Build::new();
     loadable
         .file("preload/follow/loadable.c")
@@ -62,10 +67,12 @@ fn build_preloaded(compiler: &Path, output: &Path, sources: &str) {
 }
 
 /// A library that follows a program into those that it starts.
-fn build_following(compiler: &Path, output: &Path, folder: &str, object: PathBuf) {
-    let list =
-        |folder| fs::read_dir(Path::new("preload").join(folder)).expect("it is in the crate");
-    let files = list("follow").chain(list(folder)).flatten().map(|entry| entry.path());
+fn build_following(compiler: &Path, output: &Path, folders: &[&str], object: PathBuf) {
+    let list = |folder: &&str| {
+        fs::read_dir(Path::new("preload").join(folder)).expect("it is in the crate")
+    };
+    let files =
+        list(&"follow").chain(folders.iter().flat_map(list)).flatten().map(|entry| entry.path());
     let mut sources: Vec<_> = files.filter(|file| file.extension() == Some("c".as_ref())).collect();
     sources.sort();
     sources.push(object);

@@ -11,11 +11,12 @@ const ROUNDS: usize = 5;
 const LEAST_SECONDS: f64 = 5.0;
 
 /// Each has a name, a build, and a command that ends in the number which sets its length.
-const WORKLOADS: [(&str, &str, &str); 6] = [
+const WORKLOADS: [(&str, &str, &str); 7] = [
     ("calls", "gcc -O2 -g calls.c -o plain", "./plain "),
     ("particles", "g++ -O2 -g particles.cpp -o plain", "./plain "),
     ("200 threads", "gcc -O2 -g -pthread threads.c -o plain", "./plain "),
     ("system calls", "true", "dd if=/dev/zero of=zeros bs=512 conv=sparse count="),
+    ("tiny writes", "gcc -O2 -g writes.c -o plain", "./plain "),
     ("compilers", "true", "sh repeat.sh gcc:-O2:-c:calls.c:-o:$$.o "),
     ("tiny programs", "true", "sh repeat.sh /bin/true "),
 ];

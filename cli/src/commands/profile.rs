@@ -4,11 +4,13 @@ use std::io::{self, BufWriter, IsTerminal, StdoutLock, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use perfrig_experiment::Experiment;
 use perfrig_experiment::draft::{Durability, replace_within};
 use perfrig_experiment::privacy::Limit;
 use perfrig_profile::{
     Aligned, Dump, Error, Layout, Profile, Scope, SharedRegions, Stacks, View, ViewOptions,
 };
+use perfrig_report::FileTables;
 use serde::Serialize;
 
 use crate::output::{self, Failure, Format, usage};
@@ -25,6 +27,8 @@ enum Action {
     Show(ShowArgs),
     /// Print the source lines that cost most
     Lines(LinesArgs),
+    /// Print the calls on each file, and the lines that make them
+    Files(FilesArgs),
     /// Print every value as CSV, JSON or folded stacks, or for pprof or speedscope
     Dump(DumpArgs),
     /// Give a profile of perfrig's and one of Score-P's the same call tree, for cube_diff
@@ -99,6 +103,16 @@ struct LinesArgs {
 }
 
 #[derive(clap::Args)]
+struct FilesArgs {
+    /// An experiment directory
+    directory: PathBuf,
+
+    /// The form of the output
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Args)]
 struct DumpArgs {
     /// A .cubex file, or an experiment directory that holds profile.cubex
     file: PathBuf,
@@ -151,6 +165,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     match &args.action {
         Action::Show(args) => show(args),
         Action::Lines(args) => lines(args),
+        Action::Files(args) => files(args),
         Action::Dump(args) => dump(args),
         Action::Align(args) => align(args),
     }
@@ -232,6 +247,17 @@ fn lines(args: &LinesArgs) -> Result<(), Failure> {
         output::warning("the profile has no source lines, so its functions are listed");
     }
     print(&stacks, args.format, stacks.lines(args.min_percent / 100.0)?)
+}
+
+fn files(args: &FilesArgs) -> Result<(), Failure> {
+    let directory = Experiment::directory_of(&args.directory);
+    let experiment = Experiment::read(directory).map_err(|why| Failure::new(1, why))?;
+    let files = experiment.main().and_then(|pass| pass.account.as_ref()?.files.as_ref());
+    let files = files.ok_or_else(|| {
+        let remedy = "measure the whole run of a program that is neither static nor instrumented";
+        Failure::new(1, format!("{} has no table of files; {remedy}", directory.display()))
+    })?;
+    output::result(args.format, files, &FileTables(files))
 }
 
 fn print(stacks: &Stacks, format: Format, view: impl Serialize + Display) -> Result<(), Failure> {

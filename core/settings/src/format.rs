@@ -43,6 +43,13 @@ pub fn counted(amount: impl Display, noun: &str) -> String {
     }
 }
 
+/// `17 files`, and for an estimate of 100 or more `about 4,400 files`.
+pub fn about(estimate: u64, noun: &str) -> String {
+    let step = 10u64.pow(estimate.max(10).ilog10() - 1);
+    let rounded = estimate.saturating_add(step / 2) / step * step;
+    if step > 1 { format!("about {}", counted(rounded, noun)) } else { counted(estimate, noun) }
+}
+
 /// The first `most` characters.
 pub fn shortened(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {

@@ -2,6 +2,7 @@
 
 mod activity;
 mod entry;
+mod files;
 mod gpu;
 mod python;
 mod standing;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::activity::{Activity, Kind};
 pub use self::entry::{Cause, Entry, Place};
+pub use self::files::{FileCallPath, FileCalls, FileOperation, FileUse, Files, Ranks};
 pub use self::gpu::{GpuCall, GpuCalls, GpuUsers, GpuWork, Pause};
 pub use self::python::PythonPart;
 pub use self::standing::Standing;
@@ -36,6 +38,9 @@ pub struct Account {
     pub programs: Vec<ProgramUse>,
     /// Where the threads stood shortly before the end.
     pub standings: Vec<Standing>,
+    /// The calls on files. `None` where they cannot be counted, as in a static program.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
     /// What was asked of GPUs, and what kept them waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuWork>,

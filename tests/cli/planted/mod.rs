@@ -5,6 +5,7 @@
 
 mod account;
 mod causes;
+mod files;
 mod hangs;
 mod loops;
 mod messages;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place, ProgramUse, Standing};
 
+use super::files::FileSum;
 use super::gpu_work::GpuSum;
 
 /// How many entries are kept for their part of the wall time, and how many more for their length.
@@ -31,6 +32,7 @@ pub struct Accounts {
     entries: BTreeMap<Key, (Entry, BTreeMap<String, f64>)>,
     programs: BTreeMap<String, ProgramUse>,
     standings: BTreeMap<(Key, Option<Place>, [bool; 3]), Standing>,
+    files: FileSum,
     gpu: GpuSum,
     /// Each rank's wall time, added up.
     seconds: f64,
@@ -61,6 +63,7 @@ impl Accounts {
         self.sum.looks += account.looks;
         self.sum.caveats.append(&mut account.caveats);
         account.entries.into_iter().for_each(|entry| self.add_entry(entry));
+        account.files.into_iter().for_each(|files| self.files.add(files));
         account.gpu.into_iter().for_each(|work| self.gpu.add(work));
         account.programs.into_iter().for_each(|program| self.add_program(program));
         account.standings.into_iter().for_each(|standing| self.add_standing(standing));
@@ -147,6 +150,7 @@ impl Accounts {
         }
         self.fold_small_objects();
         let mut account = self.sum;
+        account.files = self.files.finish();
         account.gpu = self.gpu.finish();
         let amounts = account.time_spent.values_mut().chain(account.python.values_mut());
         amounts.for_each(|seconds| *seconds *= factor);

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod definitions;
+mod files;
 mod gpu_work;
 mod metrics;
 mod ranks;

@@ -6,6 +6,7 @@ pub mod costs;
 mod counters;
 mod devices;
 mod figures;
+mod files;
 mod gpu_work;
 mod memory;
 mod parallel;
@@ -17,7 +18,7 @@ use std::path::Path;
 
 use perfrig_experiment::{CallPaths, Experiment, OTF2_FILE, PassRecord, Status, TRACE_FILE};
 use perfrig_machine::cpus;
-use perfrig_sdk::account::GpuWork;
+use perfrig_sdk::account::{Files, GpuWork};
 use perfrig_sdk::parallel::{Mpi, OpenMp};
 use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
@@ -26,6 +27,7 @@ use self::breakdowns::Itemised;
 pub use self::counters::{Counters, Named};
 pub use self::figures::Picker;
 use self::figures::{Extra, SUM, longest_ranks};
+pub use self::files::FileTables;
 use self::memory::MemoryBounds;
 pub use self::text::{ending, scoped};
 use self::time_spent::TimeSpent;
@@ -51,6 +53,8 @@ pub struct Summary {
     pub openmp: Option<OpenMp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuWork>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
     /// The timelines in the directory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub traces: Vec<&'static str>,
@@ -162,6 +166,7 @@ impl Summary {
             mpi: pass.mpi.clone(),
             openmp: pass.openmp.clone(),
             gpu: pass.account.as_ref().and_then(|account| account.gpu.clone()),
+            files: pass.account.as_ref().and_then(|account| account.files.clone()),
             traces: [TRACE_FILE, OTF2_FILE]
                 .into_iter()
                 .filter(|it| directory.join(it).exists())

@@ -35,6 +35,8 @@ impl Summary {
         let mut sections: Vec<_> = spent.collect();
         let wall = self.program.wall_time.as_ref().map_or(0.0, |time| time.value);
         sections.extend(gpu_work::sections(self.gpu.as_ref(), &self.other, wall));
+        let all_ranks = wall * self.recorded_processes as f64;
+        sections.extend(self.files.iter().map(|it| super::files::section(it, all_ranks)));
         let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
         sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
         sections.extend(
@@ -135,10 +137,12 @@ impl Summary {
             (program.voluntary_switches.as_ref(), program.involuntary_switches.as_ref());
         section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
         section.add("Major page faults", &[("{}", program.major_faults.as_ref())]);
-        section.add(
-            "I/O",
-            &[("{} read", program.read.as_ref()), (", {} written", program.written.as_ref())],
-        );
+        let mapped = self.files.as_ref().map(super::files::mapped_to_write).filter(|it| *it > 0);
+        let mapped = mapped.map(|bytes| Figure::new(bytes as f64, "B"));
+        let written = program.written.as_ref().filter(|it| it.value > 0.0 || mapped.is_none());
+        let mapped = (", up to {} written through mapped files", mapped.as_ref());
+        section
+            .add("I/O", &[("{} read", program.read.as_ref()), (", {} written", written), mapped]);
         section.add("GPU memory", &[(&each("up to {}"), program.peak_gpu_memory.as_ref())]);
         section.add("GPU use", &[("{}", program.gpu_utilization.as_ref())]);
         section

@@ -15,6 +15,10 @@ static void *look_up(const char *name)
         if (function == dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5"))
             function = dlvsym(RTLD_NEXT, name, "GLIBC_2.15");
 #endif
+    /* Newer C libraries keep these only for older programs, so they have no default version. */
+    static const char *const versions[] = {"GLIBC_2.2.5", "GLIBC_2.4", "GLIBC_2.17"};
+    for (int at = 0; at < 3 && !function && __builtin_strstr(name, "xstat"); at++)
+        function = dlvsym(RTLD_NEXT, name, versions[at]);
     return function;
 }
 
@@ -34,6 +38,6 @@ void *next_function(struct wrapped *wrapped)
 void find_wrapped(void)
 {
     for (struct wrapped *wrapped = __start_wrapped; wrapped < __stop_wrapped; wrapped++)
-        if (!next_function(wrapped))
-            dlerror();
+        next_function(wrapped);
+    dlerror();
 }

@@ -11,6 +11,8 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int d
     void *start = wrapped_mmap.function
                       ? NEXT(mmap)(address, size, protection, flags, descriptor, offset)
                       : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)descriptor, offset);
+    if (start != MAP_FAILED && !(flags & MAP_ANONYMOUS))
+        count_mapping(descriptor, size, protection & PROT_WRITE && flags & MAP_SHARED);
     return start;
 }
 

@@ -153,6 +153,7 @@ static void start(void)
     is_on = 1;
     find_python();
     note_exec();
+    watch_files();
     prepare_timers();
     adopt_first_thread(getauxval(AT_RANDOM));
 }

@@ -131,6 +131,11 @@ size_t copy_python_frames(struct thread *thread, int tid, void *to);
 size_t copy_own_python_frames(void *to);
 uint64_t python_position(void);
 
+/* ../files */
+
+void watch_files(void);
+void count_mapping(int descriptor, size_t size, int is_written);
+
 /* parallel.c */
 
 void begin_watching(void);

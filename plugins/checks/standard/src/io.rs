@@ -7,6 +7,7 @@ use perfrig_sdk::account::{Activity, Kind};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Task};
 use perfrig_settings::format::{percent, quantity};
 
+use crate::file_calls::is_file_wait;
 use crate::group::{Group, Stake, heaviest};
 use crate::times::Times;
 use crate::words::{in_call_and_caller, name};
@@ -90,11 +91,6 @@ fn cause(activity: Activity) -> Option<(&'static str, &'static str)> {
     })
 }
 
-fn is_file(activity: Activity) -> bool {
-    use Activity::*;
-    matches!(activity, FileRead | FileWrite | FileSync | FileMetadata)
-}
-
 fn waiting(times: &Times, waits: &Group) -> Option<Finding> {
     // Calls that hardly wait are the kernel's work.
     let whole = Some(times.whole_calls(waits)).filter(|all| waits.seconds() > 0.1 * all.seconds());
@@ -109,7 +105,7 @@ fn waiting(times: &Times, waits: &Group) -> Option<Finding> {
     let is_mixed =
         waits.entries().any(|it| it.activity != main.activity && it.seconds > 0.2 * main.seconds);
     let what = if is_mixed { format!("on files, mostly {what}") } else { what.into() };
-    let title = match (is_file(main.activity), is_one) {
+    let title = match (is_file_wait(main.activity), is_one) {
         (true, true) => format!("The program spends {time} {what} {}", name(&main.object)),
         (true, false) => format!("The program spends {time} {what} files"),
         (false, _) => format!("The program waits for {what} for {time}"),
@@ -133,7 +129,7 @@ impl Check for Io {
         if let Some(times) = &Times::if_mostly_known(evidence) {
             let all = times.select(|entry| cause(entry.activity).is_some());
             let all = all.filter(|entry| !times.is_pools_own(entry));
-            let kinds = all.split_by(|entry| Some(entry.activity).filter(|it| !is_file(*it)));
+            let kinds = all.split_by(|entry| Some(entry.activity).filter(|it| !is_file_wait(*it)));
             let mut found = Vec::from_iter(kinds.iter().filter_map(|waits| waiting(times, waits)));
             found.extend(copying(times, &found));
             return Ok(found);

@@ -1,8 +1,10 @@
 //! The `imbalance` of ranks whose calls of MPI were measured.
 
+use perfrig_sdk::account::Cause;
 use perfrig_sdk::check::Finding;
 use perfrig_settings::format::quantity;
 
+use crate::file_calls::uses_files;
 use crate::group::is_work;
 use crate::ranks::{Ranks, work_at};
 use crate::words::function;
@@ -66,8 +68,8 @@ pub fn finding(ranks: &Ranks) -> Option<Finding> {
         advice += " If the message does not depend on that work, send it first.";
     }
     let mut finding = times.finding(ranks.stake(seconds), title, text, advice);
-    // These times leave out the waits for a CPU.
-    finding.is_no_symptom =
-        times.evidence.had_cpus().is_err() && cause.is_none_or(|it| is_work(it.activity));
+    // These times leave out the waits for a CPU. The checks on files know more of a line that uses one.
+    let is_plain = |it: &Cause| is_work(it.activity) && !uses_files(times, &it.place);
+    finding.is_no_symptom = times.evidence.had_cpus().is_err() && cause.is_none_or(is_plain);
     Some(finding)
 }

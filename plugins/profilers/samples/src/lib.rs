@@ -6,9 +6,11 @@
 //! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
 //! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
 //! - `parallel` reads what the runtime counts of MPI, OpenMP and CUDA, and joins it with the samples.
+//! - `files` has what that library counts of calls on files.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
 
+mod files;
 mod followers;
 mod gather;
 mod held;
@@ -27,7 +29,7 @@ mod watch;
 use std::time::Duration;
 
 use perfrig_machine::limits::affordable_paths;
-use perfrig_runtime::preload::timers::why_no_sampling;
+use perfrig_runtime::preload::timers::{Table, why_no_sampling};
 use perfrig_runtime::site_layout;
 use perfrig_sdk::profile::{Frame, Profile, Samples};
 use perfrig_sdk::{
@@ -36,6 +38,7 @@ use perfrig_sdk::{
 };
 use rustix::time::ClockId;
 
+use self::files::FileCounts;
 use self::gather::Stacks;
 use self::kernel::{Events, Layout, nanoseconds};
 use self::parallel::Recorder;
@@ -66,6 +69,7 @@ struct Sampler {
     /// Until the reader takes it.
     preloaded: Option<Preloaded>,
     parallel: Option<Recorder>,
+    files: Option<FileCounts>,
     /// Why the calls of MPI cannot be counted.
     no_counts: Option<String>,
     /// Why that gives no samples.
@@ -102,6 +106,10 @@ impl Profiler for Sampler {
             true if is_instrumented => Err("an instrumented program gets no timers".into()),
             true => Preloaded::open(context, reads_python, &sites),
         };
+        let counts_files: bool = context.options().get("files")?;
+        let files =
+            preloaded.as_ref().ok().filter(|_| counts_files && context.measures_whole_run());
+        let files = files.and_then(|it| it.table(Table::Files)).map(FileCounts::new);
         let no_timers =
             preloaded.as_ref().err().cloned().or(why_no_sampling().map(|why| why.to_string()));
         let parallel = match &preloaded {
@@ -124,6 +132,7 @@ impl Profiler for Sampler {
             preloaded: preloaded.ok(),
             no_counts: parallel.as_ref().err().cloned(),
             parallel: parallel.ok(),
+            files,
             saved_standstill: None,
             refusal: None,
             reader: Err(Error::failed("it has met no program")),
@@ -149,6 +158,7 @@ impl Profiler for Sampler {
         let now = nanoseconds(ClockId::Monotonic);
         let mut watch = Watch::new(program, cpus, &mut stacks, now);
         watch.threads.parallel = self.parallel.take();
+        watch.threads.files = self.files.take();
         let sources = Sources::new(
             events.unwrap_or_default(),
             self.preloaded.take(),
@@ -241,10 +251,12 @@ fn plugin() -> Plugin {
         "Load a small library into the program, for time in the kernel and short-lived processes";
     let python = "Show Python's functions and lines in place of the interpreter's own";
     let parallel = "Count the calls of MPI, OpenMP and CUDA, and find who waits for whom";
+    let files = "Count the calls on each file";
     Plugin::new("samples", env!("CARGO_PKG_VERSION"), help)
         .option(OptionSpec::new("preload", OptionKind::Flag, preload).default_value(true))
         .option(OptionSpec::new("python", OptionKind::Flag, python).default_value(true))
         .option(OptionSpec::new("parallel", OptionKind::Flag, parallel).default_value(true))
+        .option(OptionSpec::new("files", OptionKind::Flag, files).default_value(true))
         .profiler::<Sampler>()
 }
 

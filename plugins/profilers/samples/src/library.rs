@@ -60,6 +60,7 @@ pub fn public_name(name: &str) -> &str {
     match name {
         "__pthread_clockjoin_ex" => "pthread_join",
         "__new_sem_wait_slow64" => "sem_wait",
+        "__fopen_internal" => "fopen",
         "cfree" => "free",
         "_IO_new_proc_close" => "pclose",
         _ => name,

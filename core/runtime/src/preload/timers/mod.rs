@@ -1,6 +1,7 @@
 //! The library that tells of a program's processes and threads, and samples them by CPU timers.
 //! Its source is in `preload/timers`.
 
+pub mod files;
 mod kernel;
 mod memory;
 mod note;

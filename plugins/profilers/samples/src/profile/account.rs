@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use perfrig_profile::Accounts;
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, GpuWork, PythonPart, Standing};
 
+use super::files;
 use super::namer::Namer;
 use crate::watch::{Doing, HAS_SCHEDSTAT, Ledger, Stand, Sum, Watch};
 
@@ -124,6 +125,8 @@ pub fn of(namer: &mut Namer, rank: Option<u32>, gpu: Option<GpuWork>) -> Account
     account.standings =
         watch.standings.threads.iter().map(|stand| namer.standing(stand, rank)).collect();
     (account.gpu, account.caveats) = (gpu, caveats(watch));
+    let (counts, rank) = (watch.threads.files.as_ref(), rank.unwrap_or(0));
+    account.files = counts.map(|counts| files::of(counts, namer, rank, &mut account.caveats));
     // That puts equal places together, and keeps the heaviest.
     let mut accounts = Accounts::default();
     accounts.add(account);

@@ -1,6 +1,7 @@
 //! Makes a rank's profile of its samples, with sentences on what it lacks.
 
 mod account;
+mod files;
 mod generated;
 mod gpu;
 mod locations;
@@ -20,6 +21,7 @@ use perfrig_sdk::profile::{Metric, Profile, Samples};
 use self::namer::Namer;
 use self::names::Codes;
 use self::paths::Paths;
+use crate::files::FileCounts;
 use crate::gather::{Frame, Stacks};
 use crate::parallel::Process;
 use crate::reader::Observed;
@@ -44,6 +46,7 @@ pub fn build(
     let mut builder = locations::lay_out(stacks, &codes, &paths);
     let recorder = watch.threads.parallel.as_ref().filter(|it| !it.processes.is_empty());
     let nodes = account::nodes(watch).chain(recorder.into_iter().flat_map(sites::nodes));
+    let nodes = nodes.chain(watch.threads.files.iter().flat_map(FileCounts::nodes));
     let mut namer = Namer::new(&mut builder, watch, nodes);
     let gpu = recorder.and_then(|recorder| gpu::add(recorder, &mut namer));
     let mut account = account::of(&mut namer, rank, gpu);

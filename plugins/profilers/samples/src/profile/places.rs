@@ -61,6 +61,17 @@ fn function_at(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
     place
 }
 
+/// The user's functions around one of the user's, from the innermost.
+pub fn own_callers(
+    profile: &Profile,
+    owners: &OwnFrames,
+    own: Option<u32>,
+) -> impl Iterator<Item = Place> {
+    let outward = |inner: &u32| owners.of(profile.paths[*inner].caller?);
+    let callers = std::iter::successors(own, outward).skip(1);
+    callers.map(|path| function_at(profile, owners, path)).filter(|it| !it.function.is_empty())
+}
+
 /// It has no program yet.
 pub fn place_of(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
     // Without debug information, a lambda may have no name but that of the template around it.
@@ -87,10 +98,7 @@ pub fn place_of(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
     let compiled = name_of(profile, owners, holder).filter(|name| *name != place.function);
     let is_users = Some(holder) != own && owners.of(holder) == Some(holder);
     place.inlined_in = compiled.filter(|_| is_users).unwrap_or_default().into();
-    let outward = |inner: &u32| owners.of(profile.paths[*inner].caller?);
-    let callers =
-        std::iter::successors(own, outward).skip(1).map(|path| function_at(profile, owners, path));
-    let mut callers = callers.filter(|it| !it.function.is_empty() && it.function != place.function);
-    place.caller = callers.next().map(|caller| caller.to_string()).unwrap_or_default();
+    let caller = own_callers(profile, owners, own).find(|it| it.function != place.function);
+    place.caller = caller.map(|caller| caller.to_string()).unwrap_or_default();
     place
 }

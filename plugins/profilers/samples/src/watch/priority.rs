@@ -69,7 +69,9 @@ impl Team {
                 || seen > 0 && thread.span.blocked > busy(thread)
         };
         let served = served(threads.clone(), programs);
-        let is_idle = |it: &&Watched| (busy(it) as f64) < WORKERS_SHARE * it.span.blocked as f64;
+        // On a busy machine each waking waits for a CPU, and that is no work.
+        let is_idle =
+            |it: &&Watched| (it.span.running as f64) < WORKERS_SHARE * it.span.blocked as f64;
         let idle = threads.clone().filter(is_idle).map(|it| it.tid);
         let idle_parents = idle.filter(|tid| served.contains(tid)).collect();
         let rates = threads.filter(|thread| !waits_for_others(thread)).map(rate);
@@ -101,4 +103,17 @@ impl Team {
             _ => Priority::Helper,
         }
     }
+}
+
+#[test]
+fn a_polling_parent_that_waits_for_cpus_is_no_worker() {
+    let mut programs = Programs::default();
+    let mut thread = |pid, parent, [running, queued, blocked]: [i64; 3]| {
+        let mut thread = Watched::new([pid; 2], programs.start(pid, parent, 0).command, 0, false);
+        (thread.span.running, thread.span.queued, thread.span.blocked) = (running, queued, blocked);
+        thread
+    };
+    let threads = [thread(10, 1, [1, 19, 80]), thread(11, 10, [90, 10, 0])];
+    let team = Team::of(threads.iter(), &programs);
+    assert_eq!(team.priority(&threads[0], Activity::Sleep, None), Priority::Overseer);
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use perfrig_machine::process::Stat;
+use perfrig_runtime::preload::timers::Table;
 use perfrig_sdk::Program;
 use perfrig_sdk::account::Activity;
 use rustix::process::{Resource, getrlimit};
@@ -12,7 +13,8 @@ use super::files::{State, Turns};
 use super::programs::Programs;
 use super::search::Search;
 use super::sighting::block_of;
-use super::thread::Watched;
+use super::thread::{Doing, Watched};
+use crate::files::FileCounts;
 use crate::gather::Stacks;
 use crate::kernel::nanoseconds;
 use crate::library::Library;
@@ -33,6 +35,7 @@ pub struct Threads {
     /// Whether some blocked thread's registers could not be read.
     pub has_hidden: bool,
     pub parallel: Option<Recorder>,
+    pub files: Option<FileCounts>,
     root: u32,
     search: Search,
     searched: u64,
@@ -54,6 +57,7 @@ impl Threads {
             started: program.is_running.then_some(now),
             has_hidden: false,
             parallel: None,
+            files: None,
             root: program.pid,
             search: Search::new(program),
             searched: now,
@@ -97,6 +101,13 @@ impl Threads {
                     let activity = if is_in_mpi { Activity::Mpi } else { Activity::Computing };
                     let (ids, spot) = ([sample.pid, sample.thread], (activity, seen.node));
                     parallel.add_sample(ids, sample.time, spot, sample.period);
+                }
+            }
+            Record::Stack { table: Table::Files, tag, ref sample } => {
+                let command = self.programs.get(sample.pid).map(|life| life.command);
+                if let Some((files, command)) = self.files.as_mut().zip(command) {
+                    let doing = Doing::anywhere(command, Activity::SystemCall);
+                    files.add_stack(tag, Doing { node: stacks.add_stack(sample), ..doing });
                 }
             }
             Record::Started { pid, thread, parent, time } => {
