@@ -191,13 +191,14 @@ impl Ranks {
 
     /// Adds those of another set.
     pub fn add(&mut self, other: &Self) {
-        self.0.extend(&other.0);
-        self.0.sort();
-        self.0.dedup_by(|later, earlier| {
-            let touches = later[0] <= earlier[1].saturating_add(1);
-            earlier[1] = if touches { earlier[1].max(later[1]) } else { earlier[1] };
-            touches
-        });
+        for [first, last] in other.0.iter().copied() {
+            let start = self.0.partition_point(|run| run[1].saturating_add(1) < first);
+            let end = self.0.partition_point(|run| run[0] <= last.saturating_add(1)).max(start);
+            let touched = self.0[start..end].iter();
+            let joined =
+                touched.fold([first, last], |all, run| [all[0].min(run[0]), all[1].max(run[1])]);
+            self.0.splice(start..end, [joined]);
+        }
     }
 
     /// How many it has.

@@ -32,11 +32,16 @@ fn name_pattern(path: &str) -> String {
     directory.to_owned() + &pattern(name)
 }
 
+/// An ending such as `.h5` keeps its digits.
 fn pattern(text: &str) -> String {
+    let is_ending = |dot: &usize| {
+        text[dot + 1..].starts_with(|it: char| it.is_ascii_alphabetic()) && text.len() - dot <= 4
+    };
+    let (text, ending) = text.split_at(text.rfind('.').filter(is_ending).unwrap_or(text.len()));
     let mut pattern =
         Vec::from_iter(text.chars().map(|it| if it.is_ascii_digit() { '*' } else { it }));
     pattern.dedup_by(|later, earlier| (*later, *earlier) == ('*', '*'));
-    String::from_iter(pattern)
+    String::from_iter(pattern) + ending
 }
 
 /// The group of all that is in its directory, or below the one that has `depth` parts.

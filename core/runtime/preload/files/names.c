@@ -77,14 +77,16 @@ static uint32_t child(uint32_t parent, const char *text, size_t length, int flag
     return offset;
 }
 
-/* Each run of digits becomes a star. */
+/* Each run of digits becomes a star, but for those of an ending such as ".h5". */
 static __attribute__((noinline)) uint32_t group_of(uint32_t parent, const char *text, size_t length)
 {
     char pattern[LONGEST_NAME];
     size_t size = 0;
     int flags = 0;
+    const char *dot = memrchr(text, '.', length);
+    int has_ending = dot && dot + 1 < text + length && dot + 4 >= text + length && (unsigned)((dot[1] | 32) - 'a') < 26;
     for (size_t at = 0; at < length; at++) {
-        int is_digit = text[at] >= '0' && text[at] <= '9';
+        int is_digit = text[at] >= '0' && text[at] <= '9' && !(has_ending && text + at > dot);
         if (!is_digit || !size || pattern[size - 1] != '*')
             pattern[size++] = is_digit ? '*' : text[at];
         flags |= is_digit ? IS_GROUP : 0;
