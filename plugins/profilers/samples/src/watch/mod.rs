@@ -44,6 +44,7 @@ pub struct Watch {
     /// The time of the latest look.
     pub looked: u64,
     pipes: Pipes,
+    team: Team,
     /// When the last interval was closed, and the number of looks by then.
     closed: Option<(u64, u64)>,
 }
@@ -53,8 +54,8 @@ impl Watch {
         let mut ledger = Ledger::default();
         ledger.cpus = cpus.max(1) as f64;
         let threads = Threads::new(program, stacks, now);
-        let (standings, pipes) = Default::default();
-        Self { threads, ledger, standings, looks: 0, looked: now, pipes, closed: None }
+        let (standings, pipes, team) = Default::default();
+        Self { threads, ledger, standings, looks: 0, looked: now, pipes, team, closed: None }
     }
 
     /// For how many seconds no thread has got on, if that is long enough to be a hang.
@@ -129,9 +130,11 @@ impl Watch {
                 thread.is_main() && programs.get(thread.pid).is_some_and(|life| life.threads > 1);
         }
         let seen = living.values().chain(ended.iter().filter(|it| it.was_looked_at));
-        let team = Team::of(seen, programs);
-        self.standings.update(living, &team, links, length, self.looked);
-        let mut interval = Interval::new(&mut self.ledger, stacks, &team, gap);
+        self.team =
+            std::mem::take(&mut self.team).next(seen, programs, self.looked.saturating_sub(length));
+        let team = &self.team;
+        self.standings.update(living, team, links, length, self.looked);
+        let mut interval = Interval::new(&mut self.ledger, stacks, team, gap);
         // The time of those that were not seen may go to those that were.
         ended.sort_by_key(|thread| !thread.span.sightings.is_empty());
         ended.drain(..).for_each(|mut thread| interval.take(&mut thread, true));

@@ -28,10 +28,14 @@ pub enum Priority {
     Parent,
 }
 
+#[derive(Default)]
 pub struct Team {
     busiest_rate: f64,
     /// The first threads that did next to nothing in this interval, while a descendant worked.
     idle_parents: HashSet<u32>,
+    /// The same in the interval before, and those whose working descendant is new. In the intervals in
+    /// which a wait begins and ends, a parent has work of its own.
+    parents_at_edge: HashSet<u32>,
 }
 
 fn busy(thread: &Watched) -> i64 {
@@ -57,7 +61,13 @@ fn rate(thread: &Watched) -> f64 {
 }
 
 impl Team {
-    pub fn of<'a>(threads: impl Iterator<Item = &'a Watched> + Clone, programs: &Programs) -> Self {
+    /// The team of the next interval, which has begun at `since`.
+    pub fn next<'a>(
+        self,
+        threads: impl Iterator<Item = &'a Watched> + Clone,
+        programs: &Programs,
+        since: u64,
+    ) -> Self {
         // A consumer may be far busier than the producer that keeps it waiting.
         let waits_for_others = |thread: &Watched| {
             let activity = thread.block.as_ref().map(|block| block.doing.activity);
@@ -68,6 +78,8 @@ impl Team {
             matches!(activity, Some(Activity::Child | Activity::Join))
                 || seen > 0 && thread.span.blocked > busy(thread)
         };
+        let mut parents_at_edge = served(threads.clone().filter(|it| it.born >= since), programs);
+        parents_at_edge.extend(self.idle_parents);
         let served = served(threads.clone(), programs);
         // On a busy machine each waking waits for a CPU, and that is no work.
         let is_idle =
@@ -75,7 +87,7 @@ impl Team {
         let idle = threads.clone().filter(is_idle).map(|it| it.tid);
         let idle_parents = idle.filter(|tid| served.contains(tid)).collect();
         let rates = threads.filter(|thread| !waits_for_others(thread)).map(rate);
-        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0), idle_parents }
+        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0), idle_parents, parents_at_edge }
     }
 
     pub fn priority(&self, thread: &Watched, activity: Activity, seen: Option<Seen>) -> Priority {
@@ -89,6 +101,7 @@ impl Team {
             Child | Join => Priority::Parent,
             Condition if thread.leads_others => Priority::Overseer,
             Sleep if self.idle_parents.contains(&thread.tid) => Priority::Overseer,
+            Sleep if self.parents_at_edge.contains(&thread.tid) => Priority::Overseer,
             // A heartbeat needs the GIL too, but nobody waits for it.
             Lock if !is_gil => Priority::Worker,
             FileLock | Barrier | Paging => Priority::Worker,
@@ -106,14 +119,24 @@ impl Team {
 }
 
 #[test]
-fn a_polling_parent_that_waits_for_cpus_is_no_worker() {
+fn a_parent_that_polls_is_no_worker_on_a_busy_machine_nor_as_its_wait_begins_and_ends() {
     let mut programs = Programs::default();
-    let mut thread = |pid, parent, [running, queued, blocked]: [i64; 3]| {
-        let mut thread = Watched::new([pid; 2], programs.start(pid, parent, 0).command, 0, false);
+    let command = programs.start(10, 1, 0).command;
+    programs.start(11, 10, 0);
+    let thread = |pid, born, [running, queued, blocked]: [i64; 3]| {
+        let mut thread = Watched::new([pid; 2], command, born, false);
         (thread.span.running, thread.span.queued, thread.span.blocked) = (running, queued, blocked);
         thread
     };
-    let threads = [thread(10, 1, [1, 19, 80]), thread(11, 10, [90, 10, 0])];
-    let team = Team::of(threads.iter(), &programs);
-    assert_eq!(team.priority(&threads[0], Activity::Sleep, None), Priority::Overseer);
+    let mut team = Team::default();
+    for (since, parent, child, expected) in [
+        (100, [40, 0, 60], [60, 0, 0], Priority::Overseer),
+        (200, [1, 19, 80], [90, 10, 0], Priority::Overseer),
+        (300, [30, 0, 70], [40, 0, 60], Priority::Overseer),
+        (400, [50, 0, 50], [100, 0, 0], Priority::Worker),
+    ] {
+        let threads = [thread(10, 0, parent), thread(11, 140, child)];
+        team = team.next(threads.iter(), &programs, since);
+        assert_eq!(team.priority(&threads[0], Activity::Sleep, None), expected, "{since}");
+    }
 }
