@@ -4,6 +4,7 @@ mod activity;
 mod entry;
 mod files;
 mod gpu;
+mod loops;
 mod python;
 mod standing;
 
@@ -15,6 +16,7 @@ pub use self::activity::{Activity, Kind};
 pub use self::entry::{Cause, Entry, Place};
 pub use self::files::{FileCallPath, FileCalls, FileOperation, FileUse, Files, Ranks};
 pub use self::gpu::{GpuCall, GpuCalls, GpuUsers, GpuWork, Pause};
+pub use self::loops::{Bottleneck, Build, HotCode, Loop, Need, Obstacle, Slowness, Unoptimised};
 pub use self::python::PythonPart;
 pub use self::standing::Standing;
 
@@ -41,6 +43,9 @@ pub struct Account {
     /// The calls on files. `None` where they cannot be counted, as in a static program.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
+    /// The hot loops. `None` if the machine code was not read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<HotCode>,
     /// What was asked of GPUs, and what kept them waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuWork>,
