@@ -10,7 +10,7 @@ use perfrig_experiment::privacy::Limit;
 use perfrig_profile::{
     Aligned, Dump, Error, Layout, Profile, Scope, SharedRegions, Stacks, View, ViewOptions,
 };
-use perfrig_report::FileTables;
+use perfrig_report::{FileTables, Loops};
 use serde::Serialize;
 
 use crate::output::{self, Failure, Format, usage};
@@ -28,7 +28,9 @@ enum Action {
     /// Print the source lines that cost most
     Lines(LinesArgs),
     /// Print the calls on each file, and the lines that make them
-    Files(FilesArgs),
+    Files(ExperimentArgs),
+    /// Print the hottest loops, and their vectors beside the CPU's
+    Loops(ExperimentArgs),
     /// Print every value as CSV, JSON or folded stacks, or for pprof or speedscope
     Dump(DumpArgs),
     /// Give a profile of perfrig's and one of Score-P's the same call tree, for cube_diff
@@ -103,7 +105,7 @@ struct LinesArgs {
 }
 
 #[derive(clap::Args)]
-struct FilesArgs {
+struct ExperimentArgs {
     /// An experiment directory
     directory: PathBuf,
 
@@ -166,6 +168,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         Action::Show(args) => show(args),
         Action::Lines(args) => lines(args),
         Action::Files(args) => files(args),
+        Action::Loops(args) => loops(args),
         Action::Dump(args) => dump(args),
         Action::Align(args) => align(args),
     }
@@ -249,7 +252,7 @@ fn lines(args: &LinesArgs) -> Result<(), Failure> {
     print(&stacks, args.format, stacks.lines(args.min_percent / 100.0)?)
 }
 
-fn files(args: &FilesArgs) -> Result<(), Failure> {
+fn files(args: &ExperimentArgs) -> Result<(), Failure> {
     let directory = Experiment::directory_of(&args.directory);
     let experiment = Experiment::read(directory).map_err(|why| Failure::new(1, why))?;
     let files = experiment.main().and_then(|pass| pass.account.as_ref()?.files.as_ref());
@@ -258,6 +261,13 @@ fn files(args: &FilesArgs) -> Result<(), Failure> {
         Failure::new(1, format!("{} has no table of files; {remedy}", directory.display()))
     })?;
     output::result(args.format, files, &FileTables(files))
+}
+
+fn loops(args: &ExperimentArgs) -> Result<(), Failure> {
+    let why = "no machine code was read in this run; that needs its stack samples up to the end, \
+               on x86-64 or AArch64";
+    let loops = Loops::of(&perfrig_journal::open(Experiment::directory_of(&args.directory))?).ok_or_else(|| Failure::new(1, why))?;
+    output::result(args.format, &loops, &loops)
 }
 
 fn print(stacks: &Stacks, format: Format, view: impl Serialize + Display) -> Result<(), Failure> {

@@ -26,4 +26,4 @@ pub use compare::{CompareError, Comparison, Input};
 pub use dry_run::describe_pass;
 pub use inputs::{is_profile, with_counted_calls};
 pub use report::Report;
-pub use summary::FileTables;
+pub use summary::{FileTables, Loops};

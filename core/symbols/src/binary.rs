@@ -10,6 +10,7 @@ use std::path::Path;
 use memmap2::Mmap;
 use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use perfrig_sdk::Instrumentation;
+use perfrig_sdk::account::Build;
 use serde::{Deserialize, Serialize};
 
 use crate::function::{Function, Lines, Selection};
@@ -86,6 +87,28 @@ impl Lookup<'_, '_> {
             false => self.sources.function_at(symbol.start),
         };
         Some(names::describe(symbol.name, self.naming, place.unwrap_or_default()))
+    }
+
+    /// The addresses of the function that begins at `start`.
+    pub fn extent(&self, start: u64) -> Option<Range<u64>> {
+        let at = self.symbols.binary_search_by_key(&start, |symbol| symbol.start).ok()?;
+        Some(start..self.symbols[at].end)
+    }
+
+    /// The innermost file and line of an instruction.
+    pub fn line(&self, address: u64) -> Option<(String, u32)> {
+        let place = self.sources.line_of(address)?;
+        Some((place.file, place.line.filter(|line| *line > 0)?))
+    }
+
+    /// How the code at an address was compiled. It has no module yet.
+    pub fn build(&self, address: u64) -> Build {
+        let (mut build, unit) = (Build::default(), self.sources.unit(address));
+        let (source, producer) = unit.unwrap_or_default();
+        // Link-time optimisation makes units that have no file.
+        build.source = if source.ends_with("<artificial>") { String::new() } else { source };
+        build.flags = crate::loops::flags(&producer);
+        build
     }
 
     /// For an instruction of `function`.

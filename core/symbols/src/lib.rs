@@ -4,6 +4,7 @@ mod binary;
 mod function;
 pub mod generated;
 pub mod instructions;
+pub mod loops;
 mod names;
 mod separate;
 mod sources;

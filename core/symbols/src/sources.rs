@@ -74,6 +74,17 @@ impl Sources<'_> {
         std::iter::from_fn(|| frames.next().ok()?).map(level).collect()
     }
 
+    /// The file whose compilation has made an instruction, and what the compiler says of itself.
+    pub fn unit(&self, address: u64) -> Option<(String, String)> {
+        let unit = self.0.as_ref()?.find_dwarf_and_unit(address).skip_all_loads()?;
+        let text = |text: Slice| text.to_string_lossy().into_owned();
+        let mut entries = unit.entries();
+        let producer = entries.next_dfs().ok()??.1.attr_value(gimli::DW_AT_producer).ok()?;
+        let producer = producer.and_then(|value| unit.attr_string(value).ok());
+        let path = PathBuf::from_iter([unit.comp_dir, Some(unit.name?)].into_iter().flatten().map(text));
+        Some((tidy(path), producer.map(text).unwrap_or_default()))
+    }
+
     /// Where the function that starts at `address` is defined.
     pub fn function_at(&self, address: u64) -> Option<SourceLine> {
         let context = self.0.as_ref()?;

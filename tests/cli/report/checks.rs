@@ -47,7 +47,8 @@ fn a_sites_check_judges_its_source_and_its_text_stays_text() {
         "hang overhead memory_limit imports gil locks critical blas_threads crowded shared_gpu \
          contention gpu_copies gpu_waits starved_gpu tiny_kernels child \
          pipe io sleep turns interpreted schedule serial small_regions idle_cores tiny_messages \
-         imbalance late_sender mpi idle_gpu scalar outlier memory_request trial unexplained"
+         imbalance late_sender mpi idle_gpu unoptimised scalar_loop hot_line scalar \
+         outlier memory_request trial unexplained"
     );
     assert!(names(&report(" --without overhead,trial")).ends_with("memory_request unexplained"));
     sandbox.says("report out --without idle", 2, "no plugin 'idle'");

@@ -6,6 +6,7 @@ use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place, Program
 
 use super::files::FileSum;
 use super::gpu_work::GpuSum;
+use super::hot_code::CodeSum;
 
 /// How many entries are kept for their part of the wall time, and how many more for their length.
 const HEAVIEST: usize = 60;
@@ -33,6 +34,7 @@ pub struct Accounts {
     programs: BTreeMap<String, ProgramUse>,
     standings: BTreeMap<(Key, Option<Place>, [bool; 3]), Standing>,
     files: FileSum,
+    code: CodeSum,
     gpu: GpuSum,
     /// Each rank's wall time, added up.
     seconds: f64,
@@ -64,6 +66,7 @@ impl Accounts {
         self.sum.caveats.append(&mut account.caveats);
         account.entries.into_iter().for_each(|entry| self.add_entry(entry));
         account.files.into_iter().for_each(|files| self.files.add(files));
+        account.code.into_iter().for_each(|code| self.code.add(code));
         account.gpu.into_iter().for_each(|work| self.gpu.add(work));
         account.programs.into_iter().for_each(|program| self.add_program(program));
         account.standings.into_iter().for_each(|standing| self.add_standing(standing));
@@ -151,6 +154,7 @@ impl Accounts {
         self.fold_small_objects();
         let mut account = self.sum;
         account.files = self.files.finish();
+        account.code = self.code.finish(factor);
         account.gpu = self.gpu.finish();
         let amounts = account.time_spent.values_mut().chain(account.python.values_mut());
         amounts.for_each(|seconds| *seconds *= factor);

@@ -8,6 +8,7 @@ mod devices;
 mod figures;
 mod files;
 mod gpu_work;
+mod loops;
 mod memory;
 mod parallel;
 mod text;
@@ -28,6 +29,7 @@ pub use self::counters::{Counters, Named};
 pub use self::figures::Picker;
 use self::figures::{Extra, SUM, longest_ranks};
 pub use self::files::FileTables;
+pub use self::loops::Loops;
 use self::memory::MemoryBounds;
 pub use self::text::{ending, scoped};
 use self::time_spent::TimeSpent;
@@ -55,6 +57,8 @@ pub struct Summary {
     pub gpu: Option<GpuWork>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Files>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hot_code: Option<Loops>,
     /// The timelines in the directory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub traces: Vec<&'static str>,
@@ -167,6 +171,7 @@ impl Summary {
             openmp: pass.openmp.clone(),
             gpu: pass.account.as_ref().and_then(|account| account.gpu.clone()),
             files: pass.account.as_ref().and_then(|account| account.files.clone()),
+            hot_code: pass.account.as_ref().and_then(Loops::of_account),
             traces: [TRACE_FILE, OTF2_FILE]
                 .into_iter()
                 .filter(|it| directory.join(it).exists())

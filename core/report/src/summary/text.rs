@@ -37,6 +37,7 @@ impl Summary {
         sections.extend(gpu_work::sections(self.gpu.as_ref(), &self.other, wall));
         let all_ranks = wall * self.recorded_processes as f64;
         sections.extend(self.files.iter().map(|it| super::files::section(it, all_ranks)));
+        sections.extend(self.hot_code.as_ref().map(super::Loops::summary));
         let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
         sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
         sections.extend(

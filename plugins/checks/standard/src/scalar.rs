@@ -4,6 +4,7 @@ use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement};
 use perfrig_sdk::{Options, Scope};
 use perfrig_settings::format::{number, percent};
 
+use crate::hot_code;
 use crate::times::Times;
 
 export_check!(Scalar, "scalar", "Scalar arithmetic");
@@ -17,6 +18,19 @@ fn sum(counters: &Counters, word: &str) -> Option<f64> {
     let own = counters.events.iter().filter(|event| event.scope == Scope::Task);
     let values = own.filter(|event| event.name.contains(word)).map(|event| event.value);
     values.reduce(|sum, value| Some(sum? + value?))?
+}
+
+/// The entries of the heaviest scalar loop, which a check of hot loops may have named already.
+fn main_cause(evidence: &Evidence) -> Vec<usize> {
+    let Ok((times, code)) = hot_code::read(evidence) else { return Vec::new() };
+    let scalar = code.loops.iter().filter(|it| it.vector_bits.is_none() && it.float_bits.is_some());
+    let found = scalar.clone().find(|it| it.could_use_vectors() && times.matters(it.seconds));
+    let places = Vec::from_iter(found.or(scalar.clone().next()).map(|it| &it.place));
+    let places = match code.unoptimised.first().filter(|it| times.matters(it.seconds)) {
+        Some(unit) => vec![&unit.place],
+        None => places,
+    };
+    hot_code::entries(&times, &places).positions().collect()
 }
 
 struct Scalar;
@@ -50,7 +64,7 @@ impl Check for Scalar {
             }
         };
         let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text);
-        let finding = finding.advice(advice);
+        let finding = finding.advice(advice).explains(main_cause(evidence));
         Ok(vec![finding.command(&evidence.commands.profile)])
     }
 }

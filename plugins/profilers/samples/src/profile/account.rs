@@ -42,7 +42,7 @@ impl Namer<'_, '_> {
 
 /// Gives each command's time in user mode, and that in the kernel, to the samples of that time.
 /// If they fall short by more than chance explains, the rest stays without a place.
-fn with_places(ledger: &Ledger) -> Vec<(Doing, Sum)> {
+pub fn with_places(ledger: &Ledger) -> Vec<(Doing, Sum)> {
     let whole_of = |doing: &Doing| match doing.activity {
         Activity::Computing => Doing::anywhere(doing.command, Activity::Computing),
         _ => Doing::anywhere(doing.command, Activity::SystemCall),

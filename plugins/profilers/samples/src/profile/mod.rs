@@ -5,6 +5,7 @@ mod files;
 mod generated;
 mod gpu;
 mod locations;
+mod loops;
 mod namer;
 mod names;
 mod paths;
@@ -50,6 +51,8 @@ pub fn build(
     let mut namer = Namer::new(&mut builder, watch, nodes);
     let gpu = recorder.and_then(|recorder| gpu::add(recorder, &mut namer));
     let mut account = account::of(&mut namer, rank, gpu);
+    // Only at the end, when it takes no time from the program.
+    account.code = cpu_seconds.and_then(|_| loops::of(&mut namer, &account));
     account.caveats.extend(recorder.and_then(|_| cost_of_counting(stacks, &paths)));
     let recorder = recorder.filter(|it| it.processes.values().any(Process::is_parallel));
     let record = recorder.map(|recorder| (sites::record(recorder, &mut namer), &recorder.stem));

@@ -42,7 +42,7 @@ fn unnamed(module: &Module, start: Option<u64>) -> Function {
     Function { mangled_name: name.clone(), name, ..Function::default() }
 }
 
-fn is_python_package(path: &Path) -> bool {
+pub fn is_python_package(path: &Path) -> bool {
     let is_in_conda = || path.ancestors().nth(2).is_some_and(|it| it.join("conda-meta").exists());
     path.to_string_lossy().contains("/lib/python3.") || is_in_conda()
 }

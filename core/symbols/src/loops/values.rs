@@ -1,0 +1,159 @@
+//! How the addresses and registers of a loop change from one iteration to the next.
+
+use std::collections::BTreeMap;
+
+use super::op::*;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Motion {
+    /// By so much in each iteration.
+    Step(i64),
+    /// By the same in each iteration, which the code does not tell.
+    UnknownStep,
+    Irregular,
+}
+
+pub const FIXED: Motion = Motion::Step(0);
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Symbol {
+    /// What the register held when the iteration began.
+    Initial(Register),
+    /// What the instruction at this position has loaded, or has computed.
+    Loaded(usize),
+    Computed(usize),
+}
+
+/// Symbols with their factors, and a constant.
+#[derive(Clone, Default, PartialEq)]
+pub struct Value {
+    pub terms: BTreeMap<Symbol, i64>,
+    pub constant: i64,
+}
+
+impl From<Symbol> for Value {
+    fn from(symbol: Symbol) -> Self {
+        Self { terms: [(symbol, 1)].into(), constant: 0 }
+    }
+}
+
+impl Value {
+    fn add(&mut self, other: &Self, factor: i64) {
+        for (symbol, own) in &other.terms {
+            let sum = self.terms.entry(*symbol).or_default();
+            *sum = sum.wrapping_add(own.wrapping_mul(factor));
+        }
+        self.terms.retain(|_, factor| *factor != 0);
+        self.constant = self.constant.wrapping_add(other.constant.wrapping_mul(factor));
+    }
+}
+
+/// One iteration, carried out on symbols. The lists are by position in it.
+#[derive(Default)]
+pub struct Values {
+    pub addresses: Vec<Option<Value>>,
+    pub divisors: Vec<Option<Value>>,
+    inputs: Vec<Vec<Value>>,
+    /// The registers that are written, and whose values from the iteration before are read.
+    pub carried: Registers,
+    motions: BTreeMap<Symbol, Motion>,
+}
+
+impl Values {
+    pub fn of(body: &[&Op]) -> Self {
+        let mut values = Self::default();
+        let (last, written) = values.run(body);
+        for register in each(written) {
+            values.motions.insert(Symbol::Initial(register), Motion::Irregular);
+        }
+        // A counter's step is known only once it is known what stays the same.
+        values.derive(body);
+        let step = |register| {
+            let mut change = last[usize::from(register)].clone();
+            change.add(&Symbol::Initial(register).into(), -1);
+            let motion = match values.motion(&change) {
+                FIXED if change.terms.is_empty() => Motion::Step(change.constant),
+                FIXED => Motion::UnknownStep,
+                _ => Motion::Irregular,
+            };
+            (Symbol::Initial(register), motion)
+        };
+        let steps = Vec::from_iter(each(written).map(step));
+        values.motions.extend(steps);
+        values.derive(body);
+        values
+    }
+
+    /// Gives each register's value at the end, and those that were written.
+    fn run(&mut self, body: &[&Op]) -> (Vec<Value>, Registers) {
+        let mut now = Vec::from_iter((0..=LOADED).map(|it| Value::from(Symbol::Initial(it))));
+        let mut written = 0;
+        for (at, op) in body.iter().enumerate() {
+            now[usize::from(LOADED)] = Symbol::Loaded(at).into();
+            let of = |register: Register| &now[usize::from(register)];
+            let evaluate = |Sum(terms, constant): &Sum| {
+                let mut value = Value { constant: *constant, ..Value::default() };
+                terms.iter().for_each(|(register, factor)| value.add(of(*register), *factor));
+                value
+            };
+            self.addresses.push(op.access.as_ref().map(|access| evaluate(&access.address)));
+            self.divisors.push(match op.slow {
+                Some(Slow::Division(register)) => Some(of(register).clone()),
+                _ => None,
+            });
+            let loaded = op.access.as_ref().filter(|access| access.loads).map(|_| LOADED);
+            self.inputs.push(each(op.reads).chain(loaded).map(|it| of(it).clone()).collect());
+            let bases = op.access.iter().flat_map(|access| &access.address.0);
+            self.carried |= bases.fold(op.reads, |all, (it, _)| all | bit(*it)) & !written;
+            let result = op.result.as_ref().map(|(register, sum)| (*register, evaluate(sum)));
+            each(op.writes).for_each(|it| now[usize::from(it)] = Symbol::Computed(at).into());
+            result.into_iter().for_each(|(register, value)| now[usize::from(register)] = value);
+            written |= op.writes;
+        }
+        self.carried &= written;
+        (now, written)
+    }
+
+    fn derive(&mut self, body: &[&Op]) {
+        let is_store = |at: &usize| body[*at].access.as_ref().is_some_and(|it| it.stores);
+        let stores = Vec::from_iter((0..body.len()).filter(is_store));
+        for (at, op) in body.iter().enumerate() {
+            if let Some(address) = &self.addresses[at] {
+                let is_stored = |it: &usize| self.addresses[*it].as_ref() == Some(address);
+                let stays = self.motion(address) == FIXED && !stores.iter().any(is_stored);
+                self.motions.insert(Symbol::Loaded(at), if stays { FIXED } else { Motion::Irregular });
+            }
+            let inputs = self.inputs[at].iter().map(|input| self.motion(input));
+            let motion = match Vec::from_iter(inputs.filter(|it| *it != FIXED))[..] {
+                _ if op.flow == Flow::Call => Motion::Irregular,
+                [] => FIXED,
+                [one] if one != Motion::Irregular && op.work == Work::IntegerProduct => {
+                    Motion::UnknownStep
+                }
+                _ => Motion::Irregular,
+            };
+            self.motions.insert(Symbol::Computed(at), motion);
+        }
+    }
+
+    pub fn motion(&self, value: &Value) -> Motion {
+        value.terms.iter().fold(FIXED, |sum, (symbol, factor)| {
+            match (sum, self.motions.get(symbol).copied().unwrap_or(FIXED)) {
+                (Motion::Step(sum), Motion::Step(step)) => {
+                    Motion::Step(sum.wrapping_add(step.wrapping_mul(*factor)))
+                }
+                (Motion::Irregular, _) | (_, Motion::Irregular) => Motion::Irregular,
+                _ => Motion::UnknownStep,
+            }
+        })
+    }
+
+    /// That of the address which the instruction at this position uses.
+    pub fn stride(&self, at: usize) -> Option<Motion> {
+        Some(self.motion(self.addresses[at].as_ref()?))
+    }
+
+    pub fn is_counter(&self, register: Register) -> bool {
+        self.motion(&Symbol::Initial(register).into()) != Motion::Irregular
+    }
+}
