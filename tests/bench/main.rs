@@ -4,6 +4,7 @@
 mod account;
 mod call_paths;
 mod counters;
+mod loops;
 mod merge_cost;
 mod messages;
 mod python;
@@ -26,6 +27,7 @@ const PARTS: &[(&str, fn())] = &[
     ("python-cost", python::cost),
     ("python-lines", python::lines),
     ("messages", messages::cost),
+    ("loops", loops::promises),
     ("stacks", stacks::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("ranks", ranks_cost::ten_thousand),

@@ -24,9 +24,11 @@ pub struct Loops {
 }
 
 fn vectors(hot: &Loop) -> String {
+    let calls_libm = hot.bottleneck.as_ref().is_some_and(|it| it.slowness == Slowness::MathCall);
     match (hot.vector_bits, hot.float_bits, hot.obstacle) {
         (Some(bits), Some(each), _) => format!("{bits}-bit vectors of {each}-bit numbers"),
         (Some(bits), None, _) => format!("{bits}-bit vectors of integers"),
+        (None, None, _) if calls_libm => "scalar: it calls libm".into(),
         (None, None, _) => "no floating-point arithmetic".into(),
         (None, _, Some(obstacle)) => format!("scalar: {}", obstacle.in_words()),
         _ if hot.needs.contains(&Need::Reordering) => {

@@ -14,6 +14,7 @@ pub const ARM: Machine = Machine {
     decode,
     stack_pointer: SP,
     frame_pointer: X29,
+    arguments: 0xff | 0xff << FIRST_VECTOR,
     variable_bases: 1 << SP | 1 << X29,
     // GCC's x0 to x2, Clang's x8 to x10, x29 to sp; v0 to v2, and v29 to v31 from GCC 13 on.
     scratch: 0xe000_0707 | 0xe000_0007 << FIRST_VECTOR,
@@ -138,6 +139,9 @@ fn transfer(name: &str, data: &[&str], place: &str, op: &mut Op) {
         let step = split(after).first().and_then(|step| sum(&[base, step], 1));
         op.result = register(base).zip(if after == "!" { Some(address.clone()) } else { step });
         op.writes |= all(&[base]);
+    } else if let ([target], true) = (data, loads) {
+        let target = register(target).filter(|it| *it < FIRST_VECTOR);
+        op.result = target.zip(Some(Sum(vec![(LOADED, 1)], 0)));
     }
     op.access = Some(Access { address, bytes: data.iter().map(size).sum(), loads, stores: !loads });
 }

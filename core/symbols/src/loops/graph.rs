@@ -1,6 +1,6 @@
 //! The loops of a function, as the cycles among its instructions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use super::op::{Flow, Op};
 
@@ -64,6 +64,22 @@ impl Graph {
             targets.iter().for_each(|to| graph.before[*to].push(from));
         }
         graph
+    }
+
+    /// The shortest from the function's start, without `end` itself. Empty if there is none.
+    pub fn way_to(&self, end: usize) -> Vec<usize> {
+        let (mut came_from, mut open) = (vec![None; self.next.len()], VecDeque::from([0]));
+        while let Some(at) = open.pop_front().filter(|at| *at != end) {
+            for to in self.next[at].iter().filter(|to| **to != 0) {
+                if came_from[*to].is_none() {
+                    came_from[*to] = Some(at);
+                    open.push_back(*to);
+                }
+            }
+        }
+        let mut way = Vec::from_iter(std::iter::successors(came_from[end], |at| came_from[*at]));
+        way.reverse();
+        way
     }
 
     /// Kosaraju's strongly connected components, without the lone instructions. Each begins with

@@ -16,6 +16,7 @@ use std::ops::Range;
 
 use object::{Object, ObjectSegment};
 
+pub use self::arm::ARM;
 pub use self::flags::flags;
 pub use self::op::{Machine, Width};
 use self::routine::Routine;
@@ -27,7 +28,7 @@ const LONGEST_BYTES: u64 = 256 << 10;
 /// The processor that this runs on. The other's decoder is then not linked in.
 pub const NATIVE: Option<&Machine> = match () {
     _ if cfg!(target_arch = "x86_64") => Some(&x86::X86),
-    _ if cfg!(target_arch = "aarch64") => Some(&arm::ARM),
+    _ if cfg!(target_arch = "aarch64") => Some(&ARM),
     _ => None,
 };
 

@@ -25,6 +25,7 @@ pub struct Machine {
     pub decode: fn(&[u8], u64) -> Option<Vec<Op>>,
     pub stack_pointer: Register,
     pub frame_pointer: Register,
+    pub arguments: Registers,
     /// Those through which code without optimisation reaches its variables.
     pub variable_bases: Registers,
     /// Those that such code computes in.

@@ -14,11 +14,13 @@ use super::vectors::prospect;
 const LEAST_SHARE: f64 = 0.005;
 const LONGEST_BODY: usize = 3000;
 /// A loop is short if the code around it has this much time, beside its own.
-const SHORT: f64 = 0.25;
+const SHORT: f64 = 0.125;
 /// How far past a slow instruction its samples are looked for.
 const SKID: usize = 6;
-/// Of a loop's time, for a bottleneck; of a function's, for an instruction that waits for memory.
+/// Of a loop's time, for a bottleneck.
 const MOST: f64 = 0.5;
+/// Of a function's time, right behind an access that waits for memory.
+const WAITING: f64 = 0.15;
 /// In a loop with fewer lines, the slow one is simply the program's work.
 const FEWEST_LINES: usize = 4;
 const CACHE_LINE: u64 = 64;
@@ -41,6 +43,8 @@ pub struct Context<'a> {
     /// Whether the program's memory is larger than the core's own cache, and than the last one.
     pub exceeds_near_cache: bool,
     pub exceeds_last_cache: bool,
+    /// Less time at one instruction may be chance.
+    pub notable_seconds: f64,
 }
 
 #[derive(Default)]
@@ -51,6 +55,7 @@ pub struct Study {
     pub loops: Vec<HotLoop>,
 }
 
+#[derive(Debug)]
 pub struct HotLoop {
     pub address: u64,
     /// That of the instruction which repeats it.
@@ -189,11 +194,11 @@ impl<'a> Routine<'a> {
             let onward = |at: &usize| self.graph.next[*at].first().copied();
             let mut way = std::iter::successors(Some(from), onward).take(body.len());
             let is_used = |at: usize| self.seconds[at] + self.math_seconds[at] > 0.0;
-            let end = way.find(|at| self.ops[*at].flow != Flow::Next || is_used(*at));
+            let end = way.find(|at| !matches!(self.ops[*at].flow, Flow::Next | Flow::Jump(_)) || is_used(*at));
             end.is_some_and(|at| self.ops[at].flow == Flow::Call && !is_used(at))
         };
         let (mut path, mut exits, mut side_ways) = (Vec::new(), 0, 0);
-        let trouble = if calls > 0 { Obstacle::Call } else { Obstacle::Branch };
+        let trouble = if calls > count(&|op| op.slow == Some(Slow::Root)) { Obstacle::Call } else { Obstacle::Branch };
         let mut at = body[0];
         while path.is_empty() || at != body[0] {
             path.push(at);
@@ -202,7 +207,8 @@ impl<'a> Routine<'a> {
             exits += outside.len();
             side_ways += inside.len().saturating_sub(1);
             at = match inside[..] {
-                _ if path.len() > body.len() || self.ops[at].flow == Flow::Call => return Err(trouble),
+                _ if self.ops[at].flow == Flow::Call => return Err(Obstacle::Call),
+                _ if path.len() > body.len() => return Err(trouble),
                 [only] => only,
                 [side, main] | [main, side] if is_side_way(side) => main,
                 _ => return Err(trouble),
@@ -229,7 +235,7 @@ impl<'a> Routine<'a> {
             return Err(Obstacle::Unknown);
         }
         let (path, sets_errno) = self.straight_path(number)?;
-        let mut prospect = prospect(&self.at(&path), self.machine)?;
+        let mut prospect = prospect(&self.at(&self.graph.way_to(path[0])), &self.at(&path), self.machine)?;
         prospect.needs.extend(sets_errno.then_some(Need::NoErrno));
         let may_reorder = build.has("-ffast-math") || build.level() == Some("-Ofast");
         let is_explained = prospect.has_many_arrays
@@ -243,16 +249,22 @@ impl<'a> Routine<'a> {
         }
     }
 
-    /// A sample points past the slow instruction, as far as the first that needs its result.
+    /// A sample points past the slow instruction, or past the next that waits for its result.
     fn behind(&self, slow: usize) -> Vec<usize> {
         let onward = |at: &usize| {
             let stays = |to: &&usize| self.cycle_of[**to] == self.cycle_of[slow];
             self.graph.next[*at].iter().find(stays).copied().filter(|to| *to != slow)
         };
-        let mut window = Vec::new();
+        let (mut window, mut results, mut users) = (Vec::new(), self.ops[slow].writes, 0);
         for at in std::iter::successors(onward(&slow), onward).take(SKID) {
             window.push(at);
-            if self.ops[at].reads & self.ops[slow].writes != 0 {
+            let op = &self.ops[at];
+            if op.reads & results != 0 {
+                let is_copy = op.work == Work::Move || op.result.is_some();
+                (results, users) = (results | op.writes, users + usize::from(!is_copy));
+            }
+            let loads = op.access.as_ref().is_some_and(|access| access.loads);
+            if users == 2 || loads || op.slow.is_some() || op.flow == Flow::Call {
                 break;
             }
         }
@@ -263,10 +275,11 @@ impl<'a> Routine<'a> {
         let all: f64 = self.seconds.iter().sum();
         let mut lasting = BTreeSet::new();
         for (at, op) in self.ops.iter().enumerate() {
-            let is_far = op.access.is_some() && !op.is_based_on(self.machine.variable_bases);
-            let behind = || self.behind(at).into_iter().map(|it| self.seconds[it]).sum::<f64>();
-            if op.slow.is_some() || is_far && self.context.exceeds_near_cache && behind() > MOST * all {
+            if op.slow.is_some() || self.math_seconds[at] > 0.0 {
                 lasting.extend(self.behind(at));
+            } else if self.context.exceeds_near_cache && op.is_based_on(!self.machine.variable_bases) {
+                let waits = |next: &&usize| self.seconds[**next] > (WAITING * all).max(self.context.notable_seconds);
+                lasting.extend(self.graph.next[at].iter().filter(waits));
             }
         }
         let delays = self.cycles.iter().filter(|it| only_counts(&self.at(&it.body), self.machine));

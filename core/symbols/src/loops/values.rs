@@ -25,7 +25,7 @@ pub enum Symbol {
 }
 
 /// Symbols with their factors, and a constant.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Value {
     pub terms: BTreeMap<Symbol, i64>,
     pub constant: i64,
@@ -48,6 +48,12 @@ impl Value {
     }
 }
 
+fn evaluate(Sum(terms, constant): &Sum, registers: &[Value]) -> Value {
+    let mut value = Value { constant: *constant, ..Value::default() };
+    terms.iter().for_each(|(register, factor)| value.add(&registers[usize::from(*register)], *factor));
+    value
+}
+
 /// One iteration, carried out on symbols. The lists are by position in it.
 #[derive(Default)]
 pub struct Values {
@@ -57,6 +63,8 @@ pub struct Values {
     /// The registers that are written, and whose values from the iteration before are read.
     pub carried: Registers,
     motions: BTreeMap<Symbol, Motion>,
+    /// What is known to be at an address, where values are followed through memory.
+    memory: Option<BTreeMap<Value, Value>>,
 }
 
 impl Values {
@@ -84,19 +92,31 @@ impl Values {
         values
     }
 
+    /// The addresses of the first iteration, which comes after the instructions of `way_in`. They
+    /// show where two registers point into one array.
+    pub fn first_addresses(way_in: &[&Op], body: &[&Op]) -> Vec<Option<Value>> {
+        let mut values = Self { memory: Some(BTreeMap::new()), ..Self::default() };
+        values.run(&[way_in, body].concat());
+        values.addresses.split_off(way_in.len())
+    }
+
     /// Gives each register's value at the end, and those that were written.
     fn run(&mut self, body: &[&Op]) -> (Vec<Value>, Registers) {
         let mut now = Vec::from_iter((0..=LOADED).map(|it| Value::from(Symbol::Initial(it))));
         let mut written = 0;
         for (at, op) in body.iter().enumerate() {
             now[usize::from(LOADED)] = Symbol::Loaded(at).into();
+            let address = op.access.as_ref().map(|access| evaluate(&access.address, &now));
+            if let (Some(memory), Some(access), Some(address)) = (&mut self.memory, &op.access, &address) {
+                let cell = memory.entry(address.clone()).or_insert(Symbol::Loaded(at).into());
+                now[usize::from(LOADED)] = cell.clone();
+                if access.stores {
+                    let source = each(op.reads).next().filter(|_| op.reads.is_power_of_two() && !access.loads);
+                    *cell = source.map_or(Symbol::Computed(at).into(), |it| now[usize::from(it)].clone());
+                }
+            }
             let of = |register: Register| &now[usize::from(register)];
-            let evaluate = |Sum(terms, constant): &Sum| {
-                let mut value = Value { constant: *constant, ..Value::default() };
-                terms.iter().for_each(|(register, factor)| value.add(of(*register), *factor));
-                value
-            };
-            self.addresses.push(op.access.as_ref().map(|access| evaluate(&access.address)));
+            self.addresses.push(address);
             self.divisors.push(match op.slow {
                 Some(Slow::Division(register)) => Some(of(register).clone()),
                 _ => None,
@@ -105,7 +125,7 @@ impl Values {
             self.inputs.push(each(op.reads).chain(loaded).map(|it| of(it).clone()).collect());
             let bases = op.access.iter().flat_map(|access| &access.address.0);
             self.carried |= bases.fold(op.reads, |all, (it, _)| all | bit(*it)) & !written;
-            let result = op.result.as_ref().map(|(register, sum)| (*register, evaluate(sum)));
+            let result = op.result.as_ref().map(|(register, sum)| (*register, evaluate(sum, &now)));
             each(op.writes).for_each(|it| now[usize::from(it)] = Symbol::Computed(at).into());
             result.into_iter().for_each(|(register, value)| now[usize::from(register)] = value);
             written |= op.writes;

@@ -49,16 +49,16 @@ impl Stream<'_> {
     }
 }
 
-fn streams<'a>(body: &[&'a Op], values: &Values) -> Result<Vec<Stream<'a>>, Obstacle> {
+fn streams<'a>(way_in: &[&Op], body: &[&'a Op], values: &Values) -> Result<Vec<Stream<'a>>, Obstacle> {
     if (0..body.len()).any(|at| values.stride(at) == Some(Motion::Irregular)) {
         return Err(Obstacle::Indirect);
     }
     let mut streams = BTreeMap::new();
-    for (op, address) in body.iter().zip(&values.addresses) {
-        let Some((access, address)) = op.access.as_ref().zip(address.as_ref()) else { continue };
-        match values.motion(address) {
-            FIXED => {}
-            Motion::Step(step) if step != i64::MIN => (streams.entry(&address.terms))
+    for (at, address) in Values::first_addresses(way_in, body).into_iter().enumerate() {
+        let Some((access, address)) = body[at].access.as_ref().zip(address) else { continue };
+        match values.stride(at) {
+            Some(FIXED) => {}
+            Some(Motion::Step(step)) if step != i64::MIN => (streams.entry((address.terms, step)))
                 .or_insert(Stream { step, accesses: Vec::new() })
                 .accesses
                 .push((address.constant, access)),
@@ -104,13 +104,13 @@ fn reductions(body: &[&Op], values: &Values) -> Result<Registers, Obstacle> {
     Ok(sums)
 }
 
-/// For an innermost loop without branches or calls.
-pub fn prospect(body: &[&Op], machine: &Machine) -> Result<Prospect, Obstacle> {
+/// For an innermost loop without branches or calls, and the instructions that lead to it.
+pub fn prospect(way_in: &[&Op], body: &[&Op], machine: &Machine) -> Result<Prospect, Obstacle> {
     let values = Values::of(body);
     if !each(values.carried & !VECTORS).all(|register| values.is_counter(register)) {
         return Err(Obstacle::Dependence);
     }
-    let (sums, streams) = (reductions(body, &values)?, streams(body, &values)?);
+    let (sums, streams) = (reductions(body, &values)?, streams(way_in, body, &values)?);
     let mut needs = BTreeSet::from_iter((sums != 0).then_some(Need::Reordering));
     for (at, op) in body.iter().enumerate().filter(|(at, _)| values.stride(*at) == Some(FIXED)) {
         let uses_it = |wanted: fn(&Access) -> bool, from: usize| {

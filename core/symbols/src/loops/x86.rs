@@ -17,6 +17,8 @@ pub const X86: Machine = Machine {
     decode,
     stack_pointer: RSP,
     frame_pointer: RBP,
+    // rcx, rdx, rsi, rdi, r8, r9, and xmm0 to xmm7.
+    arguments: 0x3c6 | 0xff << FIRST_VECTOR,
     variable_bases: 1 << RBP,
     // rax, rcx, rdx, rsp, rbp, rsi, rdi, and xmm0 to xmm2.
     scratch: 0xf7 | 7 << FIRST_VECTOR,

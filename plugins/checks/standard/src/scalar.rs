@@ -4,6 +4,7 @@ use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement};
 use perfrig_sdk::{Options, Scope};
 use perfrig_settings::format::{number, percent};
 
+use crate::group::heaviest;
 use crate::hot_code;
 use crate::times::Times;
 
@@ -20,17 +21,14 @@ fn sum(counters: &Counters, word: &str) -> Option<f64> {
     values.reduce(|sum, value| Some(sum? + value?))?
 }
 
-/// The entries of the heaviest scalar loop, which a check of hot loops may have named already.
+/// The entries of the heaviest code that a check of hot loops may have named already.
 fn main_cause(evidence: &Evidence) -> Vec<usize> {
     let Ok((times, code)) = hot_code::read(evidence) else { return Vec::new() };
-    let scalar = code.loops.iter().filter(|it| it.vector_bits.is_none() && it.float_bits.is_some());
-    let found = scalar.clone().find(|it| it.could_use_vectors() && times.matters(it.seconds));
-    let places = Vec::from_iter(found.or(scalar.clone().next()).map(|it| &it.place));
-    let places = match code.unoptimised.first().filter(|it| times.matters(it.seconds)) {
-        Some(unit) => vec![&unit.place],
-        None => places,
-    };
-    hot_code::entries(&times, &places).positions().collect()
+    let loops = code.loops.iter().filter(|it| it.could_use_vectors() || it.bottleneck.is_some());
+    let units = code.unoptimised.iter().map(|it| (it.seconds, &it.place));
+    let all = loops.map(|it| (it.seconds, &it.place)).chain(units);
+    let place = Vec::from_iter(heaviest(all, |it| it.0).map(|it| it.1));
+    hot_code::entries(&times, &place).positions().collect()
 }
 
 struct Scalar;

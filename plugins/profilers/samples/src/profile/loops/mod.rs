@@ -24,6 +24,7 @@ use super::places::place_of;
 const FEWEST_SAMPLES: u64 = 20;
 /// Of the wall time.
 const LEAST_LOOP_SHARE: f64 = 0.005;
+const NOTABLE_SHARE: f64 = 0.02;
 const MOST_LOOPS: usize = 30;
 
 struct Reader<'a, 'b, 'c> {
@@ -78,6 +79,7 @@ impl Reader<'_, '_, '_> {
             // Each errs to the side on which less is found.
             exceeds_near_cache: memory.is_some_and(|bytes| bytes > self.caches.near),
             exceeds_last_cache: memory.is_none_or(|bytes| bytes > self.caches.last),
+            notable_seconds: NOTABLE_SHARE * self.account.seconds(),
         };
         let hits = Vec::from_iter(sampled.iter().map(|it| it.hit));
         loops::study(self.machine, bytes, lookup.extent(start)?, &hits, &context)
