@@ -266,7 +266,8 @@ fn files(args: &ExperimentArgs) -> Result<(), Failure> {
 fn loops(args: &ExperimentArgs) -> Result<(), Failure> {
     let why = "no machine code was read in this run; that needs its stack samples up to the end, \
                on x86-64 or AArch64";
-    let loops = Loops::of(&perfrig_journal::open(Experiment::directory_of(&args.directory))?).ok_or_else(|| Failure::new(1, why))?;
+    let experiment = perfrig_journal::open(Experiment::directory_of(&args.directory))?;
+    let loops = Loops::of(&experiment).ok_or_else(|| Failure::new(1, why))?;
     output::result(args.format, &loops, &loops)
 }
 

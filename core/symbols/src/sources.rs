@@ -81,7 +81,8 @@ impl Sources<'_> {
         let mut entries = unit.entries();
         let producer = entries.next_dfs().ok()??.1.attr_value(gimli::DW_AT_producer).ok()?;
         let producer = producer.and_then(|value| unit.attr_string(value).ok());
-        let path = PathBuf::from_iter([unit.comp_dir, Some(unit.name?)].into_iter().flatten().map(text));
+        let path =
+            PathBuf::from_iter([unit.comp_dir, Some(unit.name?)].into_iter().flatten().map(text));
         Some((tidy(path), producer.map(text).unwrap_or_default()))
     }
 

@@ -15,7 +15,10 @@ fn with(compiler: &str, script: &str) -> Option<Sandbox> {
 fn kernels(compiler: &str, flags: &str) -> Option<Sandbox> {
     let rest = "-rdynamic kernels.c repeat.c -lm -ldl";
     let mended = format!("-O3 {NATIVE} -g -fno-math-errno -fopenmp-simd -DMENDED");
-    with(compiler, &format!("{compiler} {flags} -o slow {rest} && {compiler} {mended} -o mended {rest}"))
+    with(
+        compiler,
+        &format!("{compiler} {flags} -o slow {rest} && {compiler} {mended} -o mended {rest}"),
+    )
 }
 
 fn hottest(measured: &Measured) -> &Value {
@@ -55,9 +58,12 @@ fn code_that_optimising_would_not_speed_up_is_left_alone() {
 fn a_scalar_loop_is_named_with_what_it_needs() {
     for compiler in ["gcc", "clang"] {
         let Some(sandbox) = kernels(compiler, &format!("{SCALAR} -g")) else { continue };
-        for (kernel, advice) in [("relax", NATIVE), ("dot", "reduction"), ("lengths", "-fno-math-errno")] {
+        for (kernel, advice) in
+            [("relax", NATIVE), ("dot", "reduction"), ("lengths", "-fno-math-errno")]
+        {
             let parts = [&place(&sandbox, "kernels.c", kernel), "Build kernels.c with -O3", advice];
-            measure(&sandbox, &format!("$RUN ./slow {kernel} 2048")).assert_cause("scalar_loop", &parts);
+            measure(&sandbox, &format!("$RUN ./slow {kernel} 2048"))
+                .assert_cause("scalar_loop", &parts);
             assert_vectorised(&measure(&sandbox, &format!("$RUN ./mended {kernel} 2048")));
         }
     }
@@ -116,13 +122,20 @@ fn a_line_that_dominates_is_named_with_its_remedy() {
 
 #[test]
 fn loops_in_cpp_and_fortran_are_found_too() {
-    for (compiler, file, function) in
-        [("g++", "smooth.cpp", "smooth"), ("clang++", "smooth.cpp", "smooth"), ("gfortran", "heat.f90", "diffuse")]
-    {
+    for (compiler, file, function) in [
+        ("g++", "smooth.cpp", "smooth"),
+        ("clang++", "smooth.cpp", "smooth"),
+        ("gfortran", "heat.f90", "diffuse"),
+    ] {
         let build = |flags, name| format!("{compiler} -g {flags} {file} -o {name}");
-        let builds = [build("", "plain"), build(SCALAR, "scalar"), build(&format!("-O3 {NATIVE}"), "mended")];
+        let builds = [
+            build("", "plain"),
+            build(SCALAR, "scalar"),
+            build(&format!("-O3 {NATIVE}"), "mended"),
+        ];
         let Some(sandbox) = with(compiler, &builds.join(" && ")) else { continue };
-        measure(&sandbox, "$RUN ./plain").assert_cause("unoptimised", &[&format!("Compile {file} "), function]);
+        measure(&sandbox, "$RUN ./plain")
+            .assert_cause("unoptimised", &[&format!("Compile {file} "), function]);
         let line = line_of(&sandbox, file, function);
         measure(&sandbox, "$RUN ./scalar").assert_cause("scalar_loop", &[function, &line]);
         assert_vectorised(&measure(&sandbox, "$RUN ./mended"));
@@ -152,7 +165,8 @@ fn an_extension_is_judged_unless_it_is_an_installed_package() {
         sandbox.sh(&format!("cc {flags} -shared -fPIC -o libkernels.so kernels.c -lm"));
         measure(&sandbox, "$RUN python3 extension.py")
     };
-    run(&format!("{SCALAR} -g")).assert_cause("scalar_loop", &[&place(&sandbox, "kernels.c", "relax")]);
+    run(&format!("{SCALAR} -g"))
+        .assert_cause("scalar_loop", &[&place(&sandbox, "kernels.c", "relax")]);
     assert_vectorised(&run(&format!("-O3 {NATIVE}")));
     run("").assert_cause("unoptimised", &["Compile libkernels.so", "place is relax."]);
     sandbox.sh("mv libkernels.so lib/site-packages && ln -s lib/site-packages/libkernels.so");
@@ -161,7 +175,8 @@ fn an_extension_is_judged_unless_it_is_an_installed_package() {
 
 #[test]
 fn the_loops_of_all_ranks_are_one() {
-    let Some(sandbox) = kernels("gcc", &format!("{SCALAR} -g")).filter(|_| have("mpirun.openmpi")) else {
+    let Some(sandbox) = kernels("gcc", &format!("{SCALAR} -g")).filter(|_| have("mpirun.openmpi"))
+    else {
         return;
     };
     let measured = measure(&sandbox, "$RUN -n 2 --launcher mpirun.openmpi ./slow relax 2048");
@@ -175,12 +190,13 @@ fn the_loops_of_all_ranks_are_one() {
 fn counters_of_scalar_arithmetic_give_no_second_finding() {
     let Some(sandbox) = kernels("gcc", &format!("{SCALAR} -g")) else { return };
     measure(&sandbox, "$RUN ./slow relax 2048");
-    let count = |kind: &str, raw: u64| {
-        serde_json::json!({"event": format!("FP_ARITH_INST_RETIRED_{kind}_DOUBLE"), "raw": raw, "scope": "task"})
-    };
+    let count = |kind: &str, raw: u64| serde_json::json!({"event": format!("FP_ARITH_INST_RETIRED_{kind}_DOUBLE"), "raw": raw, "scope": "task"});
     let group = serde_json::json!({"group": "FLOPS_DP", "backend": "x86-perf", "pass": 1, "rank": 0,
         "node": "n0", "caveats": [],
         "counts": [count("SCALAR", 5_000_000_000), count("256B_PACKED", 0)], "metrics": []});
     sandbox.put("out/counters.json", serde_json::json!({"format": 1, "groups": [group]}));
-    assert_has(&sandbox.report("out")["checks"].to_string(), "what 'scalar_loop' found explains it");
+    assert_has(
+        &sandbox.report("out")["checks"].to_string(),
+        "what 'scalar_loop' found explains it",
+    );
 }

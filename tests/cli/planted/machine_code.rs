@@ -25,14 +25,16 @@ fn for_arm(flags: &str) -> Vec<Library> {
 
 fn for_all(flags: &str) -> Vec<Library> {
     let compilers = ["gcc", "clang"].into_iter().filter(|name| have(name));
-    let native = compilers.filter_map(|name| Some(Library::new(NATIVE?, format!("{name} {flags}"))));
+    let native =
+        compilers.filter_map(|name| Some(Library::new(NATIVE?, format!("{name} {flags}"))));
     native.chain(for_arm(flags)).collect()
 }
 
 impl Library {
     fn new(machine: &'static Machine, how: String) -> Self {
         let sandbox = Sandbox::new();
-        sandbox.sh(&format!(r#"{how} -shared -fPIC -o k.so "$0"/tests/programs/planted/kernels.c"#));
+        sandbox
+            .sh(&format!(r#"{how} -shared -fPIC -o k.so "$0"/tests/programs/planted/kernels.c"#));
         Self { sandbox, machine, how }
     }
 
@@ -46,10 +48,12 @@ impl Library {
             build: &Build::default(),
             line_of: &|_| None,
             exceeds_near_cache: true,
-            notable_seconds: 0.0, exceeds_last_cache: false,
+            notable_seconds: 0.0,
+            exceeds_last_cache: false,
         };
-        let study =
-            |bytes: &[u8]| loops::study(self.machine, bytes, range, &Vec::from_iter(hits), &context);
+        let study = |bytes: &[u8]| {
+            loops::study(self.machine, bytes, range, &Vec::from_iter(hits), &context)
+        };
         Binary::with_bytes(&file, study).unwrap()
     }
 
@@ -71,11 +75,16 @@ impl Library {
 #[test]
 fn scalar_loops_have_their_needs_and_their_obstacles() {
     for library in ["-O1", "-O2 -fno-tree-vectorize"].into_iter().flat_map(for_all) {
-        for (function, needs) in
-            [("relax", None), ("stream", None), ("dot", Some(Need::Reordering)), ("lengths", Some(Need::NoErrno))]
-        {
+        for (function, needs) in [
+            ("relax", None),
+            ("stream", None),
+            ("dot", Some(Need::Reordering)),
+            ("lengths", Some(Need::NoErrno)),
+        ] {
             library.assert_some(function, |it| {
-                it.width == Width::Scalar && it.obstacle.is_none() && it.needs.iter().copied().eq(needs)
+                it.width == Width::Scalar
+                    && it.obstacle.is_none()
+                    && it.needs.iter().copied().eq(needs)
             });
         }
         for (function, obstacle) in [
@@ -89,7 +98,8 @@ fn scalar_loops_have_their_needs_and_their_obstacles() {
             let all = library.loops(function);
             assert!(all.iter().all(|it| it.obstacle.is_some()), "{}: {all:#?}", library.how);
         }
-        library.assert_some("columns", |it| matches!(it.bottleneck, Some((Slowness::LoopOrder, ..))));
+        library
+            .assert_some("columns", |it| matches!(it.bottleneck, Some((Slowness::LoopOrder, ..))));
     }
 }
 
@@ -97,7 +107,8 @@ fn scalar_loops_have_their_needs_and_their_obstacles() {
 fn vectors_have_their_width_and_a_remainder_is_known_as_one() {
     let neon = for_arm("-O3").into_iter().map(|library| (library, Width::Bits(128)));
     let sve = for_arm("-O3 -march=armv8.2-a+sve").into_iter().map(|it| (it, Width::Scalable));
-    let on_x86 = [("-O3", 128), ("-O3 -mavx2", 256), ("-O3 -mavx512f -mprefer-vector-width=512", 512)];
+    let on_x86 =
+        [("-O3", 128), ("-O3 -mavx2", 256), ("-O3 -mavx512f -mprefer-vector-width=512", 512)];
     let on_x86 = on_x86.into_iter().filter(|_| needs("x86-64", cfg!(target_arch = "x86_64")));
     let x86 = on_x86.map(|(flags, bits)| {
         (Library::new(NATIVE.unwrap(), format!("gcc {flags}")), Width::Bits(bits))
@@ -117,28 +128,5 @@ fn code_without_optimisation_is_known_without_its_flags() {
                 assert_eq!(found, level == "-O0", "{}: {function}", library.how);
             }
         }
-    }
-}
-
-#[test]
-#[ignore]
-fn calibrate() {
-    for path in std::env::var("FILES").unwrap().split_whitespace() {
-        let file = File::open(path).unwrap();
-        let machine = if path.contains("arm") { &ARM } else { NATIVE.unwrap() };
-        let context = Context { build: &Build::default(), line_of: &|_| None, exceeds_near_cache: true, notable_seconds: 0.0, exceeds_last_cache: false };
-        let (mut yes, mut no, mut bad) = (vec![], vec![], 0);
-        for (range, name) in Binary::functions(&file, |n| Some(n.to_string())).into_iter().filter(|it| it.0.end > it.0.start).take(3000) {
-            let size = range.end - range.start;
-            let hits = Vec::from_iter(range.clone().step_by(16).map(|address| Hit { address, seconds: 1.0, is_math_call: false }));
-            match Binary::with_bytes(&file, |b| loops::study(machine, b, range, &hits, &context)) {
-                Some(s) => if s.is_unoptimised { yes.push((size, name)) } else { no.push((size, name)) },
-                None => bad += 1,
-            }
-        }
-        println!("{path}: unoptimised {} not {} undecoded {bad}", yes.len(), no.len());
-        let mut few = if yes.len() < no.len() { yes } else { no };
-        few.sort(); few.reverse();
-        few.iter().take(5).for_each(|(s, n)| println!("    {s} {}", &n[..n.len().min(70)]));
     }
 }

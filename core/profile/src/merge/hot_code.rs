@@ -73,7 +73,8 @@ impl CodeSum {
         all.unoptimised.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         all.unoptimised.truncate(MOST_KEPT);
         for sum in &mut all.unoptimised {
-            (sum.seconds, sum.lasting_seconds) = (sum.seconds * factor, sum.lasting_seconds * factor);
+            (sum.seconds, sum.lasting_seconds) =
+                (sum.seconds * factor, sum.lasting_seconds * factor);
         }
         Some(all)
     }

@@ -85,7 +85,8 @@ impl Loops {
     /// Only loops with arithmetic, since the account names the others' lines already.
     pub(crate) fn summary(&self) -> Section {
         let is_notable = |hot: &&Loop| {
-            hot.seconds >= SUMMARY_SHARE * self.wall_seconds && hot.float_bits.or(hot.vector_bits).is_some()
+            hot.seconds >= SUMMARY_SHARE * self.wall_seconds
+                && hot.float_bits.or(hot.vector_bits).is_some()
         };
         self.section(self.code.loops.iter().filter(is_notable).take(SUMMARY_LINES), false)
     }

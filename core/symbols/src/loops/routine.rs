@@ -128,7 +128,11 @@ impl<'a> Routine<'a> {
 
     /// A loop's instructions, without those of the loops inside it.
     fn own(&self, number: usize) -> impl Iterator<Item = usize> {
-        self.cycles[number].body.iter().copied().filter(move |at| self.cycle_of[*at] == Some(number))
+        self.cycles[number]
+            .body
+            .iter()
+            .copied()
+            .filter(move |at| self.cycle_of[*at] == Some(number))
     }
 
     fn seconds_in(&self, number: usize) -> f64 {
@@ -180,25 +184,35 @@ impl<'a> Routine<'a> {
         let lines = |number| self.lines(number, |op| matches!(op.work, Work::Float(..)));
         let own = lines(number);
         let is_vector = |other: &usize| self.arithmetic(*other).0 != Width::Scalar;
-        (0..self.cycles.len()).filter(is_vector).any(|other| own.is_empty() || !own.is_disjoint(&lines(other)))
+        (0..self.cycles.len())
+            .filter(is_vector)
+            .any(|other| own.is_empty() || !own.is_disjoint(&lines(other)))
     }
 
     /// The only way through the loop, and whether it has passed by calls for `sqrt`'s `errno`.
     fn straight_path(&self, number: usize) -> Result<(Vec<usize>, bool), Obstacle> {
         let body = &self.cycles[number].body;
         let members = BTreeSet::from_iter(body.iter().copied());
-        let count = |wanted: &dyn Fn(&Op) -> bool| self.at(body).into_iter().filter(|it| wanted(it)).count();
+        let count = |wanted: &dyn Fn(&Op) -> bool| {
+            self.at(body).into_iter().filter(|it| wanted(it)).count()
+        };
         let calls = count(&|op| op.flow == Flow::Call);
         // It is a side way if it comes to a call before any branch, and no sample has seen it.
         let is_side_way = |from: usize| {
             let onward = |at: &usize| self.graph.next[*at].first().copied();
             let mut way = std::iter::successors(Some(from), onward).take(body.len());
             let is_used = |at: usize| self.seconds[at] + self.math_seconds[at] > 0.0;
-            let end = way.find(|at| !matches!(self.ops[*at].flow, Flow::Next | Flow::Jump(_)) || is_used(*at));
+            let end = way.find(|at| {
+                !matches!(self.ops[*at].flow, Flow::Next | Flow::Jump(_)) || is_used(*at)
+            });
             end.is_some_and(|at| self.ops[at].flow == Flow::Call && !is_used(at))
         };
         let (mut path, mut exits, mut side_ways) = (Vec::new(), 0, 0);
-        let trouble = if calls > count(&|op| op.slow == Some(Slow::Root)) { Obstacle::Call } else { Obstacle::Branch };
+        let trouble = if calls > count(&|op| op.slow == Some(Slow::Root)) {
+            Obstacle::Call
+        } else {
+            Obstacle::Branch
+        };
         let mut at = body[0];
         while path.is_empty() || at != body[0] {
             path.push(at);
@@ -214,7 +228,9 @@ impl<'a> Routine<'a> {
                 _ => return Err(trouble),
             };
         }
-        let on_path = |wanted: &dyn Fn(&Op) -> bool| self.at(&path).into_iter().filter(|it| wanted(it)).count();
+        let on_path = |wanted: &dyn Fn(&Op) -> bool| {
+            self.at(&path).into_iter().filter(|it| wanted(it)).count()
+        };
         let is_plain = exits == 1
             && side_ways <= on_path(&|op| op.slow == Some(Slow::Root))
             && side_ways == on_path(&|op| op.work == Work::FloatComparison);
@@ -235,7 +251,8 @@ impl<'a> Routine<'a> {
             return Err(Obstacle::Unknown);
         }
         let (path, sets_errno) = self.straight_path(number)?;
-        let mut prospect = prospect(&self.at(&self.graph.way_to(path[0])), &self.at(&path), self.machine)?;
+        let mut prospect =
+            prospect(&self.at(&self.graph.way_to(path[0])), &self.at(&path), self.machine)?;
         prospect.needs.extend(sets_errno.then_some(Need::NoErrno));
         let may_reorder = build.has("-ffast-math") || build.level() == Some("-Ofast");
         let is_explained = prospect.has_many_arrays
@@ -277,8 +294,12 @@ impl<'a> Routine<'a> {
         for (at, op) in self.ops.iter().enumerate() {
             if op.slow.is_some() || self.math_seconds[at] > 0.0 {
                 lasting.extend(self.behind(at));
-            } else if self.context.exceeds_near_cache && op.is_based_on(!self.machine.variable_bases) {
-                let waits = |next: &&usize| self.seconds[**next] > (WAITING * all).max(self.context.notable_seconds);
+            } else if self.context.exceeds_near_cache
+                && op.is_based_on(!self.machine.variable_bases)
+            {
+                let waits = |next: &&usize| {
+                    self.seconds[**next] > (WAITING * all).max(self.context.notable_seconds)
+                };
                 lasting.extend(self.graph.next[at].iter().filter(waits));
             }
         }
@@ -315,9 +336,11 @@ impl<'a> Routine<'a> {
         let is_real_work = has_other_lines || (0..body.len()).any(is_stream);
         // By line: an instruction, its slowness, its time in libm, and the instructions behind it.
         let mut lines = BTreeMap::<_, (usize, Slowness, f64, BTreeSet<usize>)>::new();
-        for (inner, at) in body.iter().enumerate().filter(|it| self.cycle_of[*it.1] == Some(number)) {
+        for (inner, at) in body.iter().enumerate().filter(|it| self.cycle_of[*it.1] == Some(number))
+        {
             let (op, math) = (&self.ops[*at], self.math_seconds[*at]);
-            let stays = values.divisors[inner].as_ref().is_some_and(|it| values.motion(it) == FIXED);
+            let stays =
+                values.divisors[inner].as_ref().is_some_and(|it| values.motion(it) == FIXED);
             let slowness = match (op.slow, op.work) {
                 _ if math > 0.0 => Slowness::MathCall,
                 (None, _) => continue,

@@ -15,7 +15,8 @@ fn study_all(machine: &Machine, code: &[u8], start: u64) -> Option<Study> {
         build: &Build::default(),
         line_of: &|address| Some(address / 8),
         exceeds_near_cache: true,
-        notable_seconds: 0.0, exceeds_last_cache: false,
+        notable_seconds: 0.0,
+        exceeds_last_cache: false,
     };
     of_code(machine, code, start, &hits, &context)
 }

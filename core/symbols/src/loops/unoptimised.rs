@@ -29,7 +29,8 @@ fn stores_arguments(ops: &[Op], machine: &Machine) -> Option<bool> {
             return Some(false);
         } else if op.reads & arguments != 0 && !is_copy {
             let stores = op.access.as_ref().is_some_and(|access| !access.loads);
-            answer = Some(answer != Some(false) && stores && op.is_based_on(machine.variable_bases));
+            answer =
+                Some(answer != Some(false) && stores && op.is_based_on(machine.variable_bases));
         }
         arguments &= !op.writes;
     }
@@ -55,7 +56,9 @@ pub fn is_unoptimised(ops: &[Op], machine: &Machine, build: &Build) -> bool {
         && match build.level() {
             None | Some("-O0") if has_flags => frame >= LEAST_FRAME_SHARE_WITH_FLAGS,
             None | Some("-O0") => {
-                frame >= LEAST_FRAME_SHARE && scratch >= LEAST_SCRATCH_SHARE && stores_arguments != Some(false)
+                frame >= LEAST_FRAME_SHARE
+                    && scratch >= LEAST_SCRATCH_SHARE
+                    && stores_arguments != Some(false)
             }
             Some(_) => false,
         }

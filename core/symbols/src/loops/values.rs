@@ -50,7 +50,9 @@ impl Value {
 
 fn evaluate(Sum(terms, constant): &Sum, registers: &[Value]) -> Value {
     let mut value = Value { constant: *constant, ..Value::default() };
-    terms.iter().for_each(|(register, factor)| value.add(&registers[usize::from(*register)], *factor));
+    terms
+        .iter()
+        .for_each(|(register, factor)| value.add(&registers[usize::from(*register)], *factor));
     value
 }
 
@@ -107,12 +109,17 @@ impl Values {
         for (at, op) in body.iter().enumerate() {
             now[usize::from(LOADED)] = Symbol::Loaded(at).into();
             let address = op.access.as_ref().map(|access| evaluate(&access.address, &now));
-            if let (Some(memory), Some(access), Some(address)) = (&mut self.memory, &op.access, &address) {
+            if let (Some(memory), Some(access), Some(address)) =
+                (&mut self.memory, &op.access, &address)
+            {
                 let cell = memory.entry(address.clone()).or_insert(Symbol::Loaded(at).into());
                 now[usize::from(LOADED)] = cell.clone();
                 if access.stores {
-                    let source = each(op.reads).next().filter(|_| op.reads.is_power_of_two() && !access.loads);
-                    *cell = source.map_or(Symbol::Computed(at).into(), |it| now[usize::from(it)].clone());
+                    let source = each(op.reads)
+                        .next()
+                        .filter(|_| op.reads.is_power_of_two() && !access.loads);
+                    *cell = source
+                        .map_or(Symbol::Computed(at).into(), |it| now[usize::from(it)].clone());
                 }
             }
             let of = |register: Register| &now[usize::from(register)];
@@ -141,7 +148,8 @@ impl Values {
             if let Some(address) = &self.addresses[at] {
                 let is_stored = |it: &usize| self.addresses[*it].as_ref() == Some(address);
                 let stays = self.motion(address) == FIXED && !stores.iter().any(is_stored);
-                self.motions.insert(Symbol::Loaded(at), if stays { FIXED } else { Motion::Irregular });
+                self.motions
+                    .insert(Symbol::Loaded(at), if stays { FIXED } else { Motion::Irregular });
             }
             let inputs = self.inputs[at].iter().map(|input| self.motion(input));
             let motion = match Vec::from_iter(inputs.filter(|it| *it != FIXED))[..] {

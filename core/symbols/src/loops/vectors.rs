@@ -44,12 +44,18 @@ impl Stream<'_> {
             self.accesses.iter().filter(move |(_, it)| wanted(it)).map(|(at, _)| i128::from(*at))
         };
         let step = i128::from(self.step);
-        let is_soon = |gap: i128| gap % step == 0 && (1..SAFE_DISTANCE.into()).contains(&(gap / step));
-        offsets(|it| it.stores).any(|store| offsets(|it| it.loads).any(|load| is_soon(store - load)))
+        let is_soon =
+            |gap: i128| gap % step == 0 && (1..SAFE_DISTANCE.into()).contains(&(gap / step));
+        offsets(|it| it.stores)
+            .any(|store| offsets(|it| it.loads).any(|load| is_soon(store - load)))
     }
 }
 
-fn streams<'a>(way_in: &[&Op], body: &[&'a Op], values: &Values) -> Result<Vec<Stream<'a>>, Obstacle> {
+fn streams<'a>(
+    way_in: &[&Op],
+    body: &[&'a Op],
+    values: &Values,
+) -> Result<Vec<Stream<'a>>, Obstacle> {
     if (0..body.len()).any(|at| values.stride(at) == Some(Motion::Irregular)) {
         return Err(Obstacle::Indirect);
     }
@@ -92,7 +98,8 @@ fn reductions(body: &[&Op], values: &Values) -> Result<Registers, Obstacle> {
     let spreads = BTreeMap::from_iter(each(carried).map(|it| (it, spread(body, values, it))));
     let mut sums = 0;
     for (register, (holders, only_accumulates)) in &spreads {
-        let onward = |from: Registers| each(from & carried).fold(from, |all, it| all | spreads[&it].0);
+        let onward =
+            |from: Registers| each(from & carried).fold(from, |all, it| all | spreads[&it].0);
         let reached = each(carried).fold(*holders, |from, _| onward(from));
         match (reached & bit(*register) != 0, holders & bit(*register) != 0) {
             // Such as a neighbour that is kept to save a load.
@@ -148,7 +155,8 @@ pub fn prospect(way_in: &[&Op], body: &[&Op], machine: &Machine) -> Result<Prosp
     Ok(Prospect {
         needs,
         is_hungry: streams.iter().map(traffic).sum::<f64>() > BYTES_PER_CYCLE * cycles,
-        has_many_arrays: written * (streams.len() - written) + written * written.saturating_sub(1) / 2
+        has_many_arrays: written * (streams.len() - written)
+            + written * written.saturating_sub(1) / 2
             > 10,
     })
 }

@@ -110,7 +110,8 @@ fn result(it: &Instruction) -> Option<(Register, Sum)> {
         return Some((0, Sum(vec![(0, 1)], 0)));
     }
     let target = operand(it, 0).filter(|it| *it < FIRST_VECTOR)?;
-    let constant = |at| (at < it.op_count()).then(|| it.try_immediate(at).ok())?.map(|it| it as i64);
+    let constant =
+        |at| (at < it.op_count()).then(|| it.try_immediate(at).ok())?.map(|it| it as i64);
     let with_source = |mut terms: Vec<_>, factor: i64| match constant(1) {
         Some(value) => Some(Sum(terms, value.wrapping_mul(factor))),
         None => {

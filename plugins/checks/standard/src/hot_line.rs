@@ -4,7 +4,6 @@ use perfrig_sdk::Options;
 use perfrig_sdk::account::{Bottleneck, Loop, Slowness};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 
-use crate::group::Stake;
 use crate::hot_code::{self, FEWEST_SAMPLES, line_hint};
 use crate::times::Times;
 use crate::words::{name, place};
@@ -67,9 +66,12 @@ fn finding(times: &Times, hot: &Loop, seconds: f64, native_flag: &str) -> Option
         text += &format!(" The loop is in {}.", place(&hot.place));
     }
     text += &line_hint(&slow.place, &hot.build);
-    let mut stake = Stake::default();
-    stake.add(seconds, &hot_code::entries(times, &[&slow.place]));
-    Some(times.finding(stake, title, text, advice))
+    let factors = match slow.slowness {
+        Slowness::FloatDivision | Slowness::DivisionOrRoot => [1.5, 4.0],
+        _ => [1.5, 10.0],
+    };
+    let finding = hot_code::finding(times, seconds, factors, [title, text, advice]);
+    Some(finding.explains(hot_code::entries(times, &[&slow.place]).positions()))
 }
 
 struct HotLine;
@@ -85,11 +87,16 @@ impl Check for HotLine {
             (it.slowness, it.place.function.clone(), it.place.file.clone(), it.place.line)
         };
         let lines = slow().filter(|(hot, _)| hot.samples >= FEWEST_SAMPLES).map(|(hot, own)| {
-            (hot, slow().filter(|(_, it)| key(it) == key(own)).map(|(_, it)| it.seconds).sum::<f64>())
+            (
+                hot,
+                slow().filter(|(_, it)| key(it) == key(own)).map(|(_, it)| it.seconds).sum::<f64>(),
+            )
         });
         let line = lines.reduce(|most, it| if it.1 > most.1 { it } else { most });
-        let line = line.filter(|(_, seconds)| times.share(*seconds) >= LEAST_SHARE && times.matters(*seconds));
-        let found = line.and_then(|(hot, seconds)| finding(&times, hot, seconds, &code.native_flag));
+        let line = line
+            .filter(|(_, seconds)| times.share(*seconds) >= LEAST_SHARE && times.matters(*seconds));
+        let found =
+            line.and_then(|(hot, seconds)| finding(&times, hot, seconds, &code.native_flag));
         let command = evidence.commands.on_input("profile loops");
         Ok(Vec::from_iter(found.map(|finding| finding.command(command))))
     }
@@ -116,7 +123,11 @@ mod tests {
     fn the_copies_of_an_inlined_function_add_up() {
         assert_eq!(findings(plugin, &with_copies(1)), []);
         let (share, words) = only(plugin, &with_copies(3));
-        assert!(share == 75.0 && words.contains(":5), inlined in sweep divides integers"), "{words}");
+        assert!(
+            (67.0..=68.0).contains(&share)
+                && words.contains(":5), inlined in sweep divides integers"),
+            "{words}"
+        );
     }
 
     #[test]

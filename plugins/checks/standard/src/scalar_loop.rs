@@ -37,8 +37,9 @@ fn advice(code: &HotCode, loops: &[&Loop]) -> String {
     }
     advice += &match needs(Need::Reordering) {
         true => format!(
-            " The compiler may not reorder a sum by itself: put '{pragma} reduction(+:NAME)' before \
-             the loop and add -fopenmp-simd, or add -ffast-math. Either changes the rounding."
+            " The compiler may not reorder a sum or a maximum by itself: put '{pragma} \
+             reduction(+:NAME)' or the like before the loop and add -fopenmp-simd, or add \
+             -ffast-math. Either may change the rounding."
         ),
         false => format!(
             " If it stays scalar although its iterations are independent, put '{pragma}' before it \
@@ -72,9 +73,10 @@ impl Check for ScalarLoop {
         );
         first.build.level().inspect(|level| text += &format!(" It was built with {level}."));
         let others = loops[1..].iter().take(MOST_OTHERS).filter(|it| it.seconds > 0.1 * seconds);
-        let others = Vec::from_iter(
-            others.map(|it| format!("{} with {}", place(&it.place), percent(it.seconds / times.wall))),
-        );
+        let others =
+            Vec::from_iter(others.map(|it| {
+                format!("{} with {}", place(&it.place), percent(it.seconds / times.wall))
+            }));
         if !others.is_empty() {
             text += &format!(" Then comes {}.", others.join(", and "));
         }
@@ -107,7 +109,8 @@ mod tests {
         let (share, words) = only(
             plugin,
             &with_loop(80.0, |code| {
-                (code.loops[0].float_bits, code.loops[0].needs) = (Some(32), [Need::Reordering].into());
+                (code.loops[0].float_bits, code.loops[0].needs) =
+                    (Some(32), [Need::Reordering].into());
                 code.loops[0].build.source = "grid.F90".into();
             }),
         );

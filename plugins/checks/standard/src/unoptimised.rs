@@ -50,7 +50,8 @@ impl Check for Unoptimised {
         text += &format!(" Its heaviest place is {at}.{}", line_hint(&first.place, &first.build));
         if all < 0.8 * seconds {
             let rest = times.of_run(seconds - all);
-            text += &format!(" Divisions, waits for memory and delays take {rest}, and would stay.");
+            text +=
+                &format!(" Divisions, waits for memory and delays take {rest}, and would stay.");
         }
         let title = format!("Code built without optimisation takes {}", times.of_run(seconds));
         let advice = format!(
@@ -91,7 +92,10 @@ mod tests {
             (None, "keeps every variable in memory"),
         ] {
             let (share, words) = only(plugin, &with(80.0, 0.0, flags));
-            assert!(share == 72.0 && words.contains(part) && words.contains("40% to 72%"), "{words}");
+            assert!(
+                share == 72.0 && words.contains(part) && words.contains("40% to 72%"),
+                "{words}"
+            );
         }
     }
 

@@ -8,18 +8,12 @@ pub const NATIVE_FLAG: &str =
 /// What any process holds that is none of its data.
 const BASE_BYTES: f64 = 4.0 * perfrig_machine::MIB;
 
-#[cfg(target_arch = "x86_64")]
 pub fn vector_bits() -> u32 {
-    match () {
-        _ if is_x86_feature_detected!("avx512f") => 512,
-        _ if is_x86_feature_detected!("avx") => 256,
-        _ => 128,
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        return if is_x86_feature_detected!("avx512f") { 512 } else { 256 };
     }
-}
-
-/// The file exists only with SVE, and has bytes.
-#[cfg(not(target_arch = "x86_64"))]
-pub fn vector_bits() -> u32 {
+    // The file exists only with SVE.
     let bytes = read_line("/proc/sys/abi/sve_default_vector_length");
     bytes.and_then(|text| text.parse::<u32>().ok()?.checked_mul(8)).unwrap_or(128)
 }
@@ -34,7 +28,8 @@ impl Caches {
     /// For a process with so many threads. A rank of MPI has only their part of a shared cache.
     pub fn new(threads: f64, is_rank: bool) -> Self {
         let cache = |(_, path): (String, std::path::PathBuf)| {
-            let number = |file| read_line(path.join(file))?.trim_end_matches('K').parse::<u32>().ok();
+            let number =
+                |file| read_line(path.join(file))?.trim_end_matches('K').parse::<u32>().ok();
             let users = cpus::parse(&read_line(path.join("shared_cpu_list"))?)?.len();
             Some((number("level")?, 1024.0 * f64::from(number("size")?), users.max(1) as f64))
         };

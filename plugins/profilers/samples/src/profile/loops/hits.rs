@@ -30,8 +30,7 @@ pub struct Sampled {
 pub type Functions = BTreeMap<u32, Vec<(u64, Vec<Sampled>)>>;
 
 fn is_users(path: &Path) -> bool {
-    let is_package =
-        |prefix: &Path| PACKAGE_MARKS.iter().any(|mark| prefix.join(mark).is_dir());
+    let is_package = |prefix: &Path| PACKAGE_MARKS.iter().any(|mark| prefix.join(mark).is_dir());
     let folders = ["/usr/local/lib", "/site-packages/", "/dist-packages/"];
     path.is_absolute()
         && !is_installed(path)

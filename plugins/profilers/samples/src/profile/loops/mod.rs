@@ -134,21 +134,24 @@ impl Reader<'_, '_, '_> {
         let (own, mut it) = (|| found.hits.iter().map(|at| &sampled[*at]), Loop::default());
         (it.seconds, it.samples) =
             (own().map(|it| it.hit.seconds).sum(), own().map(|it| it.samples).sum());
-        let main = heaviest(own()).filter(|_| it.seconds > LEAST_LOOP_SHARE * self.account.seconds())?;
+        let main =
+            heaviest(own()).filter(|_| it.seconds > LEAST_LOOP_SHARE * self.account.seconds())?;
         (it.place, it.build) = (self.place(main, found.turn, lookup)?, build.clone());
         it.vector_bits = match found.width {
             Width::Scalar => None,
             Width::Bits(bits) => Some(bits),
             Width::Scalable => Some(self.code.cpu_vector_bits),
         };
-        (it.address, it.float_bits, it.obstacle) = (found.address, found.float_bits, found.obstacle);
+        (it.address, it.float_bits, it.obstacle) =
+            (found.address, found.float_bits, found.obstacle);
         it.needs.clone_from(&found.needs);
         if let Some((slowness, address, seconds)) = found.bottleneck {
             let mut slow = Bottleneck::default();
             (slow.slowness, slow.seconds) = (slowness, seconds);
             slow.place = self.place(main, address, lookup)?;
             let calls = own().filter(|it| it.hit.is_math_call && it.hit.address >= address);
-            let call = calls.min_by_key(|it| it.hit.address).filter(|_| slowness == Slowness::MathCall);
+            let call =
+                calls.min_by_key(|it| it.hit.address).filter(|_| slowness == Slowness::MathCall);
             slow.place.call = call.map(|it| self.callee(it)).unwrap_or_default();
             it.bottleneck = Some(slow);
         }
