@@ -95,6 +95,10 @@ fn all(operands: &[&str]) -> Registers {
 }
 
 fn describe(word: u32, address: u64) -> Option<Op> {
+    // A shift without an element size is reserved. The decoder takes it, and overflows on it.
+    if word & 0xdff8_0400 == 0x5f00_0400 {
+        return None;
+    }
     let mut op = Op { address, ..Op::default() };
     let text = decoder::decode(word)?.display_at(address).to_string();
     let (name, rest) = text.split_once('\t').unwrap_or((&text, ""));

@@ -49,6 +49,11 @@ fn flags_are_known_only_where_the_compiler_records_them() {
     }
 }
 
+#[test]
+fn a_reserved_shift_is_no_instruction() {
+    assert!(study_all(&ARM, &0x5f07_7400_u32.to_le_bytes(), 0).is_none());
+}
+
 proptest! {
     #[test]
     fn any_jumps_give_loops_that_lie_in_their_parents(targets in vec((0..4, 0..45_u64), 1..40)) {
