@@ -6,11 +6,9 @@
 //! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
 //! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
 //! - `parallel` reads what the runtime counts of MPI, OpenMP and CUDA, and joins it with the samples.
-//! - `files` has what that library counts of calls on files.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
 
-mod files;
 mod followers;
 mod gather;
 mod held;
@@ -38,7 +36,6 @@ use perfrig_sdk::{
 };
 use rustix::time::ClockId;
 
-use self::files::FileCounts;
 use self::gather::Stacks;
 use self::kernel::{Events, Layout, nanoseconds};
 use self::parallel::Recorder;
@@ -46,7 +43,7 @@ use self::python::is_python_file;
 use self::reader::{Observed, Reader};
 use self::sources::Sources;
 use self::timers::Preloaded;
-use self::watch::{Search, Watch};
+use self::watch::{FileCounts, Search, Watch};
 
 /// Such a tree takes some 100 MB.
 const DEFAULT_PATH_LIMIT: u64 = 500_000;

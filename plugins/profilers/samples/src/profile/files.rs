@@ -7,7 +7,7 @@ use perfrig_sdk::account::{FileCallPath, FileCalls, FileOperation, FileUse, File
 
 use super::namer::Namer;
 use super::places::own_callers;
-use crate::files::FileCounts;
+use crate::watch::FileCounts;
 
 const MOST_CALLERS: usize = 12;
 const OPERATIONS: [FileOperation; COUNTERS] = {

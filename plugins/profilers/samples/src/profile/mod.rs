@@ -22,10 +22,10 @@ use perfrig_sdk::profile::{Metric, Profile, Samples};
 use self::namer::Namer;
 use self::names::Codes;
 use self::paths::Paths;
-use crate::files::FileCounts;
 use crate::gather::{Frame, Stacks};
 use crate::parallel::Process;
 use crate::reader::Observed;
+use crate::watch::FileCounts;
 
 /// A smaller share of the time is not worth a sentence.
 const NOTABLE: f64 = 0.05;

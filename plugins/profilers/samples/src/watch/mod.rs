@@ -2,6 +2,7 @@
 
 mod call;
 mod causes;
+mod file_counts;
 mod files;
 mod ledger;
 mod pipes;
@@ -17,6 +18,7 @@ mod waiting;
 use perfrig_sdk::Program;
 
 use self::causes::{Linker, Links};
+pub use self::file_counts::FileCounts;
 pub use self::files::HAS_SCHEDSTAT;
 use self::ledger::Interval;
 pub use self::ledger::{Ledger, Sum};

@@ -9,12 +9,12 @@ use perfrig_sdk::account::Activity;
 use rustix::process::{Resource, getrlimit};
 use rustix::time::ClockId;
 
+use super::file_counts::FileCounts;
 use super::files::{State, Turns};
 use super::programs::Programs;
 use super::search::Search;
 use super::sighting::block_of;
 use super::thread::{Doing, Watched};
-use crate::files::FileCounts;
 use crate::gather::Stacks;
 use crate::kernel::nanoseconds;
 use crate::library::Library;

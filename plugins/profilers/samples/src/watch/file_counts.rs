@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use perfrig_runtime::preload::timers::Words;
 use perfrig_runtime::preload::timers::files::calls_of_stack;
 
-use crate::watch::Doing;
+use super::thread::Doing;
 
 /// Further call paths go with those that their counters have.
 const MOST_STACKS: usize = 20_000;
