@@ -11,12 +11,14 @@ const ROUNDS: usize = 5;
 const LEAST_SECONDS: f64 = 5.0;
 
 /// Each has a name, a build, and a command that ends in the number which sets its length.
-const WORKLOADS: [(&str, &str, &str); 7] = [
+const WORKLOADS: [(&str, &str, &str); 9] = [
     ("calls", "gcc -O2 -g calls.c -o plain", "./plain "),
     ("particles", "g++ -O2 -g particles.cpp -o plain", "./plain "),
     ("200 threads", "gcc -O2 -g -pthread threads.c -o plain", "./plain "),
     ("system calls", "true", "dd if=/dev/zero of=zeros bs=512 conv=sparse count="),
     ("tiny writes", "gcc -O2 -g writes.c -o plain", "./plain "),
+    ("small allocations", "gcc -O2 -g allocate.c -o plain", "./plain small "),
+    ("large allocations", "gcc -O2 -g allocate.c -o plain", "./plain large "),
     ("compilers", "true", "sh repeat.sh gcc:-O2:-c:calls.c:-o:$$.o "),
     ("tiny programs", "true", "sh repeat.sh /bin/true "),
 ];

@@ -5,6 +5,7 @@ mod account;
 mod call_paths;
 mod counters;
 mod loops;
+mod memory;
 mod merge_cost;
 mod messages;
 mod python;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, fn())] = &[
     ("calls-visit", call_paths::cost_of_a_visit),
     ("calls-runs", call_paths::whole_runs),
     ("account", account::beside_the_plain_run),
+    ("memory-remedies", memory::remedies),
     ("python-cost", python::cost),
     ("python-lines", python::lines),
     ("messages", messages::cost),

@@ -12,6 +12,7 @@ pub struct Stat {
     pub is_fork: bool,
     /// Its own, and those of the children it has waited for.
     pub major_faults: u64,
+    pub minor_faults: u64,
     pub children_minor_faults: u64,
     pub user_ticks: u64,
     pub system_ticks: u64,
@@ -45,6 +46,7 @@ impl Stat {
             parent: number(4)? as u32,
             is_fork: number(9)? & libc::PF_FORKNOEXEC as u64 != 0,
             major_faults: number(12)?.saturating_add(number(13)?),
+            minor_faults: number(10)?,
             children_minor_faults: number(11)?,
             user_ticks: number(14)?,
             system_ticks: number(15)?,
@@ -205,7 +207,7 @@ mod tests {
             prop_assert_eq!(stat, Stat {
                 name: stat.name,
                 state: 'S', parent: 7, is_fork: false, major_faults: 7, children_minor_faults: 200,
-                user_ticks: 50, system_ticks: 60,
+                minor_faults: 100, user_ticks: 50, system_ticks: 60,
                 children_user_ticks: 70, children_system_ticks: 80, threads: 5, start_ticks: 12345,
                 virtual_bytes: 8192000, resident_pages: 250, ignores_sigchld: true, cpu: 31,
             });

@@ -8,7 +8,7 @@ use perfrig_sdk::profile::{Frame, FrameKind, Profile};
 const RUNTIMES: &str = "libc libm libmvec libpthread librt libdl ld ld64 [vdso] linux libgcc_s \
     libstdc++ libc++ libc++abi libunwind libatomic libquadmath libgfortran libflang libifcore \
     libifcoremt libimf libsvml libintlc libirc libstd libgomp libomp libomp5 libiomp5 libnvomp \
-    libmpi libmpich memfd:perfrig";
+    libmpi libmpich libjemalloc libtcmalloc libtcmalloc_minimal libmimalloc memfd:perfrig";
 const SYSTEM_SOURCES: [&str; 5] =
     ["/usr/include/", "/usr/lib/gcc/", "/usr/lib/llvm", "/usr/lib/clang/", "/rustc/"];
 /// Those of a compiler that is installed elsewhere.

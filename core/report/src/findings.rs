@@ -97,8 +97,9 @@ fn sort(found: &mut Found) {
     let key = |finding: &check::Finding| match finding {
         check::Finding { is_verdict: true, .. } => (3, 0.0),
         check::Finding { is_urgent: true, .. } => (2, 0.0),
-        check::Finding { is_external, share, .. } => {
-            (u8::from(!is_external && *share >= check::Finding::LEAST_SHARE), *share)
+        check::Finding { is_external, is_no_symptom, share, .. } => {
+            let is_weighty = *is_no_symptom || *share >= check::Finding::LEAST_SHARE;
+            (u8::from(!is_external && is_weighty), *share)
         }
     };
     found.sort_by(|(_, a), (_, b)| key(b).0.cmp(&key(a).0).then(key(b).1.total_cmp(&key(a).1)));

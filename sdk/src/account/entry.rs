@@ -67,6 +67,8 @@ pub struct Entry {
     pub object: String,
     /// Its part of the wall time. It is 0 for the waits of helpers, and mostly for waits for a child.
     pub seconds: f64,
+    /// The part of that inside `malloc`, `free` and the like.
+    pub allocator_seconds: f64,
     /// Added up over the threads.
     pub thread_seconds: f64,
     /// For about how long at least one thread was here.

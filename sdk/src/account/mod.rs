@@ -4,6 +4,7 @@ mod activity;
 mod entry;
 mod files;
 mod gpu;
+mod heap;
 mod loops;
 mod python;
 mod standing;
@@ -16,6 +17,7 @@ pub use self::activity::{Activity, Kind};
 pub use self::entry::{Cause, Entry, Place};
 pub use self::files::{FileCallPath, FileCalls, FileOperation, FileUse, Files, Ranks};
 pub use self::gpu::{GpuCall, GpuCalls, GpuUsers, GpuWork, Pause};
+pub use self::heap::{Allocator, Growth, Heap, Owner, OwnerPath};
 pub use self::loops::{Bottleneck, Build, HotCode, Loop, Need, Obstacle, Slowness, Unoptimised};
 pub use self::python::PythonPart;
 pub use self::standing::Standing;
@@ -49,6 +51,9 @@ pub struct Account {
     /// What was asked of GPUs, and what kept them waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gpu: Option<GpuWork>,
+    /// Who held the memory, for the largest programs. The largest is first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub heaps: Vec<Heap>,
     /// Limits of its numbers.
     pub caveats: BTreeSet<String>,
 }

@@ -52,7 +52,8 @@ pub struct Finding {
     /// Whether it blames the machine. It then comes after the program's own faults, so that a busy
     /// machine does not change which is named first.
     pub is_external: bool,
-    /// Whether it is kept even if earlier findings account for its time.
+    /// Whether it is kept even if earlier findings account for its time. It then also comes before
+    /// those that blame the machine, whatever its share.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_no_symptom: bool,
     /// The time that it accounts for, as positions in the [account](super::Evidence::account)'s

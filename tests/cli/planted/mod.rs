@@ -10,6 +10,7 @@ mod hangs;
 mod hot_loops;
 mod loops;
 mod machine_code;
+mod memory;
 mod messages;
 mod ranks;
 mod traces;
@@ -103,7 +104,9 @@ impl Measured {
         assert!(first["check"] == check && self.faults() == [check], "not {check}:\n{summary}");
         let words = ["title", "evidence", "advice"].map(|key| first[key].as_str().unwrap());
         parts.iter().for_each(|part| assert_has(&words.join("\n"), part));
-        assert!((0.1..=1.0).contains(&number(&first["share"])), "{summary}");
+        // Growth may cost no time.
+        let least = if check == "memory_growth" { 0.0 } else { 0.1 };
+        assert!((least..=1.0).contains(&number(&first["share"])), "{summary}");
     }
 
     #[track_caller]

@@ -44,7 +44,8 @@ fn a_sites_check_judges_its_source_and_its_text_stays_text() {
     assert_eq!(report("")["findings"][0]["check"], "trial");
     assert_eq!(
         names(&report("")),
-        "hang overhead memory_limit imports gil locks critical blas_threads crowded \
+        "hang overhead memory_limit memory_growth imports allocating page_faults \
+         gil locks critical blas_threads crowded \
          syncs reopening metadata tiny_io shared_gpu contention gpu_copies gpu_waits starved_gpu tiny_kernels child \
          pipe lone_io io sleep turns interpreted schedule serial small_regions idle_cores tiny_messages \
          imbalance late_sender mpi idle_gpu unoptimised scalar_loop hot_line scalar \

@@ -6,6 +6,7 @@ use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place, Program
 
 use super::files::FileSum;
 use super::gpu_work::GpuSum;
+use super::heaps::Heaps;
 use super::hot_code::CodeSum;
 
 /// How many entries are kept for their part of the wall time, and how many more for their length.
@@ -36,6 +37,7 @@ pub struct Accounts {
     files: FileSum,
     code: CodeSum,
     gpu: GpuSum,
+    heaps: Heaps,
     /// Each rank's wall time, added up.
     seconds: f64,
 }
@@ -68,6 +70,7 @@ impl Accounts {
         account.files.into_iter().for_each(|files| self.files.add(files));
         account.code.into_iter().for_each(|code| self.code.add(code));
         account.gpu.into_iter().for_each(|work| self.gpu.add(work));
+        account.heaps.into_iter().for_each(|heap| self.heaps.add(heap));
         account.programs.into_iter().for_each(|program| self.add_program(program));
         account.standings.into_iter().for_each(|standing| self.add_standing(standing));
     }
@@ -82,6 +85,7 @@ impl Accounts {
         let (sum, callers) = self.entries.entry(key).or_default();
         *callers.entry(caller).or_default() += entry.thread_seconds;
         sum.seconds += entry.seconds;
+        sum.allocator_seconds += entry.allocator_seconds;
         sum.thread_seconds += entry.thread_seconds;
         sum.elapsed_seconds += entry.elapsed_seconds;
         sum.spare_cpu_seconds += entry.spare_cpu_seconds;
@@ -156,6 +160,7 @@ impl Accounts {
         account.files = self.files.finish();
         account.code = self.code.finish(factor);
         account.gpu = self.gpu.finish();
+        account.heaps = self.heaps.finish();
         let amounts = account.time_spent.values_mut().chain(account.python.values_mut());
         amounts.for_each(|seconds| *seconds *= factor);
         (account.workers, account.looks) = (account.workers / ranks, account.looks / self.ranks);
@@ -206,6 +211,7 @@ fn finished(
     let amounts =
         amounts.chain([seconds, thread_seconds, elapsed_seconds, spare_cpu_seconds, count]);
     amounts.for_each(|amount| *amount = (*amount * factor).max(0.0));
+    entry.allocator_seconds = (entry.allocator_seconds * factor).clamp(0.0, entry.seconds);
     if entry.elapsed_seconds > wall {
         entry.spare_cpu_seconds *= wall / std::mem::replace(&mut entry.elapsed_seconds, wall);
     }

@@ -4,6 +4,7 @@ mod accounts;
 mod definitions;
 mod files;
 mod gpu_work;
+mod heaps;
 mod hot_code;
 mod metrics;
 mod ranks;

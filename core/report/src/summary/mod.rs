@@ -8,6 +8,7 @@ mod devices;
 mod figures;
 mod files;
 mod gpu_work;
+mod heap;
 mod loops;
 mod memory;
 mod parallel;
@@ -19,7 +20,7 @@ use std::path::Path;
 
 use perfrig_experiment::{CallPaths, Experiment, OTF2_FILE, PassRecord, Status, TRACE_FILE};
 use perfrig_machine::cpus;
-use perfrig_sdk::account::{Files, GpuWork};
+use perfrig_sdk::account::{Files, GpuWork, Heap};
 use perfrig_sdk::parallel::{Mpi, OpenMp};
 use perfrig_sdk::{Exit, OsText};
 use serde::Serialize;
@@ -59,6 +60,8 @@ pub struct Summary {
     pub files: Option<Files>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hot_code: Option<Loops>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub heaps: Vec<Heap>,
     /// The timelines in the directory.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub traces: Vec<&'static str>,
@@ -172,6 +175,7 @@ impl Summary {
             gpu: pass.account.as_ref().and_then(|account| account.gpu.clone()),
             files: pass.account.as_ref().and_then(|account| account.files.clone()),
             hot_code: pass.account.as_ref().and_then(Loops::of_account),
+            heaps: pass.account.iter().flat_map(|account| account.heaps.clone()).collect(),
             traces: [TRACE_FILE, OTF2_FILE]
                 .into_iter()
                 .filter(|it| directory.join(it).exists())

@@ -14,7 +14,7 @@ const LEAST_SHARE: f64 = 0.005;
 const LONGEST_NAME: usize = 80;
 const STARVED: &str = "threads lacked CPUs, and their waits for one are part of these times";
 
-fn named(place: &Place) -> String {
+pub fn named(place: &Place) -> String {
     let mut short = place.clone();
     for name in [&mut short.function, &mut short.inlined_in, &mut short.program] {
         *name = shortened(name, LONGEST_NAME);

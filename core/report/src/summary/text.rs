@@ -5,7 +5,7 @@ use perfrig_sdk::{Exit, Pass, Scope};
 
 use super::counters::Counters;
 use super::time_spent::TimeSpent;
-use super::{Summary, call_paths, devices, gpu_work, parallel};
+use super::{Summary, call_paths, devices, gpu_work, heap, parallel};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
 use crate::figure::Figure;
@@ -38,6 +38,7 @@ impl Summary {
         let all_ranks = wall * self.recorded_processes as f64;
         sections.extend(self.files.iter().map(|it| super::files::section(it, all_ranks)));
         sections.extend(self.hot_code.as_ref().map(super::Loops::summary));
+        sections.extend(heap::section(self));
         let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
         sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
         sections.extend(

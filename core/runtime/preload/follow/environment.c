@@ -62,7 +62,10 @@ static int start_with_library(char *const environment[], int (*start)(void *, ch
         longer[at] = environment[at];
     longer[count] = longer[count + 1] = NULL;
     longer[earlier ? place : count] = variable;
-    stpcpy(earlier ? stpcpy(stpcpy(variable, earlier), ":") : stpcpy(variable, PRELOAD), origin.path);
+    /* It comes first, as in the first program, or a preloaded allocator would hide its wrappers. */
+    char *end = stpcpy(stpcpy(variable, PRELOAD), origin.path);
+    if (earlier)
+        stpcpy(stpcpy(end, ":"), earlier + PRELOAD_LENGTH);
     int error = start(call, longer);
     if (error)
         count_loading(-1);

@@ -13,6 +13,7 @@ EXPORTED void *mmap(void *address, size_t size, int protection, int flags, int d
                       : (void *)syscall(SYS_mmap, address, size, (long)protection, (long)flags, (long)descriptor, offset);
     if (start != MAP_FAILED && !(flags & MAP_ANONYMOUS))
         count_mapping(descriptor, size, protection & PROT_WRITE && flags & MAP_SHARED);
+    note_memory_mapped(start, size, protection, flags, CALLERS, __builtin_return_address(0));
     return start;
 }
 

@@ -73,7 +73,9 @@ void begin_watching(void)
 EXPORTED void __gmon_start__(void)
 {
     int programs_errno = errno;
-    if (is_on && has_begun)
+    if (is_on && has_begun) {
+        watch_heap_of_new_files();
         watch_parallel(__builtin_return_address(0));
+    }
     errno = programs_errno;
 }

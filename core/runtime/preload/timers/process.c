@@ -115,6 +115,7 @@ static void in_child(void)
     if (is_on) {
         write_note(STARTED, own_pid, parent, 0, 0);
         keep_only_this_thread();
+        begin_heap_of_process();
     }
     errno = programs_errno;
 }
@@ -173,7 +174,9 @@ __attribute__((constructor)) static void begin(void)
 {
     int programs_errno = errno;
     start_once();
-    if (is_on)
+    if (is_on) {
+        begin_heap();
         begin_watching();
+    }
     errno = programs_errno;
 }

@@ -14,7 +14,7 @@
 /* notes.c: the memory that perfrig reads. src/preload/timers/memory.rs has the other side. */
 
 enum sampling { SAMPLE_NOTHING, SAMPLE_KERNEL, SAMPLE_ALL };
-enum kind { EXEC = 1, STARTED, THREAD_ENDED, PROCESS_ENDED, BEFORE_EXEC, SAMPLE, UNSAMPLED, STACK };
+enum kind { EXEC = 1, STARTED, THREAD_ENDED, PROCESS_ENDED, BEFORE_EXEC, SAMPLE, UNSAMPLED, STACK, HEAP_EVENTS };
 enum mode { USER, SYSTEM_CALL, PAGE_FAULT };
 enum obstacle { SIGNAL_IN_USE, SIGNAL_BLOCKED, SMALL_SIGNAL_STACK, NO_TIMER, RESTRICTED };
 enum pool { SAMPLES, OTHER_NOTES };
@@ -135,6 +135,21 @@ uint64_t python_position(void);
 
 void watch_files(void);
 void count_mapping(int descriptor, size_t size, int is_written);
+
+/* heap*.c */
+
+/* The stack from this function's return address on, without its own variables. */
+#ifdef __x86_64__
+#define CALLERS ((void **)__builtin_dwarf_cfa() - 1)
+#else
+#define CALLERS __builtin_frame_address(0)
+#endif
+
+void begin_heap(void);
+/* Also after a fork. */
+void begin_heap_of_process(void);
+void watch_heap_of_new_files(void);
+void note_memory_mapped(void *start, size_t size, int protection, int flags, const void *callers, void *caller);
 
 /* parallel.c */
 

@@ -108,7 +108,7 @@ pub struct Run {
 }
 
 pub fn timers(sampling: Sampling) -> Timers {
-    let timers = Timers::new(STACK_BYTES, "").unwrap();
+    let timers = Timers::new(STACK_BYTES, "", true).unwrap();
     timers.set_sampling(sampling, 4 * MILLISECOND);
     timers
 }
@@ -135,6 +135,7 @@ fn kept(note: Note) -> Note<'static> {
             Note::Stack { pid, tid, time, table, tag, registers: &[], stack: &[], python: None }
         }
         Note::Unsampled { pid, tid, time, why } => Note::Unsampled { pid, tid, time, why },
+        Note::Heap { pid, time, events } => Note::Heap { pid, time, events },
         Note::Lost { count } => Note::Lost { count },
     }
 }

@@ -1,7 +1,9 @@
-//! A node's memory against a bound, for the two checks of memory.
+//! A node's memory against a bound, for the checks of memory.
 
 use perfrig_sdk::check::{Memory, Node};
 use perfrig_settings::format::quantity;
+
+const MOST_OF_LIMIT: f64 = 0.9;
 
 pub struct Fullness<'a> {
     pub node: &'a Node,
@@ -21,7 +23,20 @@ pub fn fullest(
     all.max_by(|a, b| a.share().total_cmp(&b.share()))
 }
 
+pub fn limit(memory: &Memory) -> Option<f64> {
+    memory.limit.into_iter().chain(memory.request).reduce(f64::min)
+}
+
+/// By what was surely held.
+pub fn near_limit(nodes: &[Node]) -> Option<Fullness<'_>> {
+    fullest(nodes, |memory| memory.held, limit).filter(Fullness::is_near)
+}
+
 impl Fullness<'_> {
+    pub fn is_near(&self) -> bool {
+        self.share() >= MOST_OF_LIMIT
+    }
+
     pub fn share(&self) -> f64 {
         self.used / self.bound
     }

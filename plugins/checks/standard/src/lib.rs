@@ -18,6 +18,7 @@ macro_rules! export_check {
     };
 }
 
+mod allocating;
 mod blas_threads;
 mod child;
 mod contention;
@@ -43,12 +44,15 @@ mod io;
 mod late_sender;
 mod locks;
 mod lone_io;
+mod memory_growth;
 mod memory_limit;
 mod memory_request;
 mod metadata;
 mod mpi;
 mod outlier;
 mod overhead;
+mod owners;
+mod page_faults;
 mod pipe;
 #[cfg(test)]
 mod planted;

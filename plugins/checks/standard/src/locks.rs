@@ -181,6 +181,8 @@ impl Check for Locks {
         let times = Times::new(evidence)?;
         let all = times.select(|entry| matches!(entry.activity, Lock | SpinLock | FileLock));
         let all = all.filter(|entry| !is_gil_wait(entry) && !is_up_to_library(entry));
+        // `allocating` has those.
+        let all = all.filter(|entry| entry.allocator_seconds <= 0.5 * entry.seconds);
         let mut locks = all.split_by(|entry| (entry.activity, &entry.object));
         locks.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
         let mut each: Vec<Finding> = Vec::new();

@@ -1,14 +1,41 @@
 //! A warning about the limit goes by what was surely used.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Memory};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::{percent, quantity};
 
-use crate::fullness::{Fullness, fullest};
+use crate::fullness::{Fullness, fullest, limit, near_limit};
+use crate::owners::*;
+use crate::words::is_own_code;
 
 export_check!(MemoryLimit, "memory_limit", "Memory near its limit");
 
-const MOST_OF_LIMIT: f64 = 0.9;
+/// The status for SIGKILL.
+const KILLED: u8 = 128 + 9;
+
+/// Sentences on who held the memory, and on what to change there.
+fn owners(evidence: &Evidence) -> Option<[String; 2]> {
+    let heap = heaps(evidence).next()?;
+    let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
+    let mut text = match listed(&heap.owners, whole) {
+        Some(list) => {
+            format!(
+                " At its peak, {} held what was allocated here: {list}.{}",
+                process(heap),
+                arena_doubt(&heap.owners)
+            )
+        }
+        None => format!(" {}", without_owners(evidence, heap)),
+    };
+    let main = main_owners(&heap.owners, whole).next().filter(|it| is_own_code(&it.place));
+    let mut advice = main.map(|it| format!(" Or keep less at a time in {}.", to_change(it)));
+    if let Some((heap, growth)) = growing(evidence) {
+        let rate = rate(growth.bytes_per_second());
+        text += &format!(" The memory of {} grew until the end, by {rate}.", process(heap));
+        advice = Some(format!(" But first stop the growth. {}", stop_growth(growth)));
+    }
+    Some([text, advice.unwrap_or_default()])
+}
 
 struct MemoryLimit;
 
@@ -19,10 +46,8 @@ impl Check for MemoryLimit {
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let nodes = evidence.nodes()?;
-        let limit =
-            |memory: &Memory| memory.limit.into_iter().chain(memory.request).reduce(f64::min);
-        let is_near = |fullness: &Fullness| fullness.share() >= MOST_OF_LIMIT;
-        let Some(full) = fullest(nodes, |memory| memory.held, limit).filter(is_near) else {
+        let is_near = Fullness::is_near;
+        let Some(full) = near_limit(nodes) else {
             let charged = fullest(nodes, |memory| memory.job_peak, limit);
             if evidence.has_failed() && charged.as_ref().is_some_and(is_near) {
                 return Err(
@@ -45,9 +70,13 @@ impl Check for MemoryLimit {
             quantity(full.bound, "B"),
             if is_request { "requested" } else { "that the node allows" },
         );
-        let finding = Finding::new(1.0, "Memory is close to the limit", text).advice(
-            "A slightly larger input may get the job killed. Ask for more memory, or use more nodes.",
-        );
+        let [owners, remedy] = owners(evidence).unwrap_or_default();
+        let danger = match evidence.exit.is_some_and(|exit| exit.status() == KILLED) {
+            true => "That is most likely why the job was killed.",
+            false => "A slightly larger input may get the job killed.",
+        };
+        let finding = Finding::new(1.0, "Memory is close to the limit", text + &owners)
+            .advice(format!("{danger} Ask for more memory, or use more nodes.{remedy}"));
         Ok(vec![finding.command(evidence.commands.plot("RSS")).urgent()])
     }
 }

@@ -6,6 +6,7 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
 use perfrig_settings::format::quantity;
 
 use crate::fullness::fullest;
+use crate::owners::lasting_growth;
 
 export_check!(MemoryRequest, "memory_request", "Memory far below the request");
 
@@ -19,6 +20,9 @@ impl Check for MemoryRequest {
     const ORDER: u32 = 120;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        if lasting_growth(evidence).is_some() {
+            return Err("its memory was still growing at the end".into());
+        }
         if evidence.has_failed() {
             return Err("the program failed, perhaps before its peak".into());
         }

@@ -4,7 +4,8 @@
 //! - `kernel` has perf_event copy a running thread's registers and the top of its stack at intervals.
 //! - `timers` adds what perf_event withholds, from a library inside the program.
 //! - `python` puts Python's frames among the native ones. `followers` reads them without that library.
-//! - `watch` looks at blocked threads from outside, and divides the wall time among all threads.
+//! - `watch` looks at blocked threads from outside, and divides the wall time among all threads. It
+//!   also keeps who holds each process's memory.
 //! - `parallel` reads what the runtime counts of MPI, OpenMP and CUDA, and joins it with the samples.
 //! - `gather` adds the stacks of both to a tree of addresses.
 //! - `profile` gives those names, and the shape that an instrumented program's profile has.
@@ -43,7 +44,7 @@ use self::python::is_python_file;
 use self::reader::{Observed, Reader};
 use self::sources::Sources;
 use self::timers::Preloaded;
-use self::watch::{FileCounts, Search, Watch};
+use self::watch::{FileCounts, Search, Watch, heap};
 
 /// Such a tree takes some 100 MB.
 const DEFAULT_PATH_LIMIT: u64 = 500_000;
@@ -63,6 +64,9 @@ struct Sampler {
     path_limit: u64,
     /// The seconds for which the program had stood still in the latest profile.
     saved_standstill: Option<f64>,
+    saving: heap::Saving,
+    /// Why allocations are not sampled.
+    no_heap: Option<String>,
     /// Until the reader takes it.
     preloaded: Option<Preloaded>,
     parallel: Option<Recorder>,
@@ -126,6 +130,11 @@ impl Profiler for Sampler {
             path_limit: affordable_paths(context.path_limit().unwrap_or(DEFAULT_PATH_LIMIT)),
             expects_python: reads_python && is_python && no_timers.is_none(),
             no_timers,
+            no_heap: match context.options().get("heap")? {
+                true => preloaded.as_ref().err().cloned(),
+                false => Some("samples.heap is false".into()),
+            },
+            saving: heap::Saving::new(ranks),
             preloaded: preloaded.ok(),
             no_counts: parallel.as_ref().err().cloned(),
             parallel: parallel.ok(),
@@ -156,6 +165,7 @@ impl Profiler for Sampler {
         let mut watch = Watch::new(program, cpus, &mut stacks, now);
         watch.threads.parallel = self.parallel.take();
         watch.threads.files = self.files.take();
+        watch.threads.heaps.why_unsampled = self.no_heap.take();
         let sources = Sources::new(
             events.unwrap_or_default(),
             self.preloaded.take(),
@@ -167,10 +177,12 @@ impl Profiler for Sampler {
     }
 
     /// When the program has come to a standstill, when that has lasted half as long again, and when
-    /// it has ended.
+    /// it has ended. Also when its memory has grown.
     fn has_news(&mut self) -> bool {
-        let still = self.reader.as_ref().ok().and_then(|it| it.observed.lock().watch.standstill());
-        match (still, self.saved_standstill) {
+        let Ok(reader) = &self.reader else { return false };
+        let watch = &reader.observed.lock().watch;
+        match (watch.standstill(), self.saved_standstill) {
+            _ if self.saving.is_due(watch.threads.heaps.private_bytes()) => true,
             (Some(now), Some(saved)) => !(saved..1.5 * saved).contains(&now),
             (now, saved) => now != saved,
         }
@@ -182,7 +194,9 @@ impl Profiler for Sampler {
         observed.watch.threads.parallel.iter_mut().for_each(Recorder::flush);
         self.saved_standstill = observed.watch.standstill();
         // Finding source files would take time from a program that is at work.
-        Ok(profile::build(&observed, self.rank, self.saved_standstill.is_some(), None))
+        let is_in_danger = self.saving.note(observed.watch.threads.heaps.private_bytes());
+        let with_sources = self.saved_standstill.is_some() || is_in_danger;
+        Ok(profile::build(&observed, self.rank, with_sources, None))
     }
 
     fn stop(&mut self) -> Result<()> {
@@ -249,11 +263,13 @@ fn plugin() -> Plugin {
     let python = "Show Python's functions and lines in place of the interpreter's own";
     let parallel = "Count the calls of MPI, OpenMP and CUDA, and find who waits for whom";
     let files = "Count the calls on each file";
+    let heap = "Sample allocations, and find who holds the memory";
     Plugin::new("samples", env!("CARGO_PKG_VERSION"), help)
         .option(OptionSpec::new("preload", OptionKind::Flag, preload).default_value(true))
         .option(OptionSpec::new("python", OptionKind::Flag, python).default_value(true))
         .option(OptionSpec::new("parallel", OptionKind::Flag, parallel).default_value(true))
         .option(OptionSpec::new("files", OptionKind::Flag, files).default_value(true))
+        .option(OptionSpec::new("heap", OptionKind::Flag, heap).default_value(true))
         .profiler::<Sampler>()
 }
 

@@ -90,6 +90,20 @@ pub fn maps_memory(symbol: &str) -> bool {
     ["mmap", "munmap", "mremap", "mprotect", "madvise", "brk", "mlock"].contains(&name)
 }
 
+/// Whether a function is one by which programs call an allocator.
+pub fn allocates(name: &str) -> bool {
+    let name = without_variant(name);
+    let prefixes = ["je_", "_rjem_", "mi_", "tc_", "scalable_", "_int_"];
+    let bare = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    let plain = "malloc calloc realloc free cfree posix_memalign aligned_alloc memalign valloc mallocx \
+        sdallocx malloc_default free_default malloc_generic malloc_consolidate";
+    plain.split(' ').any(|known| known == bare)
+        || ["tc_new", "tc_delete", "tcmalloc::"].iter().any(|start| name.starts_with(start))
+        // The placement forms construct an object, and a class's own may do anything.
+        || name.starts_with("operator new") && !name.ends_with("void*)")
+        || name.starts_with("operator delete")
+}
+
 /// What a function that threads wait in is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Primitive {

@@ -2,7 +2,7 @@
 //! monotonic clock.
 
 use perfrig_python::Stack;
-use perfrig_runtime::preload::timers::Table;
+use perfrig_runtime::preload::timers::{HeapEvents, Table};
 
 #[derive(Debug)]
 pub enum Record<'a> {
@@ -12,6 +12,12 @@ pub enum Record<'a> {
         table: Table,
         tag: u64,
         sample: Sample<'a>,
+    },
+    /// Sampled blocks were allocated or freed.
+    Heap {
+        pid: u32,
+        time: u64,
+        events: HeapEvents,
     },
     /// Memory was made executable.
     Mapped {
@@ -111,6 +117,7 @@ impl Record<'_> {
         match self {
             Self::Sample(Sample { time, .. })
             | Self::Stack { sample: Sample { time, .. }, .. }
+            | Self::Heap { time, .. }
             | Self::Mapped { time, .. }
             | Self::Exec { time, .. }
             | Self::Started { time, .. }

@@ -40,7 +40,8 @@ impl Preloaded {
                 "the program cannot load perfrig's library, as it is static or the like".into()
             );
         }
-        let timers = Timers::new(LARGEST_STACK, sites)
+        let samples_heap = context.options().get("heap").unwrap_or(true);
+        let timers = Timers::new(LARGEST_STACK, sites, samples_heap)
             .map_err(|why| format!("perfrig's library is not loaded ({why})"))?;
         timers
             .list_entries()
@@ -148,6 +149,7 @@ fn add_records(note: Note, has_events: bool, queue: &mut Queue) {
         Note::Unsampled { pid, tid, time, why } => {
             add(time, Record::Unsampled { pid, thread: tid, what: in_words(why) })
         }
+        Note::Heap { pid, time, events } => add(time, Record::Heap { pid, time, events }),
         Note::Lost { .. } => add(0, Record::Lost),
     }
 }

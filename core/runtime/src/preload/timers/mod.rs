@@ -2,6 +2,7 @@
 //! Its source is in `preload/timers`.
 
 pub mod files;
+mod heap;
 mod kernel;
 mod memory;
 mod note;
@@ -10,6 +11,7 @@ mod words;
 use std::ffi::OsStr;
 use std::io;
 
+pub use heap::{HeapEvent, HeapEvents};
 pub use kernel::{CannotSample, why_no_sampling};
 use memory::Memory;
 pub use memory::Sampling;
@@ -32,11 +34,16 @@ pub struct Timers {
 
 impl Timers {
     /// A sample copies up to `stack_bytes` of its thread's stack. `sites` is as in
-    /// [`crate::site_layout::VARIABLE`], or empty to leave MPI and OpenMP alone.
-    pub fn new(stack_bytes: usize, sites: &str) -> io::Result<Self> {
+    /// [`crate::site_layout::VARIABLE`], or empty to leave MPI and OpenMP alone. Without
+    /// `samples_heap`, the library does not stand between a program and its allocator.
+    pub fn new(stack_bytes: usize, sites: &str, samples_heap: bool) -> io::Result<Self> {
         let (memory, mut library) = (Memory::new(stack_bytes)?, LIBRARY.to_vec());
         follow::fill_in(&mut library, SETTINGS_MARK, &memory.settings()?)?;
         follow::fill_in(&mut library, SITES_MARK, format!("{sites:.62}\0").as_bytes())?;
+        match samples_heap {
+            true => drop(memory.table(Table::Heap)?),
+            false => heap::remove_wrappers(&mut library).ok_or(io::ErrorKind::InvalidData)?,
+        }
         Ok(Self { memory, library: Follower::new(library)? })
     }
 

@@ -2,6 +2,8 @@
 
 use perfrig_python::Stack;
 
+use super::heap::{self, HeapEvents};
+
 pub(super) const HEAD_BYTES: usize = 64;
 pub(super) const LONGEST_COMMAND: usize = 128;
 pub(super) const REGISTER_BYTES: usize = 8 * if cfg!(target_arch = "x86_64") {
@@ -95,6 +97,8 @@ pub enum Note<'a> {
         stack: &'a [u8],
         python: Option<Stack<'a>>,
     },
+    /// What a process has allocated and freed, by its samples.
+    Heap { pid: u32, time: u64, events: HeapEvents },
     /// From now on, a thread or else the whole process gives no samples.
     Unsampled { pid: u32, tid: Option<u32>, time: u64, why: Obstacle },
     /// Notes found no room, were damaged, or were left unfinished.
@@ -170,6 +174,7 @@ impl<'a> Note<'a> {
                 let (registers, stack, python) = copies()?;
                 Self::Stack { pid, tid, time, table, tag: first, registers, stack, python }
             }
+            9 => Self::Heap { pid, time, events: heap::parse(data, first as usize)? },
             _ => return None,
         })
     }

@@ -89,6 +89,7 @@ impl Stacks {
         match *record {
             Record::Sample(_)
             | Record::Stack { .. }
+            | Record::Heap { .. }
             | Record::Used { .. }
             | Record::Finished { .. }
             | Record::Named { .. } => {}

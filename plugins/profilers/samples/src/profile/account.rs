@@ -17,6 +17,9 @@ impl Namer<'_, '_> {
         (entry.seconds, entry.thread_seconds) = (sum.seconds, sum.thread_seconds);
         (entry.elapsed_seconds, entry.spare_cpu_seconds) =
             (sum.elapsed_seconds, sum.spare_cpu_seconds);
+        if doing.node.is_some_and(|node| self.is_in_allocator(node)) {
+            entry.allocator_seconds = sum.seconds;
+        }
         (entry.count, entry.samples) = (sum.count, sum.samples);
         entry
     }

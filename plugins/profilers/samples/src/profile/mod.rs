@@ -4,6 +4,7 @@ mod account;
 mod files;
 mod generated;
 mod gpu;
+mod heap;
 mod locations;
 mod loops;
 mod namer;
@@ -48,11 +49,13 @@ pub fn build(
     let recorder = watch.threads.parallel.as_ref().filter(|it| !it.processes.is_empty());
     let nodes = account::nodes(watch).chain(recorder.into_iter().flat_map(sites::nodes));
     let nodes = nodes.chain(watch.threads.files.iter().flat_map(FileCounts::nodes));
-    let mut namer = Namer::new(&mut builder, watch, nodes);
+    let heaps = heap::Shown::of(watch);
+    let mut namer = Namer::new(&mut builder, watch, nodes.chain(heaps.nodes()));
     let gpu = recorder.and_then(|recorder| gpu::add(recorder, &mut namer));
     let mut account = account::of(&mut namer, rank, gpu);
     // Only at the end, when it takes no time from the program.
     account.code = cpu_seconds.and_then(|_| loops::of(&mut namer, &account));
+    account.heaps = heaps.named(&mut namer, rank);
     account.caveats.extend(recorder.and_then(|_| cost_of_counting(stacks, &paths)));
     let recorder = recorder.filter(|it| it.processes.values().any(Process::is_parallel));
     let record = recorder.map(|recorder| (sites::record(recorder, &mut namer), &recorder.stem));

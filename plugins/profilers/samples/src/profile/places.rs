@@ -5,7 +5,7 @@ use perfrig_profile::marks::CUDA_PARADIGM;
 use perfrig_sdk::account::{Activity, Place};
 use perfrig_sdk::profile::{Frame, FrameKind, Profile};
 
-use crate::library::{Library, Primitive, is_installed, maps_memory, without_variant};
+use crate::library::{Library, Primitive, allocates, is_installed, maps_memory, without_variant};
 
 fn is_runtime(frame: &Frame) -> bool {
     frame.paradigm == "mpi" || frame.paradigm == "openmp" && frame.role != "parallel"
@@ -72,6 +72,13 @@ pub fn own_callers(
     callers.map(|path| function_at(profile, owners, path)).filter(|it| !it.function.is_empty())
 }
 
+/// The outermost function of an allocator that a stack is inside.
+pub fn allocator_call(profile: &Profile, path: u32) -> Option<u32> {
+    let is_native = |path: &u32| profile.frame_of(*path).kind != FrameKind::Interpreted;
+    let calls = profile.stack(path).take_while(is_native);
+    calls.filter(|path| allocates(&profile.frame_of(*path).name)).last()
+}
+
 /// It has no program yet.
 pub fn place_of(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
     // Without debug information, a lambda may have no name but that of the template around it.
@@ -81,7 +88,10 @@ pub fn place_of(profile: &Profile, owners: &OwnFrames, path: u32) -> Place {
             is_installed(module.as_ref()) || Library::of(module.as_ref()) != Library::Other;
         !module.is_empty() && !is_system && role == "function" && paradigm == "compiler"
     };
-    let own = owners.of(path).or_else(|| profile.stack(path).find(is_in_program));
+    // An allocator may have been built with the program.
+    let start =
+        allocator_call(profile, path).and_then(|call| profile.paths[call].caller).unwrap_or(path);
+    let own = owners.of(start).or_else(|| profile.stack(start).find(is_in_program));
     let mut place = own.map(|own| function_at(profile, owners, own)).unwrap_or_default();
     let is_compiled = |path: &u32| profile.frame_of(*path).kind != FrameKind::Inlined;
     let callees: Vec<u32> = profile.stack(path).take_while(|inner| Some(*inner) != own).collect();

@@ -4,6 +4,7 @@ mod call;
 mod causes;
 mod file_counts;
 mod files;
+pub mod heap;
 mod ledger;
 mod pipes;
 mod priority;

@@ -11,6 +11,7 @@ use rustix::time::ClockId;
 
 use super::file_counts::FileCounts;
 use super::files::{State, Turns};
+use super::heap::Heaps;
 use super::programs::Programs;
 use super::search::Search;
 use super::sighting::block_of;
@@ -30,6 +31,7 @@ pub struct Threads {
     /// Until the ledger has taken their time.
     pub ended: Vec<Watched>,
     pub programs: Programs,
+    pub heaps: Heaps,
     /// When the measurement began.
     pub started: Option<u64>,
     /// Whether some blocked thread's registers could not be read.
@@ -54,6 +56,7 @@ impl Threads {
             living: BTreeMap::new(),
             ended: Vec::new(),
             programs: Programs::default(),
+            heaps: Heaps::default(),
             started: program.is_running.then_some(now),
             has_hidden: false,
             parallel: None,
@@ -77,6 +80,7 @@ impl Threads {
     }
 
     pub fn note(&mut self, record: &Record, stacks: &mut Stacks) {
+        self.heaps.note(record, &self.programs, stacks);
         let ending = match *record {
             Record::Exec { pid, time, .. } => Some((pid, None, time)),
             Record::Ended { pid, thread, time } => Some((pid, Some(thread), time)),
@@ -139,6 +143,7 @@ impl Threads {
             }
             Record::Unsampled { .. }
             | Record::Stack { .. }
+            | Record::Heap { .. }
             | Record::TimedPython { .. }
             | Record::Mapped { .. }
             | Record::Unknown { .. }
@@ -282,5 +287,6 @@ impl Threads {
             }
         }
         self.programs.look(now);
+        self.heaps.look(&self.programs, now);
     }
 }
