@@ -109,7 +109,10 @@ impl Plugin {
     pub fn check<C: Check>(mut self) -> Self {
         let description = CheckDescription { order: C::ORDER, judges_any_run: C::JUDGES_ANY_RUN };
         self.description.check = Some(description);
-        self.check = Some(C::judge);
+        self.check = Some(|evidence, options| {
+            C::LIMITS.iter().for_each(|limit| limit.keep(None));
+            C::judge(evidence, options)
+        });
         self
     }
 

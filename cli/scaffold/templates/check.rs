@@ -1,7 +1,7 @@
 //! A check reads what was measured, and returns findings. This one looks for a rank that spends
 //! much of its time in the kernel; change it to look for your own cause.
 
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_sdk::{OptionKind, OptionSpec, Options, Plugin};
 
 struct KernelTime;
@@ -13,7 +13,9 @@ impl Check for KernelTime {
         let worst = times.max_by(|a, b| a.0.total_cmp(&b.0));
         let (seconds, name) = worst.ok_or("no time in the kernel was measured")?;
         let share = seconds / evidence.wall_seconds;
-        if 100.0 * share < options.get("percent")? {
+        // The report shows the value beside the limit, whichever side it is on.
+        let limit = Limit::share("time in the kernel", options.get::<f64>("percent")? / 100.0);
+        if !limit.is_reached_by(share) {
             return Ok(vec![]);
         }
         let text = format!("For {seconds:.2} s, {name} was in the kernel.");

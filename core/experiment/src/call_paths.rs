@@ -46,7 +46,7 @@ fn is_zero(seconds: &f64) -> bool {
 
 impl CallPaths {
     /// Past this share of the wall time, the overhead changes which function seems heaviest.
-    pub const DISTORTING: f64 = 0.1;
+    pub const DISTORTING: f64 = perfrig_sdk::check::Overhead::DISTORTING;
 
     /// Whether its regions' figures need no caveat: it is whole, and not made of samples.
     pub fn is_exact(&self) -> bool {

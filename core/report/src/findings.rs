@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use perfrig_sdk::check::{self, CannotTell, Evidence, Judgement};
+use perfrig_sdk::check::{self, CannotTell, Evidence, Judgement, Measure};
 use perfrig_sdk::wire::Connection;
 use perfrig_sdk::wire::judging::{Checker, NumberedEvidence};
-use perfrig_settings::format::{printable, shortened};
+use perfrig_settings::format::{percent, printable, quantity, shortened};
 use serde::Serialize;
 
 const PATIENCE_SECONDS: u32 = 10;
 const LONGEST_WARNING: usize = 500;
+const LONGEST_MEASURE: usize = 100;
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -44,6 +45,27 @@ pub struct Check {
     /// Set if the result is unknown.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What it held against which limits.
+    pub measures: Vec<Measure>,
+}
+
+impl Check {
+    /// As in `at stake: 4.2% (limit 10%)`. Empty if it compares nothing.
+    pub fn measures_in_words(&self) -> String {
+        let in_words = |Measure { what, value, limit, unit, is_found_below, .. }: &Measure| {
+            let amount = |value| match unit.as_str() {
+                Measure::SHARE => percent(value),
+                unit => quantity(value, unit),
+            };
+            let side = if *is_found_below { "lower limit" } else { "limit" };
+            let value = value.map_or("none seen".into(), amount);
+            shortened(&format!("{what}: {value} ({side} {})", amount(*limit)), LONGEST_MEASURE)
+        };
+        let is_spared =
+            self.result == Answer::Fine && self.measures.iter().any(Measure::is_reached);
+        let rest = is_spared.then(|| "its other conditions are not met".into());
+        Vec::from_iter(self.measures.iter().map(in_words).chain(rest)).join("; ")
+    }
 }
 
 #[derive(Default)]
@@ -56,10 +78,17 @@ pub struct Answers {
 }
 
 /// On a thread of its own, since the check's code may never return.
-fn ask(checker: &Checker, evidence: &Arc<NumberedEvidence>) -> Result<Judgement, String> {
+fn ask(
+    checker: &Checker,
+    evidence: &Arc<NumberedEvidence>,
+) -> Result<(Judgement, Vec<Measure>), String> {
     let (sender, receiver) = mpsc::channel();
     let (connect, options, evidence) = (checker.connect, checker.options.clone(), evidence.clone());
-    let work = move || drop(sender.send(Connection::new(connect()).judge(&evidence, &options)));
+    let work = move || {
+        let mut connection = Connection::new(connect());
+        let judgement = connection.judge(&evidence, &options);
+        drop(sender.send(judgement.map(|judgement| (judgement, connection.measures))));
+    };
     if std::thread::Builder::new().spawn(work.clone()).is_err() {
         work();
     }
@@ -121,13 +150,16 @@ impl Answers {
         checkers.sort_by_key(|(role, checker)| (role.order, &checker.description.name));
         for (role, checker) in checkers {
             let (name, label) = (&checker.description.name, checker.description.help.clone());
-            let judgement = match obstacle {
-                Some(why) if !role.judges_any_run => Err(why.into()),
+            let (judgement, mut measures) = match obstacle {
+                Some(why) if !role.judges_any_run => (Err(why.into()), Vec::new()),
                 _ => ask(checker, &evidence).unwrap_or_else(|why| {
                     answers.warnings.push(format!("going on without check '{name}': {why}"));
-                    Err(why.into())
+                    (Err(why.into()), Vec::new())
                 }),
             };
+            if judgement.is_err() {
+                measures.clear();
+            }
             let (result, reason) = match judgement {
                 Ok(findings) if !findings.is_empty() => {
                     let cause = |finding: &_| cause_of(finding, &found, &evidence.evidence);
@@ -147,7 +179,7 @@ impl Answers {
                 Ok(_) => (Answer::Unknown, obstacle.map(Into::into)),
                 Err(CannotTell(why)) => (Answer::Unknown, Some(why)),
             };
-            answers.checks.push(Check { name: name.clone(), label, result, reason });
+            answers.checks.push(Check { name: name.clone(), label, result, reason, measures });
         }
         sort(&mut found);
         answers.findings.extend(found.into_iter().map(|(check, finding)| Finding {

@@ -25,6 +25,7 @@ mod summary_text;
 mod text;
 mod writer;
 
+pub use align::median;
 pub use error::Error;
 pub use extract::{EmptyTable, Level, extract};
 pub use inputs::{Inputs, stored_job};

@@ -36,6 +36,11 @@ pub struct Overhead {
     pub distorts: bool,
 }
 
+impl Overhead {
+    /// A larger share distorts the profile.
+    pub const DISTORTING: f64 = 0.1;
+}
+
 /// The MPI ranks and OpenMP threads, between `MPI_Init` and `MPI_Finalize`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -47,6 +47,10 @@ pub struct Evidence {
     pub crowding: Option<Crowding>,
     /// Set if other work or a quota kept CPUs from the program.
     pub starvation: Option<Starvation>,
+    /// The most threads that were ready to run for each CPU, also where that is no crowding.
+    pub threads_per_cpu: Option<f64>,
+    /// The most that a busy node lost of the CPU time that it could have had, also where that is little.
+    pub lost_cpu_share: Option<f64>,
     /// What the sources gave in an experiment: columns as `Table.Column`, and metrics by name.
     pub readings: BTreeMap<String, Vec<Reading>>,
     /// What plugins have itemised, over all ranks.

@@ -4,6 +4,7 @@ mod calls;
 mod commands;
 mod evidence;
 mod finding;
+mod limit;
 mod nodes;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ pub use self::calls::{Function, Overhead, Team, Worker};
 pub use self::commands::Commands;
 pub use self::evidence::{Counted, Counters, Evidence, Reading, is_mpi_setup};
 pub use self::finding::{CannotTell, Finding, Judgement};
+pub(crate) use self::limit::take_measures;
+pub use self::limit::{Limit, Measure};
 pub use self::nodes::{Crowding, Gpu, IoPhases, Memory, Node, Starvation, Task};
 use crate::Options;
 
@@ -24,6 +27,9 @@ pub trait Check: 'static {
     /// Whether it is also asked about a run that is [partial](Evidence::is_partial) or under half
     /// a second long. It can then give findings, but "all is fine" counts as "cannot tell".
     const JUDGES_ANY_RUN: bool = false;
+
+    /// The limits that the report lists even if the run had nothing to hold against them.
+    const LIMITS: &[Limit] = &[];
 
     /// Gives the findings, none if all is fine, or the reason why the evidence does not tell.
     fn judge(evidence: &Evidence, options: &Options) -> Judgement;

@@ -25,6 +25,12 @@ pub struct Node {
     pub memory: Memory,
     /// The mean power of the whole node, if no other work ran there.
     pub watts: Option<f64>,
+    /// What the whole node sent and received, with other work's part.
+    pub network_bytes: Option<f64>,
+    /// What the whole node read and wrote on its file systems, with other work's part.
+    pub filesystem_bytes: Option<f64>,
+    /// Whether other work used its CPUs.
+    pub is_shared: Option<bool>,
 }
 
 impl Node {
@@ -143,6 +149,11 @@ pub struct Crowding {
     pub given_cpus: Option<f64>,
 }
 
+impl Crowding {
+    /// With more threads for each CPU, they are crowded.
+    pub const MOST_THREADS_ON_CPU: f64 = 1.4;
+}
+
 /// The node where the program lost most of the CPU time that it could have had, if over a fifth.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -156,4 +167,9 @@ pub struct Starvation {
     pub quota: Option<f64>,
     /// Whether the tasks used that quota up, so that more CPUs would not help them.
     pub is_quota_spent: bool,
+}
+
+impl Starvation {
+    /// A node that loses a larger share is starved.
+    pub const MOST_LOST: f64 = 0.2;
 }

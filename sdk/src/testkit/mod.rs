@@ -15,7 +15,7 @@ pub use self::check_checks::{account_of, entry, healthy_run};
 pub use self::conformance::{check, check_endpoint};
 use self::harness::options_of;
 pub use self::harness::{Finding, Step, Verdict};
-use crate::check::{Evidence, Judgement};
+use crate::check::{Evidence, Judgement, Measure};
 use crate::wire::judging::NumberedEvidence;
 use crate::wire::{Connection, Setup, Tick, serve};
 use crate::{Count, Error, Exit, Group, Metric, Program, Usage};
@@ -50,6 +50,13 @@ pub fn judge(
 ) -> Result<Judgement> {
     let (mut connection, options) = connect(plugin, options)?;
     connection.judge(&NumberedEvidence::new(evidence.clone()), &options)
+}
+
+/// The values and limits that a check gives for `evidence`.
+pub fn measures(plugin: fn() -> Plugin, evidence: &Evidence) -> Result<Vec<Measure>> {
+    let (mut connection, options) = connect(plugin, &[])?;
+    let judgement = connection.judge(&NumberedEvidence::new(evidence.clone()), &options)?;
+    Ok(judgement.map_or(Vec::new(), |_| connection.measures))
 }
 
 /// A source that reads the files under a directory, with time under the test's control.

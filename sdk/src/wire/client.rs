@@ -6,6 +6,7 @@ use super::abi::{EndpointBox, Packet};
 use super::messages::{ProfilingQuestion, Reply, Request};
 use super::profiling::from_words;
 use super::{Opened, Setup, Tick};
+use crate::check::Measure;
 use crate::profile::Profile;
 use crate::{Breakdown, Program, Progress, Remarks, Result, Table, Usage};
 use crate::{Column, Count, Description, Error, Exit, Group, Kind, Metric, Next};
@@ -40,13 +41,25 @@ pub struct Connection {
     pub breakdowns: Vec<Breakdown>,
     /// What it has put in the place of its last reading when it finished.
     pub counts: Vec<Count>,
+    /// What it has compared when it judged.
+    pub measures: Vec<Measure>,
 }
 
 impl Connection {
     pub fn new(endpoint: EndpointBox) -> Self {
         let (tables, baselines, previous_tick, remarks, breakdowns) = Default::default();
-        let (refused, counts) = Default::default();
-        Self { endpoint, tables, baselines, previous_tick, refused, remarks, breakdowns, counts }
+        let (refused, counts, measures) = Default::default();
+        Self {
+            endpoint,
+            tables,
+            baselines,
+            previous_tick,
+            refused,
+            remarks,
+            breakdowns,
+            counts,
+            measures,
+        }
     }
 
     pub fn describe(&mut self) -> Result<Description> {
@@ -182,6 +195,7 @@ impl Connection {
         };
         self.remarks.merge(reply.remarks);
         self.counts.extend(reply.counts);
+        self.measures.extend(reply.measures.into_iter().take(Measure::MAX_COUNT));
         for mut breakdown in reply.breakdowns {
             breakdown.tidy();
             self.breakdowns.push(breakdown);

@@ -73,6 +73,8 @@ pub(super) struct Reply {
     pub breakdowns: Vec<crate::Breakdown>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub counts: Vec<crate::Count>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub measures: Vec<crate::check::Measure>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use super::guard::guard;
 use super::messages::{ProfilingQuestion, Reply, Request};
 use super::profiling::to_words;
 use super::{Opened, Setup, Tick};
+use crate::check::take_measures;
 use crate::{Backend, Context, Error, Plugin, Remarks, Result, Results, Sample};
 use crate::{Source, Strategy, Table};
 
@@ -30,6 +31,7 @@ struct Server {
     remarks: Remarks,
     breakdowns: Vec<crate::Breakdown>,
     counts: Vec<crate::Count>,
+    measures: Vec<crate::check::Measure>,
     words: Vec<u64>,
     previous_tick: Tick,
 }
@@ -37,7 +39,8 @@ struct Server {
 impl Server {
     fn new(describe: fn() -> Plugin) -> Self {
         let (remarks, breakdowns, counts, words, previous_tick) = Default::default();
-        Self { describe, role: Role::None, remarks, breakdowns, counts, words, previous_tick }
+        let (role, measures) = (Role::None, Vec::new());
+        Self { describe, role, remarks, breakdowns, counts, measures, words, previous_tick }
     }
 
     fn unpack(&self, request: &Packet) -> Result<Request> {
@@ -60,7 +63,11 @@ impl Server {
                 json(opened)
             }
             (Request::Judge { question }, Role::None) => {
-                json(question.put_to((self.describe)().check.ok_or_else(unsupported)?)?)
+                // A check that has panicked on this thread has left its own.
+                take_measures();
+                let answer = question.put_to((self.describe)().check.ok_or_else(unsupported)?)?;
+                self.measures = take_measures();
+                json(answer)
             }
             (Request::OpenStore { path, options }, Role::None) => {
                 let open = (self.describe)().store.ok_or_else(unsupported)?;
@@ -195,6 +202,7 @@ impl Endpoint for Server {
         let mut reply = Reply { remarks: mem::take(&mut self.remarks), ..Reply::default() };
         reply.breakdowns = mem::take(&mut self.breakdowns);
         reply.counts = mem::take(&mut self.counts);
+        reply.measures = mem::take(&mut self.measures);
         match answer {
             Ok(value) => reply.value = value,
             Err(error) => reply.error = Some(error),

@@ -45,7 +45,7 @@ fn bytes_are_those_that_were_moved() {
             "{:#?}",
             tree.paths()
         );
-        assert_has(&ran.stderr, "In MPI");
+        assert_has(&ran.stderr, "MPI's functions");
     }
 }
 

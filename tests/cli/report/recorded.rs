@@ -60,6 +60,46 @@ fn an_outlying_power_counts_only_on_a_node_of_ones_own() {
 }
 
 #[test]
+fn a_node_with_ten_times_the_traffic_is_an_outlier() {
+    let sandbox = with_experiment();
+    let moving = |table: &str, (odd, usual, most): (u32, f64, f64), busy: u32| {
+        report_of(&sandbox, 4, |number, rank| {
+            let names = if table == "Network" { ["InMB", "OutMB"] } else { ["ReadMB", "WriteMB"] };
+            let amount = if number == odd { most } else { usual };
+            let columns = names.map(|name| column(name, "MiB", "node", amount));
+            push(&mut rank["outcomes"], outcome(table, "node", &columns));
+            rank["node_cpu_seconds"] = json!(busy);
+        })
+    };
+    let alone = moving("Network", (2, 512.0, 5120.0), 100);
+    assert_has(&finding(&alone, "outlier"), "Node n2 has 10 times the network traffic");
+    assert_has(&finding(&alone, "outlier"), "No other work was seen there");
+    let shared = moving("Filesystem", (2, 512.0, 5120.0), 900);
+    assert_has(&finding(&shared, "outlier"), "file traffic");
+    assert_has(&finding(&shared, "outlier"), "the traffic may be its own");
+    // Three times as much, ten times a trickle, and the first node, which writes the results.
+    for healthy in [(2, 512.0, 1536.0), (2, 5.0, 50.0), (0, 512.0, 5120.0)] {
+        assert_fine(&moving("Filesystem", healthy, 100), &["outlier"]);
+    }
+}
+
+#[test]
+fn a_check_gives_its_value_and_limit_on_either_side() {
+    let sandbox = with_experiment();
+    for (seconds, result) in [(90.0, "fine"), (30.0, "found")] {
+        let report = report_of(&sandbox, 1, |_, rank| {
+            rank["outcomes"][0]["series"][0]["columns"][0]["value"] = json!(seconds);
+        });
+        let idle = check(&report, "idle_cores");
+        let expected = json!([{"what": "cores with work", "value": seconds / 100.0, "limit": 0.6,
+            "unit": "share", "is_found_below": true}]);
+        assert_eq!((&idle["result"], &idle["measures"]), (&json!(result), &expected));
+        let page = sandbox.run("report out --format html").stdout;
+        assert_has(&page, &format!("cores with work: {seconds}% (lower limit 60%)"));
+    }
+}
+
+#[test]
 fn the_mean_power_adds_up_nodes_whose_records_end_at_different_times() {
     let sandbox = with_experiment();
     for early in [0, 1] {

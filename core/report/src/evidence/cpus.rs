@@ -7,8 +7,8 @@ use perfrig_machine::cpus;
 use perfrig_sdk::account::{Activity, Entry, Kind};
 use perfrig_sdk::check::{Crowding, Evidence, Node, Starvation, Task};
 
-const MOST_THREADS_ON_CPU: f64 = 1.4;
-const MOST_QUEUED: f64 = 0.2;
+const MOST_THREADS_ON_CPU: f64 = Crowding::MOST_THREADS_ON_CPU;
+const MOST_QUEUED: f64 = Starvation::MOST_LOST;
 /// Tasks that want less of a CPU lose little by waiting for it.
 const LEAST_DEMAND: f64 = 0.6;
 /// Of a quota, for the program to have used it up.
@@ -55,22 +55,24 @@ fn crowds(node: &Node, wall_seconds: f64) -> Vec<Crowding> {
     crowds
 }
 
-pub fn crowding(nodes: &[Node], wall_seconds: f64) -> Option<Crowding> {
-    let load = |crowd: &Crowding| crowd.threads / crowd.cpus;
-    let nodes = nodes.iter().filter(|node| !is_quota_spent(node, wall_seconds));
-    let all = nodes.flat_map(|node| crowds(node, wall_seconds));
-    let crowded = all.filter(|crowd| crowd.cpus > 0.0 && load(crowd) > MOST_THREADS_ON_CPU);
-    crowded.max_by(|a, b| load(a).total_cmp(&load(b)))
+fn load(crowd: &Crowding) -> f64 {
+    crowd.threads / crowd.cpus
 }
 
-pub fn starvation(nodes: &[Node], wall_seconds: f64) -> Option<Starvation> {
+fn most_crowded(nodes: &[Node], wall_seconds: f64) -> Option<Crowding> {
+    let nodes = nodes.iter().filter(|node| !is_quota_spent(node, wall_seconds));
+    let all = nodes.flat_map(|node| crowds(node, wall_seconds));
+    all.filter(|crowd| crowd.cpus > 0.0).max_by(|a, b| load(a).total_cmp(&load(b)))
+}
+
+fn most_starved(nodes: &[Node], wall_seconds: f64) -> Option<Starvation> {
     let lost = |node: &Node| {
         let wanted =
             node.sum(Task::demand).filter(|wanted| *wanted > LEAST_DEMAND * wall_seconds)?;
         let room =
             node.sum(|task| Some(allowed([task]).min(task.bound_cpus.unwrap_or(f64::MAX))))?;
         let possible = wanted.min(room.min(node.allowed_cpus?) * wall_seconds);
-        Some(1.0 - node.sum(|task| task.cpu_seconds)? / possible).filter(|lost| *lost > MOST_QUEUED)
+        Some(1.0 - node.sum(|task| task.cpu_seconds)? / possible)
     };
     let starved = nodes.iter().filter_map(|node| Some((lost(node)?, node)));
     let (share, node) = starved.max_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -85,8 +87,19 @@ fn starvation_of(node: &Node, share: f64, wall_seconds: f64) -> Starvation {
     starvation
 }
 
+/// Sets the crowding and the starvation, from the nodes and the account.
+pub fn add_lacks(evidence: &mut Evidence, pass: &PassRecord) {
+    let crowd = most_crowded(&evidence.nodes, evidence.wall_seconds);
+    let starved = most_starved(&evidence.nodes, evidence.wall_seconds);
+    evidence.threads_per_cpu = crowd.as_ref().map(load);
+    evidence.lost_cpu_share = starved.as_ref().map(|it| it.share.max(0.0));
+    evidence.crowding = crowd.filter(|crowd| load(crowd) > MOST_THREADS_ON_CPU);
+    evidence.starvation = starved.filter(|it| it.share > MOST_QUEUED);
+    add_short_lacks(evidence, pass);
+}
+
 /// The means over a whole run miss a lack of CPUs in a part of it, which the account still shows.
-pub fn add_short_lacks(evidence: &mut Evidence, pass: &PassRecord) {
+fn add_short_lacks(evidence: &mut Evidence, pass: &PassRecord) {
     let Ok(account) = evidence.account() else { return };
     let (share, wall) = (account.share(Kind::NoCpu), evidence.wall_seconds);
     if share <= MOST_QUEUED || evidence.had_cpus().is_err() {

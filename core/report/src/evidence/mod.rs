@@ -79,9 +79,7 @@ pub fn of_pass(pass: &PassRecord, traces: &[Trace]) -> Evidence {
     evidence.account.clone_from(&pass.account);
     (evidence.mpi, evidence.openmp) = (pass.mpi.clone(), pass.openmp.clone());
     evidence.nodes = nodes::of_pass(pass, traces);
-    evidence.crowding = cpus::crowding(&evidence.nodes, evidence.wall_seconds);
-    evidence.starvation = cpus::starvation(&evidence.nodes, evidence.wall_seconds);
-    cpus::add_short_lacks(&mut evidence, pass);
+    cpus::add_lacks(&mut evidence, pass);
     evidence
 }
 

@@ -46,12 +46,17 @@ fn gpus(rank: &Rank) -> impl Iterator<Item = Gpu> {
     })
 }
 
-fn watts_if_alone(node: &Node, ranks: &[&Rank]) -> Option<f64> {
+fn is_shared(node: &Node, ranks: &[&Rank]) -> Option<bool> {
     let longest = ranks.iter().max_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds))?;
     let (all, own) = (longest.node_cpu_seconds?, node.sum(|task| task.cpu_seconds)?);
-    let watts =
-        ranks.iter().find_map(|rank| Some(whole(rank, "Energy", "Joules")? / rank.wall_seconds));
-    watts.filter(|_| other_work(all, own, longest.wall_seconds).is_none())
+    Some(other_work(all, own, longest.wall_seconds).is_some())
+}
+
+/// Of the whole run. The rank that records a node may end long before the others.
+fn traffic(ranks: &[&Rank], table: &str, [a, b]: [&str; 2]) -> Option<f64> {
+    let longest = ranks.iter().map(|rank| rank.wall_seconds).fold(0.0, f64::max);
+    let mut lasting = ranks.iter().filter(|rank| rank.wall_seconds >= 0.9 * longest);
+    lasting.find_map(|rank| Some((whole(rank, table, a)? + whole(rank, table, b)?) * MIB))
 }
 
 pub fn of_pass(pass: &PassRecord, traces: &[Trace]) -> Vec<Node> {
@@ -71,7 +76,11 @@ pub fn of_pass(pass: &PassRecord, traces: &[Trace]) -> Vec<Node> {
         node.allocated_gpus = fact("AllocatedGPUs");
         node.gpus = ranks.iter().flat_map(|rank| gpus(rank)).collect();
         node.memory = memory::of_node(&ranks);
-        node.watts = watts_if_alone(&node, &ranks);
+        node.is_shared = is_shared(&node, &ranks);
+        let watts = |rank: &&Rank| Some(whole(rank, "Energy", "Joules")? / rank.wall_seconds);
+        node.watts = ranks.iter().find_map(watts).filter(|_| node.is_shared == Some(false));
+        node.network_bytes = traffic(&ranks, "Network", ["InMB", "OutMB"]);
+        node.filesystem_bytes = traffic(&ranks, "Filesystem", ["ReadMB", "WriteMB"]);
         node
     });
     nodes.collect()

@@ -53,8 +53,8 @@ pub fn limits(report: &Report) -> [Section; 3] {
     let mut checks = Section::new("Checks");
     for check in &report.assessment.checks {
         let result = match check.result {
-            Answer::Found => "found".into(),
-            Answer::Fine => "not found".into(),
+            Answer::Found => Cell::new("found", check.measures_in_words()),
+            Answer::Fine => Cell::new("not found", check.measures_in_words()),
             Answer::Unknown => Cell::new("cannot tell", check.reason.clone().unwrap_or_default()),
         };
         checks.line(&check.label, result);

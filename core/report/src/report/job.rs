@@ -86,6 +86,10 @@ impl Report {
         let name = main.map(|step| step.step.clone());
         let traces = timeline.traces.iter().filter(|trace| Some(&trace.step) == name.as_ref());
         let mut evidence = evidence::of_step(traces);
+        for (node, step) in evidence.nodes.iter_mut().zip(main.into_iter().cycle()) {
+            node.network_bytes = step.network_bytes.get(&node.name).copied();
+            node.filesystem_bytes = step.filesystem_bytes.get(&node.name).copied();
+        }
         let is_mixed = main.is_some_and(|step| step.has_several_runs);
         let recorded: BTreeSet<_> =
             job.describe(&choice).map(|table| (&table.0.step, &table.0.name)).collect();

@@ -64,7 +64,9 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
         section.line(&time, Cell::new(format!("{visits}{name}{source}"), caveat));
     }
     if paths.mpi_seconds > 0.0 {
-        section.line("In MPI", format!("{:.1}% of that time", share(paths.mpi_seconds)));
+        let share = share(paths.mpi_seconds);
+        section
+            .line("MPI's functions", format!("{share:.1}% of that time, with MPI's start and end"));
     }
     if paths.throttled > 0 {
         let throttled = paths.regions.iter().filter(|region| region.throttled).take(3);

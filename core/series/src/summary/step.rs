@@ -24,6 +24,11 @@ pub struct StepSummary {
     /// As after a requeue. A note says so.
     #[serde(skip)]
     pub has_several_runs: bool,
+    /// By node, for those that were measured from start to end.
+    #[serde(skip)]
+    pub network_bytes: BTreeMap<String, f64>,
+    #[serde(skip)]
+    pub filesystem_bytes: BTreeMap<String, f64>,
 }
 
 /// One step's tables, and its summary so far.

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry};
-use perfrig_sdk::check::{Check, Crowding, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Crowding, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::counted;
 
 use crate::group::is_work;
@@ -13,7 +13,7 @@ use crate::words::{gain, is_own_code, place};
 export_check!(BlasThreads, "blas_threads", "BLAS threads in each Python worker");
 
 /// Of all time on a CPU. With less, the library's threads are not what crowds the CPUs.
-const LEAST_OF_RUNNING: f64 = 0.2;
+const LEAST_OF_RUNNING: Limit = Limit::share("CPU time of its threads while crowded", 0.2);
 
 fn runs(entry: &Entry) -> bool {
     is_work(entry.activity) && entry.activity != Activity::WaitingForCpu
@@ -23,7 +23,7 @@ fn finding(times: &Times, crowding: &Crowding) -> Option<Finding> {
     let inside = times.select(|entry| threaded_library(&entry.place).is_some());
     let helpers = inside.filter(|entry| runs(entry) && is_library_thread(&entry.place));
     let running = times.select(runs).sum(|entry| entry.thread_seconds);
-    if helpers.sum(|entry| entry.thread_seconds) < LEAST_OF_RUNNING * running {
+    if !LEAST_OF_RUNNING.is_reached_by(helpers.sum(|entry| entry.thread_seconds) / running) {
         return None;
     }
     let main = &helpers.main().filter(|_| helpers.has_enough_samples())?.place;
@@ -60,6 +60,7 @@ struct BlasThreads;
 
 impl Check for BlasThreads {
     const ORDER: u32 = 28;
+    const LIMITS: &[Limit] = &[LEAST_OF_RUNNING];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::of_python(evidence)?;

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Kind};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{count, quantity};
 
 use crate::group::{Group, Stake, heaviest, is_work};
@@ -16,6 +16,7 @@ const FEWEST_IN_ROW: u64 = 4;
 const FEWEST_STARTS: u64 = 50;
 /// A process with less CPU time is mostly its own start.
 const SHORT_SECONDS: f64 = 0.01;
+const STARTING: Limit = Limit::share("time in starting processes", 0.3);
 
 /// Of one line of the user's that starts another program.
 fn finding(times: &Times, waits: &Group) -> Option<Finding> {
@@ -100,13 +101,16 @@ fn many_starts(times: &Times) -> Option<Finding> {
     }
     let title = format!("Starting short child processes takes {}", times.of_run(stake.seconds));
     let advice = "Give one process many items at a time, or do that work without starting one.";
-    (times.share(stake.seconds) >= 0.3).then(|| times.finding(stake, title, text, advice.into()))
+    STARTING
+        .is_reached_by(times.share(stake.seconds))
+        .then(|| times.finding(stake, title, text, advice.into()))
 }
 
 struct Child;
 
 impl Check for Child {
     const ORDER: u32 = 42;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

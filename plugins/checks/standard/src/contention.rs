@@ -1,26 +1,30 @@
 //! Threads that wait although there are CPUs enough for them wait for something else to finish.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Starvation};
 use perfrig_settings::format::{number, percent};
 
 use crate::crowded::crowding;
-use crate::times::Times;
+use crate::times::{AT_STAKE, Times};
 use crate::words::{gain, is_own_code, place};
 
 export_check!(Contention, "contention", "CPUs taken by other work");
 
+const LOST: Limit = Limit::share("CPU time lost to others", Starvation::MOST_LOST);
 const RAISE: &str = "Raise the quota (docker --cpus, a pod's CPU limit, systemd's CPUQuota)";
 
 struct Contention;
 
 impl Check for Contention {
     const ORDER: u32 = 40;
+    const LIMITS: &[Limit] = &[LOST];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         if crowding(evidence)?.is_some() {
             return Err("the program's own threads wait for each other's CPUs".into());
         }
+        let lost = evidence.starvation.as_ref().map(|it| it.share).or(evidence.lost_cpu_share);
+        lost.inspect(|share| LOST.note(*share));
         let Some(starvation) = &evidence.starvation else { return Ok(vec![]) };
         let mut text = format!(
             "On {}, the program's threads got no CPU for {} of the time in which they were ready \
@@ -39,7 +43,7 @@ impl Check for Contention {
             let work = times.hottest().filter(|work| is_own_code(work));
             text.extend(work.map(|work| format!(" Its heaviest work is in {}.", place(work))));
         }
-        if share < Finding::LEAST_SHARE {
+        if !AT_STAKE.is_reached_by(share) {
             return Ok(vec![]);
         }
         let gain = gain("This", share);

@@ -1,7 +1,7 @@
 //! Threads that wait for one of OpenMP's critical sections or locks.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::count;
 
 use crate::teams::Teams;
@@ -45,6 +45,7 @@ struct Critical;
 
 impl Check for Critical {
     const ORDER: u32 = 26;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Teams::new(evidence)?)))

@@ -2,13 +2,15 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::Kind;
-use perfrig_sdk::check::{CannotTell, Check, Crowding, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{CannotTell, Check, Crowding, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, percent};
 
 use crate::times::Times;
 use crate::words::{gain, place};
 
 export_check!(Crowded, "crowded", "Threads on too few CPUs");
+
+const LOAD: Limit = Limit::new("threads for each CPU", Crowding::MOST_THREADS_ON_CPU, "");
 
 pub fn crowding(evidence: &Evidence) -> Result<Option<&Crowding>, CannotTell> {
     evidence.nodes()?;
@@ -22,8 +24,11 @@ struct Crowded;
 
 impl Check for Crowded {
     const ORDER: u32 = 30;
+    const LIMITS: &[Limit] = &[LOAD];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
+        let load = evidence.crowding.as_ref().map(|it| it.threads / it.cpus);
+        load.or(evidence.threads_per_cpu).inspect(|load| LOAD.note(*load));
         let Some(Crowding { who, threads, cpus, given_cpus, .. }) = crowding(evidence)? else {
             return Ok(vec![]);
         };

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Place, PythonPart};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
 use crate::group::{Group, is_work};
 use crate::locks::{lack_of_cpus, weigh};
@@ -84,6 +84,7 @@ struct Gil;
 
 impl Check for Gil {
     const ORDER: u32 = 24;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Times::of_python(evidence)?)))

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, GpuCall};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, quantity};
 
 use crate::feeding::{FEWEST_STEPS, Feeding, transfer_seconds};
@@ -83,6 +83,7 @@ struct GpuCopies;
 
 impl Check for GpuCopies {
     const ORDER: u32 = 41;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, GpuCall};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::count;
 
 use crate::feeding::{FEWEST_STEPS, Feeding};
@@ -92,6 +92,7 @@ struct GpuWaits;
 
 impl Check for GpuWaits {
     const ORDER: u32 = 41;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let feeding = Feeding::new(evidence)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Standing};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::quantity;
 
 use crate::group::{is_same_line, is_work};
@@ -122,10 +122,13 @@ fn standstill(times: &Times, mut groups: Vec<&Standing>, is_whole: bool) -> Opti
     Some(Finding::new(share, title, text).advice(advice).verdict())
 }
 
+const STANDSTILL: Limit = Limit::new("standstill at the end", PATIENCE.0, "s");
+
 struct Hang;
 
 impl Check for Hang {
     const ORDER: u32 = 5;
+    const LIMITS: &[Limit] = &[STANDSTILL];
     const JUDGES_ANY_RUN: bool = true;
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
@@ -144,6 +147,8 @@ impl Check for Hang {
         let groups =
             all.iter().filter(|it| it.is_deadlocked || !(it.is_bystander && has_principals));
         let patience = (0.1 * times.wall).clamp(PATIENCE.0, PATIENCE.1);
+        let of_all = groups.clone().map(|group| group.seconds).reduce(f64::min);
+        of_all.inspect(|seconds| STANDSTILL.at(patience).note(*seconds));
         let (standing, working): (Vec<_>, Vec<_>) =
             groups.partition(|group| group.seconds >= patience || group.is_deadlocked);
         let (standing, working) = (by_place(standing.into_iter()), by_place(working.into_iter()));

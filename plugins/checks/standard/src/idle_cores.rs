@@ -3,7 +3,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Kind};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Node, Task};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Node, Task};
 use perfrig_settings::format::{counted, percent};
 
 use crate::feeding::Feeding;
@@ -15,6 +15,7 @@ use crate::words::place;
 export_check!(IdleCores, "idle_cores", "Idle cores or threads");
 
 const LEAST_USE: f64 = 0.6;
+const USE: Limit = Limit::share("cores with work", LEAST_USE).or_less();
 
 /// Outside a batch job, a program is held only to what it was asked to use.
 fn expected_cpus(evidence: &Evidence, node: &Node) -> f64 {
@@ -115,7 +116,7 @@ impl Check for IdleCores {
             let cpus = expected_cpus(evidence, node);
             (cpus / node.threads_per_core.unwrap_or(1.0)).max(cpus.min(node.tasks.len() as f64))
         };
-        if engaged >= LEAST_USE * nodes.iter().map(cores).sum::<f64>() {
+        if !USE.is_reached_by((engaged / nodes.iter().map(cores).sum::<f64>()).min(1.0)) {
             return Ok(vec![]);
         }
         let feeds_gpu =

@@ -1,7 +1,7 @@
 //! A GPU that the job was given or holds memory on, and hardly uses.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, percent};
 
 use crate::feeding::FEWEST_STEPS;
@@ -11,6 +11,8 @@ use crate::times::Times;
 use crate::words::place;
 
 export_check!(IdleGpu, "idle_gpu", "Idle GPUs");
+
+const USE: Limit = Limit::share("use of the idlest GPU", LEAST_PERCENT / 100.0).or_less();
 
 /// Where each GPU has a process, a cause that another check finds in these entries says more.
 fn symptom_of(evidence: &Evidence, gpus: usize) -> Option<Vec<usize>> {
@@ -39,10 +41,10 @@ impl Check for IdleGpu {
         let idlest = all.iter().min_by(|a, b| a.percent.total_cmp(&b.percent));
         let idlest = idlest.ok_or("no GPU that the job was given or used was measured")?;
         let count = all.iter().filter(|gpu| gpu.percent < LEAST_PERCENT).count() as f64;
-        if count == 0.0 {
+        let busy = idlest.percent / 100.0;
+        if !USE.is_reached_by(busy) {
             return Ok(vec![]);
         }
-        let busy = idlest.percent / 100.0;
         let mut text =
             format!("Kernels ran on {} for {} of the time.", idlest.place, percent(busy));
         if count > 1.0 {

@@ -1,17 +1,20 @@
 //! Ranks or threads that wait for the one with the most work.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Function, Judgement, Task, Team, Worker};
+use perfrig_sdk::check::{
+    Check, Evidence, Finding, Function, Judgement, Limit, Task, Team, Worker,
+};
 use perfrig_settings::format::{percent, quantity, shortened};
 
 use crate::ranks::Ranks;
 use crate::teams::Teams;
-use crate::times::Times;
+use crate::times::{AT_STAKE, Times};
 use crate::words::gain;
 
 export_check!(Imbalance, "imbalance", "Load imbalance");
 
 pub const LEAST_BALANCE: f64 = 0.8;
+const BALANCE: Limit = Limit::share("load balance", LEAST_BALANCE).or_less();
 const TITLE: &str = "The load is unevenly spread";
 
 struct Imbalance;
@@ -34,12 +37,12 @@ impl Check for Imbalance {
         };
         let busiest =
             team.workers.iter().max_by(|a, b| a.useful_seconds.total_cmp(&b.useful_seconds));
-        let Some(busiest) = busiest.filter(|_| team.load_balance < LEAST_BALANCE) else {
+        let Some(busiest) = busiest.filter(|_| BALANCE.is_reached_by(team.load_balance)) else {
             return Ok(vec![]);
         };
         // The mean thread waits this share of the run for the busiest.
         let lost = (1.0 - team.load_balance) * busiest.useful_seconds / busiest.seconds;
-        if lost < 0.1 {
+        if !AT_STAKE.is_reached_by(lost) {
             return evidence.had_cpus().map(|()| vec![]);
         }
         let text = format!(
@@ -103,7 +106,7 @@ fn by_cpu_time(evidence: &Evidence) -> Option<Finding> {
     let (most, mean) = (busiest.cpu_seconds?, mean_of(|task| task.cpu_seconds)?);
     // Other work on a node can make CPU times unequal, but not the wish for them.
     let (most_wanted, wanted) = (busiest.demand()?, mean_of(Task::demand)?);
-    let is_uneven = mean < LEAST_BALANCE * most && wanted < LEAST_BALANCE * most_wanted;
+    let is_uneven = BALANCE.is_reached_by(mean / most) && wanted < LEAST_BALANCE * most_wanted;
     (is_uneven && most_wanted > 0.5 * evidence.wall_seconds).then(|| {
         let text = format!(
             "The CPU time of {} is {}, and the mean of all {count} is {}.",

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, Kind, PythonPart};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{count, percent, quantity};
 
 use crate::group::{Group, Stake};
@@ -12,9 +12,9 @@ use crate::words::{is_own_code, name, place};
 
 export_check!(Imports, "imports", "Slow imports in Python");
 
-const LEAST_SHARE: f64 = 0.3;
+const LEAST_SHARE: Limit = Limit::share("time in imports", 0.3);
 /// Any script that uses NumPy needs a few tenths of a second to start.
-const LEAST_SECONDS: f64 = 0.4;
+const LEAST_SECONDS: Limit = Limit::new("in seconds", 0.4, "s");
 const MANY_STARTS: u64 = 5;
 const MOST_LINES: usize = 3;
 
@@ -35,7 +35,7 @@ fn statement(line: &Group) -> Option<String> {
 fn finding(times: &Times) -> Option<Finding> {
     let imports = times.select(is_import);
     let seconds = times.own_seconds(&imports);
-    if times.share(seconds) < LEAST_SHARE || seconds < LEAST_SECONDS {
+    if !LEAST_SHARE.is_reached_by(times.share(seconds)) || !LEAST_SECONDS.is_reached_by(seconds) {
         return None;
     }
     let own = imports.filter(|entry| is_own_code(&entry.place));

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, Place, PythonPart};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest};
@@ -13,8 +13,8 @@ use crate::words::{is_own_code, name, place};
 export_check!(Interpreted, "interpreted", "Hot loops in Python");
 
 /// Any script needs some Python between its calls.
-const LEAST_SHARE: f64 = 0.25;
-const LEAST_SECONDS: f64 = 0.4;
+const LEAST_SHARE: Limit = Limit::share("time in the interpreter", 0.25);
+const LEAST_SECONDS: Limit = Limit::new("in seconds", 0.4, "s");
 /// Bytecode needs some 50 ns to make a call, and NumPy a microsecond to take it. So the calls of a
 /// line that has this much of its time in its own bytecode are too short to do much work.
 const LEAST_OWN_CODE: f64 = 0.02;
@@ -93,7 +93,10 @@ fn finding(times: &Times) -> Option<Finding> {
     });
     let slow = lines(&own).into_iter().fold(Group::default(), |all, it| all.joined(&slow_part(it)));
     let seconds = slow.seconds();
-    if times.share(seconds) < LEAST_SHARE || seconds < LEAST_SECONDS || !slow.has_enough_samples() {
+    if !LEAST_SHARE.is_reached_by(times.share(seconds))
+        || !LEAST_SECONDS.is_reached_by(seconds)
+        || !slow.has_enough_samples()
+    {
         return None;
     }
     let mut functions = slow.split_by(|Entry { place, .. }| (&place.file, &place.function));

@@ -1,7 +1,7 @@
 //! Ranks that wait for each other although their work is even over the whole run.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
 use crate::group::{is_work, leader};
 use crate::ranks::{Ranks, work_at};
@@ -10,7 +10,7 @@ use crate::words::function;
 export_check!(LateSender, "late_sender", "Ranks that wait for each other");
 
 /// Any exchange between ranks has some waiting.
-const LEAST_SHARE: f64 = 0.15;
+const WAITING: Limit = Limit::share("waiting that uneven work does not explain", 0.15);
 /// With fewer ranks at work on average, they take turns.
 const MOST_AT_WORK: f64 = 1.25;
 
@@ -18,8 +18,8 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
     let (Ranks { times, mpi }, call) = (ranks, ranks.longest_wait()?);
     let waiting = ranks.own_waiting();
     let (uneven, [_, tiny]) = (ranks.uneven_seconds(), ranks.tiny_seconds());
-    let seconds = waiting - tiny - if times.matters(uneven) { uneven } else { 0.0 };
-    if !times.matters(seconds) || times.share(seconds) < LEAST_SHARE {
+    let seconds = waiting - tiny - if times.matters_elsewhere(uneven) { uneven } else { 0.0 };
+    if !times.reaches(WAITING, seconds) {
         return None;
     }
     let cause = call.causes.first().or(mpi.load.heaviest.first());
@@ -67,7 +67,7 @@ fn finding(ranks: &Ranks) -> Option<Finding> {
     let mut finding = times.finding(ranks.stake(seconds), title, text, advice);
     // It is what an imbalance and a lack of CPUs leave of the waiting.
     finding.is_no_symptom = cause.is_none_or(|cause| is_work(cause.activity))
-        && (times.matters(uneven) || times.evidence.had_cpus().is_err());
+        && (times.matters_elsewhere(uneven) || times.evidence.had_cpus().is_err());
     Some(finding)
 }
 
@@ -75,6 +75,7 @@ struct LateSender;
 
 impl Check for LateSender {
     const ORDER: u32 = 64;
+    const LIMITS: &[Limit] = &[WAITING];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Ranks::new(evidence)?)))

@@ -74,6 +74,7 @@ mod times;
 mod tiny_io;
 mod tiny_kernels;
 mod tiny_messages;
+mod traffic;
 mod turns;
 mod uneven_ranks;
 mod unexplained;

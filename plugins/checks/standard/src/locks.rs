@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, Kind, Place};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_work};
@@ -13,10 +13,10 @@ use crate::words::{doing, in_call_and_caller, name, place};
 export_check!(Locks, "locks", "Waiting for locks");
 
 /// A program that is serial for so much of its run is told so even without CPUs to spare.
-const SERIAL: f64 = 0.5;
+const SERIAL: Limit = Limit::share("time with one thread at work and others waiting", 0.5);
 /// A holder that loses its CPU makes others wait for any lock, but seldom for this much of the run.
 const LEAST_SEEN: f64 = 0.2;
-const LEAST_HANDLING: f64 = 0.25;
+const HANDLING: Limit = Limit::share("time in taking and releasing", 0.25);
 
 fn is_lock_call(call: &str) -> bool {
     ["pthread_mutex_", "pthread_rwlock_", "pthread_spin_", "lll_lock", "mtx_"]
@@ -78,7 +78,7 @@ fn unseen(times: &Times) -> Option<Finding> {
     stake.add(handling.seconds(), &handling);
     let title = format!("Taking and releasing a lock takes {}", times.of_run(stake.seconds));
     let text = format!("Most of that is {}.{}", in_call_and_caller(at), times.line_hint([at]));
-    (times.share(stake.seconds) >= LEAST_HANDLING && handling.has_enough_samples())
+    (HANDLING.is_reached_by(times.share(stake.seconds)) && handling.has_enough_samples())
         .then(|| times.finding(stake, title, text, less_often(at)))
 }
 
@@ -86,7 +86,7 @@ fn unseen(times: &Times) -> Option<Finding> {
 pub fn weigh(times: &Times, waits: &Group, handling: &Group) -> Option<(Stake, bool)> {
     let main = waits.main()?;
     let (mut stake, serial) = (stake(times, waits, handling), serial_share(times, waits));
-    let is_serial = serial >= SERIAL;
+    let is_serial = SERIAL.is_reached_by(serial);
     // On a busy machine, waiters that have been woken queue for the CPUs that would be to spare.
     // The GIL's waiters wake every 5 ms on any machine.
     if is_serial && (times.evidence.had_cpus().is_err() || is_gil_wait(main)) {
@@ -175,6 +175,7 @@ struct Locks;
 
 impl Check for Locks {
     const ORDER: u32 = 25;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         use Activity::{FileLock, Lock, SpinLock};

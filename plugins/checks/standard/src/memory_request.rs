@@ -2,7 +2,7 @@
 
 use perfrig_machine::MIB;
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::quantity;
 
 use crate::fullness::fullest;
@@ -11,6 +11,7 @@ use crate::owners::lasting_growth;
 export_check!(MemoryRequest, "memory_request", "Memory far below the request");
 
 const LEAST_OF_REQUEST: f64 = 0.25;
+const USED: Limit = Limit::share("memory held, of the request", LEAST_OF_REQUEST).or_less();
 /// A smaller surplus is not worth a change.
 const LEAST_SURPLUS: f64 = 1024.0 * MIB;
 
@@ -33,6 +34,7 @@ impl Check for MemoryRequest {
         let request = nodes.iter().filter_map(|node| node.memory.request).fold(f64::MAX, f64::min);
         let is_far_below =
             |used| used <= LEAST_OF_REQUEST * request && request - used >= LEAST_SURPLUS;
+        USED.note(seen.used / request);
         if !is_far_below(seen.used) {
             return Ok(vec![]);
         }

@@ -3,7 +3,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, is_mpi_setup};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, is_mpi_setup};
 use perfrig_sdk::parallel::MpiTime;
 use perfrig_settings::format::{counted, percent, quantity};
 
@@ -12,9 +12,10 @@ use crate::ranks::Ranks;
 use crate::times::Times;
 use crate::words::{gain, in_call};
 
-export_check!(Mpi, "mpi", "Time in MPI");
+export_check!(Mpi, "mpi", "MPI's own cost, apart from waiting");
 
-const MOST_MPI: f64 = 0.2;
+const OWN_COST: Limit = Limit::share("time in MPI without its waits, start and end", 0.2);
+const OF_EACH: Limit = Limit::share("time in MPI of the rank with least", OWN_COST.value());
 
 /// Where waiting is told apart, other checks have that.
 fn beside_waiting(ranks: &Ranks) -> Option<Finding> {
@@ -23,7 +24,7 @@ fn beside_waiting(ranks: &Ranks) -> Option<Finding> {
     // An imbalance may show in calls whose waiting is not known.
     let hidden = (ranks.uneven_seconds() - mpi.time.waiting_seconds).max(0.0);
     let (seconds, call) = (own(&mpi.time) - hidden, heaviest(&mpi.calls, |call| own(&call.time))?);
-    if times.share(seconds) < MOST_MPI {
+    if !OWN_COST.is_reached_by(times.share(seconds)) {
         return None;
     }
     let (part, calls) = (times.of_run(own(&call.time)), counted(call.count as f64, "call"));
@@ -66,7 +67,7 @@ impl Check for Mpi {
         evidence.had_cpus()?;
         let runtime = ranks().map(|rank| rank.seconds).fold(0.0, f64::max);
         let least = ranks().map(|rank| rank.mpi_seconds / runtime).fold(1.0, f64::min);
-        if least < MOST_MPI {
+        if !OF_EACH.is_reached_by(least) {
             return Ok(vec![]);
         }
         let all: f64 = ranks().map(|rank| rank.mpi_seconds).sum();

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use perfrig_machine::MIB;
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Node, Task};
-use perfrig_series::find_outliers;
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Node, Task};
+use perfrig_series::{find_outliers, median};
 use perfrig_settings::format::{counted, quantity};
 
 export_check!(Outlier, "outlier", "Outlying nodes");
 
 /// Of two, either could be the odd one.
-const FEWEST_NODES: usize = 3;
+pub const FEWEST_NODES: usize = 3;
+const DISTANCE: Limit = Limit::share("a node's distance from the median", 0.25);
 
 struct Measure {
     label: &'static str,
@@ -59,11 +60,20 @@ impl Check for Outlier {
         if count < FEWEST_NODES {
             return Err("it needs three nodes or more".into());
         }
+        for Measure { least, by_node, .. } in &measures {
+            let values =
+                by_node.iter().map(|node| node.1).filter(|_| by_node.len() >= FEWEST_NODES);
+            let Some(middle) = median(values.clone().collect()) else { continue };
+            // A distance that is too small to matter would look large beside a small median.
+            let base = middle.max(least / DISTANCE.value());
+            values.for_each(|value| DISTANCE.note((value - middle).abs() / base));
+        }
+        let traffic = crate::traffic::finding(evidence);
         let find =
             |Measure { label, unit, least, by_node }| find_outliers(label, unit, least, by_node);
         let far = measures.into_iter().map(find).find(|far| !far.is_empty()).unwrap_or_default();
         let Some(perfrig_series::Outlier { node, label, value, median, unit }) = far.first() else {
-            return Ok(vec![]);
+            return Ok(Vec::from_iter(traffic));
         };
         let mut text = format!(
             "On {node} the mean {label} is {}, and the median of the {count} nodes is {}.",
@@ -71,7 +81,10 @@ impl Check for Outlier {
             quantity(*median, unit),
         );
         if far.len() > 1 {
-            text += &format!(" So far off too: {}.", counted(far.len() as f64 - 1.0, "other node"));
+            text += &format!(
+                " It is much the same on {}.",
+                counted(far.len() as f64 - 1.0, "other node")
+            );
         }
         // It tells where an imbalance comes from, so it weighs a little more than that would.
         let distance = (value - median).abs() / value.max(*median);
@@ -84,6 +97,6 @@ impl Check for Outlier {
             .advice(format!(
                 "If its share of the work is the same, try without it: --exclude={node}."
             ));
-        Ok(vec![finding.command(command)])
+        Ok([finding.command(command)].into_iter().chain(traffic).collect())
     }
 }

@@ -1,7 +1,7 @@
 //! Recording every call slows the program enough to change its profile.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{self, Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{percent, quantity};
 
 export_check!(Overhead, "overhead", "Measurement overhead");
@@ -14,6 +14,7 @@ impl Check for Overhead {
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let overhead = evidence.overhead.as_ref();
         let overhead = overhead.ok_or("it is estimated only for an instrumented program")?;
+        Limit::share("time in recording calls", check::Overhead::DISTORTING).note(overhead.share);
         if !overhead.distorts {
             return Ok(vec![]);
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Cause, Entry};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::group::{Group, Stake, heaviest, is_work};
@@ -15,7 +15,7 @@ use crate::words::{name, place};
 export_check!(Pipe, "pipe", "Waiting for pipes");
 
 /// Every pipeline has a slowest stage. It is a fault only if it is far behind the others.
-const LEAST_GAIN: f64 = 0.3;
+const GAIN: Limit = Limit::share("gain from a faster stage", 0.3);
 
 fn is_pipe(entry: &Entry) -> bool {
     matches!(entry.activity, Activity::PipeRead | Activity::PipeWrite)
@@ -89,7 +89,7 @@ fn held_up(times: &Times, waits: &Group) -> Option<Finding> {
     let advice = if is_work(slowest.activity) {
         let seconds = gain_of_stage(times, &stages, slowest)?;
         stake = Stake { seconds, ..stake };
-        (times.share(seconds) >= LEAST_GAIN).then_some(())?;
+        GAIN.is_reached_by(times.share(seconds)).then_some(())?;
         match is_own_code(&slowest.place) {
             true => {
                 format!("Speed up {at}, or divide the input among several copies of {program}.")
@@ -124,6 +124,7 @@ struct Pipe;
 
 impl Check for Pipe {
     const ORDER: u32 = 43;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

@@ -1,6 +1,6 @@
 //! Scalar against vector arithmetic, on CPUs whose events tell them apart.
 
-use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Counters, Evidence, Finding, Judgement, Limit};
 use perfrig_sdk::{Options, Scope};
 use perfrig_settings::format::{number, percent};
 
@@ -10,9 +10,9 @@ use crate::times::Times;
 
 export_check!(Scalar, "scalar", "Scalar arithmetic");
 
-const LEAST_VECTOR_SHARE: f64 = 0.2;
+const ON_VECTORS: Limit = Limit::share("arithmetic on vectors", 0.2).or_less();
 /// With fewer in a second of CPU time, arithmetic is not what the program does.
-const LEAST_SCALAR_RATE: f64 = 1e8;
+const SCALAR_RATE: Limit = Limit::new("scalar operations a second", 1e8, "");
 
 /// `None` unless the group has such events, and counted them for the whole run.
 fn sum(counters: &Counters, word: &str) -> Option<f64> {
@@ -45,7 +45,7 @@ impl Check for Scalar {
             "it needs -g FLOPS_DP or FLOPS_SP, on a CPU that counts scalar operations apart",
         )?;
         let share = (all - scalar) / all;
-        if scalar <= LEAST_SCALAR_RATE * cpu_seconds || share >= LEAST_VECTOR_SHARE {
+        if !ON_VECTORS.is_reached_by(share) || !SCALAR_RATE.is_reached_by(scalar / cpu_seconds) {
             return Ok(vec![]);
         }
         let text = format!(

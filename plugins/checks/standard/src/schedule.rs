@@ -1,7 +1,7 @@
 //! Loops whose iterations are unevenly divided among OpenMP's threads.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::quantity;
 
 use crate::teams::Teams;
@@ -63,6 +63,7 @@ struct Schedule;
 
 impl Check for Schedule {
     const ORDER: u32 = 49;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Teams::new(evidence)?)))

@@ -1,7 +1,7 @@
 //! Work that one thread does between the parallel regions.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{percent, quantity};
 
 use crate::group::is_work;
@@ -49,6 +49,7 @@ struct Serial;
 
 impl Check for Serial {
     const ORDER: u32 = 49;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Teams::new(evidence)?)))

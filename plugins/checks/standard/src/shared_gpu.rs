@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, GpuCall};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::counted;
 
 use crate::feeding::Feeding;
@@ -52,6 +52,7 @@ struct SharedGpu;
 
 impl Check for SharedGpu {
     const ORDER: u32 = 39;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))

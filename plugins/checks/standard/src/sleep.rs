@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
 use crate::group::{Group, heaviest, is_same_line, is_work};
 use crate::python::{is_python, is_up_to_library};
@@ -90,6 +90,7 @@ struct Sleep;
 
 impl Check for Sleep {
     const ORDER: u32 = 46;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

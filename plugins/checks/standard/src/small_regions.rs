@@ -1,7 +1,7 @@
 //! Parallel regions, loops and chunks with too little work to pay for the threads' meeting.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_sdk::parallel::Region;
 use perfrig_settings::format::count;
 
@@ -123,6 +123,7 @@ struct SmallRegions;
 
 impl Check for SmallRegions {
     const ORDER: u32 = 49;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Teams::new(evidence)?)))

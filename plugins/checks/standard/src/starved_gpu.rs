@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, Kind, Pause, Place};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::feeding::Feeding;
@@ -140,6 +140,7 @@ struct StarvedGpu;
 
 impl Check for StarvedGpu {
     const ORDER: u32 = 41;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let feeding = Feeding::new(evidence)?;

@@ -4,7 +4,7 @@
 //! program's own faults are weighed against the run as it would be without both.
 
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place};
-use perfrig_sdk::check::{CannotTell, Evidence, Finding};
+use perfrig_sdk::check::{CannotTell, Evidence, Finding, Limit};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::percent;
 
@@ -12,6 +12,9 @@ use crate::gpu_use::needed_by_gpus;
 use crate::group::{Group, Stake, heaviest, is_same_line, is_work, leader};
 use crate::python::{is_library_thread, is_python};
 use crate::words::{gain, in_call, is_own_code, name};
+
+/// The share of the run that a remedy can save.
+pub const AT_STAKE: Limit = Limit::share("at stake", Finding::LEAST_SHARE);
 
 /// Whether it is a wait for other threads or ranks, of which it is not known for which.
 fn is_for_team(activity: Activity) -> bool {
@@ -177,9 +180,24 @@ impl<'a> Times<'a> {
         share * self.own_wall
     }
 
-    /// The second bound keeps what is left of a badly starved run from looking large.
+    /// Raised so that what is left of a badly starved run does not look large.
+    fn raised(&self, limit: Limit) -> Limit {
+        limit.at(limit.value().max(0.04 * self.wall / self.own_wall))
+    }
+
+    /// Whether the check's own cause is worth a finding. The report shows the value and the limit.
     pub fn matters(&self, own_seconds: f64) -> bool {
-        self.share(own_seconds) >= Finding::LEAST_SHARE && own_seconds >= 0.04 * self.wall
+        self.reaches(AT_STAKE, own_seconds)
+    }
+
+    /// The same, with another limit.
+    pub fn reaches(&self, limit: Limit, own_seconds: f64) -> bool {
+        self.raised(limit).is_reached_by(self.share(own_seconds))
+    }
+
+    /// Whether another check's cause is worth a finding.
+    pub fn matters_elsewhere(&self, own_seconds: f64) -> bool {
+        self.share(own_seconds) >= self.raised(AT_STAKE).value()
     }
 
     /// As in `46% of the run`, which is the run as it was measured.

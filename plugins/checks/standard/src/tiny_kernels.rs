@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, GpuCall, Place};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{count, percent};
 
 use crate::feeding::Feeding;
@@ -91,6 +91,7 @@ struct TinyKernels;
 
 impl Check for TinyKernels {
     const ORDER: u32 = 41;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Feeding::new(evidence)?)))

@@ -1,7 +1,7 @@
 //! Messages and collectives that cost by their number, and not by their size.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_sdk::parallel::MpiCall;
 use perfrig_settings::format::{count, quantity};
 
@@ -58,6 +58,7 @@ struct TinyMessages;
 
 impl Check for TinyMessages {
     const ORDER: u32 = 58;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         Ok(Vec::from_iter(finding(&Ranks::new(evidence)?)))

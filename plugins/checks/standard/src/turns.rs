@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::Activity;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
 use crate::group::{Group, Stake};
 use crate::python::{is_interpreted, is_python, is_up_to_library};
@@ -12,7 +12,7 @@ use crate::words::{in_call_and_caller, place};
 export_check!(Turns, "turns", "Threads that wait for each other");
 
 /// Any queue between threads has some waiting.
-const LEAST_WAITING: f64 = 0.25;
+const WAITING: Limit = Limit::share("time in waiting", 0.25);
 
 fn finding(times: &Times, waits: &Group) -> Option<Finding> {
     let (main, own) = (waits.main()?, times.own_seconds(waits));
@@ -28,7 +28,8 @@ fn finding(times: &Times, waits: &Group) -> Option<Finding> {
     });
     stake.add(handing.seconds(), &handing);
     let own = own + handing.seconds();
-    let is_long = times.matters(stake.seconds) && (is_alone || times.share(own) >= LEAST_WAITING);
+    let is_long =
+        times.matters(stake.seconds) && (is_alone || WAITING.is_reached_by(times.share(own)));
     if !is_long || !waits.has_enough_samples() {
         return None;
     }
@@ -79,6 +80,7 @@ struct Turns;
 
 impl Check for Turns {
     const ORDER: u32 = 48;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Kind};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, is_mpi_setup};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, is_mpi_setup};
 use perfrig_settings::format::percent;
 
 use crate::group::Stake;
@@ -12,9 +12,9 @@ use crate::words::{in_call, name, place};
 
 export_check!(Unexplained, "unexplained", "Much time with no known cause");
 
-const LEAST_SHARE: f64 = 0.25;
+const LEAST_SHARE: Limit = Limit::share("largest kind of such time", 0.25);
 /// Any program may need this much to start, and to touch its memory once.
-const LEAST_SECONDS: f64 = 0.3;
+const LEAST_SECONDS: Limit = Limit::new("in seconds", 0.3, "s");
 
 /// Where the time goes, and what usually helps.
 const KINDS: [(Kind, &str, &str); 5] = [
@@ -57,7 +57,7 @@ fn finding(times: &Times, (kind, verb, advice): (Kind, &str, &str)) -> Option<Fi
     let share = if kind == Kind::Other { seconds / times.wall } else { times.share(own) };
     // What is left of the waits of a badly starved team is uncertain.
     let is_slight = matches!(kind, Kind::Mpi | Kind::Openmp) && own < 0.1 * times.wall;
-    if share < LEAST_SHARE || is_slight || seconds < LEAST_SECONDS {
+    if !LEAST_SHARE.is_reached_by(share) || is_slight || !LEAST_SECONDS.is_reached_by(seconds) {
         return None;
     }
     let mut text = "No check knows the cause.".to_owned();
