@@ -67,7 +67,7 @@ impl Perfrig {
         request.inform = |_| {};
         let measured =
             perfrig_host::measure(&plugins, &request, &warnings).map_err(output::failure)?;
-        report::conclude(&measured, &plugins, &warnings, true);
+        report::conclude(&measured, &plugins, &warnings, report::Length::Nothing);
         Ok(Experiment::new(measured.directory, &measured.experiment, warnings.all()))
     }
 }

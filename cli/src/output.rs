@@ -25,6 +25,30 @@ impl Format {
     }
 }
 
+/// For results that also have a page.
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Form {
+    #[default]
+    Text,
+    Json,
+    Html,
+}
+
+impl Form {
+    pub fn print(
+        self,
+        json: &impl Serialize,
+        text: impl FnOnce() -> String,
+        page: impl FnOnce() -> String,
+    ) -> Result<(), Failure> {
+        match self {
+            Self::Text => result(Format::Text, json, &text()),
+            Self::Json => result(Format::Json, json, &""),
+            Self::Html => result(Format::Text, json, &page()),
+        }
+    }
+}
+
 /// Why a command ends with a status other than 0.
 pub struct Failure {
     pub message: String,

@@ -4,7 +4,7 @@ use perfrig_experiment::Experiment;
 use perfrig_profile::Profile;
 use perfrig_report::{Comparison, Input, is_profile};
 
-use crate::output::{self, Failure, Format};
+use crate::output::{self, Failure, Form};
 
 /// Apart from 1 and 2, so that a script can tell a slow program from a failed comparison.
 const REGRESSION: u8 = 3;
@@ -25,7 +25,7 @@ pub struct Args {
 
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
-    format: Format,
+    format: Form,
 }
 
 /// A bare 0.05 could mean 5% or a twentieth of one.
@@ -58,7 +58,7 @@ pub fn run(args: &Args) -> Result<u8, Failure> {
     let mut rows = args.fail_on.iter().map(String::as_str).chain(default);
     let judge = |limit| rows.try_for_each(|row| comparison.judge(row, limit));
     let judged = args.fail_above.map_or(Ok(()), judge);
-    output::result(args.format, &comparison, &comparison)?;
+    args.format.print(&comparison, || comparison.to_string(), || comparison.page())?;
     comparison.regressions.iter().for_each(|regression| output::error(regression));
     judged.map_err(|why| Failure::new(1, why))?;
     Ok(if comparison.regressions.is_empty() { 0 } else { REGRESSION })

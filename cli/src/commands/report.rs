@@ -1,23 +1,16 @@
 use std::path::{Path, PathBuf};
 
+use dialoguer::console::{colors_enabled, colors_enabled_stderr};
 use perfrig_experiment::{Experiment, Status};
 use perfrig_host::{Measured, Plugins, Warnings};
-use perfrig_report::{Report, is_profile};
+use perfrig_report::{Report, TextStyle, is_profile};
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Error, Inputs, Reader};
 use perfrig_settings::Assignment;
 
-use crate::output::{self, Failure, Format, usage};
+use crate::output::{self, Failure, Form, usage};
 use crate::series_output::Console;
 use crate::setup::parse_assignment;
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Form {
-    #[default]
-    Text,
-    Json,
-    Html,
-}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,6 +26,10 @@ pub struct Args {
     #[arg(long, value_name = "PLUGIN,...", value_delimiter = ',')]
     without: Option<Vec<String>>,
 
+    /// Print every line of the summary, and not only those that fit one screen
+    #[arg(long)]
+    full: bool,
+
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Form,
@@ -40,20 +37,37 @@ pub struct Args {
 
 impl Args {
     pub fn of(path: &Path) -> Self {
-        Self { paths: vec![path.into()], set: Vec::new(), without: None, format: Form::Text }
+        Self {
+            paths: vec![path.into()],
+            set: Vec::new(),
+            without: None,
+            full: false,
+            format: Form::Text,
+        }
     }
 }
 
+/// Of the summary.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Length {
+    Nothing,
+    Screen,
+    Full,
+}
+
 /// What `run` does once an experiment is finished.
-pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, quiet: bool) {
+pub fn conclude(measured: &Measured, plugins: &Plugins, warnings: &Warnings, length: Length) {
     let Measured { experiment, directory, .. } = measured;
     let checkers = plugins.checkers(Some(experiment), &[], None, warnings).unwrap_or_default();
-    let report =
+    let mut report =
         Report::of_experiment(experiment, directory, || readers(plugins, warnings), &checkers);
     report.warnings.iter().for_each(|warning| drop(warnings.warn(warning)));
     write_page(&report, experiment, directory, warnings);
-    if !quiet {
-        output::to_stderr(&format!("\n{report}"));
+    if length != Length::Nothing {
+        report.shorten_commands();
+        let style =
+            TextStyle { is_full: length == Length::Full, has_bold: colors_enabled_stderr() };
+        output::to_stderr(&format!("\n{}", report.text(style)));
     }
 }
 
@@ -94,7 +108,7 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
     let checkers = |experiment: Option<&Experiment>| {
         plugins.checkers(experiment, &args.set, args.without.as_deref(), warnings)
     };
-    let report = match &args.paths[..] {
+    let mut report = match &args.paths[..] {
         [path] if is_profile(path) => {
             Report::of_profile(path, perfrig_journal::overview(path)?, &checkers(None)?)?
         }
@@ -112,9 +126,9 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
         files => of_job(files, &readers(), &checkers(None)?)?,
     };
     output::warn_all(&report.warnings);
-    match args.format {
-        Form::Text => output::result(Format::Text, &report, &report),
-        Form::Json => output::result(Format::Json, &report, &report),
-        Form::Html => output::result(Format::Text, &report, &report.page()),
+    if args.format != Form::Html {
+        report.shorten_commands();
     }
+    let style = TextStyle { is_full: args.full, has_bold: colors_enabled() };
+    args.format.print(&report, || report.text(style), || report.page())
 }

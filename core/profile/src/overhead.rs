@@ -49,12 +49,16 @@ impl Overhead {
     }
 }
 
-/// `1.2% (3.4 ms)`, or `at least ...`.
+/// `1.2% (3.4 ms)`, or `at least ...`. A tiny share has no digits that anybody needs.
 impl Display for Overhead {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let (at_least, time) = (at_least(self.at_least), duration(self.seconds));
         match self.fraction {
-            Some(fraction) => write!(out, "{at_least}{}% ({time})", rounded(100.0 * fraction)),
+            Some(fraction) if fraction >= 1e-4 || (fraction == 0.0 && !self.at_least) => {
+                write!(out, "{at_least}{}% ({time})", rounded(100.0 * fraction))
+            }
+            Some(_) if self.at_least => write!(out, "under 0.01% for the calls that were counted"),
+            Some(_) => write!(out, "under 0.01% ({time})"),
             None => write!(out, "{at_least}{time}"),
         }
     }
@@ -186,4 +190,23 @@ impl Threads {
         };
         visits.iter().copied().chain(self.pools.iter().map(in_pool)).fold(0.0, f64::max)
     }
+}
+
+#[test]
+fn a_tiny_overhead_is_said_to_be_so() {
+    let text = |seconds, at_least| {
+        let (fraction, seconds_per_visit) = (Some(seconds), 1e-8);
+        Overhead {
+            seconds,
+            run_seconds: 1.0,
+            fraction,
+            seconds_per_visit,
+            calibrated: true,
+            at_least,
+        }
+        .to_string()
+    };
+    assert_eq!(text(0.012, true), "at least 1.2% (12 ms)");
+    assert_eq!(text(8.25e-7, false), "under 0.01% (825 ns)");
+    assert_eq!(text(8.25e-7, true), "under 0.01% for the calls that were counted");
 }

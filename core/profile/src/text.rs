@@ -1,6 +1,6 @@
 //! Times and lists of names, for tables and comments.
 
-use perfrig_settings::format::{grouped, printable};
+use perfrig_settings::format::{grouped, printable, without_template_arguments};
 
 /// A longer name of a function loses its template arguments in a table.
 const LONGEST_WHOLE_NAME: usize = 60;
@@ -37,22 +37,7 @@ pub(crate) fn short_name(name: &str) -> String {
     if name.len() <= LONGEST_WHOLE_NAME {
         return printable(name);
     }
-    let (mut short, mut depth, mut previous) = (String::new(), 0, ' ');
-    for letter in name.chars() {
-        let follows_name = previous.is_alphanumeric() || "_)".contains(previous);
-        match letter {
-            '<' if depth > 0 => depth += 1,
-            '<' if follows_name && !short.ends_with("operator") => {
-                depth = 1;
-                short += "<...>";
-            }
-            '>' if depth > 0 && previous != '-' => depth -= 1,
-            _ if depth > 0 => {}
-            _ => short.push(letter),
-        }
-        previous = letter;
-    }
-    printable(if depth == 0 { &short } else { name })
+    printable(&without_template_arguments(name))
 }
 
 #[cfg(test)]

@@ -26,6 +26,9 @@ pub struct Finding {
     pub share: f64,
     #[serde(skip)]
     pub is_verdict: bool,
+    /// Whether it may be why a job failed: it is the verdict, or urgent with all of the run at stake.
+    #[serde(skip)]
+    pub may_end_job: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -184,6 +187,7 @@ impl Answers {
         sort(&mut found);
         answers.findings.extend(found.into_iter().map(|(check, finding)| Finding {
             check: check.clone(),
+            may_end_job: finding.is_verdict || finding.is_urgent && finding.share >= 1.0,
             title: finding.title,
             evidence: finding.evidence,
             advice: finding.advice,

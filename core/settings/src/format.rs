@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 
+pub use crate::names::{function_name, without_template_arguments};
+
 /// `1,234,567`.
 pub fn grouped(number: impl Display) -> String {
     let mut text = format!("{number:.0}");

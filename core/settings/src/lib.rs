@@ -4,6 +4,7 @@ mod defaults;
 mod document;
 mod editor;
 pub mod format;
+mod names;
 mod options;
 mod text;
 mod words;

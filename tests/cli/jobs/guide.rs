@@ -184,7 +184,35 @@ fn a_filter_is_first_offered_from_a_run_that_ended_well() {
     take_the_suggestions(&mut guide, "");
     guide.choose("Generate one");
     guide.see("good");
-    guide.see("failed");
+    guide.see("failed  (it is of a run that failed)");
     guide.press_at_prompt("\x03");
     guide.finish(130);
+}
+
+#[test]
+fn no_filter_is_kept_that_excludes_nothing() {
+    let site = Site::in_sandbox(with_sources());
+    site.put("a.c", "#include <unistd.h>\nint main(void) { return usleep(50000); }");
+    site.perfrig("instrument cc a.c").expect(0);
+    site.perfrig("run -o good ./a.out").expect(0);
+    let mut command = site.perfrig("guide");
+    command.env("EDITOR", "true");
+    let mut guide = Terminal::start(command);
+    guide.answer("Program and arguments", "./a.out");
+    guide.choose("finetuned");
+    take_the_suggestions(&mut guide, "second");
+    guide.choose("Write one, with hints");
+    guide.answer("[a.out.filter]", "");
+    guide.see("it is not kept");
+    guide.choose("Generate one");
+    guide.choose("good");
+    guide.choose("For an overhead");
+    guide.answer("Overhead", "");
+    guide.choose("Go on without one");
+    guide.answer("--from good --overhead 2%", "");
+    guide.choose("Here, now");
+    guide.choose("Leave");
+    guide.finish(0);
+    assert_eq!(site.report("second")["exit"]["code"], 0);
+    assert!(!site.list(".").iter().any(|name| name.ends_with(".filter")));
 }

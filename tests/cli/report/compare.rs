@@ -79,6 +79,45 @@ fn a_sweep_gives_speed_up_and_efficiency() {
     assert_eq!(both["comparisons"][1]["label"], "threads=8");
     let apart = sandbox.run("compare out/passes/1 out/passes/2").stdout;
     assert_has(&apart, "2.75");
+    assert_has(&sandbox.run("compare out --format html").stdout, "<td>3.00<td>75%");
+}
+
+#[test]
+fn the_page_begins_with_what_changed_and_long_names_stay_apart() {
+    let sandbox = Sandbox::new();
+    let source = "template <class A, class B> struct a_grid_with_a_long_name_for_its_cells {
+            static __attribute__((noinline)) void relax(long n) { for (volatile long i = 0; i < n; i = i + 1); }
+        };
+        struct a_policy_with_a_long_name_too {};
+        template <class T> using grid = a_grid_with_a_long_name_for_its_cells<a_policy_with_a_long_name_too, T>;
+        int main(int count, char **) { grid<float>::relax(1000); grid<double>::relax(count > 1 ? 3e7 : 1000); }";
+    sandbox.put("a.cpp", source);
+    sandbox.run("instrument c++ -O1 a.cpp -o a");
+    for (name, words, seconds) in [("old", "", 10.0), ("<b>new", "<i>", 12.0)] {
+        sandbox.run(&format!("run -o base -- ./a {words}"));
+        timed(&sandbox, "timed", seconds);
+        sandbox.sh(&format!("rm -r base && mv timed '{name}'"));
+    }
+    let text = sandbox.run("compare old <b>new").stdout;
+    assert_has(&text, "  a_grid_with_a_long_name_for_its_cells<...>::relax(long) [1] ");
+    let whole = |mark: &str| text.lines().find(|line| line.starts_with(mark)).unwrap();
+    assert_has(whole("[1] "), "double>::relax(long)");
+    assert_has(whole("[2] "), "float>::relax(long)");
+
+    let page = sandbox.perfrig("compare old <b>new --format html --fail-above 5%").expect(3).stdout;
+    let body = page.split_once("<main>").unwrap().1;
+    assert_has(body, "&lt;b&gt;new takes 20% more time than old: 12.000 s against 10.000 s");
+    assert!(["<b>new", "<i>", "src=", "href="].iter().all(|it| !body.contains(it)), "{body}");
+    let (changed, others) = body.split_once("The other figures").unwrap();
+    for (part, name) in [
+        (changed, "Wall time"),
+        (changed, "double&gt;::relax"),
+        (others, "float&gt;::relax"),
+        (others, "Written"),
+    ] {
+        assert_has(part, name);
+    }
+    assert_has(&sandbox.run("compare old old --format html").stdout, "No figure changed");
 }
 
 #[test]

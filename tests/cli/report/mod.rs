@@ -6,6 +6,7 @@ mod findings;
 mod inputs;
 mod memory;
 mod recorded;
+mod summary;
 
 use serde_json::Value;
 

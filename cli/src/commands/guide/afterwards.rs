@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use perfrig_experiment::privacy::Limit;
-use perfrig_experiment::{INPUTS_DIRECTORY, REPORT_FILE, REPRODUCE_FILE};
+use perfrig_experiment::{Experiment, INPUTS_DIRECTORY, REPORT_FILE, REPRODUCE_FILE};
 use perfrig_machine::find_program;
 use perfrig_profile::PROFILE_FILE;
 
@@ -39,8 +39,17 @@ pub fn without_results() -> Answer<Then> {
     }
 }
 
+/// An experiment's name in a list, with a mark if its run did not end well.
+pub fn marked(experiment: &str) -> String {
+    match Experiment::read(experiment.as_ref()).ok().and_then(|read| read.flaw()) {
+        Some(flaw) => format!("{experiment}  (it {flaw})"),
+        None => experiment.into(),
+    }
+}
+
 pub fn ask(results: &Path) -> Answer<Then> {
     heading("Afterwards");
+    say(&format!("The results: {}", marked(&results.to_string_lossy())));
     let file = |name: &str| results.join(name).to_string_lossy().into_owned();
     let is_installed = |program: &str| find_program(program.as_ref()).is_some();
     let has_display =

@@ -8,6 +8,7 @@ use perfrig_experiment::privacy::Limit;
 use perfrig_machine::entries;
 use perfrig_profile::{Filter, PROFILE_FILE, Profile, filter_template};
 
+use super::afterwards::marked;
 use super::ask::{self, Answer, heading, say};
 use super::program::Program;
 use super::step;
@@ -15,8 +16,12 @@ use crate::output;
 
 const SCORE_OPTIONS: &str = "bufferpercent=1,timepervisit=1,visits=0,type=usr";
 
-/// Gives the name of a filter that can be read.
-pub fn ask(program: &Program, measurements: &[String]) -> Answer<String> {
+fn is_empty(text: &str) -> bool {
+    Filter::parse(text).is_ok_and(|filter| filter.pattern_count() == 0)
+}
+
+/// Gives the flags of `run`: a filter that can be read, or what shows that none is needed.
+pub fn ask(program: &Program, measurements: &[String]) -> Answer<Vec<String>> {
     enum Way {
         Generate,
         Existing,
@@ -35,16 +40,31 @@ pub fn ask(program: &Program, measurements: &[String]) -> Answer<String> {
             Way::Existing => existing()?,
             Way::Write => write(program, measurement)?,
             Way::Generate => {
-                let chosen =
-                    ask::choose("From", measurements.iter().map(|name| (name, name)).collect())?;
+                let chosen = ask::choose(
+                    "From",
+                    measurements.iter().map(|name| (marked(name), name)).collect(),
+                )?;
                 measurement = Some(chosen);
-                generate(program, chosen)?
+                match generate(program, chosen)? {
+                    Some((flags, text)) if is_empty(&text) => {
+                        say(
+                            "By that rule no function needs to be left out, so there is no filter to save.",
+                        );
+                        let ways = vec![("Go on without one", true), ("Choose again", false)];
+                        if ask::choose("Filter", ways)? {
+                            return Ok(flags);
+                        }
+                        None
+                    }
+                    Some((_, text)) => save(program, &text, Some(chosen))?,
+                    None => None,
+                }
             }
         };
         if let Some(file) = file
             && inspect(&file, measurement)?
         {
-            return Ok(file);
+            return Ok(vec!["--filter".into(), file]);
         }
     }
 }
@@ -77,10 +97,20 @@ fn save(program: &Program, text: &str, measurement: Option<&str>) -> Answer<Opti
 fn write(program: &Program, measurement: Option<&String>) -> Answer<Option<String>> {
     let profile = measurement.and_then(|directory| Profile::open(directory).ok());
     let hints = filter_template(profile.as_ref()).or_else(|_| filter_template(None))?;
-    Ok(save(program, &hints, measurement.map(String::as_str))?.inspect(|file| step::edit(file)))
+    let Some(file) = save(program, &hints, measurement.map(String::as_str))? else {
+        return Ok(None);
+    };
+    step::edit(&file);
+    let is_untouched = std::fs::read_to_string(&file).is_ok_and(|text| text == hints);
+    if is_untouched && is_empty(&hints) && std::fs::remove_file(&file).is_ok() {
+        say(&format!("Nothing was added to {file}, so it is not kept."));
+        return Ok(None);
+    }
+    Ok(Some(file))
 }
 
-fn generate(program: &Program, measurement: &str) -> Answer<Option<String>> {
+/// Gives the flags that generate it, and its text.
+fn generate(program: &Program, measurement: &str) -> Answer<Option<(Vec<String>, String)>> {
     let rules = vec![
         ("For an overhead that I can afford", ("--overhead", "Overhead", "2%")),
         ("By scorep-score's rule", ("--score-options", "Options", SCORE_OPTIONS)),
@@ -93,7 +123,9 @@ fn generate(program: &Program, measurement: &str) -> Answer<Option<String>> {
         flags.into_iter().chain(rest).chain(program.words.iter().map(String::as_str)).collect();
     let passes = step::result(step::shown(&words));
     let passes: serde_json::Value = passes.and_then(|json| json.parse().ok()).unwrap_or_default();
-    passes[0]["filter"].as_str().map_or(Ok(None), |text| save(program, text, Some(measurement)))
+    let text = passes[0]["filter"].as_str().unwrap_or_default();
+    let flags = Vec::from(["--from", measurement, flag, &value].map(String::from));
+    Ok(passes.is_array().then(|| (flags, text.into())))
 }
 
 /// Gives whether it is to be used.
@@ -107,6 +139,9 @@ fn inspect(file: &str, measurement: Option<&String>) -> Answer<bool> {
     loop {
         let mut choices = vec![("Show it", Next::Show), ("Edit it", Next::Edit)];
         match Filter::read(file) {
+            Ok(filter) if filter.pattern_count() == 0 => {
+                say(&format!("{file} has no rule, and so would exclude nothing."))
+            }
             Ok(_) => {
                 choices.insert(0, ("Use it", Next::Use(true)));
                 choices

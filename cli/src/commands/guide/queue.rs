@@ -7,6 +7,7 @@ use perfrig_batch::jobs::{Job, JobDefaults, shown_path, table};
 use perfrig_host::Warnings;
 use perfrig_settings::Defaults;
 
+use super::afterwards::marked;
 use super::ask::{self, Answer, Stop, heading, say};
 use super::settings::Run;
 use super::step;
@@ -74,7 +75,7 @@ fn experiment_of(job: &Job) -> Answer<Option<PathBuf>> {
     if names.len() > 1 {
         return ask::choose(
             "Experiment",
-            names.iter().map(|name| (name, Some(name.into()))).collect(),
+            names.iter().map(|name| (marked(name), Some(name.into()))).collect(),
         );
     }
     Ok(names.pop().map(Into::into))

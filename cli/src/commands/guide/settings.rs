@@ -75,7 +75,7 @@ impl Run {
         }
         let is_instrumented = program.subject().instrumentation != Default::default();
         if option("from").is_some() && (is_instrumented || strategy.name == FINETUNED) {
-            flags.extend(["--filter".into(), filter::ask(program, &measurements)?]);
+            flags.extend(filter::ask(program, &measurements)?);
         }
         heading("The command");
         Self { flags, command: program.words.clone() }.edit()

@@ -24,7 +24,7 @@ use perfrig_settings::{Assignment, parse_interval};
 use self::queue::Queue;
 use self::scorep::{Freedom, adopt_variables};
 use self::window::Window;
-use super::report::conclude;
+use super::report::{Length, conclude};
 use crate::builtins::{ALWAYS_MARKERS, DEFAULT_STRATEGY, REGISTER_BACKEND};
 use crate::output::{self, Failure, Format, failure, usage};
 use crate::setup::{Setup, parse_assignment};
@@ -105,6 +105,10 @@ pub struct Args {
     #[arg(short, long)]
     quiet: bool,
 
+    /// Print every line of the summary, and not only those that fit one screen
+    #[arg(long)]
+    full: bool,
+
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", required_unless_present_any = ["own_script", "pid"], trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -170,6 +174,14 @@ impl Args {
                  {flag} or {misfit}"
             ))),
             None => Ok(()),
+        }
+    }
+
+    fn length(&self) -> Length {
+        match (self.quiet, self.full) {
+            (true, _) => Length::Nothing,
+            (false, true) => Length::Full,
+            (false, false) => Length::Screen,
         }
     }
 
@@ -329,7 +341,7 @@ fn carry_out(
                 false => failure(error),
             }
         })?;
-        conclude(&measured, plugins, warnings, args.quiet);
+        conclude(&measured, plugins, warnings, args.length());
         let exit = own_exit(&measured, 0).filter(|_| args.stands_in);
         return Ok(exit.map_or(measured.status, perfrig_process::end_as));
     };
@@ -346,7 +358,7 @@ fn carry_out(
         (in_job.is_some() || place.is_some()).then_some(OutputNames { name: &name, taken: &taken });
     let part = measure_as_peer(&peer, plugins, &request, places, warnings).map_err(failure)?;
     let measured =
-        part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.quiet));
+        part.measured.inspect(|measured| conclude(measured, plugins, warnings, args.length()));
     let exit =
         measured.filter(|_| args.stands_in).and_then(|measured| own_exit(&measured, peer.rank));
     Ok(perfrig_process::end_as(exit.unwrap_or(part.exit)))

@@ -128,14 +128,19 @@ impl Changes {
         Self { label, columns: variants.iter().map(column).collect(), function_time, rows }
     }
 
-    /// Leaves out the functions that changed least, and those without time.
+    /// Leaves out the functions that changed least.
     pub fn shown(&self, group: Group) -> impl Iterator<Item = &Row> {
         let most = if group == Group::Functions { MOST_FUNCTIONS } else { usize::MAX };
+        self.of(group).take(most)
+    }
+
+    /// Leaves out the functions without time.
+    pub fn of(&self, group: Group) -> impl Iterator<Item = &Row> {
         let has_time =
             |row: &Row| row.cells.iter().flatten().any(|cell| cell.spread.mean > LEAST_SECONDS);
         let is_shown =
             move |row: &&Row| row.group == group && (group != Group::Functions || has_time(row));
-        self.rows.iter().filter(is_shown).take(most)
+        self.rows.iter().filter(is_shown)
     }
 }
 

@@ -3,9 +3,11 @@
 mod changes;
 mod error;
 mod group;
+mod page;
 mod runs;
 mod spread;
 mod text;
+mod words;
 
 use serde::Serialize;
 
@@ -30,6 +32,8 @@ pub struct Comparison {
     /// Whether the baseline has a run that another input lacks, or one of them has failed.
     #[serde(skip)]
     has_gaps: bool,
+    #[serde(skip)]
+    inputs: Vec<String>,
 }
 
 fn labelled<'a>(variants: impl Iterator<Item = &'a Variant> + Clone) -> Vec<(String, &'a Variant)> {
@@ -113,7 +117,8 @@ impl Comparison {
             notes.push(format!("In {name}, {STRETCHED}."));
         }
         let (format, regressions) = (perfrig_experiment::FORMAT, Vec::new());
-        Ok(Self { format, comparisons, scaling, notes, regressions, has_gaps })
+        let inputs = inputs.iter().map(|input| input.name.clone()).collect();
+        Ok(Self { format, comparisons, scaling, notes, regressions, has_gaps, inputs })
     }
 
     /// Lists where the row of this name grew by more than the fraction `limit`. Whatever keeps it

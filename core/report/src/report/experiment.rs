@@ -9,16 +9,16 @@ use perfrig_sdk::check::Commands;
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_series::{Job, Reader, Selection};
 
-use super::{Assessment, Case, Report, Shown, Subject};
+use super::{Assessment, Case, Report, Shown, State, Subject};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
-use crate::commands;
+use crate::commands::{self, Shortcuts};
 use crate::evidence::{self, SHORTEST_SECONDS};
 use crate::figure::Figure;
 use crate::format::{counted, shortened};
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
-use crate::summary::{self, Summary, ending};
+use crate::summary::{self, SHORTEST_FOR_RATES, Summary, ending};
 
 const LONGEST_COMMAND: usize = 200;
 
@@ -74,7 +74,12 @@ fn profiled(pass: &PassRecord, directory: &Path) -> Result<Profiled, perfrig_pro
 }
 
 /// What to do after a run without findings.
-fn next_step(experiment: &Experiment, pass: &PassRecord, commands: &Commands) -> String {
+fn next_step(
+    experiment: &Experiment,
+    pass: &PassRecord,
+    commands: &Commands,
+    has_profile: bool,
+) -> String {
     let is_like =
         |other: &PassRecord| other.number != pass.number && other.plan.groups == pass.plan.groups;
     match &pass.call_paths {
@@ -83,6 +88,7 @@ fn next_step(experiment: &Experiment, pass: &PassRecord, commands: &Commands) ->
         Some(paths) if paths.throttled > 0 && pass.wall_seconds() >= SHORTEST_SECONDS => {
             commands.filter.clone()
         }
+        None if pass.wall_seconds() < SHORTEST_SECONDS && !has_profile => commands.again.clone(),
         _ => commands.profile.clone(),
     }
 }
@@ -94,13 +100,9 @@ fn about(experiment: &Experiment, pass: &PassRecord) -> Vec<String> {
         Status::Recovered => Some("Incomplete: recovered after perfrig was killed"),
     };
     let end = super::window::ending(pass).map_or_else(|| ending(pass.exit()), Into::into);
-    let first = format!("Strategy {}, {end}", experiment.strategy);
-    let lines = [
-        Some(first),
-        super::window::describe(experiment, pass),
-        Some(circumstances(experiment, pass)),
-        options(experiment),
-    ];
+    let first =
+        format!("Strategy {}, {end}; {}", experiment.strategy, circumstances(experiment, pass));
+    let lines = [Some(first), super::window::describe(experiment, pass), options(experiment)];
     lines.into_iter().flatten().chain(state.map(Into::into)).collect()
 }
 
@@ -120,14 +122,26 @@ fn circumstances(experiment: &Experiment, pass: &PassRecord) -> String {
     let (ranks, threads) = (pass.plan.processes, pass.plan.threads);
     let parts = [
         (ranks > 1).then(|| counted(ranks, "rank")),
-        threads.map(|count| counted(count, "thread") + if ranks > 1 { " each" } else { "" }),
+        threads.map(|count| format!("OMP_NUM_THREADS={count}")),
         Some(match &experiment.nodes[..] {
             [node] => format!("on {}", node.name),
             nodes => format!("on {} nodes", nodes.len()),
         }),
     ];
     let parts: Vec<String> = parts.into_iter().flatten().collect();
-    format!("Started {}, {}", experiment.started.replacen('T', " ", 1), parts.join(", "))
+    format!("{}; {}", parts.join(", "), experiment.started.replacen('T', " ", 1))
+}
+
+/// Which figures of a short run hold.
+fn what_holds(seconds: f64) -> Option<String> {
+    let cores = if seconds < SHORTEST_FOR_RATES { ", and the cores used are left out" } else { "" };
+    (seconds > 0.0 && seconds < SHORTEST_SECONDS).then(|| {
+        format!(
+            "Counts and bytes hold, and wall and CPU time to about a millisecond. Shares of the time \
+             and the node's figures are rough{cores}. Repeat it to see the spread; findings need an \
+             input that runs for a second or more."
+        )
+    })
 }
 
 fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
@@ -135,7 +149,11 @@ fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
     let allowed = program.cpus_allocated.as_ref().or(program.cpus_allowed.as_ref());
     let figures = [
         ("Wall time", &program.wall_time, None),
-        ("Cores used", &program.cores_used, allowed.map(|cpus| format!("of {}", cpus.value))),
+        (
+            "Cores used",
+            &program.cores_used,
+            allowed.map(|cpus| format!("on average; it was free to run on {}", cpus.value)),
+        ),
         (
             "Peak memory",
             &program.peak_memory,
@@ -175,9 +193,11 @@ impl Report {
         evidence::add_experiment(&mut evidence, experiment, pass, &summary);
         let efficiency = (pass.call_paths.as_ref())
             .and_then(|overview| evidence::add_profile(&mut evidence, overview, calls.as_ref()));
-        let otherwise = next_step(experiment, pass, &evidence.commands);
+        let otherwise = next_step(experiment, pass, &evidence.commands, has_profile);
         let case = Case { evidence, seconds: pass.wall_seconds(), efficiency, gaps, otherwise };
-        let assessment = Assessment::new(case, checkers, &mut warnings);
+        let mut assessment = Assessment::new(case, checkers, &mut warnings);
+        let is_unjudged = assessment.verdict.state == State::Unjudged;
+        assessment.verdict.details.extend(what_holds(pass.wall_seconds()).filter(|_| is_unjudged));
 
         let command = commands::words(experiment.command.iter().map(|word| word.as_os_str()));
         let shown = Shown {
@@ -192,6 +212,8 @@ impl Report {
             timeline,
             calls,
             directory: Some(directory.into()),
+            input: commands::paths([directory]),
+            shortcuts: Shortcuts::of_experiment(experiment, directory),
         };
         Self {
             unavailable: experiment.unavailable.clone(),

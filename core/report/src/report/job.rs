@@ -28,7 +28,7 @@ fn section(heading: String, figures: &[perfrig_series::Figure], notes: &[String]
         let whose = (found.scope != Scope::Task).then_some(Caveat::WholeNodes);
         section.add(&found.label, &[("{}", Some(&figure(found, whose)))]);
     }
-    notes.iter().for_each(|note| section.line("Note", note.clone()));
+    notes.iter().for_each(|note| section.limit("Note", note.clone()));
     section
 }
 
@@ -103,7 +103,8 @@ impl Report {
         ];
         let gaps: Vec<String> = gaps.into_iter().flatten().map(Into::into).collect();
         evidence.is_partial = !gaps.is_empty();
-        evidence.commands = commands::of_files(inputs.files.iter().map(PathBuf::as_path), false);
+        let files = Vec::from_iter(inputs.files.iter().map(PathBuf::as_path));
+        evidence.commands = commands::of_files(&files, false);
         let seconds = main.and_then(|step| step.seconds).unwrap_or(0.0);
         let otherwise = evidence.commands.run("");
         let case = Case { evidence, seconds, efficiency: None, gaps, otherwise };
@@ -115,9 +116,9 @@ impl Report {
         let is_shown = |(at, step): &(usize, &StepSummary)| {
             *at < MOST_STEPS || Some(&step.step) == name.as_ref()
         };
-        sections.extend(
-            summary.steps.iter().enumerate().filter(is_shown).map(|step| step_section(step.1)),
-        );
+        sections.extend(summary.steps.iter().enumerate().filter(is_shown).map(|(_, step)| {
+            step_section(step).weighing(if Some(&step.step) == name.as_ref() { 4.0 } else { 0.5 })
+        }));
         let focus = name
             .as_ref()
             .filter(|_| several)
@@ -128,6 +129,8 @@ impl Report {
             key_figures: main.map(key_figures).unwrap_or_default(),
             sections,
             timeline,
+            input: commands::paths(files.iter().copied()),
+            shortcuts: commands::Shortcuts::of_files(&files),
             ..Shown::default()
         };
         let notes = Vec::from_iter((summary.steps.len() > MOST_STEPS).then(|| {

@@ -3,6 +3,7 @@
 mod experiment;
 mod job;
 mod profile;
+mod screen;
 mod text;
 mod verdict;
 mod window;
@@ -15,9 +16,11 @@ use perfrig_sdk::wire::judging::Checker;
 use perfrig_sdk::{OsText, Unavailable};
 use serde::Serialize;
 
+pub use self::text::TextStyle;
 pub(crate) use self::verdict::State;
 use self::verdict::{Facts, Verdict};
 use crate::calls::{Calls, Efficiency};
+use crate::commands::Shortcuts;
 use crate::evidence::obstacle;
 use crate::figure::Figure;
 use crate::findings::{Answers, Check, Finding};
@@ -76,6 +79,9 @@ pub(crate) struct Shown {
     pub timeline: Timeline,
     pub calls: Option<Calls>,
     pub directory: Option<PathBuf>,
+    /// As the user gave it, quoted for a shell.
+    pub input: String,
+    pub shortcuts: Shortcuts,
 }
 
 #[derive(Serialize)]
@@ -99,6 +105,14 @@ impl Report {
             (perfrig_experiment::FORMAT, Default::default());
         Self { format, subject, assessment, unavailable, notes, warnings, shown }
     }
+
+    /// Its commands work in any directory, as a page needs. After this they are for the current one.
+    pub fn shorten_commands(&mut self) {
+        let Assessment { findings, next_command, .. } = &mut self.assessment;
+        let commands =
+            findings.iter_mut().map(|finding| &mut finding.command).chain([next_command]);
+        commands.for_each(|command| *command = self.shown.shortcuts.applied(command));
+    }
 }
 
 impl Assessment {
@@ -106,14 +120,19 @@ impl Assessment {
         let Case { evidence, seconds, efficiency, gaps, otherwise } = case;
         let facts = Facts::new(&evidence, seconds, efficiency.as_ref(), gaps);
         let obstacle = obstacle(evidence.is_partial, seconds);
+        let after_failure = evidence.has_failed() && !evidence.is_cut_short;
+        let again = after_failure.then(|| evidence.commands.again.clone());
         let answers = Answers::new(checkers, evidence, obstacle, &otherwise);
         let verdict = facts.verdict(&answers);
         let Answers { findings, checks, warnings: failures } = answers;
         warnings.extend(failures);
+        // It belongs to the verdict, which a finding about speed is not after a failure.
+        let first =
+            findings.first().filter(|it| verdict.state == State::Findings || it.may_end_job);
         Self {
+            next_command: first.map(|first| first.command.clone()).or(again).unwrap_or(otherwise),
             verdict,
             efficiency,
-            next_command: findings.first().map_or(otherwise, |first| first.command.clone()),
             findings,
             checks,
         }
@@ -125,9 +144,13 @@ impl Efficiency {
     pub(crate) fn parts(&self) -> impl Iterator<Item = (&'static str, f64, &'static str)> {
         let rest = if self.has_mpi { "Communication" } else { "Synchronisation" };
         let parts = [
-            ("Parallel efficiency", self.parallel, "mean useful time, over the run time"),
-            ("Load balance", Some(self.load_balance), "mean useful time, over the longest"),
-            (rest, self.communication, "longest useful time, over the run time"),
+            ("Parallel efficiency", self.parallel, "of the run is useful work, on average"),
+            (
+                "Load balance",
+                Some(self.load_balance),
+                "the average's useful time, against the busiest one's",
+            ),
+            (rest, self.communication, "of the run is useful work for the busiest one"),
         ];
         parts.into_iter().filter_map(|(name, value, meaning)| Some((name, value?, meaning)))
     }

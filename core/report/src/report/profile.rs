@@ -31,7 +31,7 @@ impl Report {
         let (mut evidence, mut warnings) = (Evidence::default(), Vec::new());
         (evidence.wall_seconds, evidence.is_partial) = (calls.longest_seconds, !gaps.is_empty());
         evidence.places = profile.places_offset().map(|offset| (profile.path().into(), offset));
-        evidence.commands = commands::of_files([path], true);
+        evidence.commands = commands::of_files(&[path], true);
         let efficiency = evidence::add_profile(&mut evidence, &overview, Some(&calls));
         let otherwise = evidence.commands.profile.clone();
         let case = Case { evidence, seconds: calls.longest_seconds, efficiency, gaps, otherwise };
@@ -56,6 +56,8 @@ impl Report {
             ],
             sections: vec![call_paths::section(&overview, Some(&calls), calls.longest_seconds)],
             calls: Some(calls),
+            input: commands::paths([path]),
+            shortcuts: commands::Shortcuts::of_files(&[path]),
             ..Shown::default()
         };
         let mut missing = Unavailable::default();

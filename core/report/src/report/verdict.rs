@@ -34,6 +34,7 @@ pub struct Facts {
     seconds: f64,
     is_partial: bool,
     failure: Option<String>,
+    is_cut_short: bool,
     /// As in "the load balance is only 60%".
     poor_figure: Option<String>,
     gaps: Vec<String>,
@@ -77,13 +78,15 @@ impl Facts {
             seconds,
             is_partial: evidence.is_partial,
             failure: failure.map(|exit| format!("The program failed: {exit}")),
+            is_cut_short: evidence.is_cut_short,
             poor_figure: poor_figure(evidence, efficiency),
             gaps,
         }
     }
 
     pub fn verdict(self, answers: &Answers) -> Verdict {
-        let Self { seconds, is_partial, failure, poor_figure, gaps: mut details } = self;
+        let Self { seconds, is_partial, failure, is_cut_short, poor_figure, gaps: mut details } =
+            self;
         let passed = answers.checks.iter().filter(|check| check.result == Answer::Fine).count();
         let first = answers.findings.first();
         let (state, mut headline) = match (failure, first, poor_figure) {
@@ -94,12 +97,17 @@ impl Facts {
             }
             (Some(failure), ..) => {
                 details.push("The figures cover what it did until then.".into());
+                if !is_cut_short && !first.is_some_and(|first| first.may_end_job) {
+                    details
+                        .push("Its own messages may say why. Mend that, and measure again.".into());
+                }
                 (State::Failed, failure)
             }
             (None, Some(first), _) => (State::Findings, first.title.clone()),
-            _ if seconds < SHORTEST_SECONDS => {
-                (State::Unjudged, format!("Too short to judge, at {}", quantity(seconds, "s")))
-            }
+            _ if seconds < SHORTEST_SECONDS => (
+                State::Unjudged,
+                format!("Too short to judge: it ran for {}", quantity(seconds, "s")),
+            ),
             _ if passed == 0 => (State::Unjudged, "Too little was measured to judge".into()),
             (.., Some(figure)) => {
                 details.push(looked_for(answers));
@@ -108,7 +116,7 @@ impl Facts {
             _ => {
                 details.push(looked_for(answers));
                 let passed = counted(passed as f64, "check");
-                (State::Fine, format!("No fault found by the {passed} that this data allows"))
+                (State::Fine, format!("No fault found by the {passed} that could judge this run"))
             }
         };
         if let Some(first) = first.filter(|first| first.is_verdict && state != State::Findings) {

@@ -6,7 +6,7 @@ use perfrig_experiment::{Experiment, PassRecord};
 use perfrig_sdk::{Breakdown, Column, Item, Kind};
 use serde::Serialize;
 
-use crate::format::{quantity, shortened};
+use crate::format::{function_name, quantity, shortened};
 use crate::section::{Cell, Section};
 
 const LINES: usize = 5;
@@ -97,7 +97,7 @@ impl Itemised {
         if names_pass {
             heading += &format!(", pass {}", self.pass);
         }
-        let mut section = Section::new(Cell::new(heading, self.caveats.join("; ")));
+        let mut section = Section::new(Cell::new(heading, self.caveats.join("; "))).weighing(1.4);
         let names = self.columns.iter().map(|column| column.name.clone());
         section.columns = ["Name".into()].into_iter().chain(names).collect();
         for (at, item) in self.items.iter().take(ROWS).enumerate() {
@@ -110,7 +110,7 @@ impl Itemised {
             if at < LINES {
                 let named =
                     cells.filter_map(|(column, text)| Some(format!("{} {}", column.name, text?)));
-                section.line(&shortened(&item.name, 37), named.collect::<Vec<_>>().join(", "));
+                section.line(&function_name(&item.name, 40), named.collect::<Vec<_>>().join(", "));
             }
         }
         let more = |shown: usize| self.items.len().checked_sub(shown).filter(|count| *count > 0);

@@ -5,11 +5,11 @@ use perfrig_sdk::RegionSummary;
 use perfrig_sdk::check::Function;
 
 use crate::calls::Calls;
-use crate::format::{count, number, quantity, shortened};
+use crate::format::{count, function_name, number, quantity};
 use crate::section::{Cell, Section};
 
 const SHOWN: usize = 8;
-const LONGEST_NAME: usize = 90;
+const LONGEST_NAME: usize = 56;
 
 /// Where a function begins, as in ` (solver.c:10)`.
 fn source(calls: Option<&Calls>, region: &RegionSummary) -> Option<String> {
@@ -29,11 +29,12 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
     let total = quantity(paths.seconds, "s");
     let mut section = Section::new(match paths.samples {
         Some(samples) => format!(
-            "Call paths, sampled: most own CPU time, of {total}{threads} ({} samples)",
+            "Functions by their own time, of {total} of CPU time{threads} ({} samples)",
             count(samples as f64)
         ),
-        None => format!("Call paths: most own time, of {total}{threads}"),
-    });
+        None => format!("Functions by their own time, of {total}{threads}"),
+    })
+    .weighing(if paths.samples.is_some() { 1.3 } else { 2.5 });
     let share = |seconds: f64| 100.0 * seconds / paths.seconds;
     let is_notable = |region: &&RegionSummary| share(region.own_seconds) >= 0.5;
     let heaviest: Vec<_> = paths.regions.iter().filter(is_notable).take(SHOWN).collect();
@@ -59,32 +60,37 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
         let sampled = format!("{:>1$}  ", "sampled", width + " visits".len());
         let visits = if region.sampled { &sampled } else { &visits };
         let visits = if paths.samples.is_some() { "" } else { visits };
-        let name = shortened(&region.name, LONGEST_NAME);
+        let name = function_name(&region.name, LONGEST_NAME);
         let source = source(calls, region).unwrap_or_default();
         section.line(&time, Cell::new(format!("{visits}{name}{source}"), caveat));
+        section.weigh_share(region.own_seconds / paths.seconds, false);
     }
     if paths.mpi_seconds > 0.0 {
         let share = share(paths.mpi_seconds);
         section
             .line("MPI's functions", format!("{share:.1}% of that time, with MPI's start and end"));
+        section.weigh(0.25);
     }
     if paths.throttled > 0 {
         let throttled = paths.regions.iter().filter(|region| region.throttled).take(3);
         let names: Vec<_> = throttled
             .map(|region| {
-                shortened(region.name.split('(').next().unwrap_or_default(), LONGEST_NAME)
+                function_name(region.name.split('(').next().unwrap_or_default(), LONGEST_NAME)
             })
             .collect();
         let more = paths.throttled.checked_sub(names.len()).filter(|more| *more > 0);
         let more = more.map(|more| format!(" and {more} more")).unwrap_or_default();
         let time = if paths.added_samples.is_some() { "from samples" } else { "their callers'" };
-        section.line("Throttled", format!("{}{more}; their time is {time}", names.join(", ")));
+        section.limit(
+            "Throttled",
+            format!("{}{more}: too frequent to count; their time is {time}", names.join(", ")),
+        );
     }
     if paths.samples.is_none() {
-        section.line("Overhead", overhead(paths, wall_seconds));
+        section.limit("Overhead", overhead(paths, wall_seconds));
     }
-    paths.incomplete.iter().for_each(|why| section.line("Incomplete", why.clone()));
-    paths.caveats.iter().for_each(|caveat| section.line("Caveat", caveat.clone()));
+    paths.incomplete.iter().for_each(|why| section.limit("Incomplete", why.clone()));
+    paths.caveats.iter().for_each(|caveat| section.limit("Caveat", caveat.clone()));
     section
 }
 
@@ -98,7 +104,7 @@ pub fn add_filter(section: &mut Section, paths: &CallPaths) {
         Some(false) => ("Filter", "it excluded none of the functions that were called"),
         None => ("Filter", "any function that it excluded counts as its callers' own time"),
     };
-    section.line(label, text);
+    section.limit(label, text);
 }
 
 fn overhead(paths: &CallPaths, wall_seconds: f64) -> Cell {

@@ -42,6 +42,7 @@ pub fn sections(profile: &Profile) -> Result<Vec<Section>, Error> {
             let share = line.share.map(|share| format!("{:5.1}%  ", 100.0 * share));
             let amount = format!("{}{:>9}", share.unwrap_or_default(), quantity(line.value, unit));
             section.line(&amount, shortened(&line.to_string(), LONGEST_PLACE));
+            line.share.inspect(|share| section.weigh_share(*share, false));
         }
         section
     };

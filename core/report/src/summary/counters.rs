@@ -19,6 +19,9 @@ pub struct Counters {
     /// Whether every event was counted.
     #[serde(skip)]
     pub is_whole: bool,
+    /// Whether it was counted without being asked for.
+    #[serde(skip)]
+    pub is_default: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -68,8 +71,13 @@ impl Counters {
                 .find(|pass| pass.number == number)
                 .map(|pass| pass.plan.processes)
         };
+        let settings = &experiment.settings;
         all.iter()
-            .map(|ranks| Self::join(ranks, planned(ranks[0].pass).unwrap_or(1) as usize))
+            .map(|ranks| Self {
+                is_default: !settings.chosen.groups
+                    && settings.base.groups.contains(&ranks[0].group),
+                ..Self::join(ranks, planned(ranks[0].pass).unwrap_or(1) as usize)
+            })
             .collect()
     }
 
@@ -121,6 +129,7 @@ impl Counters {
             pass: *pass,
             ranks: ranks.len(),
             is_whole: ranks.iter().flat_map(|group| &group.counts).all(|count| count.raw.is_some()),
+            is_default: false,
             events,
             metrics,
         }

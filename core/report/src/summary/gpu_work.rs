@@ -3,7 +3,7 @@
 use perfrig_sdk::account::{GpuCall, GpuCalls, GpuWork, Pause};
 
 use super::figures::Extra;
-use super::parallel::{add_heaviest, add_part, add_remark, call_at};
+use super::parallel::{add_caveat, add_heaviest, add_part, call_at};
 use crate::format::{counted, quantity};
 use crate::section::{Cell, Section};
 
@@ -47,7 +47,7 @@ fn own_time(work: Option<&GpuWork>, extras: &[Extra], wall: f64) -> Option<Secti
         add_part(&mut section, name, [seconds, wall], meaning.into());
         idle -= seconds;
     }
-    add_part(&mut section, "Idle", [idle, wall], String::new());
+    add_part(&mut section, "Idle", [idle, wall], "it had nothing to do".into());
     Some(section)
 }
 
@@ -95,7 +95,7 @@ fn calls_section(work: &GpuWork) -> Section {
     }
     for (is_once, name, meaning) in [
         (false, "Pauses", "no call for half a millisecond or more"),
-        (true, "Set-up", "such pauses before a call's first time"),
+        (true, "Set-up", "pauses before a call is made for the first time"),
     ] {
         let own = work.pauses.iter().filter(|it| it.is_once == is_once);
         let seconds: f64 = own.clone().map(|it| it.seconds).sum();
@@ -115,7 +115,7 @@ fn calls_section(work: &GpuWork) -> Section {
             "the program's work between close calls".into(),
         ),
         rest if rest < -0.005 * whole => {
-            add_remark(&mut section, "Caveat", "the calls of several threads overlap".into())
+            add_caveat(&mut section, "the calls of several threads overlap")
         }
         _ => {}
     }

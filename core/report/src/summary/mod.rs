@@ -37,6 +37,9 @@ use self::time_spent::TimeSpent;
 use crate::caveat::Caveat;
 use crate::figure::Figure;
 
+/// The CPU time has the program's start, which comes a millisecond or so before the wall time's.
+pub const SHORTEST_FOR_RATES: f64 = 0.1;
+
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
 #[derive(Debug, Serialize)]
 pub struct Summary {
@@ -226,6 +229,7 @@ impl Program {
             system_time: picker.metric("Tasks", "SystemTime", SUM),
             cores_used: cpu_time
                 .as_ref()
+                .filter(|_| wall >= SHORTEST_FOR_RATES)
                 .and_then(|time| Some(time.per_second(wall, "")?.with(&suspended))),
             cpu_time,
             cpus_allowed: (allowed > 0).then(|| Figure::new(allowed as f64, "")),

@@ -4,20 +4,23 @@ use perfrig_parallel::STATES;
 use perfrig_sdk::account::{Cause, Place};
 use perfrig_sdk::parallel::{Mpi, MpiCall, OpenMp, SizeClass};
 
-use crate::format::{count, counted, percent, quantity, shortened};
+use crate::format::{count, counted, function_name, percent, quantity, shortened};
 use crate::section::{Cell, Section};
 
+/// These sections tell why the account has its time in MPI, OpenMP or a GPU's driver.
+const WEIGHT: f64 = 1.5;
 const LINES: usize = 3;
 const ROWS: usize = 20;
 /// What has a smaller share of the time gets no line.
 const LEAST_SHARE: f64 = 0.005;
 const LONGEST_NAME: usize = 80;
-const STARVED: &str = "threads lacked CPUs, and their waits for one are part of these times";
+const LONGEST_FUNCTION: usize = 45;
+const STARVED: &str = "these times include waits for a free CPU";
 
 pub fn named(place: &Place) -> String {
     let mut short = place.clone();
     for name in [&mut short.function, &mut short.inlined_in, &mut short.program] {
-        *name = shortened(name, LONGEST_NAME);
+        *name = function_name(name, LONGEST_FUNCTION);
     }
     short.to_string()
 }
@@ -34,6 +37,8 @@ pub fn add_part(section: &mut Section, name: &str, [seconds, whole]: [f64; 2], t
     let (share, time) = (format!("{:.1}%", 100.0 * seconds / whole), format!("{seconds:.3} s"));
     let indent = if name.is_empty() { "  " } else { "" };
     section.line(&format!("{name:9} {share:>6} {time:>9}"), format!("{indent}{text}"));
+    section.weight = WEIGHT;
+    section.weigh_share(seconds / whole, name.is_empty());
     let first = match name {
         "" => Cell::from(format!("\u{2003}\u{2003}{text}")),
         _ => Cell::new(name, text),
@@ -42,9 +47,15 @@ pub fn add_part(section: &mut Section, name: &str, [seconds, whole]: [f64; 2], t
     section.rows.push(vec![first, share.into(), time.into()]);
 }
 
-pub fn add_remark(section: &mut Section, label: &str, text: String) {
+fn add_remark(section: &mut Section, label: &str, text: String) {
     section.rows.push(vec![Cell::new(label, &text)]);
     section.line(label, text);
+    section.weigh(0.17);
+}
+
+pub fn add_caveat(section: &mut Section, text: &str) {
+    section.rows.push(vec![Cell::new("Caveat", text)]);
+    section.limit("Caveat", text);
 }
 
 /// The heaviest of `items`, below the part that they belong to.
@@ -97,10 +108,9 @@ fn overview(mpi: &Mpi, is_starved: bool) -> Section {
         heading
     };
     let seconds = mpi.seconds * f64::from(mpi.threads.max(1));
-    let caveat =
-        if mpi.is_exact { "" } else { "the line between waiting and transfer is estimated" };
+    let caveat = if mpi.is_exact { "" } else { "waiting and transfer are told apart by estimate" };
     let (mut section, whole) = (Section::new(Cell::new(heading, caveat)), seconds.max(1e-9));
-    let meaning = "until the other rank had come";
+    let meaning = "for another rank to reach its call";
     add_part(&mut section, "Waiting", [mpi.time.waiting_seconds, whole], meaning.into());
     add_heaviest(&mut section, &mpi.calls, whole, |it| {
         (it.time.waiting_seconds, wait_in_words(it))
@@ -111,7 +121,7 @@ fn overview(mpi: &Mpi, is_starved: bool) -> Section {
         &mut section,
         "Transfer",
         [mpi.time.transfer_seconds, whole],
-        "the rest of those calls".into(),
+        "moving data, and MPI's own work".into(),
     );
     add_heaviest(&mut section, &mpi.calls, whole, |it| (it.time.transfer_seconds, with_count(it)));
     if mpi.time.other_seconds > LEAST_SHARE * whole {
@@ -126,7 +136,7 @@ fn overview(mpi: &Mpi, is_starved: bool) -> Section {
         if let Some(usual) = classes.iter().max_by_key(|class| class.count) {
             let (share, sizes) = (percent(usual.count as f64 / number), sizes_in_words(usual));
             let text = format!(
-                "{} in all, with {}; {share} have {sizes}",
+                "{} in all, with {}; {share} of them have {sizes}",
                 count(number),
                 quantity(bytes, "B")
             );
@@ -134,7 +144,7 @@ fn overview(mpi: &Mpi, is_starved: bool) -> Section {
         }
     }
     for caveat in mpi.caveats.iter().map(String::as_str).chain(is_starved.then_some(STARVED)) {
-        add_remark(&mut section, "Caveat", caveat.into());
+        add_caveat(&mut section, caveat);
     }
     section
 }
@@ -203,6 +213,8 @@ pub fn of_openmp(team: &OpenMp, is_starved: bool) -> Section {
         }
     };
     part(&mut section, "Work", time.work_seconds, "in the program's own code");
+    // The account says the same, and it is the rest that needs explaining.
+    section.weigh(0.25);
     part(&mut section, "Serial", time.serial_seconds, "idle while one thread works alone");
     // The samples have only the time on a CPU, and may have that before MPI_Init too.
     let sampled: f64 = team.serial_places.iter().map(|cause| cause.thread_seconds).sum();
@@ -234,7 +246,7 @@ pub fn of_openmp(team: &OpenMp, is_starved: bool) -> Section {
     part(&mut section, "Tasks", time.task_seconds, "in regions with tasks, at work or waiting");
     part(&mut section, "MPI", time.mpi_seconds, "while the first thread is in MPI");
     if is_starved {
-        add_remark(&mut section, "Caveat", STARVED.into());
+        add_caveat(&mut section, STARVED);
     }
     section
 }

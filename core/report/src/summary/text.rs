@@ -9,7 +9,7 @@ use super::{Summary, call_paths, devices, gpu_work, heap, parallel};
 use crate::calls::Calls;
 use crate::caveat::Caveat;
 use crate::figure::Figure;
-use crate::format::{number, quantity};
+use crate::format::{counted, quantity};
 use crate::section::{Cell, Section};
 
 pub fn ending(exit: Option<Exit>) -> String {
@@ -63,7 +63,7 @@ impl Summary {
     }
 
     fn traces_section(&self) -> Section {
-        let mut section = Section::new("Timelines, beside the report");
+        let mut section = Section::new("Timelines in the results").weighing(1.5);
         for name in &self.traces {
             let how = match *name {
                 TRACE_FILE => "open it in Perfetto, at https://ui.perfetto.dev",
@@ -89,28 +89,39 @@ impl Summary {
         let each = |pattern: &str| {
             if self.processes > 1 { format!("{pattern} in one rank") } else { pattern.into() }
         };
-        section.add("Wall time", &[("{}", program.wall_time.as_ref())]);
+        section.add_weighing(5.0, "Wall time", &[("{}", program.wall_time.as_ref())]);
         let (user, system) = (program.user_time.as_ref(), program.system_time.as_ref());
         let cpu =
             [("{}", program.cpu_time.as_ref()), (" ({} user", user), (", {} system)", system)];
-        section.add("CPU time", &cpu);
+        section.add_weighing(0.35, "CPU time", &cpu);
         let allowed = program.cpus_allowed.as_ref();
         let bound = program
             .cpus_bound
             .as_ref()
             .filter(|bound| allowed.is_some_and(|all| all.value != bound.value));
-        let cores = [("{}", program.cores_used.as_ref()), (" of {} allowed", allowed)];
+        let used = program.cores_used.as_ref();
+        // As many digits as a finding has.
+        let mean = match used.map_or(0.0, |cores| cores.value) {
+            ..0.005 => "under 0.01 on average".into(),
+            cores => format!("{cores:.2} on average"),
+        };
+        let cores = [(mean.as_str(), used), ("; it was free to run on {}", allowed)];
         let (bound, quota) =
             (("; its threads were bound to {}", bound), program.cpu_quota.as_ref());
-        section.add("Cores used", &[cores[0], cores[1], bound, ("; the CPU quota is {}", quota)]);
-        let given = [
-            ("{} CPUs", program.cpus_allocated.as_ref()),
-            (", {} GPUs", program.gpus_allocated.as_ref()),
-        ];
+        section.add_weighing(
+            1.0,
+            "Cores used",
+            &[cores[0], cores[1], bound, ("; the CPU quota is {}", quota)],
+        );
+        let (cpus, gpus) = (program.cpus_allocated.as_ref(), program.gpus_allocated.as_ref());
+        let amount =
+            |figure: Option<&Figure>, noun| counted(figure.map_or(0.0, |it| it.value), noun);
+        let given = [(&*amount(cpus, "CPU"), cpus), (&*format!(", {}", amount(gpus, "GPU")), gpus)];
         let request = (", {} of memory on a node", program.memory_request.as_ref());
-        section.add("Allocated", &[given[0], given[1], request]);
+        section.add_weighing(0.5, "Allocated", &[given[0], given[1], request]);
         let gigahertz = |rate: &Figure| Figure::new(rate.value * 1e-6, "GHz").with(&rate.caveats);
-        section.add(
+        section.add_weighing(
+            0.15,
             "CPU frequency",
             &[("{}", program.cpu_frequency.as_ref().map(gigahertz).as_ref())],
         );
@@ -122,31 +133,36 @@ impl Summary {
             one.caveats.is_empty() && peak.is_some_and(|all| all.value > 1.01 * one.value)
         };
         let largest = program.peak_process_memory.as_ref().filter(is_smaller);
-        section
-            .add("Peak memory", &[(&each("{}"), peak), (", {} in the largest process", largest)]);
+        section.add_weighing(
+            1.0,
+            "Peak memory",
+            &[(&each("{}"), peak), (", {} in the largest process", largest)],
+        );
         let (held, peak) =
             (program.memory.job_held_memory.as_ref(), program.memory.job_peak_memory.as_ref());
-        section.add(
+        section.add_weighing(
+            0.4,
             "Job's memory",
-            &[("{} seen on a node", held), ("; at most {} with cached files", peak)],
+            &[("up to {} on one node", held), ("; at most {} with cached files", peak)],
         );
-        let threads = each("up to {}");
-        section.add(
+        let threads = each("up to {}") + ", counting those that libraries start";
+        section.add_weighing(
+            0.2,
             "Threads",
-            &[(&threads, program.peak_threads.as_ref()), (", in up to {} processes", several)],
+            &[(&threads, program.peak_threads.as_ref()), ("; up to {} processes", several)],
         );
         let (waits, forced) =
             (program.voluntary_switches.as_ref(), program.involuntary_switches.as_ref());
-        section.add("Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
-        section.add("Major page faults", &[("{}", program.major_faults.as_ref())]);
+        section.add_weighing(0.06, "Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
+        section.add_weighing(0.05, "Major page faults", &[("{}", program.major_faults.as_ref())]);
         let mapped = self.files.as_ref().map(super::files::mapped_to_write).filter(|it| *it > 0);
         let mapped = mapped.map(|bytes| Figure::new(bytes as f64, "B"));
         let written = program.written.as_ref().filter(|it| it.value > 0.0 || mapped.is_none());
         let mapped = (", up to {} written through mapped files", mapped.as_ref());
         section
-            .add("I/O", &[("{} read", program.read.as_ref()), (", {} written", written), mapped]);
-        section.add("GPU memory", &[(&each("up to {}"), program.peak_gpu_memory.as_ref())]);
-        section.add("GPU use", &[("{}", program.gpu_utilization.as_ref())]);
+            .add_weighing(0.33, "I/O", &[("{} read", program.read.as_ref()), (", {} written", written), mapped]);
+        section.add_weighing(0.45, "GPU memory", &[(&each("up to {}"), program.peak_gpu_memory.as_ref())]);
+        section.add_weighing(0.45, "GPU use", &[("{}", program.gpu_utilization.as_ref())]);
         section
     }
 
@@ -172,22 +188,25 @@ impl Summary {
             if let (Some(text), Some(covers)) = (section.add(label, &parts), covers) {
                 *text += &format!(" {link} {covers}");
             }
+            if parts[0].1.is_some() {
+                section.weigh(if label == "Energy" { 0.6 } else { 0.18 });
+            }
         }
         let other_work = match (node.shared, &node.other_cores) {
             (Some(true), Some(cores)) => {
-                format!("kept {} cores busy, and is included above", number(cores.value))
+                format!("ran there too, on {:.2} cores; these figures include theirs", cores.value)
             }
-            (None, _) => "not known".into(),
+            (None, _) => "may have run there too".into(),
             _ => String::new(),
         };
         if !section.lines.is_empty() && !other_work.is_empty() {
-            section.line("Other work", other_work);
+            section.limit("Other programs", other_work);
         }
         section
     }
 
     fn other_section(&self) -> Section {
-        let mut section = Section::new("From other plugins");
+        let mut section = Section::new("From other plugins").weighing(1.1);
         let mut shown = std::collections::BTreeSet::new();
         let rest =
             self.other.iter().filter(|extra| !devices::shows(extra) && !gpu_work::shows(extra));
@@ -232,12 +251,15 @@ impl Summary {
             all().count() > 3 && all().all(|named| named.figure.caveats.contains(caveat))
         });
         let mut section = Section::new(Cell::new(heading, Caveat::in_words(&common)));
+        // What the user has asked for comes right after the account.
+        section.weight = if counters.is_default { 0.2 } else { 1.6 };
         section.columns = vec!["Event or metric".into(), "Value".into()];
-        for named in all() {
+        for (at, named) in all().enumerate() {
             let (name, mut figure) =
                 (scoped(&named.name, named.scope, named.instance), named.figure.clone());
             figure.caveats.retain(|caveat| !common.contains(caveat));
-            section.add(&name, &[("{}", Some(&figure))]);
+            let weight = if at < counters.events.len() { 0.4 } else { 0.5 };
+            section.add_weighing(weight, &name, &[("{}", Some(&figure))]);
             let value = quantity(figure.value, &figure.unit);
             section
                 .rows
@@ -247,7 +269,9 @@ impl Summary {
     }
 
     fn passes_section(&self) -> Section {
-        let mut section = Section::new(format!("Passes; shown above is pass {}", self.main_pass));
+        let mut section =
+            Section::new(format!("Passes; the other figures are of pass {}", self.main_pass))
+                .weighing(1.6);
         for pass in self.passes.iter().filter(|_| self.passes.len() > 1) {
             let (time, label) =
                 (Figure::new(pass.wall_seconds, "s"), format!("{} {}", pass.number, pass.label));

@@ -5,7 +5,7 @@ use perfrig_sdk::account::{
 };
 use serde::Serialize;
 
-use crate::format::{count, number, quantity, shortened};
+use crate::format::{count, function_name, number, quantity, shortened};
 use crate::section::{Cell, Section};
 
 const PLACES_OF_KIND: usize = 3;
@@ -15,6 +15,7 @@ const LEAST_OF_PLACE: f64 = 0.02;
 const LEAST_OF_WAIT: f64 = 0.1;
 const MOST_PROGRAMS: usize = 10;
 const LONGEST_NAME: usize = 80;
+const LONGEST_FUNCTION: usize = 50;
 
 #[derive(Debug, Serialize)]
 struct KindSeconds {
@@ -60,8 +61,8 @@ fn name_and_meaning(kind: Kind) -> (&'static str, &'static str) {
         Kind::Locks => ("locks", "waiting for locks, conditions or barriers"),
         Kind::Sleep => ("sleep", "sleeping"),
         Kind::Gpu => ("gpu", "inside the GPU's driver"),
-        Kind::NoCpu => ("no_cpu", "ready to run, without a CPU"),
-        _ => ("other", "not attributed"),
+        Kind::NoCpu => ("no_cpu", "ready to run, but waiting for a free CPU"),
+        _ => ("other", "not traced to any work or wait"),
     }
 }
 
@@ -128,6 +129,7 @@ impl TimeSpent {
         }
         if !line.is_empty() {
             section.line("In Python", line.join(", "));
+            section.weigh(0.3);
         }
     }
 
@@ -139,6 +141,7 @@ impl TimeSpent {
             _ => ("", Cell::new(kind, text)),
         };
         section.line(&format!("{kind:7} {share:>6} {time:>9}"), format!("{indent}{text}"));
+        section.weigh_share(seconds / self.wall_seconds(), kind.is_empty());
         section.columns = ["What", "Share", "Time"].map(Into::into).into();
         section.rows.push(vec![first, share.into(), time.into()]);
     }
@@ -146,7 +149,7 @@ impl TimeSpent {
     fn place_in_words(&self, place: &Place) -> String {
         let mut short = place.clone();
         for name in [&mut short.function, &mut short.inlined_in, &mut short.program] {
-            *name = shortened(name, LONGEST_NAME);
+            *name = function_name(name, LONGEST_FUNCTION);
         }
         match self.programs.len() > 1 && !short.function.is_empty() {
             true => format!("{}: {short}", short.program),
@@ -186,7 +189,7 @@ impl TimeSpent {
             (false, true) => format!(", as the mean of {threads}"),
             (false, false) => String::new(),
         };
-        let mut section = Section::new(format!("Where the time went{mean}"));
+        let mut section = Section::new(format!("Where the time went{mean}")).weighing(3.0);
         let mut kinds: Vec<_> =
             self.time_spent.iter().filter(|part| part.seconds > LEAST_OF_KIND * wall).collect();
         kinds.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
@@ -205,7 +208,7 @@ impl TimeSpent {
         }
         self.add_python(&mut section);
         for caveat in &self.caveats {
-            section.line("Caveat", caveat);
+            section.limit("Caveat", caveat);
             section.rows.push(vec![Cell::new("Caveat", caveat)]);
         }
         section
@@ -213,7 +216,8 @@ impl TimeSpent {
 
     /// An idle helper's wait does not matter, but that for another program tells who started it.
     fn waits_section(&self) -> Section {
-        let mut section = Section::new("Waits for other programs, whose own time is counted above");
+        let mut section =
+            Section::new("Waits for other programs; that time counts as what they did");
         let matters = |entry: &&Entry| {
             let is_for_program = match entry.activity {
                 Activity::Child => !entry.place.is_installed && !entry.place.function.is_empty(),
@@ -235,7 +239,7 @@ impl TimeSpent {
     }
 
     fn programs_section(&self, ranks: usize) -> Section {
-        let mut section = Section::new("Programs");
+        let mut section = Section::new("Programs").weighing(1.5);
         let processes: u64 =
             self.programs.iter().map(|program| program.started + program.forks).sum();
         if processes <= ranks as u64 && self.programs.len() <= 1 {
@@ -246,7 +250,7 @@ impl TimeSpent {
             format!("{started:>9}  {cpu:>10}  {wall:>10}  {memory:>11}")
         };
         section.columns = columns.map(Into::into).into();
-        section.line(columns[0], line(columns));
+        section.limit(columns[0], line(columns));
         for (at, program) in self.programs.iter().enumerate() {
             let known = |value: Option<f64>, unit| match (value, unit) {
                 (Some(seconds), "s") if seconds >= 100.0 => format!("{} s", count(seconds)),

@@ -128,12 +128,16 @@ impl Check for IdleCores {
         }
         let cpus: f64 = nodes.iter().map(|node| expected_cpus(evidence, node)).sum();
         let is_allocated = nodes.iter().any(|node| node.allocated_cpus.is_some());
-        let text = format!(
-            "On average the program kept {used:.2} of its {}{} busy ({}).",
-            counted(cpus.round(), "CPU"),
-            if is_allocated { " in the allocation" } else { "" },
-            percent(used / cpus),
-        );
+        let (count, share) = (counted(cpus.round(), "CPU"), percent(used / cpus));
+        let text = match is_allocated {
+            true => format!(
+                "On average the program kept {used:.2} of its {count} in the allocation busy ({share})."
+            ),
+            false => format!(
+                "On average the program kept {used:.2} CPUs busy. With the ranks and threads that \
+                 were asked for, it could keep {count} busy."
+            ),
+        };
         if let Some(times) = times {
             // To Python, OMP_NUM_THREADS is a limit for its libraries, and asks for nothing.
             if times.is_python() && !is_allocated {

@@ -4,7 +4,7 @@ use perfrig_sdk::Options;
 use perfrig_sdk::check::{
     Check, Evidence, Finding, Function, Judgement, Limit, Task, Team, Worker,
 };
-use perfrig_settings::format::{percent, quantity, shortened};
+use perfrig_settings::format::{function_name, percent, quantity};
 
 use crate::ranks::Ranks;
 use crate::teams::Teams;
@@ -73,7 +73,7 @@ fn widest_gap(functions: &[Function]) -> Option<String> {
     let useful = functions.iter().filter(|function| function.is_useful);
     let widest = useful.max_by(|a, b| (most(a) - mean(a)).total_cmp(&(most(b) - mean(b))))?;
     let (most, mean) = (quantity(most(widest), "s"), quantity(mean(widest), "s"));
-    let mut name = shortened(&widest.name, 80);
+    let mut name = function_name(&widest.name, 60);
     if let Some((file, line)) = widest.file.as_ref().zip(widest.line) {
         name += &format!(" ({}:{line})", file.rsplit('/').next()?);
     }

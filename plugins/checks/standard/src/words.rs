@@ -1,9 +1,10 @@
 //! Phrases that several findings share.
 
 use perfrig_sdk::account::{Activity, Cause, Place};
-use perfrig_settings::format::{percent, shortened};
+use perfrig_settings::format::{function_name, percent, shortened};
 
 const LONGEST_NAME: usize = 120;
+const LONGEST_FUNCTION: usize = 60;
 
 pub fn name(text: &str) -> String {
     shortened(text, LONGEST_NAME)
@@ -17,7 +18,8 @@ pub fn is_own_code(place: &Place) -> bool {
 /// As in `update (table.c:88)`, or `the program gzip`.
 pub fn place(place: &Place) -> String {
     let mut short = place.clone();
-    (short.function, short.inlined_in) = (name(&place.function), name(&place.inlined_in));
+    [short.function, short.inlined_in] =
+        [&place.function, &place.inlined_in].map(|it| function_name(it, LONGEST_FUNCTION));
     match place.program.as_str() {
         _ if is_own_code(place) => short.to_string(),
         "" => "a place that is not known".into(),
@@ -53,7 +55,9 @@ pub fn in_call(at: &Place) -> String {
 /// The same, with the caller, since a wait is often in a small function that many call.
 pub fn in_call_and_caller(at: &Place) -> String {
     match is_own_code(at) && !at.caller.is_empty() {
-        true => format!("{}, which {} calls", in_call(at), name(&at.caller)),
+        true => {
+            format!("{}, which {} calls", in_call(at), function_name(&at.caller, LONGEST_FUNCTION))
+        }
         false => in_call(at),
     }
 }

@@ -1,11 +1,29 @@
 //! Numbers for the whole pass that `/proc` cannot give row by row.
 
+use std::collections::BTreeSet;
+
 use perfrig_machine::process::{self, number_field};
 use perfrig_machine::read_line;
 use perfrig_sdk::{Metric, Results, Scope, Usage};
 
 use crate::memory::{Ending, Memory};
 use crate::tree::{Levels, Tree};
+
+/// MPI starts one for a program that has no launcher, and it ends by itself soon after.
+const MPI_DAEMONS: [&str; 4] = ["orted", "prted", "prte", "hydra_pmi_proxy"];
+const MOST_NAMES: usize = 3;
+
+fn survivors_note(tree: &Tree) -> Option<String> {
+    let living = tree.processes.iter().filter(|process| process.live_threads() > 0);
+    let names = living.map(|process| process.stat.name()).filter(|it| !MPI_DAEMONS.contains(it));
+    let count = Some(names.clone().count()).filter(|count| *count > 0)?;
+    let names = BTreeSet::from_iter(names);
+    let more = if names.len() > MOST_NAMES { ", ..." } else { "" };
+    let names = Vec::from_iter(names.into_iter().take(MOST_NAMES)).join(", ");
+    Some(format!(
+        "The program left {count} of its processes running ({names}{more}). The figures end when it did."
+    ))
+}
 
 pub fn report(tree: &Tree, peaks: Option<Levels>, memory: &Memory, results: &mut Results) {
     let mut usage = results.usage;
@@ -21,11 +39,7 @@ pub fn report(tree: &Tree, peaks: Option<Levels>, memory: &Memory, results: &mut
             usage.involuntary_switches += number("nonvoluntary_ctxt_switches");
         }
     }
-    if let Some(Levels { processes, .. }) = tree.levels() {
-        results.remarks.note(format!(
-            "The program left {processes} of its processes running. They count until it ended."
-        ));
-    }
+    survivors_note(tree).into_iter().for_each(|note| results.remarks.note(note));
 
     let had_several = usage.had_children
         || usage.orphans > 0
