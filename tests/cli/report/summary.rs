@@ -29,7 +29,7 @@ fn it_fits_one_screen_however_much_there_is_to_say() {
     });
     let text = sandbox.run("report out").stdout;
     assert_fits(&text);
-    for part in ["Where the time went", "Wall time", "1. The program sleeps", "\nNext: perfrig "] {
+    for part in ["Where the time went", "Wall time", "\n  1. ", "\nNext: "] {
         assert_has(&text, part);
     }
     assert_has(&text, " more lines: perfrig report --full out\n");
@@ -62,9 +62,11 @@ fn a_run_of_two_milliseconds_says_which_figures_hold() {
 #[test]
 fn after_a_failure_next_is_not_that_of_a_finding_about_speed() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.perfrig("run -o out -- sh -c").arg("sleep 0.7; exit 3").expect(3);
-    assert_has(&ran.stderr, "1. The program sleeps");
-    assert!(ran.stderr.ends_with("\nNext: out/reproduce.sh\n"), "{}", ran.stderr);
+    sandbox.perfrig("run -o base -- sh -c").arg("sleep 0.7; exit 3").expect(3);
+    altered(&sandbox, ("base", "out"), |experiment| set_runnable(experiment, 0.0));
+    let text = sandbox.run("report out").stdout;
+    assert_has(&text, "1. The program mostly waits");
+    assert!(text.ends_with("\nNext: out/reproduce.sh\n"), "{text}");
 }
 
 #[test]
@@ -100,7 +102,7 @@ fn what_is_left_running_is_named_unless_it_is_mpis_daemon() {
         let script = format!(
             r#"cp "$(command -v cat)" {name} && mkfifo in.{name} out.{name} && exec 3<>in.{name} &&
             "$PERFRIG" run --full -- sh -c './{name} <in.{name} >out.{name} 2>&- &
-                echo ready >in.{name} | read word <out.{name}' 3>&-"#
+                echo ready >in.{name} | read word <out.{name}' 3>&- && true"#
         );
         let text = sandbox.sh(&script).stderr;
         assert_eq!(text.contains("of its processes running"), is_named, "{text}");

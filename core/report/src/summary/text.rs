@@ -143,7 +143,7 @@ impl Summary {
         section.add_weighing(
             0.4,
             "Job's memory",
-            &[("up to {} on one node", held), ("; at most {} with cached files", peak)],
+            &[("{} seen on a node", held), ("; at most {} with cached files", peak)],
         );
         let threads = each("up to {}") + ", counting those that libraries start";
         section.add_weighing(
