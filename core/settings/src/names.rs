@@ -36,6 +36,11 @@ pub fn function_name(name: &str, most: usize) -> String {
     if fits(name) {
         return name.into();
     }
+    // An OpenMP region has a place and a function, and needs both, so it may come out longer.
+    if let Some((region, function)) = name.split_once(" in ").filter(|_| name.starts_with("!$omp "))
+    {
+        return format!("{region} in {}", function_name(function, most * 2 / 3));
+    }
     let plain = without_template_arguments(name);
     if fits(&plain) {
         return plain;
@@ -44,8 +49,7 @@ pub fn function_name(name: &str, most: usize) -> String {
     if fits(&bare) {
         return bare;
     }
-    // OpenMP's regions begin with what tells them apart.
-    let scopes = bare.match_indices("::").filter(|_| !bare.starts_with('!'));
+    let scopes = bare.match_indices("::");
     let inner = scopes.map(|(at, _)| format!("...{}", &bare[at..])).find(|inner| fits(inner));
     inner.unwrap_or_else(|| {
         let (letters, half) = (Vec::from_iter(bare.chars()), most.saturating_sub(3) / 2);
@@ -59,6 +63,10 @@ fn a_long_name_keeps_its_last_word() {
     let long = "std::vector<double, std::allocator<double> >";
     for (name, short) in [
         ("f<int>(int)".into(), "f<int>(int)"),
+        (
+            format!("!$omp parallel @a.cc:1009 in step({long})"),
+            "!$omp parallel @a.cc:1009 in step(...)",
+        ),
         (format!("solve({long}&)"), "solve(std::vector<...>&)"),
         (
             format!("Grid<{long} >::operator()({long}&, int) const"),

@@ -61,7 +61,8 @@ pub fn section(paths: &CallPaths, calls: Option<&Calls>, wall_seconds: f64) -> S
         let visits = if region.sampled { &sampled } else { &visits };
         let visits = if paths.samples.is_some() { "" } else { visits };
         let name = function_name(&region.name, LONGEST_NAME);
-        let source = source(calls, region).unwrap_or_default();
+        let source =
+            source(calls, region).filter(|_| !name.starts_with("!$omp ")).unwrap_or_default();
         section.line(&time, Cell::new(format!("{visits}{name}{source}"), caveat));
         section.weigh_share(region.own_seconds / paths.seconds, false);
     }
