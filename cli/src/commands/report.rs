@@ -27,7 +27,7 @@ pub struct Args {
     without: Option<Vec<String>>,
 
     /// Print every line of the summary, and not only those that fit one screen
-    #[arg(long)]
+    #[arg(long, env = "PERFRIG_FULL", value_parser = clap::builder::FalseyValueParser::new())]
     full: bool,
 
     /// The form of the output

@@ -106,7 +106,7 @@ pub struct Args {
     quiet: bool,
 
     /// Print every line of the summary, and not only those that fit one screen
-    #[arg(long)]
+    #[arg(long, env = "PERFRIG_FULL", value_parser = clap::builder::FalseyValueParser::new())]
     full: bool,
 
     /// The program and its arguments

@@ -77,7 +77,7 @@ pub fn mapped_to_write(files: &Files) -> u64 {
 
 /// `seconds` is the wall time of all ranks together.
 pub fn section(files: &Files, seconds: f64) -> Section {
-    let (mut section, has_ranks) = (Section::new("Files"), has_ranks(files));
+    let (mut section, has_ranks) = (Section::new("Files").weighing(1.5), has_ranks(files));
     // The account tells who waits on a pipe or a terminal, and for whom.
     let is_shown = |file: &&FileUse| {
         let is_stream = file.path == FileUse::PIPES || file.path.starts_with("/dev/pts/");
@@ -95,6 +95,7 @@ pub fn section(files: &Files, seconds: f64) -> Section {
         };
         let text = format!("{}: {}{ranks}", name(file), calls.join(" and "));
         section.line(&quantity(file.seconds(), "s"), text);
+        section.weigh_share(file.seconds() / seconds, false);
     }
     section.columns = columns(has_ranks);
     let cells = |file| row(file, has_ranks).into_iter().map(Cell::from).collect();

@@ -153,15 +153,26 @@ impl Summary {
         );
         let (waits, forced) =
             (program.voluntary_switches.as_ref(), program.involuntary_switches.as_ref());
-        section.add_weighing(0.06, "Context switches", &[("{} voluntary", waits), (", {} involuntary", forced)]);
+        section.add_weighing(
+            0.06,
+            "Context switches",
+            &[("{} voluntary", waits), (", {} involuntary", forced)],
+        );
         section.add_weighing(0.05, "Major page faults", &[("{}", program.major_faults.as_ref())]);
         let mapped = self.files.as_ref().map(super::files::mapped_to_write).filter(|it| *it > 0);
         let mapped = mapped.map(|bytes| Figure::new(bytes as f64, "B"));
         let written = program.written.as_ref().filter(|it| it.value > 0.0 || mapped.is_none());
         let mapped = (", up to {} written through mapped files", mapped.as_ref());
-        section
-            .add_weighing(0.33, "I/O", &[("{} read", program.read.as_ref()), (", {} written", written), mapped]);
-        section.add_weighing(0.45, "GPU memory", &[(&each("up to {}"), program.peak_gpu_memory.as_ref())]);
+        section.add_weighing(
+            0.33,
+            "I/O",
+            &[("{} read", program.read.as_ref()), (", {} written", written), mapped],
+        );
+        section.add_weighing(
+            0.45,
+            "GPU memory",
+            &[(&each("up to {}"), program.peak_gpu_memory.as_ref())],
+        );
         section.add_weighing(0.45, "GPU use", &[("{}", program.gpu_utilization.as_ref())]);
         section
     }

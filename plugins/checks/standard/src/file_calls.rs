@@ -114,7 +114,7 @@ impl<'a> Calls<'a> {
             let calls = entries.filter(|entry| is_on_line(&entry.place, place)).seconds();
             // Without a line, only a little of a function's work can be told to belong to its calls.
             let most = if place.line.is_some() { MOST_PREPARING } else { 1.0 };
-            if line.seconds() < most * calls && times.matters(most * own) {
+            if line.seconds() < most * calls && times.matters_elsewhere(most * own) {
                 (own, entries) = (own + own_part(&line), entries.joined(&line));
             }
         }

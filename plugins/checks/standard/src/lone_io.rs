@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry, FileOperation};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::quantity;
 
 use crate::file_calls::{Calls, file_name, files_of, is_in_call, place_with_call};
@@ -61,6 +61,7 @@ struct LoneIo;
 
 impl Check for LoneIo {
     const ORDER: u32 = 44;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{FileCalls, FileOperation};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, grouped};
 
 use crate::file_calls::{Calls, file_name, files_of, finding};
@@ -84,6 +84,7 @@ struct Metadata;
 
 impl Check for Metadata {
     const ORDER: u32 = 37;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

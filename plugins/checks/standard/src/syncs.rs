@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{FileOperation, FileUse};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, grouped, quantity};
 
 use crate::file_calls::{Calls, file_name, files_of, finding};
@@ -69,6 +69,7 @@ struct Syncs;
 
 impl Check for Syncs {
     const ORDER: u32 = 35;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;

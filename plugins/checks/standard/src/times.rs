@@ -195,7 +195,7 @@ impl<'a> Times<'a> {
         self.raised(limit).is_reached_by(self.share(own_seconds))
     }
 
-    /// Whether another check's cause is worth a finding.
+    /// The same for seconds that are not what the check has at stake, so the report does not show them.
     pub fn matters_elsewhere(&self, own_seconds: f64) -> bool {
         self.share(own_seconds) >= self.raised(AT_STAKE).value()
     }

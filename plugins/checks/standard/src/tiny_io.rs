@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, FileCallPath, FileOperation, FileUse, Place};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, quantity};
 
 use crate::file_calls::{Calls, file_name, files_of, finding, is_in_call, place_with_call};
@@ -118,6 +118,7 @@ struct TinyIo;
 
 impl Check for TinyIo {
     const ORDER: u32 = 38;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;
