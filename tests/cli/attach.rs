@@ -142,7 +142,7 @@ fn the_record_describes_the_program_and_not_perfrig() {
     let steps = Steps::start(users_shell(&sandbox, &script));
     let mut perfrig = sandbox.perfrig_unprivileged(&format!("run --pid {} --for 0.6s", steps.pid));
     let ran = perfrig.env("OMP_NUM_THREADS", "5").expect(0);
-    assert_has(&ran.stderr, "3 threads");
+    assert_has(&ran.stderr, "OMP_NUM_THREADS=3");
     assert!(!ran.stderr.contains("--mem"), "{}", ran.stderr);
 
     let directory = "perfrig_steps_initial_1x3";

@@ -79,7 +79,7 @@ fn what_the_machine_does_during_a_delay_is_left_out() {
 #[test]
 fn other_work_on_the_node_is_noted() {
     let (sandbox, ran) = measure(1000);
-    assert_has(&ran.stderr, "cores busy, and is included above");
+    assert_has(&ran.stderr, "cores; these figures include theirs");
     let report = sandbox.report("out");
     let seconds =
         value(&report["whole_node"]["other_cores"]) * value(&report["program"]["wall_time"]);

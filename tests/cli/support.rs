@@ -202,6 +202,8 @@ impl Sandbox {
         command.current_dir(self.0.path()).stdin(Stdio::null()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.0.path());
         command.env("PERFRIG", PERFRIG).env("PERFRIG_PLUGIN_PATH", self.path("plugins"));
+        // Which lines fit one screen depends on the findings, and so on the machine's load.
+        command.env("PERFRIG_FULL", "1");
         command
     }
 

@@ -57,7 +57,7 @@ impl Display for Overhead {
             Some(fraction) if fraction >= 1e-4 || (fraction == 0.0 && !self.at_least) => {
                 write!(out, "{at_least}{}% ({time})", rounded(100.0 * fraction))
             }
-            Some(_) if self.at_least => write!(out, "under 0.01% for the calls that were counted"),
+            Some(_) if self.at_least => write!(out, "under 0.01% for the counted calls ({time})"),
             Some(_) => write!(out, "under 0.01% ({time})"),
             None => write!(out, "{at_least}{time}"),
         }
@@ -208,5 +208,5 @@ fn a_tiny_overhead_is_said_to_be_so() {
     };
     assert_eq!(text(0.012, true), "at least 1.2% (12 ms)");
     assert_eq!(text(8.25e-7, false), "under 0.01% (825 ns)");
-    assert_eq!(text(8.25e-7, true), "under 0.01% for the calls that were counted");
+    assert_eq!(text(8.25e-7, true), "under 0.01% for the counted calls (825 ns)");
 }

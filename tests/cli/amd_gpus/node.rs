@@ -138,7 +138,7 @@ impl Node {
     }
 
     pub fn run(&self, variables: &str, script: &str) -> Measured {
-        self.measure(self.perfrig(variables, "run --full -o out --interval 0.1 --"), script)
+        self.measure(self.perfrig(variables, "run -o out --interval 0.1 --"), script)
     }
 
     /// `command` lacks only its program.

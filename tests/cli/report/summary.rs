@@ -13,11 +13,17 @@ fn assert_fits(text: &str) {
 #[test]
 fn it_fits_one_screen_however_much_there_is_to_say() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.perfrig("run -o base -- sh -c").arg("sleep 0.6; sleep 0.1 | cat").expect(0);
+    let by_default = |words| {
+        let mut command = sandbox.perfrig(words);
+        command.env_remove("PERFRIG_FULL");
+        command
+    };
+    let ran = by_default("run -o base -- sh -c").arg("sleep 0.6; sleep 0.1 | cat").expect(0);
     assert_fits(&ran.stderr);
     altered(&sandbox, ("base", "out"), |experiment| {
         let long = |start: String| start + &" and so on".repeat(40);
         experiment["notes"] = (0..20).map(|at| long(format!("note {at}"))).collect();
+        experiment["unavailable"] = json!([{"what": "energy", "reason": "no sensor"}, {"what": "kernels", "reason": "they are timed elsewhere"}]);
         experiment["command"] = json!([long("./app".into())]);
         let item = |at| json!({"name": format!("item {at}"), "values": [1]});
         let table = |at| {
@@ -27,13 +33,15 @@ fn it_fits_one_screen_however_much_there_is_to_say() {
         experiment["passes"][0]["ranks"][0]["outcomes"][0]["breakdowns"] =
             (0..20).map(table).collect();
     });
-    let text = sandbox.run("report out").stdout;
+    let text = by_default("report out").expect(0).stdout;
     assert_fits(&text);
+    assert_has(&text, "they are timed elsewhere");
+    assert_has(&text, "not measured: energy\n");
     for part in ["Where the time went", "Wall time", "\n  1. ", "\nNext: "] {
         assert_has(&text, part);
     }
     assert_has(&text, " more lines: perfrig report --full out\n");
-    let full = sandbox.run("report --full out").stdout;
+    let full = by_default("report --full out").expect(0).stdout;
     for part in ["Table 19", "note 19", "Context switches"] {
         assert!(full.contains(part) && !text.contains(part), "{part}:\n{text}\n{full}");
     }

@@ -144,6 +144,12 @@ fn what_holds(seconds: f64) -> Option<String> {
     })
 }
 
+fn usual_gaps(Experiment { settings, .. }: &Experiment) -> Vec<&'static str> {
+    let wants_counters = settings.chosen.groups || settings.backend.is_some();
+    let counters = (!wants_counters).then_some("hardware counters");
+    ["energy", "CPU frequency", "filesystem", "network"].into_iter().chain(counters).collect()
+}
+
 fn key_figures(summary: &Summary) -> Vec<(&'static str, Figure)> {
     let (program, node) = (&summary.program, &summary.whole_node);
     let allowed = program.cpus_allocated.as_ref().or(program.cpus_allowed.as_ref());
@@ -212,6 +218,7 @@ impl Report {
             timeline,
             calls,
             directory: Some(directory.into()),
+            usual_gaps: usual_gaps(experiment),
             input: commands::paths([directory]),
             shortcuts: Shortcuts::of_experiment(experiment, directory),
         };

@@ -82,6 +82,8 @@ pub(crate) struct Shown {
     /// As the user gave it, quoted for a shell.
     pub input: String,
     pub shortcuts: Shortcuts,
+    /// What many machines cannot measure, and nobody has asked for. Its reasons matter least.
+    pub usual_gaps: Vec<&'static str>,
 }
 
 #[derive(Serialize)]

@@ -74,7 +74,8 @@ impl Text<'_> {
         });
         for gap in &self.report.unavailable {
             section.line(&gap.what, gap.reason.clone());
-            section.weigh(if gap.no_hardware { 0.04 } else { 0.3 });
+            let is_usual = self.report.shown.usual_gaps.contains(&gap.what.as_str());
+            section.weigh(if is_usual { 0.2 } else { 1.1 });
         }
         section
     }

@@ -97,7 +97,7 @@ impl Itemised {
         if names_pass {
             heading += &format!(", pass {}", self.pass);
         }
-        let mut section = Section::new(Cell::new(heading, self.caveats.join("; "))).weighing(1.4);
+        let mut section = Section::new(Cell::new(heading, self.caveats.join("; "))).weighing(2.0);
         let names = self.columns.iter().map(|column| column.name.clone());
         section.columns = ["Name".into()].into_iter().chain(names).collect();
         for (at, item) in self.items.iter().take(ROWS).enumerate() {

@@ -23,7 +23,7 @@ pub fn section(extras: &[Extra]) -> Section {
     for (extra, (table, column)) in extras.iter().filter_map(|extra| Some((extra, split(extra)?))) {
         devices.entry((extra.rank, table)).or_default().insert(column, extra);
     }
-    let mut section = Section::new("Whole GPUs, not only this program");
+    let mut section = Section::new("Whole GPUs, not only this program").weighing(1.4);
     let has_ranks = devices.keys().any(|(rank, _)| *rank > 0);
     for ((rank, table), columns) in devices.iter().take(MOST_LINES) {
         let figure = |name| columns.get(name).map(|extra| &extra.figure);

@@ -189,7 +189,7 @@ impl TimeSpent {
             (false, true) => format!(", as the mean of {threads}"),
             (false, false) => String::new(),
         };
-        let mut section = Section::new(format!("Where the time went{mean}")).weighing(3.0);
+        let mut section = Section::new(format!("Where the time went{mean}")).weighing(2.5);
         let mut kinds: Vec<_> =
             self.time_spent.iter().filter(|part| part.seconds > LEAST_OF_KIND * wall).collect();
         kinds.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));

@@ -8,10 +8,10 @@ use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Node, Task}
 use perfrig_series::{find_outliers, median};
 use perfrig_settings::format::{counted, quantity};
 
+use crate::traffic::{self, FEWEST_NODES};
+
 export_check!(Outlier, "outlier", "Outlying nodes");
 
-/// Of two, either could be the odd one.
-pub const FEWEST_NODES: usize = 3;
 const DISTANCE: Limit = Limit::share("a node's distance from the median", 0.25);
 
 struct Measure {
@@ -68,7 +68,7 @@ impl Check for Outlier {
             let base = middle.max(least / DISTANCE.value());
             values.for_each(|value| DISTANCE.note((value - middle).abs() / base));
         }
-        let traffic = crate::traffic::finding(evidence);
+        let traffic = traffic::finding(evidence);
         let find =
             |Measure { label, unit, least, by_node }| find_outliers(label, unit, least, by_node);
         let far = measures.into_iter().map(find).find(|far| !far.is_empty()).unwrap_or_default();

@@ -10,8 +10,9 @@ use perfrig_series::{find_outliers, median};
 use perfrig_settings::format::{percent, quantity};
 
 use crate::group::heaviest;
-use crate::outlier::FEWEST_NODES;
 
+/// Of two, either could be the odd one.
+pub const FEWEST_NODES: usize = 3;
 /// In a grid, a rank in the middle has twice the neighbours of one in a corner.
 const FACTOR: Limit = Limit::new("a node's traffic, in times the median", 5.0, "");
 const LEAST_EXCESS: f64 = 64.0 * MIB;
