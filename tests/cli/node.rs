@@ -33,7 +33,7 @@ fn the_summary_and_sh5util_give_the_machines_amounts() {
     assert_has(&ran.stderr, "2 MiB in, 6 MiB out on eth0");
     assert_has(&ran.stderr, "4 MiB read, 8 MiB written on disks");
     assert_has(&ran.stderr, "/sys and /proc were read under");
-    assert!(!ran.stderr.contains("Other work"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("Other programs"), "{}", ran.stderr);
     let node = &sandbox.report("out")["whole_node"];
     assert_near(value(&node["energy"]), 50.0, 1e-9);
     assert_eq!(node["shared"], false);

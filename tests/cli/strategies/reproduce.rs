@@ -95,7 +95,7 @@ fn a_suggested_run_has_the_input_and_no_secret() {
     };
     assert!(suggestion("./calls 20").ends_with("/in put'"));
     let masked = suggestion("env TOKEN=hush ./calls 20");
-    assert_eq!(masked, r#"first/reproduce.sh --strategy finetuned --from "$PWD"/first"#);
+    assert_eq!(masked, r#"first/reproduce.sh --strategy finetuned --from first"#);
     sandbox.sh(&format!("{masked} -o tuned"));
     assert_eq!(sandbox.report("tuned")["strategy"], "finetuned");
 }
