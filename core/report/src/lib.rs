@@ -25,5 +25,5 @@ use perfrig_settings::format;
 pub use compare::{CompareError, Comparison, Input};
 pub use dry_run::describe_pass;
 pub use inputs::{is_profile, with_counted_calls};
-pub use summary::{FileTables, Loops};
 pub use report::{Report, TextStyle};
+pub use summary::{FileTables, Loops};

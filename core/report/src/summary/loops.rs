@@ -7,7 +7,7 @@ use perfrig_sdk::account::{Account, HotCode, Loop, Need, Slowness};
 use serde::Serialize;
 
 use super::parallel::add_part;
-use crate::format::shortened;
+use crate::format::function_name;
 use crate::section::Section;
 
 /// In the summary, and the share of the wall time that each of them has at least.
@@ -68,8 +68,8 @@ impl Loops {
         let mut section = Section::new(format!("Hot loops, on a CPU with {bits}-bit vectors"));
         for hot in loops {
             let mut place = hot.place.clone();
-            place.function = shortened(&place.function, LONGEST_NAME);
-            place.inlined_in = shortened(&place.inlined_in, LONGEST_NAME);
+            place.function = function_name(&place.function, LONGEST_NAME);
+            place.inlined_in = function_name(&place.inlined_in, LONGEST_NAME);
             let mut text = format!("{place}, {}", vectors(hot));
             if is_long {
                 text += &bottleneck(hot).unwrap_or_default();

@@ -38,7 +38,7 @@ use crate::caveat::Caveat;
 use crate::figure::Figure;
 
 /// The CPU time has the program's start, which comes a millisecond or so before the wall time's.
-pub const SHORTEST_FOR_RATES: f64 = 0.1;
+pub const SHORTEST_FOR_RATES: f64 = 0.05;
 
 /// An experiment's main pass, in short. A figure that was not measured is `None`.
 #[derive(Debug, Serialize)]

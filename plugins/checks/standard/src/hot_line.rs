@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Bottleneck, Loop, Slowness};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
 use crate::hot_code::{self, FEWEST_SAMPLES, line_hint};
 use crate::times::Times;
@@ -11,7 +11,7 @@ use crate::words::{name, place};
 export_check!(HotLine, "hot_line", "One line that dominates");
 
 /// Any program has a heaviest line.
-const LEAST_SHARE: f64 = 0.35;
+const LEAST_SHARE: Limit = Limit::share("time in one slow line", 0.35);
 
 /// What the line does, and the remedy.
 fn words(slow: &Bottleneck, native_flag: &str) -> Option<(String, String)> {
@@ -78,6 +78,7 @@ struct HotLine;
 
 impl Check for HotLine {
     const ORDER: u32 = 97;
+    const LIMITS: &[Limit] = &[LEAST_SHARE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let (times, code) = hot_code::read(evidence)?;
@@ -93,8 +94,7 @@ impl Check for HotLine {
             )
         });
         let line = lines.reduce(|most, it| if it.1 > most.1 { it } else { most });
-        let line = line
-            .filter(|(_, seconds)| times.share(*seconds) >= LEAST_SHARE && times.matters(*seconds));
+        let line = line.filter(|(_, seconds)| times.reaches(LEAST_SHARE, *seconds));
         let found =
             line.and_then(|(hot, seconds)| finding(&times, hot, seconds, &code.native_flag));
         let command = evidence.commands.on_input("profile loops");

@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{HotCode, Loop, Need};
-use perfrig_sdk::check::{Check, Evidence, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::hot_code::{self, FEWEST_SAMPLES, line_hint, unit};
@@ -53,6 +53,7 @@ struct ScalarLoop;
 
 impl Check for ScalarLoop {
     const ORDER: u32 = 96;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let (times, code) = hot_code::read(evidence)?;

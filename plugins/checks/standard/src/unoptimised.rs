@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::Unoptimised as Unit;
-use perfrig_sdk::check::{Check, Evidence, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Judgement, Limit};
 
 use crate::hot_code::{self, FEWEST_SAMPLES, line_hint, unit};
 use crate::words::place;
@@ -30,6 +30,7 @@ struct Unoptimised;
 
 impl Check for Unoptimised {
     const ORDER: u32 = 95;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let (times, code) = hot_code::read(evidence)?;
