@@ -36,12 +36,13 @@ pub struct Args {
 }
 
 impl Args {
+    /// For Scalasca's `square`, which shows all that there is.
     pub fn of(path: &Path) -> Self {
         Self {
             paths: vec![path.into()],
             set: Vec::new(),
             without: None,
-            full: false,
+            full: true,
             format: Form::Text,
         }
     }

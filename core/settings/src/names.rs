@@ -65,7 +65,7 @@ fn a_long_name_keeps_its_last_word() {
         ("f<int>(int)".into(), "f<int>(int)"),
         (
             format!("!$omp parallel @a.cc:1009 in step({long})"),
-            "!$omp parallel @a.cc:1009 in step(...)",
+            "!$omp parallel @a.cc:1009 in step(std::vector<...>)",
         ),
         (format!("solve({long}&)"), "solve(std::vector<...>&)"),
         (

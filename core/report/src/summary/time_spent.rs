@@ -142,6 +142,10 @@ impl TimeSpent {
         };
         section.line(&format!("{kind:7} {share:>6} {time:>9}"), format!("{indent}{text}"));
         section.weigh_share(seconds / self.wall_seconds(), kind.is_empty());
+        // Without its large kinds, the account would not seem to add up.
+        if !kind.is_empty() && seconds >= 0.1 * self.wall_seconds() {
+            section.weigh(1.5);
+        }
         section.columns = ["What", "Share", "Time"].map(Into::into).into();
         section.rows.push(vec![first, share.into(), time.into()]);
     }
