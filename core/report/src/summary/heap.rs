@@ -51,7 +51,7 @@ pub fn section(summary: &Summary) -> Option<Section> {
     let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
     let who = heap.rank.map_or(heap.program.clone(), |rank| format!("rank {rank}, the largest"));
     let heading = format!("Who held the memory of {who}, at its peak of {}", quantity(whole, "B"));
-    let mut section = Section::new(Cell::new(heading, heap.caveats.join("; ")));
+    let mut section = Section::new(Cell::new(heading, heap.caveats.join("; "))).weighing(1.6);
     let mut add = |bytes: f64, text: Cell| {
         section.line(&format!("{:>6} {:>10}", percent(bytes / whole), quantity(bytes, "B")), text)
     };

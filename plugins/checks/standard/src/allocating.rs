@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Entry};
-use perfrig_sdk::check::{Check, Evidence, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Judgement, Limit};
 use perfrig_settings::format::percent;
 
 use crate::group::{Stake, heaviest};
@@ -14,7 +14,7 @@ use crate::words::{is_own_code, name, place};
 export_check!(Allocating, "allocating", "Time lost to allocating and freeing");
 
 /// Ordinary code in C++ has a tenth there.
-const LEAST_SHARE: f64 = 0.2;
+const LEAST_SHARE: Limit = Limit::share("time in the allocator", 0.2);
 const LEAST_SECONDS: f64 = 0.15;
 const FEWEST_SAMPLES: f64 = 30.0;
 const MOST_LINES: usize = 3;
@@ -23,6 +23,7 @@ struct Allocating;
 
 impl Check for Allocating {
     const ORDER: u32 = 23;
+    const LIMITS: &[Limit] = &[LEAST_SHARE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;
@@ -36,7 +37,7 @@ impl Check for Allocating {
             inside.sum(|entry| entry.samples as f64 * entry.allocator_seconds / entry.seconds);
         let waits = inside.filter(|entry| entry.activity == Activity::Lock);
         let is_contended = times.matters(waits.sum(|it| it.allocator_seconds * times.own(it)));
-        let is_large = is_contended || times.share(own) >= LEAST_SHARE && times.matters(own);
+        let is_large = is_contended || times.reaches(LEAST_SHARE, own);
         if !is_large || own < LEAST_SECONDS || samples < FEWEST_SAMPLES {
             return Ok(vec![]);
         }

@@ -3,7 +3,7 @@
 use perfrig_sdk::check::{Memory, Node};
 use perfrig_settings::format::quantity;
 
-const MOST_OF_LIMIT: f64 = 0.9;
+pub const MOST_OF_LIMIT: f64 = 0.9;
 
 pub struct Fullness<'a> {
     pub node: &'a Node,

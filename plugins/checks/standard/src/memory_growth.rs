@@ -2,7 +2,7 @@
 
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Growth, Heap};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Node};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Node};
 use perfrig_settings::format::{counted, quantity};
 
 use crate::fullness::{limit, near_limit};
@@ -40,6 +40,7 @@ struct MemoryGrowth;
 
 impl Check for MemoryGrowth {
     const ORDER: u32 = 21;
+    const LIMITS: &[Limit] = &[crate::owners::GROWTH];
     // The growth may be what ended it.
     const JUDGES_ANY_RUN: bool = true;
 

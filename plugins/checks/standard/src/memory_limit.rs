@@ -1,15 +1,16 @@
 //! A warning about the limit goes by what was surely used.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{percent, quantity};
 
-use crate::fullness::{Fullness, fullest, limit, near_limit};
+use crate::fullness::{Fullness, MOST_OF_LIMIT, fullest, limit, near_limit};
 use crate::owners::*;
 use crate::words::is_own_code;
 
 export_check!(MemoryLimit, "memory_limit", "Memory near its limit");
 
+const HELD: Limit = Limit::share("memory held, of what is allowed", MOST_OF_LIMIT);
 /// The status for SIGKILL.
 const KILLED: u8 = 128 + 9;
 
@@ -46,6 +47,7 @@ impl Check for MemoryLimit {
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let nodes = evidence.nodes()?;
+        fullest(nodes, |memory| memory.held, limit).inspect(|held| HELD.note(held.share()));
         let is_near = Fullness::is_near;
         let Some(full) = near_limit(nodes) else {
             let charged = fullest(nodes, |memory| memory.job_peak, limit);

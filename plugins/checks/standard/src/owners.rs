@@ -1,7 +1,7 @@
 //! Sentences on who holds memory, for the checks of memory.
 
 use perfrig_sdk::account::{Activity, Growth, Heap, Kind, Owner, Place};
-use perfrig_sdk::check::Evidence;
+use perfrig_sdk::check::{Evidence, Limit};
 use perfrig_settings::format::{count, percent, quantity};
 
 use crate::group::Group;
@@ -13,6 +13,7 @@ const LEAST_SHARE: f64 = 0.1;
 const MOST_NAMED: usize = 3;
 const LARGEST_ARENA: f64 = 1048576.0;
 const LEAST_GROWTH: f64 = 48.0 * 1048576.0;
+pub const GROWTH: Limit = Limit::new("growth until the end", LEAST_GROWTH, "B");
 const LEAST_SECONDS: f64 = 0.8;
 
 pub fn heaps(evidence: &Evidence) -> impl Iterator<Item = &Heap> {
@@ -123,7 +124,7 @@ pub fn lasting_growth(evidence: &Evidence) -> Option<(&Heap, &Growth)> {
     growing(evidence).filter(|(heap, it)| {
         let is_import = it.owners.first().is_some_and(|main| main.place.call.starts_with("import"));
         !is_import
-            && it.bytes >= LEAST_GROWTH.max(LEAST_SHARE * it.last_bytes)
+            && GROWTH.at(LEAST_GROWTH.max(LEAST_SHARE * it.last_bytes)).is_reached_by(it.bytes)
             && times.on_cpus(heap.seconds) >= LEAST_SECONDS
     })
 }
