@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long, env = "PERFRIG_FULL", value_parser = clap::builder::FalseyValueParser::new())]
     full: bool,
 
+    /// Keep the text of source lines out of the page
+    #[arg(long)]
+    no_source: bool,
+
     /// The form of the output
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     format: Form,
@@ -43,6 +47,8 @@ impl Args {
             set: Vec::new(),
             without: None,
             full: true,
+            full: false,
+            no_source: false,
             format: Form::Text,
         }
     }
@@ -116,7 +122,8 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
         [path] if !Experiment::directory_of(path).is_file() => {
             let directory = Experiment::directory_of(path);
             let was_unfinished = perfrig_journal::has_journals(directory);
-            let experiment = perfrig_journal::open(directory)?;
+            let mut experiment = perfrig_journal::open(directory)?;
+            experiment.settings.no_source |= args.no_source;
             let checkers = checkers(Some(&experiment))?;
             let report = Report::of_experiment(&experiment, directory, readers, &checkers);
             if was_unfinished && experiment.status != Status::Running {
@@ -126,10 +133,13 @@ pub fn run(args: &Args, plugins: &Plugins, warnings: &Warnings) -> Result<(), Fa
         }
         files => of_job(files, &readers(), &checkers(None)?)?,
     };
+    if args.no_source {
+        report.leave_out_source();
+    }
     output::warn_all(&report.warnings);
     if args.format != Form::Html {
         report.shorten_commands();
     }
     let style = TextStyle { is_full: args.full, has_bold: colors_enabled() };
-    args.format.print(&report, || report.text(style), || report.page())
+    args.format.print(&report, || report.text(style), || report.page_for_stdout())
 }

@@ -162,6 +162,9 @@ pub struct Settings {
     /// How many call paths a rank may have, counted over its threads. `None` for the default.
     #[serde(default)]
     pub path_limit: Option<u64>,
+    /// Whether the page leaves out the text of source lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub no_source: bool,
     /// The backend that answers for the processor. `None` for the first that serves it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<String>,

@@ -29,6 +29,12 @@ pub struct Finding {
     /// Whether it may be why a job failed: it is the verdict, or urgent with all of the run at stake.
     #[serde(skip)]
     pub may_end_job: bool,
+    /// Whether that share is time that the remedy can save.
+    #[serde(skip)]
+    pub has_gain: bool,
+    /// As in [`check::Finding::explains`].
+    #[serde(skip)]
+    pub explains: BTreeSet<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -194,6 +200,8 @@ impl Answers {
             command: finding.command.map_or(next.into(), |command| printable(&command)),
             share: finding.share.min(1.0),
             is_verdict: finding.is_verdict,
+            has_gain: !finding.is_urgent && !finding.has_no_gain,
+            explains: finding.explains,
         }));
         answers
     }

@@ -15,9 +15,11 @@ mod findings;
 mod inputs;
 mod page;
 mod report;
+mod roster;
 mod script_json;
 mod section;
 mod series;
+mod source;
 mod summary;
 
 use perfrig_settings::format;

@@ -43,7 +43,22 @@ pub struct Line {
     pub weight: Option<f64>,
 }
 
+/// The part of the page that shows a section.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Topic {
+    /// The page draws that by itself.
+    Account,
+    Parallel,
+    Gpu,
+    Programs,
+    Files,
+    Memory,
+    Loops,
+    Other,
+}
+
 pub struct Section {
+    pub topic: Topic,
     pub heading: Cell,
     pub lines: Vec<Line>,
     pub weight: f64,
@@ -57,6 +72,7 @@ pub struct Section {
 impl Section {
     pub fn new(heading: impl Into<Cell>) -> Self {
         Self {
+            topic: Topic::Other,
             heading: heading.into(),
             lines: Vec::new(),
             weight: 1.0,
@@ -64,6 +80,14 @@ impl Section {
             columns: Vec::new(),
             rows: Vec::new(),
         }
+    }
+
+    pub fn about(self, topic: Topic) -> Self {
+        Self { topic, ..self }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty() && self.rows.is_empty()
     }
 
     pub fn weighing(self, weight: f64) -> Self {

@@ -1,6 +1,7 @@
 //! Where a run's wall time went. `docs/account.md` says how threads and ranks are averaged.
 
 mod activity;
+mod course;
 mod entry;
 mod files;
 mod gpu;
@@ -14,6 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 pub use self::activity::{Activity, Kind};
+pub use self::course::{Course, Phase};
 pub use self::entry::{Cause, Entry, Place};
 pub use self::files::{FileCallPath, FileCalls, FileOperation, FileUse, Files, Ranks};
 pub use self::gpu::{GpuCall, GpuCalls, GpuUsers, GpuWork, Pause};
@@ -34,6 +36,9 @@ pub struct Account {
     pub python: BTreeMap<PythonPart, f64>,
     /// The heaviest places, by falling [`Entry::seconds`], and the longest waits that do not count.
     pub entries: Vec<Entry>,
+    /// What the ranks did when. Beyond 128 ranks, neighbours share one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub courses: Vec<Course>,
     /// The mean number of threads among which a rank's time was divided.
     pub workers: f64,
     /// How often a rank's threads were looked at.

@@ -44,6 +44,9 @@ pub struct Finding {
     pub command: Option<String>,
     /// About the share of the wall time that is at stake, from 0 to 1. Findings are sorted by it.
     pub share: f64,
+    /// Whether the share only serves to sort it, so that reports must not show it as a gain.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_no_gain: bool,
     /// Whether it comes before all others, as a danger to the job or a doubt about the figures does.
     pub is_urgent: bool,
     /// Whether it tells why the job did not come to its end. Its title is then the report's verdict,
@@ -83,6 +86,11 @@ impl Finding {
     /// Sets what to type next, unless that is empty.
     pub fn command(self, command: impl Into<String>) -> Self {
         Self { command: Some(command.into()).filter(|line| !line.is_empty()), ..self }
+    }
+
+    /// Says that its share is no measured gain.
+    pub fn without_gain(self) -> Self {
+        Self { has_no_gain: true, ..self }
     }
 
     /// Puts it before all others.

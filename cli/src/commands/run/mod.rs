@@ -101,6 +101,10 @@ pub struct Args {
     #[arg(long, value_enum, ignore_case = true, requires = "dry_run")]
     format: Option<Format>,
 
+    /// Keep the text of source lines out of report.html
+    #[arg(long)]
+    no_source: bool,
+
     /// Print only warnings, and no summary
     #[arg(short, long)]
     quiet: bool,
@@ -235,6 +239,7 @@ impl Args {
         settings.base.throttle = !self.no_throttle;
         settings.base.exclude = self.exclude.iter().flat_map(|list| split_names(list)).collect();
         settings.path_limit = self.path_limit;
+        settings.no_source = self.no_source;
         if let Some(launcher) = &self.launcher {
             settings.launcher = launcher.split_whitespace().map(Into::into).collect();
         }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place, ProgramUse, Standing};
 
 use super::files::FileSum;
+use super::courses::Courses;
 use super::gpu_work::GpuSum;
 use super::heaps::Heaps;
 use super::hot_code::CodeSum;
@@ -30,6 +31,7 @@ type Key = (Activity, Place, String);
 pub struct Accounts {
     ranks: u64,
     sum: Account,
+    courses: Courses,
     /// The parts of each, by their caller.
     entries: BTreeMap<Key, (Entry, BTreeMap<String, f64>)>,
     programs: BTreeMap<String, ProgramUse>,
@@ -63,6 +65,7 @@ impl Accounts {
         for (part, seconds) in account.python {
             *self.sum.python.entry(part).or_default() += seconds;
         }
+        account.courses.into_iter().for_each(|course| self.courses.add(course));
         self.sum.workers += account.workers;
         self.sum.looks += account.looks;
         self.sum.caveats.append(&mut account.caveats);
@@ -161,6 +164,7 @@ impl Accounts {
         account.code = self.code.finish(factor);
         account.gpu = self.gpu.finish();
         account.heaps = self.heaps.finish();
+        account.courses = self.courses.finish();
         let amounts = account.time_spent.values_mut().chain(account.python.values_mut());
         amounts.for_each(|seconds| *seconds *= factor);
         (account.workers, account.looks) = (account.workers / ranks, account.looks / self.ranks);

@@ -1,6 +1,7 @@
 //! Makes one `.cubex` of the ranks' profiles, in two readings: first the trees, then the costs.
 
 mod accounts;
+mod courses;
 mod definitions;
 mod files;
 mod gpu_work;
@@ -44,9 +45,12 @@ impl<'a> Merge<'a> {
         accounts: &mut Accounts,
     ) -> io::Result<Option<Self>> {
         let mut tree = Tree::default();
-        let read = |rank| {
+        let read = |rank: &RankFile| {
             let mut outline = tree.add(rank, false)?;
-            outline.details.account.take().into_iter().for_each(|account| accounts.add(account));
+            if let Some(mut account) = outline.details.account.take() {
+                account.courses.iter_mut().for_each(|own| own.ranks = (rank.rank, rank.rank));
+                accounts.add(account);
+            }
             Ok(outline)
         };
         let outlines = ranks.iter().map(read).collect::<io::Result<Vec<_>>>()?;

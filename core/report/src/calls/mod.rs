@@ -1,22 +1,21 @@
 //! What a report takes from a call-path profile. Its memory grows with the number of call paths
 //! and with that of threads, but not with their product.
 
+mod code;
 mod parallel;
 mod sums;
 mod threads;
-mod tree;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use perfrig_profile::{Definitions, Error, Profile};
 use perfrig_sdk::check::Function;
 use perfrig_sdk::profile::Samples;
-use serde::Serialize;
 
+pub use self::code::Code;
 pub use self::parallel::{Efficiency, Parallel};
-use self::sums::{Activity, Followed, Sums};
-use self::threads::Threads;
-use self::tree::Tree;
+use self::sums::{Activity, Followed, Sums, node_name};
+pub use self::threads::Threads;
 
 const MOST_THREADS: usize = 1024;
 
@@ -35,25 +34,42 @@ fn callers_of_throttled(definitions: &Definitions) -> BTreeSet<String> {
         .collect()
 }
 
-#[derive(Serialize)]
+/// One rank's threads together.
+pub struct RankTimes {
+    pub node: String,
+    /// Of useful work, and in MPI between its start and its end.
+    pub seconds: [f64; 2],
+}
+
+fn rank_times(definitions: &Definitions, sums: &Sums) -> BTreeMap<u32, RankTimes> {
+    let mut ranks = BTreeMap::new();
+    for (location, [work, mpi, ..]) in definitions.locations.iter().zip(&sums.by_location) {
+        let (name, process) = (&definitions.processes[location.process].name, location.process);
+        // A rank's other processes are named as in `Process 1 of rank 3`.
+        let rank = name.strip_prefix("MPI Rank ").or(name.rsplit_once(" of rank ").map(|it| it.1));
+        let Some(rank) = rank.and_then(|rank| rank.parse().ok()) else { continue };
+        let new = || RankTimes { node: node_name(definitions, process).into(), seconds: [0.0; 2] };
+        let RankTimes { seconds, .. } = ranks.entry(rank).or_insert_with(new);
+        *seconds = [seconds[0] + work, seconds[1] + mpi];
+    }
+    ranks
+}
+
 pub struct Calls {
-    pub tree: Tree,
-    /// `None` for one thread.
+    pub ranks: BTreeMap<u32, RankTimes>,
+    /// Whether its times are CPU times.
+    pub is_sampled: bool,
+    /// `None` for one thread that works.
     pub threads: Option<Threads>,
     /// The time of the thread that has most.
-    #[serde(skip)]
     pub longest_seconds: f64,
     /// The functions whose own time includes that of throttled ones.
-    #[serde(skip)]
     pub callers_of_throttled: BTreeSet<String>,
     /// As in [`perfrig_sdk::check::Evidence::thread_work`].
-    #[serde(skip)]
     pub thread_work: Vec<f64>,
     /// The heaviest.
-    #[serde(skip)]
     pub functions: Vec<Function>,
     /// Or why the profile says nothing of parallel efficiency.
-    #[serde(skip)]
     pub parallel: Result<Parallel, String>,
 }
 
@@ -70,7 +86,8 @@ impl Calls {
         thread_work.truncate(MOST_THREADS);
         Ok(Self {
             thread_work,
-            tree: Tree::read(profile, &sums)?,
+            ranks: rank_times(definitions, &sums),
+            is_sampled: definitions.samples().is_some(),
             threads: Threads::new(definitions, &sums),
             longest_seconds: sums
                 .by_location

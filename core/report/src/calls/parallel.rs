@@ -6,7 +6,7 @@ use perfrig_profile::{Definitions, marks};
 use perfrig_sdk::check::{Team, Worker};
 use serde::Serialize;
 
-use super::sums::{Activity, Sums, location_name};
+use super::sums::{Activity, Sums, location_name, node_name};
 
 /// With fewer, chance alone would look like an imbalance.
 const LEAST_SAMPLES_IN_THREAD: u64 = 100;
@@ -70,7 +70,7 @@ impl Parallel {
         sums: &Sums,
         run: Option<(f64, u32)>,
     ) -> Result<Self, String> {
-        let Definitions { attributes, locations, processes, nodes, .. } = definitions;
+        let Definitions { attributes, locations, .. } = definitions;
         if [marks::INCOMPLETE, marks::COLLAPSED].iter().any(|mark| attributes.contains_key(*mark)) {
             return Err("the profile lacks some call paths".into());
         }
@@ -91,11 +91,9 @@ impl Parallel {
 
         let worker = |at: &usize| {
             let [useful, mpi, _, waiting] = sums.by_location[*at];
-            let node =
-                nodes.get(processes[locations[*at].process].node).map_or("", |node| &node.name);
             let mut worker = Worker::default();
             worker.name = location_name(definitions, *at);
-            worker.node = node.strip_prefix("node ").unwrap_or(node).into();
+            worker.node = node_name(definitions, locations[*at].process).into();
             worker.is_master = locations[*at].rank == 0;
             (worker.useful_seconds, worker.mpi_seconds) = (useful, mpi);
             worker.seconds = useful + mpi + waiting;

@@ -20,13 +20,12 @@ pub enum Activity {
 }
 
 impl Activity {
-    fn of(region: &Region) -> Self {
+    pub fn of(name: &str, paradigm: &str, role: &str) -> Self {
         const WAITS: [&str; 5] = ["barrier", "wait", "wrapper", "flush", "runtime"];
-        let (name, role) = (region.name.as_str(), region.role.as_str());
         let waits = WAITS.iter().any(|word| role.contains(word) || name.ends_with(word))
             || ["critical", "ordered"].contains(&role)
             || name.contains(" barrier");
-        match region.paradigm.as_str() {
+        match paradigm {
             _ if ["MPI_Init", "MPI_Init_thread", "MPI_Finalize"].contains(&name) => Self::Setup,
             // Older versions of Score-P put the whole program under this one.
             "mpi" if name != "PARALLEL" => Self::Mpi,
@@ -39,23 +38,28 @@ impl Activity {
         }
     }
 
-    /// For each call path. What MPI calls is MPI's.
+    fn of_region(region: &Region) -> Self {
+        Self::of(&region.name, &region.paradigm, &region.role)
+    }
+
+    /// What MPI calls is MPI's.
+    pub fn within(self, caller: Option<Self>) -> Self {
+        caller.filter(|outer| matches!(outer, Self::Mpi | Self::Setup)).unwrap_or(self)
+    }
+
+    /// For each call path.
     fn all(Definitions { regions, call_paths, .. }: &Definitions) -> Vec<Self> {
-        let of_regions: Vec<Self> = regions.iter().map(Self::of).collect();
+        let of_regions: Vec<Self> = regions.iter().map(Self::of_region).collect();
         let mut all: Vec<Self> = Vec::with_capacity(call_paths.len());
         for path in call_paths {
-            let outer = path
-                .parent
-                .map(|parent| all[parent])
-                .filter(|outer| matches!(outer, Self::Mpi | Self::Setup));
-            all.push(outer.unwrap_or(of_regions[path.region]));
+            all.push(of_regions[path.region].within(path.parent.map(|parent| all[parent])));
         }
         all
     }
 }
 
 /// A call path's value in each location. Rounding leaves crumbs below 0, which are dropped.
-pub fn row(values: &mut Values, path: usize, into: &mut [f64]) -> Result<(), Error> {
+fn row(values: &mut Values, path: usize, into: &mut [f64]) -> Result<(), Error> {
     let row = values.row(path)?;
     for (location, cell) in into.iter_mut().enumerate() {
         *cell = match row.get(location) {
@@ -90,7 +94,8 @@ impl Followed {
 
 /// Own times, added up in three ways.
 pub struct Sums {
-    pub activities: Vec<Activity>,
+    /// By location: the region at the root of its heaviest call path, which is mostly its program.
+    pub roots: Vec<Option<usize>>,
     pub by_path: Vec<f64>,
     /// Indexed by [`Activity`].
     pub by_location: Vec<[f64; 4]>,
@@ -106,14 +111,21 @@ impl Sums {
         let mut time = profile.spent(Metric::TIME, Scope::Exclusive)?;
         let (mut by_path, mut by_location) = (Vec::new(), vec![[0.0; 4]; locations.len()]);
         let mut by_region = vec![0.0; regions.len()];
+        let (mut heaviest, mut root) = (vec![(0.0, None); locations.len()], None);
         for (id, path) in call_paths.iter().enumerate() {
             row(&mut time, id, &mut cells)?;
+            root = path.parent.map_or(Some(path.region), |_| root);
+            for (most, seconds) in heaviest.iter_mut().zip(&cells).filter(|(most, it)| **it > most.0) {
+                *most = (*seconds, root);
+            }
             for (sums, seconds) in by_location.iter_mut().zip(&cells) {
                 sums[activities[id] as usize] += seconds;
             }
             by_path.push(cells.iter().sum());
             by_region[path.region] += by_path[id];
         }
+
+        let roots = heaviest.into_iter().map(|(_, root)| root).collect();
 
         let least = 0.005 * by_path.iter().sum::<f64>();
         let has_samples = profile.definitions().added_samples().is_some();
@@ -123,7 +135,7 @@ impl Sums {
         heaviest.sort_by(|a, b| by_region[*b].total_cmp(&by_region[*a]));
         let follow = |region: &usize| Followed {
             region: *region,
-            activity: Activity::of(&regions[*region]),
+            activity: Activity::of_region(&regions[*region]),
             seconds: vec![0.0; locations.len()],
         };
         let mut followed: Vec<_> = heaviest.iter().take(FOLLOWED).map(follow).collect();
@@ -133,8 +145,13 @@ impl Sums {
                 own.seconds.iter_mut().zip(&cells).for_each(|(sum, seconds)| *sum += seconds);
             }
         }
-        Ok(Self { activities, by_path, by_location, followed })
+        Ok(Self { roots, by_path, by_location, followed })
     }
+}
+
+pub fn node_name(Definitions { nodes, processes, .. }: &Definitions, process: usize) -> &str {
+    let name = nodes.get(processes[process].node).map_or("", |node| &node.name);
+    name.strip_prefix("node ").unwrap_or(name)
 }
 
 /// As in `rank 3`, `thread 1` or `rank 3, thread 1`.

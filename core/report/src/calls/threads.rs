@@ -3,48 +3,82 @@
 use perfrig_profile::Definitions;
 use serde::Serialize;
 
-use super::sums::{Activity, Sums, location_name};
-use crate::format::shortened;
+use super::sums::{Activity, Sums, location_name, node_name};
+use crate::format::{counted, quantity, shortened};
 use crate::series::brief;
 
 const MOST_COLUMNS: usize = 1024;
+/// As in the account, a thread with a smaller share of the busiest one's work is a helper.
+const LEAST_OF_WORKER: f64 = 0.1;
 
 #[derive(Serialize)]
 pub struct Threads {
-    /// A thread, or several that follow one another. Those show their highest value.
-    columns: Vec<String>,
-    /// Each with whether it is a sum of many functions, and its seconds in each column.
-    rows: Vec<(String, bool, Vec<f32>)>,
+    /// A thread with its program and node, or several that follow one another. Those show their
+    /// highest value.
+    columns: Vec<[String; 2]>,
+    /// Sums of many functions, each with its seconds in each column.
+    sums: Vec<(Activity, Vec<f32>)>,
+    functions: Vec<(String, Vec<f32>)>,
+    is_sampled: bool,
+    /// A sentence on the threads that are left out.
+    #[serde(skip)]
+    pub helpers: Option<String>,
+}
+
+/// A rank's first thread and OpenMP's threads are meant to work, however little they did.
+fn workers_and_helpers(definitions: &Definitions, sums: &Sums) -> (Vec<usize>, Vec<usize>) {
+    let work = |at: usize| sums.by_location[at][Activity::Work as usize];
+    let busiest = (0..sums.by_location.len()).map(work).fold(0.0, f64::max);
+    (0..definitions.locations.len()).partition(|at| {
+        let thread = &definitions.locations[*at];
+        let process = &definitions.processes[thread.process].name;
+        let is_rank = process.starts_with("MPI Rank") || process == "Process";
+        thread.name.starts_with("OMP thread")
+            || thread.rank == 0 && is_rank
+            || work(*at) >= LEAST_OF_WORKER * busiest
+    })
+}
+
+fn program_and_node(definitions: &Definitions, sums: &Sums, location: usize) -> String {
+    let root = sums.roots[location].map(|region| &definitions.regions[region]);
+    let program = root.filter(|root| root.role == "artificial" && root.paradigm == "measurement");
+    let node = node_name(definitions, definitions.locations[location].process);
+    let node = (definitions.nodes.len() > 1).then(|| format!("on {}", shortened(node, 40)));
+    Vec::from_iter(program.map(|it| shortened(&it.name, 40)).into_iter().chain(node)).join(" ")
 }
 
 impl Threads {
     pub(super) fn new(definitions: &Definitions, sums: &Sums) -> Option<Self> {
-        let count = Some(definitions.locations.len()).filter(|count| *count > 1)?;
-        let width = count.div_ceil(MOST_COLUMNS);
-        let name = |location| shortened(&location_name(definitions, location), 60);
-        let column = |first: usize| match (first + width).min(count) - 1 {
-            last if last == first => name(first),
-            last => format!("the highest from {} to {}", name(first), name(last)),
+        let (workers, helpers) = workers_and_helpers(definitions, sums);
+        let width = Some(workers.len()).filter(|count| *count > 1)?.div_ceil(MOST_COLUMNS);
+        let name = |location: &usize| shortened(&location_name(definitions, *location), 60);
+        let column = |some: &[usize]| match some {
+            [first, .., last] => [format!("{} to {}", name(first), name(last)), "the highest".into()],
+            _ => [name(&some[0]), program_and_node(definitions, sums, some[0])],
         };
-        let (mut rows, least) = (Vec::new(), 0.001 * sums.by_path.iter().sum::<f64>());
-        let mut add = |name: String, is_sum, seconds: &[f64]| {
-            if seconds.iter().sum::<f64>() > least {
-                let highest = |some: &[f64]| brief(some.iter().copied().fold(0.0, f64::max));
-                rows.push((name, is_sum, seconds.chunks(width).map(highest).collect()));
-            }
+        let least = 0.001 * sums.by_path.iter().sum::<f64>();
+        let row = |seconds: &dyn Fn(usize) -> f64| {
+            let highest = |some: &[usize]| brief(some.iter().map(|at| seconds(*at)).fold(0.0, f64::max));
+            let is_notable = workers.iter().map(|at| seconds(*at)).sum::<f64>() > least;
+            is_notable.then(|| workers.chunks(width).map(highest).collect())
         };
-        for (name, activity) in [
-            ("Useful work", Activity::Work),
-            ("In MPI", Activity::Mpi),
-            ("Waiting for threads", Activity::Waiting),
-        ] {
-            let seconds = sums.by_location.iter().map(|times| times[activity as usize]);
-            add(name.into(), true, &seconds.collect::<Vec<_>>());
-        }
-        for it in &sums.followed {
-            add(shortened(&definitions.regions[it.region].name, 200), false, &it.seconds);
-        }
-        let columns = (0..count).step_by(width).map(column).collect();
-        Some(Self { columns, rows })
+        let of_activity = |activity| Some((activity, row(&|at| sums.by_location[at][activity as usize])?));
+        let functions = sums.followed.iter().filter_map(|it| {
+            Some((shortened(&definitions.regions[it.region].name, 400), row(&|at| it.seconds[at])?))
+        });
+        let work = helpers.iter().fold(0.0, |sum, at| sum + sums.by_location[*at][Activity::Work as usize]);
+        Some(Self {
+            columns: workers.chunks(width).map(column).collect(),
+            sums: [Activity::Work, Activity::Mpi, Activity::Waiting].into_iter().filter_map(of_activity).collect(),
+            functions: functions.collect(),
+            is_sampled: definitions.samples().is_some(),
+            helpers: (!helpers.is_empty()).then(|| {
+                format!(
+                    "Left out: {}, with {} of work in all. A helper has under a tenth of the busiest thread's work.",
+                    counted(helpers.len(), "helper thread"),
+                    quantity(work, "s")
+                )
+            }),
+        })
     }
 }

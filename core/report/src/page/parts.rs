@@ -1,45 +1,93 @@
-//! What only the page says.
+//! The page's views below its first screen, and what only the page says in them.
 
-use crate::calls::Calls;
+use perfrig_sdk::account::{Account, Kind};
+use serde::Serialize;
+
+use super::account::describe;
+use crate::calls::Code;
 use crate::findings::Answer;
-use crate::format::counted;
+use crate::format::{counted, shortened};
 use crate::report::{Report, Shown};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
-/// A card that a script fills.
-pub struct Picture {
+pub struct View<'a> {
     pub id: &'static str,
     pub heading: &'static str,
-    pub remarks: Vec<String>,
+    /// The card that a script fills, with its heading.
+    pub picture: Option<(&'static str, &'static str)>,
+    pub sections: Vec<&'a Section>,
 }
 
-fn sentence(phrase: &str) -> String {
+pub fn sentence(phrase: &str) -> String {
     let mut letters = phrase.trim_end_matches('.').chars();
     let capital = letters.next().into_iter().flat_map(char::to_uppercase);
     capital.chain(letters).chain(['.']).collect()
 }
 
-pub fn pictures(Shown { timeline, calls, .. }: &Shown) -> Vec<Picture> {
-    let mut pictures = Vec::new();
-    if !timeline.charts.is_empty() {
-        let left_out = timeline.left_out;
-        let more = (left_out > 0).then(|| {
-            format!("{left_out} more columns are left out; 'perfrig series plot' draws them.")
-        });
-        let remarks = Vec::from_iter(more);
-        pictures.push(Picture { id: "timeline", heading: "Over time", remarks });
-    }
-    let Some(Calls { tree, threads, .. }) = calls else { return pictures };
-    let more = (tree.left_out > 0).then(|| {
-        let paths = counted(tree.left_out, "call path");
-        format!("The lightest {paths} are left out; 'perfrig profile show' has all.")
+pub fn code_remarks(code: &Code, caveats: &[String]) -> Vec<String> {
+    let more = [(code.paths_left_out, "call path"), (code.functions_left_out, "function")];
+    let more = more.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| {
+        format!("The lightest {} are left out; 'perfrig profile show' has all.", counted(count, noun))
     });
-    let remarks = tree.caveats.iter().map(|caveat| sentence(caveat)).chain(more).collect();
-    pictures.push(Picture { id: "calls", heading: "Call paths", remarks });
-    if threads.is_some() {
-        pictures.push(Picture { id: "threads", heading: "Ranks and threads", remarks: Vec::new() });
+    caveats.iter().map(|caveat| sentence(caveat)).chain(more).collect()
+}
+
+/// Those that have something to show.
+pub fn views(shown: &Shown) -> Vec<View<'_>> {
+    let matrix = shown.peers.as_ref().map(|_| ("peers", "Who sends to whom"));
+    let all = [
+        (Topic::Parallel, "parallel", "MPI and OpenMP", matrix),
+        (Topic::Gpu, "gpu", "GPU", None),
+        (Topic::Programs, "programs", "Programs", None),
+        (Topic::Files, "files", "Files", None),
+        (Topic::Memory, "memory", "Memory", None),
+        (Topic::Loops, "loops", "Hot loops", None),
+        (Topic::Other, "figures", "Figures", None),
+    ];
+    let view = |(topic, id, heading, picture)| {
+        let sections = shown.sections.iter().filter(|it| it.topic == topic && !it.is_empty());
+        View { id, heading, picture, sections: sections.collect() }
+    };
+    all.into_iter().map(view).filter(|it| it.picture.is_some() || !it.sections.is_empty()).collect()
+}
+
+/// What each rank did when.
+#[derive(Serialize)]
+pub struct Courses {
+    /// Each with its class and its name.
+    kinds: Vec<[&'static str; 2]>,
+    lanes: Vec<(String, Vec<Phase>)>,
+}
+
+/// Its end, and the percentage of each kind by its position.
+type Phase = (f32, Vec<(usize, u8)>);
+
+impl Courses {
+    pub fn new(account: &Account, shown: &Shown) -> Option<Self> {
+        let node = |rank| shown.nodes_of_ranks.get(&rank).map(|name| shortened(name, 40));
+        let nodes = || shown.nodes_of_ranks.values();
+        let has_nodes = nodes().zip(nodes().skip(1)).any(|(a, b)| a != b);
+        let name = |(first, last)| {
+            let on = node(first).filter(|name| has_nodes && Some(name) == node(last).as_ref());
+            let on = on.map(|name| format!(" on {name}")).unwrap_or_default();
+            match first == last {
+                _ if shown.nodes_of_ranks.len() < 2 => "the program".into(),
+                true => format!("rank {first}{on}"),
+                false => format!("ranks {first}-{last}{on}"),
+            }
+        };
+        let lanes = account.courses.iter().map(|course| {
+            let position = |kind: &Kind| Kind::ALL.iter().position(|it| it == kind).unwrap_or(0);
+            let phases = course.phases.iter().map(|phase| {
+                (phase.0, phase.1.iter().map(|(kind, percent)| (position(kind), *percent)).collect())
+            });
+            (name(course.ranks), phases.collect())
+        });
+        let kinds = Kind::ALL.map(describe).map(|[class, name, _]| [class, name]).into();
+        // A shorter run has one phase, which is its account.
+        let is_long = account.seconds() >= 0.3 && !account.courses.is_empty();
+        is_long.then(|| Self { kinds, lanes: lanes.collect() })
     }
-    pictures
 }
 
 pub fn limits(report: &Report) -> [Section; 3] {

@@ -18,6 +18,8 @@ use crate::figure::Figure;
 use crate::format::{counted, shortened};
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
+use crate::roster;
+use crate::source::Withheld;
 use crate::summary::{self, SHORTEST_FOR_RATES, Summary, ending};
 
 const LONGEST_COMMAND: usize = 200;
@@ -58,6 +60,7 @@ struct Profiled {
     calls: Option<Calls>,
     costs: Vec<Section>,
     places: Option<(OsText, u64)>,
+    profile: Option<Profile>,
 }
 
 fn profiled(pass: &PassRecord, directory: &Path) -> Result<Profiled, perfrig_profile::Error> {
@@ -70,7 +73,17 @@ fn profiled(pass: &PassRecord, directory: &Path) -> Result<Profiled, perfrig_pro
         calls: pass.call_paths.as_ref().map(|_| Calls::read(&profile, Some(run))).transpose()?,
         costs: summary::costs::sections(&profile)?,
         places: profile.places_offset().map(|offset| (file.into(), offset)),
+        profile: Some(profile),
     })
+}
+
+/// In Unix time. With `--pid`, that is before the measurement.
+fn program_start(experiment: &Experiment, pass: &PassRecord) -> Option<Result<f64, Withheld>> {
+    let starts = pass.ranks.iter().map(|rank| rank.start - rank.window.map_or(0.0, |it| it.from_seconds));
+    match experiment.settings.no_source {
+        true => Some(Err(Withheld::Unwanted)),
+        false => starts.reduce(f64::min).map(Ok),
+    }
 }
 
 /// What to do after a run without findings.
@@ -185,9 +198,10 @@ impl Report {
         let pass = experiment.main().unwrap_or(&no_pass);
         let (summary, mut warnings) =
             (Summary::new(experiment, directory), experiment.all_warnings());
-        let timeline = timeline(pass, directory, readers, &mut warnings);
+        let mut timeline = timeline(pass, directory, readers, &mut warnings);
+        summary.program.peak_memory.as_ref().inspect(|peak| timeline.mark_peak_memory(peak.value));
         let lacking = |why: &_| warnings.push(format!("the report lacks the call tree: {why}"));
-        let Profiled { calls, costs, places } =
+        let Profiled { calls, costs, places, profile } =
             profiled(pass, directory).inspect_err(lacking).unwrap_or_default();
 
         let gaps = evidence::gaps(pass);
@@ -200,6 +214,7 @@ impl Report {
         let efficiency = (pass.call_paths.as_ref())
             .and_then(|overview| evidence::add_profile(&mut evidence, overview, calls.as_ref()));
         let otherwise = next_step(experiment, pass, &evidence.commands, has_profile);
+        let rosters = roster::all(&evidence, calls.as_ref(), &timeline.node_means(None), "rank");
         let case = Case { evidence, seconds: pass.wall_seconds(), efficiency, gaps, otherwise };
         let mut assessment = Assessment::new(case, checkers, &mut warnings);
         let is_unjudged = assessment.verdict.state == State::Unjudged;
@@ -221,6 +236,12 @@ impl Report {
             usual_gaps: usual_gaps(experiment),
             input: commands::paths([directory]),
             shortcuts: Shortcuts::of_experiment(experiment, directory),
+            profile,
+            account: pass.account.clone(),
+            rosters,
+            nodes_of_ranks: pass.ranks.iter().map(|rank| (rank.rank, rank.node.clone())).collect(),
+            peers: (pass.mpi.as_ref().filter(|mpi| !mpi.peers.cells.is_empty())).map(|mpi| (mpi.ranks, mpi.peers.clone())),
+            program_start: program_start(experiment, pass),
         };
         Self {
             unavailable: experiment.unavailable.clone(),

@@ -13,7 +13,7 @@ use crate::figure::Figure;
 use crate::format::{counted, quantity};
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
-use crate::{commands, evidence};
+use crate::{commands, evidence, roster};
 
 const MOST_STEPS: usize = 50;
 
@@ -107,6 +107,8 @@ impl Report {
         evidence.commands = commands::of_files(&files, false);
         let seconds = main.and_then(|step| step.seconds).unwrap_or(0.0);
         let otherwise = evidence.commands.run("");
+        let traffic = timeline.node_means(name.as_deref());
+        let rosters = roster::all(&evidence, None, &traffic, "task");
         let case = Case { evidence, seconds, efficiency: None, gaps, otherwise };
         let assessment = Assessment::new(case, checkers, &mut warnings);
 
@@ -131,6 +133,7 @@ impl Report {
             timeline,
             input: commands::paths(files.iter().copied()),
             shortcuts: commands::Shortcuts::of_files(&files),
+            rosters,
             ..Shown::default()
         };
         let notes = Vec::from_iter((summary.steps.len() > MOST_STEPS).then(|| {

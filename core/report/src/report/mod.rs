@@ -8,10 +8,14 @@ mod text;
 mod verdict;
 mod window;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use perfrig_experiment::CallPaths;
+use perfrig_profile::Profile;
+use perfrig_sdk::account::Account;
 use perfrig_sdk::check::Evidence;
+use perfrig_sdk::parallel::Peers;
 use perfrig_sdk::wire::judging::Checker;
 use perfrig_sdk::{OsText, Unavailable};
 use serde::Serialize;
@@ -24,8 +28,10 @@ use crate::commands::Shortcuts;
 use crate::evidence::obstacle;
 use crate::figure::Figure;
 use crate::findings::{Answers, Check, Finding};
+use crate::roster::Roster;
 use crate::section::Section;
 use crate::series::Timeline;
+use crate::source::Withheld;
 use crate::summary::Summary;
 
 #[derive(Serialize)]
@@ -84,6 +90,15 @@ pub(crate) struct Shown {
     pub shortcuts: Shortcuts,
     /// What many machines cannot measure, and nobody has asked for. Its reasons matter least.
     pub usual_gaps: Vec<&'static str>,
+    /// The rest is for the page alone.
+    pub profile: Option<Profile>,
+    pub account: Option<Account>,
+    pub rosters: Vec<Roster>,
+    pub nodes_of_ranks: BTreeMap<u32, String>,
+    /// With the number of ranks.
+    pub peers: Option<(u32, Peers)>,
+    /// The Unix time since which a source file must not have changed, or why none is quoted.
+    pub program_start: Option<Result<f64, Withheld>>,
 }
 
 #[derive(Serialize)]
@@ -114,6 +129,11 @@ impl Report {
         let commands =
             findings.iter_mut().map(|finding| &mut finding.command).chain([next_command]);
         commands.for_each(|command| *command = self.shown.shortcuts.applied(command));
+    }
+
+    /// Keeps the text of source lines out of the page.
+    pub fn leave_out_source(&mut self) {
+        self.shown.program_start = Some(Err(Withheld::Unwanted));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::calls::Calls;
 use crate::figure::Figure;
 use crate::format::counted;
 use crate::summary::call_paths;
-use crate::{commands, evidence};
+use crate::{commands, evidence, roster};
 
 impl Report {
     /// `overview` is of the same file.
@@ -34,6 +34,7 @@ impl Report {
         evidence.commands = commands::of_files(&[path], true);
         let efficiency = evidence::add_profile(&mut evidence, &overview, Some(&calls));
         let otherwise = evidence.commands.profile.clone();
+        let rosters = roster::all(&evidence, Some(&calls), &[], "rank");
         let case = Case { evidence, seconds: calls.longest_seconds, efficiency, gaps, otherwise };
         let assessment = Assessment::new(case, checkers, &mut warnings);
 
@@ -58,6 +59,8 @@ impl Report {
             calls: Some(calls),
             input: commands::paths([path]),
             shortcuts: commands::Shortcuts::of_files(&[path]),
+            profile: Some(profile),
+            rosters,
             ..Shown::default()
         };
         let mut missing = Unavailable::default();

@@ -61,6 +61,10 @@ impl Bins {
         self.bins.iter().map(|bin| bin.integral).sum()
     }
 
+    pub fn highest(&self) -> f64 {
+        self.bins.iter().map(|bin| bin.high).fold(0.0, f64::max)
+    }
+
     /// `None` if nothing was measured.
     pub fn is_zero(&self) -> Option<bool> {
         let measured = self.bins.iter().filter(|bin| bin.weight > 0.0);

@@ -1,10 +1,13 @@
 //! One column of all the tables that have it, and how it is shown.
 
+use std::collections::BTreeMap;
+
 use perfrig_machine::MIB;
 use perfrig_sdk::{Column, Kind, Scope};
 use serde::Serialize;
 
 use super::bins::{Bins, Steps};
+use super::rates::is_level;
 use super::shades::Shades;
 
 /// The columns that come first, with their titles.
@@ -46,13 +49,28 @@ pub struct Curve {
     pub scope: Scope,
     pub tables: usize,
     pub bins: Bins,
-    /// For a heat map: one for each task, or for each few.
+    /// For a heat map: one for each task or node, or for each few.
     pub lanes: Vec<Bins>,
+    /// For a column of whole nodes: its integral and the seconds of that, by step and node.
+    pub by_node: BTreeMap<(String, String), (f64, f64)>,
+    pub has_fallen: bool,
+    /// Whether a row lacks its value.
+    pub has_gap: bool,
 }
 
 #[derive(Debug, Serialize)]
 pub struct Chart {
-    title: String,
+    pub title: String,
+    /// Whether it shows the doing of others too.
+    shared: bool,
+    /// Whether it shows each sample until the next.
+    held: bool,
+    /// The true peak, if the samples have missed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peak: Option<f64>,
+    /// In `unit`.
+    #[serde(skip)]
+    pub highest: f64,
     /// Whose doing it shows.
     whose: String,
     unit: String,
@@ -71,14 +89,16 @@ impl Curve {
         TITLES.iter().position(|title| (title.0, title.1) == (&self.series, &self.column.name))
     }
 
-    /// `None` if nothing was measured. `task` is the word for one.
-    pub fn chart(&self, task: &str) -> Option<Chart> {
-        let name = format!("{}.{}", self.series, self.column.name);
-        let is_minor = match self.scope {
-            Scope::Device => !DEVICE_COLUMNS.contains(&self.column.name.as_str()),
-            _ => MINOR.contains(&name.as_str()),
-        };
-        let is_zero = self.bins.is_zero()?;
+    fn name(&self) -> String {
+        format!("{}.{}", self.series, self.column.name)
+    }
+
+    pub fn title(&self) -> String {
+        self.rank().map_or_else(|| self.name(), |at| TITLES[at].2.into())
+    }
+
+    /// The unit that is shown, and what makes the values into that.
+    pub fn unit(&self) -> (String, f64) {
         let (unit, factor) = match self.column.unit.as_str() {
             "KiB" => ("B", 1024.0),
             "MiB" => ("B", MIB),
@@ -91,6 +111,16 @@ impl Curve {
             (_, "J") => "W".into(),
             _ => format!("{unit}/s"),
         };
+        (unit, factor)
+    }
+
+    /// `None` if nothing was measured. `task` is the word for one.
+    pub fn chart(&self, task: &str) -> Option<Chart> {
+        let is_minor = match self.scope {
+            Scope::Device => !DEVICE_COLUMNS.contains(&self.column.name.as_str()),
+            _ => MINOR.contains(&self.name().as_str()),
+        };
+        let (is_zero, (unit, factor)) = (self.bins.is_zero()?, self.unit());
         let whose = match (self.scope, self.tables) {
             (Scope::Task, 1) => "the program".into(),
             (Scope::Task, _) => format!("each {task}"),
@@ -101,7 +131,11 @@ impl Curve {
         };
         let lanes = self.lanes.iter().map(|lane| lane.means().collect()).collect::<Vec<_>>();
         Some(Chart {
-            title: self.rank().map_or(name, |at| TITLES[at].2.into()),
+            title: self.title(),
+            shared: self.scope != Scope::Task,
+            held: is_level(&self.column),
+            peak: None,
+            highest: self.bins.highest() * factor,
             whose,
             unit,
             factor,

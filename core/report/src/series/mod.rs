@@ -2,14 +2,15 @@
 
 mod bins;
 mod chart;
+mod flaws;
+mod lanes;
 mod rates;
 mod shades;
 mod trace;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use perfrig_machine::MIB;
 use perfrig_sdk::{RecordedNode, Scope, Table};
 use perfrig_series::{Choice, Job, Observer};
 use serde::Serialize;
@@ -17,7 +18,8 @@ use serde::Serialize;
 use self::bins::Bins;
 pub use self::bins::brief;
 use self::chart::{Chart, Curve};
-use self::rates::Rates;
+use self::lanes::{Lanes, TaskKey};
+use self::rates::{Level, Rates};
 use self::trace::Places;
 pub use self::trace::Trace;
 
@@ -25,7 +27,6 @@ const MOST_CHARTS: usize = 320;
 /// For all charts together, which then take up to 2 MB.
 const MOST_BINS: usize = 64_000;
 const MOST_BINS_IN_CHART: usize = 2048;
-const MOST_LANES: usize = 512;
 const BINS_IN_LANE: usize = 240;
 
 /// Keeps what the reader has to say.
@@ -45,15 +46,25 @@ impl Observer for Losses {
 /// By series and column, where the file itself cannot say.
 pub type Scopes<'a> = BTreeMap<(&'a str, &'a str), Scope>;
 
-#[derive(Debug, Default, Serialize)]
+/// The mean of something that is measured for whole nodes.
+pub struct NodeMeans {
+    pub title: &'static str,
+    pub unit: &'static str,
+    pub by_node: BTreeMap<String, f64>,
+}
+
+#[derive(Default, Serialize)]
 pub struct Timeline {
     seconds: f64,
     bins: usize,
     pub charts: Vec<Chart>,
-    /// How many more columns there are than charts.
-    pub left_out: usize,
-    /// The rows of the heat maps.
-    pub lanes: Vec<String>,
+    lanes: Lanes,
+    /// Sentences on the columns that have no chart.
+    #[serde(skip)]
+    pub remarks: Vec<String>,
+    /// Those of whole nodes that have a title.
+    #[serde(skip)]
+    node_curves: Vec<Curve>,
     #[serde(skip)]
     pub traces: Vec<Trace>,
 }
@@ -97,41 +108,55 @@ impl Timeline {
         let zero = sources.iter().map(|source| source.start).fold(f64::INFINITY, f64::min);
         let mut timeline = Self { seconds: end - zero, ..Self::default() };
         if timeline.seconds > 0.0 {
-            let lanes = timeline.name_lanes(&sources, task);
+            let tasks = sources.iter().filter_map(|it| Some((it.lane_key()?, &*it.node.name)));
+            let task_lanes = timeline.lanes.of_tasks(&tasks.collect(), task);
+            let nodes = sources.iter().filter(|it| it.task.is_none()).map(|it| &*it.node.name);
+            let node_lanes = timeline.lanes.of_nodes(&Vec::from_iter(BTreeSet::from_iter(nodes)));
             let (mut curves, targets) = timeline.curves(&sources, scopes, most_rows);
             for (source, targets) in sources.iter().zip(&targets) {
-                let lane = source.lane_key().and_then(|key| lanes.get(&key).copied());
+                let lane = match source.task {
+                    Some(_) => source.lane_key().and_then(|key| task_lanes.get(&key).copied()),
+                    None => node_lanes.get(&*source.node.name).copied(),
+                };
                 let trace = source.pour(job, choice, (zero, lane), targets, &mut curves);
                 timeline.traces.extend(trace);
             }
             if sources.iter().all(|source| !source.node.exact_times) {
-                mend_slurms_columns(&mut curves);
+                flaws::mend_slurms_columns(&mut curves);
             }
-            curves.sort_by_key(|curve| curve.rank().unwrap_or(usize::MAX));
+            timeline.remarks.extend(flaws::remove_invalid(&mut curves));
+            curves.sort_by_key(|curve| (curve.scope != Scope::Task, curve.rank().unwrap_or(usize::MAX)));
             timeline.charts = curves.iter().filter_map(|curve| curve.chart(task)).collect();
+            curves.retain(|curve| curve.rank().is_some() && !curve.by_node.is_empty());
+            timeline.node_curves = curves;
         }
         timeline
     }
 
-    /// Gives each task's lane.
-    fn name_lanes(&mut self, sources: &[Source], word: &str) -> BTreeMap<(u32, u32), usize> {
-        let mut lanes: BTreeMap<_, _> =
-            sources.iter().filter_map(Source::lane_key).map(|key| (key, 0)).collect();
-        let keys: Vec<(u32, u32)> = lanes.keys().copied().collect();
-        let has_steps = keys.first().map(|key| key.0) != keys.last().map(|key| key.0);
-        let name = |(step, task): (u32, u32)| match has_steps {
-            true => format!("{step}.{task}"),
-            false => task.to_string(),
-        };
-        for group in keys.chunks(keys.len().div_ceil(MOST_LANES).max(1)).filter(|_| keys.len() > 1)
-        {
-            lanes.extend(group.iter().map(|key| (*key, self.lanes.len())));
-            self.lanes.push(match group {
-                [first, .., last] => format!("{word}s {}-{}", name(*first), name(*last)),
-                _ => format!("{word} {}", name(group[0])),
-            });
+    /// Tells the chart of memory of a peak that its samples have missed.
+    pub fn mark_peak_memory(&mut self, bytes: f64) {
+        for chart in self.charts.iter_mut().filter(|chart| chart.title == "Memory") {
+            chart.peak = Some(bytes).filter(|peak| *peak > 1.05 * chart.highest);
         }
-        lanes
+    }
+
+    /// In one step, or in the only one.
+    pub fn node_means(&self, step: Option<&str>) -> Vec<NodeMeans> {
+        let means = |(series, title, unit): (&str, _, _)| {
+            let mut by_node = BTreeMap::new();
+            // In and out are added up, and so are reads and writes. A power comes once.
+            let curves = self.node_curves.iter().filter(|curve| curve.series == series);
+            for curve in curves.take(if unit == "W" { 1 } else { 2 }) {
+                for ((own, node), (integral, seconds)) in &curve.by_node {
+                    if *seconds > 0.0 && step.is_none_or(|step| step == own) {
+                        *by_node.entry(node.clone()).or_default() += curve.unit().1 * integral / seconds;
+                    }
+                }
+            }
+            NodeMeans { title, unit, by_node }
+        };
+        let all = [("Network", "Network traffic", "B/s"), ("Filesystem", "File system traffic", "B/s"), ("Energy", "Power", "W")];
+        all.map(means).into()
     }
 
     /// Also gives, for each source, the curve of each of its columns.
@@ -152,7 +177,8 @@ impl Timeline {
                 let series = layout.name.trim_end_matches(is_number);
                 let at = *known.entry((series, &column.name)).or_insert_with(|| {
                     let (series, column, bins) = (series.into(), column.clone(), Bins::new(0, 1.0));
-                    curves.push(Curve { series, column, scope, tables: 0, bins, lanes: vec![] });
+                    let (tables, lanes, by_node, has_fallen, has_gap) = Default::default();
+                    curves.push(Curve { series, column, scope, tables, bins, lanes, by_node, has_fallen, has_gap });
                     curves.len() - 1
                 });
                 curves[at].tables += 1;
@@ -160,14 +186,17 @@ impl Timeline {
             }
             targets.push(own);
         }
-        self.left_out = curves.len().saturating_sub(MOST_CHARTS);
+        if let Some(more) = curves.len().checked_sub(MOST_CHARTS).filter(|more| *more > 0) {
+            self.remarks.push(format!("{more} more columns are left out; 'perfrig series plot' draws them."));
+        }
         curves.truncate(MOST_CHARTS);
         let wanted = most_rows.saturating_mul(8).clamp(400, MOST_BINS_IN_CHART);
         self.bins = wanted.min(MOST_BINS / curves.len().max(1));
         for curve in &mut curves {
             curve.bins = Bins::new(self.bins, self.seconds);
-            if curve.scope == Scope::Task && curve.rank().is_some() {
-                curve.lanes.resize_with(self.lanes.len(), || Bins::new(BINS_IN_LANE, self.seconds));
+            if curve.rank().is_some() && (curve.series == "Tasks") == (curve.scope == Scope::Task) {
+                let lanes = if curve.series == "Tasks" { &self.lanes.tasks } else { &self.lanes.nodes };
+                curve.lanes.resize_with(lanes.len(), || Bins::new(BINS_IN_LANE, self.seconds));
             }
         }
         (curves, targets)
@@ -175,7 +204,7 @@ impl Timeline {
 }
 
 impl Source<'_> {
-    fn lane_key(&self) -> Option<(u32, u32)> {
+    fn lane_key(&self) -> Option<TaskKey> {
         Some((self.node.step.parse().unwrap_or(0), self.task?.parse().ok()?))
     }
 
@@ -198,49 +227,43 @@ impl Source<'_> {
             ..Trace::default()
         });
         let cpu_time = layout.columns.iter().position(|column| column.name == "CPUTime");
-        let (mut rows, mut misses_cpu_time) = (0, false);
-        let is_whole = job.values(choice, self.position, |seconds, cells| {
-            let levels = rates.next(seconds + self.start - zero, cells);
-            trace.iter_mut().for_each(|trace| trace.add(&places, cells, levels));
-            misses_cpu_time |= rows > 0 && cpu_time.is_some_and(|at| cells[at].is_none());
-            rows += 1;
-            for (level, target) in levels.iter().zip(targets) {
+        let (mut rows, mut has_gap) = (0, vec![false; targets.len()]);
+        let mut sums = vec![(0.0, 0.0); targets.len()];
+        let mut add = |levels: &[Option<Level>]| {
+            for ((level, target), sum) in levels.iter().zip(targets).zip(&mut sums) {
                 let Some(((span, value), curve)) = level.zip(curves.get_mut(*target)) else {
                     continue;
                 };
+                *sum = (sum.0 + value * (span.1 - span.0), sum.1 + span.1 - span.0);
                 curve.bins.add(span, value);
                 if let Some(lane) = lane.and_then(|lane| curve.lanes.get_mut(lane)) {
                     lane.add(span, value);
                 }
             }
+        };
+        let is_whole = job.values(choice, self.position, |seconds, cells| {
+            let levels = rates.next(seconds + self.start - zero, cells);
+            trace.iter_mut().for_each(|trace| trace.add(&places, cells, levels));
+            has_gap.iter_mut().zip(cells).for_each(|(gap, cell)| *gap |= rows > 0 && cell.is_none());
+            rows += 1;
+            add(levels);
         });
+        let last = rates.finish();
+        trace.iter_mut().for_each(|trace| trace.add(&places, &vec![None; last.len()], last));
+        add(last);
+        for (at, target) in targets.iter().enumerate() {
+            let Some(curve) = curves.get_mut(*target) else { continue };
+            curve.has_fallen |= rates.has_fallen(at);
+            curve.has_gap |= has_gap[at];
+            if self.task.is_none() && layout.name != "Tasks" && curve.scope != Scope::Device {
+                curve.by_node.insert((node.step.clone(), node.name.clone()), sums[at]);
+            }
+        }
+        let misses_cpu_time = cpu_time.is_some_and(|at| has_gap[at]);
         // Slurm's later rows do not make up for a missing one, so the task would look idle.
         if let Some(trace) = trace.as_mut().filter(|_| misses_cpu_time && !node.exact_times) {
             (trace.cpu_seconds, trace.io) = (None, None);
         }
         trace.filter(|_| is_whole)
-    }
-}
-
-/// Slurm writes the GPU columns as zeros where there is no GPU. Its sysfs plugin puts bytes into
-/// `Packets*`, which shows in packets of less than a byte.
-fn mend_slurms_columns(curves: &mut Vec<Curve>) {
-    curves.retain(|curve| {
-        !(curve.column.name.starts_with("GPU") && curve.bins.is_zero() == Some(true))
-    });
-    let is =
-        |curve: &Curve, part: &str| curve.series == "Network" && curve.column.name.contains(part);
-    let sum = |part| {
-        curves
-            .iter()
-            .filter(|curve| is(curve, part))
-            .map(|curve| curve.bins.integral())
-            .sum::<f64>()
-    };
-    if sum("MB") * MIB < sum("Packets") {
-        curves.retain(|curve| !is(curve, "MB"));
-        for Curve { column, .. } in curves.iter_mut().filter(|curve| is(curve, "Packets")) {
-            (column.name, column.unit) = (column.name.replace("Packets", "") + "MB", "B".into());
-        }
     }
 }

@@ -5,7 +5,7 @@ use perfrig_sdk::account::{GpuCall, GpuCalls, GpuWork, Pause};
 use super::figures::Extra;
 use super::parallel::{add_caveat, add_heaviest, add_part, call_at};
 use crate::format::{counted, quantity};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
 const METRICS: [&str; 3] = [GpuWork::BUSY_TIME, GpuWork::KERNEL_TIME, GpuWork::COPY_TIME];
 
@@ -134,5 +134,6 @@ fn by_place<'a>(pauses: impl Iterator<Item = &'a Pause>) -> Vec<Pause> {
 }
 
 pub fn sections(work: Option<&GpuWork>, extras: &[Extra], wall: f64) -> Vec<Section> {
-    own_time(work, extras, wall).into_iter().chain(work.map(calls_section)).collect()
+    let all = own_time(work, extras, wall).into_iter().chain(work.map(calls_section));
+    all.map(|section| section.about(Topic::Gpu)).collect()
 }

@@ -5,7 +5,7 @@ use perfrig_sdk::account::{Cause, Place};
 use perfrig_sdk::parallel::{Mpi, MpiCall, OpenMp, SizeClass};
 
 use crate::format::{count, counted, function_name, percent, quantity, shortened};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
 /// These sections tell why the account has its time in MPI, OpenMP or a GPU's driver.
 const WEIGHT: f64 = 1.5;
@@ -200,7 +200,8 @@ pub fn of_mpi(mpi: &Mpi, is_starved: bool) -> impl Iterator<Item = Section> {
         table("Messages by size", ["Size", "Messages", "Bytes"], sizes),
         table("The ranks that exchange most", ["Ranks", "Messages", "Bytes"], pairs),
     ];
-    [overview(mpi, is_starved)].into_iter().chain(critical_path(mpi)).chain(tables)
+    let all = [overview(mpi, is_starved)].into_iter().chain(critical_path(mpi)).chain(tables);
+    all.map(|section| section.about(Topic::Parallel))
 }
 
 pub fn of_openmp(team: &OpenMp, is_starved: bool) -> Section {
@@ -248,5 +249,5 @@ pub fn of_openmp(team: &OpenMp, is_starved: bool) -> Section {
     if is_starved {
         add_caveat(&mut section, STARVED);
     }
-    section
+    section.about(Topic::Parallel)
 }

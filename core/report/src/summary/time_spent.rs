@@ -6,7 +6,7 @@ use perfrig_sdk::account::{
 use serde::Serialize;
 
 use crate::format::{count, function_name, number, quantity, shortened};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
 const PLACES_OF_KIND: usize = 3;
 const LEAST_OF_KIND: f64 = 0.005;
@@ -94,7 +94,7 @@ impl TimeSpent {
     }
 
     pub fn sections(&self, ranks: usize) -> [Section; 3] {
-        [self.kinds_section(ranks), self.waits_section(), self.programs_section(ranks)]
+        [self.kinds_section(ranks).about(Topic::Account), self.waits_section().about(Topic::Programs), self.programs_section(ranks).about(Topic::Programs)]
     }
 
     fn wall_seconds(&self) -> f64 {

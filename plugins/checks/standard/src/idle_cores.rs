@@ -160,7 +160,7 @@ impl Check for IdleCores {
                  do not wait for each other.",
             )
         };
-        Ok(vec![finding.command(evidence.commands.plot("CPUUtilization"))])
+        Ok(vec![finding.command(evidence.commands.plot("CPUUtilization")).without_gain()])
     }
 }
 

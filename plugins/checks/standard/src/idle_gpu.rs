@@ -57,6 +57,6 @@ impl Check for IdleGpu {
         let finding = Finding::new(share, "A GPU is idle", text)
             .advice("Ask for fewer GPUs, or move more of the work to them.");
         let finding = finding.explains(symptom_of(evidence, all.len()).into_iter().flatten());
-        Ok(vec![finding.command(&evidence.commands.profile)])
+        Ok(vec![finding.command(&evidence.commands.profile).without_gain()])
     }
 }

@@ -47,7 +47,8 @@ impl Check for MemoryRequest {
             quantity(ceiling, "B"),
         );
         let enough = (1.5 * ceiling / (256.0 * MIB)).ceil().max(1.0) * 256.0;
-        let finding = Finding::new(0.05, "Memory is far below the request", text).advice(format!(
+        let finding = Finding::new(0.05, "Memory is far below the request", text).without_gain();
+        let finding = finding.advice(format!(
             "If nothing else in the job needs more, --mem={enough}M will do, and may start sooner."
         ));
         Ok(vec![finding.command(evidence.commands.plot("RSS"))])

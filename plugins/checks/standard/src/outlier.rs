@@ -97,6 +97,6 @@ impl Check for Outlier {
             .advice(format!(
                 "If its share of the work is the same, try without it: --exclude={node}."
             ));
-        Ok([finding.command(command)].into_iter().chain(traffic).collect())
+        Ok([finding.command(command).without_gain()].into_iter().chain(traffic).collect())
     }
 }

@@ -62,7 +62,7 @@ impl Check for Scalar {
             }
         };
         let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text);
-        let finding = finding.advice(advice).explains(main_cause(evidence));
+        let finding = finding.advice(advice).explains(main_cause(evidence)).without_gain();
         Ok(vec![finding.command(&evidence.commands.profile)])
     }
 }

@@ -123,6 +123,7 @@ pub fn of(namer: &mut Namer, rank: Option<u32>, gpu: Option<GpuWork>) -> Account
         }
     }
     (account.time_spent, account.looks) = (time_spent, watch.looks);
+    account.courses.push(super::course::of(namer));
     account.workers = ledger.worker_seconds / ledger.seconds.max(1e-9);
     account.programs = watch.threads.programs.table(watch.looked);
     account.standings =

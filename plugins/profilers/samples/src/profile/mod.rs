@@ -2,6 +2,7 @@
 
 mod account;
 mod files;
+mod course;
 mod generated;
 mod gpu;
 mod heap;

@@ -36,18 +36,25 @@ impl<'a, 'b> Namer<'a, 'b> {
         Self { builder, watch, owners, python, uses_gpu, places: HashMap::new() }
     }
 
+    pub fn activity(&mut self, doing: Doing) -> Activity {
+        let Some(path) = doing.node.map(|node| self.builder.path(node)) else {
+            return doing.activity;
+        };
+        let profile = &self.builder.profile;
+        match refined(profile, path, doing.activity) {
+            Activity::Condition if self.uses_gpu && awaits_array(profile, path) => Activity::Gpu,
+            activity => activity,
+        }
+    }
+
     pub fn describe(&mut self, doing: Doing) -> (Activity, Place) {
-        let (mut activity, mut place) = (doing.activity, Place::default());
+        let (activity, mut place) = (self.activity(doing), Place::default());
         let programs = &self.watch.threads.programs;
         let is_installed = programs.is_installed.get(&doing.command) == Some(&true);
         place.is_installed = is_installed;
         if let Some(node) = doing.node {
             let path = self.builder.path(node);
             let profile = &self.builder.profile;
-            activity = refined(profile, path, activity);
-            if activity == Activity::Condition && self.uses_gpu && awaits_array(profile, path) {
-                activity = Activity::Gpu;
-            }
             place.clone_from(
                 self.places.entry(node).or_insert_with(|| place_of(profile, &self.owners, path)),
             );

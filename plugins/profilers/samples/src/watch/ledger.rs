@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use perfrig_sdk::account::Activity;
 
 use super::priority::{Priority, Team};
+use super::slices::Slices;
 use super::thread::{Doing, Sighting, Watched};
 use crate::gather::{Stacks, Wait};
 
@@ -49,6 +50,7 @@ pub struct Ledger {
     pub sampled: HashMap<Doing, Sum>,
     /// The seconds for which a wait had a cause.
     pub causes: HashMap<(Doing, Doing), f64>,
+    pub slices: Slices,
     /// The wall time so far, and the part of it that no thread explains.
     pub seconds: f64,
     pub unexplained_seconds: f64,
@@ -219,7 +221,10 @@ impl<'a> Interval<'a> {
             (sum.count, sum.samples) = (sum.count + item.count, sum.samples + item.samples);
         }
         let spare = (1.0 - demand / (ledger.cpus * seconds)).max(0.0);
+        let slice = ledger.slices.next(seconds);
+        slice.unexplained_seconds += room;
         for ((is_sample, doing), mut sum) in sums {
+            slice.add(doing, sum.seconds, is_sample.then_some(sum.samples));
             sum.elapsed_seconds = sum.thread_seconds.min(seconds).max(sum.seconds);
             sum.spare_cpu_seconds = spare * sum.elapsed_seconds;
             let all = if is_sample { &mut ledger.sampled } else { &mut ledger.sums };

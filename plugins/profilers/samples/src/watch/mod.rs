@@ -11,6 +11,7 @@ mod priority;
 mod programs;
 mod search;
 mod sighting;
+mod slices;
 mod standings;
 mod thread;
 mod threads;
