@@ -17,7 +17,7 @@ if (code) {
     const [own, total, isChosen] = [code.own(it), code.total(it), it === code.chosen.function];
     const onclick = () => code.choose(it, { from: "list" });
     const button = make("button", { "data-key": it.id, title: it.name, "aria-current": isChosen || null },
-      make("span", { class: "name" }, it.short), make("small", {}, [code.location(it), ...it.tags].join(" · ")));
+      make("span", { class: "name" }, it.short), make("small", {}, [code.location(it), ...it.tags.filter((tag) => tag !== "inlined")].join(" · ")));
     const shown = (value) => (value || !it.tags.includes("throttled") ? code.percent(value) : "");
     return make("tr", { class: classes({ chosen: isChosen }), onclick },
       barCell(shown(own), code.share(own)), make("td", {}, shown(total)), make("td", { class: "name" }, button));

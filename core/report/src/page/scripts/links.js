@@ -31,19 +31,29 @@ if (code) {
     return own.find(isNamed) ?? own[0] ?? (isProgram && call ? code.functions.find((it) => it.name === call) : null) ?? named[0];
   }
 
+  // In a sentence, a C++ name is a word that runs on into brackets.
+  function withShortNames(text) {
+    let [short, word, depth] = ["", "", 0];
+    for (const letter of `${text} `) {
+      if ("<(".includes(letter) && (depth || /[\w>)]$/.test(word))) depth++;
+      else if (">)".includes(letter) && depth) depth--;
+      if (letter !== " " || depth) word += letter;
+      else [short, word] = [`${short}${/[<(].*(, |::)/.test(word) ? shortName(word) : word} `, ""];
+    }
+    return (short + word).slice(0, -1);
+  }
+
   for (const element of document.querySelectorAll("[data-function]")) {
     const { function: name, line } = element.dataset;
     const chosen = ofPlace(element.dataset);
-    if (element.matches(".place") && shortName(name) !== name) {
-      Object.assign(element, { title: name, textContent: element.textContent.replace(name, () => shortName(name)).trim() });
-    }
+    if (element.matches(".place")) Object.assign(element, { title: name, textContent: element.textContent.replace(name, () => shortName(name)).trim() });
     if (chosen) element.append(link(chosen, +line || null, ...element.childNodes));
   }
 
-  const long = code.functions.filter((it) => it.short !== it.name).slice(0, 300).sort((a, b) => b.name.length - a.name.length);
   for (const element of document.querySelectorAll("#verdict :is(h2, h3, p), .view td")) {
     for (const node of [...element.childNodes].filter((it) => it.nodeType === Node.TEXT_NODE)) {
-      const text = long.reduce((text, it) => text.replaceAll(it.name, () => it.short), node.data);
+      const text = withShortNames(node.data);
+      if (text !== node.data) element.title = element.textContent;
       const parts = [];
       let end = 0;
       for (const { 0: whole, 1: base, 2: line, index } of text.matchAll(/(?<![^\s(/@])([^\s(),:/@]+):(\d+)(-\d+)?/g)) {
@@ -65,15 +75,19 @@ if (code) {
     if (!found) return null;
     const [chosen, line] = targets.get(found);
     const text = data.quotes[chosen.file]?.lines ?? {};
-    const numbers = line in text && number === 0 ? [line - 1, line, line + 1].filter((it) => it in text) : [];
+    // One that has no place of its own, such as a lack of CPUs, only mentions some.
+    const isOwn = finding.querySelector(".advice a, [hidden] a");
+    const numbers = isOwn && line in text && number === 0 ? [line - 1, line, line + 1].filter((it) => it in text) : [];
     const where = chosen.base && line ? code.location(chosen, line) : chosen.short;
     finding.querySelector(".advice").after(make("div", { class: "excerpt" },
       numbers.length > 0 && sourceTable(chosen, numbers, null, line),
       link(chosen, line, `Show ${where} and its call paths`)));
-    return [chosen, line];
+    return isOwn && [chosen, line];
   });
 
-  const first = places.find(Boolean) ?? targets.get(document.querySelector("#account .spot a"));
-  if (first) code.visit(...first);
-  else code.choose(code.functions.reduce((best, it) => (code.own(it) > code.own(best) ? it : best)));
+  const heaviestSpot = [...document.querySelectorAll("#account .spot a")].map((it) => targets.get(it)).find(([, line]) => line);
+  const hottest = code.functions.reduce((best, it) => (code.own(it) > code.own(best) ? it : best));
+  code.visit(...(places.find(Boolean) ?? heaviestSpot ?? [hottest]));
+  // The list and the tree start with their heaviest rows, whatever is chosen.
+  document.querySelectorAll(":is(#functions, #tree) .box").forEach((box) => box.scrollTo(0, 0));
 }
