@@ -8,6 +8,7 @@ mod loops;
 mod memory;
 mod merge_cost;
 mod messages;
+mod page;
 mod python;
 #[path = "../cli/python/stacks.rs"]
 #[allow(dead_code, reason = "the tests use more of it")]
@@ -33,6 +34,7 @@ const PARTS: &[(&str, fn())] = &[
     ("stacks", stacks::whole_runs),
     ("calls-merge", merge_cost::many_ranks),
     ("ranks", ranks_cost::ten_thousand),
+    ("page", page::ten_thousand_ranks),
     ("score", score_cost::large_profile),
     ("counters-start", counters::start_up),
     ("counters-markers", counters::markers),

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use perfrig_profile::{Merge, RankFile, Tally, counted_metrics};
+use perfrig_sdk::account::Account;
 use perfrig_sdk::profile::{Frame, Profile, Thread, file};
 
 use crate::timing::{Target, print, run};
@@ -29,7 +30,7 @@ pub fn child(directory: &Path, ranks: u32) {
 }
 
 /// Each has a function of its own, so that no two trees are alike.
-pub fn generate(rank: u32, paths: u32, to: &Path) {
+pub fn generate(rank: u32, paths: u32, account: Option<Account>, to: &Path) {
     let (mut profile, mut thread) = (Profile::default(), Thread::default());
     let shared = REGIONS.min(paths - 1);
     let tally = |path: u32| {
@@ -51,13 +52,14 @@ pub fn generate(rank: u32, paths: u32, to: &Path) {
     Tally::add_all((0..paths).map(tally).collect(), &profile, &mut thread);
     (thread.is_exact, profile.details.exact) = (true, Some(Default::default()));
     (profile.metrics, profile.threads) = (counted_metrics(&[]).into(), vec![thread]);
+    profile.details.account = account;
     file::write(&profile, File::create(to).unwrap()).unwrap();
 }
 
 pub fn many_ranks() {
     let directory = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     for rank in 0..1000 {
-        generate(rank, PATHS, &directory.path().join(rank.to_string()));
+        generate(rank, PATHS, None, &directory.path().join(rank.to_string()));
     }
     std::os::unix::fs::symlink(std::env::current_exe().unwrap(), directory.path().join("suite"))
         .unwrap();

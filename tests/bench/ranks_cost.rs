@@ -1,9 +1,10 @@
 //! What making one experiment of many ranks' journals takes.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use perfrig_sdk::account::{Account, Course, Kind};
 use serde_json::{Value, json};
 
 use crate::merge_cost::generate;
@@ -13,7 +14,7 @@ const RANKS_ON_NODE: u32 = 100;
 const PATHS: u32 = 500;
 
 /// Two of three ranks, so that their journals stay. Each has about 100 rows in each series.
-fn record_patterns(directory: &Path) {
+pub fn record_patterns(directory: &Path) {
     let start = |rank: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_perfrig"));
         command.args("run -o pattern --interval 10ms -- sleep 1".split(' '));
@@ -48,7 +49,20 @@ fn journal_of(pattern: &[u8], rank: u32, ranks: u32) -> Vec<u8> {
     [journal, frame(&json!("instrumented")), frame(&json!("calls_settled"))].concat()
 }
 
-fn merge(directory: &Path, ranks: u32) -> Cost {
+/// It has as many phases as a long run, and no two ranks' are alike.
+fn account_of(rank: u32) -> Account {
+    let (mut account, mut course) = (Account::default(), Course::default());
+    for phase in 1..=128 {
+        let part = |kind, step: u32| (kind, f64::from(1 + (phase * step + rank / 7) % 23));
+        let parts = [part(Kind::Compute, 3), part(Kind::Mpi, 5), part(Kind::Io, 7)];
+        course.push(f64::from(phase) / 128.0, &parts.into());
+    }
+    (account.time_spent, account.courses) = ([(Kind::Compute, 1.0)].into(), vec![course]);
+    account
+}
+
+/// An experiment whose ranks have ended, and which `report` will complete.
+pub fn make_job(directory: &Path, ranks: u32, has_accounts: bool) -> PathBuf {
     let (pattern, job) = (directory.join("pattern"), directory.join(ranks.to_string()));
     fs::create_dir_all(job.join("journal")).unwrap();
     fs::copy(pattern.join("experiment.json"), job.join("experiment.json")).unwrap();
@@ -58,8 +72,14 @@ fn merge(directory: &Path, ranks: u32) -> Cost {
         let journal =
             journal_of(if rank % RANKS_ON_NODE == 0 { &leader } else { &other }, rank, ranks);
         fs::write(job.join(format!("journal/1.{rank}")), journal).unwrap();
-        generate(rank % 10, PATHS, &job.join(format!("journal/1.{rank}.profile")));
+        let account = has_accounts.then(|| account_of(rank));
+        generate(rank % 10, PATHS, account, &job.join(format!("journal/1.{rank}.profile")));
     }
+    job
+}
+
+fn merge(directory: &Path, ranks: u32) -> Cost {
+    let job = make_job(directory, ranks, false);
     // Otherwise perfrig's syncs wait for the gigabytes that were just generated.
     run("sync -f .", directory);
     let cost = run(&format!("perfrig report {ranks}"), directory);

@@ -74,14 +74,19 @@ impl Measure {
     }
 
     fn against_median(&self, member: usize) -> String {
-        let [value, median] = [self.values[member].unwrap_or_default(), self.median].map(|it| quantity(it, self.unit));
+        let [value, median] = [self.values[member].unwrap_or_default(), self.median]
+            .map(|it| quantity(it, self.unit));
         format!("{} {value}, against a median of {median}", self.name())
     }
 }
 
 impl Roster {
     /// Each member has its name, and what else is said of it. The first measure tells the worst.
-    fn new(word: &'static str, members: Vec<(String, String)>, mut measures: Vec<Measure>) -> Option<Self> {
+    fn new(
+        word: &'static str,
+        members: Vec<(String, String)>,
+        mut measures: Vec<Measure>,
+    ) -> Option<Self> {
         measures.retain(|it| it.values.iter().flatten().any(|value| *value > 0.0));
         let count = Some(members.len()).filter(|count| *count > 1 && !measures.is_empty())?;
         let mut shown = BTreeSet::from_iter((0..count).filter(|_| count <= MOST_ROWS));
@@ -109,10 +114,17 @@ impl Roster {
         let mut sentences = Vec::new();
         if let Some(at) = oddest {
             let parts = odd[&at].iter().take(3).map(|it| roster.measures[*it].against_median(at));
-            sentences.push(format!("{} stands out: {}.", name(at), Vec::from_iter(parts).join("; ")));
+            sentences.push(format!(
+                "{} stands out: {}.",
+                name(at),
+                Vec::from_iter(parts).join("; ")
+            ));
         }
         if odd.len() > 1 {
-            sentences.push(format!("Also marked: {}.", counted(odd.len() - 1, &format!("other {word}"))));
+            sentences.push(format!(
+                "Also marked: {}.",
+                counted(odd.len() - 1, &format!("other {word}"))
+            ));
         }
         sentences.extend(roster.highest(oddest, &name));
         let capital = |text: &String| text[..1].to_uppercase() + &text[1..];
@@ -128,29 +140,51 @@ impl Roster {
         let (at, most) = *all.last().filter(|(at, _)| Some(*at) != named)?;
         let (what, value) = (first.name(), quantity(most, first.unit));
         match most >= LEAST_EXCESS * mean {
-            true => Some(format!("{} has the most {what}: {value}, which is {:.2} times the mean.", name(at), most / mean)),
-            false => named.is_none().then(|| format!("No {} has 5% more {what} than the mean.", self.word)),
+            true => Some(format!(
+                "{} has the most {what}: {value}, which is {:.2} times the mean.",
+                name(at),
+                most / mean
+            )),
+            false => named
+                .is_none()
+                .then(|| format!("No {} has 5% more {what} than the mean.", self.word)),
         }
     }
 }
 
 /// Of the nodes, and of the ranks. `word` is that for a rank.
-pub fn all(evidence: &Evidence, calls: Option<&Calls>, traffic: &[NodeMeans], word: &'static str) -> Vec<Roster> {
+pub fn all(
+    evidence: &Evidence,
+    calls: Option<&Calls>,
+    traffic: &[NodeMeans],
+    word: &'static str,
+) -> Vec<Roster> {
     let profiled = calls.map(|calls| &calls.ranks);
-    let tasks = evidence.nodes.iter().flat_map(|node| node.tasks.iter().map(|task| (task.rank, &*node.name, Some(task))));
+    let tasks = evidence
+        .nodes
+        .iter()
+        .flat_map(|node| node.tasks.iter().map(|task| (task.rank, &*node.name, Some(task))));
     let mut ranks: Vec<(u32, &str, Option<&Task>)> = tasks.collect();
     // A lone profile has no tasks, and one task may have started all ranks.
     if ranks.len() < 2 {
         ranks = profiled.into_iter().flatten().map(|(rank, it)| (*rank, &*it.node, None)).collect();
     }
     ranks.sort_by_key(|rank| rank.0);
-    let time = |at: usize| ranks.iter().map(|rank| Some(profiled?.get(&rank.0)?.seconds[at])).collect::<Vec<_>>();
-    let of_task = |value: fn(&Task) -> Option<f64>| ranks.iter().map(|rank| value(rank.2?)).collect();
+    let time = |at: usize| {
+        ranks.iter().map(|rank| Some(profiled?.get(&rank.0)?.seconds[at])).collect::<Vec<_>>()
+    };
+    let of_task =
+        |value: fn(&Task) -> Option<f64>| ranks.iter().map(|rank| value(rank.2?)).collect();
     let (tenth, is_sampled) = (0.1 * evidence.wall_seconds, calls.is_some_and(|it| it.is_sampled));
     let has_mpi = time(1).iter().flatten().any(|seconds| *seconds > 0.0);
     let measures = vec![
         Measure::new(if has_mpi { "Work outside MPI" } else { "Work" }, "s", tenth, time(0)),
-        Measure::new(if is_sampled { "CPU time in MPI" } else { "Time in MPI" }, "s", tenth, time(1)),
+        Measure::new(
+            if is_sampled { "CPU time in MPI" } else { "Time in MPI" },
+            "s",
+            tenth,
+            time(1),
+        ),
         Measure::new("CPU time", "s", tenth, of_task(|task| task.cpu_seconds)),
         Measure::new("Wall time", "s", tenth, of_task(|task| Some(task.wall_seconds))),
         Measure::new("Peak memory", "B", 64.0 * MIB, of_task(|task| task.peak_memory)),
@@ -162,18 +196,33 @@ pub fn all(evidence: &Evidence, calls: Option<&Calls>, traffic: &[NodeMeans], wo
     let mut nodes = BTreeMap::<&str, Vec<usize>>::new();
     ranks.iter().enumerate().for_each(|(at, rank)| nodes.entry(rank.1).or_default().push(at));
     let mean_of_ranks = |measure: &Measure| {
-        let mean = |own: &Vec<usize>| Some(own.iter().map(|at| measure.values[*at]).sum::<Option<f64>>()? / own.len() as f64);
+        let mean = |own: &Vec<usize>| {
+            Some(own.iter().map(|at| measure.values[*at]).sum::<Option<f64>>()? / own.len() as f64)
+        };
         Measure { values: nodes.values().map(mean).collect(), ..measure.clone() }
     };
     let of_whole_node = |NodeMeans { title, unit, by_node }: &NodeMeans| {
         let least = if *unit == "W" { 10.0 } else { MIB };
-        Measure::new(title, unit, least, nodes.keys().map(|node| by_node.get(*node).copied()).collect())
+        Measure::new(
+            title,
+            unit,
+            least,
+            nodes.keys().map(|node| by_node.get(*node).copied()).collect(),
+        )
     };
-    let by_node = measures.iter().map(mean_of_ranks).chain(traffic.iter().map(of_whole_node)).collect();
-    let node_names = nodes.iter().map(|(name, own)| (shortened(name, 60), counted(own.len(), word)));
+    let by_node =
+        measures.iter().map(mean_of_ranks).chain(traffic.iter().map(of_whole_node)).collect();
+    let node_names =
+        nodes.iter().map(|(name, own)| (shortened(name, 60), counted(own.len(), word)));
     let rank_names = ranks.iter().map(|(rank, node, _)| {
-        (rank.to_string(), if nodes.len() > 1 { format!("on {}", shortened(node, 60)) } else { String::new() })
+        (
+            rank.to_string(),
+            if nodes.len() > 1 { format!("on {}", shortened(node, 60)) } else { String::new() },
+        )
     });
-    let rosters = [Roster::new("node", node_names.collect(), by_node), Roster::new(word, rank_names.collect(), measures)];
+    let rosters = [
+        Roster::new("node", node_names.collect(), by_node),
+        Roster::new(word, rank_names.collect(), measures),
+    ];
     rosters.into_iter().flatten().collect()
 }

@@ -118,10 +118,15 @@ pub fn quotes(
         let (all, mut lines) = (Vec::from_iter(text.lines()), BTreeMap::new());
         let around = |line: u32| line.saturating_sub(AROUND).max(1)..=line.saturating_add(AROUND);
         for number in hot().flat_map(|hot| around(hot.line)) {
-            let Some(line) = all.get(number as usize - 1).filter(|_| bytes <= MOST_BYTES) else { continue };
+            let Some(line) = all.get(number as usize - 1).filter(|_| bytes <= MOST_BYTES) else {
+                continue;
+            };
             lines.entry(number).or_insert_with(|| {
                 // It is cut last, since half a secret would not be recognised.
-                let line = shortened(&mask_script(&shortened(line.trim_end(), 10 * LONGEST_LINE)), LONGEST_LINE);
+                let line = shortened(
+                    &mask_script(&shortened(line.trim_end(), 10 * LONGEST_LINE)),
+                    LONGEST_LINE,
+                );
                 bytes += crate::script_json::json(&line).len() + 8;
                 line
             });

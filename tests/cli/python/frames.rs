@@ -192,7 +192,11 @@ fn every_view_tells_functions_of_one_name_apart_by_their_files() {
             assert_has(&view, &format!("step (b&c.py:{})", 2 + offset));
         }
     }
-    assert_has(&sandbox.read("out/report.html"), "step (a.py:1)");
+    let code = crate::report::page_data(&sandbox.read("out/report.html"))["code"].take();
+    let mut steps = code["functions"].as_array().unwrap().iter().filter(|it| it["name"] == "step");
+    let file =
+        |it: &serde_json::Value| code["files"][it["file"].as_u64().unwrap() as usize].to_string();
+    assert!(steps.any(|it| file(it).ends_with("/a.py\"") && it["line"] == 1), "{code}");
     let anchor = sandbox.sh("tar xOf out/profile.cubex anchor.xml").stdout;
     assert_has(&anchor, r#"b&amp;c.py" begin="2""#);
     let libraries = sandbox.run("profile show out --libraries --format json").json();

@@ -161,10 +161,7 @@ fn a_large_profile_makes_a_small_page_that_keeps_its_heaviest_path() {
     let page = sandbox.run("report large.cubex --format html").stdout;
     assert!(page.len() < 1_500_000, "{} bytes", page.len());
     assert!(
-        page_data(&page)["calls"]["tree"]["functions"][1]["name"]
-            .as_str()
-            .unwrap()
-            .starts_with("f1099<T>")
+        page_data(&page)["code"]["functions"][1]["name"].as_str().unwrap().starts_with("f1099<T>")
     );
     assert_has(&page, "call paths are left out");
 }

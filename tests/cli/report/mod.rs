@@ -5,6 +5,7 @@ mod compare;
 mod findings;
 mod inputs;
 mod memory;
+mod page;
 mod recorded;
 mod summary;
 

@@ -1,90 +1,87 @@
-//! The page in headless Chromium. `tests/rigs/use-page.js` plays the user.
+//! Pages in headless Chromium and Firefox. The scripts in `tests/browser` play the user.
 
-use serde_json::{Value, json};
-
+use super::cluster::Cluster;
+use super::nodes::{APART, submit};
+use super::target_directory;
 use crate::made_profile::MadeProfile;
 use crate::report::write_job;
 use crate::support::*;
 
-const NAME: &str = "</script><img src=x onerror=alert(1)>operator<<";
+const BROWSERS: [&str; 2] = ["chromium", "firefox-esr"];
 
-fn chromium(sandbox: &Sandbox, flags: &str) -> Ran {
-    let mut command = sandbox.command("chromium");
-    command.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-sync",
-    ]);
-    command.args(["--disable-background-networking", "--disable-component-update"]);
-    command.args(is_root().then_some("--no-sandbox")).arg("--user-data-dir=browser");
-    command.args(flags.split(' ')).arg(sandbox.path("page.html")).expect(0)
+fn has_browsers() -> bool {
+    let tools = target_directory().join("browser-tools/node_modules/axe-core");
+    BROWSERS.into_iter().chain(["node"]).all(have) && needs("package npm", tools.exists())
 }
 
-/// What the user saw, on a page as wide as a phone.
-fn used(sandbox: &Sandbox, input: &str, flags: &str) -> Value {
-    let page = sandbox.perfrig("report --format html").arg(input).expect(0).stdout;
-    let user = std::fs::read_to_string(checkout().join("tests/rigs/use-page.js")).unwrap();
-    sandbox
-        .put("page.html", page.replacen("<style>", &format!("<script>{user}</script><style>"), 1));
-    let dom = chromium(sandbox, &format!("--window-size=500,900 {flags}--dump-dom")).stdout;
-    let seen = dom.split_once(r#"<script id="seen" type="application/json">"#).unwrap().1;
-    let seen: Value = serde_json::from_str(seen.split_once("</script>").unwrap().0).unwrap();
-    assert_eq!(
-        [&seen["errors"], &seen["loaded"], &seen["overflow"]],
-        [&json!([]), &json!([]), &json!(0)]
-    );
-    seen
+fn play(sandbox: &Sandbox, script: &str, page: &str) {
+    for browser in BROWSERS {
+        let mut node = sandbox.command("node");
+        node.env("NODE_PATH", target_directory().join("browser-tools/node_modules"));
+        node.arg(checkout().join("tests/browser").join(script)).arg(browser);
+        assert_has(&node.arg(sandbox.path(page)).expect(0).stdout, "on a phone");
+    }
 }
 
 #[test]
 #[ignore = "second tier"]
-fn charts_zoom_together_and_the_page_prints() {
-    if !have("chromium") {
+fn a_finding_leads_to_its_source_line() {
+    if !has_browsers() || !may_count() || !crate::planted::has_two_cpus() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.sh(r#"cp "$0"/tests/programs/planted/* . && cc -O1 -g -pthread -o causes causes.c"#);
+    sandbox.run("run -o out -- ./causes lock");
+    play(&sandbox, "source.js", "out/report.html");
+}
+
+#[test]
+#[ignore = "second tier"]
+fn charts_zoom_together_and_tell_their_values() {
+    if !has_browsers() {
         return;
     }
     let sandbox = Sandbox::new();
     write_job(&sandbox.path("job.h5"), 3, 201);
-    let seen = used(&sandbox, "job.h5", "");
-    assert_eq!(seen["whole"], json!(["0 s to 200 s", "0 to 1 GiB"]));
-    assert_eq!(seen["zoomed"], json!(["100 s to 150 s", "0 to 1 MiB"]));
-    assert_eq!(seen["reset"], seen["whole"]);
-    assert_eq!(seen["heatMaps"], json!([[240, 3], [240, 3]]));
-    assert_eq!(seen["ink"], "rgb(27, 33, 41)");
-
-    chromium(&sandbox, "--print-to-pdf=page.pdf");
-    assert!(std::fs::read(sandbox.path("page.pdf")).unwrap().starts_with(b"%PDF"));
+    sandbox.sh(r#""$PERFRIG" report --format html job.h5 >page.html"#);
+    play(&sandbox, "charts.js", "page.html");
 }
 
 #[test]
 #[ignore = "second tier"]
-fn the_call_tree_sorts_and_names_stay_text() {
-    if !have("chromium") {
+fn a_deep_tree_can_be_searched_and_zoomed_and_names_stay_text() {
+    if !has_browsers() {
         return;
     }
     let (sandbox, mut profile) = (Sandbox::new(), MadeProfile::new(2, 1));
-    let main = profile.call(None, "main", &[(1, 1.0)]);
-    profile.call(Some(main), NAME, &[(5, 6.0)]);
+    let vector = "std::vector<double, std::allocator<double> >";
+    let main = profile.call(None, "main", &[(1, 0.5)]);
+    profile.call(Some(main), "</script><img src=x onerror=alert(1)>operator<<", &[(5, 4.0)]);
     profile.call(Some(main), "often", &[(900, 1.0), (900, 5.0)]);
+    profile.call(Some(main), &format!("solver::sweep<{vector} >(grid<{vector} >&)"), &[(2, 0.5)]);
+    let level = |caller, depth| profile.call(Some(caller), &format!("level_{depth}"), &[(1, 0.0)]);
+    let deepest = (1..=50).fold(main, level);
+    profile.call(Some(deepest), "needle", &[(1, 2.0)]);
     profile.write(&sandbox.path("profile.cubex"));
-    let seen = used(&sandbox, "profile.cubex", "--blink-settings=preferredColorScheme=0 ");
-    assert_eq!(seen["flame"], json!([["main", "100%"], [NAME, "60%"], ["often", "30%"]]));
-    assert_eq!(seen["focused"], json!([["main", "100%"], ["often", "100%"]]));
-    assert_eq!(seen["tree"], json!(["main", NAME, "often"]));
-    assert_eq!(seen["byVisits"], json!(["main", "often", NAME]));
-    assert_eq!(seen["heatMaps"].as_array().unwrap().len(), 4);
-    assert_eq!(seen["ink"], "rgb(229, 233, 238)");
+    sandbox.sh(r#""$PERFRIG" report --format html profile.cubex >page.html"#);
+    play(&sandbox, "tree.js", "page.html");
 }
 
 #[test]
 #[ignore = "second tier"]
-fn the_call_tree_has_functions_without_visits() {
-    if !have("chromium") {
+fn the_odd_node_of_a_slurm_job_is_named() {
+    if !has_browsers() || !may_count() || !have("mpicc.openmpi") {
         return;
     }
-    let sandbox = crate::calls::with_phases();
-    sandbox.perfrig("run -o out -- ./built drive").expect(0);
-    let seen = used(&sandbox, "out", "");
-    assert!(seen["tree"].as_array().unwrap().contains(&json!("crunch")), "{seen}");
+    let rig = [("NODES", "n1 n2 n3 n4"), ("EXTRA_CONF", "DefMemPerCPU=500")];
+    let Some(cluster) = Cluster::start(&rig) else { return };
+    cluster.0.sh(r#"mpicc.openmpi -O1 -g -o odd_node "$0"/tests/programs/odd_node.c"#);
+    let run = r#""$PERFRIG" run -o out --interval 200ms -- srun --mpi=pmix ./odd_node n3"#;
+    submit(
+        &cluster,
+        "job",
+        "--wait --nodes 4 --ntasks 8 --ntasks-per-node 2",
+        &format!("{APART}\n{run}"),
+    );
+    play(&cluster.0, "nodes.js", "out/report.html");
 }

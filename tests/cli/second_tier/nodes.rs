@@ -8,10 +8,10 @@ use crate::support::*;
 
 const ALLOCATION: &str = "--nodes 2 --ntasks 4 --ntasks-per-node 2";
 /// Both nodes are this machine, where Open MPI's shared memory would collide.
-const APART: &str = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
+pub const APART: &str = "export OMPI_MCA_btl=self,tcp OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo \
     OMPI_MCA_mpi_yield_when_idle=1";
 
-fn submit(cluster: &Cluster, name: &str, options: &str, lines: &str) -> String {
+pub fn submit(cluster: &Cluster, name: &str, options: &str, lines: &str) -> String {
     let allow_root = "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1";
     cluster.0.put(name, format!("#!/bin/sh\nset -ex\n{allow_root}\n{lines}"));
     let submit = format!("timeout 120 sbatch --parsable {options} -o {name}.log {name}");

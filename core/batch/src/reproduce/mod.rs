@@ -96,7 +96,11 @@ impl Script {
             let flag = format!("    --set {}.{option}=\"$perfrig_inputs\"/", self.strategy);
             script.push(line(&flag, option.as_ref(), " \\\n"));
         }
-        let switches = [("--no-throttle", !settings.base.throttle), ("--no-source", settings.no_source), ("--alone", self.is_alone)];
+        let switches = [
+            ("--no-throttle", !settings.base.throttle),
+            ("--no-source", settings.no_source),
+            ("--alone", self.is_alone),
+        ];
         for (switch, _) in switches.into_iter().filter(|(_, is_given)| *is_given) {
             script.push(line("    ", switch.as_ref(), " \\\n"));
         }

@@ -31,9 +31,12 @@ impl Courses {
 fn mean(group: &[Held]) -> Course {
     let mut course = Course::default();
     course.ranks = (group[0].0.0, group[group.len() - 1].0.1);
-    let named = |parts: [f64; Kind::ALL.len()]| BTreeMap::from_iter(Kind::ALL.into_iter().zip(parts));
+    let named =
+        |parts: [f64; Kind::ALL.len()]| BTreeMap::from_iter(Kind::ALL.into_iter().zip(parts));
     if let [Held(_, phases)] = group {
-        phases.iter().for_each(|(end, parts)| course.push((*end).into(), &named(parts.map(f64::from))));
+        phases
+            .iter()
+            .for_each(|(end, parts)| course.push((*end).into(), &named(parts.map(f64::from))));
         return course;
     }
     let ends = group.iter().filter_map(|held| Some(f64::from(held.1.last()?.0)));
@@ -43,9 +46,13 @@ fn mean(group: &[Held]) -> Course {
         let mut from = 0.0;
         for (end, parts) in phases {
             let to = f64::from(*end) / width;
-            for (at, sum) in sums.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize) {
+            for (at, sum) in
+                sums.iter_mut().enumerate().take(to.ceil() as usize).skip(from as usize)
+            {
                 let overlap = (to.min(at as f64 + 1.0) - f64::max(from, at as f64)).max(0.0);
-                sum.iter_mut().zip(parts).for_each(|(sum, part)| *sum += overlap * f64::from(*part));
+                sum.iter_mut()
+                    .zip(parts)
+                    .for_each(|(sum, part)| *sum += overlap * f64::from(*part));
             }
             from = to;
         }

@@ -115,7 +115,9 @@ impl Sums {
         for (id, path) in call_paths.iter().enumerate() {
             row(&mut time, id, &mut cells)?;
             root = path.parent.map_or(Some(path.region), |_| root);
-            for (most, seconds) in heaviest.iter_mut().zip(&cells).filter(|(most, it)| **it > most.0) {
+            for (most, seconds) in
+                heaviest.iter_mut().zip(&cells).filter(|(most, it)| **it > most.0)
+            {
                 *most = (*seconds, root);
             }
             for (sums, seconds) in by_location.iter_mut().zip(&cells) {

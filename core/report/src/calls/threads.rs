@@ -44,7 +44,10 @@ fn program_and_node(definitions: &Definitions, sums: &Sums, location: usize) -> 
     let program = root.filter(|root| root.role == "artificial" && root.paradigm == "measurement");
     let node = node_name(definitions, definitions.locations[location].process);
     let node = (definitions.nodes.len() > 1).then(|| format!("on {}", shortened(node, 40)));
-    Vec::from_iter(program.map(|it| shortened(&it.name, 40)).into_iter().chain(node)).join(" ")
+    Vec::from_iter(
+        program.map(|it| format!("in {}", shortened(&it.name, 40))).into_iter().chain(node),
+    )
+    .join(" ")
 }
 
 impl Threads {
@@ -53,20 +56,26 @@ impl Threads {
         let width = Some(workers.len()).filter(|count| *count > 1)?.div_ceil(MOST_COLUMNS);
         let name = |location: &usize| shortened(&location_name(definitions, *location), 60);
         let column = |some: &[usize]| match some {
-            [first, .., last] => [format!("{} to {}", name(first), name(last)), "the highest".into()],
+            [first, .., last] => {
+                [format!("{} to {}", name(first), name(last)), "the highest".into()]
+            }
             _ => [name(&some[0]), program_and_node(definitions, sums, some[0])],
         };
         let least = 0.001 * sums.by_path.iter().sum::<f64>();
         let row = |seconds: &dyn Fn(usize) -> f64| {
-            let highest = |some: &[usize]| brief(some.iter().map(|at| seconds(*at)).fold(0.0, f64::max));
+            let highest =
+                |some: &[usize]| brief(some.iter().map(|at| seconds(*at)).fold(0.0, f64::max));
             let is_notable = workers.iter().map(|at| seconds(*at)).sum::<f64>() > least;
             is_notable.then(|| workers.chunks(width).map(highest).collect())
         };
-        let of_activity = |activity| Some((activity, row(&|at| sums.by_location[at][activity as usize])?));
+        let of_activity =
+            |activity| Some((activity, row(&|at| sums.by_location[at][activity as usize])?));
         let functions = sums.followed.iter().filter_map(|it| {
             Some((shortened(&definitions.regions[it.region].name, 400), row(&|at| it.seconds[at])?))
         });
-        let work = helpers.iter().fold(0.0, |sum, at| sum + sums.by_location[*at][Activity::Work as usize]);
+        let work = helpers
+            .iter()
+            .fold(0.0, |sum, at| sum + sums.by_location[*at][Activity::Work as usize]);
         Some(Self {
             columns: workers.chunks(width).map(column).collect(),
             sums: [Activity::Work, Activity::Mpi, Activity::Waiting].into_iter().filter_map(of_activity).collect(),

@@ -62,7 +62,8 @@ pub struct Card {
 
 fn doing(Entry { activity, place, object, .. }: &Entry) -> String {
     use Activity::*;
-    let is_obvious = matches!(activity, Computing | SystemCall | Paging | Mpi | OpenMp | Gpu | Sleep);
+    let is_obvious =
+        matches!(activity, Computing | SystemCall | Paging | Mpi | OpenMp | Gpu | Sleep);
     let parts = [
         (!place.call.is_empty()).then(|| format!("in {}", shortened(&place.call, 80))),
         (place.python == Some(PythonPart::Interpreted)).then(|| "interpreted".into()),
@@ -111,9 +112,12 @@ impl Card {
         let wall = Some(account.seconds()).filter(|seconds| *seconds > 0.0)?;
         // Where a thread lost its CPU says nothing of why.
         let is_place = |it: &&Entry| {
-            it.seconds > 0.001 * wall && it.activity != Activity::WaitingForCpu && !it.place.program.is_empty()
+            it.seconds > 0.001 * wall
+                && it.activity != Activity::WaitingForCpu
+                && !it.place.program.is_empty()
         };
-        let (places, spot) = (|| account.entries.iter().filter(is_place), |it| Spot::new(account, it));
+        let (places, spot) =
+            (|| account.entries.iter().filter(is_place), |it| Spot::new(account, it));
         let share = |(kind, seconds): (&Kind, &f64)| {
             let ([class, name, meaning], kind) = (describe(*kind), *kind);
             let own = || places().filter(move |entry| entry.activity.kind() == kind);
@@ -128,12 +132,15 @@ impl Card {
                 spots: notable.take(PLACES_OF_KIND).map(spot).collect(),
             }
         };
-        let kinds = account.time_spent.iter().filter(|(_, seconds)| **seconds > LEAST_OF_KIND * wall);
+        let kinds =
+            account.time_spent.iter().filter(|(_, seconds)| **seconds > LEAST_OF_KIND * wall);
         let mut shares = Vec::from_iter(kinds.map(share));
         shares.sort_by(|a, b| b.percent.total_cmp(&a.percent));
         let threads = format!("{:.1} busy or waiting threads", account.workers);
         let mean = match (ranks > 1, account.workers >= 1.05) {
-            (true, true) => format!(", as the mean of {} with {threads} each", counted(ranks, "rank")),
+            (true, true) => {
+                format!(", as the mean of {} with {threads} each", counted(ranks, "rank"))
+            }
             (true, false) => format!(", as the mean of {}", counted(ranks, "rank")),
             (false, true) => format!(", as the mean of {threads}"),
             (false, false) => String::new(),
@@ -141,7 +148,10 @@ impl Card {
         Some(Self {
             scope: format!("{} of wall time{mean}", quantity(wall, "s")),
             shares,
-            remarks: in_python(account).into_iter().chain(account.caveats.iter().cloned()).collect(),
+            remarks: in_python(account)
+                .into_iter()
+                .chain(account.caveats.iter().cloned())
+                .collect(),
             all_spots: places().map(spot).collect(),
         })
     }

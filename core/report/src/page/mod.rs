@@ -66,7 +66,7 @@ struct Page<'a> {
     account: Option<Card>,
     code_remarks: Vec<String>,
     views: Vec<View<'a>>,
-    limits: [Section; 3],
+    limits: [Section; 4],
     data: Data<'a>,
 }
 
@@ -91,7 +91,8 @@ fn render(report: &Report, may_quote: &mut dyn FnMut(&Path) -> bool) -> String {
         State::Unjudged => "plain",
     };
     let mut limits = parts::limits(report);
-    let lacking = |why: &_| limits[1].line("Warning", format!("the page lacks the call paths: {why}"));
+    let lacking =
+        |why: &_| limits[0].line("Warning", format!("the page lacks the call paths: {why}"));
     let code = shown.profile.as_ref().map(Code::read).transpose().inspect_err(lacking);
     let code = code.ok().flatten().filter(|code| !code.is_empty());
     let caveats = shown.profile.as_ref().map(|it| it.definitions().caveats()).unwrap_or_default();

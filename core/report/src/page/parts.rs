@@ -1,11 +1,13 @@
 //! The page's views below its first screen, and what only the page says in them.
 
+use std::collections::BTreeMap;
+
 use perfrig_sdk::account::{Account, Kind};
 use serde::Serialize;
 
 use super::account::describe;
 use crate::calls::Code;
-use crate::findings::Answer;
+use crate::findings::{Answer, Check};
 use crate::format::{counted, shortened};
 use crate::report::{Report, Shown};
 use crate::section::{Cell, Section, Topic};
@@ -27,7 +29,10 @@ pub fn sentence(phrase: &str) -> String {
 pub fn code_remarks(code: &Code, caveats: &[String]) -> Vec<String> {
     let more = [(code.paths_left_out, "call path"), (code.functions_left_out, "function")];
     let more = more.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| {
-        format!("The lightest {} are left out; 'perfrig profile show' has all.", counted(count, noun))
+        format!(
+            "The lightest {} are left out; 'perfrig profile show' has all.",
+            counted(count, noun)
+        )
     });
     caveats.iter().map(|caveat| sentence(caveat)).chain(more).collect()
 }
@@ -79,7 +84,10 @@ impl Courses {
         let lanes = account.courses.iter().map(|course| {
             let position = |kind: &Kind| Kind::ALL.iter().position(|it| it == kind).unwrap_or(0);
             let phases = course.phases.iter().map(|phase| {
-                (phase.0, phase.1.iter().map(|(kind, percent)| (position(kind), *percent)).collect())
+                (
+                    phase.0,
+                    phase.1.iter().map(|(kind, percent)| (position(kind), *percent)).collect(),
+                )
             });
             (name(course.ranks), phases.collect())
         });
@@ -90,7 +98,27 @@ impl Courses {
     }
 }
 
-pub fn limits(report: &Report) -> [Section; 3] {
+/// Those that could judge, with what they found first, and the others by their reasons.
+fn checks(all: &[Check]) -> [Section; 2] {
+    let mut judged = Section::new("Checks, with their values and limits");
+    for (answer, result) in [(Answer::Found, "found"), (Answer::Fine, "not found")] {
+        for check in all.iter().filter(|check| check.result == answer) {
+            judged.line(&check.label, Cell::new(result, check.measures_in_words()));
+        }
+    }
+    let (mut unknown, mut reasons) =
+        (Section::new("Checks that cannot tell"), BTreeMap::<_, Vec<_>>::new());
+    for check in all.iter().filter(|check| check.result == Answer::Unknown) {
+        reasons.entry(check.reason.as_deref().unwrap_or_default()).or_default().push(&*check.label);
+    }
+    for (reason, labels) in reasons {
+        labels.chunks(8).for_each(|some| unknown.line(&sentence(reason), some.join("; ")));
+    }
+    [judged, unknown]
+}
+
+/// The first has the warnings.
+pub fn limits(report: &Report) -> [Section; 4] {
     let mut missing = Section::new("Not measured");
     for gap in &report.unavailable {
         missing.line(&gap.what, Cell::new(&gap.reason, &gap.remedy));
@@ -98,14 +126,6 @@ pub fn limits(report: &Report) -> [Section; 3] {
     let mut remarks = Section::new("Warnings and notes");
     report.warnings.iter().for_each(|warning| remarks.line("Warning", warning));
     report.notes.iter().for_each(|note| remarks.line("Note", note));
-    let mut checks = Section::new("Checks");
-    for check in &report.assessment.checks {
-        let result = match check.result {
-            Answer::Found => Cell::new("found", check.measures_in_words()),
-            Answer::Fine => Cell::new("not found", check.measures_in_words()),
-            Answer::Unknown => Cell::new("cannot tell", check.reason.clone().unwrap_or_default()),
-        };
-        checks.line(&check.label, result);
-    }
-    [missing, remarks, checks]
+    let [judged, unknown] = checks(&report.assessment.checks);
+    [remarks, judged, unknown, missing]
 }

@@ -16,9 +16,9 @@ use crate::commands::{self, Shortcuts};
 use crate::evidence::{self, SHORTEST_SECONDS};
 use crate::figure::Figure;
 use crate::format::{counted, shortened};
+use crate::roster;
 use crate::section::Section;
 use crate::series::{Losses, Scopes, Timeline};
-use crate::roster;
 use crate::source::Withheld;
 use crate::summary::{self, SHORTEST_FOR_RATES, Summary, ending};
 
@@ -79,7 +79,8 @@ fn profiled(pass: &PassRecord, directory: &Path) -> Result<Profiled, perfrig_pro
 
 /// In Unix time. With `--pid`, that is before the measurement.
 fn program_start(experiment: &Experiment, pass: &PassRecord) -> Option<Result<f64, Withheld>> {
-    let starts = pass.ranks.iter().map(|rank| rank.start - rank.window.map_or(0.0, |it| it.from_seconds));
+    let starts =
+        pass.ranks.iter().map(|rank| rank.start - rank.window.map_or(0.0, |it| it.from_seconds));
     match experiment.settings.no_source {
         true => Some(Err(Withheld::Unwanted)),
         false => starts.reduce(f64::min).map(Ok),
@@ -240,7 +241,8 @@ impl Report {
             account: pass.account.clone(),
             rosters,
             nodes_of_ranks: pass.ranks.iter().map(|rank| (rank.rank, rank.node.clone())).collect(),
-            peers: (pass.mpi.as_ref().filter(|mpi| !mpi.peers.cells.is_empty())).map(|mpi| (mpi.ranks, mpi.peers.clone())),
+            peers: (pass.mpi.as_ref().filter(|mpi| !mpi.peers.cells.is_empty()))
+                .map(|mpi| (mpi.ranks, mpi.peers.clone())),
             program_start: program_start(experiment, pass),
         };
         Self {

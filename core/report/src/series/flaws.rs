@@ -32,12 +32,14 @@ pub fn mend_slurms_columns(curves: &mut Vec<Curve>) {
 
 /// Gives a sentence for each that it removes.
 pub fn remove_invalid(curves: &mut Vec<Curve>) -> Vec<String> {
-    let flaw = |curve: &Curve| match curve.series == "Energy" && curve.bins.is_zero() == Some(true) {
+    let flaw = |curve: &Curve| match curve.series == "Energy" && curve.bins.is_zero() == Some(true)
+    {
         _ if curve.has_fallen => Some("a counter fell"),
         true => Some("its sensor gave no reading above 0"),
         false => None,
     };
-    let said = curves.iter().filter_map(|it| Some(format!("{} is not drawn: {}.", it.title(), flaw(it)?)));
+    let said =
+        curves.iter().filter_map(|it| Some(format!("{} is not drawn: {}.", it.title(), flaw(it)?)));
     let said = said.collect();
     curves.retain(|curve| flaw(curve).is_none());
     said

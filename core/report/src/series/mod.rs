@@ -125,7 +125,9 @@ impl Timeline {
                 flaws::mend_slurms_columns(&mut curves);
             }
             timeline.remarks.extend(flaws::remove_invalid(&mut curves));
-            curves.sort_by_key(|curve| (curve.scope != Scope::Task, curve.rank().unwrap_or(usize::MAX)));
+            curves.sort_by_key(|curve| {
+                (curve.scope != Scope::Task, curve.rank().unwrap_or(usize::MAX))
+            });
             timeline.charts = curves.iter().filter_map(|curve| curve.chart(task)).collect();
             curves.retain(|curve| curve.rank().is_some() && !curve.by_node.is_empty());
             timeline.node_curves = curves;
@@ -149,13 +151,18 @@ impl Timeline {
             for curve in curves.take(if unit == "W" { 1 } else { 2 }) {
                 for ((own, node), (integral, seconds)) in &curve.by_node {
                     if *seconds > 0.0 && step.is_none_or(|step| step == own) {
-                        *by_node.entry(node.clone()).or_default() += curve.unit().1 * integral / seconds;
+                        *by_node.entry(node.clone()).or_default() +=
+                            curve.unit().1 * integral / seconds;
                     }
                 }
             }
             NodeMeans { title, unit, by_node }
         };
-        let all = [("Network", "Network traffic", "B/s"), ("Filesystem", "File system traffic", "B/s"), ("Energy", "Power", "W")];
+        let all = [
+            ("Network", "Network traffic", "B/s"),
+            ("Filesystem", "File system traffic", "B/s"),
+            ("Energy", "Power", "W"),
+        ];
         all.map(means).into()
     }
 
@@ -178,7 +185,17 @@ impl Timeline {
                 let at = *known.entry((series, &column.name)).or_insert_with(|| {
                     let (series, column, bins) = (series.into(), column.clone(), Bins::new(0, 1.0));
                     let (tables, lanes, by_node, has_fallen, has_gap) = Default::default();
-                    curves.push(Curve { series, column, scope, tables, bins, lanes, by_node, has_fallen, has_gap });
+                    curves.push(Curve {
+                        series,
+                        column,
+                        scope,
+                        tables,
+                        bins,
+                        lanes,
+                        by_node,
+                        has_fallen,
+                        has_gap,
+                    });
                     curves.len() - 1
                 });
                 curves[at].tables += 1;
@@ -187,7 +204,9 @@ impl Timeline {
             targets.push(own);
         }
         if let Some(more) = curves.len().checked_sub(MOST_CHARTS).filter(|more| *more > 0) {
-            self.remarks.push(format!("{more} more columns are left out; 'perfrig series plot' draws them."));
+            self.remarks.push(format!(
+                "{more} more columns are left out; 'perfrig series plot' draws them."
+            ));
         }
         curves.truncate(MOST_CHARTS);
         let wanted = most_rows.saturating_mul(8).clamp(400, MOST_BINS_IN_CHART);
@@ -195,7 +214,8 @@ impl Timeline {
         for curve in &mut curves {
             curve.bins = Bins::new(self.bins, self.seconds);
             if curve.rank().is_some() && (curve.series == "Tasks") == (curve.scope == Scope::Task) {
-                let lanes = if curve.series == "Tasks" { &self.lanes.tasks } else { &self.lanes.nodes };
+                let lanes =
+                    if curve.series == "Tasks" { &self.lanes.tasks } else { &self.lanes.nodes };
                 curve.lanes.resize_with(lanes.len(), || Bins::new(BINS_IN_LANE, self.seconds));
             }
         }
@@ -244,7 +264,10 @@ impl Source<'_> {
         let is_whole = job.values(choice, self.position, |seconds, cells| {
             let levels = rates.next(seconds + self.start - zero, cells);
             trace.iter_mut().for_each(|trace| trace.add(&places, cells, levels));
-            has_gap.iter_mut().zip(cells).for_each(|(gap, cell)| *gap |= rows > 0 && cell.is_none());
+            has_gap
+                .iter_mut()
+                .zip(cells)
+                .for_each(|(gap, cell)| *gap |= rows > 0 && cell.is_none());
             rows += 1;
             add(levels);
         });

@@ -111,7 +111,8 @@ mod tests {
         let columns = [Column::gauge("RSS", "KiB", "")];
         let mut rates = Rates::new(&columns);
         let rows = [(0.0, 0.0), (3.0, 1.5), (4.0, 40.0), (5.0, 2.0)];
-        let mut levels = Vec::from_iter(rows.map(|(now, value)| rates.next(now, &[Some(value)])[0]));
+        let mut levels =
+            Vec::from_iter(rows.map(|(now, value)| rates.next(now, &[Some(value)])[0]));
         levels.push(rates.finish()[0]);
         let expected = [((3.0, 4.0), 1.5), ((4.0, 5.0), 40.0), ((5.0, 5.0), 2.0)];
         assert_eq!(Vec::from_iter(levels.into_iter().flatten()), expected);

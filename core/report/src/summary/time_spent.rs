@@ -94,7 +94,11 @@ impl TimeSpent {
     }
 
     pub fn sections(&self, ranks: usize) -> [Section; 3] {
-        [self.kinds_section(ranks).about(Topic::Account), self.waits_section().about(Topic::Programs), self.programs_section(ranks).about(Topic::Programs)]
+        [
+            self.kinds_section(ranks).about(Topic::Account),
+            self.waits_section().about(Topic::Programs),
+            self.programs_section(ranks).about(Topic::Programs),
+        ]
     }
 
     fn wall_seconds(&self) -> f64 {

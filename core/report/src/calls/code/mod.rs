@@ -153,7 +153,11 @@ impl<'a> Builder<'a> {
         let mut all = all.into_iter();
         let table = |groups: &Groups| Table {
             costs: all.next().unwrap_or_default(),
-            visits: groups.sums(&visits).iter().map(|it| Some(it[0]).filter(|n| *n > 0.0)).collect(),
+            visits: groups
+                .sums(&visits)
+                .iter()
+                .map(|it| Some(it[0]).filter(|n| *n > 0.0))
+                .collect(),
             weights: groups.sums(&shares).iter().map(|sum| sum[1]).collect(),
         };
         let [functions, lines, nodes] = groups.map(table);
@@ -173,7 +177,8 @@ impl<'a> Builder<'a> {
             }
             let file = (!frame.file.is_empty()).then(|| files.number(&frame.file));
             let module = frame.module.rsplit('/').next().filter(|_| file.is_none());
-            let tags = [("inlined", is_always_inlined), ("throttled", throttled.contains(&*frame.name))];
+            let tags =
+                [("inlined", is_always_inlined), ("throttled", throttled.contains(&*frame.name))];
             self.shown.insert(at as u32, code.functions.len());
             code.functions.push(Function {
                 name,
@@ -193,13 +198,20 @@ impl<'a> Builder<'a> {
     fn add_lines(&mut self, code: &mut Code) {
         for at in self.lines.heaviest().into_iter().take(MOST_LINES) {
             let (function, Some(line)) = self.shape.lines[at as u32] else { continue };
-            let shown = self.shown.get(&function).filter(|_| self.lines.weights[at] >= LEAST_SHARE_OF_LINE);
+            let shown =
+                self.shown.get(&function).filter(|_| self.lines.weights[at] >= LEAST_SHARE_OF_LINE);
             let Some(shown) = shown.map(|shown| &mut code.functions[*shown]) else { continue };
             shown.lines.push((line, std::mem::take(&mut self.lines.costs[at])));
-            let shape::Function { frame, is_own, modules, .. } = &self.shape.functions[function as usize];
-            let is_built = |module: &&&str| !module.is_empty() && frame.kind != FrameKind::Interpreted;
+            let shape::Function { frame, is_own, modules, .. } =
+                &self.shape.functions[function as usize];
+            let is_built =
+                |module: &&&str| !module.is_empty() && frame.kind != FrameKind::Interpreted;
             let modules = modules.iter().filter(is_built).map(|it| it.to_string()).collect();
-            code.hot_lines.extend(shown.file.filter(|_| *is_own).map(|file| HotLine { file, line, modules }));
+            code.hot_lines.extend(shown.file.filter(|_| *is_own).map(|file| HotLine {
+                file,
+                line,
+                modules,
+            }));
         }
     }
 
@@ -214,7 +226,8 @@ impl<'a> Builder<'a> {
                 *weights.entry((node, line)).or_insert(0.0) += self.weights[path];
             }
         }
-        weights.retain(|(node, _), weight| *weight > LEAST_SHARE_OF_CALL * self.nodes.weights[*node]);
+        weights
+            .retain(|(node, _), weight| *weight > LEAST_SHARE_OF_CALL * self.nodes.weights[*node]);
         weights.into_keys().collect()
     }
 
@@ -231,7 +244,8 @@ impl<'a> Builder<'a> {
             let frame = self.shape.functions[function as usize].frame;
             let own = Activity::of(&frame.name, &frame.paradigm, &frame.role);
             let activity = own.within(caller.map(|caller| code.paths[caller].2));
-            let (costs, visits) = (std::mem::take(&mut self.nodes.costs[node]), self.nodes.visits[node]);
+            let (costs, visits) =
+                (std::mem::take(&mut self.nodes.costs[node]), self.nodes.visits[node]);
             let line = lines.get(&node).copied();
             code.paths.push((caller, self.shown[&function], activity, line, costs, visits));
         }
@@ -253,8 +267,17 @@ impl Code {
             stacks.model()
         };
         let (mut builder, metrics) = Builder::new(model, definitions.samples().is_some());
-        let (functions, paths, files, hot_lines, paths_left_out, functions_left_out) = Default::default();
-        let mut code = Self { metrics, functions, paths, files, hot_lines, paths_left_out, functions_left_out };
+        let (functions, paths, files, hot_lines, paths_left_out, functions_left_out) =
+            Default::default();
+        let mut code = Self {
+            metrics,
+            functions,
+            paths,
+            files,
+            hot_lines,
+            paths_left_out,
+            functions_left_out,
+        };
         let throttled = definitions.regions.iter().filter(|region| region.is_throttled());
         builder.add_functions(&mut code, &throttled.map(|region| region.name.as_str()).collect());
         builder.add_lines(&mut code);

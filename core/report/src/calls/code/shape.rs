@@ -111,7 +111,8 @@ impl<'a> Shape<'a> {
             }));
         }
         let order = walk(model);
-        let groups = |at: usize, count| Groups::new(of.iter().map(|it| it[at]).collect(), count, &order);
+        let groups =
+            |at: usize, count| Groups::new(of.iter().map(|it| it[at]).collect(), count, &order);
         Self {
             by_function: groups(0, functions.len()),
             by_node: groups(1, nodes.list().len()),

@@ -72,17 +72,16 @@ if (code) {
   // A finding leads to the place that its advice names, or else to that of its evidence.
   const places = [...document.querySelectorAll(".finding")].map((finding, number) => {
     const found = [".advice a", ".evidence a", "[hidden] a"].map((it) => finding.querySelector(it)).find(Boolean);
-    if (!found) return null;
+    // One that has no place of its own, such as a lack of CPUs, only mentions some.
+    if (!finding.querySelector(".advice a, [hidden] a")) return null;
     const [chosen, line] = targets.get(found);
     const text = data.quotes[chosen.file]?.lines ?? {};
-    // One that has no place of its own, such as a lack of CPUs, only mentions some.
-    const isOwn = finding.querySelector(".advice a, [hidden] a");
-    const numbers = isOwn && line in text && number === 0 ? [line - 1, line, line + 1].filter((it) => it in text) : [];
+    const numbers = line in text && number === 0 ? [line - 1, line, line + 1].filter((it) => it in text) : [];
     const where = chosen.base && line ? code.location(chosen, line) : chosen.short;
     finding.querySelector(".advice").after(make("div", { class: "excerpt" },
       numbers.length > 0 && sourceTable(chosen, numbers, null, line),
       link(chosen, line, `Show ${where} and its call paths`)));
-    return isOwn && [chosen, line];
+    return [chosen, line];
   });
 
   const heaviestSpot = [...document.querySelectorAll("#account .spot a")].map((it) => targets.get(it)).find(([, line]) => line);

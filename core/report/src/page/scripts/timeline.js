@@ -97,7 +97,7 @@ if (clock) {
 
   // Each lane's height is divided among the kinds of time.
   function courses({ kinds, lanes }) {
-    const each = lanes.length === 1 ? 64 : Math.max(2, laneHeight(lanes.length));
+    const each = clamp(Math.floor(240 / lanes.length), 2, lanes.length === 1 ? 64 : 36);
     const [height, output] = [each * lanes.length, make("output")];
     const canvas = make("canvas", { style: `height: ${height}px` });
     clock.onRedraw(() => {

@@ -22,9 +22,14 @@ pub fn of(namer: &mut Namer) -> Course {
             // As in the account, samples stand for all of the time unless they fall far short.
             let sampled = on_cpu.samples.seconds();
             let ratio = on_cpu.seconds / sampled;
-            let is_whole = sampled > 0.0 && ratio <= 1.1 + 3.0 / (on_cpu.sample_count as f64).sqrt();
+            let is_whole =
+                sampled > 0.0 && ratio <= 1.1 + 3.0 / (on_cpu.sample_count as f64).sqrt();
             let factor = if is_whole { ratio } else { 1.0 };
-            on_cpu.samples.0.iter().for_each(|(doing, seconds)| add(kind(*doing), factor * seconds));
+            on_cpu
+                .samples
+                .0
+                .iter()
+                .for_each(|(doing, seconds)| add(kind(*doing), factor * seconds));
             add(plain, on_cpu.seconds - factor * sampled);
         }
         end += slice.seconds;

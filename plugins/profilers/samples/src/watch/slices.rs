@@ -120,7 +120,11 @@ fn a_long_run_keeps_its_order_and_its_shares() {
         let slice = slices.next(0.1);
         let wait = if interval < 10_000 { Activity::Sleep } else { Activity::Lock };
         for (activity, seconds) in [(wait, 0.075), (Activity::FileRead, 0.025)] {
-            slice.add(Doing { node: Some(interval), ..Doing::anywhere(0, activity) }, seconds, None);
+            slice.add(
+                Doing { node: Some(interval), ..Doing::anywhere(0, activity) },
+                seconds,
+                None,
+            );
         }
     }
     assert!((64..=128).contains(&slices.list.len()));
