@@ -31,7 +31,7 @@ play({
     assert.match(await user.text("#tree .chosen .name"), /^solve/);
     await user.click(".flame div", "rehash");
     assert.match(await user.text("#functions .chosen .name"), /^rehash/);
-    assert.match(await user.text(".threads th"), /in causes$/);
+    assert.deepEqual(await user.texts(".threads th"), ["thread 1 in causes", "thread 2 in causes"]);
     if (user.isChromium) assert.equal(Buffer.from(await user.page.pdf({ timeout: 0 })).toString("latin1", 0, 4), "%PDF");
   },
 

@@ -73,9 +73,16 @@ impl Measure {
         }
     }
 
+    fn in_words(&self, value: f64) -> String {
+        match self.unit.strip_suffix("/s") {
+            Some(unit) => quantity(value, unit) + "/s",
+            None => quantity(value, self.unit),
+        }
+    }
+
     fn against_median(&self, member: usize) -> String {
-        let [value, median] = [self.values[member].unwrap_or_default(), self.median]
-            .map(|it| quantity(it, self.unit));
+        let [value, median] =
+            [self.values[member].unwrap_or_default(), self.median].map(|it| self.in_words(it));
         format!("{} {value}, against a median of {median}", self.name())
     }
 }
@@ -138,7 +145,7 @@ impl Roster {
         let all = first.ascending();
         let mean = all.iter().map(|(_, value)| value).sum::<f64>() / all.len() as f64;
         let (at, most) = *all.last().filter(|(at, _)| Some(*at) != named)?;
-        let (what, value) = (first.name(), quantity(most, first.unit));
+        let (what, value) = (first.name(), first.in_words(most));
         match most >= LEAST_EXCESS * mean {
             true => Some(format!(
                 "{} has the most {what}: {value}, which is {:.2} times the mean.",
@@ -189,7 +196,7 @@ pub fn all(
         Measure::new("Wall time", "s", tenth, of_task(|task| Some(task.wall_seconds))),
         Measure::new("Peak memory", "B", 64.0 * MIB, of_task(|task| task.peak_memory)),
         Measure::new("Read and written", "B", 64.0 * MIB, of_task(|task| task.io_bytes)),
-        Measure::new("Clock rate", "Hz", 2e8, of_task(|task| Some(task.kilohertz? * 1e3))),
+        Measure::new("Clock rate", "GHz", 0.2, of_task(|task| Some(task.kilohertz? * 1e-6))),
         Measure::new("GPU use", "%", 10.0, of_task(|task| task.gpu_percent)),
     ];
 

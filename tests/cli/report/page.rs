@@ -184,12 +184,15 @@ fn a_node_with_ten_times_the_traffic_stands_out_and_invalid_series_have_no_chart
     }
     writer.finish().unwrap();
     let page = sandbox.run("report job.h5 --format html").stdout;
-    assert_has(&page, "Node n3 stands out: network traffic 50 MiB/s, against a median of 5 MiB/s.");
+    assert_has(
+        &page,
+        "Node n3 stands out: network traffic 50.0 MiB/s, against a median of 5.00 MiB/s.",
+    );
     for said in [
         "Energy is left out",
-        "Power is not drawn",
+        "its sensor gave no reading above 0",
         "File system read is left out",
-        "File system reads is not drawn",
+        "a counter fell",
     ] {
         assert_has(&page, said);
     }

@@ -1,5 +1,7 @@
 //! The heat map of functions and threads.
 
+use std::collections::BTreeSet;
+
 use perfrig_profile::Definitions;
 use serde::Serialize;
 
@@ -25,17 +27,23 @@ pub struct Threads {
     pub helpers: Option<String>,
 }
 
-/// A rank's first thread and OpenMP's threads are meant to work, however little they did.
+/// OpenMP's threads are meant to work, however little they did. So is a rank's first thread, unless
+/// it only waits for POSIX threads that do.
 fn workers_and_helpers(definitions: &Definitions, sums: &Sums) -> (Vec<usize>, Vec<usize>) {
+    let Definitions { locations, processes, .. } = definitions;
     let work = |at: usize| sums.by_location[at][Activity::Work as usize];
-    let busiest = (0..sums.by_location.len()).map(work).fold(0.0, f64::max);
-    (0..definitions.locations.len()).partition(|at| {
-        let thread = &definitions.locations[*at];
-        let process = &definitions.processes[thread.process].name;
-        let is_rank = process.starts_with("MPI Rank") || process == "Process";
-        thread.name.starts_with("OMP thread")
-            || thread.rank == 0 && is_rank
-            || work(*at) >= LEAST_OF_WORKER * busiest
+    let busiest = (0..locations.len()).map(work).fold(0.0, f64::max);
+    let is_busy = |at: usize| work(at) >= LEAST_OF_WORKER * busiest;
+    let is_omp = |at: usize| locations[at].name.starts_with("OMP thread");
+    let busy = (0..locations.len()).filter(|at| is_busy(*at) && !is_omp(*at));
+    let with_workers: BTreeSet<usize> = busy.map(|at| locations[at].process).collect();
+    (0..locations.len()).partition(|at| {
+        let (thread, name) = (&locations[*at], &processes[locations[*at].process].name);
+        let is_rank = name.starts_with("MPI Rank") || name == "Process";
+        let is_in_mpi = sums.by_location[*at][Activity::Mpi as usize] > 0.0;
+        let leads =
+            thread.rank == 0 && is_rank && (is_in_mpi || !with_workers.contains(&thread.process));
+        leads || is_omp(*at) || is_busy(*at)
     })
 }
 

@@ -38,8 +38,9 @@ pub fn remove_invalid(curves: &mut Vec<Curve>) -> Vec<String> {
         true => Some("its sensor gave no reading above 0"),
         false => None,
     };
-    let said =
-        curves.iter().filter_map(|it| Some(format!("{} is not drawn: {}.", it.title(), flaw(it)?)));
+    let said = curves
+        .iter()
+        .filter_map(|it| Some(format!("There is no chart '{}': {}.", it.title(), flaw(it)?)));
     let said = said.collect();
     curves.retain(|curve| flaw(curve).is_none());
     said
