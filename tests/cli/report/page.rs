@@ -152,7 +152,7 @@ fn a_peak_between_samples_is_marked_in_the_chart_of_memory() {
         metrics.push(json!({"name": "PeakRSS", "value": 400.0 * MIB, "unit": "B"}));
     });
     let data = page_data(&sandbox.run("report out --format html").stdout);
-    assert_eq!(chart(&data, "Memory")["peak"], 400.0 * MIB);
+    assert_eq!(chart(&data, "Memory")["peak"][0], 400.0 * MIB);
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl Card {
                 meaning,
                 percent: 100.0 * seconds / wall,
                 time: quantity(*seconds, "s"),
-                heaviest: own().find(|entry| !entry.place.function.is_empty()).map(spot),
+                heaviest: own().next().map(spot),
                 spots: notable.take(PLACES_OF_KIND).map(spot).collect(),
             }
         };

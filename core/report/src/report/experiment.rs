@@ -200,7 +200,7 @@ impl Report {
         let (summary, mut warnings) =
             (Summary::new(experiment, directory), experiment.all_warnings());
         let mut timeline = timeline(pass, directory, readers, &mut warnings);
-        summary.program.peak_memory.as_ref().inspect(|peak| timeline.mark_peak_memory(peak.value));
+        summary.program.peak_memory.as_ref().inspect(|peak| timeline.mark_peak_memory(peak));
         let lacking = |why: &_| warnings.push(format!("the report lacks the call tree: {why}"));
         let Profiled { calls, costs, places, profile } =
             profiled(pass, directory).inspect_err(lacking).unwrap_or_default();

@@ -65,9 +65,9 @@ pub struct Chart {
     shared: bool,
     /// Whether it shows each sample until the next.
     held: bool,
-    /// The true peak, if the samples have missed it.
+    /// The report's peak with its caveats, if the samples are lower.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub peak: Option<f64>,
+    pub peak: Option<(f64, String)>,
     /// In `unit`.
     #[serde(skip)]
     pub highest: f64,

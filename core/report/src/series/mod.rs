@@ -22,6 +22,8 @@ use self::lanes::{Lanes, TaskKey};
 use self::rates::{Level, Rates};
 use self::trace::Places;
 pub use self::trace::Trace;
+use crate::caveat::Caveat;
+use crate::figure::Figure;
 
 const MOST_CHARTS: usize = 320;
 /// For all charts together, which then take up to 2 MB.
@@ -136,9 +138,10 @@ impl Timeline {
     }
 
     /// Tells the chart of memory of a peak that its samples have missed.
-    pub fn mark_peak_memory(&mut self, bytes: f64) {
+    pub fn mark_peak_memory(&mut self, peak: &Figure) {
         for chart in self.charts.iter_mut().filter(|chart| chart.title == "Memory") {
-            chart.peak = Some(bytes).filter(|peak| *peak > 1.05 * chart.highest);
+            let is_missed = peak.value > 1.05 * chart.highest;
+            chart.peak = is_missed.then(|| (peak.value, Caveat::in_words(&peak.caveats)));
         }
     }
 

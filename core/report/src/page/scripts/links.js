@@ -50,7 +50,7 @@ if (code) {
     if (chosen) element.append(link(chosen, +line || null, ...element.childNodes));
   }
 
-  for (const element of document.querySelectorAll("#verdict :is(h2, h3, p), .view td")) {
+  for (const element of document.querySelectorAll("#verdict :is(h2, p), .view td")) {
     for (const node of [...element.childNodes].filter((it) => it.nodeType === Node.TEXT_NODE)) {
       const text = withShortNames(node.data);
       if (text !== node.data) element.title = element.textContent;
@@ -69,14 +69,18 @@ if (code) {
     }
   }
 
+  // These open their findings, and so hold no links.
+  document.querySelectorAll(".finding h3").forEach((it) => (it.textContent = withShortNames(it.textContent)));
+  addEventListener("beforeprint", () => document.querySelectorAll("details.finding").forEach((it) => (it.open = true)));
+
   // A finding leads to the place that its advice names, or else to that of its evidence.
-  const places = [...document.querySelectorAll(".finding")].map((finding, number) => {
+  const places = [...document.querySelectorAll(".finding")].map((finding) => {
     const found = [".advice a", ".evidence a", "[hidden] a"].map((it) => finding.querySelector(it)).find(Boolean);
     // One that has no place of its own, such as a lack of CPUs, only mentions some.
     if (!finding.querySelector(".advice a, [hidden] a")) return null;
     const [chosen, line] = targets.get(found);
     const text = data.quotes[chosen.file]?.lines ?? {};
-    const numbers = line in text && number === 0 ? [line - 1, line, line + 1].filter((it) => it in text) : [];
+    const numbers = line in text ? [line - 1, line, line + 1].filter((it) => it in text) : [];
     const where = chosen.base && line ? code.location(chosen, line) : chosen.short;
     finding.querySelector(".advice").after(make("div", { class: "excerpt" },
       numbers.length > 0 && sourceTable(chosen, numbers, null, line),

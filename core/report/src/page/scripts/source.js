@@ -15,7 +15,7 @@ function sourceTable(chosen, numbers, costs, marked) {
 }
 
 if (code) {
-  const [MOST_NEIGHBOURS, MOST_IN_PATH, AROUND] = [6, 7, 3];
+  const [MOST_NEIGHBOURS, MOST_IN_PATH, OTHER_PATHS, AROUND] = [6, 7, 3, 3];
   const pane = Object.assign(byId("source"), { tabIndex: -1 });
 
   function link(to, line, path, prefix) {
@@ -49,14 +49,14 @@ if (code) {
     return [make("small", {}, code.percent(code.total(path))), ...links.flatMap((it, at) => (at ? [make("small", {}, "›"), it] : [it]))];
   }
 
-  function whyNoText({ file, lines, paths }) {
+  function whyNoText({ file, line, lines, paths }) {
     const quote = data.quotes[file];
     if (quote?.withheld) return `No text: ${quote.withheld}.`;
     if (quote?.lines && lines.length) return null;
     if (lines.length) return "No text: the page quotes only the hottest files of your own code.";
-    if (file !== undefined) return "The profile has no notable lines for this function.";
+    if (line) return "The profile has no costs for this function's single lines.";
     const isProgram = paths.length && paths.every((it) => it.parent === code.top);
-    return isProgram ? "" : "No lines are known. For a library's function, follow its callers. Your own code needs a build with -g.";
+    return isProgram ? "This is a whole program. Follow its callees." : "No lines are known. For a library's function, follow its callers. Your own code needs a build with -g.";
   }
 
   function lines({ function: chosen, line: marked }) {
@@ -79,11 +79,15 @@ if (code) {
       chosen.visits && (isThrottled ? "at least " : "") + counted(chosen.visits, "call"), ...chosen.tags,
     ];
     const [why, at] = [whyNoText(chosen), line ?? chosen.line];
-    const box = make("div", { class: "box", tabindex: 0, role: "group", "aria-label": "Source lines" }, why && make("p", { class: "quiet" }, why), lines(code.chosen));
+    const table = lines(code.chosen);
+    const box = make("div", { class: classes({ box: true, empty: !table }), tabindex: 0, role: "group", "aria-label": "Source lines" },
+      why && make("p", { class: "quiet" }, why), table);
+    const others = chosen.paths.filter((it) => it !== path && code.share(code.total(it)) >= 0.005).sort((a, b) => code.total(b) - code.total(a));
     const links = [
       ["Call path", path && chain(path)],
       ["Callers", neighbours(chosen.paths, (it) => it.parent, true)],
       ["Callees", neighbours(chosen.paths.flatMap((it) => it.children), (it) => it, false)],
+      ...others.slice(0, OTHER_PATHS).map((it) => ["Also by", chain(it)]),
     ].filter(([, list]) => list?.length);
     const name = make("h3", { class: "name" }, chosen.short);
     pane.replaceChildren(

@@ -37,7 +37,8 @@ if (clock) {
   }
 
   function lineChart(chart) {
-    const { at, mean, low, high, factor, unit, peak } = chart;
+    const { at, mean, low, high, factor, unit } = chart;
+    const [peak, caveat] = chart.peak ?? [];
     const shown = (value) => quantity(value * factor, unit);
     const shape = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
     const [svg, grid, band, line, limit] = ["svg", "path", "path", "path", "path"].map(shape);
@@ -70,7 +71,8 @@ if (clock) {
     const whose = make("small", {}, chart.whose + (chart.held ? ", as last sampled" : ""));
     const picture = clock.frame({ label: `${chart.title} of ${chart.whose}`, output, describe }, svg);
     const element = figure(chart.title, [whose], output, labels, picture, classes({ shared: chart.shared }));
-    if (peak) element.append(make("p", { class: "quiet" }, `The dashed line is the true peak of ${quantity(peak, unit)}. It fell between two samples; a shorter --interval shows when.`));
+    const why = "The samples miss what comes and goes between them; a shorter --interval sees more.";
+    if (peak) element.append(make("p", { class: "quiet" }, `The dashed line is the peak of ${quantity(peak, unit)}${caveat && ` (${caveat})`}. ${why}`));
     return element;
   }
 
