@@ -93,6 +93,13 @@ impl Spot {
     }
 }
 
+/// The places that findings and tables take from it.
+pub fn places(account: &Account) -> Vec<&Place> {
+    let causes = account.entries.iter().take(10).flat_map(|it| &it.causes).map(|it| &it.place);
+    let stands = account.standings.iter().take(20).map(|it| &it.place);
+    account.entries.iter().map(|it| &it.place).chain(causes).chain(stands).collect()
+}
+
 fn in_python(account: &Account) -> Option<String> {
     let part = |(part, seconds): (&PythonPart, &f64)| {
         let name = match part {

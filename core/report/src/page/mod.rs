@@ -93,14 +93,16 @@ fn render(report: &Report, may_quote: &mut dyn FnMut(&Path) -> bool) -> String {
     let mut limits = parts::limits(report);
     let lacking =
         |why: &_| limits[0].line("Warning", format!("the page lacks the call paths: {why}"));
-    let code = shown.profile.as_ref().map(Code::read).transpose().inspect_err(lacking);
+    let account = shown.account.as_ref();
+    let places = account.map(account::places).unwrap_or_default();
+    let code =
+        shown.profile.as_ref().map(|it| Code::read(it, &places)).transpose().inspect_err(lacking);
     let code = code.ok().flatten().filter(|code| !code.is_empty());
     let caveats = shown.profile.as_ref().map(|it| it.definitions().caveats()).unwrap_or_default();
     let code_remarks = code.iter().flat_map(|code| parts::code_remarks(code, &caveats)).collect();
     let started = shown.program_start.clone().unwrap_or(Err(source::Withheld::UnknownStart));
     let quotes = code.as_ref().map(|code| source::quotes(code, &started, may_quote));
 
-    let account = shown.account.as_ref();
     let spot = |finding: &Finding| {
         let mut entries = finding.explains.iter().filter_map(|at| account?.entries.get(*at));
         Some(Spot::new(account?, entries.find(|entry| !entry.place.function.is_empty())?))

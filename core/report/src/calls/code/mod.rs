@@ -6,6 +6,7 @@ mod shape;
 use std::collections::{BTreeSet, HashMap};
 
 use perfrig_profile::{Error, OwnFrames, Profile, Stacks};
+use perfrig_sdk::account::Place;
 use perfrig_sdk::profile::{self as model, FrameKind, Metric, Numbered};
 use serde::Serialize;
 
@@ -18,6 +19,8 @@ use crate::series::brief;
 const MOST_PATHS: usize = 5000;
 const MOST_FUNCTIONS: usize = 5000;
 const MOST_LINES: usize = 3000;
+const MOST_PLACES: usize = 300;
+const LONGEST_PATH: usize = 1000;
 const LEAST_SHARE_OF_LINE: f64 = 0.0005;
 /// A call is said to be on a line only if that has so much of it.
 const LEAST_SHARE_OF_CALL: f64 = 0.9;
@@ -36,7 +39,7 @@ struct Offer {
     total: f64,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Function {
     name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,7 +77,7 @@ pub struct Code {
     /// A caller comes before its callees.
     paths: Vec<Path>,
     pub files: Vec<String>,
-    /// The heaviest first.
+    /// The most important first.
     #[serde(skip)]
     pub hot_lines: Vec<HotLine>,
     #[serde(skip)]
@@ -215,6 +218,45 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// A line that allocates or writes may matter, although it has no samples.
+    fn add_places(&self, code: &mut Code, places: &[&Place]) {
+        let mut named = Vec::new();
+        let with_lines = places.iter().filter_map(|place| Some((place, place.line?)));
+        for (place, line) in
+            with_lines.filter(|it| (1..LONGEST_PATH).contains(&it.0.file.len())).take(MOST_PLACES)
+        {
+            let file = code.files.iter().position(|file| *file == place.file).unwrap_or_else(|| {
+                code.files.push(place.file.clone());
+                code.files.len() - 1
+            }) as u32;
+            let name = shortened(&place.function, LONGEST_NAME);
+            let in_file =
+                || code.functions.iter().enumerate().filter(|(_, it)| it.file == Some(file));
+            if !in_file().any(|(_, it)| it.lines.iter().any(|own| own.0 == line)) {
+                let known = in_file().find(|(_, it)| it.name == name).map(|(at, _)| at);
+                let at = known.unwrap_or(code.functions.len());
+                let new = || Function { name, file: Some(file), ..Function::default() };
+                code.functions.extend(known.is_none().then(new));
+                code.functions[at].lines.push((line, Costs::new()));
+            }
+            // Without a frame in that file, it may have gone into any code of the user's.
+            let own = || {
+                self.shape
+                    .functions
+                    .iter()
+                    .filter(|it| it.is_own && it.frame.kind != FrameKind::Interpreted)
+            };
+            let has_frame = self.shape.functions.iter().any(|it| it.frame.file == place.file);
+            let holders = own().filter(|it| {
+                it.frame.file == place.file
+                    || !has_frame && place.python.is_none() && !it.frame.file.is_empty()
+            });
+            let modules = holders.flat_map(|it| &it.modules).map(|it| it.to_string()).collect();
+            named.push(HotLine { file, line, modules });
+        }
+        code.hot_lines.splice(..0, named);
+    }
+
     /// For each of these nodes, the line of its caller on which it is called, if that is one.
     fn calling_lines(&self, shown: &[usize]) -> HashMap<usize, u32> {
         let (Shape { by_node, by_line, lines, .. }, mut weights) = (&self.shape, HashMap::new());
@@ -254,7 +296,8 @@ impl<'a> Builder<'a> {
 }
 
 impl Code {
-    pub fn read(profile: &Profile) -> Result<Self, Error> {
+    /// `named` are the places that the page names, the most important first.
+    pub fn read(profile: &Profile, named: &[&Place]) -> Result<Self, Error> {
         let definitions = profile.definitions();
         let (places, stacks);
         let model = if profile.places_offset().is_some() {
@@ -281,6 +324,7 @@ impl Code {
         let throttled = definitions.regions.iter().filter(|region| region.is_throttled());
         builder.add_functions(&mut code, &throttled.map(|region| region.name.as_str()).collect());
         builder.add_lines(&mut code);
+        builder.add_places(&mut code, named);
         builder.add_paths(&mut code);
         Ok(code)
     }
