@@ -60,7 +60,7 @@ impl Measure {
 
     /// The farthest come first.
     fn outliers(&self) -> Vec<usize> {
-        let named = self.ascending().into_iter().map(|(at, value)| (at.to_string(), value));
+        let named = self.ascending().into_iter().rev().map(|(at, value)| (at.to_string(), value));
         let far = find_outliers(self.title, self.unit, self.least, named.collect());
         far.iter().filter_map(|outlier| outlier.node.parse().ok()).collect()
     }

@@ -184,10 +184,7 @@ fn a_node_with_ten_times_the_traffic_stands_out_and_invalid_series_have_no_chart
     }
     writer.finish().unwrap();
     let page = sandbox.run("report job.h5 --format html").stdout;
-    assert_has(
-        &page,
-        "Node n3 stands out: network traffic 50.0 MiB/s, against a median of 5.00 MiB/s.",
-    );
+    assert_has(&page, "Node n3 stands out: network traffic 50 MiB/s, against a median of 5 MiB/s.");
     for said in [
         "Energy is left out",
         "its sensor gave no reading above 0",

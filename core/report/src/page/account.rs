@@ -135,7 +135,7 @@ impl Card {
                 meaning,
                 percent: 100.0 * seconds / wall,
                 time: quantity(*seconds, "s"),
-                heaviest: own().next().map(spot),
+                heaviest: own().next().filter(|_| kind != Kind::Other).map(spot),
                 spots: notable.take(PLACES_OF_KIND).map(spot).collect(),
             }
         };
