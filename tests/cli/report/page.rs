@@ -220,3 +220,44 @@ fn functions_without_visits_are_on_the_page_of_an_instrumented_program() {
         |name: &str| functions.as_array().unwrap().iter().find(|it| it["name"] == name).unwrap();
     assert_eq!([&named("main")["visits"], &named("crunch")["visits"]], [&json!(1.0), &Value::Null]);
 }
+
+/// The HTML of one of the page's views.
+#[track_caller]
+fn view<'a>(page: &'a str, id: &str) -> &'a str {
+    let rest = page.split_once(&format!(r#"<section id="{id}""#)).unwrap().1;
+    rest.split_once("</section>").unwrap().0
+}
+
+const HOARDER: &str = r#"#include <fcntl.h>
+#include "planted.h"
+OWN_FRAME void save(int file) { if (write(file, "12345678", 8) < 0) abort(); }
+
+
+
+OWN_FRAME char *reserve(void) { char *volatile block = malloc(80 << 20); return block; }
+
+
+
+char *table;
+int main(void)
+{
+    int file = open("ledger", O_CREAT | O_WRONLY, 0600);
+    for (int row = 0; row < 5000; row++)
+        save(file);
+    table = memset(reserve(), 1, 80 << 20);
+    WORK(0.6);
+}
+"#;
+
+#[test]
+fn the_views_of_programs_and_files_name_their_lines() {
+    let sandbox = Sandbox::new();
+    sandbox.put("app.c", HOARDER);
+    sandbox.sh(r#"cc -O1 -g -I "$0"/tests/programs/planted -o app app.c"#);
+    sandbox.perfrig("run -q -o out -- sh -c").arg("./app; sleep 0.1").expect(0);
+    let page = sandbox.read("out/report.html");
+    assert_has(view(&page, "programs"), "<tr><td>sleep<td>1<td>");
+    assert_has(view(&page, "files"), "/ledger<td>");
+    assert_has(view(&page, "files"), "save (app.c:3)");
+    assert_has(quote(&page, "app.c")["lines"]["3"].as_str().unwrap(), "12345678");
+}

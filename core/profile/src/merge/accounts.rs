@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use perfrig_sdk::account::{Account, Activity, Cause, Entry, Kind, Place, ProgramUse, Standing};
 
-use super::files::FileSum;
 use super::courses::Courses;
+use super::files::FileSum;
 use super::gpu_work::GpuSum;
 use super::heaps::Heaps;
 use super::hot_code::CodeSum;

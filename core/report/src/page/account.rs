@@ -97,7 +97,11 @@ impl Spot {
 pub fn places(account: &Account) -> Vec<&Place> {
     let causes = account.entries.iter().take(10).flat_map(|it| &it.causes).map(|it| &it.place);
     let stands = account.standings.iter().take(20).map(|it| &it.place);
-    account.entries.iter().map(|it| &it.place).chain(causes).chain(stands).collect()
+    let files =
+        account.files.iter().flat_map(|it| it.by_call_path.iter().take(20)).map(|it| &it.place);
+    let mut places = Vec::from_iter(account.entries.iter().map(|it| &it.place));
+    places.extend(causes.chain(stands).chain(files));
+    places
 }
 
 fn in_python(account: &Account) -> Option<String> {

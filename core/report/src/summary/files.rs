@@ -6,11 +6,12 @@ use perfrig_sdk::account::{FileCallPath, FileCalls, FileOperation, FileUse, File
 
 use super::parallel::call_at;
 use crate::format::{about, counted, grouped, quantity, table};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
 /// Of the ranks' wall time. A file that took less has no line in the summary.
 const LEAST_SHARE: f64 = 0.02;
 const MOST_LINES: usize = 3;
+const MOST_CALL_PATHS: usize = 20;
 const COUNTED: [FileOperation; 5] = {
     use FileOperation::*;
     [Open, Read, Write, Seek, Sync]
@@ -100,7 +101,24 @@ pub fn section(files: &Files, seconds: f64) -> Section {
     section.columns = columns(has_ranks);
     let cells = |file| row(file, has_ranks).into_iter().map(Cell::from).collect();
     section.rows = files.by_file.iter().map(cells).collect();
-    section
+    // The page's tables begin with the name.
+    section.columns.rotate_right(1);
+    section.rows.iter_mut().for_each(|row| row.rotate_right(1));
+    section.about(Topic::Files)
+}
+
+/// For the page alone.
+pub fn by_call_path(files: &Files) -> Section {
+    let (mut section, has_ranks) =
+        (Section::new("Calls on files, by where they are made"), has_ranks(files));
+    section.columns =
+        ["Calls", "Time"].into_iter().chain(has_ranks.then_some("Ranks")).map(Into::into).collect();
+    for path in files.by_call_path.iter().take(MOST_CALL_PATHS) {
+        let mut row = call_path_row(path, has_ranks);
+        row.rotate_right(1);
+        section.rows.push(row.into_iter().map(Cell::from).collect());
+    }
+    section.about(Topic::Files)
 }
 
 /// Both tables, as text.

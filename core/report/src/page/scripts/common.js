@@ -160,6 +160,14 @@ function rowLabels(names, height) {
   return make("div", { class: "labels", "aria-hidden": true }, ...names.map(label));
 }
 
+// A table's shares get bars.
+for (const table of document.querySelectorAll(".numbers")) {
+  const column = [...table.rows[0].cells].findIndex((it) => it.textContent === "Share");
+  for (const cell of [...table.rows].map((row) => row.cells[column]).filter((it) => /^[\d.]+%\s*$/.test(it?.textContent))) {
+    cell.replaceWith(barCell(cell.textContent, parseFloat(cell.textContent) / 100));
+  }
+}
+
 for (const box of document.querySelectorAll(".scroll")) {
   // The keyboard must reach what a narrow window hides.
   new ResizeObserver(() => (box.scrollWidth > box.clientWidth ? (box.tabIndex = 0) : box.removeAttribute("tabindex"))).observe(box);

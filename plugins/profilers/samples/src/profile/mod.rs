@@ -1,8 +1,8 @@
 //! Makes a rank's profile of its samples, with sentences on what it lacks.
 
 mod account;
-mod files;
 mod course;
+mod files;
 mod generated;
 mod gpu;
 mod heap;
