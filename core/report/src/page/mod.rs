@@ -13,7 +13,7 @@ use perfrig_sdk::parallel::Peers;
 use serde::Serialize;
 
 use self::account::{Card, Spot};
-use self::parts::{Courses, View, sentence};
+use self::parts::{Courses, View, repeats, sentence};
 use crate::calls::{Code, Threads};
 use crate::findings::Finding;
 use crate::format::{counted, grouped, percent, quantity, shortened};

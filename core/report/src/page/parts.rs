@@ -26,6 +26,11 @@ pub fn sentence(phrase: &str) -> String {
     capital.chain(letters).chain(['.']).collect()
 }
 
+/// Whether a section is named as its view is.
+pub fn repeats(section: &Section, heading: &str) -> bool {
+    section.heading.text == heading && section.heading.caveat.is_empty()
+}
+
 pub fn code_remarks(code: &Code, caveats: &[String]) -> Vec<String> {
     let more = [(code.paths_left_out, "call path"), (code.functions_left_out, "function")];
     let more = more.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| {
@@ -112,7 +117,7 @@ fn checks(all: &[Check]) -> [Section; 2] {
         reasons.entry(check.reason.as_deref().unwrap_or_default()).or_default().push(&*check.label);
     }
     for (reason, labels) in reasons {
-        labels.chunks(8).for_each(|some| unknown.line(&sentence(reason), some.join("; ")));
+        labels.chunks(8).for_each(|some| unknown.line(&some.join("; "), reason));
     }
     [judged, unknown]
 }

@@ -113,7 +113,9 @@ pub fn by_call_path(files: &Files) -> Section {
         (Section::new("Calls on files, by where they are made"), has_ranks(files));
     section.columns =
         ["Calls", "Time"].into_iter().chain(has_ranks.then_some("Ranks")).map(Into::into).collect();
-    for path in files.by_call_path.iter().take(MOST_CALL_PATHS) {
+    let least = 0.01 * files.by_file.iter().map(FileUse::seconds).sum::<f64>();
+    let notable = files.by_call_path.iter().filter(|path| path.calls.seconds >= least);
+    for path in notable.take(MOST_CALL_PATHS) {
         let mut row = call_path_row(path, has_ranks);
         row.rotate_right(1);
         section.rows.push(row.into_iter().map(Cell::from).collect());

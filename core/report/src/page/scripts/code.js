@@ -2,8 +2,10 @@
 // The functions and call paths, and what the reader has chosen among them. The list, the source,
 // the flame graph and the tree all follow that.
 const code = data.code && (({ metrics, files, ...given }) => {
+  // An OpenMP region's line is shown beside its name anyway.
+  const short = (name) => shortName(name.replace(/ @\S+:\d+ in /, " in "));
   const functions = given.functions.map((it, id) => ({
-    tags: [], lines: [], ...it, id, paths: [], short: shortName(it.name), base: files[it.file]?.split("/").at(-1),
+    tags: [], lines: [], ...it, id, paths: [], short: short(it.name), base: files[it.file]?.split("/").at(-1),
   }));
   const all = { id: -1, short: "all", name: "all", tags: [] };
   const top = { id: -1, function: all, activity: "setup", costs: metrics.map((it, at) => [at, 0, it.total]), children: [], depth: -1 };
