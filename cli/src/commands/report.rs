@@ -47,7 +47,6 @@ impl Args {
             set: Vec::new(),
             without: None,
             full: true,
-            full: false,
             no_source: false,
             format: Form::Text,
         }

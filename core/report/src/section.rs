@@ -46,8 +46,8 @@ pub struct Line {
 /// The part of the page that shows a section.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Topic {
-    /// The page draws that by itself.
-    Account,
+    /// None, since the page has a fuller form of it.
+    TextOnly,
     Parallel,
     Gpu,
     Programs,

@@ -250,7 +250,7 @@ int main(void)
 "#;
 
 #[test]
-fn the_views_of_programs_and_files_name_their_lines() {
+fn the_views_of_programs_files_memory_and_loops_name_their_lines() {
     let sandbox = Sandbox::new();
     sandbox.put("app.c", HOARDER);
     sandbox.sh(r#"cc -O1 -g -I "$0"/tests/programs/planted -o app app.c"#);
@@ -260,4 +260,7 @@ fn the_views_of_programs_and_files_name_their_lines() {
     assert_has(view(&page, "files"), "/ledger<td>");
     assert_has(view(&page, "files"), "save (app.c:3)");
     assert_has(quote(&page, "app.c")["lines"]["3"].as_str().unwrap(), "12345678");
+    assert_has(view(&page, "memory"), "reserve (app.c:7) <small>from main (app.c:17)</small>");
+    assert_has(quote(&page, "app.c")["lines"]["7"].as_str().unwrap(), "malloc(80 << 20)");
+    assert_has(view(&page, "loops"), "main (app.c:18)");
 }

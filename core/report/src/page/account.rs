@@ -101,6 +101,12 @@ pub fn places(account: &Account) -> Vec<&Place> {
         account.files.iter().flat_map(|it| it.by_call_path.iter().take(20)).map(|it| &it.place);
     let mut places = Vec::from_iter(account.entries.iter().map(|it| &it.place));
     places.extend(causes.chain(stands).chain(files));
+    for heap in account.heaps.iter().take(3) {
+        let grown = heap.growth.as_ref().map_or(&[][..], |growth| &growth.owners);
+        let lists = [&heap.owners[..], grown, &heap.turnover];
+        places.extend(lists.into_iter().flat_map(|list| list.iter().take(12)).map(|it| &it.place));
+    }
+    places.extend(account.code.iter().flat_map(|it| it.loops.iter().take(20)).map(|it| &it.place));
     places
 }
 

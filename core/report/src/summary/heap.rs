@@ -6,7 +6,7 @@ use perfrig_sdk::account::{Heap, Owner};
 use super::Summary;
 use super::parallel::named;
 use crate::format::{percent, quantity, shortened};
-use crate::section::{Cell, Section};
+use crate::section::{Cell, Section, Topic};
 
 const MEBIBYTE: f64 = 1048576.0;
 const LARGE: f64 = 512.0 * MEBIBYTE;
@@ -71,5 +71,5 @@ pub fn section(summary: &Summary) -> Option<Section> {
         };
         add(whole - held, text.into());
     }
-    Some(section)
+    Some(section.about(Topic::TextOnly))
 }

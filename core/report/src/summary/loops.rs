@@ -7,12 +7,13 @@ use perfrig_sdk::account::{Account, HotCode, Loop, Need, Slowness};
 use serde::Serialize;
 
 use super::parallel::add_part;
-use crate::format::function_name;
-use crate::section::Section;
+use crate::format::{function_name, quantity};
+use crate::section::{Cell, Section, Topic};
 
 /// In the summary, and the share of the wall time that each of them has at least.
 const SUMMARY_LINES: usize = 3;
 const SUMMARY_SHARE: f64 = 0.05;
+const PAGE_ROWS: usize = 20;
 const LONGEST_NAME: usize = 60;
 
 /// An experiment's hot loops. It serialises to the JSON form, and displays as the text.
@@ -89,6 +90,22 @@ impl Loops {
                 && hot.float_bits.or(hot.vector_bits).is_some()
         };
         self.section(self.code.loops.iter().filter(is_notable).take(SUMMARY_LINES), false)
+            .about(Topic::TextOnly)
+    }
+
+    /// For the page alone.
+    pub(crate) fn table(&self) -> Section {
+        let mut section = self.section([].iter(), false).about(Topic::Loops);
+        section.columns = ["Loop", "Share", "Time"].map(Into::into).into();
+        for hot in self.code.loops.iter().take(PAGE_ROWS) {
+            let name = Cell::new(
+                super::parallel::named(&hot.place),
+                vectors(hot) + &bottleneck(hot).unwrap_or_default(),
+            );
+            let share = format!("{:.1}%", 100.0 * hot.seconds / self.wall_seconds);
+            section.rows.push(vec![name, share.into(), quantity(hot.seconds, "s").into()]);
+        }
+        section
     }
 }
 

@@ -9,6 +9,7 @@ mod figures;
 mod files;
 mod gpu_work;
 mod heap;
+mod heap_tables;
 mod loops;
 mod memory;
 mod parallel;

@@ -40,6 +40,8 @@ impl Summary {
         sections.extend(self.hot_code.as_ref().map(super::Loops::summary));
         sections.extend(heap::section(self));
         sections.extend(self.files.iter().map(super::files::by_call_path));
+        sections.extend(super::heap_tables::sections(&self.heaps));
+        sections.extend(self.hot_code.as_ref().map(super::Loops::table));
         let is_starved = self.time_spent.as_ref().is_some_and(TimeSpent::lacked_cpus);
         sections.extend(self.mpi.iter().flat_map(|mpi| parallel::of_mpi(mpi, is_starved)));
         sections.extend(

@@ -95,7 +95,7 @@ impl TimeSpent {
 
     pub fn sections(&self, ranks: usize) -> [Section; 3] {
         [
-            self.kinds_section(ranks).about(Topic::Account),
+            self.kinds_section(ranks).about(Topic::TextOnly),
             self.waits_section().about(Topic::Programs),
             self.programs_section(ranks).about(Topic::Programs),
         ]

@@ -50,7 +50,7 @@ if (code) {
     if (chosen) element.append(link(chosen, +line || null, ...element.childNodes));
   }
 
-  for (const element of document.querySelectorAll("#verdict :is(h2, p), .view td")) {
+  for (const element of document.querySelectorAll("#verdict :is(h2, p), .view td, .view td small")) {
     for (const node of [...element.childNodes].filter((it) => it.nodeType === Node.TEXT_NODE)) {
       const text = withShortNames(node.data);
       if (text !== node.data) element.title = element.textContent;
