@@ -42,7 +42,8 @@ fn the_run_fails_for_a_skip_a_failure_or_a_failed_install() {
     sandbox.shell(copy).arg(checkout()).expect(0);
     let stand_in = "#!/bin/sh\ncase \"${0##*/} $*\" in $WHERE) eval \"$THEN\" ;; esac";
     let programs = "install-packages tests/rigs/nvidia-wheels tests/rigs/pythons bin/cargo \
-        bin/shellcheck bin/python3 bin/rustfmt target/python-tools/bin/pip target/python-tools/bin/ruff";
+        tests/rigs/browser-tools bin/shellcheck bin/python3 bin/rustfmt \
+        target/python-tools/bin/pip target/python-tools/bin/ruff";
     programs.split(' ').for_each(|program| sandbox.put(program, stand_in));
     sandbox.sh(&format!("chmod +x {programs}"));
     for (place, action, status) in [
