@@ -2,6 +2,9 @@
 
 use crate::read_line;
 
+/// MPI starts one for a program that has no launcher, and it ends by itself soon after.
+pub const MPI_DAEMONS: [&str; 4] = ["orted", "prted", "prte", "hydra_pmi_proxy"];
+
 /// The fields of `/proc/PID/stat` that perfrig uses. Times are in clock ticks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stat {

@@ -98,9 +98,10 @@ fn calls_go_to_the_right_files_and_outlast_a_kill() {
     let Some(sandbox) = built("cc -O1 -w -pthread -o descriptors descriptors.c") else { return };
     let measured = measure(&sandbox, "$RUN ./descriptors; [ $? = 137 ]");
     let top = sandbox.path("").canonicalize().unwrap();
-    let files = ["first", "inner/moved", "above", "inner/below", "kept", "other", "shared", "wide"];
+    let files =
+        ["first", "inner/moved", "above", "inner/below", "kept", "other", "raw", "shared", "wide"];
     let writes = files.map(|file| measured.count(top.join(file).to_str().unwrap(), "write"));
-    assert_eq!(writes, [3, 4, 5, 6, 7, 8, 60_001, 1]);
+    assert_eq!(writes, [3, 4, 5, 6, 7, 8, 9, 60_001, 1]);
 }
 
 #[test]

@@ -109,3 +109,15 @@ fn uneven_ranks_are_found_when_they_share_a_cpu_and_yield() {
     assert_eq!(measured.faults(), ["imbalance"], "{}", measured.ran.stderr);
     assert_has(&measured.ran.stderr, "wait for rank 0");
 }
+
+#[test]
+fn the_daemon_of_a_program_without_a_launcher_is_no_worker() {
+    let build = "mpicc.openmpi -O1 -g -o output output.c";
+    let Some(sandbox) = have("mpicc.openmpi").then(|| built(build)).flatten() else { return };
+    let measured = measure(&sandbox, "$RUN ./output dump");
+    let places = measured.report["places"].as_array().unwrap().iter();
+    let waits = places.filter(|it| it["place"]["program"] == "orted" && it["activity"] == "mpi");
+    let [counted, waited] = ["seconds", "thread_seconds"]
+        .map(|key| waits.clone().map(|it| number(&it[key])).sum::<f64>());
+    assert!(waited > 1.0 && counted < 0.05 * measured.wall(), "{}", measured.ran.stderr);
+}

@@ -1,5 +1,6 @@
 /* Does with files what could mislead or break a library that counts the calls. */
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -44,6 +45,8 @@ int main(void)
     char *volatile nowhere = (char *)8;
     NEED(open(nowhere, O_RDONLY) == -1 && errno == EFAULT && stat(nowhere, &status) == -1 && errno == EFAULT);
     NEED(write(77, "x", 1) == -1 && errno == EBADF && close(-1) == -1 && lseek(1 << 20, 0, 0) == -1);
+    DIR *volatile none = NULL;
+    NEED(closedir(none) == -1 && errno == EINVAL);
     errno = 1234;
     int file = create("first");
     put(file, 3);
@@ -69,9 +72,16 @@ int main(void)
     int kept = create("kept"), other = create("other");
     if (!vfork())
         _exit(dup2(other, kept) != kept || write(kept, "x", 1) != 1);
+    if (!vfork())
+        _exit(close(kept) || create("childs") != kept);
     put(kept, 7);
     NEED(dup2(other, kept) == kept);
     put(kept, 7);
+
+    FILE *child = popen("echo", "r");
+    NEED(read(file = fileno(child), &status, 1) == 1 && !pclose(child));
+    NEED(syscall(SYS_openat, AT_FDCWD, "raw", O_WRONLY | O_CREAT, 0600) == file);
+    put(file, 9);
 
     shared = create("shared");
     signal(SIGUSR1, on_signal);

@@ -149,7 +149,16 @@ impl FileSum {
                 && file.seconds() < LEAST_SYSTEMS_SECONDS * file.ranks.count() as f64
         };
         let light = self.files.iter().filter(is_light).map(|(path, _)| path);
-        self.rename(light.map(|path| (path.clone(), directory_group(path, 1))).collect());
+        self.rename(
+            light
+                .map(|path| {
+                    (
+                        path.clone(),
+                        directory_group(path, 1 + usize::from(path.starts_with("/usr/"))),
+                    )
+                })
+                .collect(),
+        );
         self.reduce(HEAVIEST);
         let paths = self.files.values().flat_map(|(_, paths)| paths.values());
         let mut times = Vec::from_iter(paths.map(|path| path.calls.seconds));

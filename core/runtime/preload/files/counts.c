@@ -14,7 +14,6 @@
 #define STACK_BURST 64
 #define FREQUENT_CALLS 16
 
-int has_own_clock;
 __thread int untimed_calls;
 static __thread uint32_t seed __attribute__((tls_model("initial-exec")));
 
@@ -24,21 +23,13 @@ static uint32_t random_below(uint32_t limit)
     return (uint64_t)seed * limit >> 32;
 }
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    if (!has_own_clock || clock_gettime(CLOCK_MONOTONIC, &time))
-        return read_clock(CLOCK_MONOTONIC);
-    return time.tv_sec * 1000000000ull + time.tv_nsec;
-}
-
-struct timing start_timing(void) { return (struct timing){now(), 1}; }
+struct timing start_timing(void) { return (struct timing){quick_clock(), 1}; }
 
 /* The gaps are random, so that they keep no step with the program's loops. */
 struct timing maybe_start_timing(size_t size)
 {
     untimed_calls += 4 + random_below(2 * MEAN_UNTIMED - 7);
-    return (struct timing){now(), size < 128 ? MEAN_UNTIMED : MEAN_UNTIMED / 4};
+    return (struct timing){quick_clock(), size < 128 ? MEAN_UNTIMED : MEAN_UNTIMED / 4};
 }
 
 static uint32_t counter_of(struct name *name, int index)
@@ -88,7 +79,7 @@ static void add(struct file file, enum operation operation, size_t bytes, struct
 void count_descriptor(int descriptor, enum operation operation, long result, size_t bytes, struct timing timing)
 {
     int programs_errno = errno;
-    uint64_t end = timing.weight ? now() : 0;
+    uint64_t end = timing.weight ? quick_clock() : 0;
     if (result >= 0 || programs_errno != EBADF) {
         /* libuv closes by a raw system call. A socket then shows by its first write, or in time. */
         uint32_t known = known_name(descriptor);
@@ -111,10 +102,10 @@ void count_path(int directory, const char *path, enum operation operation, long 
     int is_unread = result < 0 && (programs_errno == EFAULT || programs_errno == EINVAL || programs_errno == ENOSYS ||
                                    programs_errno == EBADF || programs_errno == ENAMETOOLONG);
     if (timing.weight && !is_unread && is_counting()) {
-        uint64_t end = now();
+        uint64_t end = quick_clock();
         struct file file = file_at(directory, path ?: "");
         if (operation == OPEN)
-            remember(result, file);
+            remember(result, is_measured_process() ? file : (struct file){UNKNOWN});
         if (file.name != IGNORED)
             add(file, operation, result < 0, timing, end);
     }
@@ -134,7 +125,7 @@ void after_close(struct closing closing)
 {
     int programs_errno = errno;
     if (closing.file.name > IGNORED && is_counting())
-        add(closing.file, CLOSE, 0, closing.timing, now());
+        add(closing.file, CLOSE, 0, closing.timing, quick_clock());
     errno = programs_errno;
 }
 

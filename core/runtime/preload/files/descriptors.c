@@ -1,5 +1,5 @@
 /* Which file each descriptor is. One that no wrapper has seen being opened is looked up in /proc.
- * A child of vfork() shares this memory, so closing, copying and changing directory only forget. */
+ * A child of vfork() shares this memory, so it only ever forgets. */
 #include <fcntl.h>
 #include <string.h>
 

@@ -74,8 +74,6 @@ struct timing {
     uint64_t start, weight;
 };
 
-extern int has_own_clock;
-
 struct timing start_timing(void);
 struct timing maybe_start_timing(size_t size);
 void count_descriptor(int descriptor, enum operation operation, long result, size_t bytes, struct timing timing);

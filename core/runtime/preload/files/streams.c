@@ -99,8 +99,6 @@ void watch_files(void)
     if (!(files = table_of(FILES)))
         return;
     dl_iterate_phdr(find_c_library, &library);
-    /* Another library's clock may lie, or read a file. */
-    has_own_clock = (uintptr_t)clock_gettime - library.start < library.end - library.start;
     if (!replace_in(&library))
         files->lacks_streams = 1;
 }
@@ -129,8 +127,19 @@ WRAPS(closedir);
 
 EXPORTED int closedir(DIR *directory)
 {
-    struct closing closing = before_close(directory ? dirfd(directory) : -1);
+    /* The header rules out a null pointer, which the C library accepts. */
+    DIR *volatile given = directory;
+    struct closing closing = before_close(given ? dirfd(given) : -1);
     int result = NEXT(closedir)(directory);
     after_close(closing);
     return result;
+}
+
+WRAPS(pclose);
+
+/* Such a stream has a table of functions of its own. */
+EXPORTED int pclose(FILE *stream)
+{
+    forget(stream->_fileno, stream->_fileno);
+    return NEXT(pclose)(stream);
 }

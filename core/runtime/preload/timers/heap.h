@@ -89,4 +89,3 @@ void mark_code(uintptr_t start, uintptr_t end);
 extern enum allocator allocator;
 
 int is_in_allocator(uintptr_t address);
-uint64_t quick_clock(void);

@@ -67,16 +67,6 @@ enum allocator allocator;
 static struct range allocators_file;
 static struct progress progress;
 
-static __typeof__(clock_gettime) *get_time;
-
-uint64_t quick_clock(void)
-{
-    struct timespec time;
-    if (!get_time || get_time(CLOCK_MONOTONIC, &time))
-        return read_clock(CLOCK_MONOTONIC);
-    return time.tv_sec * 1000000000ull + time.tv_nsec;
-}
-
 static int is_in(struct range range, uintptr_t address) { return range.start <= address && address < range.end; }
 
 int is_in_allocator(uintptr_t address) { return is_in(allocators_file, address); }
@@ -196,8 +186,6 @@ void begin_heap(void)
         }
         dlerror();
     }
-    /* It needs no system call. By the version it is the C library's, and not one that fakes the time. */
-    get_time = dlvsym(RTLD_NEXT, "clock_gettime", "GLIBC_2.17");
     samples_heap = 1;
     watch_heap_of_new_files();
     begin_heap_of_process();

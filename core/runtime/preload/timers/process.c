@@ -151,6 +151,7 @@ static void start(void)
     /* Unlike atexit() in a library, this runs after the destructors of all libraries. */
     if (pthread_atfork(NULL, NULL, in_child) || on_exit(at_exit, NULL) || at_quick_exit(end_process))
         return;
+    find_clock();
     is_on = 1;
     find_python();
     note_exec();

@@ -112,6 +112,11 @@ void delete_timer(struct thread *thread);
 void forget_timers(void);
 void on_timer(int signal, siginfo_t *information, void *context);
 
+/* clock.c */
+
+void find_clock(void);
+uint64_t quick_clock(void);
+
 /* samples.c */
 
 void copy_stack(struct note *note, struct thread *thread, const ucontext_t *context);

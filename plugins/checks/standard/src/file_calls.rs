@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use perfrig_sdk::account::{
-    Activity, Entry, FileCallPath, FileCalls, FileUse, Files, Place, PythonPart,
+    Activity, Entry, FileCallPath, FileCalls, FileOperation, FileUse, Files, Place, PythonPart,
 };
 use perfrig_sdk::check::{CannotTell, Finding};
 use perfrig_settings::format::about;
@@ -141,7 +141,12 @@ pub fn file_name(file: &FileUse) -> String {
 /// The place of these calls, with the library function that the account has seen there.
 pub fn place_with_call(path: &FileCallPath, entries: &Group) -> Place {
     let mut place = path.place.clone();
-    let is_named = |entry: &Entry| is_on_line(&entry.place, &place) && !entry.place.call.is_empty();
+    // An open is often on one line with other calls.
+    let fits = |call: &str| {
+        !call.is_empty() && (path.operation != FileOperation::Open || call.contains("open"))
+    };
+    let is_named =
+        |it: &Entry| is_on_line(&it.place, &place) && is_in_call(it) && fits(&it.place.call);
     let seen =
         entries.filter(is_named).main().filter(|_| place.call.is_empty() && place.line.is_some());
     place.call = seen.map_or(place.call, |entry| entry.place.call.clone());
@@ -155,7 +160,10 @@ pub fn finding(
     main: &FileCallPath,
     [title, what, advice]: [String; 3],
 ) -> Finding {
-    let place = place_with_call(main, &entries);
+    let mut place = place_with_call(main, &entries);
+    if place.call.contains("stream") && place.call.contains('<') {
+        place.call = "a C++ stream".into();
+    }
     let mut text = format!("{what}, {}.", in_call_and_caller(&place));
     if let Some(rank) = main.ranks.only().filter(|_| times.ranks() > 1.0) {
         text += &format!(" Only rank {rank} does so.");
@@ -165,4 +173,35 @@ pub fn finding(
     let title = format!("{title}, which takes {}", times.of_run(stake.seconds));
     let command = times.evidence.commands.on_input("profile files");
     times.finding(stake, title, text, advice).command(command)
+}
+
+#[cfg(test)]
+pub mod planted {
+    use perfrig_sdk::account::Ranks;
+    use perfrig_sdk::check::Evidence;
+
+    use super::*;
+    use crate::planted::{entry, run};
+
+    /// One line makes these calls, of 8 bytes where they move any, in 60% of the run.
+    pub fn with_calls(name: &str, call: &str, calls: &[(FileOperation, u64)]) -> Evidence {
+        let mut line = entry(Activity::SystemCall, "save", 40, 60.0);
+        line.place.call = call.into();
+        let (mut files, mut file) = (Files::default(), FileUse::default());
+        for (operation, count) in calls.iter().copied() {
+            let mut path = FileCallPath::default();
+            (path.path, path.operation, path.ranks) = (name.into(), operation, Ranks::one(0));
+            (path.place, path.calls.count) = (line.place.clone(), count);
+            path.calls.bytes = if operation.is_metadata() { 0 } else { 8 * count };
+            path.calls.seconds = 60.0 / calls.len() as f64;
+            file.calls.insert(operation, path.calls);
+            files.by_call_path.push(path);
+        }
+        (file.path, file.files, file.ranks) = (name.into(), 1, Ranks::one(0));
+        file.most_opens = file.calls_of(FileOperation::Open).count;
+        files.by_file.push(file);
+        let mut evidence = run([line, entry(Activity::Computing, "step", 7, 40.0)]);
+        evidence.account.as_mut().unwrap().files = Some(files);
+        evidence
+    }
 }

@@ -4,7 +4,7 @@
 use perfrig_machine::MIB;
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{Activity, Kind};
-use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Task};
+use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit, Task};
 use perfrig_settings::format::{percent, quantity};
 
 use crate::file_calls::is_file_wait;
@@ -124,6 +124,7 @@ struct Io;
 
 impl Check for Io {
     const ORDER: u32 = 45;
+    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         if let Some(times) = &Times::if_mostly_known(evidence) {

@@ -39,7 +39,10 @@ fn subject(all: &Calls) -> Option<String> {
 }
 
 fn find(times: &Times, all: &Calls) -> Option<Finding> {
-    let main = all.main().filter(|_| all.count_for_each_start(times) >= FEWEST_CALLS)?;
+    // Where files are made and removed, the remedy is at the line that makes them.
+    let opens = all.filter(|path| path.operation == FileOperation::Open);
+    let main = opens.main().filter(|_| opens.sum().count > all.sum().count / 5).or(all.main());
+    let main = main.filter(|_| all.count_for_each_start(times) >= FEWEST_CALLS)?;
     let (stake, file, at) = (all.stake(times)?, all.file(main)?, place(&main.place));
     let mut kinds = BTreeMap::<FileOperation, FileCalls>::new();
     all.paths.iter().for_each(|path| kinds.entry(path.operation).or_default().add(&path.calls));

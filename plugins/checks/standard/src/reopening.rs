@@ -31,15 +31,22 @@ fn find(times: &Times, all: &Calls) -> Option<Finding> {
         ),
         false => format!("It opens it {count}"),
     };
-    let advice = match file.calls_of(FileOperation::Write).count {
+    let each_time =
+        |operation| 2 * file.calls_of(operation).count >= file.calls_of(FileOperation::Open).count;
+    let advice = match () {
         _ if !is_own_code(&main.place) => {
             format!("Have {at} use the file less often, or keep the file on a local disk.")
         }
-        0 => format!(
-            "In {at}, read it once and keep its content, or keep it open, or look less often."
+        // As a checkpoint is, so that a crash leaves a whole one.
+        _ if each_time(FileOperation::Change) => format!(
+            "It is renamed or removed each time. Write it less often in {at}, or on a local disk."
+        ),
+        _ if each_time(FileOperation::Write) => format!(
+            "If {at} adds to it, open it once before the loop and keep it open. If it replaces the \
+             content, do that less often."
         ),
         _ => format!(
-            "Open it once, before the loop around {at}, and keep it open until the last write."
+            "In {at}, read it once and keep its content, or keep it open, or look less often."
         ),
     };
     let title = format!("The program opens {} again and again", file_name(file));
@@ -59,4 +66,16 @@ impl Check for Reopening {
         });
         Ok(Vec::from_iter(find(&times, &all)))
     }
+}
+
+#[test]
+fn only_a_file_that_is_added_to_should_stay_open() {
+    use FileOperation::*;
+    let advice = |calls: &[_]| {
+        let evidence = crate::file_calls::planted::with_calls("/data/ck", "fopen", calls);
+        crate::planted::only(plugin, &evidence).1
+    };
+    assert!(advice(&[(Open, 900), (Write, 900)]).contains("open it once"));
+    assert!(advice(&[(Open, 900), (Write, 900), (Change, 900)]).contains("Write it less often"));
+    assert!(advice(&[(Open, 900), (Write, 1), (Close, 900)]).contains("read it once"));
 }

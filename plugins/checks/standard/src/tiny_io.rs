@@ -1,11 +1,11 @@
 //! Reads or writes of a few bytes each, as when each record is flushed.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::{Activity, FileCallPath, FileOperation, FileUse, Place};
+use perfrig_sdk::account::{FileCallPath, FileOperation, FileUse, Place};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 use perfrig_settings::format::{counted, quantity};
 
-use crate::file_calls::{Calls, file_name, files_of, finding, is_in_call, place_with_call};
+use crate::file_calls::{Calls, file_name, files_of, finding, place_with_call};
 use crate::python::is_python;
 use crate::times::Times;
 use crate::words::{is_own_code, place};
@@ -17,6 +17,7 @@ const LARGEST_CALL: f64 = 1024.0;
 /// For each time that the file is opened. A small file is read in few calls however large the buffer.
 const FEWEST_FOR_AN_OPEN: u64 = 20;
 const FEWEST_CALLS: f64 = 500.0;
+const LONGEST_WITHOUT_WAIT: f64 = 5e-6;
 
 /// The kernel's own files and most devices give one record for each call.
 fn can_take_more(path: &str) -> bool {
@@ -43,9 +44,8 @@ fn flushes(at: &Place) -> bool {
 fn advice(main: &FileCallPath, at: &Place, is_scattered: bool) -> String {
     let (line, call, is_write) =
         (place(at), at.call.as_str(), main.operation == FileOperation::Write);
-    let is_stream = ["printf", "put", "fwrite", "fread", "get", "scanf", "std::"]
-        .iter()
-        .any(|it| call.contains(it));
+    let is_stream =
+        ["printf", "put", "fwrite", "fread", "get", "scanf"].iter().any(|it| call.contains(it));
     match () {
         _ if at.program == "dd" => "Give dd a larger block size, such as bs=1M.".into(),
         _ if call.starts_with("MPI_File") => format!(
@@ -78,6 +78,16 @@ fn advice(main: &FileCallPath, at: &Place, is_scattered: bool) -> String {
             "In {line}, move whole arrays in one statement, on a unit that is opened on a file. Unset \
              GFORTRAN_UNBUFFERED_ALL."
         ),
+        _ if call.contains("istream") && is_write => format!(
+            "Each read from std::cin in {line} flushes std::cout. Call std::cin.tie(nullptr) first."
+        ),
+        _ if call.contains("std::") && is_write => format!(
+            "The stream in {line} is flushed after each piece, as std::cerr is. Write to std::cout or \
+             a std::ofstream instead, without std::unitbuf and std::endl."
+        ),
+        _ if call.contains("std::") => {
+            format!("In {line}, read from a std::ifstream that keeps its buffer.")
+        }
         _ if is_stream => format!(
             "The stream in {line} has no buffer, or empties it for each line, as stderr does. Give it a \
              full buffer with setvbuf, or use a file of its own."
@@ -132,15 +142,40 @@ impl Check for TinyIo {
         };
         let readers = programs(FileOperation::Read);
         let talks = programs(FileOperation::Write).iter().any(|writer| readers.contains(writer));
-        // A reader that waits gets only what there is.
-        let waits = on_pipes.entries(&times, |entry| entry.activity == Activity::PipeRead);
-        let is_starved = waits.sum(|it| it.thread_seconds)
-            > 0.2 * on_pipes.entries(&times, is_in_call).seconds();
         let tiny = Calls::select(files, |path, file| {
-            let is_excused = talks || is_starved && path.operation == FileOperation::Read;
+            // A reader that waits gets only what there is.
+            let waits = path.calls.seconds > LONGEST_WITHOUT_WAIT * path.calls.count as f64;
+            let is_excused = talks || waits && path.operation == FileOperation::Read;
             is_tiny(path, file) && !(file.path == FileUse::PIPES && is_excused)
         });
         let seeks = Calls::select(files, |path, _| path.operation == FileOperation::Seek);
         Ok(Vec::from_iter(find(&times, &tiny, &seeks)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::file_calls::planted::with_calls;
+    use crate::planted::{findings, only};
+
+    #[test]
+    fn the_remedy_suits_the_call() {
+        for (call, remedy) in [
+            ("std::istream::operator>>(int&)", "cin.tie"),
+            ("std::basic_ostream<char>& std::__ostream_insert<char>()", "in a C++ stream, called"),
+            ("fprintf", "setvbuf"),
+        ] {
+            let evidence = with_calls("/data/log", call, &[(FileOperation::Write, 20_000_000)]);
+            let (share, words) = only(plugin, &evidence);
+            assert!(share == 60.0 && words.contains(remedy), "{words}");
+        }
+    }
+
+    #[test]
+    fn a_reader_of_a_pipe_that_waits_for_each_piece_cannot_take_more() {
+        let with = |count| with_calls(FileUse::PIPES, "read", &[(FileOperation::Read, count)]);
+        assert_eq!(only(plugin, &with(60_000_000)).0, 60.0);
+        assert_eq!(findings(plugin, &with(60_000)), []);
     }
 }

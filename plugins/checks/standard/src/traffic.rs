@@ -96,7 +96,7 @@ fn of_kind(evidence: &Evidence, kind: &Traffic) -> Option<Finding> {
     };
     let command = evidence.commands.on_input(&format!("series plot -s {}", kind.series));
     let share = moving.map_or(SHARE, |moving| moving.min(SHARE));
-    Some(Finding::new(share, title, text).advice(advice).command(command))
+    Some(Finding::new(share, title, text).advice(advice).command(command).without_gain())
 }
 
 /// One for both kinds, since a parallel file system's traffic goes through the network too.

@@ -2,15 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use perfrig_machine::process::{self, number_field};
+use perfrig_machine::process::{self, MPI_DAEMONS, number_field};
 use perfrig_machine::read_line;
 use perfrig_sdk::{Metric, Results, Scope, Usage};
 
 use crate::memory::{Ending, Memory};
 use crate::tree::{Levels, Tree};
 
-/// MPI starts one for a program that has no launcher, and it ends by itself soon after.
-const MPI_DAEMONS: [&str; 4] = ["orted", "prted", "prte", "hydra_pmi_proxy"];
 const MOST_NAMES: usize = 3;
 
 fn survivors_note(tree: &Tree) -> Option<String> {

@@ -18,7 +18,7 @@ use super::space::Origin;
 use super::times::{Object, Slot, Times};
 use super::walk::{Frame, FrameSizes, Frames, Live, Walk, Walked, frames_at};
 use crate::kernel::{Reach, nanoseconds};
-use crate::python::{PythonFrame, PythonProcess};
+use crate::python::{PythonFrame, PythonProcess, is_python_file};
 use crate::record::{Mode, Record, Sample};
 
 /// Past so many nodes and cells for instructions, new stacks keep only their functions.
@@ -317,7 +317,11 @@ impl Stacks {
         let process = self.living.sampled(pid, tid, time);
         let (program, is_master) = (self.programs.number(process.program.as_ref()?), tid == pid);
         let is_servant = process.python.is_some() && self.python.is_servant(&frames, is_master);
-        if process.python.is_some() {
+        // A program that is only linked with Python may still call a function of its.
+        let runs_script = |it: &Walked| matches!(it.frame, Frame::Python(frame) if frame != PythonFrame::Interpreter);
+        if process.python.is_some()
+            && (frames.iter().any(runs_script) || is_python_file(self.programs[program].as_ref()))
+        {
             self.python.programs.insert(program);
         }
         let is_mark =

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use perfrig_machine::process::MPI_DAEMONS;
 use perfrig_sdk::account::Activity;
 
 use super::programs::Programs;
@@ -36,6 +37,8 @@ pub struct Team {
     /// The same in the interval before, and those whose working descendant is new. In the intervals in
     /// which a wait begins and ends, a parent has work of its own.
     parents_at_edge: HashSet<u32>,
+    /// The threads of MPI's daemons, which wait inside MPI for as long as the program runs.
+    daemons: HashSet<u32>,
 }
 
 fn busy(thread: &Watched) -> i64 {
@@ -86,8 +89,16 @@ impl Team {
             |it: &&Watched| (it.span.running as f64) < WORKERS_SHARE * it.span.blocked as f64;
         let idle = threads.clone().filter(is_idle).map(|it| it.tid);
         let idle_parents = idle.filter(|tid| served.contains(tid)).collect();
+        let is_daemon =
+            |it: &&Watched| MPI_DAEMONS.contains(&programs.commands[it.command].as_str());
+        let daemons = threads.clone().filter(is_daemon).map(|it| it.tid).collect();
         let rates = threads.filter(|thread| !waits_for_others(thread)).map(rate);
-        Self { busiest_rate: rates.fold(0.0, f64::max).min(1.0), idle_parents, parents_at_edge }
+        Self {
+            busiest_rate: rates.fold(0.0, f64::max).min(1.0),
+            idle_parents,
+            parents_at_edge,
+            daemons,
+        }
     }
 
     pub fn priority(&self, thread: &Watched, activity: Activity, seen: Option<Seen>) -> Priority {
@@ -99,6 +110,7 @@ impl Team {
             || thread.turns.running >= LEAST_CPU;
         match activity {
             Child | Join => Priority::Parent,
+            _ if self.daemons.contains(&thread.tid) => Priority::Idle,
             Condition if thread.leads_others => Priority::Overseer,
             Sleep if self.idle_parents.contains(&thread.tid) => Priority::Overseer,
             Sleep if self.parents_at_edge.contains(&thread.tid) => Priority::Overseer,
