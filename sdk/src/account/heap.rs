@@ -16,7 +16,8 @@ pub struct Heap {
     pub seconds: f64,
     /// The most that was resident, with code, stacks and mapped files.
     pub resident_bytes: f64,
-    /// A page for each of its page faults that needed no disk, up to the last reading.
+    /// A page for each of its page faults that needed no disk, up to the last reading. A huge
+    /// page counts as an ordinary one, so this is a lower bound.
     pub faulted_bytes: f64,
     /// Where its `malloc` comes from.
     pub allocator: Allocator,

@@ -229,6 +229,14 @@ fn pages_that_are_taken_again_are_found_and_both_remedies_end_that() {
 }
 
 #[test]
+fn pages_that_a_small_process_takes_again_are_found() {
+    let Some(sandbox) = built(BUILD) else { return };
+    let planted = measure(&sandbox, "$RUN ./fields renew-small");
+    planted.assert_cause("page_faults", &[&place(&sandbox, "memory.c", "renew_small"), "MALLOC_"]);
+    assert!(number(&planted.report["heaps"][0]["resident_bytes"]) < 16.0 * MIB);
+}
+
+#[test]
 fn time_in_the_allocator_is_named_with_its_line() {
     let Some(sandbox) = built(BUILD) else { return };
     let line = place(&sandbox, "memory.c", "churn");

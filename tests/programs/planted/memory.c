@@ -163,6 +163,18 @@ OWN_FRAME static void renew(void)
     }
 }
 
+/* The process stays small. */
+OWN_FRAME static void renew_small(void)
+{
+    void *blocks[8];
+    for (int step = 0; step < 400; step++) {
+        for (int at = 0; at < 8; at++)
+            blocks[at] = filled(malloc(MIB), MIB); /* at: renew_small */
+        for (int at = 0; at < 8; at++)
+            free(blocks[at]);
+    }
+}
+
 /* The twin takes its blocks from a pool. */
 OWN_FRAME static void churn(void)
 {
@@ -190,6 +202,7 @@ int main(int count, char **words)
     CASE("long-growth", growth(400));
     CASE("filling", filling());
     CASE("renew", renew());
+    CASE("renew-small", renew_small());
     CASE("churn", churn());
     return 0;
 }

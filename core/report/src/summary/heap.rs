@@ -46,11 +46,22 @@ fn describe(owner: &Owner) -> Cell {
     Cell::new(text, caveat)
 }
 
+/// What was allocated can be more than the "Peak memory" beside it, which is what was resident.
+pub fn heading(heap: &Heap, who: &str) -> String {
+    let held = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
+    let [held, resident] = [held, heap.resident_bytes].map(|bytes| quantity(bytes, "B"));
+    let peak = match held == resident {
+        true => resident,
+        false => format!("{held} allocated ({resident} resident)"),
+    };
+    format!("Who held the memory of {who}, at its peak of {peak}")
+}
+
 pub fn section(summary: &Summary) -> Option<Section> {
     let heap = summary.heaps.first().filter(|heap| matters(summary, heap))?;
     let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
     let who = heap.rank.map_or(heap.program.clone(), |rank| format!("rank {rank}, the largest"));
-    let heading = format!("Who held the memory of {who}, at its peak of {}", quantity(whole, "B"));
+    let heading = heading(heap, &who);
     let mut section = Section::new(Cell::new(heading, heap.caveats.join("; "))).weighing(1.6);
     let mut add = |bytes: f64, text: Cell| {
         section.line(&format!("{:>6} {:>10}", percent(bytes / whole), quantity(bytes, "B")), text)
@@ -72,4 +83,20 @@ pub fn section(summary: &Summary) -> Option<Section> {
         add(whole - held, text.into());
     }
     Some(section.about(Topic::TextOnly))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peak_above_what_was_resident_says_so() {
+        let peak = |held: f64| {
+            let mut heap = Heap::default();
+            (heap.resident_bytes, heap.held_bytes) = (490.0 * MEBIBYTE, Some(held * MEBIBYTE));
+            heading(&heap, "solver")
+        };
+        assert!(peak(586.0).ends_with("peak of 586 MiB allocated (490 MiB resident)"));
+        assert!(peak(400.0).ends_with("peak of 490 MiB"));
+    }
 }

@@ -44,7 +44,7 @@ fn of_heap(heap: &Heap) -> Vec<Section> {
     let program = shortened(&heap.program, 60);
     let who = heap.rank.map_or(program.clone(), |rank| format!("{program} in rank {rank}"));
     let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
-    let heading = format!("Who held the memory of {who}, at its peak of {}", quantity(whole, "B"));
+    let heading = super::heap::heading(heap, &who);
     let mut peak = table(Cell::new(heading, heap.caveats.join("; ")), &heap.owners, whole);
     let listed: f64 = heap.owners.iter().take(peak.rows.len()).map(Owner::held).sum();
     let held = heap.held_bytes.unwrap_or(0.0);

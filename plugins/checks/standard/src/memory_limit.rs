@@ -13,10 +13,12 @@ export_check!(MemoryLimit, "memory_limit", "Memory near its limit");
 const HELD: Limit = Limit::share("memory held, of what is allowed", MOST_OF_LIMIT);
 /// The status for SIGKILL.
 const KILLED: u8 = 128 + 9;
+/// A smaller process is listed for its page faults, and has not filled the memory.
+const LEAST_RESIDENT: f64 = (16 << 20) as f64;
 
 /// Sentences on who held the memory, and on what to change there.
 fn owners(evidence: &Evidence) -> Option<[String; 2]> {
-    let heap = heaps(evidence).next()?;
+    let heap = heaps(evidence).find(|heap| heap.resident_bytes >= LEAST_RESIDENT)?;
     let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
     let mut text = match listed(&heap.owners, whole) {
         Some(list) => {

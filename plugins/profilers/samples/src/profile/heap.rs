@@ -46,7 +46,10 @@ impl Shown {
         let mut all =
             Vec::from_iter(watch.threads.heaps.so_far(&watch.threads.programs, watch.looked));
         all.sort_by_key(|(_, kept)| std::cmp::Reverse(kept.largest.resident));
-        all.truncate(MOST_PROGRAMS);
+        // The one with the most page faults may be small.
+        let most = all.iter().map(|(_, kept)| kept.largest.faulted).max();
+        let others = all.split_off(MOST_PROGRAMS.min(all.len()));
+        all.extend(others.into_iter().find(|(_, kept)| Some(kept.largest.faulted) == most));
         Self(all)
     }
 
@@ -142,7 +145,7 @@ impl Namer<'_, '_> {
         let mut heap = Heap::default();
         heap.program.clone_from(&self.watch.threads.programs.commands[command]);
         (heap.seconds, heap.resident_bytes) = (summary.seconds, summary.resident as f64);
-        heap.faulted_bytes = summary.faults as f64 * rustix::param::page_size() as f64;
+        heap.faulted_bytes = summary.faulted as f64;
         (heap.allocator, heap.history) = (summary.allocator, summary.history.clone());
         let (owners, pooled) = self.owners(command, &summary.holders);
         let held = summary.holders.iter().map(|(_, amount)| amount.expected).sum::<f64>() - pooled;

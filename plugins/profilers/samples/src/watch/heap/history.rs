@@ -13,6 +13,8 @@ const LEAST_GROWTH: f64 = (16 << 20) as f64;
 const START: f64 = 0.4;
 /// After this part it may be freeing its memory.
 const END: f64 = 0.7;
+/// Of the top. An array that doubles is there twice for a moment, and then has two thirds of that.
+const KEPT: f64 = 0.6;
 
 /// The lowest readings of a stretch of time, so that what comes and goes is left out.
 #[derive(Clone, Default)]
@@ -87,8 +89,11 @@ impl History {
         // A program that sets up one thing after another has no owner that grows all the time.
         let holders = rises(first, last);
         let [early, late] = [rises(first, &from(1.0)[0]), rises(&from(2.0)[0], last)];
-        let lasting =
-            holders.iter().filter(|(it, _)| early.contains_key(it) && late.contains_key(it));
+        // One that begins just before the first third is over has a turn like the others.
+        let begun = &from(0.5)[0].holders;
+        let lasting = holders
+            .iter()
+            .filter(|(it, _)| [begun, &early, &late].iter().all(|each| each.contains_key(it)));
         let (lasting, known): (f64, f64) =
             (lasting.map(|(_, bytes)| bytes).sum(), holders.values().sum());
         let is_setup = known > 0.5 * bytes && lasting < 0.5 * known.min(bytes);
@@ -99,8 +104,15 @@ impl History {
         let is_held =
             |it: &&Point| it.bytes > top - 5.0 * slack && it.allocated >= 0.97 * top_allocated;
         let held_until = points[end..].iter().rfind(is_held).map_or(0.0, |it| it.seconds);
-        let is_over =
-            held_until - last.seconds > (2.0 * longest_pause(part, slack)).max(0.1 * life);
+        // The top may be a moment of copying, above what is then used.
+        let is_kept = |it: &Point| it.bytes >= KEPT * top && it.allocated >= KEPT * top_allocated;
+        let rest = longest(&points[end..], |from, to| {
+            is_kept(from)
+                && (to.bytes - from.bytes).abs() <= 5.0 * slack
+                && (to.allocated - from.allocated).abs() <= 0.03 * top_allocated
+        });
+        let pause = longest(part, |from, to| to.bytes <= from.bytes + slack);
+        let is_over = rest.max(held_until - last.seconds) > (2.0 * pause).max(0.1 * life);
         (is_steady && is_new && !is_setup && !is_over).then(|| Rise {
             seconds,
             bytes,
@@ -117,10 +129,10 @@ fn rises(from: &Point, to: &Point) -> HashMap<Holder, f64> {
     to.holders.iter().map(rise).filter(|(_, bytes)| *bytes > 0.0).collect()
 }
 
-/// In which the memory rose by no more than `slack`.
-fn longest_pause(points: &[Point], slack: f64) -> f64 {
+/// The seconds of the longest stretch whose points are all like its first.
+fn longest(points: &[Point], is_like: impl Fn(&Point, &Point) -> bool) -> f64 {
     let from = |at: usize| {
-        let flat = points[at..].iter().take_while(|it| it.bytes <= points[at].bytes + slack);
+        let flat = points[at..].iter().take_while(|it| is_like(&points[at], it));
         flat.last().map_or(0.0, |it| it.seconds - points[at].seconds)
     };
     (0..points.len()).map(from).fold(0.0, f64::max)
@@ -163,6 +175,36 @@ mod tests {
             history.rise(100.0)
         };
         assert!(rise(20).is_none() && rise(1000).is_some());
+    }
+
+    #[test]
+    fn the_last_and_largest_of_several_turns_is_no_growth() {
+        let rise = |start: u32| {
+            let (mut history, mut point) = (History::default(), Point::default());
+            for step in 1..=100 {
+                (point.seconds, point.bytes) = (step.into(), f64::from(step) * 1e7);
+                *point.holders.entry(Some((step >= start).into())).or_default() += 1e7;
+                history.add(Point { mapped: point.bytes, ..point.clone() });
+            }
+            history.rise(100.0)
+        };
+        assert!(rise(55).is_none() && rise(42).is_some());
+    }
+
+    #[test]
+    fn a_rest_below_a_moment_of_copying_is_use_and_freeing_is_not() {
+        // Both rise to 640 MiB in 80 s. Then these MiB are resident and allocated.
+        let grows = |then: fn(f64) -> [f64; 2]| {
+            let mut history = History::default();
+            for seconds in (1..1000).map(|reading| f64::from(reading) / 10.0) {
+                let now = if seconds < 80.0 { [8.0 * seconds; 2] } else { then(seconds - 80.0) };
+                let [bytes, allocated] = now.map(|mebibytes| mebibytes * 1048576.0);
+                history.add(Point { seconds, bytes, mapped: bytes, allocated, ..Point::default() });
+            }
+            history.rise(100.0).is_some()
+        };
+        assert!(!grows(|_| [640.0, 500.0]) && !grows(|_| [500.0; 2]));
+        assert!(grows(|_| [640.0, 0.0]) && grows(|at| [640.0, 640.0 - 32.0 * at]));
     }
 
     #[test]

@@ -21,8 +21,11 @@ const MOST_READS: u32 = 100;
 /// The library has no more, but a program may overwrite its notes.
 const MOST_BLOCKS: usize = 1 << 17;
 const MOST_PATHS: u64 = 1 << 14;
-/// A smaller process is not listed.
+/// A smaller process is listed only if it has taken so many bytes in fresh pages.
 const LEAST_RESIDENT: u64 = 16 << 20;
+const LEAST_FAULTED: u64 = 3 * LEAST_RESIDENT;
+/// In nanoseconds. With less CPU time, its faults are not worth a reading.
+const LEAST_CPU: u64 = 20_000_000;
 /// In nanoseconds. Readings get rarer as the process gets older, unless its memory changes.
 const LONGEST_GAP: u64 = 500_000_000;
 
@@ -50,7 +53,7 @@ pub struct Process {
     tally: Tally,
     history: History,
     resident: u64,
-    faults: u64,
+    faulted: u64,
     /// The latest reading, its time, the CPU time then, and whether it differed from the one before.
     last: (Point, u64, u64, bool),
     /// The private bytes when the unfilled blocks last became due.
@@ -63,7 +66,8 @@ pub struct Summary {
     pub pid: u32,
     pub seconds: f64,
     pub resident: u64,
-    pub faults: u64,
+    /// A page for each fault.
+    pub faulted: u64,
     pub allocator: Allocator,
     pub has_lost: bool,
     pub peak_seconds: Option<f64>,
@@ -159,8 +163,9 @@ impl Process {
             point.bytes = (bytes("RssAnon")? + bytes("VmSwap").unwrap_or(0)) as f64;
             point.mapped = bytes("VmData")? as f64;
             self.note_resident(bytes("VmHWM")?);
-            if self.resident >= LEAST_RESIDENT {
-                self.faults = Stat::of(pid).map_or(self.faults, |stat| stat.minor_faults);
+            if self.resident >= LEAST_RESIDENT || cpu >= LEAST_CPU {
+                let page = rustix::param::page_size() as u64;
+                self.faulted = Stat::of(pid).map_or(self.faulted, |it| it.minor_faults * page);
             }
         }
         let differs = |earlier: f64| (point.bytes - earlier).abs() > 0.005 * earlier;
@@ -206,9 +211,9 @@ impl Process {
         }
     }
 
-    /// `None` for a small one.
+    /// `None` for a small one with few page faults.
     pub fn summary(&self, pid: u32, since: u64, now: u64) -> Option<Summary> {
-        if self.resident < LEAST_RESIDENT {
+        if self.resident < LEAST_RESIDENT && self.faulted < LEAST_FAULTED {
             return None;
         }
         let age = |time: u64| 1e-9 * time.saturating_sub(since) as f64;
@@ -219,7 +224,7 @@ impl Process {
             pid,
             seconds: age(now),
             resident: self.resident,
-            faults: self.faults,
+            faulted: self.faulted,
             allocator: self.allocator,
             has_lost: self.has_lost,
             peak_seconds: time.map(age),
