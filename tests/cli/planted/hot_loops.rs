@@ -121,6 +121,28 @@ fn a_line_that_dominates_is_named_with_its_remedy() {
 }
 
 #[test]
+fn fortran_loops_in_the_wrong_order_are_named_with_vectors_and_without_optimisation() {
+    let builds = [("-O2", "vectors"), ("-O0", "plain"), ("-O2 -DMENDED", "mended")];
+    let builds = builds.map(|(flags, name)| format!("gfortran -g {flags} order.F90 -o {name}"));
+    let Some(sandbox) = with("gfortran", &builds.join(" && ")) else { return };
+    let line = line_of(&sandbox, "order.F90", "order");
+    measure(&sandbox, "$RUN ./vectors").assert_cause("hot_line", &["Swap the two loops", &line]);
+    measure(&sandbox, "$RUN ./mended").assert_healthy();
+    // Which of the two faults weighs more depends on the CPU, but either names the flag.
+    assert_has(
+        &measure(&sandbox, "$RUN ./plain").report["findings"].to_string(),
+        "order.F90 with -O2",
+    );
+}
+
+#[test]
+fn advice_leaves_out_the_flags_that_the_build_has() {
+    let Some(sandbox) = kernels("gcc", &format!("-O3 {NATIVE} -g")) else { return };
+    let findings = measure(&sandbox, "$RUN ./slow power 2048").report["findings"].to_string();
+    assert_has(&findings, "a build with -ffast-math, so");
+}
+
+#[test]
 fn loops_in_cpp_and_fortran_are_found_too() {
     for (compiler, file, function) in [
         ("g++", "smooth.cpp", "smooth"),

@@ -98,8 +98,32 @@ fn scalar_loops_have_their_needs_and_their_obstacles() {
             let all = library.loops(function);
             assert!(all.iter().all(|it| it.obstacle.is_some()), "{}: {all:#?}", library.how);
         }
-        library
-            .assert_some("columns", |it| matches!(it.bottleneck, Some((Slowness::LoopOrder, ..))));
+        library.assert_some("columns", is_in_wrong_order);
+    }
+}
+
+fn is_in_wrong_order(hot: &HotLoop) -> bool {
+    matches!(hot.bottleneck, Some((Slowness::LoopOrder, ..)))
+}
+
+#[test]
+fn a_vector_loop_may_be_in_the_wrong_order_but_a_tuned_kernel_is_not() {
+    for library in for_all("-O2") {
+        library.assert_some("pairs", |it| it.width != Width::Scalar && is_in_wrong_order(it));
+        assert!(!library.loops("product").iter().any(is_in_wrong_order), "{}", library.how);
+    }
+}
+
+#[test]
+fn the_order_of_loops_is_read_from_code_without_optimisation() {
+    for (flags, is_wrong) in [("-O0", true), ("-O0 -DMENDED", false)] {
+        for library in for_all(flags) {
+            // As if it waited at any one instruction. A loop may be entered at its end.
+            let start = library.loops("columns")[0].address;
+            let near = (start - 160..start + 160).step_by(2);
+            let mut all = near.flat_map(|at| library.study("columns", Some(at)).loops);
+            assert_eq!(all.any(|it| is_in_wrong_order(&it)), is_wrong, "{}", library.how);
+        }
     }
 }
 

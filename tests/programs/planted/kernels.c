@@ -84,6 +84,35 @@ KERNEL columns(int n, double *to, const double *from)
     return to[0];
 }
 
+typedef double pair __attribute__((vector_size(16), aligned(8)));
+
+/* What a compiler makes of `columns` when it vectorises the outer loop. */
+KERNEL pairs(int n, double *to, const double *from)
+{
+    long side = (long)sqrt(n);
+    for (long column = 0; column + 2 <= side; column += 2)
+        for (long row = 0; row < side; row++)
+            *(pair *)&to[row * side + column] += *(const pair *)&from[row * side + column];
+    return to[0];
+}
+
+/* Four rows of a matrix product. It steps through columns, as tuned kernels do. */
+KERNEL product(int n, double *to, const double *from)
+{
+    long side = (long)sqrt(n);
+    for (long column = 0; column + 2 <= side; column += 2) {
+        pair a = {0}, b = {0}, c = {0}, d = {0};
+        for (long k = 0; k < side; k++) {
+            pair x = *(const pair *)&from[k * side + column];
+            a += x * from[k], b += x * from[side + k];
+            c += x * from[2 * side + k], d += x * from[3 * side + k];
+        }
+        *(pair *)&to[column] = a, *(pair *)&to[side + column] = b;
+        *(pair *)&to[2 * side + column] = c, *(pair *)&to[3 * side + column] = d;
+    }
+    return to[0];
+}
+
 KERNEL recurrence(int n, double *to, const double *from)
 {
     for (int i = 1; i < n; i++)

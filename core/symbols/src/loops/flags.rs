@@ -1,6 +1,7 @@
 //! The flags that a compiler has written into `DW_AT_producer`.
 
-const KEPT: [&str; 6] = ["-O", "-march=", "-mcpu=", "-ffast-math", "-fno-math-errno", "-fltrans"];
+const KEPT: [&str; 7] =
+    ["-O", "-march=", "-mcpu=", "-ffast-math", "-fno-math-errno", "-fopenmp", "-fltrans"];
 
 /// Those that bear on speed. `None` if it has recorded none at all.
 pub fn flags(producer: &str) -> Option<Vec<String>> {

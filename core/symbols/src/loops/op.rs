@@ -98,7 +98,8 @@ pub struct Op {
     /// Whether that way is a product.
     pub multiplies: bool,
     pub access: Option<Access>,
-    /// One of the registers that it writes, if its new value is a sum.
+    /// One of the registers that it writes, if its new value is a sum. [`LOADED`] stands for
+    /// memory that it changes in place.
     pub result: Option<(Register, Sum)>,
 }
 

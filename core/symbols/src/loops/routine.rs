@@ -25,6 +25,8 @@ const WAITING: f64 = 0.15;
 const FEWEST_LINES: usize = 4;
 const CACHE_LINE: u64 = 64;
 const NEIGHBOUR_BYTES: u64 = 16;
+/// A vector loop with more arithmetic for each access that jumps makes good use of what it loads.
+const MOST_OPERATIONS_PER_JUMP: usize = 3;
 
 /// Time at one instruction.
 #[derive(Clone, Copy)]
@@ -162,7 +164,11 @@ impl<'a> Routine<'a> {
             Some(_) => Err(Obstacle::Unknown),
         };
         let obstacle = prospect.as_ref().err().copied();
-        let may_be_slow = width == Width::Scalar && obstacle != Some(Obstacle::Memory);
+        let bottleneck = match width {
+            _ if obstacle == Some(Obstacle::Memory) => None,
+            Width::Scalar => self.bottleneck(number, is_unoptimised),
+            _ => self.wrong_order(number, is_unoptimised),
+        };
         let is_hit = |hit: &usize| self.cycle_of[self.positions[*hit]] == Some(number);
         let leaves = |at: &usize| self.graph.next[*at].iter().any(|to| !body.contains(to));
         let branches = self.own(number).filter(|at| matches!(self.ops[*at].flow, Flow::Branch(_)));
@@ -174,7 +180,8 @@ impl<'a> Routine<'a> {
             float_bits,
             obstacle,
             needs: prospect.unwrap_or_default(),
-            bottleneck: may_be_slow.then(|| self.bottleneck(number, is_unoptimised)).flatten(),
+            bottleneck: bottleneck
+                .map(|(slowness, at, seconds)| (slowness, self.ops[at].address, seconds)),
         }
     }
 
@@ -288,19 +295,22 @@ impl<'a> Routine<'a> {
         window
     }
 
+    /// In code without optimisation, the instructions whose time is a wait for memory.
+    fn waits(&self) -> BTreeSet<usize> {
+        let least = (WAITING * self.seconds.iter().sum::<f64>()).max(self.context.notable_seconds);
+        let is_far = |at: &usize| {
+            self.context.exceeds_near_cache
+                && self.ops[*at].is_based_on(!self.machine.variable_bases)
+        };
+        let behind = (0..self.ops.len()).filter(is_far).flat_map(|at| &self.graph.next[at]);
+        behind.copied().filter(|at| self.seconds[*at] > least).collect()
+    }
+
     fn lasting_seconds(&self) -> f64 {
-        let all: f64 = self.seconds.iter().sum();
-        let mut lasting = BTreeSet::new();
+        let mut lasting = self.waits();
         for (at, op) in self.ops.iter().enumerate() {
             if op.slow.is_some() || self.math_seconds[at] > 0.0 {
                 lasting.extend(self.behind(at));
-            } else if self.context.exceeds_near_cache
-                && op.is_based_on(!self.machine.variable_bases)
-            {
-                let waits = |next: &&usize| {
-                    self.seconds[**next] > (WAITING * all).max(self.context.notable_seconds)
-                };
-                lasting.extend(self.graph.next[at].iter().filter(waits));
             }
         }
         let delays = self.cycles.iter().filter(|it| only_counts(&self.at(&it.body), self.machine));
@@ -309,26 +319,50 @@ impl<'a> Routine<'a> {
     }
 
     /// An access that jumps in this loop, and goes from neighbour to neighbour in the one around.
-    fn against_the_grain(&self, number: usize, values: &Values) -> Option<usize> {
+    fn against_the_grain(&self, number: usize, frame: Registers) -> Option<usize> {
         let Cycle { parent, is_innermost, body } = &self.cycles[number];
         let outer = Some(&self.cycles[(*parent)?].body).filter(|it| it.len() <= LONGEST_BODY)?;
         if !is_innermost || !self.context.exceeds_near_cache || self.is_short(number) {
             return None;
         }
-        let around = Values::of(&self.at(outer));
+        let [values, around] = [body, outer].map(|it| Values::with_frame(&self.at(it), frame));
+        let jumps = |inner: &usize| match values.stride(*inner) {
+            Some(Motion::Step(step)) => step.unsigned_abs() > CACHE_LINE,
+            motion => motion == Some(Motion::UnknownStep),
+        };
+        // A tuned kernel steps through columns too, but keeps a block of results in registers.
+        let computes = |op: &&Op| matches!(op.work, Work::Float(..) | Work::IntegerVector(_));
+        let operations = self.at(body).into_iter().filter(computes).count();
+        let is_tuned = (values.carried & VECTORS).count_ones() > 1
+            || operations > MOST_OPERATIONS_PER_JUMP * (0..body.len()).filter(jumps).count();
+        if is_tuned && self.arithmetic(number).0 != Width::Scalar {
+            return None;
+        }
         let is_it = |(inner, at): &(usize, &usize)| {
-            let jumps = match values.stride(*inner) {
-                Some(Motion::Step(step)) => step.unsigned_abs() > CACHE_LINE,
-                motion => motion == Some(Motion::UnknownStep),
-            };
+            // Where the outer loop was vectorised, the neighbour is the next vector.
+            let bytes = self.ops[**at].access.as_ref().map_or(0, |it| it.bytes.unsigned_abs());
+            let near = bytes.clamp(NEIGHBOUR_BYTES, CACHE_LINE / 2);
             let outer = outer.iter().position(|it| it == *at).and_then(|it| around.stride(it));
-            let is_near = |step: i64| (1..=NEIGHBOUR_BYTES).contains(&step.unsigned_abs());
-            jumps && matches!(outer, Some(Motion::Step(step)) if is_near(step))
+            let is_near = |step: i64| (1..=near).contains(&step.unsigned_abs());
+            jumps(inner) && matches!(outer, Some(Motion::Step(step)) if is_near(step))
         };
         body.iter().enumerate().find(is_it).map(|(_, at)| *at)
     }
 
-    fn bottleneck(&self, number: usize, is_unoptimised: bool) -> Option<(Slowness, u64, f64)> {
+    fn wrong_order(&self, number: usize, is_unoptimised: bool) -> Option<(Slowness, usize, f64)> {
+        let all = self.seconds_in(number);
+        // Code without optimisation is slow in any order, so only its waits count.
+        let (frame, seconds) = if is_unoptimised {
+            let waits = self.waits().into_iter().filter(|at| self.cycle_of[*at] == Some(number));
+            (self.machine.variable_bases, waits.map(|at| self.seconds[at]).sum())
+        } else {
+            (0, all)
+        };
+        let at = self.against_the_grain(number, frame).filter(|_| seconds > MOST * all)?;
+        Some((Slowness::LoopOrder, at, seconds))
+    }
+
+    fn bottleneck(&self, number: usize, is_unoptimised: bool) -> Option<(Slowness, usize, f64)> {
         let body = Some(&self.cycles[number].body).filter(|it| it.len() <= LONGEST_BODY)?;
         let (values, all) = (Values::of(&self.at(body)), self.seconds_in(number));
         let is_stream = |at| matches!(values.stride(at), Some(Motion::Step(step)) if step != 0);
@@ -361,10 +395,9 @@ impl<'a> Routine<'a> {
             (slowness, at, math + behind.iter().map(|it| self.seconds[*it]).sum::<f64>())
         });
         let slowest = lines.max_by(|a, b| a.2.total_cmp(&b.2)).filter(|it| it.2 > MOST * all);
-        let (slowness, at, seconds) = match slowest {
-            Some(line) => Some(line).filter(|_| is_real_work)?,
-            None => (Slowness::LoopOrder, self.against_the_grain(number, &values)?, all),
-        };
-        Some((slowness, self.ops[at].address, seconds))
+        match slowest {
+            Some(line) => Some(line).filter(|_| is_real_work),
+            None => self.wrong_order(number, is_unoptimised),
+        }
     }
 }

@@ -19,6 +19,8 @@ pub const FIXED: Motion = Motion::Step(0);
 pub enum Symbol {
     /// What the register held when the iteration began.
     Initial(Register),
+    /// The same for the variable at this offset from a register of the frame.
+    Variable(Register, i64),
     /// What the instruction at this position has loaded, or has computed.
     Loaded(usize),
     Computed(usize),
@@ -56,6 +58,16 @@ fn evaluate(Sum(terms, constant): &Sum, registers: &[Value]) -> Value {
     value
 }
 
+/// What the instruction at this position writes to memory.
+fn stored(op: &Op, at: usize, registers: &[Value]) -> Value {
+    let is_copy = op.reads.is_power_of_two() && op.access.as_ref().is_some_and(|it| !it.loads);
+    match (&op.result, each(op.reads).next()) {
+        (Some((LOADED, sum)), _) => evaluate(sum, registers),
+        (_, Some(source)) if is_copy => registers[usize::from(source)].clone(),
+        _ => Symbol::Computed(at).into(),
+    }
+}
+
 /// One iteration, carried out on symbols. The lists are by position in it.
 #[derive(Default)]
 pub struct Values {
@@ -67,28 +79,36 @@ pub struct Values {
     motions: BTreeMap<Symbol, Motion>,
     /// What is known to be at an address, where values are followed through memory.
     memory: Option<BTreeMap<Value, Value>>,
+    /// The registers through which variables are reached, and the variables that were written.
+    frame: Registers,
+    variables: BTreeMap<Symbol, Value>,
 }
 
 impl Values {
     pub fn of(body: &[&Op]) -> Self {
-        let mut values = Self::default();
+        Self::with_frame(body, 0)
+    }
+
+    /// Follows the variables in the `frame` as if they were registers: code without optimisation
+    /// has its counters there.
+    pub fn with_frame(body: &[&Op], frame: Registers) -> Self {
+        let mut values = Self { frame, ..Self::default() };
         let (last, written) = values.run(body);
-        for register in each(written) {
-            values.motions.insert(Symbol::Initial(register), Motion::Irregular);
-        }
+        let mut ends = std::mem::take(&mut values.variables);
+        ends.extend(each(written).map(|it| (Symbol::Initial(it), last[usize::from(it)].clone())));
+        values.motions.extend(ends.keys().map(|symbol| (*symbol, Motion::Irregular)));
         // A counter's step is known only once it is known what stays the same.
         values.derive(body);
-        let step = |register| {
-            let mut change = last[usize::from(register)].clone();
-            change.add(&Symbol::Initial(register).into(), -1);
+        let step = |(symbol, mut change): (Symbol, Value)| {
+            change.add(&symbol.into(), -1);
             let motion = match values.motion(&change) {
                 FIXED if change.terms.is_empty() => Motion::Step(change.constant),
                 FIXED => Motion::UnknownStep,
                 _ => Motion::Irregular,
             };
-            (Symbol::Initial(register), motion)
+            (symbol, motion)
         };
-        let steps = Vec::from_iter(each(written).map(step));
+        let steps = Vec::from_iter(ends.into_iter().map(step));
         values.motions.extend(steps);
         values.derive(body);
         values
@@ -115,11 +135,18 @@ impl Values {
                 let cell = memory.entry(address.clone()).or_insert(Symbol::Loaded(at).into());
                 now[usize::from(LOADED)] = cell.clone();
                 if access.stores {
-                    let source = each(op.reads)
-                        .next()
-                        .filter(|_| op.reads.is_power_of_two() && !access.loads);
-                    *cell = source
-                        .map_or(Symbol::Computed(at).into(), |it| now[usize::from(it)].clone());
+                    *cell = stored(op, at, &now);
+                }
+            }
+            if let Some(Access { address: Sum(terms, offset), stores, .. }) = &op.access
+                && let [(base, 1)] = terms[..]
+                && self.frame & bit(base) != 0
+            {
+                let variable = Symbol::Variable(base, *offset);
+                now[usize::from(LOADED)] =
+                    self.variables.get(&variable).cloned().unwrap_or(variable.into());
+                if *stores {
+                    self.variables.insert(variable, stored(op, at, &now));
                 }
             }
             let of = |register: Register| &now[usize::from(register)];

@@ -109,7 +109,10 @@ fn result(it: &Instruction) -> Option<(Register, Sum)> {
     if it.mnemonic() == Cdqe {
         return Some((0, Sum(vec![(0, 1)], 0)));
     }
-    let target = operand(it, 0).filter(|it| *it < FIRST_VECTOR)?;
+    let is_in_place =
+        operand(it, 0) == Some(LOADED) && matches!(it.mnemonic(), Add | Sub | Inc | Dec);
+    let target = operand(it, 0).filter(|it| *it < FIRST_VECTOR || is_in_place)?;
+    let bytes = if is_in_place { it.memory_size().size() } else { it.op0_register().size() };
     let constant =
         |at| (at < it.op_count()).then(|| it.try_immediate(at).ok())?.map(|it| it as i64);
     let with_source = |mut terms: Vec<_>, factor: i64| match constant(1) {
@@ -120,7 +123,7 @@ fn result(it: &Instruction) -> Option<(Register, Sum)> {
         }
     };
     let sum = match it.mnemonic() {
-        _ if it.op0_register().size() < 4 => None,
+        _ if bytes < 4 => None,
         Mov | Movsxd => with_source(vec![], 1),
         Add => with_source(vec![(target, 1)], 1),
         Sub => with_source(vec![(target, 1)], -1),

@@ -23,6 +23,54 @@ pub fn unit(build: &Build) -> String {
     name(file.unwrap_or(&build.module))
 }
 
+/// Whether the build is known to be for a CPU with wide vectors. GCC records `native` as its name.
+fn is_for_cpu(build: &Build, code: &HotCode) -> bool {
+    const NARROW: [&str; 9] = [
+        "x86-64",
+        "x86-64-v2",
+        "k8",
+        "nocona",
+        "core2",
+        "corei7",
+        "nehalem",
+        "westmere",
+        "generic",
+    ];
+    ["-march=", "-mcpu="].iter().any(|start| {
+        match build.flags.iter().flatten().rev().find_map(|flag| flag.strip_prefix(start)) {
+            None => false,
+            Some("x86-64-v3") => code.cpu_vector_bits <= 256,
+            Some(cpu) if cpu.starts_with("armv") => cpu.contains('+'),
+            Some(cpu) => !NARROW.contains(&cpu),
+        }
+    })
+}
+
+/// Of `-O3`, the flag for this CPU and `others`: those that the build is not known to have.
+pub fn missing_flags(build: &Build, code: &HotCode, others: &[&str]) -> String {
+    let has = |flag: &str| match flag {
+        "-O3" => matches!(build.level(), Some("-O3" | "-Ofast")),
+        "-ffast-math" => may_reorder(build),
+        _ if flag == code.native_flag => is_for_cpu(build, code),
+        _ => build.has(flag),
+    };
+    let all = ["-O3", &code.native_flag].into_iter().chain(others.iter().copied());
+    Vec::from_iter(all.filter(|flag| !has(flag))).join(" ")
+}
+
+pub fn may_reorder(build: &Build) -> bool {
+    build.has("-ffast-math") || build.level() == Some("-Ofast")
+}
+
+/// As in `with -O3`, to follow "build it". `None` if its flags already allow vectors.
+pub fn how_to_build(build: &Build, code: &HotCode, others: &[&str]) -> Option<String> {
+    let with = Some(missing_flags(build, code, others)).filter(|flags| !flags.is_empty());
+    let doubt = if build.flags.is_none() { ", if you have not" } else { "" };
+    let with = with.map(|flags| format!("with {flags}{doubt}"));
+    let without = build.flag_against_vectors().map(|flag| format!("without {flag}"));
+    with.into_iter().chain(without).reduce(|with, without| format!("{with} and {without}"))
+}
+
 pub fn line_hint(at: &Place, build: &Build) -> String {
     match at.line {
         Some(_) => String::new(),

@@ -1,10 +1,10 @@
 //! One line, often of an inlined function, that dominates for a reason that can be mended.
 
 use perfrig_sdk::Options;
-use perfrig_sdk::account::{Bottleneck, Loop, Slowness};
+use perfrig_sdk::account::{Bottleneck, Build, HotCode, Loop, Slowness};
 use perfrig_sdk::check::{Check, Evidence, Finding, Judgement, Limit};
 
-use crate::hot_code::{self, FEWEST_SAMPLES, line_hint};
+use crate::hot_code::{self, FEWEST_SAMPLES, line_hint, unit};
 use crate::times::Times;
 use crate::words::{name, place};
 
@@ -14,7 +14,7 @@ export_check!(HotLine, "hot_line", "One line that dominates");
 const LEAST_SHARE: Limit = Limit::share("time in one slow line", 0.35);
 
 /// What the line does, and the remedy.
-fn words(slow: &Bottleneck, native_flag: &str) -> Option<(String, String)> {
+fn words(slow: &Bottleneck, build: &Build, code: &HotCode) -> Option<(String, String)> {
     let call = Some(name(&slow.place.call)).filter(|call| !call.is_empty());
     let (what, advice) = match slow.slowness {
         Slowness::IntegerDivision => (
@@ -39,11 +39,14 @@ fn words(slow: &Bottleneck, native_flag: &str) -> Option<(String, String)> {
         Slowness::MathCall => {
             let is_power = call.as_ref().is_some_and(|call| call.contains("pow"));
             let power = if is_power { "Write a small whole power as a product. " } else { "" };
+            let vectors = hot_code::how_to_build(build, code, &["-ffast-math"]).map(|how| {
+                format!(" Else try a build {how}, so that GCC can call vector versions.")
+            });
             return Some((
                 format!("calls {} for one number at a time", call.as_deref().unwrap_or("libm")),
                 format!(
-                    "{power}If its arguments repeat, compute each result once. Else try -O3 \
-                     {native_flag} -ffast-math, with which GCC can call vector versions."
+                    "{power}If its arguments repeat, compute each result once.{}",
+                    vectors.unwrap_or_default()
                 ),
             ));
         }
@@ -52,9 +55,9 @@ fn words(slow: &Bottleneck, native_flag: &str) -> Option<(String, String)> {
     Some((what.into(), advice.into()))
 }
 
-fn finding(times: &Times, hot: &Loop, seconds: f64, native_flag: &str) -> Option<Finding> {
+fn finding(times: &Times, hot: &Loop, seconds: f64, code: &HotCode) -> Option<Finding> {
     let slow = hot.bottleneck.as_ref()?;
-    let (what, advice) = words(slow, native_flag)?;
+    let (what, mut advice) = words(slow, &hot.build, code)?;
     let subject = match (slow.place.line, slow.place.inlined_in.is_empty()) {
         (None, _) => "One operation",
         (_, true) => "One line",
@@ -64,6 +67,13 @@ fn finding(times: &Times, hot: &Loop, seconds: f64, native_flag: &str) -> Option
     let mut text = format!("The code in {} {what}.", place(&slow.place));
     if hot.place.line.is_some() && hot.place.line != slow.place.line {
         text += &format!(" The loop is in {}.", place(&hot.place));
+    }
+    // `unoptimised` is silent where most of the time would stay.
+    if slow.slowness == Slowness::LoopOrder
+        && code.unoptimised.iter().any(|it| it.build == hot.build)
+    {
+        text += " It was built without optimisation, but mostly waits for memory.";
+        advice += &format!(" Compile {} with -O2 as well.", unit(&hot.build));
     }
     text += &line_hint(&slow.place, &hot.build);
     let factors = match slow.slowness {
@@ -95,8 +105,7 @@ impl Check for HotLine {
         });
         let line = lines.reduce(|most, it| if it.1 > most.1 { it } else { most });
         let line = line.filter(|(_, seconds)| times.reaches(LEAST_SHARE, *seconds));
-        let found =
-            line.and_then(|(hot, seconds)| finding(&times, hot, seconds, &code.native_flag));
+        let found = line.and_then(|(hot, seconds)| finding(&times, hot, seconds, code));
         let command = evidence.commands.on_input("profile loops");
         Ok(Vec::from_iter(found.map(|finding| finding.command(command))))
     }
@@ -128,6 +137,21 @@ mod tests {
                 && words.contains(":5), inlined in sweep divides integers"),
             "{words}"
         );
+    }
+
+    #[test]
+    fn a_call_of_libm_gets_only_the_flags_that_are_missing() {
+        let words = |flags: &str| {
+            let evidence = with_loop(90.0, |code| {
+                let mut slow = Bottleneck::default();
+                (slow.slowness, slow.seconds) = (Slowness::MathCall, 80.0);
+                code.loops[0].bottleneck = Some(slow);
+                code.loops[0].build.flags = Some(flags.split(' ').map(String::from).collect());
+            });
+            only(plugin, &evidence).1
+        };
+        assert!(words("-march=znver3 -O3").contains("a build with -ffast-math, so"));
+        assert!(!words("-march=znver3 -Ofast").contains("a build"));
     }
 
     #[test]

@@ -31,6 +31,14 @@ fn main_cause(evidence: &Evidence) -> Vec<usize> {
     hot_code::entries(&times, &place).positions().collect()
 }
 
+/// Going by the heaviest loop, if one is known.
+fn how_to_build(evidence: &Evidence) -> Option<String> {
+    match hot_code::read(evidence).ok().and_then(|(_, code)| Some((code, code.loops.first()?))) {
+        Some((code, hot)) => hot_code::how_to_build(&hot.build, code, &[]),
+        None => Some("with -O3 -march=native".into()),
+    }
+}
+
 struct Scalar;
 
 impl Check for Scalar {
@@ -55,11 +63,15 @@ impl Check for Scalar {
             number(scalar / cpu_seconds / 1e6),
         );
         let advice = match Times::new(evidence).is_ok_and(|times| times.is_python()) {
-            true => "Do the arithmetic with NumPy on whole, contiguous arrays, or with Numba.",
-            false => {
-                "Build with -O3 -march=native, and have the compiler say why the heaviest loops \
-                 stay scalar (-fopt-info-vec-missed, -Rpass-missed=loop-vectorize)."
+            true => {
+                "Do the arithmetic with NumPy on whole, contiguous arrays, or with Numba.".into()
             }
+            false => format!(
+                "{} the compiler say why the heaviest loops stay scalar (-fopt-info-vec-missed, \
+                 -Rpass-missed=loop-vectorize).",
+                how_to_build(evidence)
+                    .map_or("Have".into(), |how| format!("Build {how}, and have"))
+            ),
         };
         let finding = Finding::new(0.3, "Arithmetic is scalar rather than vector", text);
         let finding = finding.advice(advice).explains(main_cause(evidence)).without_gain();

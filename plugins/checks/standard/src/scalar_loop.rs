@@ -1,11 +1,13 @@
 //! Hot floating-point loops that are scalar, although they could use vectors.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use perfrig_sdk::Options;
 use perfrig_sdk::account::{HotCode, Loop, Need};
 use perfrig_sdk::check::{Check, Evidence, Judgement, Limit};
 use perfrig_settings::format::percent;
 
-use crate::hot_code::{self, FEWEST_SAMPLES, line_hint, unit};
+use crate::hot_code::{self, FEWEST_SAMPLES, line_hint, may_reorder, unit};
 use crate::words::place;
 
 export_check!(ScalarLoop, "scalar_loop", "Scalar loops that could use vectors");
@@ -19,34 +21,37 @@ fn is_fortran(hot: &Loop) -> bool {
     extension.starts_with(['f', 'F'])
 }
 
-/// One build has to serve all the `loops`.
 fn advice(code: &HotCode, loops: &[&Loop]) -> String {
-    let (first, needs) = (loops[0], |need| loops.iter().any(|it| it.needs.contains(&need)));
-    let pragma = if is_fortran(first) { "!$omp simd" } else { "#pragma omp simd" };
-    let mut flags = format!("-O3 {}", code.native_flag);
-    if needs(Need::NoErrno) {
-        flags += " -fno-math-errno";
+    let needs = |need| loops.iter().any(|it| it.needs.contains(&need));
+    let pragma = if is_fortran(loops[0]) { "!$omp simd" } else { "#pragma omp simd" };
+    let others: &[_] = if needs(Need::NoErrno) { &["-fno-math-errno"] } else { &[] };
+    let mut builds = BTreeMap::<_, BTreeSet<_>>::new();
+    for Loop { build, .. } in loops {
+        if let Some(how) = hot_code::how_to_build(build, code, others) {
+            builds.entry(how).or_default().insert(unit(build));
+        }
     }
-    first.build.flag_against_vectors().inspect(|flag| flags += &format!(" and without {flag}"));
-    let mut files = Vec::from_iter(loops.iter().take(1 + MOST_OTHERS).map(|it| unit(&it.build)));
-    files.sort();
-    files.dedup();
-    let mut advice = format!("Build {} with {flags}.", files.join(", "));
+    let still = if builds.is_empty() { "If" } else { "If it stays scalar although" };
+    let sentence = |(how, files)| format!("Build {} {how}.", Vec::from_iter(files).join(", "));
+    let mut advice = Vec::from_iter(builds.into_iter().map(sentence));
     if needs(Need::LocalSum) {
-        advice += " Keep the sum in a local variable, and store it after the loop.";
+        advice.push("Keep the sum in a local variable, and store it after the loop.".into());
     }
-    advice += &match needs(Need::Reordering) {
+    let has_simd = |it: &&Loop| it.build.has("-fopenmp") || it.build.has("-fopenmp-simd");
+    let flag = if loops.iter().all(has_simd) { "" } else { " and add -fopenmp-simd" };
+    let is_held = |it: &&Loop| it.needs.contains(&Need::Reordering) && !may_reorder(&it.build);
+    advice.push(match loops.iter().any(is_held) {
         true => format!(
-            " The compiler may not reorder a sum or a maximum by itself: put '{pragma} \
-             reduction(+:NAME)' or the like before the loop and add -fopenmp-simd, or add \
-             -ffast-math. Either may change the rounding."
+            "The compiler may not reorder a sum or a maximum by itself: put '{pragma} \
+             reduction(+:NAME)' or the like before the loop{flag}, or add -ffast-math. Either may \
+             change the rounding."
         ),
-        false => format!(
-            " If it stays scalar although its iterations are independent, put '{pragma}' before it \
-             and add -fopenmp-simd."
+        false if needs(Need::Reordering) => format!(
+            "If it stays scalar, put '{pragma} reduction(+:NAME)' or the like before it{flag}."
         ),
-    };
-    advice
+        false => format!("{still} its iterations are independent, put '{pragma}' before it{flag}."),
+    });
+    advice.join(" ")
 }
 
 struct ScalarLoop;
@@ -105,7 +110,7 @@ mod tests {
     #[test]
     fn the_gain_follows_the_width_and_the_advice_the_need() {
         let (share, words) = only(plugin, &with_loop(80.0, |_| {}));
-        assert!(share == 60.0 && words.contains("grid.c with -O3 -march=native."), "{words}");
+        assert!(share == 60.0 && words.contains("grid.c with -O3 -march=native, if"), "{words}");
         assert!(!words.contains("reduction"), "{words}");
         let (share, words) = only(
             plugin,
@@ -116,6 +121,25 @@ mod tests {
             }),
         );
         assert!(share == 70.0 && words.contains("'!$omp simd reduction"), "{words}");
+    }
+
+    #[test]
+    fn it_asks_for_no_flag_that_the_build_has() {
+        for (flags, wanted, unwanted) in [
+            ("-march=znver3 -O3", "reduction(+:NAME)", "Build"),
+            ("-march=x86-64 -O3", "grid.c with -march=native.", "with -O3 -"),
+            ("-march=x86-64-v3 -O2", "grid.c with -O3.", "native"),
+            ("-mcpu=neoverse-v1 -O3 -fno-tree-vectorize", "grid.c without -fno-tree", "native"),
+            ("-O2 -ffast-math", "grid.c with -O3 -march=native.", "-ffast-math"),
+            ("-O3 -fopenmp", "before the loop, or add", "-fopenmp"),
+        ] {
+            let evidence = with_loop(80.0, |code| {
+                code.loops[0].needs = [Need::Reordering].into();
+                code.loops[0].build.flags = Some(flags.split(' ').map(String::from).collect());
+            });
+            let words = only(plugin, &evidence).1;
+            assert!(words.contains(wanted) && !words.contains(unwanted), "{words}");
+        }
     }
 
     #[test]

@@ -56,9 +56,9 @@ impl Check for Unoptimised {
         }
         let title = format!("Code built without optimisation takes {}", times.of_run(seconds));
         let advice = format!(
-            "Compile {} with -O2, or -O3 {}; with CMake, set CMAKE_BUILD_TYPE=RelWithDebInfo.",
+            "Compile {} with -O2, or {}; with CMake, set CMAKE_BUILD_TYPE=RelWithDebInfo.",
             names(&units),
-            code.native_flag
+            hot_code::missing_flags(&first.build, code, &[])
         );
         let places = Vec::from_iter(units.iter().map(|it| &it.place));
         let mut finding = hot_code::finding(&times, all, FACTORS, [title, text, advice]);
