@@ -62,7 +62,9 @@ pub fn section(summary: &Summary) -> Option<Section> {
     let whole = heap.resident_bytes.max(heap.held_bytes.unwrap_or(0.0));
     let who = heap.rank.map_or(heap.program.clone(), |rank| format!("rank {rank}, the largest"));
     let heading = heading(heap, &who);
-    let mut section = Section::new(Cell::new(heading, heap.caveats.join("; "))).weighing(1.6);
+    // After a kill, it is what the reader needs most.
+    let weight = if summary.exit.is_some_and(|exit| exit.status() != KILL) { 1.6 } else { 4.0 };
+    let mut section = Section::new(Cell::new(heading, heap.caveats.join("; "))).weighing(weight);
     let mut add = |bytes: f64, text: Cell| {
         section.line(&format!("{:>6} {:>10}", percent(bytes / whole), quantity(bytes, "B")), text)
     };
