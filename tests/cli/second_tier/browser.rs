@@ -69,6 +69,19 @@ fn a_deep_tree_can_be_searched_and_zoomed_and_names_stay_text() {
 
 #[test]
 #[ignore = "second tier"]
+fn a_comparison_begins_with_what_changed() {
+    if !has_browsers() {
+        return;
+    }
+    let sandbox = Sandbox::new();
+    sandbox.run("run -o before -- sleep 0.2");
+    sandbox.run("run -o after -- sleep 1.2");
+    sandbox.sh(r#""$PERFRIG" compare --format html before after >page.html"#);
+    play(&sandbox, "compare.js", "page.html");
+}
+
+#[test]
+#[ignore = "second tier"]
 fn the_odd_node_of_a_slurm_job_is_named() {
     if !has_browsers() || !may_count() || !have("mpicc.openmpi") {
         return;
