@@ -21,7 +21,9 @@ fn faults_on_all_cpus_agree_with_perf_and_with_run() {
     for directory in ["out", "again"] {
         let report = sandbox.report(directory);
         assert_eq!(report["counters"][0]["group"], "page-faults");
-        assert_near(value(event(&report, "page-faults")), faults, 0.05 * faults);
+        // The preloaded library adds some 30 to each of the 41 processes.
+        let added = value(event(&report, "page-faults")) - faults;
+        assert!((-0.05 * faults..45.0 * 41.0).contains(&added), "{added} more than {faults}");
     }
     sandbox.says("run -g SOFTWAR -- true", 2, "did you mean 'SOFTWARE'?");
 }

@@ -143,9 +143,9 @@ fn threads_that_were_asked_for_and_never_worked_are_found() {
 #[test]
 fn a_large_share_without_a_known_cause_is_a_finding() {
     let Some(sandbox) = with_causes() else { return };
-    let measured = measure(&sandbox, "$RUN ./causes memory");
+    let measured = measure(&sandbox, "$RUN ./causes kernel");
     assert_eq!(measured.report["findings"][0]["check"], "unexplained", "{}", measured.ran.stderr);
-    assert_has(&measured.report["findings"][0].to_string(), "grow (causes.c:");
+    assert_has(&measured.report["findings"][0].to_string(), "draw (causes.c:");
 }
 
 #[test]

@@ -45,7 +45,8 @@ fn assert_stages(sandbox: &Sandbox, python: &Python, way: &str) {
 
     let sleep = format!("inner {}", line_of(sandbox, "stages.py", "sleep"));
     let asleep = waits.seconds(&[down_to_inner[0], down_to_inner[1], &sleep]);
-    assert!((0.2..0.45).contains(&asleep), "{context}");
+    // The end of a wait is lost if it falls between two looks.
+    assert!((0.1..0.45).contains(&asleep), "{context}");
 }
 
 #[test]

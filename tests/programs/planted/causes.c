@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/file.h>
-#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "planted.h"
@@ -196,15 +196,11 @@ OWN_FRAME void emit(void)
         abort();
 }
 
-OWN_FRAME void grow(void)
+OWN_FRAME void draw(void)
 {
-    enum { SIZE = 1 << 20 };
-    while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < 0.8) {
-        int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-        volatile char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, flags, -1, 0);
-        for (int at = 0; at < SIZE; at += 4096) memory[at] = 1; /* at: grow */
-        munmap((void *)memory, SIZE);
-    }
+    static char noise[1 << 16];
+    while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < 0.8)
+        syscall(SYS_getrandom, noise, sizeof noise, 0); /* at: draw */
 }
 
 int main(int argc, char **argv)
@@ -262,8 +258,8 @@ int main(int argc, char **argv)
     } else if (MODE("consume")) {
         while (fread(block, BLOCK, 1, stdin))
             solve(0.02);
-    } else if (MODE("memory")) {
-        grow();
+    } else if (MODE("kernel")) {
+        draw();
     } else if (MODE("serial")) {
 #pragma omp parallel
         if (healthy)

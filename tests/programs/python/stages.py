@@ -24,7 +24,7 @@ def inner():
 def outer(end):
     callback = relay.call_back.argtypes[0](inner)
     while time.thread_time() < end:
-        relay.call_back(callback, 100000)  # at: outer
+        relay.call_back(callback, 300000)  # at: outer
 
 
 inner.bedtime = time.thread_time() + 0.6

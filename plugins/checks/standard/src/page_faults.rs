@@ -7,13 +7,16 @@ use perfrig_settings::format::count;
 
 use crate::group::{Group, Stake};
 use crate::owners::{allocated_in, blocks, bytes, frees, heaps, paging, process, to_change};
-use crate::times::Times;
+use crate::python::is_python;
+use crate::times::{AT_STAKE, Times};
 use crate::words::{in_call, is_own_code, place};
 
 export_check!(PageFaults, "page_faults", "Memory that is returned and taken again");
 
 /// How many times over the process has taken its largest size.
 const LEAST_ROUNDS: f64 = 3.0;
+/// Python makes new objects for everything, so a sixth of its time in page faults is usual.
+const AT_STAKE_IN_PYTHON: Limit = AT_STAKE.at(0.25);
 const LEAST_SECONDS: f64 = 0.1;
 /// glibc gives further threads heaps of this size, and maps what does not fit.
 const THREADS_HEAP: f64 = (64 << 20) as f64;
@@ -48,7 +51,9 @@ fn finding(times: &Times, heap: &Heap) -> Option<Finding> {
     let (faults, rounds) = (paging(times.evidence, heap), heap.faulted_bytes / heap.resident_bytes);
     // Each page must be taken once.
     let saved = faults.seconds() * (1.0 - 1.0 / rounds);
-    let is_large = rounds >= LEAST_ROUNDS && saved >= LEAST_SECONDS && times.matters(saved);
+    let limit =
+        if faults.entries().any(|it| is_python(&it.place)) { AT_STAKE_IN_PYTHON } else { AT_STAKE };
+    let is_large = rounds >= LEAST_ROUNDS && saved >= LEAST_SECONDS && times.reaches(limit, saved);
     let (owners, returns) = (renewers(heap), faults.filter(gives_back));
     // Forks and mapped files make pages fault again too.
     if !is_large
@@ -126,7 +131,7 @@ struct PageFaults;
 
 impl Check for PageFaults {
     const ORDER: u32 = 23;
-    const LIMITS: &[Limit] = &[crate::times::AT_STAKE];
+    const LIMITS: &[Limit] = &[AT_STAKE];
 
     fn judge(evidence: &Evidence, _: &Options) -> Judgement {
         let times = Times::new(evidence)?;
@@ -162,6 +167,19 @@ mod tests {
                 && words.contains("step (solver.c:5)")
         );
         assert!(!only(plugin, &faulting(10.0, 1e9, true)).1.contains("MALLOC"));
+    }
+
+    #[test]
+    fn python_needs_a_larger_share() {
+        let with = |seconds| {
+            let mut evidence = faulting(10.0, 1e9, false);
+            let account = evidence.account.as_mut().unwrap();
+            let faults = account.entries.iter_mut().find(|it| it.activity == Paging).unwrap();
+            (faults.seconds, faults.place.python) =
+                (seconds, Some(perfrig_sdk::account::PythonPart::Native));
+            findings(plugin, &evidence).len()
+        };
+        assert_eq!([with(20.0), with(40.0)], [0, 1]);
     }
 
     #[test]
